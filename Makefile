@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: setup demo test lint lock generated
+
+setup: .venv/installed
+	$(BIN)/python -m spotter.rank.download
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+test: .venv/installed tests/node/node_modules/installed
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+generated: .venv/installed
+	$(BIN)/python mcp_server/run.py spotter_mcp.listing > mcp_server/tools.json
+
+lock: .venv/installed
+	$(COMPILE) pyproject.toml -o mcp_server/requirements.txt
+	$(COMPILE) pyproject.toml --group dev -c mcp_server/requirements.txt -o requirements-dev.txt
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Spotter needs Python 3.11 or later: run make with PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --require-hashes -r requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+tests/node/node_modules/installed: tests/node/package-lock.json
+	@if command -v npm >/dev/null; then npm ci --prefix tests/node --ignore-scripts && touch $@; \
+	else echo "npm was not found, so the tests on the real host will be skipped."; fi
