@@ -1,0 +1,30 @@
+"""Work that no hook waits for."""
+
+import threading
+import time
+from collections.abc import Callable
+
+
+class Background:
+    def __init__(self, on_error: Callable[[Exception], None]) -> None:
+        self._on_error = on_error
+        self._threads: set[threading.Thread] = set()
+
+    def start(self, job: Callable[[], object]) -> threading.Thread:
+        def run() -> None:
+            try:
+                job()
+            except Exception as error:  # A thread has no caller to raise to.
+                self._on_error(error)
+            finally:
+                self._threads.discard(thread)
+
+        thread = threading.Thread(target=run, daemon=True)
+        self._threads.add(thread)
+        thread.start()
+        return thread
+
+    def finish(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._threads and time.monotonic() < deadline:
+            time.sleep(0.01)

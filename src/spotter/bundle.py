@@ -1,0 +1,14 @@
+"""The plugin's own files."""
+
+import json
+from pathlib import Path
+
+
+def bundle_root() -> Path:
+    package = Path(__file__).resolve().parent
+    packaged = package / "bundle"
+    return packaged if packaged.is_dir() else package.parents[1]
+
+
+def version() -> str:
+    return str(json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())["version"])

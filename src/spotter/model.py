@@ -1,0 +1,63 @@
+"""The values that every layer shares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["mcp", "skill", "agent"]
+Stage = Literal["user_input", "tool_choice", "turn_end"]
+Route = Literal["wait", "background", "skip"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    id: str
+    """The name that the host calls it by. A skill and an agent may share one."""
+    kind: Kind
+    name: str
+    description: str
+    server: str | None = None
+    source: str = ""
+    """The file that defines it, or that configures its server."""
+    background: str = ""
+    """What its server says about itself."""
+    deferred: bool = False
+    """The model sees only its name until it loads the schema."""
+
+    @property
+    def label(self) -> str:
+        """Unique in a catalog."""
+        return f"{self.kind}:{self.id}"
+
+
+@dataclass(frozen=True)
+class Exchange:
+    prompt: str
+    reply: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one audit looks at: a prompt, or with `reply`, the end of a turn."""
+
+    prompt: str
+    reply: str | None = None
+    used: frozenset[str] = frozenset()
+    earlier: tuple[Exchange, ...] = ()
+
+    @property
+    def stage(self) -> Stage:
+        return "user_input" if self.reply is None else "turn_end"
+
+
+@dataclass(frozen=True)
+class Advice:
+    tool: Tool
+    score: float
+    source: Literal["local", "judge"]
+    reason: str
+
+
+def project_root(folder: Path) -> Path:
+    """The checkout that holds `folder`, or the folder itself outside one."""
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)

@@ -1,0 +1,97 @@
+"""`config.toml` in Spotter's home, overridden by variables."""
+
+import difflib
+import os
+import tomllib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from spotter.text import decode_file
+
+JudgeName = Literal["auto", "haiku", "none"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    judge: JudgeName = "auto"
+    judge_timeout: float = Field(15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
+    judge_budget: int = Field(500, ge=0)
+    mode: Literal["advise", "observe"] = "advise"
+    on_stop: Literal["defer", "amend"] = "defer"
+    short_reply_chars: int = Field(120, ge=0)
+    holdout: float = Field(0, ge=0, le=1)
+    store_excerpts: bool = True
+    no_probe: tuple[str, ...] = ()
+
+
+VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} | {
+    "judge": "SPOTTER_AUDITOR_BACKEND",
+    "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
+}
+# A typing mistake must not send, keep or start anything that the user meant to turn off.
+_CAUTIOUS: dict[str, Any] = {"judge": "none", "judge_budget": 0, "store_excerpts": False, "no_probe": ("*",)}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    problems: tuple[str, ...]
+
+
+def spotter_home() -> Path:
+    chosen = os.environ.get("SPOTTER_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("spotter", False)
+
+
+def load_settings(home: Path) -> Loaded:
+    """Cheap enough to call on every event, so that an edit needs no restart."""
+    path = home / "config.toml"
+    try:
+        content: bytes | str = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        content = b""
+    except OSError as error:
+        content = error.strerror or "unreadable"
+    overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
+    return _parse(path, content, overrides)
+
+
+@lru_cache(maxsize=1)
+def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...]) -> Loaded:
+    values, problems = _read_file(path, content)
+    origins = {name: f"{name} in {path}" for name in values}
+    for name, value in overrides:
+        values[name] = [part.strip() for part in value.split(",")] if name == "no_probe" else value
+        origins[name] = VARIABLES[name]
+    try:
+        return Loaded(Settings.model_validate(values), tuple(problems))
+    except ValidationError as invalid:
+        for name, message in {str(error["loc"][0]): error["msg"] for error in invalid.errors()}.items():
+            values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
+            cause = message.replace("a valid tuple", 'a list such as ["name"]')
+            problems.append(f"{origins[name]} is invalid: {cause}. Until it is fixed, it is {values[name]!r}.")
+    return Loaded(Settings.model_validate(values), tuple(problems))
+
+
+def _read_file(path: Path, content: bytes | str) -> tuple[dict[str, Any], list[str]]:
+    try:
+        if isinstance(content, str):
+            raise ValueError(content)
+        values = tomllib.loads(decode_file(content))
+    except (ValueError, RecursionError) as error:
+        meanwhile = "Spotter calls no judge, starts no server and stores no excerpt"
+        return dict(_CAUTIOUS), [f"{path} cannot be read: {error}. Until it is fixed, {meanwhile}."]
+    problems = []
+    for name in [name for name in values if name not in Settings.model_fields]:
+        close = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1)
+        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(Settings.model_fields)}."
+        problems.append(f"{path} has an unknown setting, {name!r}. {remedy}")
+        if close and close[0] in _CAUTIOUS:
+            values.setdefault(close[0], _CAUTIOUS[close[0]])
+    return values, problems

@@ -1,0 +1,72 @@
+"""One row per audit, whatever came of it."""
+
+import time
+from datetime import date, datetime
+from typing import Literal
+
+from spotter.model import Route, Stage
+from spotter.store.database import Database
+from spotter.store.turns import Turn
+
+Outcome = Literal["pending", "advised", "clear", "skipped", "failed"]
+
+
+def add(
+    db: Database,
+    turn: Turn,
+    *,
+    stage: Stage,
+    route: Route | Literal["local"],
+    outcome: Outcome,
+    detail: str | None = None,
+    local_ms: float = 0,
+    judge: str | None = None,
+) -> int:
+    return db.insert(
+        "audits",
+        created_at=time.time(),
+        host=turn.host,
+        project=turn.project,
+        conversation=turn.conversation,
+        turn=turn.id,
+        stage=stage,
+        route=route,
+        outcome=outcome,
+        detail=detail,
+        local_ms=local_ms,
+        judge=judge,
+    )
+
+
+def finish(
+    db: Database,
+    audit: int,
+    outcome: Outcome,
+    *,
+    judge_ms: float | None = None,
+    detail: str | None = None,
+    input_tokens: int | None = None,
+    output_tokens: int | None = None,
+) -> None:
+    tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, **tokens)
+
+
+def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
+    db.update("audits", audit, excerpt=excerpt)
+
+
+def has_findings(db: Database, audit: int) -> bool:
+    return bool(db.query("SELECT 1 FROM findings WHERE audit = ? LIMIT 1", audit))
+
+
+def judge_calls_today(db: Database) -> int:
+    midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
+    return int(db.query("SELECT count(*) FROM audits WHERE judge IS NOT NULL AND created_at >= ?", midnight)[0][0])
+
+
+def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
+    """Answers and timeouts only: a quick refusal says nothing about how long an answer takes."""
+    sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL
+             AND (outcome != 'failed' OR detail = 'timed_out') ORDER BY created_at DESC LIMIT ?"""
+    return [row[0] for row in db.query(sql, judge, count)]

@@ -1,0 +1,133 @@
+"""Findings. Those not yet shown are also the delivery queue, keyed by conversation and agent."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from spotter.errors import SpotterError
+from spotter.model import Advice, Kind, Stage
+from spotter.store.database import Database, Value
+from spotter.store.turns import Turn
+
+Delivery = Literal["queued", "shown", "withheld", "observed", "dropped"]
+Outcome = Literal["pending", "adopted", "ignored", "expired", "unknown"]
+Feedback = Literal["useful", "wrong"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: int
+    audit: int
+    created_at: float
+    host: str
+    project: str
+    conversation: str
+    agent: str
+    turn: int
+    """The turn that it was found in, and once it is shown, the turn that it was shown in."""
+    stage: Stage
+    tool: str
+    kind: Kind
+    source: str
+    score: float
+    reason: str | None
+    delivery: Delivery
+    in_context: bool
+    outcome: Outcome
+    feedback: Feedback | None
+    feedback_at: float | None
+    excerpt: str | None
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}:{self.tool}"
+
+
+def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reason: str | None) -> None:
+    db.insert(
+        "findings",
+        audit=audit,
+        created_at=time.time(),
+        host=turn.host,
+        project=turn.project,
+        conversation=turn.conversation,
+        agent=turn.agent,
+        turn=turn.id,
+        stage=stage,
+        tool=advice.tool.id,
+        kind=advice.tool.kind,
+        source=advice.source,
+        score=advice.score,
+        reason=reason,
+    )
+
+
+def queue_again(db: Database, finding: Finding, stage: Stage) -> None:
+    kept = "audit, host, project, conversation, agent, turn, tool, kind, source, score, reason"
+    sql = f"INSERT INTO findings ({kept}, created_at, stage) SELECT {kept}, ?, ? FROM findings WHERE id = ?"
+    db.query(sql, time.time(), stage, finding.id)
+
+
+def get(db: Database, finding_id: int) -> Finding:
+    for finding in _select(db, "f.id = ?", finding_id) if abs(finding_id) < 2**63 else ():
+        return finding
+    raise SpotterError(f"There is no finding {finding_id}. `spotter findings list` shows the ids.")
+
+
+def newest(db: Database, project: str | None, limit: int = -1, offset: int = 0) -> list[Finding]:
+    where = "(? IS NULL OR f.project = ?) ORDER BY f.id DESC LIMIT ? OFFSET ?"
+    return _select(db, where, project, project, limit, offset)
+
+
+def pending(db: Database, turn: Turn) -> list[Finding]:
+    """Oldest first, which within one audit is best first."""
+    where = "f.conversation = ? AND f.agent = ? AND f.outcome = 'pending' ORDER BY f.id"
+    return _select(db, where, turn.conversation, turn.agent)
+
+
+def in_context(db: Database, turn: Turn, turns_back: int) -> list[Finding]:
+    where = """f.conversation = ?1 AND f.agent = ?2 AND f.in_context AND f.turn IN
+               (SELECT id FROM turns WHERE conversation = ?1 AND agent = ?2 ORDER BY id DESC LIMIT ?3)"""
+    return _select(db, where, turn.conversation, turn.agent, turns_back)
+
+
+def history(db: Database, project: str, advice: Advice, since: float) -> list[Finding]:
+    """What came of one tool's hints in a project, latest news first."""
+    where = """f.project = ? AND f.tool = ? AND f.kind = ? AND coalesce(f.feedback_at, f.created_at) > ?
+               ORDER BY coalesce(f.feedback_at, f.created_at) DESC LIMIT 50"""
+    return _select(db, where, project, advice.tool.id, advice.tool.kind, since)
+
+
+def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: Delivery) -> None:
+    db.update("findings", finding.id, turn=turn.id, delivery=delivery, in_context=True)
+
+
+def restage(db: Database, finding: Finding, stage: Stage) -> None:
+    db.update("findings", finding.id, stage=stage)
+
+
+def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
+    db.update("findings", finding.id, outcome=outcome)
+
+
+def settle_sub_agents(db: Database, conversation: str) -> None:
+    """No sub-agent is running any more, so the hints that they have not used were ignored."""
+    sql = "UPDATE findings SET outcome = 'ignored' WHERE conversation = ? AND agent != '' AND outcome = 'pending'"
+    db.query(sql, conversation)
+
+
+def expire(db: Database, finding: Finding) -> None:
+    db.update("findings", finding.id, outcome="expired", delivery="dropped")
+
+
+def forget_context(db: Database, conversation: str, agent: str) -> None:
+    db.query("UPDATE findings SET in_context = 0 WHERE conversation = ? AND agent = ?", conversation, agent)
+
+
+def give_feedback(db: Database, finding: Finding, feedback: Feedback) -> None:
+    db.update("findings", finding.id, feedback=feedback, feedback_at=time.time())
+
+
+def _select(db: Database, where: str, *values: Value) -> list[Finding]:
+    sql = f"SELECT f.*, a.excerpt FROM findings f JOIN audits a ON a.id = f.audit WHERE {where}"
+    return [Finding(**dict(row)) for row in db.query(sql, *values)]

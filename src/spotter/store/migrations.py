@@ -1,0 +1,109 @@
+"""The schema. Its version is the number of migrations applied; never edit one that was released."""
+
+_INITIAL = """
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    host TEXT NOT NULL,
+    project TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    ended_at REAL,
+    used TEXT NOT NULL DEFAULT '[]',
+    chosen TEXT NOT NULL DEFAULT '[]',
+    acted INTEGER NOT NULL DEFAULT 0,
+    left_open INTEGER NOT NULL DEFAULT 1
+);
+CREATE INDEX turns_by_conversation ON turns (conversation, agent, id);
+
+CREATE TABLE audits (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    created_at REAL NOT NULL,
+    host TEXT NOT NULL,
+    project TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    turn INTEGER,
+    stage TEXT NOT NULL,
+    route TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    detail TEXT,
+    excerpt TEXT,
+    local_ms REAL NOT NULL,
+    judge TEXT,
+    judge_ms REAL,
+    input_tokens INTEGER,
+    output_tokens INTEGER
+);
+CREATE INDEX audits_by_time ON audits (created_at);
+CREATE INDEX audits_by_turn ON audits (turn);
+CREATE INDEX audits_judged ON audits (created_at) WHERE judge IS NOT NULL;
+
+CREATE TABLE findings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    audit INTEGER NOT NULL REFERENCES audits (id),
+    created_at REAL NOT NULL,
+    host TEXT NOT NULL,
+    project TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    stage TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    source TEXT NOT NULL,
+    score REAL NOT NULL,
+    reason TEXT,
+    delivery TEXT NOT NULL DEFAULT 'queued',
+    in_context INTEGER NOT NULL DEFAULT 0,
+    outcome TEXT NOT NULL DEFAULT 'pending',
+    feedback TEXT,
+    feedback_at REAL
+);
+CREATE INDEX findings_by_conversation ON findings (conversation, agent, turn);
+CREATE INDEX findings_pending ON findings (conversation) WHERE outcome = 'pending';
+CREATE INDEX findings_by_tool ON findings (project, tool, created_at);
+CREATE INDEX findings_by_audit ON findings (audit);
+
+CREATE TABLE rules (
+    project TEXT NOT NULL,
+    action TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    until REAL,
+    PRIMARY KEY (project, action, pattern)
+);
+
+CREATE TABLE notices (
+    scope TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    text TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    told INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (scope, topic)
+);
+
+CREATE TABLE probes (
+    fingerprint TEXT PRIMARY KEY,
+    attempted_at REAL NOT NULL,
+    listed_at REAL,
+    failure TEXT,
+    sought TEXT NOT NULL,
+    instructions TEXT NOT NULL,
+    tools TEXT NOT NULL
+);
+
+CREATE TABLE seen_tools (
+    host TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    seen_at REAL NOT NULL,
+    tools TEXT NOT NULL,
+    PRIMARY KEY (host, folder)
+);
+
+CREATE TABLE vectors (
+    digest BLOB PRIMARY KEY,
+    created_at REAL NOT NULL,
+    vector BLOB NOT NULL
+);
+"""
+
+MIGRATIONS = (_INITIAL,)

@@ -1,0 +1,20 @@
+"""Things to tell the user once. A background job posts one, and the next hook shows it."""
+
+import time
+
+from spotter.store.database import Database
+
+ANY_CONVERSATION = ""
+
+
+def post(db: Database, scope: str, topic: str, text: str) -> None:
+    if not db.query("SELECT 1 FROM notices WHERE scope = ? AND topic = ?", scope, topic):
+        db.query("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?, 0)", scope, topic, text, time.time())
+
+
+def take(db: Database, conversation: str) -> list[str]:
+    where = "WHERE scope IN (?, ?) AND NOT told"
+    if not db.query(f"SELECT 1 FROM notices {where}", conversation, ANY_CONVERSATION):
+        return []  # The usual case takes no write lock.
+    rows = db.query(f"UPDATE notices SET told = 1 {where} RETURNING text", conversation, ANY_CONVERSATION)
+    return [row[0] for row in rows]

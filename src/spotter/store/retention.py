@@ -1,0 +1,39 @@
+"""What time does to the store. Findings themselves are kept for ever."""
+
+import time
+
+from spotter.store.database import Database
+
+DAY = 24 * 3600
+QUEUE_SECONDS = 30 * 60
+EXCERPT_SECONDS = 30 * DAY
+AUDIT_SECONDS = 90 * DAY
+CACHE_SECONDS = 90 * DAY
+
+_RULES = (
+    (
+        QUEUE_SECONDS,
+        """UPDATE findings SET outcome = 'expired', delivery = 'dropped'
+           WHERE outcome = 'pending' AND delivery = 'queued' AND created_at < ?""",
+    ),
+    (DAY, "UPDATE findings SET outcome = 'unknown' WHERE outcome = 'pending' AND created_at < ?"),
+    (
+        60,
+        "UPDATE audits SET outcome = 'failed', detail = 'interrupted' WHERE outcome = 'pending' AND created_at < ?",
+    ),
+    (EXCERPT_SECONDS, "UPDATE audits SET excerpt = NULL WHERE excerpt IS NOT NULL AND created_at < ?"),
+    (EXCERPT_SECONDS, "UPDATE findings SET reason = NULL WHERE reason IS NOT NULL AND created_at < ?"),
+    (EXCERPT_SECONDS, "DELETE FROM turns WHERE started_at < ?"),
+    (EXCERPT_SECONDS, "DELETE FROM notices WHERE created_at < ?"),
+    (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
+    (0, "DELETE FROM rules WHERE until < ?"),
+    (CACHE_SECONDS, "DELETE FROM probes WHERE attempted_at < ?"),
+    (CACHE_SECONDS, "DELETE FROM seen_tools WHERE seen_at < ?"),
+    (CACHE_SECONDS, "DELETE FROM vectors WHERE created_at < ?"),
+)
+
+
+def tidy(db: Database) -> None:
+    with db.transaction():
+        for age, sql in _RULES:
+            db.query(sql, time.time() - age)

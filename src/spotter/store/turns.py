@@ -1,0 +1,65 @@
+"""A turn's state. It is stored so that a new worker carries on where the last one stopped."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from spotter.store.database import Database
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    host: str
+    project: str
+    conversation: str
+    agent: str
+    started_at: float
+    ended_at: float | None
+    used: frozenset[str]
+    """The labels of the catalog tools that were called."""
+    chosen: tuple[str, ...]
+    """What the judge chose for the prompt, in the same form."""
+    acted: bool
+    """Any tool was called, built-ins included."""
+    left_open: bool
+
+
+def start(db: Database, host: str, project: str, conversation: str, agent: str) -> Turn:
+    row_id = db.insert(
+        "turns", host=host, project=project, conversation=conversation, agent=agent, started_at=time.time()
+    )
+    return get(db, row_id)
+
+
+def get(db: Database, turn_id: int) -> Turn:
+    return _turn(db.query("SELECT * FROM turns WHERE id = ?", turn_id)[0])
+
+
+def latest(db: Database, conversation: str, agent: str = "") -> Turn | None:
+    sql = "SELECT * FROM turns WHERE conversation = ? AND agent = ? ORDER BY id DESC LIMIT 1"
+    return next(map(_turn, db.query(sql, conversation, agent)), None)
+
+
+def add_used(db: Database, turn: Turn, used: Iterable[str]) -> Turn:
+    everything = turn.used.union(used)
+    if turn.acted and everything == turn.used:
+        return turn
+    db.update("turns", turn.id, used=json.dumps(sorted(everything)), acted=True)
+    return get(db, turn.id)
+
+
+def set_chosen(db: Database, turn: Turn, chosen: list[str]) -> None:
+    db.update("turns", turn.id, chosen=json.dumps(chosen))
+
+
+def end(db: Database, turn: Turn, left_open: bool) -> None:
+    db.update("turns", turn.id, ended_at=time.time(), left_open=left_open)
+
+
+def _turn(row: sqlite3.Row) -> Turn:
+    lists: dict[str, Any] = {"used": frozenset(json.loads(row["used"])), "chosen": tuple(json.loads(row["chosen"]))}
+    return Turn(**dict(row) | lists)

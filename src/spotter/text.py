@@ -1,0 +1,49 @@
+"""Bounding and cleaning text that other people wrote."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+MASK = "[masked]"
+SECRET_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|credential)"
+_SECRETS = re.compile(
+    rf"""
+      -----BEGIN[A-Z ]*PRIVATE[ ]KEY-----.*?(?:-----END[A-Z ]*-----|\Z)
+    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_][\w-]{{16,}}
+    | \b(?:AKIA|ASIA|AIza)[\w-]{{16,}}
+    | \beyJ[\w-]{{8,}}\.[\w-]+\.[\w-]*
+    | (?P<url>://[^\s:/@]{{0,100}}:)[^\s/]+(?=@)
+    | (?P<scheme>\b(?i:bearer|authorization:[ ]*basic)[ ]+)[\w.~+/=-]{{8,}}
+    | (?P<label>(?i:{SECRET_NAME}\w{{0,20}}["']?[ ]*[:=][ ]*|password[ ]+(?:is[ ]+)|--password[ ]+))
+      (?:"[^"\n]*"|'[^'\n]*'|\S+)
+    | \b(?=[a-z0-9]{{0,40}}[A-Z])(?=[A-Za-z]{{0,40}}\d)[A-Za-z0-9]{{32,}}\b
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def valid_unicode(text: str) -> str:
+    """Replace lone surrogates, which SQLite and the tokenizer refuse."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def one_line(text: str) -> str:
+    return " ".join(_CONTROL.sub("", valid_unicode(text)).split())
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """People put the request before or after what they paste."""
+    half = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:half]}\n…\n{text[-half:]}"
+
+
+def mask_secrets(text: str) -> str:
+    return _SECRETS.sub(lambda match: (match["url"] or match["scheme"] or match["label"] or "") + MASK, text)
+
+
+def decode_file(data: bytes) -> str:
+    """Windows editors write a byte-order mark, and some write UTF-16."""
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
