@@ -1,0 +1,1 @@
+"""The tools that one host offers in one project."""

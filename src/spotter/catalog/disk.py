@@ -1,0 +1,137 @@
+"""Reads configuration for one scan, and remembers what it touched so that a change is cheap to notice."""
+
+import json
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+DEFINITION_BYTES = 64 * 1024
+JSON_BYTES = 64 * 1024 * 1024
+FOLDER_DEPTH = 8
+
+_Stamp = tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    message: str
+
+
+class Disk:
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self._stamps: dict[str, _Stamp] = {}
+
+    def changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+    def report(self, path: Path | str, message: str) -> None:
+        if (problem := Problem(str(path), message)) not in self.problems:
+            self.problems.append(problem)
+
+    def is_file(self, path: Path) -> bool:
+        return stat.S_ISREG(self._mode(path))
+
+    def is_dir(self, path: Path) -> bool:
+        return stat.S_ISDIR(self._mode(path))
+
+    def children(self, folder: Path) -> list[Path]:
+        if not self.is_dir(folder):
+            return []
+        try:
+            children = sorted(folder.iterdir())
+        except OSError as error:
+            self.report(folder, f"cannot be listed: {error.strerror}. Check its permissions.")
+            return []
+        for child in children:
+            if not self._mode(child) and child.is_symlink():
+                self.report(child, "is a link that leads nowhere. Repair or remove it.")
+        return children
+
+    def markdown_files(self, folder: Path) -> list[Path]:
+        """Follows links, and enters each real folder once."""
+        entered: set[str] = set()
+
+        def walk(current: Path, depth: int) -> list[Path]:
+            if depth > FOLDER_DEPTH or (real := os.path.realpath(current)) in entered:
+                return []
+            entered.add(real)
+            files = []
+            for child in self.children(current):
+                if self.is_dir(child):
+                    files += walk(child, depth + 1)
+                elif child.suffix == ".md" and self.is_file(child):
+                    files.append(child)
+            return files
+
+        return walk(folder, 0)
+
+    def text(self, path: Path, limit: int = DEFINITION_BYTES) -> str | None:
+        """The start of a file, decoded as hosts decode it. A pipe or a device is not a file."""
+        if not self.is_file(path):
+            return None
+        try:
+            with path.open("rb") as file:
+                return file.read(limit).decode("utf-8-sig", "replace")
+        except OSError as error:
+            self.report(path, f"cannot be read: {error.strerror}. Check its permissions.")
+            return None
+
+    def json(self, path: Path) -> dict[str, Any]:
+        text = self.text(path, JSON_BYTES)
+        if not text or text.isspace():
+            return {}
+        try:
+            value = json.loads(text)
+        except json.JSONDecodeError as error:
+            self.report(path, _explain_json_error(error))
+            return {}
+        except (RecursionError, ValueError):
+            value = None
+        if not isinstance(value, dict):
+            self.report(path, "is not a JSON object, so it is ignored. Put its settings between { and }.")
+            return {}
+        return value
+
+    def _mode(self, path: Path) -> int:
+        key = str(path)
+        if key not in self._stamps:
+            self._stamps[key] = _stamp(key)
+        return (self._stamps[key] or (0,))[0]
+
+
+def _stamp(path: str) -> _Stamp:
+    try:
+        found = os.stat(path)  # noqa: PTH116 - this runs for every file on every prompt
+    except (OSError, ValueError):
+        return None
+    return found.st_mode, found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+
+
+def _explain_json_error(error: json.JSONDecodeError) -> str:
+    before, rest, line = error.doc[: error.pos].rstrip(), error.doc[error.pos :], error.lineno
+    if "\x00" in error.doc[:8]:
+        cause = "the file is UTF-16. Save it as UTF-8"
+    elif rest.startswith(("//", "/*", "#")):
+        cause = "JSON allows no comments. Remove it"
+    elif "trailing comma" in error.msg:  # Python 3.13 and later point at the comma themselves.
+        cause = "JSON allows no trailing comma. Remove it"
+    elif before.endswith(",") and rest.startswith(("}", "]")):
+        cause, line = "JSON allows no trailing comma. Remove it", before.count("\n") + 1
+    else:
+        cause = f"invalid JSON at column {error.colno} ({error.msg}). Correct it"
+    return f"line {line}: {cause}; until then the whole file is ignored."
+
+
+def table(value: object) -> dict[str, Any]:
+    """For values in files that people edit: anything but an object counts as an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def strings(value: object) -> list[str]:
+    """One string or a list of them."""
+    values = value if isinstance(value, list) else [value]
+    return [item for item in values if isinstance(item, str)]

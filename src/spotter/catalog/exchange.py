@@ -1,0 +1,38 @@
+"""The catalog as JSON: what `db list --json` prints and `--catalog` reads."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from spotter.errors import SpotterError
+from spotter.model import Kind, Tool
+from spotter.text import decode_file
+
+
+class Entry(BaseModel):
+    id: str = Field(min_length=1)
+    kind: Kind
+    server: str | None = None
+    name: str | None = None
+    description: str | None = None
+
+    @classmethod
+    def of(cls, tool: Tool) -> "Entry":
+        return cls(id=tool.id, kind=tool.kind, server=tool.server, name=tool.name, description=tool.description)
+
+
+def read_catalog(path: Path) -> tuple[Tool, ...]:
+    try:
+        entries = TypeAdapter(list[Entry]).validate_json(decode_file(path.read_bytes()))
+    except OSError as error:
+        raise SpotterError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        place = "".join(f"entry {part + 1}: " if isinstance(part, int) else f"{part}: " for part in first["loc"])
+        remedy = "A catalog is a JSON array like the one that `spotter db list --json` prints."
+        raise SpotterError(f"{path}: {place}{first['msg']}. {remedy}") from invalid
+    tools = (
+        Tool(e.id, e.kind, e.name or e.id, e.description or "", e.server or None, deferred=e.kind == "mcp")
+        for e in entries
+    )
+    return tuple({tool.label: tool for tool in tools}.values())

@@ -1,0 +1,56 @@
+"""How each source of a catalog is doing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from spotter.catalog.catalog import Snapshot, why_held
+from spotter.catalog.sources import Server
+from spotter.store.caches import Probe
+
+State = Literal["ok", "stale", "failed", "unprobed", "by-name", "disabled", "unapproved", "broken"]
+
+
+@dataclass(frozen=True)
+class SourceHealth:
+    name: str
+    kind: Literal["mcp", "skill", "agent", "file"]
+    state: State
+    tools: int = 0
+    detail: str = ""
+    path: str = ""
+    listed_at: float | None = None
+
+
+def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
+    counts = Counter(tool.server for tool in snapshot.tools if tool.server)
+    rows = []
+    for server in snapshot.discovery.servers:
+        probe = snapshot.probes[server.name]
+        state, detail = _server_state(server, probe, no_probe)
+        listed_at = probe.listed_at if probe else None
+        rows.append(
+            SourceHealth(server.name, "mcp", state, counts.pop(server.name, 0), detail, server.source, listed_at)
+        )
+    rows += [SourceHealth(name, "mcp", "by-name", count, "seen in a conversation") for name, count in counts.items()]
+    rows += [SourceHealth(s.name, "mcp", s.state, 0, s.detail, s.source) for s in snapshot.discovery.idle_servers]
+    folders = Counter((tool.kind, _folder(tool.source)) for tool in snapshot.tools if tool.kind != "mcp")
+    rows += [SourceHealth(path, kind, "ok", count, path=path) for (kind, path), count in folders.items()]
+    return rows + [SourceHealth(p.path, "file", "broken", 0, p.message, p.path) for p in snapshot.problems]
+
+
+def _server_state(server: Server, probe: Probe | None, no_probe: Sequence[str]) -> tuple[State, str]:
+    if probe and probe.failure:
+        return "stale" if probe.listed_at else "failed", probe.failure
+    if probe:
+        return "ok", ""
+    if reason := server.hold or why_held(server, no_probe):
+        return "by-name", f"not probed: {reason}"
+    return "unprobed", "run `spotter db refresh`, or start a conversation"
+
+
+def _folder(source: str) -> str:
+    path = Path(source)
+    return str(path.parent.parent if path.name == "SKILL.md" else path.parent)

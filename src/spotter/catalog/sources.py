@@ -1,0 +1,103 @@
+"""What a host's adapter hands to the catalog."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Protocol
+
+from spotter.catalog.disk import Disk
+from spotter.model import Tool
+
+
+@dataclass(frozen=True, repr=False)  # It holds secrets, which must not reach a log.
+class Connection:
+    transport: Literal["stdio", "http", "sse"]
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    cwd: Path | None = None
+    inherited_env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    source: str
+    id_prefix: str
+    connection: Connection
+    per_project: bool = False
+    """It was configured for one project, so a command such as `npm start` means that project's."""
+    always_loaded: bool = False
+    hold: str = ""
+    """Why Spotter cannot probe it, though the host uses it."""
+    messaging: bool = False
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal only for servers that must have the same tools."""
+        c = self.connection
+        parts = [
+            c.transport,
+            c.command,
+            dict(c.env),
+            c.url,
+            dict(c.headers),
+            self._depends_on_folder() and str(c.cwd),
+        ]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+    def _depends_on_folder(self) -> bool:
+        command, cwd = self.connection.command, self.connection.cwd
+        if not command or cwd is None:
+            return False
+        words = [word for word in command if word and not word.startswith("-")]
+        if any(not Path(word).is_absolute() and os.path.exists(cwd / word) for word in words):  # noqa: PTH110
+            return True
+        return self.per_project and not any(Path(word).is_absolute() for word in words[1:2] or words)
+
+
+@dataclass(frozen=True)
+class IdleServer:
+    """Configured, but the host does not start it."""
+
+    name: str
+    source: str
+    state: Literal["disabled", "unapproved"]
+    detail: str
+
+
+@dataclass
+class Discovery:
+    definitions: list[Tool] = field(default_factory=list)
+    """Skills and agents."""
+    conditional: list[Tool] = field(default_factory=list)
+    """Skills that count only once the transcript lists them."""
+    servers: list[Server] = field(default_factory=list)
+    idle_servers: list[IdleServer] = field(default_factory=list)
+    hides: Callable[[Tool], bool] = lambda tool: False
+    lasting_prefixes: tuple[str, ...] = ()
+    """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""
+
+
+@dataclass(frozen=True)
+class Offered:
+    """What a conversation's transcript says that the model was shown."""
+
+    tools: tuple[Tool, ...] = ()
+    withdrawn: frozenset[str] = frozenset()
+    skills: frozenset[str] = frozenset()
+    unavailable_servers: frozenset[str] = frozenset()
+    pending_prefixes: tuple[str, ...] = ()
+
+
+class Discoverer(Protocol):
+    name: str
+
+    def discover(self, folder: Path, disk: Disk) -> Discovery: ...
+
+    def mcp_tool_id(self, server: Server, tool_name: str) -> str: ...

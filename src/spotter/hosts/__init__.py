@@ -1,0 +1,6 @@
+"""One package per host. Each turns the host's JSON and files into the core's values, and back."""
+
+from spotter.audit.host import Host
+from spotter.hosts.claude import Claude
+
+HOSTS: dict[str, Host] = {"claude": Claude()}

@@ -1,0 +1,20 @@
+"""Claude Code."""
+
+from spotter.hosts.claude import calling, discovery, hooks, names, transcript
+
+
+class Claude:
+    name = "claude"
+    own_judge = "haiku"
+
+    discover = staticmethod(discovery.discover)
+    mcp_tool_id = staticmethod(names.mcp_tool_id)
+    startup_folder = staticmethod(hooks.startup_folder)
+    parse = staticmethod(hooks.parse)
+    render = staticmethod(hooks.render)
+    how_to_call = staticmethod(calling.how_to_call)
+    resolve = staticmethod(calling.resolve)
+    callable_by = staticmethod(calling.callable_by)
+    listing = staticmethod(transcript.Listing)
+    exchanges = staticmethod(transcript.exchanges)
+    agent_task = staticmethod(transcript.agent_task)

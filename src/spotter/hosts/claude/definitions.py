@@ -1,0 +1,101 @@
+"""Skill, command and agent files, named and described as Claude Code does it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from spotter.catalog import frontmatter
+from spotter.catalog.disk import Disk
+from spotter.catalog.frontmatter import Document
+from spotter.model import Tool
+from spotter.text import valid_unicode
+
+SKILL_FILE = "SKILL.md"
+HEADLINE_CHARS = 100
+DESCRIPTION_CHARS = 8000
+
+
+@dataclass(frozen=True)
+class Skill:
+    tool: Tool
+    is_for_model: bool
+    needs_matching_file: bool
+
+
+class Reader:
+    """Reads the user's own definitions, or with `plugin`, one plugin's."""
+
+    def __init__(self, disk: Disk, plugin: str = "") -> None:
+        self._disk, self._plugin = disk, plugin
+        self._real_paths: set[str] = set()
+
+    def skills(self, folder: Path) -> Iterator[Skill]:
+        for child in self._disk.children(folder):
+            if self._disk.is_dir(child):
+                yield from self._skill(child / SKILL_FILE, child.name)
+
+    def single_skill(self, folder: Path) -> Iterator[Skill]:
+        """A plugin may point straight at a skill, and then its front matter names it."""
+        return self._skill(folder / SKILL_FILE, folder.name, named_by_itself=True)
+
+    def commands(self, path: Path, name: str = "") -> Iterator[Skill]:
+        if self._disk.is_file(path):
+            yield from self._skill(path, name or path.stem)
+        files = self._disk.markdown_files(path)
+        skill_folders = {file.parent for file in files if file.name.lower() == SKILL_FILE.lower()}
+        for file in files:
+            if file.parent not in skill_folders:
+                yield from self._skill(file, ":".join(file.relative_to(path).with_suffix("").parts))
+            elif file.name.lower() == SKILL_FILE.lower():
+                yield from self._skill(file, ":".join(file.parent.relative_to(path).parts) or path.name)
+
+    def agents(self, path: Path) -> Iterator[Tool]:
+        for file in [path] if self._disk.is_file(path) else self._disk.markdown_files(path):
+            if (document := self._read(file)) is None:
+                continue
+            name, description = document.text("name"), document.text("description")
+            if self._plugin:
+                name = name or file.stem
+                description = description or document.text("when_to_use") or f"Agent from {self._plugin} plugin"
+                agent_id = ":".join((self._plugin, *file.relative_to(path).parts[:-1], name))
+            elif name and description and ":" not in name and not name.startswith("-"):
+                agent_id, description = name, description.replace("\\n", "\n")
+            else:
+                if document.fields:  # Plain notes may live beside agents.
+                    self._disk.report(file, "is not loaded: an agent needs a description, and a name with no colon.")
+                continue
+            yield Tool(valid_unicode(agent_id), "agent", name, description[:DESCRIPTION_CHARS], source=str(file))
+
+    def _skill(self, file: Path, name: str, named_by_itself: bool = False) -> Iterator[Skill]:
+        if (document := self._read(file)) is None:
+            return
+        if named_by_itself:
+            name = document.text("name") or name
+        description, occasion = document.text("description"), document.text("when_to_use")
+        if self._plugin and not description and not occasion:
+            self._disk.report(file, "is not listed: in a plugin it needs a description. Add one.")
+            return
+        description = " - ".join(filter(None, (description or _headline(document), occasion)))
+        skill_id = valid_unicode(f"{self._plugin}:{name}" if self._plugin else name)
+        shown_name = document.text("name") or valid_unicode(name)
+        tool = Tool(skill_id, "skill", shown_name, description[:DESCRIPTION_CHARS], source=str(file))
+        is_conditional = not self._plugin and any(glob != "**" for glob in document.items("paths"))
+        yield Skill(tool, not document.flag("disable-model-invocation"), is_conditional)
+
+    def _read(self, file: Path) -> Document | None:
+        text = self._disk.text(file)
+        if text is None or (real := os.path.realpath(file)) in self._real_paths:
+            return None
+        self._real_paths.add(real)  # Two links to one file give one entry.
+        document = frontmatter.parse(text)
+        if document.problem:
+            self._disk.report(file, document.problem)
+        return document
+
+
+def _headline(document: Document) -> str:
+    """With no description, the host shows the body's first line."""
+    line = re.sub(r"^#+\s+", "", document.body.strip().partition("\n")[0].strip()) or "Skill"
+    return line if len(line) <= HEADLINE_CHARS else line[: HEADLINE_CHARS - 3] + "..."

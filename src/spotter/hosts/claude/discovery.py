@@ -1,0 +1,67 @@
+"""Everything that Claude Code offers the model in a folder, from its files alone."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.sources import Discovery
+from spotter.hosts.claude import names
+from spotter.hosts.claude.config import Config
+from spotter.hosts.claude.definitions import Reader, Skill
+from spotter.hosts.claude.plugins import Plugin, enabled_plugins
+from spotter.hosts.claude.servers import find_servers
+from spotter.model import Tool
+
+
+def discover(folder: Path, disk: Disk) -> Discovery:
+    config = Config(folder, disk)
+    plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != names.OWN_PLUGIN]
+    skills = _skills(config, plugins)
+    servers, idle_servers = find_servers(config, plugins)
+    return Discovery(
+        definitions=[skill.tool for skill in skills if not skill.needs_matching_file] + _agents(config, plugins),
+        conditional=[skill.tool for skill in skills if skill.needs_matching_file],
+        servers=servers,
+        idle_servers=idle_servers,
+        hides=_hider(config),
+        lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
+    )
+
+
+def _skills(config: Config, plugins: list[Plugin]) -> list[Skill]:
+    """The first of a name wins: skills over commands, then the user's over the nearest project's."""
+    reader, places = Reader(config.disk), (config.user_dir, *config.project_dirs)
+    own = [skill for place in places for skill in reader.skills(place / "skills")]
+    own += [skill for place in places for skill in reader.commands(place / "commands")]
+    overrides = config.merged("skillOverrides")
+    own = [skill for skill in own if overrides.get(skill.tool.id) not in ("off", "user-invocable-only")]
+    winners: dict[str, Skill] = {}
+    for skill in own + [skill for plugin in plugins for skill in plugin.skills(config.disk)]:
+        winners.setdefault(skill.tool.id, skill)
+    return [skill for skill in winners.values() if skill.is_for_model]
+
+
+def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
+    """The last of a name wins: here the nearest project's beats the user's."""
+    reader = Reader(config.disk)
+    agents = [agent for plugin in plugins for agent in plugin.agents(config.disk)]
+    for place in (config.user_dir, *reversed(config.project_dirs)):
+        agents += reader.agents(place / "agents")
+    return list({agent.id: agent for agent in agents}.values())
+
+
+def _hider(config: Config) -> Callable[[Tool], bool]:
+    denied = [rule for permissions in config.values("permissions") for rule in strings(table(permissions).get("deny"))]
+    turned_off = strings(config.project_state.get("disabledMcpServers"))
+    prefixes = (f"mcp__plugin_{names.OWN_PLUGIN}_{names.OWN_PLUGIN}__", *map(names.id_prefix, turned_off))
+    mcp_rules = [rule for rule in denied if "(" not in rule]
+
+    def hides(tool: Tool) -> bool:
+        if tool.kind == "mcp":
+            return tool.id.startswith(prefixes) or any(names.rule_covers(rule, tool.id) for rule in mcp_rules)
+        # The host still lists a denied skill, but refuses to run it.
+        callers = ("Skill",) if tool.kind == "skill" else ("Agent", "Task")
+        spellings = ("", "(*)", f"({tool.id})", f"({tool.id} *)", f"({tool.id}:*)")
+        return any(caller + spelling in denied for caller in callers for spelling in spellings)
+
+    return hides

@@ -1,0 +1,81 @@
+"""Hook input to events, and replies to hook output. `hooks/claude.json` names the input's fields."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spotter import events
+from spotter.catalog.disk import table
+from spotter.events import Call, Event, Reply
+
+DEFAULT_AGENT = "general-purpose"
+
+
+def startup_folder() -> Path | None:
+    folder = os.environ.get("CLAUDE_PROJECT_DIR")
+    return Path(folder) if folder else None
+
+
+def parse(payload: Mapping[str, object]) -> Event | None:
+    """Anything unknown is no event: other programs send their own shapes to Claude's hooks."""
+
+    def text(key: str) -> str:
+        value = payload.get(key)
+        return value if isinstance(value, str) else ""
+
+    # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
+    folder = startup_folder() or Path(text("cwd"))
+    if not text("session_id") or not folder.is_absolute():
+        return None
+    common: dict[str, Any] = {
+        "conversation": text("session_id"),
+        "folder": folder,
+        "transcript": Path(text("transcript_path")) if text("transcript_path") else None,
+        "agent": text("agent_id"),
+    }
+    match text("event"):
+        case "UserPromptSubmit":
+            return events.PromptSubmitted(prompt=text("prompt"), **common)
+        case "PostToolBatch":
+            return events.ToolsCalled(calls=tuple(map(_call, _objects(text("calls")))), **common)
+        case "PreToolUse":
+            return events.AgentRequested(agent_type=text("agent_type") or DEFAULT_AGENT, task=text("prompt"), **common)
+        case "SubagentStart" if text("agent_id"):
+            return events.AgentStarted(agent_type=text("agent_type"), **common)
+        case "Stop":
+            # A shell left running, such as a development server, may never end.
+            tasks = _objects(text("background_tasks"))
+            running = any(t.get("type") in ("subagent", "workflow") and t.get("status") == "running" for t in tasks)
+            return events.TurnEnded(reply=text("reply"), agents_running=running, **common)
+        case "SessionStart":
+            return events.ContextReset(**common)
+    return None
+
+
+def render(payload: Mapping[str, object], reply: Reply) -> str:
+    output: dict[str, object] = {}
+    if reply.context:
+        output["hookSpecificOutput"] = {"hookEventName": payload["event"], "additionalContext": reply.context}
+    if reply.notices:
+        output["systemMessage"] = "\n".join(reply.notices)
+    return json.dumps(output) if output else ""
+
+
+def _objects(encoded: str) -> list[dict[str, Any]]:
+    """The host hands an array over as JSON text."""
+    try:
+        items = json.loads(encoded)
+    except (ValueError, RecursionError):
+        return []
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _call(call: dict[str, Any]) -> Call:
+    name, arguments = str(call.get("tool_name")), table(call.get("tool_input"))
+    if name == "Skill":
+        return Call("skill", str(arguments.get("skill")).strip().removeprefix("/"))
+    if name in ("Agent", "Task"):
+        return Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT))
+    return Call("mcp" if name.startswith("mcp__") else None, name)

@@ -1,0 +1,118 @@
+"""The plugins that are enabled in a folder, and what each one brings."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from spotter.catalog.disk import Disk, strings, table
+from spotter.hosts.claude.config import Config
+from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
+from spotter.hosts.claude.names import spell
+from spotter.model import Tool, project_root
+
+MANIFEST = Path(".claude-plugin", "plugin.json")
+_MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    id: str
+    root: Path
+    manifest: dict[str, Any]
+    entry: dict[str, Any]
+    """What the marketplace declares about it."""
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.get("name") or self.id.partition("@")[0])
+
+    @property
+    def is_messaging(self) -> bool:
+        return bool(self._declared("channels")) or bool(
+            _MESSAGING.search(" ".join(strings(self._declared("description"))))
+        )
+
+    def skills(self, disk: Disk) -> Iterator[Skill]:
+        reader = Reader(disk, self.name)
+        for path in self._paths("commands") or [self.root / "commands"]:
+            yield from reader.commands(path)
+        for commands in map(table, self._declared("commands")):
+            for name, command in commands.items():
+                for source in strings(table(command).get("source")):
+                    yield from reader.commands(self.root / source, name)
+        # Plugins that share a marketplace's root each take only the skills that their entry names.
+        shares_root = self.entry.get("skills") and self.entry.get("relativeSource") in ("./", ".")
+        folders = ([] if shares_root else [self.root / "skills"]) + self._paths("skills")
+        for folder in folders:
+            yield from (reader.single_skill(folder) if disk.is_file(folder / SKILL_FILE) else reader.skills(folder))
+        if not any(map(disk.is_dir, folders)) and not self.id.endswith("@skills-dir"):
+            yield from reader.single_skill(self.root)
+
+    def agents(self, disk: Disk) -> Iterator[Tool]:
+        reader = Reader(disk, self.name)
+        for path in self._paths("agents") or [self.root / "agents"]:
+            yield from reader.agents(path)
+
+    def server_entries(self, disk: Disk) -> dict[str, tuple[Path, object]]:
+        found: dict[str, tuple[Path, object]] = {}
+        for declared in (".mcp.json", *self._declared("mcpServers")):
+            if isinstance(declared, dict):
+                source, content = self.root / MANIFEST, declared
+            elif str(declared).endswith(".json"):
+                source, content = self.root / declared, disk.json(self.root / declared)
+            else:
+                continue
+            found |= {name: (source, entry) for name, entry in table(content.get("mcpServers", content)).items()}
+        return found
+
+    def variables(self, config: Config) -> dict[str, str]:
+        defaults = {key: table(option).get("default") for key, option in table(self.manifest.get("userConfig")).items()}
+        chosen = table(table(config.merged("pluginConfigs", trusted=True).get(self.id)).get("options"))
+        options = {
+            f"user_config.{key}": _as_text(value) for key, value in (defaults | chosen).items() if value is not None
+        }
+        data = config.user_dir / "plugins" / "data" / spell(self.id.replace("@", "-"))
+        return options | {"CLAUDE_PLUGIN_ROOT": str(self.root), "CLAUDE_PLUGIN_DATA": str(data)}
+
+    def _declared(self, key: str) -> list[Any]:
+        values = (source[key] for source in (self.manifest, self.entry) if source.get(key))
+        return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+    def _paths(self, key: str) -> list[Path]:
+        return [Path(os.path.normpath(self.root / path)) for path in strings(self._declared(key))]
+
+
+def enabled_plugins(config: Config) -> Iterator[Plugin]:
+    disk, switches = config.disk, config.merged("enabledPlugins")
+    installed = table(disk.json(config.user_dir / "plugins" / "installed_plugins.json").get("plugins"))
+    marketplaces = disk.json(config.user_dir / "plugins" / "known_marketplaces.json")
+    for plugin_id, installs in installed.items():
+        if switches.get(plugin_id) and (install := _install_for(config.folder, installs)):
+            entry = table(install.get("entryDeclarations"))
+            marketplace = table(marketplaces.get(plugin_id.rpartition("@")[2]))
+            root = Path(install["installPath"])
+            if table(marketplace.get("source")).get("source") == "directory" and "relativeSource" in entry:
+                # A marketplace that is a folder runs in place, not from the copy.
+                root = Path(str(marketplace.get("installLocation")), str(entry["relativeSource"]))
+            yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry)
+    for place in (config.user_dir, *([config.folder / ".claude"] if config.is_trusted else [])):
+        for folder in disk.children(place / "skills"):
+            if disk.is_dir(folder / MANIFEST.parent) and (manifest := disk.json(folder / MANIFEST)):
+                plugin = Plugin(f"{manifest.get('name') or folder.name}@skills-dir", folder, manifest, {})
+                if switches.get(plugin.id, manifest.get("defaultEnabled", True)):
+                    yield plugin
+
+
+def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:
+    """This project's own install, then the user's, then any other."""
+    candidates = [table(item) for item in (installs if isinstance(installs, list) else [installs])]
+    here = (str(folder), str(project_root(folder)))
+    usable = [install for install in candidates if isinstance(install.get("installPath"), str)]
+    return min(usable, key=lambda i: (i.get("projectPath") not in here, "projectPath" in i), default=None)
+
+
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,103 @@
+"""Claude Code's transcript. The format is internal, so whatever is not understood is passed over."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from spotter.audit.prompts import is_machine_text
+from spotter.catalog.disk import strings, table
+from spotter.catalog.sources import Offered
+from spotter.events import Event
+from spotter.hosts.claude.names import id_prefix
+from spotter.hosts.jsonl import Tail, lines_backwards, parse_object
+from spotter.model import Exchange, Tool
+from spotter.text import head_and_tail
+
+EXCHANGES = 3
+MESSAGE_CHARS = 4000
+DESCRIPTION_CHARS = 4000
+_UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
+
+
+class Listing:
+    def __init__(self, transcript: Path) -> None:
+        self._tail = Tail(transcript)
+        self._tools: dict[str, Tool] = {}
+        self._withdrawn: set[str] = set()
+        self._skills: set[str] = set()
+        self._servers: dict[str, list[str]] = {}
+        self._offered: Offered | None = None
+
+    def read(self) -> Offered | None:
+        marked = (line for line in self._tail.new_lines() if b'"deferred_tools_' in line or b'"skill_listing"' in line)
+        attachments = [attachment for line in marked if (attachment := table(parse_object(line).get("attachment")))]
+        for attachment in attachments:
+            self._apply(attachment)
+        if attachments:
+            self._offered = Offered(
+                tools=tuple(self._tools.values()),
+                withdrawn=frozenset(self._withdrawn),
+                skills=frozenset(self._skills),
+                unavailable_servers=frozenset(name for key in _UNAVAILABLE for name in self._servers.get(key, ())),
+                pending_prefixes=tuple(map(id_prefix, self._servers.get("pendingMcpServers", ()))),
+            )
+        return self._offered
+
+    def _apply(self, attachment: dict[str, Any]) -> None:
+        match attachment.get("type"):
+            case "skill_listing":
+                self._skills.update(strings(attachment.get("names")))
+            case "deferred_tools_record":
+                for entry in map(table, _list(attachment.get("entries"))):
+                    if (tool := self._tools.get(str(entry.get("name")))) and isinstance(entry.get("description"), str):
+                        self._tools[tool.id] = replace(tool, description=entry["description"][:DESCRIPTION_CHARS])
+            case "deferred_tools_delta":
+                for tool_id in strings(attachment.get("removedNames")):
+                    self._tools.pop(tool_id, None)
+                    self._withdrawn.add(tool_id)
+                for tool_id in strings(attachment.get("addedNames")) + strings(attachment.get("readdedNames")):
+                    server, _, name = tool_id.removeprefix("mcp__").partition("__")
+                    if tool_id.startswith("mcp__") and name:
+                        self._tools.setdefault(tool_id, Tool(tool_id, "mcp", name, "", server, deferred=True))
+                        self._withdrawn.discard(tool_id)
+                for key in attachment.keys() & {*_UNAVAILABLE, "pendingMcpServers"}:
+                    self._servers[key] = [str(table(item).get("name", item)) for item in _list(attachment[key])]
+
+
+def exchanges(transcript: Path, end: int) -> list[Exchange]:
+    found: list[Exchange] = []
+    reply = ""
+    for line in lines_backwards(transcript, end):
+        if b'"tool_use_id"' in line or b'"message"' not in line:
+            continue
+        row = parse_object(line)
+        text = _spoken_text(row)
+        if row.get("type") == "assistant":
+            reply = reply or text
+        elif row.get("type") == "user" and text and not is_machine_text(text):
+            found.insert(0, Exchange(text, reply))
+            reply = ""
+            if len(found) == EXCHANGES:
+                break
+    return found
+
+
+def agent_task(event: Event) -> str:
+    if event.transcript is None:
+        return ""
+    own = event.transcript.with_suffix("") / "subagents" / f"agent-{event.agent}.jsonl"
+    rows = map(parse_object, Tail(own).new_lines())
+    return next((_spoken_text(row) for row in rows if row.get("type") == "user"), "")
+
+
+def _spoken_text(row: dict[str, Any]) -> str:
+    if row.get("isMeta") or row.get("isCompactSummary"):
+        return ""
+    content = table(row.get("message")).get("content")
+    parts = [content] if isinstance(content, str) else [table(block).get("text") for block in _list(content)]
+    text = head_and_tail("\n".join(strings(parts)), MESSAGE_CHARS)
+    return "" if text.startswith("[Request interrupted") else text
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
