@@ -1,0 +1,88 @@
+"""Haiku, through the user's own Claude Code and its credentials."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.processes import host_executable, run_bounded
+from spotter.text import clip, mask_secrets, one_line
+
+_FLAGS = (
+    *("-p", "--safe-mode", "--no-session-persistence", "--tools", ""),
+    *("--model", "haiku", "--effort", "low", "--max-turns", "2", "--output-format", "json"),
+)
+_ENVIRONMENT = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "MAX_THINKING_TOKENS": "0",
+}
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def find_claude() -> str | None:
+    host = host_executable()
+    if host and (host.name.startswith("claude") or host.parts[-3:-1] == ("claude", "versions")):
+        return str(host)
+    installed_by_itself = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
+    return shutil.which("claude") or shutil.which("claude", path=installed_by_itself)
+
+
+class HaikuJudge:
+    name = "haiku"
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder  # A project's settings may choose the provider and the credentials.
+
+    def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
+        claude = find_claude()
+        if not claude:
+            raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
+        try:
+            done = run_bounded(
+                [claude, *_FLAGS, "--system-prompt", instructions, "--json-schema", schema],
+                # The user's settings could turn attachments back on, and then `@path` would send that file.
+                stdin=document.replace("@", "\\u0040"),
+                seconds=seconds,
+                cwd=self._folder,
+                env=child_environment(self.name) | _ENVIRONMENT,
+            )
+        except subprocess.TimeoutExpired:
+            raise timed_out(seconds) from None
+        except OSError as error:
+            raise JudgeError("unavailable", f"The judge could not start: {error}. Check `claude`.") from error
+        result = _result(done.stdout)
+        if done.returncode or result.get("is_error"):
+            raise _classify(result, done)
+        usage = result.get("usage") or {}
+        return Answer(
+            result.get("structured_output") or result.get("result") or done.stdout,
+            sum(usage.get(count) or 0 for count in _INPUT_COUNTS) if usage else None,
+            usage.get("output_tokens"),
+        )
+
+
+def _result(output: str) -> dict[str, Any]:
+    try:
+        parsed = json.loads(output)
+    except ValueError:
+        return {}
+    last = parsed[-1] if parsed and isinstance(parsed, list) else parsed  # A list when `verbose` is set.
+    return last if isinstance(last, dict) else {}
+
+
+def _classify(result: dict[str, Any], done: subprocess.CompletedProcess[str]) -> JudgeError:
+    status = result.get("api_error_status")
+    said = one_line(str(result.get("result") or done.stderr or ("" if result else done.stdout))[:2000])
+    if status in (401, 403) or result.get("api_error") == "no_credential" or "/login" in said:
+        remedy = "Run /login, or check your API key. CLAUDE_CODE_OAUTH_TOKEN reaches it only from the settings' env."
+        return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
+    if status == 429:
+        return JudgeError("rate_limited", "The judge is rate limited. Wait, or lower judge_budget.")
+    if str(result.get("subtype")).startswith("error_max"):
+        return unreadable("it did not fit the schema")
+    cause = clip(mask_secrets(said), 160) or f"exit status {done.returncode}"
+    return JudgeError("unavailable", f"The judge failed ({cause}). Check that `claude -p --model haiku` works.")

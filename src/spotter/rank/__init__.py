@@ -1,0 +1,1 @@
+"""Local ranking: which tools fit a request, and how sure that is."""
