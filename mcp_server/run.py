@@ -1,0 +1,10 @@
+"""Run a module with the plugin's own code first on the path: `run.py MODULE [ARGUMENT ...]`."""
+
+import runpy
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    here = Path(__file__).resolve().parent
+    sys.path[:0] = [str(here), str(here.parent / "src")]
+    runpy.run_module(sys.argv.pop(1), run_name="__main__")

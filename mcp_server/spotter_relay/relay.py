@@ -1,0 +1,162 @@
+"""Routes messages between host and worker, and answers for a worker that is absent or late."""
+
+from __future__ import annotations
+
+import json
+import queue
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from spotter_relay.paths import PLUGIN_ROOT, SERVER_DIR
+from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
+from spotter_relay.wire import Message, member, text_result
+from spotter_relay.worker import Worker
+
+HOOK_TOOL = "hook"
+HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
+TOOL_SECONDS = 120.0
+START_SECONDS = 60.0
+IDLE_SECONDS = 3600.0
+POLL_SECONDS = 0.25
+PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+HANDSHAKE_ID = "spotter-relay-handshake"
+SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
+
+
+class Call(NamedTuple):
+    message: Message
+    is_hook: bool
+    deadline: float
+
+
+class Relay:
+    """All state changes on the thread that calls `run`; other threads only post to `inbox`."""
+
+    def __init__(self, home: Path, host: str, answer: Callable[[Message], None], dormant: bool) -> None:
+        self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
+        self._answer, self._dormant = answer, dormant
+        self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
+        self._version = json.loads((PLUGIN_ROOT / ".claude-plugin" / "plugin.json").read_bytes())["version"]
+        self._tools = json.loads((SERVER_DIR / "tools.json").read_bytes())
+        self._calls: dict[int | str, Call] = {}
+        self._told: set[str] = set()
+        self._starting_since: float | None = None
+        self._last_call_at = time.monotonic()
+
+    def run(self) -> None:
+        """Serve until the host's input ends."""
+        while True:
+            try:
+                sender, message = self.inbox.get(timeout=self._seconds_to_next_check())
+            except queue.Empty:
+                pass
+            else:
+                if sender is None and message is None:
+                    return
+                if sender is None and message is not None:
+                    self._from_host(message)
+                elif sender is self._supervisor.worker:
+                    self._from_worker(message)
+            self._expire_calls()
+            self._tend_worker()
+
+    def _from_host(self, message: Message) -> None:
+        method, params = message.get("method"), member(message, "params")
+        if method == "notifications/cancelled":
+            self._calls = {key: call for key, call in self._calls.items() if key != params.get("requestId")}
+        elif method is None or "id" not in message:
+            return
+        elif method == "tools/call":
+            self._accept_call(message, params)
+        elif method == "initialize":
+            asked = params.get("protocolVersion")
+            greeting: Message = {
+                "protocolVersion": asked if asked in PROTOCOLS else PROTOCOLS[-1],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "spotter", "version": self._version},
+            }
+            self._answer({"id": message["id"], "result": greeting})
+        elif method == "tools/list":
+            self._answer({"id": message["id"], "result": {"tools": self._tools}})
+        elif method == "ping":
+            self._answer({"id": message["id"], "result": {}})
+        else:  # For `server/discover`, this makes the host fall back to `initialize`.
+            self._answer({"id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
+
+    def _accept_call(self, message: Message, params: Message) -> None:
+        is_hook = params.get("name") == HOOK_TOOL
+        if self._dormant:
+            text = "" if is_hook else "Spotter is off inside a judge's process."
+            return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
+        patience = member(params, "arguments").get("patience")
+        seconds = patience if isinstance(patience, (int, float)) else HOOK_SECONDS
+        self._last_call_at = time.monotonic()
+        deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
+        self._calls[message["id"]] = Call(message, is_hook, deadline)
+        if self._supervisor.worker and self._starting_since is None:
+            self._supervisor.worker.send(message)
+
+    def _from_worker(self, message: Message | None) -> None:
+        worker = self._supervisor.worker
+        assert worker
+        if message is None:
+            self._replace_worker("stopped")
+        elif message.get("id") == HANDSHAKE_ID:
+            self._starting_since = None
+            worker.send({"method": "notifications/initialized"})
+            for call in self._calls.values():
+                worker.send(call.message)
+        elif "method" not in message and message.get("id") in self._calls:
+            if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
+                self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
+            else:
+                del self._calls[message["id"]]
+                self._answer(message)
+
+    def _expire_calls(self) -> None:
+        late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
+        if late and self._starting_since is None:
+            self._replace_worker("did not answer in time")
+            return
+        for key in late:
+            self._answer_for_worker(key, SLOW_START)
+
+    def _tend_worker(self) -> None:
+        now, supervisor = time.monotonic(), self._supervisor
+        if self._dormant or (not self._calls and now - self._last_call_at > IDLE_SECONDS):
+            supervisor.dismiss_worker()
+        elif supervisor.worker is None:
+            if worker := supervisor.try_start():
+                self._starting_since = now
+                client = {"name": "spotter-relay", "version": self._version}
+                params = {"protocolVersion": PROTOCOLS[-1], "capabilities": {}, "clientInfo": client}
+                worker.send({"id": HANDSHAKE_ID, "method": "initialize", "params": params})
+            else:
+                for key in list(self._calls):
+                    self._answer_for_worker(key, supervisor.outage or SLOW_START)
+        elif self._starting_since is not None and now - self._starting_since > START_SECONDS:
+            self._replace_worker("did not start")
+
+    def _replace_worker(self, what_happened: str) -> None:
+        outage = self._supervisor.discard_worker(what_happened)
+        self._starting_since = None
+        for key in list(self._calls):
+            self._answer_for_worker(key, outage)
+
+    def _answer_for_worker(self, key: int | str, outage: Outage) -> None:
+        if not self._calls.pop(key).is_hook:
+            result = text_result(outage.text, is_error=True)
+        elif outage.kind in self._told:
+            result = text_result("")
+        else:
+            self._told.add(outage.kind)
+            result = text_result(json.dumps({"systemMessage": outage.text}))
+        self._answer({"id": key, "result": result})
+
+    def _seconds_to_next_check(self) -> float | None:
+        idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
+        if self._supervisor.worker is None:
+            return None if self._dormant or idle_in < 0 else POLL_SECONDS
+        return POLL_SECONDS if self._calls or self._starting_since is not None else max(idle_in, POLL_SECONDS)

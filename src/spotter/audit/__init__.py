@@ -1,0 +1,1 @@
+"""The audit: what to do about each event of a conversation."""

@@ -1,0 +1,143 @@
+"""What each event of a conversation means for its turn."""
+
+from spotter.audit import prompts
+from spotter.audit.runner import Runner
+from spotter.audit.scene import Scene
+from spotter.audit.subagents import TaskBoard
+from spotter.background import Background
+from spotter.events import (
+    AgentRequested,
+    AgentStarted,
+    Call,
+    ContextReset,
+    PromptSubmitted,
+    Reply,
+    ToolsCalled,
+    TurnEnded,
+)
+from spotter.model import Request
+from spotter.store import audits, findings, turns
+from spotter.store.database import Database
+from spotter.store.turns import Turn
+from spotter.text import head_and_tail
+
+PROMPT_CHARS = 16_000
+
+
+class Auditor:
+    def __init__(self, db: Database, background: Background) -> None:
+        self._db, self._background = db, background
+        self._runner = Runner(db, background)
+        self._tasks = TaskBoard()
+        self._last_prompt: tuple[int, str] = (0, "")
+
+    def handle(self, scene: Scene) -> Reply:
+        match event := scene.event:
+            case PromptSubmitted():
+                return self._on_prompt(scene, head_and_tail(event.prompt, PROMPT_CHARS))
+            case ToolsCalled():
+                return self._on_tools(scene, event.calls)
+            case TurnEnded() if not event.agents_running:
+                return self._on_turn_end(scene, head_and_tail(event.reply, PROMPT_CHARS))
+            case AgentRequested():
+                self._tasks.post(event)
+            case AgentStarted():
+                if task := self._tasks.claim(event):
+                    return self._advise_sub_agent(scene, event.agent_type, task, set())
+            case ContextReset():
+                findings.forget_context(self._db, event.conversation, event.agent)
+        return Reply()
+
+    def _on_prompt(self, scene: Scene, prompt: str) -> Reply:
+        previous = scene.latest_turn()
+        if prompts.is_machine_text(prompt):  # It continues the user's turn.
+            turn = previous or scene.start_turn()
+            audits.add(self._db, turn, stage="user_input", route="skip", outcome="skipped", detail="machine text")
+            return Reply()
+        with self._db.transaction():
+            left_open = bool(previous and (previous.left_open or findings.pending(self._db, previous)))
+            if previous:
+                scene.delivery.close(previous, "unknown")
+            turn = scene.start_turn()
+            if prompts.is_withdrawal(prompt):
+                scene.delivery.expire_queued(turn)
+            if command := prompts.typed_command(prompt):
+                turn = scene.delivery.note_use(turn, scene.labels((Call("skill", command),)))
+        self._tasks.clear()
+        self._last_prompt = turn.id, prompt
+        earlier = scene.exchanges if prompts.is_bare_follow_up(prompt) else ()
+        self._runner.audit(scene, turn, Request(prompt, earlier=earlier), left_open=left_open)
+        with self._db.transaction():
+            return scene.delivery.deliver(turn, "user_input", "turn_end")
+
+    def _on_tools(self, scene: Scene, calls: tuple[Call, ...]) -> Reply:
+        event, labels = scene.event, scene.labels(calls)
+        with self._db.transaction():
+            if event.agent and labels and (parent := turns.latest(self._db, event.conversation)):
+                scene.delivery.note_use(parent, labels)
+            if turn := scene.latest_turn():
+                turn = scene.delivery.note_use(turn, labels)
+                scene.delivery.note_other_choice(turn, bool(labels))
+                return scene.delivery.deliver(turn, "tool_choice", "user_input")
+        if (agent_type := self._tasks.take_unpaired(event.agent)) and (task := scene.host.agent_task(event)):
+            return self._advise_sub_agent(scene, agent_type, task, labels)
+        return Reply()
+
+    def _advise_sub_agent(self, scene: Scene, agent_type: str, task: str, used: set[str]) -> Reply:
+        turn = turns.add_used(self._db, scene.start_turn(), used)
+        allowed = scene.host.callable_by(agent_type, scene.tools)
+        self._runner.audit(scene, turn, Request(head_and_tail(task, PROMPT_CHARS)), allowed=allowed)
+        with self._db.transaction():
+            return scene.delivery.deliver(turn, "user_input")
+
+    def _on_turn_end(self, scene: Scene, reply: str) -> Reply:
+        with self._db.transaction():
+            turn = scene.latest_turn()
+            if turn is None:
+                return Reply()
+            is_first_end = turn.ended_at is None
+            amending = is_first_end and scene.settings.on_stop == "amend" and scene.settings.mode == "advise"
+            if is_first_end:
+                turns.end(self._db, turn, self._leaves_something_open(turn, reply))
+            if not amending:
+                self._close(scene, turn)
+        if amending:
+            return self._amend(scene, turn, reply)
+        if is_first_end:
+            self._background.start(lambda: self._runner.audit(scene, turn, self._ending(scene, turn, reply)))
+        return Reply()
+
+    def _amend(self, scene: Scene, turn: Turn, reply: str) -> Reply:
+        if judging := self._runner.audit(scene, turn, self._ending(scene, turn, reply)):
+            judging.join(scene.settings.judge_timeout + 1)
+        with self._db.transaction():
+            answer = scene.delivery.deliver(turn, "turn_end", "user_input", amending=True)
+            if not answer.context:
+                self._close(scene, turn)
+        return answer
+
+    def _ending(self, scene: Scene, turn: Turn, reply: str) -> Request:
+        used = frozenset(label.partition(":")[2] for label in turn.used)
+        return Request(self._prompt_of(turn) or _last_prompt(scene), reply, used, scene.exchanges[:-1])
+
+    def _prompt_of(self, turn: Turn) -> str:
+        turn_id, prompt = self._last_prompt
+        return prompt if turn_id == turn.id else ""
+
+    def _leaves_something_open(self, turn: Turn, reply: str) -> bool:
+        """Whether a bare "go on" could now set work in motion."""
+        prompt = self._prompt_of(turn)
+        if reply.rstrip().endswith(("?", "？")):
+            return True
+        if prompts.is_withdrawal(prompt) or (prompt and prompts.is_bare_follow_up(prompt) and not turn.chosen):
+            return False
+        return not turn.acted or not turn.used.issuperset(turn.chosen)
+
+    def _close(self, scene: Scene, turn: Turn) -> None:
+        scene.delivery.close(turn, "ignored")
+        findings.settle_sub_agents(self._db, turn.conversation)
+
+
+def _last_prompt(scene: Scene) -> str:
+    """For a worker that started in the middle of the turn."""
+    return scene.exchanges[-1].prompt if scene.exchanges else ""

@@ -1,0 +1,43 @@
+"""All that the audit needs from a host."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from spotter.catalog.sources import Discoverer, Offered
+from spotter.events import Call, Event, Reply
+from spotter.model import Exchange, Tool
+
+
+class Listing(Protocol):
+    def read(self) -> Offered | None:
+        """Read what is new in one transcript, and return what the model has been shown so far."""
+        ...
+
+
+class Host(Discoverer, Protocol):
+    own_judge: str
+
+    def startup_folder(self) -> Path | None:
+        """The project, if it is known before the first hook."""
+        ...
+
+    def parse(self, payload: Mapping[str, object]) -> Event | None: ...
+
+    def render(self, payload: Mapping[str, object], reply: Reply) -> str: ...
+
+    def how_to_call(self, tool: Tool) -> str: ...
+
+    def resolve(self, call: Call, tools: Sequence[Tool]) -> Tool | None: ...
+
+    def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]: ...
+
+    def listing(self, transcript: Path) -> Listing | None: ...
+
+    def exchanges(self, transcript: Path, end: int) -> list[Exchange]:
+        """The last few turns within the first `end` bytes, oldest first."""
+        ...
+
+    def agent_task(self, event: Event) -> str:
+        """What the sub-agent that sent `event` was asked, once its transcript exists."""
+        ...

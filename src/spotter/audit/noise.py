@@ -1,0 +1,41 @@
+"""Why good-looking advice may still go unsaid."""
+
+import time
+
+from spotter.model import Advice
+from spotter.store import findings
+from spotter.store.database import Database
+from spotter.store.retention import DAY
+from spotter.store.turns import Turn
+
+RECENT_TURNS = 6
+"""The turn of a hint and the five after it."""
+FREE_IGNORES = 2
+WRONG_COUNTS_AS = 3
+MEMORY_SECONDS = 30 * DAY
+HEADROOM_KEPT = 0.6
+
+
+def recent_labels(db: Database, turn: Turn, this_turn_too: bool = True) -> set[str]:
+    recent = findings.in_context(db, turn, RECENT_TURNS)
+    return {finding.label for finding in recent if this_turn_too or finding.turn != turn.id}
+
+
+def is_damped(db: Database, turn: Turn, advice: Advice, sure_score: float) -> bool:
+    """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
+    strikes = _strikes(db, turn, advice) - FREE_IGNORES
+    usual_bar = sure_score if advice.source == "local" else 0.0
+    return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes
+
+
+def _strikes(db: Database, turn: Turn, advice: Advice) -> int:
+    """Counted back to the last time that the tool was adopted or marked useful."""
+    by_turn: dict[int, int] = {}
+    for finding in findings.history(db, turn.project, advice, time.time() - MEMORY_SECONDS):
+        if finding.feedback == "wrong":
+            by_turn[finding.turn] = WRONG_COUNTS_AS
+        elif finding.feedback == "useful" or finding.outcome == "adopted":
+            break
+        elif finding.outcome == "ignored" and finding.delivery == "shown":
+            by_turn.setdefault(finding.turn, 1)
+    return sum(by_turn.values())

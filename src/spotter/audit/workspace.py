@@ -1,0 +1,59 @@
+"""One project's catalog and index, kept current while a conversation runs."""
+
+import threading
+from pathlib import Path
+
+from spotter.audit.host import Host, Listing
+from spotter.background import Background
+from spotter.catalog import refresh
+from spotter.catalog.catalog import Catalog
+from spotter.model import Tool, project_root
+from spotter.rank.live import LiveIndex
+from spotter.settings import load_settings
+from spotter.store.database import Database
+
+
+class Workspace:
+    def __init__(self, db: Database, host: Host, folder: Path, background: Background) -> None:
+        self.folder = folder
+        self.project = str(project_root(folder))
+        self.catalog = Catalog(db, host, folder)
+        self.index = LiveIndex(db, background)
+        self._db, self._host, self._background = db, host, background
+        self._transcript: Path | None = None
+        self._listing: Listing | None = None
+        self._reading = threading.Lock()
+        self._refreshing = threading.Lock()
+
+    def tools_for_prompt(self, transcript: Path | None) -> tuple[Tool, ...]:
+        # A transcript that we have not seen grow may be long, and tells of the servers of an earlier run.
+        if transcript and transcript == self._transcript and not self._reading.locked():
+            self._reconcile(transcript)
+        before, now = self.catalog.last_snapshot(), self.catalog.snapshot()
+        if now is not before:
+            self.catch_up(None)
+        return now.tools
+
+    def follows(self, transcript: Path | None) -> bool:
+        return transcript in (None, self._transcript)
+
+    def catch_up(self, transcript: Path | None) -> None:
+        """In the background: read the transcript, probe the servers that are due, and index the result."""
+
+        def job() -> None:
+            if transcript:
+                self._reconcile(transcript)
+            self.index.prepare(self.catalog.snapshot().tools)
+            with self._refreshing:
+                if jobs := self.catalog.due(load_settings(self._db.home).settings.no_probe):
+                    refresh.run(self._db, jobs)
+                    self.index.prepare(self.catalog.snapshot().tools)
+
+        self._background.start(job)
+
+    def _reconcile(self, transcript: Path) -> None:
+        with self._reading:
+            if transcript != self._transcript:
+                self._transcript, self._listing = transcript, self._host.listing(transcript)
+            if self._listing:
+                self.catalog.reconcile(self._listing.read())

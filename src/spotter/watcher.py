@@ -1,0 +1,90 @@
+"""The hook entry point: the one place that catches everything, so that the turn always goes on."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from spotter.audit.auditor import Auditor
+from spotter.audit.host import Host
+from spotter.audit.scene import Scene
+from spotter.audit.workspace import Workspace
+from spotter.background import Background
+from spotter.errors import SpotterError
+from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.settings import load_settings
+from spotter.store import notices, retention
+from spotter.store.database import Database
+
+log = logging.getLogger(__name__)
+
+
+class Watcher:
+    def __init__(self, host: Host, home: Path) -> None:
+        self.host, self.home = host, home
+        self.background = Background(self._note_failure)
+        self._opening = threading.RLock()
+        self._opened: tuple[Database, Auditor] | None = None
+        self._workspaces: dict[Path, Workspace] = {}
+        # In memory, because the store may be what failed.
+        self._failures_seen: set[str] = set()
+        self._failures_to_tell: list[str] = []
+
+    def warm_up(self) -> None:
+        if folder := self.host.startup_folder():
+            self.background.start(lambda: self.workspace(folder))
+
+    def handle(self, payload: Mapping[str, object]) -> str:
+        """Answer one hook, in the host's own format."""
+        reply = Reply()
+        try:
+            if event := self.host.parse(payload):
+                reply = self._handle(event)
+        except Exception as error:
+            self._note_failure(error)
+        failures, self._failures_to_tell = self._failures_to_tell, []
+        return self.host.render(payload, Reply(reply.context, (*reply.notices, *failures)))
+
+    def workspace(self, folder: Path) -> Workspace:
+        with self._opening:
+            if folder not in self._workspaces:
+                self._workspaces[folder] = Workspace(self._open()[0], self.host, folder, self.background)
+                self._workspaces[folder].catch_up(None)
+            return self._workspaces[folder]
+
+    def _handle(self, event: Event) -> Reply:
+        db, auditor = self._open()
+        workspace, loaded = self.workspace(event.folder), load_settings(self.home)
+        if isinstance(event, PromptSubmitted):
+            tools = workspace.tools_for_prompt(event.transcript)
+        else:
+            tools = workspace.catalog.last_snapshot().tools
+        scene = Scene(db, self.host, workspace, event, loaded.settings, tools)
+        for problem in loaded.problems:
+            scene.tell_once(problem, f"Spotter: {problem}")
+        reply = auditor.handle(scene)
+        if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
+            workspace.catch_up(event.transcript)
+        return Reply(reply.context, (*reply.notices, *notices.take(db, event.conversation)))
+
+    def _open(self) -> tuple[Database, Auditor]:
+        with self._opening:
+            if self._opened is None:
+                db = Database(self.home)
+                self._opened = db, Auditor(db, self.background)
+                self.background.start(lambda: retention.tidy(db))
+            return self._opened
+
+    def _note_failure(self, error: Exception) -> None:
+        log.error("failed", exc_info=error)
+        if isinstance(error, SpotterError):
+            text = f"Spotter cannot audit: {error}"
+        elif isinstance(error, sqlite3.Error):
+            text = f"Spotter cannot use its database ({error}). Check the disk and {self.home / 'spotter.db'}."
+        else:
+            log_path = self.home / "logs" / "worker.log"
+            text = f"Spotter skipped an audit after an unexpected {type(error).__name__}. Details are in {log_path}."
+        if text not in self._failures_seen:
+            self._failures_seen.add(text)
+            self._failures_to_tell.append(text)
