@@ -1,0 +1,51 @@
+"""The `spotter` command. Commands import the core inside their bodies, so that `--help` stays quick."""
+
+import io
+import sqlite3
+import sys
+from typing import Annotated
+
+import typer
+
+from spotter.bundle import version
+from spotter.cli import audit, db, findings
+from spotter.cli.output import warn
+from spotter.errors import SpotterError
+
+app = typer.Typer(
+    name="spotter",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(audit.audit)
+app.add_typer(db.app, name="db")
+app.add_typer(findings.app, name="findings")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"spotter {version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", "-v", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Names the installed skill, sub-agent or MCP tool that a coding agent is about to miss."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="spotter")
+    except SpotterError as error:
+        warn(str(error))
+        sys.exit(1)
+    except sqlite3.Error as error:
+        warn(f"The database cannot be used: {error}. Check the disk and Spotter's home, then try again.")
+        sys.exit(1)

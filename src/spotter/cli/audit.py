@@ -1,0 +1,34 @@
+"""`spotter audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, Project
+
+
+def audit(
+    prompt: Annotated[str | None, typer.Argument(help="The prompt to audit.", show_default=False)] = None,
+    reply: Annotated[str | None, typer.Option(help="Audit this reply to the prompt instead.")] = None,
+    batch: Annotated[bool, typer.Option("--batch", help="Read JSON lines and write one for each.")] = False,
+    catalog: CatalogFile = None,
+    judge: JudgeChoice = None,
+    project: Project = Path(),
+    host_agent: HostAgent = "claude",
+    as_json: AsJson = False,
+) -> None:
+    """Say which installed tool a prompt calls for, if any."""
+    if batch == (prompt is not None):
+        raise typer.BadParameter("give either a PROMPT or --batch")
+
+    from spotter.cli.audit_session import AuditSession
+    from spotter.cli.context import Context
+    from spotter.model import Request
+
+    session = AuditSession(Context(project, host_agent), catalog, judge)
+    if prompt is None:
+        session.run_batch()
+    else:
+        session.run_one(Request(prompt, reply), as_json)
+    raise typer.Exit(1 if session.has_failed else 0)

@@ -1,0 +1,76 @@
+"""Runs the audits of one `spotter audit` command and prints them."""
+
+import json
+import sys
+from pathlib import Path
+
+from spotter.audit.cases import Case, bad_input
+from spotter.audit.once import Result, audit_once
+from spotter.cli.context import Context
+from spotter.cli.output import print_json, warn
+from spotter.model import Request
+from spotter.text import one_line
+
+LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
+
+
+class AuditSession:
+    def __init__(self, context: Context, catalog_file: Path | None, judge: str | None) -> None:
+        self.has_failed = False
+        self._context = context
+        self._judge = context.judge(judge)
+        self._judge_is_required = (judge or context.settings.judge) != "auto"
+        self._index = context.index(context.tools(catalog_file))
+        self._warned: set[str] = set()
+
+    def run_one(self, request: Request, as_json: bool) -> None:
+        result = self.audit(request)
+        if as_json:
+            print_json(self._as_json(result))
+            return
+        for advice in result.advice:
+            print(one_line(f"{advice.tool.id} ({advice.tool.kind}, {advice.source}): {advice.reason}"))
+        if not result.advice:
+            print(f"No advice: {self._why_silent(result)}.")
+
+    def run_batch(self) -> None:
+        for number, raw in enumerate(sys.stdin.buffer, start=1):
+            if not (line := raw.decode("utf-8-sig", "replace")).strip():
+                continue
+            try:
+                request = Case.model_validate(json.loads(line)).request()
+            except (ValueError, RecursionError) as error:
+                message = str(bad_input(f"line {number}", error, LINE_REMEDY))
+                self.has_failed = True
+                warn(message)
+                output: dict[str, object] = {"advice": [], "shortlist": [], "route": "skip", "error": message}
+            else:
+                output = self._as_json(self.audit(request))
+            print(json.dumps(output), flush=True)
+
+    def audit(self, request: Request) -> Result:
+        result = audit_once(request, self._index, self._judge, self._context.settings)
+        if error := result.judge_error:
+            self.has_failed |= self._judge_is_required
+            if error.failure not in self._warned:
+                self._warned.add(error.failure)
+                warn(f"{error} The advice is from local ranking alone.")
+        return result
+
+    def _why_silent(self, result: Result) -> str:
+        if result.plan.route == "skip":
+            return result.plan.why
+        if result.judge_ms is not None and not result.judge_error:
+            return "the judge chose nothing"
+        if result.plan.route == "wait":
+            return one_line(f"{result.plan.tools[0].id} may fit, but only a judge could confirm it")
+        return "no installed tool clearly fits"
+
+    def _as_json(self, result: Result) -> dict[str, object]:
+        output: dict[str, object] = {
+            "advice": [advice.tool.id for advice in result.advice],
+            "shortlist": [tool.id for tool in result.plan.tools],
+            "route": result.plan.route,
+            "ranking": "semantic" if self._index.is_semantic else "lexical",
+        }
+        return output | ({"error": str(result.judge_error)} if result.judge_error else {})

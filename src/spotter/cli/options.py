@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HostAgent = Annotated[Literal["claude"], typer.Option("--host-agent", help="Whose catalog.")]
+Project = Annotated[
+    Path,
+    typer.Option("--project", exists=True, file_okay=False, help="The project's folder.", show_default=False),
+]
+CatalogFile = Annotated[
+    Path | None,
+    typer.Option("--catalog", metavar="FILE", help="Use these tools, as `db list --json` prints them."),
+]
+JudgeChoice = Annotated[
+    Literal["auto", "haiku", "none"] | None, typer.Option("--judge", help="Override the judge setting.")
+]

@@ -1,0 +1,36 @@
+"""The JSON shapes that users' programs rely on. Fields may be added, never changed."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from spotter.model import Kind, Stage
+from spotter.store.findings import Delivery, Feedback, Finding, Outcome
+
+
+def local_time(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(int(timestamp)).astimezone()
+
+
+class FindingView(BaseModel):
+    id: int
+    created_at: datetime
+    tool: str
+    kind: Kind
+    stage: Stage
+    outcome: Outcome
+    delivery: Delivery
+    source: str
+    score: float
+    reason: str | None
+    excerpt: str | None
+    feedback: Feedback | None
+    host: str
+    project: str
+    conversation: str
+    agent: str | None
+
+    @classmethod
+    def of(cls, finding: Finding) -> "FindingView":
+        tidied = {"created_at": local_time(finding.created_at), "score": round(finding.score, 3)}
+        return cls.model_validate(vars(finding) | tidied | {"agent": finding.agent or None})
