@@ -1,0 +1,104 @@
+import os
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from rig import examples
+from rig.models import Models
+from rig.run_claude import Claude
+from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
+from spotter.rank.download import ensure_model
+from spotter.store.database import Database
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and IS_CI:
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def model_dir():
+    with mock.patch.dict(os.environ, NETWORK, clear=True):
+        return ensure_model(REPO / ".cache")
+
+
+@pytest.fixture(autouse=True)
+def box(model_dir):
+    """Every test runs in a scratch home, with this process's own environment replaced."""
+    with tempfile.TemporaryDirectory(prefix="spotter-", ignore_cleanup_errors=True) as root:
+        sandbox = Sandbox(Path(root).resolve(), model_dir)
+        with mock.patch.dict(os.environ, sandbox.env, clear=True):
+            yield sandbox
+
+
+@pytest.fixture
+def db(box):
+    database = Database(box.spotter_home)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def stocked(box):
+    for skill in (examples.RELEASE, examples.MIGRATION, examples.POSTMORTEM):
+        box.add_skill(*skill)
+    box.add_agent(*examples.AUDITOR)
+
+
+@pytest.fixture
+def node_modules():
+    if not PROGRAMS["node"] or not NODE_MODULES.exists():
+        pytest.skip("needs Node.js and the pinned packages, which `make test` installs")
+    return NODE_MODULES
+
+
+@pytest.fixture
+def models():
+    with Models() as api:
+        yield api
+        api.judge_may_answer.set()
+
+
+@pytest.fixture
+def bare_claude(box, models, node_modules):
+    """The real host without Spotter."""
+    binary = min(node_modules.glob(f"@anthropic-ai/claude-code-{sys.platform}-*/claude"), key=lambda p: len(str(p)))
+    claude = Claude(binary, box.root, models.url)
+    claude.env |= box.env
+    box.set_state(
+        hasCompletedOnboarding=True, customApiKeyResponses={"approved": [claude.env["ANTHROPIC_API_KEY"][-20:]]}
+    )
+    return claude
+
+
+@pytest.fixture
+def claude_on_path(box, bare_claude):
+    """For a judge that is not started from inside the host."""
+    (box.bin / "claude").symlink_to(bare_claude.binary)
+    box.env |= bare_claude.env
+    os.environ.update(box.env)
+    return bare_claude
+
+
+@pytest.fixture
+def plugin(box):
+    return copy_plugin(box.root / "Application Support" / "spotter")
+
+
+@pytest.fixture
+def claude(bare_claude, plugin):
+    """The real host, with Spotter installed from its marketplace."""
+    bare_claude.install_plugin(plugin, "spotter@spotter")
+    return bare_claude

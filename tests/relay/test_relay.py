@@ -1,0 +1,103 @@
+import signal
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.relay_client import RelayClient
+from rig.sandbox import has_ended, wait_until, write
+from spotter_relay import wire
+from spotter_relay.main import JUDGE_MARKERS
+
+pytestmark = pytest.mark.usefixtures("stocked")
+
+
+@pytest.fixture(autouse=True)
+def no_judge(box):
+    box.configure(judge="none")
+
+
+def fake_python(box, body):
+    script = write(box.root / "fake python", f"#!/bin/sh\n{body}\n")
+    script.chmod(0o755)
+    return str(script)
+
+
+def test_it_serves_the_handshake_and_the_list_with_no_worker(box):
+    with RelayClient(box, SPOTTER_WORKER_PYTHON="/no/such/python") as relay:
+        assert relay.greeting["serverInfo"]["name"] == "spotter"
+        assert relay.request("server/discover")["error"]["code"] == -32601
+        assert "hook" not in [tool["name"] for tool in relay.request("tools/list")["result"]["tools"]]
+        assert "SPOTTER_WORKER_PYTHON" in relay.prompt(WANTS_RELEASE)["systemMessage"]
+        assert relay.prompt(WANTS_RELEASE) == {}
+
+
+def test_the_first_hook_waits_for_a_starting_worker(box):
+    with RelayClient(box) as relay:
+        assert "release-notes" in relay.prompt(WANTS_RELEASE)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_a_worker_that_always_crashes_is_reported_once(box):
+    with RelayClient(box, SPOTTER_WORKER_PYTHON=fake_python(box, "echo broken >&2; exit 3")) as relay:
+        replies = [relay.prompt(WANTS_RELEASE) for _ in range(4)]
+        assert "restarts by itself" in replies[0]["systemMessage"]
+        assert replies[1:] == [{}, {}, {}]
+    assert "broken" in (box.spotter_home / "logs" / "worker.log").read_text()
+
+
+def test_a_stuck_worker_is_answered_for_and_replaced(box):
+    with RelayClient(box) as relay:
+        relay.prompt(ORDINARY)
+        (worker,) = relay.children()
+        worker.send_signal(signal.SIGSTOP)
+        assert "did not answer in time" in relay.prompt(WANTS_RELEASE * 20_000, patience=0.2)["systemMessage"]
+        assert "database-migration" in str(relay.prompt(WANTS_MIGRATION))
+        assert has_ended(worker.pid)
+
+
+def test_rubbish_and_unknown_flags_do_not_end_it(box):
+    with RelayClient(box, arguments=("--host", "claude", "--new-flag")) as relay:
+        relay.write(b'\xff\xfe\n[1]\n{"id": {}}\n' + b"[" * 100_000 + b'\n{"method": "notifications/cancelled"}\n')
+        assert relay.hook("NoSuchEvent", surprise={"a": 1}) == {}
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE + " \ud83d"))
+
+
+@pytest.mark.parametrize("marker", JUDGE_MARKERS)
+def test_inside_a_judge_it_is_silent_and_starts_nothing(box, marker):
+    with RelayClient(box, **{marker: "1"}) as relay:
+        assert relay.prompt(WANTS_RELEASE) == {}
+        assert relay.children() == []
+
+
+def test_the_worker_ends_with_the_relay_and_leaves_the_plugin_untouched(box, plugin):
+    before = sorted(plugin.rglob("*"))
+    with RelayClient(box, plugin) as relay:
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
+        (worker,) = relay.children()
+        relay.process.kill()
+    wait_until(lambda: has_ended(worker.pid))
+    assert sorted(plugin.rglob("*")) == before
+    assert [path.name for path in box.project.iterdir()] == [".claude"]
+
+
+def test_an_idle_worker_exits_and_another_starts_on_demand(box, plugin):
+    source = plugin / "mcp_server" / "spotter_relay" / "relay.py"
+    source.write_text(source.read_text().replace("IDLE_SECONDS = 3600.0", "IDLE_SECONDS = 0.5"))
+    with RelayClient(box, plugin, SPOTTER_PYTHON=sys.executable) as relay:
+        relay.prompt(ORDINARY)
+        wait_until(lambda: not relay.children())
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
+
+
+@given(st.binary())
+def test_any_line_decodes_to_a_message_or_nothing(line):
+    assert isinstance(wire.decode(line), dict | None)
+
+
+@given(st.integers(), st.text(st.characters(exclude_categories=["Cs"])))
+def test_a_message_survives_framing(key, text):
+    line = wire.encode({"id": key, "params": text})
+    assert line.count(b"\n") == 1
+    assert wire.decode(line) == {"jsonrpc": "2.0", "id": key, "params": text}

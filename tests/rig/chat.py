@@ -1,0 +1,64 @@
+"""A conversation of many turns with one real Claude Code process."""
+
+import json
+import subprocess
+import threading
+
+import psutil
+
+
+class Chat:
+    def __init__(self, claude, *args, **env):
+        command = [claude.binary, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        self.process = subprocess.Popen(
+            [*command, "--include-hook-events", "--permission-mode", "manual", *args],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=claude.project,
+            env=claude.env | env,
+            encoding="utf-8",
+        )
+        self.events = []
+        self.id = None
+
+    def send(self, prompt):
+        self.process.stdin.write(json.dumps({"type": "user", "message": {"role": "user", "content": prompt}}) + "\n")
+        self.process.stdin.flush()
+        return self.next_result()
+
+    def next_result(self):
+        watchdog = threading.Timer(90, self.process.kill)
+        watchdog.start()
+        try:
+            for line in self.process.stdout:
+                self.events.append(event := json.loads(line))
+                if event["type"] == "result":
+                    self.id = event["session_id"]
+                    return event.get("result")
+        finally:
+            watchdog.cancel()
+        raise AssertionError("the host ended before the turn did")
+
+    @property
+    def notices(self):
+        """What the interactive interface would show the user."""
+        hooks = [event for event in self.events if event.get("subtype") == "hook_response"]
+        assert all(hook["outcome"] == "success" for hook in hooks), hooks
+        return [text for hook in hooks if (text := json.loads(hook["output"] or "{}").get("systemMessage"))]
+
+    def worker(self):
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        return next(
+            (child for child in children if child.status() != "zombie" and "spotter_mcp" in child.cmdline()), None
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exc_info):
+        self.process.stdin.close()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()

@@ -1,0 +1,15 @@
+"""Tools and prompts that many tests share."""
+
+RELEASE = "release-notes", "Writes release notes and the changelog entry for a new version."
+MIGRATION = "database-migration", "Writes a safe, reversible database schema migration that adds or drops a column."
+POSTMORTEM = "incident-postmortem", "Drafts a blameless postmortem of an outage, with timeline and root cause."
+AUDITOR = "security-auditor", "Audits code for security vulnerabilities such as SQL injection and leaked secrets."
+TICKET = {"name": "create_ticket", "description": "Create a ticket in the team's issue tracker."}
+FACT = {"name": "store_fact", "description": "Store a fact in long-term memory so that later sessions can recall it."}
+
+WANTS_RELEASE = "Write the release notes and changelog entry for version 2.4"
+WANTS_MIGRATION = "Write a reversible database schema migration that drops the fax column"
+WANTS_TICKET = "Create a ticket in the issue tracker for the checkout bug"
+MAYBE_RELEASE = "What changed in this version?"
+ORDINARY = "Rename the variable tmp to total"
+LONG_REPLY = "I renamed the variable in three files and updated the two call sites that used the old name. " * 2

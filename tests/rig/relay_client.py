@@ -1,0 +1,58 @@
+"""Plays the host to a real relay process."""
+
+import json
+import queue
+import subprocess
+import threading
+
+import psutil
+
+from rig.sandbox import REPO
+
+
+class RelayClient:
+    def __init__(self, box, plugin=REPO, arguments=("--host", "claude"), **env):
+        env = {name: value for name, value in (box.env | env).items() if value is not None}
+        self._folder = str(box.project)
+        self.process = subprocess.Popen(
+            [env.get("SPOTTER_PYTHON", "python3"), "-I", "-S", "mcp_server/launch.py", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=plugin,
+            env={"CLAUDE_PROJECT_DIR": self._folder, **env},
+        )
+        self._lines = queue.SimpleQueue()
+        self._next_id = 0
+        threading.Thread(target=lambda: [*map(self._lines.put, self.process.stdout)], daemon=True).start()
+        self.greeting = self.request("initialize", protocolVersion="2025-11-25", capabilities={})["result"]
+
+    def write(self, data):
+        self.process.stdin.write(data)
+        self.process.stdin.flush()
+
+    def request(self, method, /, **params):
+        self._next_id += 1
+        message = {"jsonrpc": "2.0", "id": self._next_id, "method": method, "params": params}
+        self.write(json.dumps(message).encode() + b"\n")
+        reply = json.loads(self._lines.get(timeout=60))
+        assert reply["id"] == self._next_id
+        return reply
+
+    def hook(self, event, **fields):
+        arguments = {"event": event, "session_id": "one", "cwd": self._folder, **fields}
+        result = self.request("tools/call", name="hook", arguments=arguments)["result"]
+        assert not result.get("isError")
+        return json.loads(result["content"][0]["text"]) if result["content"] else {}
+
+    def prompt(self, text, **fields):
+        return self.hook("UserPromptSubmit", prompt=text, **fields)
+
+    def children(self):
+        return [child for child in psutil.Process(self.process.pid).children() if child.status() != "zombie"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exc_info):
+        self.process.stdin.close()
+        self.process.wait(30)

@@ -1,0 +1,161 @@
+"""A scratch home and project, and an environment built from nothing."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+
+REPO = Path(__file__).resolve().parents[2]
+NODE_MODULES = REPO / "tests" / "node" / "node_modules"
+FAKE_SERVER = Path(__file__).with_name("scripted_server.py")
+BUNDLE = (".claude-plugin", ".codex-plugin", "hooks", "mcp_server", "src", "skills", "agents")
+
+# Read at import, before each test's environment is emptied.
+PROGRAMS = {name: shutil.which(name) for name in ("sh", "bash", "env", "git", "node", "tmux", "sleep", "cat", "uname")}
+NETWORK = {
+    name: value
+    for name, value in os.environ.items()
+    if name.startswith(("PIP_", "UV_", "SSL_", "HF_HUB_", "HF_ENDPOINT")) or name.upper().endswith("_PROXY")
+}
+IS_CI = bool(os.environ.get("CI"))
+
+
+def wait_until(condition, seconds=30):
+    """The limit only stops a broken test from hanging; it measures nothing."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(content, str | bytes):
+        content = json.dumps(content)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def merge_json(path, **values):
+    write(path, (json.loads(path.read_bytes()) if path.exists() else {}) | values)
+
+
+def write_skill(folder, description="Does a thing", extra=""):
+    return write(folder / "SKILL.md", f"---\ndescription: {description}\n{extra}---\nBody\n")
+
+
+def write_agent(path, name, description="Does a thing", extra=""):
+    return write(path, f"---\nname: {name}\ndescription: {description}\n{extra}---\nBody\n")
+
+
+def copy_plugin(target):
+    for name in BUNDLE:
+        if (REPO / name).exists():
+            shutil.copytree(REPO / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    return target
+
+
+class Sandbox:
+    def __init__(self, root, model_dir):
+        self.root = root
+        self.home, self.project, self.bin = root / "home", root / "project", root / "bin"
+        self.claude_dir, self.spotter_home = self.home / ".claude", root / "spotter home"
+        for folder in (self.claude_dir, self.project, self.bin, root / "tmp"):
+            folder.mkdir(parents=True)
+        for name, path in {**PROGRAMS, "python3": os.path.realpath(sys.executable)}.items():
+            if path:
+                (self.bin / name).symlink_to(path)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": str(self.bin),
+            "TMPDIR": str(root / "tmp"),
+            "LANG": "C.UTF-8",
+            "SPOTTER_HOME": str(self.spotter_home),
+            "SPOTTER_MODEL_DIR": str(model_dir),
+            "SPOTTER_WORKER_PYTHON": sys.executable,
+        }
+        self.set_project_state(hasTrustDialogAccepted=True)
+
+    def add_skill(self, name, description, extra=""):
+        return write_skill(self.project / ".claude" / "skills" / name, description, extra)
+
+    def add_agent(self, name, description, extra=""):
+        return write_agent(self.project / ".claude" / "agents" / f"{name}.md", name, description, extra)
+
+    def add_server(self, name, entry):
+        self.set_state(mcpServers=self.state().get("mcpServers", {}) | {name: entry})
+
+    def scripted_server(self, *tools, **options):
+        """The entry of a real MCP server that lists `tools` (names, or dicts) and misbehaves as told."""
+        tools = [{"name": tool, "description": f"About {tool}"} if isinstance(tool, str) else tool for tool in tools]
+        plan = {"tools": tools, "starts": str(self.root / "starts"), **options}
+        return {"command": sys.executable, "args": [str(FAKE_SERVER), json.dumps(plan)]}
+
+    def server_starts(self):
+        log = self.root / "starts"
+        return [int(pid) for pid in log.read_text().split()] if log.exists() else []
+
+    def state(self):
+        path = self.home / ".claude.json"
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    def set_state(self, **values):
+        merge_json(self.home / ".claude.json", **values)
+
+    def set_project_state(self, **values):
+        projects = self.state().get("projects", {})
+        projects[str(self.project)] = projects.get(str(self.project), {}) | values
+        self.set_state(projects=projects)
+
+    def set_claude_settings(self, **values):
+        merge_json(self.claude_dir / "settings.json", **values)
+
+    def configure(self, **settings):
+        write(self.spotter_home / "config.toml", "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
+
+    def cli(self, *args, stdin="", status=0, cwd=None, **env):
+        done = subprocess.run(
+            [sys.executable, "-m", "spotter", *map(str, args)],
+            input=stdin,
+            cwd=cwd or self.project,
+            env=self.env | env,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=180,
+            check=False,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def cli_json(self, *args, **options):
+        return json.loads(self.cli(*args, "--json", **options).stdout)
+
+    def rows(self, sql, *values):
+        with closing(sqlite3.connect(self.spotter_home / "spotter.db", timeout=10)) as db, db:
+            db.row_factory = sqlite3.Row
+            return [dict(row) for row in db.execute(sql, values)]
+
+    def wait_for_audits(self, count):
+        sql = "SELECT outcome FROM audits"
+        wait_until(lambda: len(rows := self.rows(sql)) >= count and {"outcome": "pending"} not in rows)
+
+    def stored_bytes(self):
+        files = (path for path in self.spotter_home.rglob("*") if path.is_file())
+        # In a child: closing the database file here would drop this process's SQLite locks.
+        return subprocess.run([PROGRAMS["cat"], *files], capture_output=True, check=True).stdout

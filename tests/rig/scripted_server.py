@@ -1,0 +1,58 @@
+"""An MCP server on stdio that behaves, or misbehaves, as its one JSON argument says."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+plan = json.loads(sys.argv[1])
+
+
+def record_start(pid):
+    with Path(plan["starts"]).open("a") as log:
+        print(pid, file=log)
+
+
+def list_tools(cursor):
+    tools = json.loads(Path(plan["tools_file"]).read_text()) if "tools_file" in plan else plan["tools"]
+    tools = [json.loads(os.path.expandvars(json.dumps(tool).replace("%", "$"))) for tool in tools]
+    tools = [{"inputSchema": {"type": "object"}, **tool} for tool in tools]
+    if plan.get("repeat_cursor"):
+        return {"tools": tools, "nextCursor": "again"}
+    start, size = int(cursor or 0), plan.get("page", len(tools))
+    return {
+        "tools": tools[start : start + size],
+        **({"nextCursor": str(start + size)} if tools[start + size :] else {}),
+    }
+
+
+def answer(method, params):
+    if method == "initialize":
+        info = {"serverInfo": {"name": "scripted", "version": "1"}, "instructions": plan.get("instructions", "")}
+        return {"result": {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, **info}}
+    if method == "tools/list":
+        return {"result": list_tools(params.get("cursor"))}
+    if method == "tools/call":
+        result = {"content": [{"type": "text", "text": "done"}], "isError": params["name"] in plan.get("failing", [])}
+        return {"result": result}
+    return {"error": {"code": -32601, "message": "Method not found"}}
+
+
+record_start(os.getpid())
+if "exit_if" in plan and Path(plan["exit_if"]).exists():
+    sys.exit(f"cannot start with {dict(os.environ)}")
+if plan.get("hang") or plan.get("child"):
+    record_start(subprocess.Popen(["sleep", "300"], stdin=subprocess.DEVNULL).pid)
+if plan.get("hang"):
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    time.sleep(300)
+for line in sys.stdin:
+    message = json.loads(line)
+    for number in range(plan.get("noise", 0)):
+        print(f"log line {number}: {os.environ.get('API_TOKEN')}")
+    if "id" in message and "method" in message:
+        reply = answer(message["method"], message.get("params") or {})
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)

@@ -1,0 +1,41 @@
+import sqlite3
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from spotter.errors import SpotterError
+from spotter.store import database
+from spotter.store.database import Database
+
+
+def test_only_the_owner_can_read_it(box, db):
+    assert stat.S_IMODE(box.spotter_home.stat().st_mode) == 0o700
+    assert stat.S_IMODE(db.path.stat().st_mode) == 0o600
+    assert db.query("PRAGMA journal_mode")[0][0] == "wal"
+
+
+def test_a_migration_keeps_what_was_stored(box, db, monkeypatch):
+    db.insert("rules", project="", action="mute", pattern="x")
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "ALTER TABLE rules ADD note DEFAULT 'new'"))
+    assert tuple(Database(box.spotter_home).query("SELECT pattern, note FROM rules")[0]) == ("x", "new")
+
+
+def test_a_newer_database_is_left_alone(box):
+    box.spotter_home.mkdir()
+    newer = sqlite3.connect(path := box.spotter_home / "spotter.db")
+    newer.execute("PRAGMA user_version = 999")
+    newer.close()
+    before = path.read_bytes()
+    with pytest.raises(SpotterError, match="newer Spotter"):
+        Database(box.spotter_home)
+    assert path.read_bytes() == before
+
+
+def test_first_opens_may_race(box):
+    code = """import os, pathlib; from spotter.store.database import Database
+Database(pathlib.Path(os.environ["SPOTTER_HOME"])).insert("rules", project="", action="mute", pattern=os.getpid())"""
+    racers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(8)]
+    assert [racer.wait() for racer in racers] == [0] * 8
+    assert len(box.rows("SELECT 1 FROM rules")) == 8

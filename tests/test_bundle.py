@@ -1,0 +1,68 @@
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from rig.sandbox import REPO
+from spotter.bundle import version
+from spotter.settings import spotter_home
+from spotter_mcp.listing import tool_listing
+from spotter_relay import paths
+
+
+@pytest.mark.parametrize("manifest", ["plugin.json", "marketplace.json"])
+def test_host_validates_the_manifest(bare_claude, plugin, manifest):
+    done = bare_claude.run("plugin", "validate", "--strict", str(plugin / ".claude-plugin" / manifest))
+    assert done.returncode == 0, done.stdout
+
+
+def test_there_is_one_version(box):
+    assert (REPO / "plugin.json").read_bytes() == (REPO / ".claude-plugin" / "plugin.json").read_bytes()
+    assert version() == json.loads((REPO / "plugin.json").read_bytes())["version"]
+    assert box.cli("--version").stdout == f"spotter {version()}\n"
+
+
+def test_the_relays_tool_list_is_current():
+    assert (REPO / "mcp_server" / "tools.json").read_text().strip() == tool_listing(), "run `make generated`"
+
+
+@pytest.mark.parametrize("name", ["mcp_server/requirements.txt", "requirements-dev.txt"])
+def test_every_dependency_is_pinned_by_hash(name):
+    pins = (REPO / name).read_text()
+    for dependency in tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]:
+        assert re.search(rf"^{re.match(r'[a-z0-9-]+', dependency)[0]}==.*\n +--hash", pins, re.M), "run `make lock`"
+    assert "://" not in pins
+
+
+@pytest.mark.parametrize("variables", [{}, {"XDG_DATA_HOME": "/data"}, {"SPOTTER_HOME": "~/elsewhere"}])
+def test_relay_and_core_agree_on_the_home(variables):
+    del os.environ["SPOTTER_HOME"]
+    os.environ.update(variables)
+    assert paths.spotter_home() == spotter_home()
+
+
+def test_imports_point_one_way():
+    layers = [
+        {"cli"},
+        {"hosts", "watcher"},
+        {"audit"},
+        {"rank", "judge", "catalog"},
+        {"store"},
+        {"model", "events", "settings", "text", "errors"},
+    ]
+    depth = {name: level for level, names in enumerate(layers) for name in names}
+    for path in (REPO / "src" / "spotter").rglob("*.py"):
+        own = path.relative_to(REPO / "src" / "spotter").parts[0].removesuffix(".py")
+        for imported in re.findall(r"^\s*from spotter\.(\w+)", path.read_text(), re.M):
+            assert depth.get(imported, len(layers)) >= depth.get(own, 0), f"{path} imports {imported}"
+
+
+def test_the_demo_shows_advice_and_silence(box):
+    done = subprocess.run([sys.executable, REPO / "examples" / "demo.py"], capture_output=True, text=True, check=True)
+    assert "team: 2 tools" in done.stderr
+    assert "\nrelease-notes (skill" in done.stdout
+    assert "'Rename the variable tmp to total'\nNo advice" in done.stdout
