@@ -7,8 +7,11 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest.register_assert_rewrite("rig")
+
 from rig import examples
 from rig.models import Models
+from rig.oracle import Oracle
 from rig.run_claude import Claude
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
 from spotter.rank.download import ensure_model
@@ -102,3 +105,8 @@ def claude(bare_claude, plugin):
     """The real host, with Spotter installed from its marketplace."""
     bare_claude.install_plugin(plugin, "spotter@spotter")
     return bare_claude
+
+
+@pytest.fixture
+def oracle(box, bare_claude):
+    return Oracle(box, bare_claude)

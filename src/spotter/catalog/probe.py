@@ -4,23 +4,21 @@ A failure is described in our own words only: a server's output and a library's 
 """
 
 import logging
-import os
 import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
-from mcp import ClientSession, StdioServerParameters, types
+from mcp import ClientSession, types
 from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from spotter.catalog.disk import table
 from spotter.catalog.sources import Connection
+from spotter.catalog.stdio import stdio_streams
 from spotter.store.caches import ListedTool, Probe
 from spotter.text import MASK, SECRET_NAME
 
@@ -61,15 +59,8 @@ async def _streams(connection: Connection, statuses: list[int]) -> AsyncIterator
         return httpx2.AsyncClient(headers=dict(connection.headers), timeout=None, event_hooks=hooks)
 
     if connection.transport == "stdio":
-        parameters = StdioServerParameters(
-            command=connection.command[0],
-            args=list(connection.command[1:]),
-            env={**connection.inherited_env, **connection.env},
-            cwd=connection.cwd,
-        )
-        with Path(os.devnull).open("w", encoding="utf-8") as discard:
-            async with stdio_client(parameters, discard) as streams:
-                yield streams
+        async with stdio_streams(connection) as streams:
+            yield streams
     elif connection.transport == "sse":
         async with sse_client(
             connection.url, httpx_client_factory=http_client, max_sse_event_size=EVENT_BYTES

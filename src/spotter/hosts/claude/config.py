@@ -29,7 +29,7 @@ class Config:
         self.state_path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
         self.state = disk.json(self.state_path)
         self._root = project_root(folder)
-        main_checkout = _main_checkout(self._root, disk)
+        self._main_checkout = main_checkout = _main_checkout(self._root, disk)
         self.project_state = self._state_of(main_checkout)
         self.is_trusted = any(
             self._state_of(place).get("hasTrustDialogAccepted") for place in (main_checkout, folder, *folder.parents)
@@ -42,16 +42,17 @@ class Config:
         # A folder that the user has not trusted gets no say in what is run.
         self._trusted_layers = self._layers if self.is_trusted else own + managed
 
-    @cached_property
-    def project_dirs(self) -> list[Path]:
-        """Each `.claude` from the folder up to its repository's root or to just below the home, nearest first."""
+    def project_dirs(self, name: str) -> list[Path]:
+        """Each `.claude/<name>` from the folder up to its repository's root or to just below the home."""
         found = []
         for place in (self.folder, *self.folder.parents):
             if place == Path.home():
                 break
-            found.append(place / ".claude")
+            found.append(place / ".claude" / name)
             if place == self._root and (place / ".git").exists():
                 break
+        if self._main_checkout != self._root and not self.disk.is_dir(self._root / ".claude" / name):
+            found.append(self._main_checkout / ".claude" / name)
         return found
 
     @cached_property

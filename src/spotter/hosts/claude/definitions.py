@@ -20,8 +20,8 @@ DESCRIPTION_CHARS = 8000
 @dataclass(frozen=True)
 class Skill:
     tool: Tool
-    is_for_model: bool
-    needs_matching_file: bool
+    is_for_model: bool = True
+    needs_matching_file: bool = False
 
 
 class Reader:

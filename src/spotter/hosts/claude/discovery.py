@@ -30,9 +30,10 @@ def discover(folder: Path, disk: Disk) -> Discovery:
 
 def _skills(config: Config, plugins: list[Plugin]) -> list[Skill]:
     """The first of a name wins: skills over commands, then the user's over the nearest project's."""
-    reader, places = Reader(config.disk), (config.user_dir, *config.project_dirs)
-    own = [skill for place in places for skill in reader.skills(place / "skills")]
-    own += [skill for place in places for skill in reader.commands(place / "commands")]
+    reader = Reader(config.disk)
+    own: list[Skill] = []
+    for name, read in (("skills", reader.skills), ("commands", reader.commands)):
+        own += [skill for folder in (config.user_dir / name, *config.project_dirs(name)) for skill in read(folder)]
     overrides = config.merged("skillOverrides")
     own = [skill for skill in own if overrides.get(skill.tool.id) not in ("off", "user-invocable-only")]
     winners: dict[str, Skill] = {}
@@ -45,8 +46,8 @@ def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
     """The last of a name wins: here the nearest project's beats the user's."""
     reader = Reader(config.disk)
     agents = [agent for plugin in plugins for agent in plugin.agents(config.disk)]
-    for place in (config.user_dir, *reversed(config.project_dirs)):
-        agents += reader.agents(place / "agents")
+    for folder in (config.user_dir / "agents", *reversed(config.project_dirs("agents"))):
+        agents += reader.agents(folder)
     return list({agent.id: agent for agent in agents}.values())
 
 

@@ -1,0 +1,103 @@
+import os
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rig.sandbox import write
+from spotter.catalog import frontmatter
+from spotter.catalog.catalog import Catalog
+from spotter.hosts import HOSTS
+
+FRAGMENTS = [
+    "---\n",
+    "description: ",
+    "name: a",
+    ": ",
+    "\n",
+    "\r\n",
+    "  ",
+    "\t",
+    '"',
+    "'",
+    "[",
+    "{",
+    "|",
+    "&a ",
+    "*a",
+    "#",
+]
+
+
+@pytest.fixture
+def catalog(box, db):
+    return Catalog(db, HOSTS["claude"], box.project)
+
+
+def described(catalog):
+    return {tool.id: tool.description for tool in catalog.snapshot().tools}
+
+
+def test_new_edited_and_removed_files_count_at_once(box, catalog):
+    assert described(catalog) == {}
+    skill = box.add_skill("a", "First")
+    assert described(catalog) == {"a": "First"}
+    assert catalog.snapshot() is catalog.snapshot()
+    box.add_skill("a", "Edited")
+    box.add_agent("b", "New")
+    assert described(catalog) == {"a": "Edited", "b": "New"}
+    skill.unlink()
+    assert described(catalog) == {"b": "New"}
+
+
+def test_skills_that_the_agent_may_not_run_are_left_out(box, catalog):
+    box.add_skill("release", "Ship it", "disable-model-invocation: true\n")
+    box.add_skill("denied", "d")
+    box.set_claude_settings(permissions={"deny": ["Skill(denied)"]})
+    assert described(catalog) == {}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{\n "mcpServers": {\n  "a": {"command": "x"},\n }\n}', "line 3: JSON allows no trailing comma"),
+        ('{\n // mine\n "mcpServers": {}\n}', "line 2: JSON allows no comments"),
+        ('{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "server 'a' is ignored until it is corrected (args"),
+        ('{"servers": {}}', 'has no "mcpServers" object'),
+        ('{"mcpServers": {}}'.encode("utf-16"), "UTF-16"),
+        ("[]", "not a JSON object"),
+    ],
+)
+def test_a_broken_mcp_json_is_named_and_the_scan_goes_on(box, catalog, content, message):
+    path = write(box.project / ".mcp.json", content)
+    box.add_skill("a", "Fine")
+    assert described(catalog) == {"a": "Fine"}
+    (problem,) = catalog.snapshot().problems
+    assert problem.path == str(path)
+    assert message in problem.message
+
+
+def test_a_pipe_a_huge_file_and_a_yaml_bomb_do_not_stall_the_scan(box, catalog):
+    pipe = box.add_skill("pipe", "d")
+    pipe.unlink()
+    os.mkfifo(pipe)
+    write(box.add_skill("huge", "d"), "---\ndescription: Huge\n---\n" + "x" * 20_000_000)
+    box.add_skill("deep", "d", "k:\n " + "[" * 50_000 + "\n")
+    aliases = "".join(f"k{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
+    box.add_skill("bomb", "Bomb", "k0: &a0 x\n" + aliases)
+    assert described(catalog) == {"huge": "Huge", "deep": "Body", "bomb": "Bomb"}
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5)))
+def test_any_front_matter_parses(fragments):
+    document = frontmatter.parse("---\n" + "".join(fragments) + "\n---\n")
+    assert isinstance(document.text("description"), str)
+    assert all(isinstance(item, str) for item in document.items("description"))
+
+
+@given(st.text(st.characters(categories=["L", "N", "P", "Zs"]), min_size=1), st.sampled_from(["\n", "\r\n"]))
+def test_a_valid_description_round_trips(description, newline):
+    if "---" not in description and description != "null":
+        text = f"---\n{yaml.safe_dump({'description': description}, allow_unicode=True)}---\nBody"
+        assert frontmatter.parse(text.replace("\n", newline)).text("description") == description.strip()
