@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated
+.PHONY: setup demo test lint lock generated weights
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -20,6 +20,9 @@ lint: .venv/installed
 
 generated: .venv/installed
 	$(BIN)/python mcp_server/run.py spotter_mcp.listing > mcp_server/tools.json
+
+weights: .venv/installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"
 
 lock: .venv/installed
 	$(COMPILE) pyproject.toml -o mcp_server/requirements.txt

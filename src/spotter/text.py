@@ -36,8 +36,12 @@ def clip(text: str, limit: int) -> str:
 
 def head_and_tail(text: str, limit: int) -> str:
     """People put the request before or after what they paste."""
+    if len(text) <= limit:
+        return text
     half = (limit - 3) // 2
-    return text if len(text) <= limit else f"{text[:half]}\n…\n{text[-half:]}"
+    # Cut between lines where one is near: half a log line no longer looks like one.
+    head_end, tail_start = text.rfind("\n", half * 9 // 10, half), text.find("\n", -half, -half * 9 // 10)
+    return f"{text[: half if head_end < 0 else head_end]}\n…\n{text[-half if tail_start < 0 else tail_start + 1 :]}"
 
 
 def mask_secrets(text: str) -> str:

@@ -27,7 +27,7 @@ class Delivery:
     """The tool with this label, if it is still in the catalog and may be advised."""
     how_to_call: Callable[[Tool], str]
 
-    def queue(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice], sure_score: float) -> None:
+    def queue(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> None:
         if not advice:
             return
         turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
@@ -37,7 +37,7 @@ class Delivery:
         amending = request.reply is not None and self.settings.on_stop == "amend"
         taken = turn.used | noise.recent_labels(self.db, turn, this_turn_too=not amending)
         taken |= {finding.label for finding in self._queued(turn) if finding.turn == turn.id}
-        fresh = [a for a in advice if a.tool.label not in taken and not noise.is_damped(self.db, turn, a, sure_score)]
+        fresh = [a for a in advice if a.tool.label not in taken and not noise.is_damped(self.db, turn, a)]
         keeps_text = self.settings.store_excerpts
         for item in fresh:
             findings.add(self.db, turn, audit, stage, item, mask_secrets(item.reason) if keeps_text else None)

@@ -3,6 +3,7 @@
 import time
 
 from spotter.model import Advice
+from spotter.rank.gate import ACT
 from spotter.store import findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
@@ -21,10 +22,10 @@ def recent_labels(db: Database, turn: Turn, this_turn_too: bool = True) -> set[s
     return {finding.label for finding in recent if this_turn_too or finding.turn != turn.id}
 
 
-def is_damped(db: Database, turn: Turn, advice: Advice, sure_score: float) -> bool:
+def is_damped(db: Database, turn: Turn, advice: Advice) -> bool:
     """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
     strikes = _strikes(db, turn, advice) - FREE_IGNORES
-    usual_bar = sure_score if advice.source == "local" else 0.0
+    usual_bar = ACT if advice.source == "local" else 0.0
     return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes
 
 

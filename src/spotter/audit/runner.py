@@ -58,14 +58,14 @@ class Runner:
             why_not = self._pacing.why_not(scene.settings.judge_budget) if judge else ""
             if judge is None or why_not:
                 audit = record(route="local", outcome="pending")
-                scene.delivery.queue(turn, audit, request, plan.advice, plan.sure_score)
+                scene.delivery.queue(turn, audit, request, plan.advice)
                 outcome, detail = self._outcome(audit, bool(plan.advice), why_not)
                 audits.finish(self._db, audit, outcome, detail=detail)
                 return None
             waits = plan.route == "wait" and scene.settings.mode == "advise" and self._pacing.is_quick(judge.name)
             audit = record(route="wait" if waits else "background", outcome="pending", judge=judge.name)
             if request.reply is None:  # At the end of a turn there is time to let the judge decide.
-                scene.delivery.queue(turn, audit, request, plan.advice, plan.sure_score)
+                scene.delivery.queue(turn, audit, request, plan.advice)
         thread = self._background.start(lambda: self._judge(judge, _Case(scene, turn, request, plan, audit)))
         thread.join(max(WAIT_SECONDS - local_ms / 1000, 0) if waits else 0)
         return thread
@@ -99,7 +99,7 @@ class Runner:
         with self._db.transaction():
             if request.reply is None:
                 turns.set_chosen(self._db, case.turn, [tool.label for tool in verdict.picks])
-            scene.delivery.queue(case.turn, case.audit, request, plan.advice_from(verdict), plan.sure_score)
+            scene.delivery.queue(case.turn, case.audit, request, plan.advice_from(verdict))
             outcome, detail = self._outcome(case.audit, bool(verdict.picks))
             tokens = {"input_tokens": verdict.input_tokens, "output_tokens": verdict.output_tokens}
             audits.finish(self._db, case.audit, outcome, judge_ms=judge_ms, detail=detail, **tokens)
@@ -112,7 +112,7 @@ class Runner:
             text = f"Spotter: {error} It will be tried again, and local advice goes on."
             case.scene.tell_once(f"judge {error.failure}", text)
             if case.request.reply is not None:
-                case.scene.delivery.queue(case.turn, case.audit, case.request, case.plan.advice, case.plan.sure_score)
+                case.scene.delivery.queue(case.turn, case.audit, case.request, case.plan.advice)
 
     def _outcome(self, audit: int, had_advice: bool, why_unjudged: str = "") -> tuple[audits.Outcome, str | None]:
         if audits.has_findings(self._db, audit):

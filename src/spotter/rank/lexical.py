@@ -4,9 +4,10 @@ import math
 import re
 import threading
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import snowballstemmer
@@ -19,7 +20,7 @@ B = 0.75
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_CJK}]+)|([^\\W_{_CJK}]{{2,40}})")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     """about after again all also am an and any are as at be been before being but by can could did do does doing
     don for from had has have he her here him his how if in into is it its just let ll me might more must my no not
     of ok on once only or other our out over please re she should so some such than that the their them then there
@@ -41,7 +42,7 @@ def terms(text: str) -> list[str]:
     for run, word in _WORD.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).lower()):
         if run:
             found += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
-        elif word not in _STOP_WORDS:
+        elif word not in STOP_WORDS:
             found.append(_stem(word))
     return found
 
@@ -52,28 +53,49 @@ def _stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
-class Bm25:
-    def __init__(self, documents: Sequence[Sequence[str]]) -> None:
-        self._size = len(documents)
-        average = max(sum(map(len, documents)) / max(self._size, 1), 1)
-        postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for row, document in enumerate(documents):
-            damping = K1 * (1 - B + B * len(document) / average)
-            for term, count in Counter(document).items():
-                postings[term].append((row, count * (K1 + 1) / (count + damping)))
-        self._postings = {}
-        for term, entries in postings.items():
-            rows, weights = zip(*entries, strict=True)
-            # Divided by its own maximum, so that a score means the same in a catalog of any size.
-            rarity = math.log(1 + (self._size + 1) / len(rows)) / math.log(2 + self._size)
-            self._postings[term] = (
-                np.array(rows, np.int32),
-                np.array(weights, np.float32) * np.float32(rarity),
-            )
+def pairs(words: Sequence[str]) -> list[str]:
+    return [f"{first} {second}" for first, second in pairwise(words)]
 
-    def scores(self, query: Iterable[str]) -> Floats:
+
+class Postings:
+    """For each term, the documents that hold it and its weight in each."""
+
+    def __init__(self, documents: Sequence[Mapping[str, float]]) -> None:
+        # One sorted array for all terms: an array per term would take several times the memory.
+        self._size = len(documents)
+        hashes = np.fromiter((hash(term) for document in documents for term in document), np.int64)
+        weights = np.fromiter((weight for document in documents for weight in document.values()), np.float32)
+        rows = np.repeat(np.arange(self._size, dtype=np.int32), [len(document) for document in documents])
+        order = np.argsort(hashes, kind="stable")
+        self._hashes, self._rows, self._weights = hashes[order], rows[order], weights[order]
+
+    def scores(self, query: Mapping[str, float]) -> Floats:
         totals = np.zeros(self._size, np.float32)
-        for term in sorted(self._postings.keys() & set(query)):
-            rows, weights = self._postings[term]
-            totals[rows] += weights
+        hashes = np.fromiter(map(hash, query), np.int64)
+        starts, ends = self._hashes.searchsorted(hashes, "left"), self._hashes.searchsorted(hashes, "right")
+        for start, end, weight in zip(starts.tolist(), ends.tolist(), query.values(), strict=True):
+            if start < end:
+                totals[self._rows[start:end]] += weight * self._weights[start:end]
         return totals
+
+
+def bm25(documents: Sequence[Sequence[str]]) -> Postings:
+    counts = [Counter(document) for document in documents]
+    average = max(sum(map(len, documents)) / max(len(documents), 1), 1)
+    # Divided by its own maximum, so that a score means the same in a catalog of any size.
+    rarity = {
+        term: math.log(1 + (len(documents) + 1) / holders) / math.log(2 + len(documents))
+        for term, holders in Counter(term for count in counts for term in count).items()
+    }
+    dampings = (K1 * (1 - B + B * len(document) / average) for document in documents)
+    return Postings(
+        [
+            {term: rarity[term] * times * (K1 + 1) / (times + damping) for term, times in count.items()}
+            for count, damping in zip(counts, dampings, strict=True)
+        ]
+    )
+
+
+def coverage(documents: Iterable[set[str]]) -> Postings:
+    """Scores the share of each document's terms that the query holds."""
+    return Postings([dict.fromkeys(document, 1 / max(len(document), 1)) for document in documents])

@@ -8,7 +8,8 @@ from spotter.errors import SpotterError
 from spotter.model import Tool
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
-from spotter.rank.index import Index, texts_to_embed
+from spotter.rank.index import Index
+from spotter.rank.signals import texts_to_embed
 from spotter.store.database import Database
 
 QUICK_TEXTS = 150

@@ -1,0 +1,62 @@
+"""Fits the three need classifiers. Their requests and replies come from the examples alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from corpus import EXAMPLES, everyday_prompts, sections
+from spotter.audit.cases import read_cases
+from spotter.model import Tool
+from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
+from spotter.rank.needs import NEEDS, Reader, classify, cues_in
+from spotter.rank.passages import own_words, profile
+
+CUE_SCALE = 0.5
+
+
+def fit_needs(
+    cache: VectorCache, unrelated_tools: Sequence[Tool], unlabelled_tools: Sequence[Tool]
+) -> dict[str, Floats]:
+    files = [sections(need) for need in NEEDS]
+    replies = sections("replies")
+    other_requests = [case.prompt for case in read_cases(EXAMPLES / "cases" / "casual.jsonl")]
+    everyday = [prompt for prompts in everyday_prompts().values() for prompt in prompts]
+    no_need = [prompt for file in files for prompt in file["near misses"]] + everyday + other_requests[::2]
+    other_tools = [_described(line) for file in files for line in file["other tools"]]
+    other_tools += [profile(tool).summary for tool in unrelated_tools]
+    serving = [[*map(_described, file["tools"])] for file in files]
+    first_guess = _fit(cache, "tool", [other_tools, *serving], 30)
+    # Repeated, so that the many real descriptions below do not drown them.
+    serving = [examples * 3 for examples in serving]
+    other_tools += _of_servers_with_no_need(cache, first_guess, unlabelled_tools)
+    return {
+        "request": _fit(cache, "request", [[*map(own_words, no_need)], *(file["requests"] for file in files)], 10),
+        "reply": _fit(cache, "reply", [replies["fine"], *(replies[need] for need in NEEDS)], 10),
+        "tool": _fit(cache, "tool", [other_tools, *serving], 30),
+    }
+
+
+def _of_servers_with_no_need(cache: VectorCache, classifier: Floats, tools: Sequence[Tool]) -> list[str]:
+    """Real descriptions are far more varied than ours, and nearly all of them serve none of the needs."""
+    texts = [profile(tool).summary for tool in tools]
+    if not texts:
+        return []
+    serves = classify(classifier, cache.vectors(texts), np.array([cues_in(text, "tool") for text in texts]))
+    suspects = {tool.server for tool, row in zip(tools, serves, strict=True) if row.max() > 0.7}
+    return [text for tool, text in zip(tools, texts, strict=True) if tool.server not in suspects]
+
+
+def _described(line: str) -> str:
+    name, _, description = line.partition(": ")
+    return profile(Tool(name, "skill", name, description)).summary
+
+
+def _fit(cache: VectorCache, reader: Reader, classes: list[list[str]], freedom: float) -> Floats:
+    texts = [text for examples in classes for text in examples]
+    labels = [label for label, examples in enumerate(classes) for _ in examples]
+    features = np.hstack([cache.vectors(texts), CUE_SCALE * np.array([cues_in(text, reader) for text in texts])])
+    model = LogisticRegression(C=freedom, max_iter=2000).fit(features, labels)
+    matrix: Floats = np.column_stack([model.coef_, model.intercept_]).astype(np.float32)
+    matrix[:, DIMENSIONS:-1] *= CUE_SCALE
+    return matrix

@@ -1,0 +1,87 @@
+"""Turns evidence into an order of tools and two confidences.
+
+Every confidence in the ranker is shifted so that 0.5 is the point at which Spotter acts on it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotter.rank.embedder import Floats
+from spotter.rank.signals import Evidence
+from spotter.rank.weights import Linear, Weights
+
+ACT = 0.5
+UNSURE = 0.49
+RIVALS = 20
+
+
+class _Bars(NamedTuple):
+    needed_to_wait: float
+    needed_to_advise: float
+    right_to_advise: float
+
+
+# Read off the cross-validation in bench/fit.py.
+_SEMANTIC_BARS = _Bars(0.3, 0.65, 0.71)
+_LEXICAL_BARS = _Bars(0.56, 0.7, 0.76)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    order: NDArray[np.intp]
+    scores: Floats
+    """Per tool. Only the first in `order` can reach `ACT`."""
+    likely: float
+
+
+def shifted(probability: float, threshold: float) -> float:
+    odds = probability * (1 - threshold)
+    return odds / (odds + (1 - probability) * threshold)
+
+
+def tool_scores(evidence: Evidence, weights: Linear) -> Floats:
+    scores = np.zeros_like(evidence.per_tool["words"])
+    for name, values in evidence.per_tool.items():
+        scores += np.float32(weights[name]) * values
+    return scores
+
+
+def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp], groups: NDArray[np.intp]) -> Linear:
+    """The first tool's own evidence, and its lead. The catalog's size is left out: it does not generalise."""
+    leader, rivals = order[0], order[1:RIVALS]
+    leads = scores[leader] - scores[rivals]
+    is_sibling = groups[rivals] == groups[leader]
+    # A small catalog has few rivals, which must not look like a long lead.
+    absent_rival = max(float(scores[leader]) / 2, 0)
+    return {
+        **{name: float(values[leader]) for name, values in evidence.per_tool.items()},
+        **evidence.of_text,
+        "lead_on_second": min(float(leads[0]) if len(leads) else absent_rival, 6),
+        "lead_on_fifth": min(float(leads[3]) if len(leads) > 3 else absent_rival, 10),
+        "lead_on_outsider": min(float(leads[~is_sibling][0]) if not is_sibling.all() else absent_rival, 8),
+        "crowding": math.log1p(np.exp(-leads).sum()),
+        "sibling_crowding": math.log1p(np.exp(-leads[is_sibling]).sum()),
+        "bias": 1.0,
+    }
+
+
+def look(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Outlook:
+    bars, stages = (_LEXICAL_BARS, weights.lexical) if evidence.vector is None else (_SEMANTIC_BARS, weights.semantic)
+    scores = tool_scores(evidence, stages.order)
+    order = np.argsort(-scores, kind="stable")
+    features = leader_features(evidence, scores, order, groups)
+    leaning = 0.0 if evidence.vector is None else float(weights.arrays["needed"] @ evidence.vector)
+    needed, right = _probability(stages.needed, features, leaning), _probability(stages.right, features)
+    sure = min(shifted(needed, bars.needed_to_advise), shifted(right, bars.right_to_advise))
+    relative = np.minimum(sure * np.exp(scores - scores[order[0]]), UNSURE)
+    relative[order[0]] = sure
+    return Outlook(order, relative, shifted(needed, bars.needed_to_wait))
+
+
+def _probability(weights: Linear, features: Linear, offset: float = 0) -> float:
+    logit = offset + sum(weight * features[name] for name, weight in weights.items())
+    return (1 + math.tanh(logit / 2)) / 2

@@ -1,0 +1,108 @@
+"""A few general needs that similarity cannot see: "remember this" shares nothing with "create graph entities".
+
+Three classifiers, fitted on the files in bench/examples, read requests, replies and tool descriptions.
+"""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotter.rank.embedder import DIMENSIONS, Embedder, Floats
+from spotter.rank.gate import shifted
+from spotter.rank.passages import Profile, sentences
+from spotter.rank.weights import DATA, Weights
+
+NEEDS = {
+    "record": "recording something for later",
+    "recall": "recalling an earlier decision",
+    "docs": "current library documentation",
+    "review": "an independent review",
+    "ui": "a look at the running interface",
+    "web": "fresh facts from the web",
+}
+# A tool made for the very subject, such as a weather service, beats a general search.
+LAST_RESORTS = ("docs", "web")
+Reader = Literal["request", "reply", "tool"]
+
+SURE = {"request": 0.7, "reply": 0.62}
+LIKELY = {"request": 0.25, "reply": 0.3}
+UNCUED_POWER = {"request": 2.5, "reply": 1.5}
+SERVES = 0.55
+MAY_SERVE = 0.3
+WHOLE_CHARS = 300
+SENTENCE_CHARS = 400
+MAX_SENTENCES = {"request": 2, "reply": 12}
+_SEARCHES = re.compile(r"\b(?:search|query|recall|retrieve|find|lookup)\b", re.IGNORECASE)
+
+
+@cache
+def _cues(reader: Reader) -> list[re.Pattern[str]]:
+    patterns = tomllib.loads((DATA / "cues.toml").read_text(encoding="utf-8"))[reader]
+    return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
+
+
+def cues_in(text: str, reader: Reader) -> Floats:
+    return np.array([bool(cue.search(text[:SENTENCE_CHARS])) for cue in _cues(reader)], np.float32)
+
+
+def classify(matrix: Floats, vectors: Floats, cues: Floats) -> Floats:
+    """A probability per text and need. Row 0 of the matrix is for no need, and the last column is the bias."""
+    logits = np.einsum("tf,nf->tn", np.hstack([vectors, cues]), matrix[:, :-1]) + matrix[:, -1]
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities: Floats = (odds / odds.sum(axis=1, keepdims=True))[:, 1:]
+    return probabilities
+
+
+def served_by(weights: Weights, profiles: Sequence[Profile], vectors: Floats, groups: NDArray[np.intp]) -> Floats:
+    serves = classify(weights.arrays["tool"], vectors, np.array([cues_in(p.summary, "tool") for p in profiles]))
+    # On a server that records, whatever searches recalls, however plainly it is described.
+    record, recall = (list(NEEDS).index(need) for need in ("record", "recall"))
+    for row in np.flatnonzero(np.isin(groups, groups[serves[:, record] >= SERVES])).tolist():
+        if _SEARCHES.search(profiles[row].title):
+            serves[row, recall] = max(serves[row, recall], serves[groups == groups[row], record].max())
+    return serves
+
+
+def in_request(weights: Weights, embedder: Embedder, text: str, vector: Floats) -> Floats:
+    if len(text) > WHOLE_CHARS:
+        return _in_sentences(weights, embedder, "request", text)
+    return _strongest(weights, "request", vector[None], cues_in(text, "request")[None])
+
+
+def in_reply(weights: Weights, embedder: Embedder, reply: str) -> Floats:
+    return _in_sentences(weights, embedder, "reply", reply)
+
+
+def confidences(probability: float, reader: Reader) -> tuple[float, float]:
+    """How sure, and how likely."""
+    return shifted(probability, SURE[reader]), shifted(probability, LIKELY[reader])
+
+
+def _in_sentences(weights: Weights, embedder: Embedder, reader: Reader, text: str) -> Floats:
+    """Embedding is the costly step, so only the sentences with the most promising cues get it."""
+    parts = sentences(text)
+    parts = parts if len(parts) <= 30 else parts[:15] + parts[-15:]
+    if not parts:
+        return np.zeros(len(NEEDS), np.float32)
+    cues = np.array([cues_in(part, reader) for part in parts])
+    best = np.argsort(-_cue_support(weights, reader, cues).max(axis=1), kind="stable")[: MAX_SENTENCES[reader]]
+    vectors = np.array([embedder.embed(parts[row][:SENTENCE_CHARS]) for row in best])
+    return _strongest(weights, reader, vectors, cues[best])
+
+
+def _strongest(weights: Weights, reader: Reader, vectors: Floats, cues: Floats) -> Floats:
+    """The embedding alone mostly sees the topic, so without a cue that agrees it has to be much surer."""
+    doubt = np.where(_cue_support(weights, reader, cues) > 0.5, 1, UNCUED_POWER[reader])
+    strongest: Floats = (classify(weights.arrays[reader], vectors, cues) ** doubt).max(axis=0)
+    return strongest
+
+
+def _cue_support(weights: Weights, reader: Reader, cues: Floats) -> Floats:
+    matrix = weights.arrays[reader][:, DIMENSIONS:-1]
+    support: Floats = cues @ (matrix[1:] - matrix[0]).T
+    return support

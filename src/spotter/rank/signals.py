@@ -1,0 +1,124 @@
+"""Measures a text against every tool of a catalog, by words and by meaning."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotter.model import Tool
+from spotter.rank import lexical
+from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.language import is_foreign
+from spotter.rank.lexical import spaced, terms
+from spotter.rank.passages import Profile, profile
+from spotter.text import head_and_tail
+
+EMBEDDED_CHARS = 560  # About as much as the model reads.
+BACKGROUND_CHARS = 600
+_STYLE = {
+    "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
+    "muses": re.compile(r"\b(?:i (?:think|wonder|feel|guess)|maybe|(?:should|could|can) we|what if|hmm+)\b", re.I),
+    "asks": re.compile(r"\?"),
+    "continues": re.compile(r"^\W*(?:ok|okay|yes|yeah|no|but|and|so|oh|also|wait|sorry|actually|i mean)\b", re.I),
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    per_tool: dict[str, Floats]
+    of_text: dict[str, float]
+    vector: Floats | None
+
+
+def texts_to_embed(tools: Sequence[Tool]) -> list[str]:
+    return [text for p in map(profile, tools) for text in (p.summary, p.title, *p.clauses, *p.exclusions)]
+
+
+class Signals:
+    def __init__(
+        self, tools: Sequence[Tool], cache: VectorCache | None, everyday_terms: Mapping[str, int], everyday: Floats
+    ) -> None:
+        self.profiles = [profile(tool) for tool in tools]
+        # A server's tools form one group, so that siblings do not count as rivals. Any other tool is its own.
+        numbers: dict[str, int] = {}
+        self.groups = np.array([numbers.setdefault(t.server or t.label, len(numbers)) for t in tools], np.intp)
+        self.meaning = _Meaning(self.profiles, self.groups, cache, everyday) if cache and tools else None
+        self._everyday_terms = everyday_terms
+        documents = [terms(p.title) + terms(p.summary) for p in self.profiles]
+        pooled: list[list[str]] = [[] for _ in numbers]
+        for tool, group, document in zip(tools, self.groups, documents, strict=True):
+            pooled[group] += document if pooled[group] else document + terms(tool.background[:BACKGROUND_CHARS])
+        self._words, self._group_words = lexical.bm25(documents), lexical.bm25(pooled)
+        self._phrases = lexical.bm25([lexical.pairs(document) for document in documents])
+        self._names = lexical.coverage(set(terms(spaced(tool.name))) for tool in tools)
+        self._servers = lexical.coverage(
+            set(terms(spaced(t.server or ""))) - {"mcp", "server", "plugin"} for t in tools
+        )
+        self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
+
+    def measure(self, text: str) -> Evidence:
+        words = terms(text)
+        plain = dict.fromkeys(words, 1.0)
+        # "Branch" and "test" are rare in a catalog, yet say little: people type them all day.
+        telling = {word: 1 / (1 + self._everyday_terms.get(word, 0) / 4) for word in plain}
+        per_tool = {
+            "words": np.log1p(self._words.scores(plain)),
+            "telling_words": np.log1p(self._words.scores(telling)),
+            "phrases": np.log1p(self._phrases.scores(dict.fromkeys(lexical.pairs(words), 1.0))),
+            "group_words": np.log1p(self._group_words.scores(telling))[self.groups],
+            "name": self._names.scores(plain),
+            "telling_name": self._names.scores(telling),
+            "server": self._servers.scores(telling),
+            "wordiness": self._wordiness,
+        }
+        of_text = {name: float(bool(pattern.search(text))) for name, pattern in _STYLE.items()}
+        of_text |= {"length": math.log1p(min(len(words), 100)), "foreign": float(is_foreign(text))}
+        if self.meaning is None:
+            return Evidence(per_tool, of_text, None)
+        vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
+        of_text["everyday_prompt"] = float((self.meaning.everyday @ vector).max())
+        return Evidence(per_tool | self.meaning.measure(vector), of_text, vector)
+
+    def shared_words(self, text: str, row: int) -> list[str]:
+        """The text's own words that the tool's description also has."""
+        held = set(terms(self.profiles[row].summary))
+        return list(dict.fromkeys(word for word in spaced(text).lower().split() if held.intersection(terms(word))))
+
+
+class _Meaning:
+    def __init__(self, profiles: list[Profile], groups: NDArray[np.intp], cache: VectorCache, everyday: Floats) -> None:
+        self.embedder, self.everyday = cache.embedder, everyday
+        self.summaries = cache.vectors([p.summary for p in profiles])
+        self._titles = cache.vectors([p.title for p in profiles])
+        self._clauses = cache.vectors([clause for p in profiles for clause in p.clauses])
+        self._clause_rows = np.repeat(np.arange(len(profiles)), [len(p.clauses) for p in profiles])
+        self._exclusions = cache.vectors([clause for p in profiles for clause in p.exclusions])
+        self._exclusion_rows = np.repeat(np.arange(len(profiles)), [len(p.exclusions) for p in profiles])
+        self._groups = groups
+        self._centres = np.zeros((groups.max() + 1, self.summaries.shape[1]), np.float32)
+        np.add.at(self._centres, groups, self.summaries)
+        self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True)
+        self._everyday_tool = _similarities(self.summaries, everyday).max(axis=1)
+
+    def measure(self, vector: Floats) -> dict[str, Floats]:
+        summary = _similarities(self.summaries, vector)
+        clause, exclusion = summary.copy(), np.zeros_like(summary)
+        np.maximum.at(clause, self._clause_rows, _similarities(self._clauses, vector))
+        np.maximum.at(exclusion, self._exclusion_rows, _similarities(self._exclusions, vector))
+        return {
+            "summary": summary,
+            "clause": clause,
+            "title": _similarities(self._titles, vector),
+            "excluded": np.maximum(exclusion - clause + 0.1, 0),
+            "group": _similarities(self._centres, vector)[self._groups],
+            "everyday_tool": self._everyday_tool,
+        }
+
+
+def _similarities(rows: Floats, against: Floats) -> Floats:
+    """Not `@`: BLAS would wake a thread per core, and they spin while the host needs the processor."""
+    result: Floats = np.einsum("rd,...d->r...", rows, against)
+    return result

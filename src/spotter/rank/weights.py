@@ -1,0 +1,45 @@
+"""The fitted numbers that ship with the package. `bench/fit.py` rebuilds them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from spotter.rank.embedder import Floats
+
+DATA = Path(__file__).with_name("data")
+
+Linear = Mapping[str, float]
+"""A weight per named feature, and one named `bias`."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    order: Linear
+    """Scores each tool."""
+    needed: Linear
+    """Whether any tool is needed."""
+    right: Linear
+    """If one is, whether it is the first."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    semantic: Stages
+    lexical: Stages
+    everyday_terms: Mapping[str, int]
+    """In how many everyday prompts each term occurs."""
+    arrays: Mapping[str, Floats]
+    """`everyday`: typical everyday prompts. `needed`: that stage's weights for the prompt's own vector.
+    `request`, `reply`, `tool`: the need classifiers."""
+
+
+@cache
+def shipped_weights() -> Weights:
+    named = json.loads((DATA / "weights.json").read_bytes())
+    with np.load(DATA / "weights.npz") as packed:
+        arrays = {name: packed[name].astype(np.float32) for name in packed.files}
+    return Weights(Stages(**named["semantic"]), Stages(**named["lexical"]), named["everyday_terms"], arrays)
