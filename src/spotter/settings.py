@@ -20,12 +20,12 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     judge: JudgeName = "auto"
-    judge_timeout: float = Field(15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
-    judge_budget: int = Field(500, ge=0)
+    judge_timeout: float = Field(default=15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
+    judge_budget: int = Field(default=500, ge=0)
     mode: Literal["advise", "observe"] = "advise"
     on_stop: Literal["defer", "amend"] = "defer"
-    short_reply_chars: int = Field(120, ge=0)
-    holdout: float = Field(0, ge=0, le=1)
+    short_reply_chars: int = Field(default=120, ge=0)
+    holdout: float = Field(default=0, ge=0, le=1)
     store_excerpts: bool = True
     no_probe: tuple[str, ...] = ()
 

@@ -34,7 +34,7 @@ async def stdio_streams(connection: Connection) -> AsyncIterator[Any]:
     parameters = StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=connection.cwd)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as report:
         try:
-            async with stdio_client(parameters, report) as streams:  # type: ignore[arg-type]
+            async with stdio_client(parameters, report) as streams:
                 yield streams
         finally:
             if sys.platform != "win32":

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from spotter.bundle import version
-from spotter.cli import audit, db, findings
+from spotter.cli import audit, db, findings, quiet
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
 
@@ -20,6 +20,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(audit.audit)
+app.command("eval")(audit.evaluate)
+for command in (quiet.mute, quiet.unmute, quiet.pause, quiet.resume):
+    app.command()(command)
 app.add_typer(db.app, name="db")
 app.add_typer(findings.app, name="findings")
 

@@ -1,4 +1,4 @@
-"""`spotter audit`."""
+"""`spotter audit` and `spotter eval`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ def audit(
     prompt: Annotated[str | None, typer.Argument(help="The prompt to audit.", show_default=False)] = None,
     reply: Annotated[str | None, typer.Option(help="Audit this reply to the prompt instead.")] = None,
     batch: Annotated[bool, typer.Option("--batch", help="Read JSON lines and write one for each.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show scores, matched words, needs and route.")] = False,
     catalog: CatalogFile = None,
     judge: JudgeChoice = None,
     project: Project = Path(),
@@ -26,9 +27,26 @@ def audit(
     from spotter.cli.context import Context
     from spotter.model import Request
 
-    session = AuditSession(Context(project, host_agent), catalog, judge)
+    session = AuditSession(Context(project, host_agent), catalog, judge, explain)
     if prompt is None:
         session.run_batch()
     else:
         session.run_one(Request(prompt, reply), as_json)
     raise typer.Exit(1 if session.has_failed else 0)
+
+
+def evaluate(
+    cases: Annotated[Path, typer.Argument(help="Labelled cases: JSON lines, or a skill's trigger file.")],
+    tool: Annotated[str | None, typer.Option(help="The skill that a trigger file tests.")] = None,
+    catalog: CatalogFile = None,
+    judge: JudgeChoice = "none",
+    project: Project = Path(),
+    host_agent: HostAgent = "claude",
+    as_json: AsJson = False,
+) -> None:
+    """Measure the audit on your own labelled prompts, with or without a judge."""
+    from spotter.cli import evaluation
+    from spotter.cli.context import Context
+
+    is_complete = evaluation.evaluate(Context(project, host_agent), cases, catalog, tool, judge or "none", as_json)
+    raise typer.Exit(0 if is_complete else 1)

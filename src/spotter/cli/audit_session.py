@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 from spotter.audit.cases import Case, bad_input
+from spotter.audit.explanation import Explanation, explain
 from spotter.audit.once import Result, audit_once
 from spotter.cli.context import Context
-from spotter.cli.output import print_json, warn
+from spotter.cli.output import print_json, print_table, warn
 from spotter.model import Request
 from spotter.text import one_line
 
@@ -15,9 +16,9 @@ LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
 
 
 class AuditSession:
-    def __init__(self, context: Context, catalog_file: Path | None, judge: str | None) -> None:
+    def __init__(self, context: Context, catalog_file: Path | None, judge: str | None, explain: bool) -> None:
         self.has_failed = False
-        self._context = context
+        self._context, self._explain = context, explain
         self._judge = context.judge(judge)
         self._judge_is_required = (judge or context.settings.judge) != "auto"
         self._index = context.index(context.tools(catalog_file))
@@ -26,12 +27,14 @@ class AuditSession:
     def run_one(self, request: Request, as_json: bool) -> None:
         result = self.audit(request)
         if as_json:
-            print_json(self._as_json(result))
+            print_json(self._as_json(request, result))
             return
         for advice in result.advice:
             print(one_line(f"{advice.tool.id} ({advice.tool.kind}, {advice.source}): {advice.reason}"))
         if not result.advice:
             print(f"No advice: {self._why_silent(result)}.")
+        if self._explain:
+            _print_explanation(explain(request, result, self._index))
 
     def run_batch(self) -> None:
         for number, raw in enumerate(sys.stdin.buffer, start=1):
@@ -45,7 +48,7 @@ class AuditSession:
                 warn(message)
                 output: dict[str, object] = {"advice": [], "shortlist": [], "route": "skip", "error": message}
             else:
-                output = self._as_json(self.audit(request))
+                output = self._as_json(request, self.audit(request))
             print(json.dumps(output), flush=True)
 
     def audit(self, request: Request) -> Result:
@@ -66,11 +69,25 @@ class AuditSession:
             return one_line(f"{result.plan.tools[0].id} may fit, but only a judge could confirm it")
         return "no installed tool clearly fits"
 
-    def _as_json(self, result: Result) -> dict[str, object]:
+    def _as_json(self, request: Request, result: Result) -> dict[str, object]:
         output: dict[str, object] = {
             "advice": [advice.tool.id for advice in result.advice],
             "shortlist": [tool.id for tool in result.plan.tools],
             "route": result.plan.route,
             "ranking": "semantic" if self._index.is_semantic else "lexical",
         }
+        if self._explain:
+            output["explanation"] = explain(request, result, self._index).model_dump()
         return output | ({"error": str(result.judge_error)} if result.judge_error else {})
+
+
+def _print_explanation(explanation: Explanation) -> None:
+    print(f"\nRoute: {explanation.route} ({explanation.why}).")
+    if explanation.needs:
+        print("Needs:", ", ".join(f"{need} {share:.2f}" for need, share in explanation.needs.items()))
+    if explanation.candidates:
+        print("A score of 0.5 or more is sure enough to advise without the judge.\n")
+        rows = (
+            (c.id, f"{c.score:.2f}", c.similarity, c.bm25, c.need, " ".join(c.matched)) for c in explanation.candidates
+        )
+        print_table(("Tool", "Score", "Similarity", "BM25", "Need", "Matched words"), rows)

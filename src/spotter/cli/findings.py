@@ -1,7 +1,7 @@
 """`spotter findings`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ from spotter.text import clip
 
 app = typer.Typer(help="What Spotter has suggested, and what came of it.", no_args_is_help=True)
 
+FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
 OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project's findings.")]
 
 
@@ -37,3 +38,14 @@ def list_findings(
         print_table(("Id", "When", "Tool", "Stage", "Outcome", "Excerpt"), rows)
     else:
         print("No findings yet.")
+
+
+@app.command()
+def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
+    """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
+    from spotter.cli.context import Context
+    from spotter.store import findings
+
+    db = Context().db
+    findings.give_feedback(db, findings.get(db, finding), verdict)
+    print(f"Marked finding {finding} as {verdict}.")

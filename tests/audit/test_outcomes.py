@@ -1,0 +1,110 @@
+import pytest
+
+from rig.conversation import Conversation
+from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from spotter.hosts import HOSTS
+from spotter.text import mask_secrets
+from spotter.watcher import Watcher
+
+
+def outcomes(box):
+    return [finding["outcome"] for finding in reversed(box.cli_json("findings", "list"))]
+
+
+def test_a_turn_that_never_stops_closes_at_the_next_prompt(box, talk):
+    talk.prompt(WANTS_RELEASE)
+    talk.turn(WANTS_MIGRATION)
+    assert outcomes(box) == ["unknown", "ignored"]
+
+
+def test_each_audit_records_its_route_time_and_tokens(box, talk):
+    talk.turn(WANTS_RELEASE)
+    talk.prompt("/help")
+    advised, clear, skipped = box.rows("SELECT * FROM audits")
+    assert [row["outcome"] for row in (advised, clear, skipped)] == ["advised", "clear", "skipped"]
+    assert (advised["route"], advised["input_tokens"], advised["output_tokens"]) == ("background", 120, 8)
+    assert advised["local_ms"] > 0
+    assert advised["judge_ms"] > 0
+
+
+def test_a_queued_finding_expires_after_half_an_hour(box, talk, judge):
+    judge.for_reply = ["security-auditor"]
+    talk.turn(ORDINARY)
+    box.rows("UPDATE findings SET created_at = created_at - 1801")
+    assert talk.prompt(ORDINARY) == ""
+    assert outcomes(box) == ["expired"]
+
+
+def test_a_late_verdict_for_a_tool_already_called_goes_unsaid(box, talk, judge):
+    judge.for_prompt = ["release-notes"]
+    assert talk.prompt(ORDINARY) + talk.call("Skill", skill="release-notes") == ""
+    assert outcomes(box) == ["expired"]
+
+
+def test_a_new_worker_carries_on_the_turn(box, talk, judge):
+    talk.prompt(WANTS_RELEASE)
+    talk.call("Skill", skill="release-notes")
+    Conversation(Watcher(HOSTS["claude"], box.spotter_home), box.project, "conversation-0").stop()
+    assert judge.documents[-1]["used"] == ["release-notes"]
+
+
+def test_a_trivial_reply_is_not_judged(talk, judge):
+    talk.prompt(ORDINARY)
+    talk.stop("Done.")
+    assert len(judge.documents) == 1
+
+
+def test_ok_after_finished_work_is_not_judged(talk, judge):
+    talk.prompt(ORDINARY)
+    talk.call()
+    talk.stop("Done.")
+    talk.prompt("ok, thanks")
+    assert len(judge.documents) == 1
+
+
+def test_a_withdrawn_request_draws_nothing(talk, judge):
+    judge.for_reply = ["release-notes"]
+    talk.turn(MAYBE_RELEASE)
+    assert talk.prompt("Actually, never mind that.") == ""
+    talk.stop("Understood.")
+    asked, judge.for_prompt = len(judge.documents), ["release-notes"]
+    assert talk.prompt("Go on") + talk.call() == ""
+    assert len(judge.documents) == asked
+
+
+def test_excerpts_are_masked_bounded_and_expire(box, talk):
+    talk.turn(ORDINARY + " UNREMARKABLE")
+    talk.prompt(f"{WANTS_RELEASE}. TOKEN=abc123secret\n```\n{'filler ' * 500}\n```")
+    (finding,) = box.cli_json("findings", "list")
+    assert finding["excerpt"].startswith(f"{WANTS_RELEASE}. TOKEN=[masked]")
+    assert len(finding["excerpt"]) <= 300
+    assert b"abc123secret" not in box.stored_bytes()
+    assert b"UNREMARKABLE" not in box.stored_bytes()
+    for table in ("audits", "findings"):
+        box.rows(f"UPDATE {table} SET created_at = created_at - 31 * 86400")
+    (finding,) = box.cli_json("findings", "list")
+    assert (finding["tool"], finding["excerpt"], finding["reason"]) == ("release-notes", None, None)
+
+
+def test_a_setting_stores_no_text(box, talk):
+    box.configure(store_excerpts=False)
+    assert talk.turn(WANTS_RELEASE)
+    assert b"changelog" not in box.stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("key sk-ant-" + "a1" * 12, "key [masked]"),
+        ("ghp_" + "A" * 36 + " works", "[masked] works"),
+        ("AKIA" + "B" * 16, "[masked]"),
+        ("postgres://app:p@ss@db/prod", "postgres://app:[masked]@db/prod"),
+        ("Authorization: Bearer abc.def-12345", "Authorization: Bearer [masked]"),
+        ('{"db_password": "two words"}', '{"db_password": [masked]}'),
+        ("the password is swordfish ok", "the password is [masked] ok"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- here", "[masked] here"),
+        ("refresh the token in commit " + "0a" * 20, "refresh the token in commit " + "0a" * 20),
+    ],
+)
+def test_obvious_secrets(text, masked):
+    assert mask_secrets(text) == masked

@@ -1,0 +1,49 @@
+"""Sends hook payloads straight to the core, for rules that need many turns."""
+
+import json
+
+from rig.examples import LONG_REPLY
+from spotter.judge.protocol import Answer
+
+
+class ScriptedJudge:
+    name = "haiku"
+
+    def __init__(self):
+        self.for_prompt, self.for_reply, self.documents, self.error = [], [], [], None
+
+    def ask(self, instructions, schema, document, seconds):
+        self.documents.append(parsed := json.loads(document))
+        if self.error:
+            raise self.error
+        picks = self.for_reply if "reply" in parsed else self.for_prompt
+        return Answer({"tools": [{"id": tool, "reason": "because"} for tool in picks]}, 120, 8)
+
+
+class Conversation:
+    """Each method returns what the agent is told, once all background work is done."""
+
+    def __init__(self, watcher, folder, name="one"):
+        self.watcher, self.notices = watcher, []
+        self._common = {"session_id": name, "cwd": str(folder)}
+
+    def hook(self, event, **fields):
+        output = json.loads(self.watcher.handle({"event": event, **self._common, **fields}) or "{}")
+        self.watcher.background.finish(60)
+        self.notices += output.get("systemMessage", "").splitlines()
+        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def prompt(self, text):
+        return self.hook("UserPromptSubmit", prompt=text)
+
+    def call(self, name="Bash", agent_id="", **arguments):
+        calls = json.dumps([{"tool_name": name, "tool_input": arguments}])
+        return self.hook("PostToolBatch", calls=calls, agent_id=agent_id)
+
+    def stop(self, reply=LONG_REPLY, **fields):
+        return self.hook("Stop", reply=reply, **fields)
+
+    def turn(self, text):
+        hint = self.prompt(text)
+        self.stop()
+        return hint
