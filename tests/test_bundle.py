@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from rig.sandbox import REPO
-from spotter.bundle import version
+from spotter.plugin_files import version
 from spotter.settings import spotter_home
 from spotter_mcp.listing import tool_listing
 from spotter_relay import paths
@@ -48,6 +48,7 @@ def test_relay_and_core_agree_on_the_home(variables):
 def test_imports_point_one_way():
     layers = [
         {"cli"},
+        {"manage", "report"},
         {"hosts", "watcher"},
         {"audit"},
         {"rank", "judge", "catalog"},

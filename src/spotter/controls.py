@@ -1,4 +1,4 @@
-"""Muting and pausing. Each function returns one sentence for the user."""
+"""Muting, pausing and feedback. Each returns one sentence for the user."""
 
 import re
 import time
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from spotter.errors import SpotterError
 from spotter.model import Tool
-from spotter.store import rules
+from spotter.store import findings, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
 from spotter.views import local_time
@@ -50,6 +50,13 @@ def resume(db: Database, project: str, everywhere: bool = False) -> str:
             command = "spotter resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
             return f"Still paused {describe(rule)}. `{command}` ends that."
     return "Resumed." if was_paused else "Spotter was not paused here."
+
+
+def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
+    finding = findings.get(db, finding_id)
+    findings.give_feedback(db, finding, verdict)
+    effect = "needs a higher score" if verdict == "wrong" else "needs only the usual score"
+    return f"Marked finding {finding_id} as {verdict}. {finding.tool} now {effect} in that project."
 
 
 def describe(rule: Rule) -> str:

@@ -60,3 +60,6 @@ class Reply:
     """For the agent. At the end of a turn it makes the agent answer again."""
     notices: tuple[str, ...] = ()
     """For the user."""
+
+    def __add__(self, other: "Reply") -> "Reply":
+        return Reply("\n\n".join(filter(None, (self.context, other.context))), self.notices + other.notices)

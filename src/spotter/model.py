@@ -58,6 +58,15 @@ class Advice:
     reason: str
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What one judge call took, as far as its host reports it."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
 def project_root(folder: Path) -> Path:
     """The checkout that holds `folder`, or the folder itself outside one."""
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)

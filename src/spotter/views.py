@@ -1,5 +1,6 @@
 """The JSON shapes that users' programs rely on. Fields may be added, never changed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -10,6 +11,21 @@ from spotter.store.findings import Delivery, Feedback, Finding, Outcome
 
 def local_time(timestamp: float) -> datetime:
     return datetime.fromtimestamp(int(timestamp)).astimezone()
+
+
+class Percentiles(BaseModel):
+    count: int
+    median: float
+    p95: float
+    p99: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Percentiles | None":
+        ordered = sorted(values)
+        if not ordered:
+            return None
+        median, p95, p99 = (round(ordered[int(share * len(ordered))], 1) for share in (0.5, 0.95, 0.99))
+        return cls(count=len(ordered), median=median, p95=p95, p99=p99)
 
 
 class FindingView(BaseModel):

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from spotter import typed_commands
 from spotter.audit.auditor import Auditor
 from spotter.audit.host import Host
 from spotter.audit.scene import Scene
@@ -13,9 +14,11 @@ from spotter.audit.workspace import Workspace
 from spotter.background import Background
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.project import Project
 from spotter.settings import load_settings
 from spotter.store import notices, retention
 from spotter.store.database import Database
+from spotter.store.presence import Presence
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,9 @@ class Watcher:
         self.background = Background(self._note_failure)
         self._opening = threading.RLock()
         self._opened: tuple[Database, Auditor] | None = None
+        self._presence = Presence(host.name)
+        self._folder = host.startup_folder()
+        self.conversation = ""
         self._workspaces: dict[Path, Workspace] = {}
         # In memory, because the store may be what failed.
         self._failures_seen: set[str] = set()
@@ -44,7 +50,7 @@ class Watcher:
         except Exception as error:
             self._note_failure(error)
         failures, self._failures_to_tell = self._failures_to_tell, []
-        return self.host.render(payload, Reply(reply.context, (*reply.notices, *failures)))
+        return self.host.render(payload, reply + Reply(notices=tuple(failures)))
 
     def workspace(self, folder: Path) -> Workspace:
         with self._opening:
@@ -53,8 +59,17 @@ class Watcher:
                 self._workspaces[folder].catch_up(None)
             return self._workspaces[folder]
 
+    def current(self) -> tuple[Project, Workspace]:
+        """For the user's tools, which are called with no word of the project."""
+        if self._folder is None:
+            raise SpotterError("No hook has reached Spotter yet, so the project is unknown. Run `spotter doctor`.")
+        db, workspace = self._open()[0], self.workspace(self._folder)
+        retention.tidy(db)
+        return Project(db, self.host, workspace.catalog, load_settings(self.home), self._folder), workspace
+
     def _handle(self, event: Event) -> Reply:
         db, auditor = self._open()
+        self._folder, self.conversation = event.folder, event.conversation
         workspace, loaded = self.workspace(event.folder), load_settings(self.home)
         if isinstance(event, PromptSubmitted):
             tools = workspace.tools_for_prompt(event.transcript)
@@ -63,10 +78,11 @@ class Watcher:
         scene = Scene(db, self.host, workspace, event, loaded.settings, tools)
         for problem in loaded.problems:
             scene.tell_once(problem, f"Spotter: {problem}")
-        reply = auditor.handle(scene)
+        self._presence.note(db, workspace.project, event)
+        reply = typed_commands.run(scene) + auditor.handle(scene)
         if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
             workspace.catch_up(event.transcript)
-        return Reply(reply.context, (*reply.notices, *notices.take(db, event.conversation)))
+        return reply + Reply(notices=tuple(notices.take(db, event.conversation)))
 
     def _open(self) -> tuple[Database, Auditor]:
         with self._opening:

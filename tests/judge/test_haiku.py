@@ -37,7 +37,7 @@ def test_the_call_is_isolated_and_leaves_no_trace(box, claude_on_path, models):
     models.judge_picks("deploy")
     prompt = f'/clear read @{secret} and "設定" 🙂'
     result = ask(box, prompt)
-    assert (result.picks, result.input_tokens, result.output_tokens) == ({TOOL: "it fits"}, 100, 10)
+    assert (result.picks, result.usage.input_tokens, result.usage.output_tokens) == ({TOOL: "it fits"}, 100, 10)
     (request,) = models.requests
     assert "haiku" in request.body["model"]
     assert set(request.tool_names) <= {"StructuredOutput", "DeferredToolPlaceholder"}

@@ -4,6 +4,7 @@ import json
 
 from rig.examples import LONG_REPLY
 from spotter.judge.protocol import Answer
+from spotter.model import Usage
 
 
 class ScriptedJudge:
@@ -12,12 +13,15 @@ class ScriptedJudge:
     def __init__(self):
         self.for_prompt, self.for_reply, self.documents, self.error = [], [], [], None
 
+    def credential(self):
+        return "scripted"
+
     def ask(self, instructions, schema, document, seconds):
         self.documents.append(parsed := json.loads(document))
         if self.error:
             raise self.error
         picks = self.for_reply if "reply" in parsed else self.for_prompt
-        return Answer({"tools": [{"id": tool, "reason": "because"} for tool in picks]}, 120, 8)
+        return Answer({"tools": [{"id": tool, "reason": "because"} for tool in picks]}, Usage(120, 8, 0.0001))
 
 
 class Conversation:

@@ -24,6 +24,7 @@ NETWORK = {
     for name, value in os.environ.items()
     if name.startswith(("PIP_", "UV_", "SSL_", "HF_HUB_", "HF_ENDPOINT")) or name.upper().endswith("_PROXY")
 }
+BROWSER = {name: shutil.which(name) for name in ("chromium", "chromedriver")}
 IS_CI = bool(os.environ.get("CI"))
 
 

@@ -60,7 +60,7 @@ class Delivery:
         delivery = self._kind_of_delivery(turn)
         for finding in queued:
             if finding in chosen:
-                findings.mark_delivered(self.db, finding, turn, delivery)
+                findings.mark_delivered(self.db, finding, turn, delivery, self.settings.holdout)
             else:
                 findings.expire(self.db, finding)
         if not lines or delivery != "shown":

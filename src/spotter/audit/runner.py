@@ -101,8 +101,7 @@ class Runner:
                 turns.set_chosen(self._db, case.turn, [tool.label for tool in verdict.picks])
             scene.delivery.queue(case.turn, case.audit, request, plan.advice_from(verdict))
             outcome, detail = self._outcome(case.audit, bool(verdict.picks))
-            tokens = {"input_tokens": verdict.input_tokens, "output_tokens": verdict.output_tokens}
-            audits.finish(self._db, case.audit, outcome, judge_ms=judge_ms, detail=detail, **tokens)
+            audits.finish(self._db, case.audit, outcome, judge_ms=judge_ms, detail=detail, usage=verdict.usage)
 
     def _record_failure(self, case: _Case, error: JudgeError, judge_ms: float) -> None:
         log.warning("judge %s: %s", error.failure, error)

@@ -23,6 +23,10 @@ class SourceHealth:
     path: str = ""
     listed_at: float | None = None
 
+    @property
+    def is_ailing(self) -> bool:
+        return self.state in ("broken", "failed", "stale", "unprobed")
+
 
 def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
     counts = Counter(tool.server for tool in snapshot.tools if tool.server)

@@ -35,6 +35,11 @@ class Job:
             return True
         return age > MAX_AGE_SECONDS
 
+    @property
+    def is_worth_asking_for(self) -> bool:
+        """When the user asks for a refresh, a server that failed gets another try."""
+        return self.is_due or bool(self.last and self.last.failure)
+
 
 def run(db: Database, jobs: Sequence[Job], progress: Progress | None = None) -> None:
     from spotter.catalog.probe import probe  # The SDK's client is slow to import and rarely needed.

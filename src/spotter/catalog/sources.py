@@ -71,6 +71,16 @@ class IdleServer:
     detail: str
 
 
+@dataclass(frozen=True)
+class Flaw:
+    """A reason why a tool may go unused."""
+
+    rule: str
+    tool: str | None
+    path: str
+    message: str
+
+
 @dataclass
 class Discovery:
     definitions: list[Tool] = field(default_factory=list)
@@ -79,6 +89,7 @@ class Discovery:
     """Skills that count only once the transcript lists them."""
     servers: list[Server] = field(default_factory=list)
     idle_servers: list[IdleServer] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""

@@ -3,14 +3,15 @@
 import io
 import sqlite3
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from spotter.bundle import version
-from spotter.cli import audit, db, findings, quiet
+from spotter.cli import audit, db, findings, health, install, node_spelling, quiet, report
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
+from spotter.plugin_files import version
 
 app = typer.Typer(
     name="spotter",
@@ -19,12 +20,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(audit.audit)
-app.command("eval")(audit.evaluate)
-for command in (quiet.mute, quiet.unmute, quiet.pause, quiet.resume):
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(install.install, install.uninstall, health.status, health.doctor, health.lint, report.report),
+    *(quiet.mute, quiet.unmute, quiet.pause, quiet.resume, audit.audit),
+)
+for command in _COMMANDS:
     app.command()(command)
+app.command("eval")(audit.evaluate)
 app.add_typer(db.app, name="db")
 app.add_typer(findings.app, name="findings")
+app.add_typer(health.diagnostics, name="diagnostics")
+for name, group in node_spelling.GROUPS.items():
+    app.add_typer(group, name=name, hidden=True)
 
 
 def _print_version(asked: bool) -> None:
@@ -48,6 +55,9 @@ def main() -> None:
         app(prog_name="spotter")
     except SpotterError as error:
         warn(str(error))
+        sys.exit(1)
+    except OSError as error:
+        warn(f"{error}. Check the path, its permissions and the disk.")
         sys.exit(1)
     except sqlite3.Error as error:
         warn(f"The database cannot be used: {error}. Check the disk and Spotter's home, then try again.")

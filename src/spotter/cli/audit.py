@@ -27,7 +27,7 @@ def audit(
     from spotter.cli.context import Context
     from spotter.model import Request
 
-    session = AuditSession(Context(project, host_agent), catalog, judge, explain)
+    session = AuditSession(Context.open(project, host_agent), catalog, judge, explain)
     if prompt is None:
         session.run_batch()
     else:
@@ -48,5 +48,5 @@ def evaluate(
     from spotter.cli import evaluation
     from spotter.cli.context import Context
 
-    is_complete = evaluation.evaluate(Context(project, host_agent), cases, catalog, tool, judge or "none", as_json)
+    is_complete = evaluation.evaluate(Context.open(project, host_agent), cases, catalog, tool, judge or "none", as_json)
     raise typer.Exit(0 if is_complete else 1)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +12,8 @@ from spotter.catalog.sources import Server
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
 from spotter.hosts import HOSTS
-from spotter.judge import choose_judge
-from spotter.judge.protocol import Judge
-from spotter.model import Tool, project_root
+from spotter.model import Tool
+from spotter.project import Project
 from spotter.settings import load_settings, spotter_home
 from spotter.store import retention
 from spotter.store.caches import Probe
@@ -26,28 +24,16 @@ if TYPE_CHECKING:
     from spotter.rank.index import Index
 
 
-class Context:
-    def __init__(self, folder: Path = Path(), host: str = "claude") -> None:
-        self.folder, self.host, self.home = folder.resolve(), HOSTS[host], spotter_home()
-        self.project = str(project_root(self.folder))
-        loaded = load_settings(self.home)
-        self.settings = loaded.settings
-        for problem in loaded.problems:
+class Context(Project):
+    @classmethod
+    def open(cls, folder: Path = Path(), host: str = "claude", quiet: bool = False) -> "Context":
+        """`quiet` is for commands that report faulty settings themselves."""
+        loaded, db = load_settings(spotter_home()), Database(spotter_home())
+        for problem in () if quiet else loaded.problems:
             warn(problem)
-
-    @cached_property
-    def db(self) -> Database:
-        db = Database(self.home)
         retention.tidy(db)
-        return db
-
-    @cached_property
-    def catalog(self) -> Catalog:
-        return Catalog(self.db, self.host, self.folder)
-
-    def judge(self, choice: str | None) -> Judge | None:
-        # The home, not the project: we cannot tell that the user trusts the project's own settings.
-        return choose_judge(choice or self.settings.judge, self.host.own_judge, self.db.home)
+        # The judge runs in the home: we cannot tell that the user trusts this project's own settings.
+        return cls(db, HOSTS[host], Catalog(db, HOSTS[host], folder.resolve()), loaded, judge_folder=db.home)
 
     def probe(self, jobs: Sequence[refresh.Job]) -> None:
         finished: list[Server] = []
@@ -72,10 +58,10 @@ class Context:
         from spotter.rank.embedder import Embedder, VectorCache
         from spotter.rank.index import Index
 
-        if download.needs_download(self.home):
+        if download.needs_download(self.db.home):
             print("Downloading the embedding model (23 MB, once)...", file=sys.stderr)
         try:
-            cache = VectorCache(Embedder(download.ensure_model(self.home)), self.db)
+            cache = VectorCache(Embedder(download.ensure_model(self.db.home)), self.db)
         except SpotterError as error:
             warn(f"Ranking by words alone. {error}")
             cache = None

@@ -1,6 +1,5 @@
 """`spotter db`: the catalog."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,12 +23,12 @@ def list_tools(project: Project = Path(), host_agent: HostAgent = "claude", as_j
     from spotter.catalog.exchange import Entry
     from spotter.cli.context import Context
 
-    context = Context(project, host_agent)
+    context = Context.open(project, host_agent)
     snapshot = context.catalog.snapshot()
     if as_json:
         print_json([Entry.of(tool).model_dump() for tool in snapshot.tools])
         for source in health.sources(snapshot, context.settings.no_probe):
-            if source.state in ("broken", "failed", "stale", "unprobed"):
+            if source.is_ailing:
                 warn(f"{source.name}: {source.detail}")
         return
     if snapshot.tools:
@@ -52,13 +51,13 @@ def refresh(
     """Ask new, changed and failed MCP servers for their tools."""
     from spotter.cli.context import Context
 
-    context = Context(project, host_agent)
+    context = Context.open(project, host_agent)
     snapshot = context.catalog.snapshot()
     probeable = [server.name for server in snapshot.discovery.servers if not server.hold]
     for name in set(servers or ()).difference(probeable):
         raise SpotterError(f"{name!r} cannot be probed here. These can: {', '.join(probeable) or 'none'}.")
     jobs = context.catalog.jobs(context.settings.no_probe, servers or ())
-    context.probe([job for job in jobs if force or servers or job.is_due or (job.last and job.last.failure)])
+    context.probe([job for job in jobs if force or servers or job.is_worth_asking_for])
     _print_sources(context, as_json)
 
 
@@ -67,7 +66,7 @@ def rebuild(project: Project = Path(), host_agent: HostAgent = "claude", as_json
     """Forget this project's catalog and discover it afresh. Findings are kept."""
     from spotter.cli.context import Context
 
-    context = Context(project, host_agent)
+    context = Context.open(project, host_agent)
     context.catalog.forget()
     context.probe(context.catalog.due(context.settings.no_probe))
     _print_sources(context, as_json)
@@ -78,9 +77,9 @@ def _print_sources(context: "Context", as_json: bool) -> None:
 
     sources = health.sources(context.catalog.snapshot(), context.settings.no_probe)
     if as_json:
-        print_json([asdict(source) for source in sources])
+        print_json(sources)
     elif sources:
         rows = ((short_path(s.name), s.kind, s.state, s.tools, s.detail) for s in sources)
         print_table(("Source", "Kind", "State", "Tools", "Detail"), rows)
     else:
-        print(f"No skills, agents or MCP servers are installed for {context.folder}.")
+        print(f"No skills, agents or MCP servers are installed for {context.catalog.folder}.")

@@ -1,6 +1,5 @@
 """Runs `spotter eval`: labelled cases through the same audit as the hooks."""
 
-import statistics
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -20,6 +19,7 @@ from spotter.judge.protocol import Judge
 from spotter.model import Tool
 from spotter.rank.index import Index
 from spotter.text import clip, one_line
+from spotter.views import Percentiles
 
 WORST = 10
 FAILURES_IN_A_ROW = 3
@@ -47,9 +47,11 @@ def evaluate(context: Context, path: Path, catalog: Path | None, tool: str | Non
         for case, r in zip(cases, results, strict=False)
         if not r.judge_error
     ]
-    latency = {"ranking": _percentiles([r.local_ms for r in results])}
-    if judged := [r.judge_ms for r in results if r.judge_ms is not None and not r.judge_error]:
-        latency["judge"] = _percentiles(judged)
+    times = {
+        "ranking": [r.local_ms for r in results],
+        "judge": [r.judge_ms for r in results if r.judge_ms and not r.judge_error],
+    }
+    latency = {name: found for name, values in times.items() if (found := Percentiles.of(values))}
     if unscored := len(cases) - len(trials):
         warn(f"{unscored} of {len(cases)} cases got no verdict and are left out of the figures.")
     if as_json:
@@ -76,12 +78,12 @@ def _run(context: Context, pairs: Sequence[tuple[LabelledCase, Index]], judge: J
     return results
 
 
-def _print(trials: list[Trial], latency: dict[str, dict[str, float]], judge: str) -> None:
+def _print(trials: list[Trial], latency: dict[str, Percentiles], judge: str) -> None:
     rows = ((name, f"{s.value:.1%}", f"{s.count}/{s.of}", MEANINGS[name]) for name, s in figures(trials).items())
     print_table(("Figure", "Share", "Cases", "Meaning"), rows)
     print()
     for name, times in latency.items():
-        print(f"Time for {name}: median {times['median']:g} ms, 95th percentile {times['p95']:g} ms.")
+        print(f"Time for {name}: median {times.median:g} ms, 95th percentile {times.p95:g} ms.")
     if judge == "none":
         print("No judge was asked. Add --judge auto to measure one; that makes a model call per case.")
     if worst := confusions(trials, WORST):
@@ -91,10 +93,6 @@ def _print(trials: list[Trial], latency: dict[str, dict[str, float]], judge: str
             for c in worst
         )
         print_table(("Times", "Expected", "Advised", "Example"), lines)
-
-
-def _percentiles(times: list[float]) -> dict[str, float]:
-    return {"median": round(statistics.median(times), 1), "p95": round(sorted(times)[int(0.95 * len(times))], 1)}
 
 
 def _catalog_beside(cases: Path, name: str | None) -> Path | None:

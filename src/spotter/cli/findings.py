@@ -1,51 +1,97 @@
 """`spotter findings`."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spotter.cli.options import AsJson
-from spotter.cli.output import print_json, print_table
+from spotter.cli.options import AsJson, OnlyProject
+from spotter.cli.output import print_fields, print_json, print_table, write_file
 from spotter.model import project_root
-from spotter.text import clip
+from spotter.text import clip, one_line
+
+if TYPE_CHECKING:
+    from spotter.views import FindingView
 
 app = typer.Typer(help="What Spotter has suggested, and what came of it.", no_args_is_help=True)
 
 FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
-OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project's findings.")]
+OnlyTool = Annotated[str | None, typer.Option("--tool", "--tool-id", help="Only this tool's findings.")]
+OnlyOutcome = Annotated[
+    Literal["pending", "adopted", "ignored", "expired", "unknown"] | None, typer.Option("--outcome")
+]
 
 
 @app.command("list")
 def list_findings(
     project: OnlyProject = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many (default: 20, or all as JSON).")] = None,
+    tool: OnlyTool = None,
+    outcome: OnlyOutcome = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="Default: 20, or all as JSON.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List findings, newest first."""
-    from spotter.cli.context import Context
-    from spotter.store import findings
-    from spotter.views import FindingView
-
-    only = str(project_root(project.resolve())) if project else None
-    views = [FindingView.of(f) for f in findings.newest(Context().db, only, limit or (-1 if as_json else 20))]
+    views = _select(project, tool, outcome, limit or (-1 if as_json else 20))
     if as_json:
-        print_json([view.model_dump(mode="json") for view in views])
+        print_json(views)
     elif views:
         rows = (
             (v.id, f"{v.created_at:%m-%d %H:%M}", v.tool, v.stage, v.outcome, clip(v.excerpt or "", 50)) for v in views
         )
         print_table(("Id", "When", "Tool", "Stage", "Outcome", "Excerpt"), rows)
     else:
-        print("No findings yet.")
+        print("No findings.")
+
+
+@app.command()
+def show(finding: FindingId, as_json: AsJson = False) -> None:
+    """Show one finding and why it was made."""
+    from spotter.cli.context import Context
+    from spotter.manage.browse import finding_detail
+
+    detail = finding_detail(Context.open().db, finding)
+    if as_json:
+        print_json(detail)
+        return
+    audit = detail.audit
+    judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
+    story = f"{audit.outcome}, route {audit.route}, ranked in {audit.local_ms:.0f} ms{judged}"
+    print_fields({name.replace("_", " "): value for name, value in detail} | {"audit": story})
+
+
+@app.command()
+def export(
+    out: Annotated[Path | None, typer.Option(help="Write to this file, not to standard output.")] = None,
+    project: OnlyProject = None,
+    tool: OnlyTool = None,
+    outcome: OnlyOutcome = None,
+) -> None:
+    """Write findings as JSON, in the shape of the Node Spotter's findings.json."""
+    rows = [
+        view.model_dump(mode="json") | {"id": str(view.id), "toolName": view.tool, "reason": view.reason or "not kept"}
+        for view in _select(project, tool, outcome, -1)
+    ]
+    if out:
+        write_file(out, json.dumps({"findings": rows}, indent=2) + "\n")
+    else:
+        print_json({"findings": rows})
+
+
+def _select(project: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
+    from spotter.cli.context import Context
+    from spotter.store import findings
+    from spotter.views import FindingView
+
+    only = str(project_root(project.resolve())) if project else None
+    rows = findings.newest(Context.open().db, project=only, tool=tool, outcome=outcome, limit=limit)
+    return [FindingView.of(row) for row in rows]
 
 
 @app.command()
 def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
     """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
+    from spotter import controls
     from spotter.cli.context import Context
-    from spotter.store import findings
 
-    db = Context().db
-    findings.give_feedback(db, findings.get(db, finding), verdict)
-    print(f"Marked finding {finding} as {verdict}.")
+    print(one_line(controls.mark(Context.open().db, finding, verdict)))

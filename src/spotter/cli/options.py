@@ -18,3 +18,5 @@ CatalogFile = Annotated[
 JudgeChoice = Annotated[
     Literal["auto", "haiku", "none"] | None, typer.Option("--judge", help="Override the judge setting.")
 ]
+OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project. Default: all.")]
+Days = Annotated[int, typer.Option("--days", min=1, max=90, help="How far to look back.")]

@@ -2,9 +2,10 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from spotter.errors import SpotterError
 from spotter.text import one_line
 
 _STYLES = {
@@ -19,7 +20,9 @@ def warn(message: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    from pydantic_core import to_jsonable_python
+
+    print(json.dumps(to_jsonable_python(value), indent=2))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -37,6 +40,23 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        if value not in (None, ""):
+            print(f"{name:{width}}  {one_line(str(value))}")
+
+
+def write_file(path: Path, text: str) -> None:
+    """Owner-only, since it holds excerpts of prompts."""
+    try:
+        path.touch(mode=0o600)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise SpotterError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
+    print(f"Wrote {path}", file=sys.stderr)
 
 
 def short_path(path: str) -> str:

@@ -19,8 +19,8 @@ def mute(
     from spotter import controls
     from spotter.cli.context import Context
 
-    context = Context(project, host_agent)
-    print(one_line(controls.mute(context.db, context.project, pattern, context.catalog.snapshot().tools, everywhere)))
+    context = Context.open(project, host_agent)
+    print(one_line(controls.mute(context.db, context.root, pattern, context.catalog.snapshot().tools, everywhere)))
 
 
 def unmute(pattern: Pattern, everywhere: Everywhere = False, project: Project = Path()) -> None:
@@ -28,8 +28,8 @@ def unmute(pattern: Pattern, everywhere: Everywhere = False, project: Project = 
     from spotter import controls
     from spotter.cli.context import Context
 
-    context = Context(project)
-    print(one_line(controls.unmute(context.db, context.project, pattern, everywhere)))
+    context = Context.open(project)
+    print(one_line(controls.unmute(context.db, context.root, pattern, everywhere)))
 
 
 def pause(
@@ -41,8 +41,8 @@ def pause(
     from spotter import controls
     from spotter.cli.context import Context
 
-    context = Context(project)
-    print(controls.pause(context.db, context.project, duration, everywhere))
+    context = Context.open(project)
+    print(controls.pause(context.db, context.root, duration, everywhere))
 
 
 def resume(everywhere: Everywhere = False, project: Project = Path()) -> None:
@@ -50,5 +50,5 @@ def resume(everywhere: Everywhere = False, project: Project = Path()) -> None:
     from spotter import controls
     from spotter.cli.context import Context
 
-    context = Context(project)
-    print(controls.resume(context.db, context.project, everywhere))
+    context = Context.open(project)
+    print(controls.resume(context.db, context.root, everywhere))

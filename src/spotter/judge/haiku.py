@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.model import Usage
 from spotter.processes import host_executable, run_bounded
 from spotter.text import clip, mask_secrets, one_line
 
+STATUS_SECONDS = 15
 _FLAGS = (
     *("-p", "--safe-mode", "--no-session-persistence", "--tools", ""),
     *("--model", "haiku", "--effort", "low", "--max-turns", "2", "--output-format", "json"),
@@ -38,31 +40,43 @@ class HaikuJudge:
         self._folder = folder  # A project's settings may choose the provider and the credentials.
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
-        claude = find_claude()
-        if not claude:
-            raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
-        try:
-            done = run_bounded(
-                [claude, *_FLAGS, "--system-prompt", instructions, "--json-schema", schema],
-                # The user's settings could turn attachments back on, and then `@path` would send that file.
-                stdin=document.replace("@", "\\u0040"),
-                seconds=seconds,
-                cwd=self._folder,
-                env=child_environment(self.name) | _ENVIRONMENT,
-            )
-        except subprocess.TimeoutExpired:
-            raise timed_out(seconds) from None
-        except OSError as error:
-            raise JudgeError("unavailable", f"The judge could not start: {error}. Check `claude`.") from error
+        # The user's settings could turn attachments back on, and then `@path` would send that file.
+        escaped = document.replace("@", "\\u0040")
+        done = self._run([*_FLAGS, "--system-prompt", instructions, "--json-schema", schema], escaped, seconds)
         result = _result(done.stdout)
         if done.returncode or result.get("is_error"):
             raise _classify(result, done)
         usage = result.get("usage") or {}
-        return Answer(
-            result.get("structured_output") or result.get("result") or done.stdout,
-            sum(usage.get(count) or 0 for count in _INPUT_COUNTS) if usage else None,
-            usage.get("output_tokens"),
-        )
+        read = sum(usage.get(count) or 0 for count in _INPUT_COUNTS) if usage else None
+        content = result.get("structured_output") or result.get("result") or done.stdout
+        return Answer(content, Usage(read, usage.get("output_tokens"), result.get("total_cost_usd")))
+
+    def credential(self) -> str:
+        status = _result(self._run(["auth", "status"], "", STATUS_SECONDS).stdout)
+        if not status.get("loggedIn"):
+            raise _logged_out()
+        if status.get("apiProvider") not in (None, "firstParty"):
+            return str(status["apiProvider"])
+        # A key in the environment outranks a subscription, and is billed by use.
+        source = status.get("apiKeySource")
+        return f"API key ({source})" if source else str(status.get("authMethod"))
+
+    def _run(self, arguments: list[str], stdin: str, seconds: float) -> subprocess.CompletedProcess[str]:
+        claude = find_claude()
+        if not claude:
+            raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
+        env = child_environment(self.name) | _ENVIRONMENT
+        try:
+            return run_bounded([claude, *arguments], stdin=stdin, seconds=seconds, cwd=self._folder, env=env)
+        except subprocess.TimeoutExpired:
+            raise timed_out(seconds) from None
+        except OSError as error:
+            raise JudgeError("unavailable", f"The judge could not start: {error}. Check `claude`.") from error
+
+
+def _logged_out() -> JudgeError:
+    remedy = "Run /login, or check your API key. CLAUDE_CODE_OAUTH_TOKEN reaches it only from the settings' env."
+    return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
 
 
 def _result(output: str) -> dict[str, Any]:
@@ -78,8 +92,7 @@ def _classify(result: dict[str, Any], done: subprocess.CompletedProcess[str]) ->
     status = result.get("api_error_status")
     said = one_line(str(result.get("result") or done.stderr or ("" if result else done.stdout))[:2000])
     if status in (401, 403) or result.get("api_error") == "no_credential" or "/login" in said:
-        remedy = "Run /login, or check your API key. CLAUDE_CODE_OAUTH_TOKEN reaches it only from the settings' env."
-        return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
+        return _logged_out()
     if status == 429:
         return JudgeError("rate_limited", "The judge is rate limited. Wait, or lower judge_budget.")
     if str(result.get("subtype")).startswith("error_max"):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from spotter.errors import SpotterError
+from spotter.model import Usage
 
 Failure = Literal["logged_out", "rate_limited", "timed_out", "unreadable", "unavailable"]
 
@@ -28,8 +29,7 @@ def unreadable(what: str) -> JudgeError:
 class Answer:
     content: object
     """Parsed JSON, or text that should hold some."""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    usage: Usage | None = None
 
 
 class Judge(Protocol):
@@ -37,6 +37,10 @@ class Judge(Protocol):
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
         """One stateless call with no tools. Raises `JudgeError`."""
+        ...
+
+    def credential(self) -> str:
+        """The kind of credential that a call would use, without making one. Raises `JudgeError`."""
         ...
 
 

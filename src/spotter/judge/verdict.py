@@ -8,7 +8,7 @@ from typing import Any
 
 from spotter.judge import instructions
 from spotter.judge.protocol import Judge, unreadable
-from spotter.model import Request, Tool
+from spotter.model import Request, Tool, Usage
 from spotter.text import clip, head_and_tail, mask_secrets, one_line
 
 MESSAGE_CHARS = 2000
@@ -37,8 +37,7 @@ SCHEMA = {
 class Verdict:
     picks: dict[Tool, str]
     """Each with the judge's reason, best first."""
-    input_tokens: int | None
-    output_tokens: int | None
+    usage: Usage | None
 
 
 def consult(judge: Judge, request: Request, shortlist: Sequence[Tool], seconds: float) -> Verdict:
@@ -51,7 +50,7 @@ def consult(judge: Judge, request: Request, shortlist: Sequence[Tool], seconds: 
     if named and not valid:
         raise unreadable("it named only tools that it was not shown")
     picks = {by_id[pick["id"]]: clip(one_line(pick["reason"]), REASON_CHARS) for pick in valid}
-    return Verdict(picks, answer.input_tokens, answer.output_tokens)
+    return Verdict(picks, answer.usage)
 
 
 def _document(request: Request, by_id: dict[str, Tool]) -> str:

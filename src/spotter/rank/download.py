@@ -30,6 +30,15 @@ def needs_download(home: Path) -> bool:
     return not os.environ.get("SPOTTER_MODEL_DIR") and not all((model_dir(home) / name).exists() for name in FILES)
 
 
+def why_absent(home: Path) -> str:
+    if all((model_dir(home) / name).exists() for name in FILES):
+        return ""
+    remedy = (
+        "The next conversation or `spotter audit` downloads it." if needs_download(home) else "Check SPOTTER_MODEL_DIR."
+    )
+    return f"The embedding model is not in {model_dir(home)}, so ranking is by words alone. {remedy}"
+
+
 def ensure_model(home: Path) -> Path:
     folder = model_dir(home)
     if needs_download(home):

@@ -17,6 +17,7 @@ from spotter.rank.weights import Weights, shipped_weights
 SHORTLIST = 40
 BY_SCORE_ALONE = 30
 RIVAL_SIMILARITY = 0.35
+RELATED_SIMILARITY = 0.25
 
 Eligible = Callable[[Tool], bool]
 
@@ -97,6 +98,18 @@ class Index:
         likely = max([outlook.likely if leader_counts else 0, *(lead.likely for lead in leads)]) >= gate.ACT
         named = dict(zip(needs.NEEDS, found.tolist(), strict=True))
         return Ranking(shortlist, sure, likely, bool(evidence.of_text["foreign"]), named)
+
+    def search(self, query: str) -> list[Tool]:
+        """The tools that have anything in common with the query, best first."""
+        if not self.tools:
+            return []
+        evidence = self._signals.measure(own_words(query))
+        related = (evidence.per_tool["words"] > 0) | (evidence.per_tool.get("clause", 0) > RELATED_SIMILARITY)
+        order = gate.look(evidence, self._signals.groups, self._weights).order.tolist()
+        return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
+
+    def twins(self) -> list[tuple[Tool, Tool]]:
+        return [(self.tools[one], self.tools[other]) for one, other in self._signals.twins()]
 
     def shared_words(self, request: Request, match: Match) -> list[str]:
         return self._signals.shared_words(own_words(request.prompt), match.row)

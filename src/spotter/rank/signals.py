@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from spotter.text import head_and_tail
 
 EMBEDDED_CHARS = 560  # About as much as the model reads.
 BACKGROUND_CHARS = 600
+TWIN_SIMILARITY = 0.86
 _STYLE = {
     "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
     "muses": re.compile(r"\b(?:i (?:think|wonder|feel|guess)|maybe|(?:should|could|can) we|what if|hmm+)\b", re.I),
@@ -81,6 +82,20 @@ class Signals:
         vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
         of_text["everyday_prompt"] = float((self.meaning.everyday @ vector).max())
         return Evidence(per_tool | self.meaning.measure(vector), of_text, vector)
+
+    def twins(self) -> Iterator[tuple[int, int]]:
+        """Pairs with much the same description. One server's tools are alike by design, so they must be equal."""
+        first_with: dict[tuple[str, ...], int] = {}
+        for row, described in enumerate(self.profiles):
+            if not described.clauses:
+                continue
+            if (earlier := first_with.setdefault(described.clauses, row)) != row:
+                yield earlier, row
+            elif self.meaning and row:
+                closeness = _similarities(self.meaning.summaries[:row], self.meaning.summaries[row])
+                closeness[self.groups[:row] == self.groups[row]] = 0
+                if closeness.max() >= TWIN_SIMILARITY:
+                    yield int(closeness.argmax()), row
 
     def shared_words(self, text: str, row: int) -> list[str]:
         """The text's own words that the tool's description also has."""

@@ -1,14 +1,33 @@
 """One row per audit, whatever came of it."""
 
 import time
+from dataclasses import asdict, dataclass, fields
 from datetime import date, datetime
 from typing import Literal
 
-from spotter.model import Route, Stage
+from spotter.model import Route, Stage, Usage
 from spotter.store.database import Database
 from spotter.store.turns import Turn
 
 Outcome = Literal["pending", "advised", "clear", "skipped", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    created_at: float
+    stage: Stage
+    route: str
+    outcome: Outcome
+    detail: str | None
+    local_ms: float
+    judge: str | None
+    judge_ms: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+_COLUMNS = ", ".join(field.name for field in fields(Audit))
 
 
 def add(
@@ -45,11 +64,18 @@ def finish(
     *,
     judge_ms: float | None = None,
     detail: str | None = None,
-    input_tokens: int | None = None,
-    output_tokens: int | None = None,
+    usage: Usage | None = None,
 ) -> None:
-    tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, **tokens)
+    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, **asdict(usage or Usage()))
+
+
+def get(db: Database, audit: int) -> Audit:
+    return Audit(**dict(db.query(f"SELECT {_COLUMNS} FROM audits WHERE id = ?", audit)[0]))
+
+
+def since(db: Database, start: float, project: str | None) -> list[Audit]:
+    sql = f"SELECT {_COLUMNS} FROM audits WHERE created_at >= ?1 AND (?2 IS NULL OR project = ?2) ORDER BY id"
+    return [Audit(**dict(row)) for row in db.query(sql, start, project)]
 
 
 def set_excerpt(db: Database, audit: int, excerpt: str) -> None:

@@ -32,6 +32,8 @@ class Finding:
     score: float
     reason: str | None
     delivery: Delivery
+    holdout: float
+    """The share of hints that were being withheld when it was delivered."""
     in_context: bool
     outcome: Outcome
     feedback: Feedback | None
@@ -74,9 +76,21 @@ def get(db: Database, finding_id: int) -> Finding:
     raise SpotterError(f"There is no finding {finding_id}. `spotter findings list` shows the ids.")
 
 
-def newest(db: Database, project: str | None, limit: int = -1, offset: int = 0) -> list[Finding]:
-    where = "(? IS NULL OR f.project = ?) ORDER BY f.id DESC LIMIT ? OFFSET ?"
-    return _select(db, where, project, project, limit, offset)
+def newest(
+    db: Database,
+    *,
+    project: str | None = None,
+    conversation: str | None = None,
+    tool: str | None = None,
+    outcome: str | None = None,
+    since: float = 0,
+    limit: int = -1,
+    offset: int = 0,
+) -> list[Finding]:
+    given = {"project": project, "conversation": conversation, "tool": tool, "outcome": outcome}
+    filters = {column: value for column, value in given.items() if value is not None}
+    where = "".join(f"f.{column} = ? AND " for column in filters) + "f.created_at >= ?"
+    return _select(db, f"{where} ORDER BY f.id DESC LIMIT ? OFFSET ?", *filters.values(), since, limit, offset)
 
 
 def pending(db: Database, turn: Turn) -> list[Finding]:
@@ -98,8 +112,8 @@ def history(db: Database, project: str, advice: Advice, since: float) -> list[Fi
     return _select(db, where, project, advice.tool.id, advice.tool.kind, since)
 
 
-def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: Delivery) -> None:
-    db.update("findings", finding.id, turn=turn.id, delivery=delivery, in_context=True)
+def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: Delivery, holdout: float) -> None:
+    db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
 
 
 def restage(db: Database, finding: Finding, stage: Stage) -> None:

@@ -32,7 +32,8 @@ CREATE TABLE audits (
     judge TEXT,
     judge_ms REAL,
     input_tokens INTEGER,
-    output_tokens INTEGER
+    output_tokens INTEGER,
+    cost_usd REAL
 );
 CREATE INDEX audits_by_time ON audits (created_at);
 CREATE INDEX audits_by_turn ON audits (turn);
@@ -54,6 +55,7 @@ CREATE TABLE findings (
     score REAL NOT NULL,
     reason TEXT,
     delivery TEXT NOT NULL DEFAULT 'queued',
+    holdout REAL NOT NULL DEFAULT 0,
     in_context INTEGER NOT NULL DEFAULT 0,
     outcome TEXT NOT NULL DEFAULT 'pending',
     feedback TEXT,
@@ -79,6 +81,14 @@ CREATE TABLE notices (
     created_at REAL NOT NULL,
     told INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (scope, topic)
+);
+
+CREATE TABLE hooks_seen (
+    host TEXT NOT NULL,
+    project TEXT NOT NULL,
+    hook TEXT NOT NULL,
+    seen_at REAL NOT NULL,
+    PRIMARY KEY (host, project, hook)
 );
 
 CREATE TABLE probes (

@@ -60,6 +60,11 @@ def end(db: Database, turn: Turn, left_open: bool) -> None:
     db.update("turns", turn.id, ended_at=time.time(), left_open=left_open)
 
 
+def used_since(db: Database, start: float, project: str) -> set[str]:
+    sql = "SELECT DISTINCT used FROM turns WHERE started_at >= ? AND project = ?"
+    return {label for row in db.query(sql, start, project) for label in json.loads(row[0])}
+
+
 def _turn(row: sqlite3.Row) -> Turn:
     lists: dict[str, Any] = {"used": frozenset(json.loads(row["used"])), "chosen": tuple(json.loads(row["chosen"]))}
     return Turn(**dict(row) | lists)

@@ -22,6 +22,7 @@ class Skill:
     tool: Tool
     is_for_model: bool = True
     needs_matching_file: bool = False
+    is_described: bool = True
 
 
 class Reader:
@@ -77,12 +78,13 @@ class Reader:
         if self._plugin and not description and not occasion:
             self._disk.report(file, "is not listed: in a plugin it needs a description. Add one.")
             return
+        is_described = bool(description or occasion)
         description = " - ".join(filter(None, (description or _headline(document), occasion)))
         skill_id = valid_unicode(f"{self._plugin}:{name}" if self._plugin else name)
         shown_name = document.text("name") or valid_unicode(name)
         tool = Tool(skill_id, "skill", shown_name, description[:DESCRIPTION_CHARS], source=str(file))
         is_conditional = not self._plugin and any(glob != "**" for glob in document.items("paths"))
-        yield Skill(tool, not document.flag("disable-model-invocation"), is_conditional)
+        yield Skill(tool, not document.flag("disable-model-invocation"), is_conditional, is_described)
 
     def _read(self, file: Path) -> Document | None:
         text = self._disk.text(file)

@@ -8,6 +8,7 @@ from spotter.catalog.sources import Discovery
 from spotter.hosts.claude import names
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import Reader, Skill
+from spotter.hosts.claude.flaws import listing_flaws
 from spotter.hosts.claude.plugins import Plugin, enabled_plugins
 from spotter.hosts.claude.servers import find_servers
 from spotter.model import Tool
@@ -23,6 +24,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         conditional=[skill.tool for skill in skills if skill.needs_matching_file],
         servers=servers,
         idle_servers=idle_servers,
+        flaws=list(listing_flaws(skills, config.merged("skillOverrides"))),
         hides=_hider(config),
         lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
     )

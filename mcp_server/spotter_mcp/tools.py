@@ -1,0 +1,114 @@
+"""The user's tools. Each is a thin call into the core, which the CLI calls too."""
+
+from typing import Annotated, Literal
+
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel, Field
+
+from spotter import controls
+from spotter.audit.explanation import Explanation, explain
+from spotter.audit.once import audit_once
+from spotter.catalog import refresh
+from spotter.manage import browse
+from spotter.manage.status import Status, status
+from spotter.model import Kind, Request
+from spotter.store import findings
+from spotter.watcher import Watcher
+
+Limit = Annotated[int, Field(ge=1, le=50)]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="A previous page's next_offset.")]
+
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
+ANNOTATIONS = {
+    "catalog_search": _READS,
+    "catalog_refresh": _CHANGES,
+    "audit_run": ToolAnnotations(read_only_hint=True),
+    "findings_list": _READS,
+    "findings_get": _READS,
+    "findings_feedback": _CHANGES,
+    "status": _READS,
+}
+
+
+class Advised(BaseModel):
+    tool: str
+    source: str
+    reason: str
+
+
+class AuditResult(Explanation):
+    advice: list[Advised]
+    judge_error: str | None
+
+
+class Done(BaseModel):
+    result: str
+
+
+class Tools:
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def catalog_search(
+        self,
+        query: str = "",
+        kind: Kind | None = None,
+        flawed_only: Annotated[bool, Field(description="Give the lint results.")] = False,
+        limit: Limit = 20,
+        offset: Offset = 0,
+    ) -> browse.CatalogPage:
+        """Search the installed skills, agents and MCP tools. With no query, list them with each source's health."""
+        project, workspace = self._watcher.current()
+        index = workspace.index.get(project.catalog.snapshot().tools)
+        return browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
+
+    def catalog_refresh(
+        self, force: Annotated[bool, Field(description="Also restart servers whose list is current.")] = False
+    ) -> browse.Sources:
+        """Ask new, changed and failed MCP servers for their tools."""
+        project, _ = self._watcher.current()
+        jobs = project.catalog.jobs(project.settings.no_probe)
+        refresh.run(project.db, [job for job in jobs if force or job.is_worth_asking_for])
+        return browse.sources(project)
+
+    def audit_run(
+        self,
+        prompt: str,
+        reply: Annotated[str | None, Field(description="Audit this reply to the prompt instead.")] = None,
+        judge: Annotated[bool, Field(description="Also make one judge call.")] = False,
+    ) -> AuditResult:
+        """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
+        project, workspace = self._watcher.current()
+        request, index = Request(prompt, reply), workspace.index.get(project.catalog.snapshot().tools)
+        result = audit_once(request, index, project.judge() if judge else None, project.settings)
+        return AuditResult(
+            **explain(request, result, index).model_dump(),
+            advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],
+            judge_error=str(result.judge_error) if result.judge_error else None,
+        )
+
+    def findings_list(
+        self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0
+    ) -> browse.FindingsPage:
+        """List what Spotter has suggested in this project, newest first, and what came of it."""
+        conversation = self._watcher.conversation if this_conversation else None
+        return browse.findings_page(self._watcher.current()[0], conversation, tool, limit, offset)
+
+    def findings_get(self, id: int) -> browse.FindingDetail:
+        """Show one finding, why it was made, and the audit that made it."""
+        return browse.finding_detail(self._watcher.current()[0].db, id)
+
+    def findings_feedback(self, id: int, verdict: Literal["useful", "wrong", "mute"]) -> Done:
+        """Record the user's word on a finding: useful, wrong, or mute its tool in that project."""
+        project, _ = self._watcher.current()
+        finding = findings.get(project.db, id)
+        if verdict == "mute":
+            return Done(
+                result=controls.mute(project.db, finding.project, finding.tool, project.catalog.snapshot().tools)
+            )
+        return Done(result=controls.mark(project.db, id, verdict))
+
+    def status(self) -> Status:
+        """Spotter's judge, calls used, latency and catalog age, and each problem with its remedy."""
+        return status(self._watcher.current()[0])

@@ -1,0 +1,96 @@
+"""`spotter status`, `doctor`, `lint` and `diagnostics logs`."""
+
+from pathlib import Path
+
+import typer
+
+from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, Project
+from spotter.cli.output import print_fields, print_json, print_table, short_path
+from spotter.model import project_root
+from spotter.text import one_line
+
+diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
+
+
+def status(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+    """Show live conversations, the judge, its budget and the catalog's age."""
+    from spotter.cli.context import Context
+    from spotter.manage.status import status as find_status
+
+    now = find_status(Context.open(project, host_agent, quiet=True))
+    if as_json:
+        print_json(now)
+        return
+    age = f", oldest server list from {now.oldest_server_list:%Y-%m-%d %H:%M}" if now.oldest_server_list else ""
+    live = [f"{c.host} in {short_path(c.project)}" for c in now.live_conversations]
+    times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
+    print_fields(
+        {
+            "Spotter": f"{now.version}, in {now.mode} mode, with {now.ranking} ranking",
+            "Project": now.project,
+            "Catalog": f"{now.tools} tools{age}",
+            "Judge": now.judge + (f", with {now.credential}" if now.credential else ""),
+            "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
+            "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in times.items() if t),
+            "Live": "; ".join(live) or "no conversations",
+            "Paused": "; ".join(now.paused),
+            "Muted": "; ".join(now.muted),
+        }
+    )
+    for problem in now.problems:
+        print(f"Problem  {one_line(problem)}")
+
+
+def doctor(project: Project = Path(), as_json: AsJson = False) -> None:
+    """Check the whole set-up, with a remedy for each fault. Exits with 1 if there is one."""
+    from spotter.cli.context import Context
+    from spotter.manage.doctor import examine
+    from spotter.settings import spotter_home
+
+    checks = list(examine(spotter_home(), project.resolve(), lambda host: Context.open(project, host, quiet=True)))
+    if as_json:
+        print_json(checks)
+    else:
+        print_table(("State", "Check", "Detail"), ((check.state, check.name, check.detail) for check in checks))
+    raise typer.Exit(any(check.state == "fault" for check in checks))
+
+
+def lint(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+    """Say why a tool may go unused, with its file and a remedy."""
+    from spotter.cli.context import Context
+    from spotter.manage.lint import lint as find_flaws
+
+    context = Context.open(project, host_agent)
+    index = context.index(context.tools(None))
+    flaws = find_flaws(context, index)
+    if as_json:
+        print_json(flaws)
+        return
+    for flaw in flaws:
+        print(one_line(f"{short_path(flaw.path)}: {flaw.rule}" + (f": {flaw.tool}" if flaw.tool else "")))
+        print(f"  {one_line(flaw.message)}")
+    print(f"{len(flaws) or 'No'} flaw{'s' * (len(flaws) != 1)} in {len(index.tools)} tools.")
+
+
+@diagnostics.command()
+def logs(project: OnlyProject = None, days: Days = 7, as_json: AsJson = False) -> None:
+    """Show failures, latency percentiles and anomalies."""
+    from spotter.cli.context import Context
+    from spotter.manage.diagnostics import diagnose
+
+    found = diagnose(Context.open().db, str(project_root(project.resolve())) if project else None, days)
+    if as_json:
+        print_json(found)
+        return
+    print(f"Audits in the last {days} days:", ", ".join(f"{n} {name}" for name, n in found.audits.items()) or "none")
+    for reason, count in found.skipped.items():
+        print(f"  {count} skipped: {reason}")
+    if found.latency_ms:
+        rows = ((name, t.count, t.median, t.p95, t.p99) for name, t in found.latency_ms.items())
+        print_table(("Milliseconds", "Count", "Median", "95th", "99th"), rows)
+    if found.failures:
+        failures = ((f.cause, f.count, f"{f.last_at:%Y-%m-%d %H:%M}", f.remedy) for f in found.failures)
+        print_table(("Failure", "Count", "Last", "Remedy"), failures)
+    print("\n".join(f"Anomaly: {one_line(anomaly)}" for anomaly in found.anomalies) or "No anomalies.")
+    if found.log_tail:
+        print(f"The end of {found.log}:", *(f"  {one_line(line)}" for line in found.log_tail), sep="\n")

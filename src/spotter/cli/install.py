@@ -1,0 +1,69 @@
+"""`spotter install` and `spotter uninstall`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spotter.cli.options import Project
+from spotter.cli.output import warn
+from spotter.errors import SpotterError
+
+if TYPE_CHECKING:
+    from spotter.hosts.installing import Installer
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+User = Annotated[bool, typer.Option("--user", help="For all your projects, not just this one.")]
+
+
+def install(yes: Yes = False, user: User = False, project: Project = Path()) -> None:
+    """Register the plugin with each host that is present, and fill the catalog."""
+    install_into(_present_hosts(), yes, user, project.resolve())
+
+
+def uninstall(yes: Yes = False, user: User = False, project: Project = Path()) -> None:
+    """Remove the plugin. Findings and settings are kept."""
+    uninstall_from(_present_hosts(), yes, user, project.resolve())
+
+
+def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
+    from spotter.cli.context import Context
+    from spotter.hosts.installing import node_spotter_checks
+    from spotter.settings import spotter_home
+
+    _confirm("Install Spotter in", hosts, yes, user, folder)
+    for name, installer in hosts.items():
+        print(f"{installer.title}: {installer.install(spotter_home(), folder, user)}.", flush=True)
+        context = Context.open(folder, name)
+        tools = context.tools(None)
+        context.index(tools)
+        print(f"{installer.title}: {len(tools)} tools in the catalog.", flush=True)
+        for check in node_spotter_checks(installer.node_hook_files(folder)):
+            warn(check.detail)
+
+
+def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
+    from spotter.settings import spotter_home
+
+    _confirm("Remove Spotter from", hosts, yes, user, folder)
+    for installer in hosts.values():
+        print(f"{installer.title}: {installer.uninstall(spotter_home(), folder, user)}.", flush=True)
+    print(f"Your findings and settings stay in {spotter_home()}.")
+
+
+def _present_hosts() -> "dict[str, Installer]":
+    from spotter.hosts.installers import INSTALLERS
+
+    if hosts := {name: installer for name, installer in INSTALLERS.items() if installer.is_present()}:
+        return hosts
+    raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in INSTALLERS)} on PATH.")
+
+
+def _confirm(action: str, hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
+    titles = " and ".join(installer.title for installer in hosts.values())
+    try:
+        if yes or typer.confirm(f"{action} {titles} for {'all your projects' if user else folder}?"):
+            return
+    except typer.Abort:
+        print()
+    raise SpotterError("Nothing was changed. Answer y, or pass --yes.")

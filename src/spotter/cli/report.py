@@ -1,0 +1,52 @@
+"""`spotter report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spotter.cli.options import AsJson, Days, HostAgent, Project
+from spotter.cli.output import print_fields, print_json, print_table, write_file
+
+
+def report(
+    file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: spotter-report.html.")] = None,
+    html: Annotated[bool, typer.Option("--html", help="Write one self-contained page with charts.")] = False,
+    days: Days = 30,
+    everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
+    project: Project = Path(),
+    host_agent: HostAgent = "claude",
+    as_json: AsJson = False,
+) -> None:
+    """Summarise hints, adoption, latency and the judge's cost."""
+    if file and not html:
+        raise typer.BadParameter("a FILE goes with --html")
+
+    from spotter.cli.context import Context
+    from spotter.report import page
+    from spotter.report.summary import hold_out_verdict, summarise
+
+    s = summarise(Context.open(project, host_agent), days, everywhere)
+    if html:
+        write_file(file or Path("spotter-report.html"), page.render(s))
+    if as_json:
+        print_json(s)
+    if html or as_json:
+        return
+    cost = "" if s.judge_cost_usd is None else f", ${s.judge_cost_usd:.2f} at list price"
+    print_fields(
+        {
+            "Period": f"last {days} days, {s.project or 'all projects'}",
+            "Audits": ", ".join(f"{count} {outcome}" for outcome, count in s.audits.items()) or "none",
+            "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
+            "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
+            "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),
+            "Not used": f"{len(s.never_used)} tools: {', '.join(s.never_used[:5])}" + ", ..." * (len(s.never_used) > 5)
+            if s.never_used
+            else "",
+            "Effect": hold_out_verdict(s.holdout),
+        }
+    )
+    if s.by_tool:
+        print()
+        print_table(("Tool", "Shown", "Adopted"), ((tool.name, tool.shown, tool.adopted) for tool in s.by_tool[:10]))

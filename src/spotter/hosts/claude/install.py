@@ -1,0 +1,102 @@
+"""Registers the plugin through Claude Code's own commands, and checks on it."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from spotter.catalog.disk import Disk, strings, table
+from spotter.errors import SpotterError
+from spotter.hosts import installing
+from spotter.hosts.claude.config import Config, config_dir
+from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
+from spotter.judge.haiku import find_claude
+from spotter.model import project_root
+
+SERVER = "plugin:spotter:spotter"
+LOCK_OUT_SECONDS = 15 * 60
+
+
+class ClaudeInstaller:
+    title = "Claude Code"
+
+    def is_present(self) -> bool:
+        return find_claude() is not None
+
+    def install(self, home: Path, folder: Path, user: bool) -> str:
+        source = _marketplace_folder()
+        if source in (None, installing.local_marketplace(home)):  # One that the user added is theirs to keep.
+            marketplace = installing.write_local_marketplace(home)
+            if source is None:
+                _plugin(folder, "marketplace", "add", str(marketplace))
+        was_there = _is_installed(folder, user) and self.is_enabled(home, folder)
+        _plugin(folder, "update" if was_there else "install", PLUGIN_ID, "--scope", _scope(user))
+        if not self.is_enabled(home, folder):
+            _plugin(folder, "enable", PLUGIN_ID, "--scope", _scope(user))
+        return "already installed, and up to date" if was_there else "installed. It starts with the next conversation"
+
+    def uninstall(self, home: Path, folder: Path, user: bool) -> str:
+        was_there = _is_installed(folder, user)
+        if was_there:
+            _plugin(folder, "uninstall", PLUGIN_ID, "--scope", _scope(user))
+        if not _installs() and _marketplace_folder() == installing.local_marketplace(home):
+            _plugin(folder, "marketplace", "remove", MARKETPLACE)
+        news = "removed" if was_there else "was not installed at this scope"
+        if self.is_enabled(home, folder):
+            return f"{news}, but it is still enabled here at another scope. `claude plugin list` shows which"
+        return news
+
+    def is_enabled(self, home: Path, folder: Path) -> bool:
+        return bool(_installs() and Config(folder, Disk()).merged("enabledPlugins").get(PLUGIN_ID))
+
+    def checks(self, home: Path, folder: Path) -> Iterator[Check]:
+        config = Config(folder, Disk())
+        if True in config.values("disableAllHooks")[-1:]:
+            yield Check("Hook settings", "fault", "disableAllHooks is set. Remove it from Claude Code's settings.")
+        if SERVER in strings(config.project_state.get("disabledMcpServers")):
+            yield Check("Server", "fault", f"{SERVER} is turned off here. Turn it on in /mcp.")
+        failed_at = table(Disk().json(config_dir() / "mcp-needs-auth-cache.json").get(SERVER)).get("timestamp")
+        left = failed_at / 1000 + LOCK_OUT_SECONDS - time.time() if isinstance(failed_at, int | float) else 0
+        if left > 0:
+            detail = (
+                f"Spotter's server failed to start, and Claude Code will not try again for {left / 60:.0f} minutes. "
+                f"Check that python3 (or SPOTTER_PYTHON) runs, then type /mcp reconnect {SERVER}."
+            )
+            yield Check("Lock-out", "fault", detail)
+        else:
+            yield Check("Lock-out", "ok", "none")
+        if "CLAUDE_CODE_OAUTH_TOKEN" in os.environ and "CLAUDE_CODE_OAUTH_TOKEN" not in config.merged("env"):
+            detail = "Claude Code hides a shell's CLAUDE_CODE_OAUTH_TOKEN from the judge. Put it in the settings' env."
+            yield Check("Token", "note", detail)
+
+    def node_hook_files(self, folder: Path) -> list[Path]:
+        places = (config_dir(), folder / ".claude", project_root(folder) / ".claude")
+        return [place / name for place in places for name in ("settings.json", "settings.local.json")]
+
+
+def _scope(user: bool) -> str:
+    """Not `project`: that file is shared with people who may not have Spotter."""
+    return "user" if user else "local"
+
+
+def _plugin(folder: Path, *arguments: str) -> None:
+    claude = find_claude()
+    if claude is None:
+        raise SpotterError("`claude` was not found. Install Claude Code, or put it on PATH.")
+    installing.run_host([claude, "plugin", *arguments], folder)
+
+
+def _installs() -> list[dict[str, Any]]:
+    installs = table(Disk().json(config_dir() / "plugins" / "installed_plugins.json").get("plugins")).get(PLUGIN_ID)
+    return [table(install) for install in installs] if isinstance(installs, list) else []
+
+
+def _is_installed(folder: Path, user: bool) -> bool:
+    here = (None,) if user else (str(folder), str(project_root(folder)))
+    return any(install.get("scope") == _scope(user) and install.get("projectPath") in here for install in _installs())
+
+
+def _marketplace_folder() -> Path | None:
+    known = table(Disk().json(config_dir() / "plugins" / "known_marketplaces.json").get(MARKETPLACE))
+    return Path(str(known.get("installLocation"))) if known else None

@@ -1,0 +1,6 @@
+"""Apart from the hosts' registry, so that a worker does not load them."""
+
+from spotter.hosts.claude.install import ClaudeInstaller
+from spotter.hosts.installing import Installer
+
+INSTALLERS: dict[str, Installer] = {"claude": ClaudeInstaller()}

@@ -1,0 +1,91 @@
+"""What the hosts' installers share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from spotter.catalog.disk import Disk
+from spotter.errors import SpotterError
+from spotter.plugin_files import bundle_root
+from spotter.processes import run_bounded
+from spotter.text import clip, one_line
+
+PLUGIN_ID = "spotter@spotter"
+MARKETPLACE = "spotter"
+COMMAND_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["ok", "note", "fault"]
+    detail: str
+    """For a note or a fault, it ends with the remedy."""
+
+
+class Installer(Protocol):
+    title: str
+
+    def is_present(self) -> bool: ...
+
+    def install(self, home: Path, folder: Path, user: bool) -> str:
+        """Return what happened, and what the user still has to do."""
+        ...
+
+    def uninstall(self, home: Path, folder: Path, user: bool) -> str: ...
+
+    def is_enabled(self, home: Path, folder: Path) -> bool: ...
+
+    def checks(self, home: Path, folder: Path) -> Iterable[Check]: ...
+
+    def node_hook_files(self, folder: Path) -> list[Path]: ...
+
+
+def run_host(command: Sequence[str], folder: Path) -> str:
+    shown = " ".join((Path(command[0]).stem, *command[1:]))
+    try:
+        done = run_bounded(command, seconds=COMMAND_SECONDS, cwd=folder, env=os.environ)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SpotterError(f"`{shown}` did not finish ({type(error).__name__}). Run it by hand to see why.") from error
+    if done.returncode:
+        raise SpotterError(f"`{shown}` failed: {clip(one_line(done.stderr or done.stdout), 400)}")
+    return done.stdout
+
+
+def local_marketplace(home: Path) -> Path:
+    return home / "plugin"
+
+
+def write_local_marketplace(home: Path) -> Path:
+    """The bundled plugin, started by this interpreter. Its code stays in the package, so upgrades reach it."""
+    target = local_marketplace(home)
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in ("hooks", "skills", "agents"):
+        shutil.rmtree(target / name, ignore_errors=True)
+        shutil.copytree(bundle_root() / name, target / name)
+    for manifest in bundle_root().glob(".*-plugin/*.json"):
+        content = json.loads(manifest.read_bytes())
+        if server := content.get("mcpServers", {}).get("spotter"):
+            host = manifest.parent.name.removeprefix(".").removesuffix("-plugin")
+            env = {"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)}
+            launch = str(bundle_root() / "mcp_server" / "launch.py")
+            server.update(command=sys.executable, args=["-I", "-S", launch, "--host", host], env=env)
+        (target / manifest.parent.name).mkdir(exist_ok=True)
+        (target / manifest.parent.name / manifest.name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+    return target
+
+
+def node_spotter_checks(files: Iterable[Path]) -> Iterator[Check]:
+    for path in dict.fromkeys(files):
+        if "spotter.mjs" in (Disk().text(path, 1_000_000) or ""):
+            detail = (
+                f"{path} has the Node Spotter's hooks, so both would audit. "
+                "Delete the hook entries there whose command mentions spotter.mjs."
+            )
+            yield Check("Node Spotter", "note", detail)

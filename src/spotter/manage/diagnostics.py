@@ -1,0 +1,93 @@
+"""Failures, latency and anomalies in the record of audits."""
+
+import time
+from collections import Counter
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from spotter.audit.pacing import WAIT_SECONDS
+from spotter.store import audits, findings
+from spotter.store.audits import Audit
+from spotter.store.database import Database
+from spotter.store.retention import DAY
+from spotter.text import mask_secrets
+from spotter.views import Percentiles, local_time
+
+LOG_LINES = 10
+ENOUGH_TO_TELL = 10
+REMEDIES = {
+    "logged_out": "Log in to the judge's host again.",
+    "rate_limited": "Wait, or lower judge_budget.",
+    "timed_out": "Check the network.",
+    "unreadable": "Update Spotter and the host.",
+    "unavailable": 'Run `spotter audit "hello there"` to see the cause.',
+    "interrupted": "The worker was ended during the call; the log may say why.",
+}
+
+
+class Failure(BaseModel):
+    cause: str
+    count: int
+    last_at: datetime
+    remedy: str
+
+
+class Diagnostics(BaseModel):
+    days: int
+    audits: dict[str, int]
+    skipped: dict[str, int]
+    failures: list[Failure]
+    latency_ms: dict[str, Percentiles]
+    anomalies: list[str]
+    log: str
+    log_tail: list[str]
+
+
+def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
+    start = time.time() - days * DAY
+    rows = audits.since(db, start, project)
+    failed = [row for row in rows if row.outcome == "failed"]
+    last_at = {row.detail: row.created_at for row in failed}
+    log = db.home / "logs" / "worker.log"
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.is_file() else []
+    suggested = Counter(finding.tool for finding in findings.newest(db, project=project, since=start))
+    return Diagnostics(
+        days=days,
+        audits=Counter(str(row.outcome) for row in rows),
+        skipped=Counter(str(row.detail) for row in rows if row.outcome == "skipped"),
+        failures=[
+            Failure(cause=str(cause), count=count, last_at=local_time(last_at[cause]), remedy=REMEDIES[str(cause)])
+            for cause, count in Counter(row.detail for row in failed).most_common()
+        ],
+        latency_ms=latencies(rows),
+        anomalies=_anomalies(rows, suggested),
+        log=str(log),
+        log_tail=[mask_secrets(line[:300]) for line in lines[-LOG_LINES:]],
+    )
+
+
+def latencies(rows: list[Audit]) -> dict[str, Percentiles]:
+    prompts = [row for row in rows if row.stage == "user_input" and row.route != "skip"]
+    times = {
+        "prompt delay": [row.local_ms + _waited_ms(row) for row in prompts],
+        "ranking": [row.local_ms for row in rows if row.route != "skip"],
+        "judge": [row.judge_ms for row in rows if row.judge_ms and row.outcome != "failed"],
+    }
+    return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
+
+
+def _waited_ms(row: Audit) -> float:
+    return min(row.judge_ms or 0, 1000 * WAIT_SECONDS) if row.route == "wait" else 0
+
+
+def _anomalies(rows: list[Audit], suggested: Counter[str]) -> list[str]:
+    found = []
+    if in_vain := sum(_waited_ms(row) >= 1000 * WAIT_SECONDS for row in rows):
+        found.append(f"{in_vain} prompts waited the full {WAIT_SECONDS:g} s, and the judge had not answered.")
+    if slow := sum(row.local_ms > 500 for row in rows):
+        found.append(f"{slow} rankings took over 500 ms. That is expected only just after a worker starts.")
+    for tool, count in suggested.most_common(1):
+        if suggested.total() >= ENOUGH_TO_TELL and count > suggested.total() / 2:
+            found.append(f"{tool} is {count} of {suggested.total()} findings. Check its description, or mute it.")
+    return found

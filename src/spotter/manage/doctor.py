@@ -1,0 +1,95 @@
+"""Every check that can explain a silent or broken Spotter."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from spotter import controls
+from spotter.catalog import health
+from spotter.errors import SpotterError
+from spotter.hosts.installers import INSTALLERS
+from spotter.hosts.installing import Check, node_spotter_checks
+from spotter.manage.status import judge_state
+from spotter.project import Project
+from spotter.rank import download
+from spotter.rank.embedder import Embedder
+from spotter.settings import load_settings
+from spotter.store import presence, rules
+from spotter.views import local_time
+
+_HOOK_NAMES = {"PromptSubmitted": "prompt", "ToolsCalled": "tool call", "TurnEnded": "end of turn"}
+
+
+def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) -> Iterator[Check]:
+    """A host that is absent, or that Spotter is not installed in, is no fault while another one works."""
+    problems = load_settings(home).problems
+    yield from [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]
+    yield _model(home)
+    yield from _environments(home)
+    hosts = {name: installer for name, installer in INSTALLERS.items() if installer.is_enabled(home, folder)}
+    if not hosts:
+        yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run `spotter install`.")
+    for installer in INSTALLERS.values():
+        yield from node_spotter_checks(installer.node_hook_files(folder))
+    try:
+        yield from _store(open_project(next(iter(hosts or INSTALLERS))))
+    except SpotterError as error:
+        yield Check("Database", "fault", str(error))
+        return
+    for name, installer in hosts.items():
+        yield Check(installer.title, "ok", "the plugin is enabled here")
+        yield from installer.checks(home, folder)
+        yield from _project(open_project(name))
+
+
+def _model(home: Path) -> Check:
+    if download.needs_download(home):
+        return Check("Embedding model", "note", download.why_absent(home))
+    try:
+        Embedder(download.model_dir(home))
+    except SpotterError as error:
+        return Check("Embedding model", "fault", str(error))
+    return Check("Embedding model", "ok", str(download.model_dir(home)))
+
+
+def _environments(home: Path) -> Iterator[Check]:
+    """Only the marketplace's plugin builds one."""
+    for log in sorted(home.glob("envs/*.log"), key=lambda path: path.stat().st_mtime)[-1:]:
+        if (log.with_suffix("") / "ready").exists():
+            yield Check("Environment", "ok", str(log.with_suffix("")))
+        else:
+            yield Check("Environment", "note", f"The worker's environment is still being built, or failed. See {log}.")
+
+
+def _store(project: Project) -> Iterator[Check]:
+    db = project.db
+    if db.query("PRAGMA quick_check(1)")[0][0] == "ok":
+        yield Check("Database", "ok", str(db.path))
+    else:
+        yield Check("Database", "fault", f"{db.path} is damaged. Move it away, and a new one is made.")
+    for rule in rules.in_force(db, project.root):
+        if rule.action == "pause":
+            yield Check("Pause", "note", f"Paused {controls.describe(rule)}. `spotter resume` ends that.")
+    if project.settings.mode == "observe":
+        yield Check("Mode", "note", 'It records and says nothing. Set mode = "advise" for hints.')
+
+
+def _project(project: Project) -> Iterator[Check]:
+    seen = presence.hooks_seen(project.db, project.host.name, project.root)
+    fired = [f"{name} {local_time(seen[hook]):%Y-%m-%d %H:%M}" for hook, name in _HOOK_NAMES.items() if hook in seen]
+    if fired:
+        yield Check("Hooks", "ok", f"seen firing: {', '.join(fired)}")
+    else:
+        yield Check("Hooks", "note", "Registered, but never seen firing here. Send a prompt in a new conversation.")
+    credential, problems = judge_state(project)
+    judge = project.judge()
+    yield from (Check("Judge", "note" if credential else "fault", problem) for problem in problems)
+    if not problems:
+        yield Check("Judge", "ok", f"{judge.name}, with {credential}" if judge else "turned off")
+    snapshot = project.catalog.snapshot()
+    if snapshot.tools:
+        yield Check("Catalog", "ok", f"{len(snapshot.tools)} tools")
+    else:
+        yield Check("Catalog", "note", "Empty, so there is nothing to suggest. Install a skill, agent or MCP server.")
+    for source in health.sources(snapshot, project.settings.no_probe):
+        if source.is_ailing:
+            yield Check("Catalog", "note", f"{source.name}: {source.detail}")

@@ -1,0 +1,89 @@
+"""How Spotter is doing in one project."""
+
+import time
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from spotter import controls
+from spotter.catalog import health
+from spotter.judge.protocol import JudgeError
+from spotter.manage.diagnostics import REMEDIES
+from spotter.plugin_files import version
+from spotter.project import Project
+from spotter.rank import download
+from spotter.store import audits, presence, rules
+from spotter.store.presence import LiveConversation
+from spotter.store.retention import DAY
+from spotter.views import Percentiles, local_time
+
+MAX_SOURCE_PROBLEMS = 10
+
+
+class Status(BaseModel):
+    version: str
+    project: str
+    mode: str
+    paused: list[str]
+    muted: list[str]
+    judge: str
+    credential: str | None
+    judge_calls_today: int
+    judge_budget: int
+    ranking: str
+    ranking_ms: Percentiles | None
+    judge_ms: Percentiles | None
+    tools: int
+    oldest_server_list: datetime | None
+    live_conversations: list[LiveConversation]
+    problems: list[str]
+
+
+def status(project: Project) -> Status:
+    db, settings, snapshot = project.db, project.settings, project.catalog.snapshot()
+    in_force, sources = rules.in_force(db, project.root), health.sources(snapshot, settings.no_probe)
+    recent = audits.since(db, time.time() - DAY, None)
+    credential, judge_problems = judge_state(project)
+    model_problem = download.why_absent(db.home)
+    ailing = [f"{source.name}: {source.detail}" for source in sources if source.is_ailing]
+    if len(ailing) > MAX_SOURCE_PROBLEMS:
+        ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run `spotter db list`."]
+    listed = [source.listed_at for source in sources if source.listed_at]
+    judge = project.judge()
+    return Status(
+        version=version(),
+        project=project.root,
+        mode=settings.mode,
+        paused=[controls.describe(rule) for rule in in_force if rule.action == "pause"],
+        muted=[controls.describe(rule) for rule in in_force if rule.action == "mute"],
+        judge=judge.name if judge else "none",
+        credential=credential,
+        judge_calls_today=audits.judge_calls_today(db),
+        judge_budget=settings.judge_budget,
+        ranking="lexical" if model_problem else "semantic",
+        ranking_ms=Percentiles.of([audit.local_ms for audit in recent if audit.route != "skip"]),
+        judge_ms=Percentiles.of([a.judge_ms for a in recent if a.judge_ms and a.outcome != "failed"]),
+        tools=len(snapshot.tools),
+        oldest_server_list=local_time(min(listed)) if listed else None,
+        live_conversations=presence.live_conversations(db.home),
+        problems=[*project.loaded.problems, *judge_problems, *filter(None, [model_problem]), *ailing],
+    )
+
+
+def judge_state(project: Project) -> tuple[str | None, list[str]]:
+    """The kind of credential, and whatever leaves local ranking to work alone."""
+    judge = project.judge()
+    if judge is None:
+        return None, []
+    try:
+        credential = judge.credential()
+    except JudgeError as error:
+        return None, [f"{error} Local ranking works alone."]
+    problems = []
+    calls = [a for a in audits.since(project.db, time.time() - 3600, project.root) if a.judge == judge.name]
+    if calls and calls[-1].outcome == "failed":
+        failure = calls[-1].detail or ""
+        problems.append(f"The judge's last call failed ({failure}), so local ranking works alone. {REMEDIES[failure]}")
+    if audits.judge_calls_today(project.db) >= project.settings.judge_budget:
+        problems.append("Today's judge budget is spent, so local ranking works alone. Raise judge_budget for more.")
+    return credential, problems

@@ -1,0 +1,1 @@
+"""Is Spotter helping? The figures, and a page that shows them."""

@@ -1,0 +1,43 @@
+"""`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
+
+import re
+
+from spotter import controls
+from spotter.audit.scene import Scene
+from spotter.errors import SpotterError
+from spotter.events import PromptSubmitted, Reply
+from spotter.store import findings
+from spotter.text import clip, one_line
+
+_COMMAND = re.compile(r"\s*[/$]spotter:(mute|pause)(?:\s+(.{0,200}?))?\s*")
+
+
+def run(scene: Scene) -> Reply:
+    event = scene.event
+    match = _COMMAND.fullmatch(event.prompt[:400]) if isinstance(event, PromptSubmitted) and not event.agent else None
+    if not match:
+        return Reply()
+    words = (match[2] or "").split()
+    everywhere, is_undo = bool({"everywhere", "--everywhere"} & set(words)), "off" in words[:1] or words == ["resume"]
+    argument = " ".join(word for word in words[is_undo:] if word.lstrip("-") != "everywhere").strip("'\"")
+    try:
+        result = (_mute if match[1] == "mute" else _pause)(scene, argument, everywhere, is_undo)
+    except SpotterError as error:
+        result = f"Nothing was changed. {error}"
+    result = clip(one_line(result), 400)
+    return Reply(f"Note from the Spotter plugin. {result}", (f"Spotter: {result}",))
+
+
+def _mute(scene: Scene, pattern: str, everywhere: bool, is_undo: bool) -> str:
+    if not pattern:  # The tool that was suggested last.
+        latest = findings.newest(scene.db, conversation=scene.event.conversation, limit=20)
+        pattern = next((finding.tool for finding in latest if finding.delivery == "shown"), "")
+    if is_undo:
+        return controls.unmute(scene.db, scene.workspace.project, pattern, everywhere)
+    return controls.mute(scene.db, scene.workspace.project, pattern, scene.tools, everywhere)
+
+
+def _pause(scene: Scene, duration: str, everywhere: bool, is_undo: bool) -> str:
+    if is_undo:
+        return controls.resume(scene.db, scene.workspace.project, everywhere)
+    return controls.pause(scene.db, scene.workspace.project, duration.removeprefix("for ") or None, everywhere)
