@@ -9,6 +9,7 @@ from mcp import types
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from spotter.audit.pacing import Patience
 from spotter.errors import SpotterError
 from spotter.watcher import Watcher
 from spotter_mcp.tools import ANNOTATIONS, Tools
@@ -31,7 +32,11 @@ class SpotterServer(MCPServer):
     ) -> types.CallToolResult | types.InputRequiredResult:
         if name != HOOK_TOOL:
             return await super().call_tool(name, arguments, context)
-        output = await anyio.to_thread.run_sync(self._watcher.handle, arguments, abandon_on_cancel=True)
+        patience = Patience(float(arguments.get("patience", 10)))
+        try:
+            output = await anyio.to_thread.run_sync(self._watcher.handle, arguments, patience, abandon_on_cancel=True)
+        finally:
+            patience.give_up()  # Matters when the host cancelled the call.
         return types.CallToolResult(content=[types.TextContent(type="text", text=output)] if output else [])
 
 

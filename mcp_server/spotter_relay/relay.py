@@ -30,6 +30,14 @@ class Call(NamedTuple):
     is_hook: bool
     deadline: float
 
+    def for_worker(self) -> Message:
+        """A hook is told how much of its time the worker's own start has left."""
+        if not self.is_hook:
+            return self.message
+        params = member(self.message, "params")
+        arguments = {**member(params, "arguments"), "patience": self.deadline - time.monotonic()}
+        return {**self.message, "params": {**params, "arguments": arguments}}
+
 
 class Relay:
     """All state changes on the thread that calls `run`; other threads only post to `inbox`."""
@@ -66,6 +74,8 @@ class Relay:
         method, params = message.get("method"), member(message, "params")
         if method == "notifications/cancelled":
             self._calls = {key: call for key, call in self._calls.items() if key != params.get("requestId")}
+            if self._supervisor.worker and self._starting_since is None:
+                self._supervisor.worker.send(message)
         elif method is None or "id" not in message:
             return
         elif method == "tools/call":
@@ -96,7 +106,7 @@ class Relay:
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
         self._calls[message["id"]] = Call(message, is_hook, deadline)
         if self._supervisor.worker and self._starting_since is None:
-            self._supervisor.worker.send(message)
+            self._supervisor.worker.send(self._calls[message["id"]].for_worker())
 
     def _from_worker(self, message: Message | None) -> None:
         worker = self._supervisor.worker
@@ -107,7 +117,7 @@ class Relay:
             self._starting_since = None
             worker.send({"method": "notifications/initialized"})
             for call in self._calls.values():
-                worker.send(call.message)
+                worker.send(call.for_worker())
         elif "method" not in message and message.get("id") in self._calls:
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))

@@ -10,9 +10,10 @@ class Background:
         self._on_error = on_error
         self._threads: set[threading.Thread] = set()
 
-    def start(self, job: Callable[[], object]) -> threading.Thread:
+    def start(self, job: Callable[[], object], after: float = 0) -> threading.Thread:
         def run() -> None:
             try:
+                time.sleep(after)
                 job()
             except Exception as error:  # A thread has no caller to raise to.
                 self._on_error(error)

@@ -13,6 +13,8 @@ class Event:
     transcript: Path | None = None
     agent: str = ""
     """Empty in the main conversation."""
+    turn_key: str = ""
+    """The host's own id for the prompt being answered."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 OUTPUT_BYTES = 4_000_000
@@ -24,13 +24,29 @@ def run_bounded(
             command, stdin=source, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
         )
         try:
-            status = process.wait(seconds)
+            with ending_group_if_we_die(process.pid):
+                status = process.wait(seconds)
         finally:
             _kill_group(process)
         out.seek(0)
         err.seek(0)
         output, errors = (stream.read(OUTPUT_BYTES).decode("utf-8", "replace") for stream in (out, err))
     return subprocess.CompletedProcess(command, status, output, errors)
+
+
+@contextlib.contextmanager
+def ending_group_if_we_die(group: int) -> Iterator[None]:
+    """A shell waits on a pipe from us, which closes even if we are killed outright."""
+    if sys.platform == "win32":
+        yield
+        return
+    command = ["/bin/sh", "-c", f"read -r line; kill -s KILL -- -{group}"]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

@@ -4,17 +4,24 @@ import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 MASK = "[masked]"
-SECRET_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|credential)"
+SECRET_NAME = (
+    r"(?:passw(?:or)?d|passphrase|secret|token|credential|cookie|(?:api|access|private)[_ -]?key"
+    r"|[_-](?:pass|pwd|key|pat)\b)"
+)
 _SECRETS = re.compile(
     rf"""
       -----BEGIN[A-Z ]*PRIVATE[ ]KEY-----.*?(?:-----END[A-Z ]*-----|\Z)
-    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_][\w-]{{16,}}
+    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_](?=[\w-]{{0,40}}[\dA-Z])[\w-]{{16,}}
     | \b(?:AKIA|ASIA|AIza)[\w-]{{16,}}
     | \beyJ[\w-]{{8,}}\.[\w-]+\.[\w-]*
-    | (?P<url>://[^\s:/@]{{0,100}}:)[^\s/]+(?=@)
-    | (?P<scheme>\b(?i:bearer|authorization:[ ]*basic)[ ]+)[\w.~+/=-]{{8,}}
-    | (?P<label>(?i:{SECRET_NAME}\w{{0,20}}["']?[ ]*[:=][ ]*|password[ ]+(?:is[ ]+)|--password[ ]+))
-      (?:"[^"\n]*"|'[^'\n]*'|\S+)
+    | (?P<url>://[^\s:/@]{{0,100}}:)[^\s/]{{1,200}}(?=@)
+    | (?P<scheme>\b(?i:bearer|authorization:[ ]*\w+)[ ]+)[\w.~+/=-]{{8,}}
+    | (?P<label>(?i:
+          {SECRET_NAME}\w{{0,20}}["']?[ \t]*(?:=>|:=|[:=])[ \t]*
+        | password[ ]+is[ ]+
+        | --(?:password|token|secret|api-key)[ ]+
+        | (?:[ ]-u|--user)[ ]+[\w.@-]{{1,100}}:
+      ))(?:"[^"\n]*"|'[^'\n]*'|\S+)
     | \b(?=[a-z0-9]{{0,40}}[A-Z])(?=[A-Za-z]{{0,40}}\d)[A-Za-z0-9]{{32,}}\b
     """,
     re.VERBOSE | re.DOTALL,

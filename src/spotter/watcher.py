@@ -9,6 +9,7 @@ from pathlib import Path
 from spotter import typed_commands
 from spotter.audit.auditor import Auditor
 from spotter.audit.host import Host
+from spotter.audit.pacing import Patience
 from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import Background
@@ -21,6 +22,9 @@ from spotter.store.database import Database
 from spotter.store.presence import Presence
 
 log = logging.getLogger(__name__)
+
+# Starting a judge takes a whole core, which the host needs first to send its request.
+HOST_FIRST_SECONDS = 0.03
 
 
 class Watcher:
@@ -41,12 +45,12 @@ class Watcher:
         if folder := self.host.startup_folder():
             self.background.start(lambda: self.workspace(folder))
 
-    def handle(self, payload: Mapping[str, object]) -> str:
+    def handle(self, payload: Mapping[str, object], patience: Patience | None = None) -> str:
         """Answer one hook, in the host's own format."""
         reply = Reply()
         try:
             if event := self.host.parse(payload):
-                reply = self._handle(event)
+                reply = self._handle(event, patience or Patience())
         except Exception as error:
             self._note_failure(error)
         failures, self._failures_to_tell = self._failures_to_tell, []
@@ -67,7 +71,7 @@ class Watcher:
         retention.tidy(db)
         return Project(db, self.host, workspace.catalog, load_settings(self.home), self._folder), workspace
 
-    def _handle(self, event: Event) -> Reply:
+    def _handle(self, event: Event, patience: Patience) -> Reply:
         db, auditor = self._open()
         self._folder, self.conversation = event.folder, event.conversation
         workspace, loaded = self.workspace(event.folder), load_settings(self.home)
@@ -75,14 +79,18 @@ class Watcher:
             tools = workspace.tools_for_prompt(event.transcript)
         else:
             tools = workspace.catalog.last_snapshot().tools
-        scene = Scene(db, self.host, workspace, event, loaded.settings, tools)
+        scene = Scene(db, self.host, workspace, event, loaded.settings, tools, patience)
         for problem in loaded.problems:
             scene.tell_once(problem, f"Spotter: {problem}")
         self._presence.note(db, workspace.project, event)
-        reply = typed_commands.run(scene) + auditor.handle(scene)
+        try:
+            reply = typed_commands.run(scene) + auditor.handle(scene)
+        finally:
+            for job in scene.afterwards:
+                self.background.start(job, after=HOST_FIRST_SECONDS)
         if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
             workspace.catch_up(event.transcript)
-        return reply + Reply(notices=tuple(notices.take(db, event.conversation)))
+        return reply + Reply(notices=() if patience.has_run_out else tuple(notices.take(db, event.conversation)))
 
     def _open(self) -> tuple[Database, Auditor]:
         with self._opening:

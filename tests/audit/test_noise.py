@@ -144,3 +144,13 @@ def test_without_a_judge_a_promise_to_remember_is_still_caught(box, new_talk):
     talk.prompt(ORDINARY)
     talk.stop("I'll remember that for next time.")
     assert "mcp__notes__store_fact" in talk.prompt(ORDINARY)
+
+
+def test_sub_agents_that_ignore_a_hint_do_not_silence_its_tool(talk, new_talk, judge):
+    talk.prompt(ORDINARY)
+    for agent in "abcde":
+        talk.hook("PreToolUse", prompt=WANTS_RELEASE)
+        assert talk.hook("SubagentStart", agent_id=agent, agent_type="general-purpose")
+    talk.stop()
+    judge.for_prompt = ["release-notes"]
+    assert new_talk().prompt(MAYBE_RELEASE)

@@ -1,7 +1,8 @@
 import pytest
 
 from rig.conversation import Conversation
-from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.examples import MAYBE_RELEASE, ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
+from spotter.audit.pacing import Patience
 from spotter.hosts import HOSTS
 from spotter.text import mask_secrets
 from spotter.watcher import Watcher
@@ -103,8 +104,49 @@ def test_a_setting_stores_no_text(box, talk):
         ('{"db_password": "two words"}', '{"db_password": [masked]}'),
         ("the password is swordfish ok", "the password is [masked] ok"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- here", "[masked] here"),
+        ("DB_PASS=x1 OPENAI_KEY=ab12 API key: k", "DB_PASS=[masked] OPENAI_KEY=[masked] API key: [masked]"),
+        ("curl -u ann:pw --token t1", "curl -u ann:[masked] --token [masked]"),
+        ("'password' => 'x', secret := y", "'password' => [masked], secret := [masked]"),
         ("refresh the token in commit " + "0a" * 20, "refresh the token in commit " + "0a" * 20),
     ],
 )
 def test_obvious_secrets(text, masked):
     assert mask_secrets(text) == masked
+
+
+def test_a_call_made_before_its_server_was_probed_counts_as_use(box, talk, judge):
+    talk.prompt(ORDINARY)
+    talk.call("mcp__tracker__create_ticket")
+    box.add_server("tracker", box.scripted_server(TICKET))
+    talk.stop()
+    assert judge.documents[-1]["used"] == ["mcp__tracker__create_ticket"]
+
+
+def test_a_turn_goes_on_when_a_background_shell_reports_back(box, talk, judge):
+    talk.turn(WANTS_RELEASE)
+    talk.prompt("<task-notification>done</task-notification>")
+    talk.call("Skill", skill="release-notes")
+    talk.stop()
+    assert outcomes(box) == ["adopted"]
+    assert sum("reply" in document for document in judge.documents) == 2
+
+
+def test_a_prompt_that_no_worker_saw_still_starts_a_turn(box, talk, judge):
+    judge.for_reply = ["security-auditor"]
+    talk.hook("UserPromptSubmit", prompt=ORDINARY, prompt_id="first")
+    talk.stop(prompt_id="first")
+    judge.for_reply = ["release-notes"]
+    talk.stop(prompt_id="second")
+    assert outcomes(box) == ["expired", "pending"]
+
+
+def test_a_hint_for_a_cancelled_hook_is_not_spent(box, talk):
+    payload = {"event": "UserPromptSubmit", "session_id": "conversation-0", "cwd": str(box.project)}
+    assert talk.watcher.handle(payload | {"prompt": WANTS_RELEASE}, Patience(0)) == ""
+    assert "likely to fit this request" in talk.prompt(WANTS_RELEASE)
+
+
+def test_a_path_is_not_a_command_and_a_condition_is_not_a_withdrawal(talk, judge):
+    judge.for_reply = ["security-auditor"]
+    assert talk.turn(f"/tmp is full. {WANTS_RELEASE}")
+    assert "security-auditor" in talk.prompt("No need to run the tests, but check that answer")

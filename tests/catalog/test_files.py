@@ -101,3 +101,11 @@ def test_a_valid_description_round_trips(description, newline):
     if "---" not in description and description != "null":
         text = f"---\n{yaml.safe_dump({'description': description}, allow_unicode=True)}---\nBody"
         assert frontmatter.parse(text.replace("\n", newline)).text("description") == description.strip()
+
+
+@pytest.mark.parametrize("key", ["commands", "agents", "skills", "mcpServers", "userConfig", "name"])
+@pytest.mark.parametrize("value", ["a\0b.json", 7, [None, {"a": 1}], {"a": {"source": "\0"}}])
+def test_a_strange_manifest_does_not_stop_the_scan(box, catalog, key, value):
+    write(box.claude_dir / "skills" / "odd" / ".claude-plugin" / "plugin.json", {"name": "odd", key: value})
+    box.add_skill("a", "Fine")
+    assert described(catalog) == {"a": "Fine"}

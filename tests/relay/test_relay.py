@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import has_ended, wait_until, write
 from spotter_relay import wire
@@ -101,3 +101,15 @@ def test_a_message_survives_framing(key, text):
     line = wire.encode({"id": key, "params": text})
     assert line.count(b"\n") == 1
     assert wire.decode(line) == {"jsonrpc": "2.0", "id": key, "params": text}
+
+
+def test_a_wait_for_the_judge_fits_the_time_left_and_the_judge_dies_with_its_worker(box):
+    box.configure(judge="haiku")
+    log = box.root / "judge"
+    write(box.bin / "claude", f"#!/bin/sh\nsleep 300 &\necho $$ $! > {log}\nwait").chmod(0o755)
+    with RelayClient(box) as relay:
+        relay.prompt("ok", patience=60)
+        assert relay.prompt(MAYBE_RELEASE, patience=2.5) == {}
+        pids = wait_until(lambda: log.exists() and log.read_text().split())
+        relay.children()[0].kill()
+        wait_until(lambda: all(has_ended(int(pid)) for pid in pids))

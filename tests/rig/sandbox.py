@@ -18,7 +18,8 @@ FAKE_SERVER = Path(__file__).with_name("scripted_server.py")
 BUNDLE = (".claude-plugin", ".codex-plugin", "hooks", "mcp_server", "src", "skills", "agents")
 
 # Read at import, before each test's environment is emptied.
-PROGRAMS = {name: shutil.which(name) for name in ("sh", "bash", "env", "git", "node", "tmux", "sleep", "cat", "uname")}
+_PROGRAM_NAMES = ("sh", "bash", "env", "git", "node", "tmux", "sleep", "cat", "uname", "sed", "basename", "dirname")
+PROGRAMS = {name: shutil.which(name) for name in _PROGRAM_NAMES}
 NETWORK = {
     name: value
     for name, value in os.environ.items()

@@ -26,7 +26,7 @@ PROMPT_CHARS = 16_000
 
 class Auditor:
     def __init__(self, db: Database, background: Background) -> None:
-        self._db, self._background = db, background
+        self._db = db
         self._runner = Runner(db, background)
         self._tasks = TaskBoard()
         self._last_prompt: tuple[int, str] = (0, "")
@@ -52,6 +52,7 @@ class Auditor:
         previous = scene.latest_turn()
         if prompts.is_machine_text(prompt):  # It continues the user's turn.
             turn = previous or scene.start_turn()
+            turns.reopen(self._db, turn, scene.event.turn_key)
             audits.add(self._db, turn, stage="user_input", route="skip", outcome="skipped", detail="machine text")
             return Reply()
         with self._db.transaction():
@@ -75,7 +76,7 @@ class Auditor:
         with self._db.transaction():
             if event.agent and labels and (parent := turns.latest(self._db, event.conversation)):
                 scene.delivery.note_use(parent, labels)
-            if turn := scene.latest_turn():
+            if turn := self._turn_in_progress(scene):
                 turn = scene.delivery.note_use(turn, labels)
                 scene.delivery.note_other_choice(turn, bool(labels))
                 return scene.delivery.deliver(turn, "tool_choice", "user_input")
@@ -92,11 +93,12 @@ class Auditor:
 
     def _on_turn_end(self, scene: Scene, reply: str) -> Reply:
         with self._db.transaction():
-            turn = scene.latest_turn()
+            turn = self._turn_in_progress(scene)
             if turn is None:
                 return Reply()
             is_first_end = turn.ended_at is None
             amending = is_first_end and scene.settings.on_stop == "amend" and scene.settings.mode == "advise"
+            amending = amending and not self._was_amended(turn)
             if is_first_end:
                 turns.end(self._db, turn, self._leaves_something_open(turn, reply))
             if not amending:
@@ -104,17 +106,31 @@ class Auditor:
         if amending:
             return self._amend(scene, turn, reply)
         if is_first_end:
-            self._background.start(lambda: self._runner.audit(scene, turn, self._ending(scene, turn, reply)))
+            scene.afterwards.append(lambda: self._runner.audit(scene, turn, self._ending(scene, turn, reply)))
         return Reply()
 
     def _amend(self, scene: Scene, turn: Turn, reply: str) -> Reply:
         if judging := self._runner.audit(scene, turn, self._ending(scene, turn, reply)):
-            judging.join(scene.settings.judge_timeout + 1)
+            judging.join(scene.patience.allows(scene.settings.judge_timeout + 1))
         with self._db.transaction():
             answer = scene.delivery.deliver(turn, "turn_end", "user_input", amending=True)
             if not answer.context:
                 self._close(scene, turn)
         return answer
+
+    def _was_amended(self, turn: Turn) -> bool:
+        shown = findings.in_context(self._db, turn, 1)
+        return any(finding.stage == "turn_end" and finding.created_at > turn.started_at for finding in shown)
+
+    def _turn_in_progress(self, scene: Scene) -> Turn | None:
+        """If no worker was there for the prompt, its turn starts now."""
+        turn, event = scene.latest_turn(), scene.event
+        if event.agent or not event.turn_key or (turn and turn.key == event.turn_key):
+            return turn
+        if turn:
+            scene.delivery.close(turn, "unknown")
+            scene.delivery.expire_queued(turn)
+        return scene.start_turn()
 
     def _ending(self, scene: Scene, turn: Turn, reply: str) -> Request:
         used = frozenset(label.partition(":")[2] for label in turn.used)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spotter.audit import noise, wording
+from spotter.audit.pacing import Patience
 from spotter.events import Reply
 from spotter.model import Advice, Request, Stage, Tool
 from spotter.settings import Settings
@@ -26,6 +27,7 @@ class Delivery:
     advisable: Callable[[str], Tool | None]
     """The tool with this label, if it is still in the catalog and may be advised."""
     how_to_call: Callable[[Tool], str]
+    patience: Patience
 
     def queue(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> None:
         if not advice:
@@ -48,6 +50,8 @@ class Delivery:
 
     def deliver(self, turn: Turn, *stages: Stage, amending: bool = False) -> Reply:
         """Show what is queued for these stages, in that order. What does not fit is never shown."""
+        if self.patience.has_run_out:  # Nobody would read it.
+            return Reply()
         queued = sorted((f for f in self._queued(turn) if f.stage in stages), key=lambda f: stages.index(f.stage))
         ready: dict[Tool, Finding] = {}
         for finding in queued:
@@ -73,11 +77,12 @@ class Delivery:
                 findings.expire(self.db, finding)
             elif finding.label in labels:
                 findings.settle(self.db, finding, "adopted")
+        findings.adopt_after_all(self.db, turn, labels)
         return turns.add_used(self.db, turn, labels)
 
     def note_other_choice(self, turn: Turn, just_used_a_tool: bool) -> None:
         """Queue the one note for a turn that used catalog tools, but none that the judge chose."""
-        if not turn.used or not turn.chosen or turn.used.intersection(turn.chosen):
+        if not turn.chosen or turn.used.intersection(turn.chosen) or not any(map(self.advisable, turn.used)):
             return
         pending = findings.pending(self.db, turn)
         if any(finding.stage == "tool_choice" for finding in pending):

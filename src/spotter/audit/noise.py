@@ -37,6 +37,6 @@ def _strikes(db: Database, turn: Turn, advice: Advice) -> int:
             by_turn[finding.turn] = WRONG_COUNTS_AS
         elif finding.feedback == "useful" or finding.outcome == "adopted":
             break
-        elif finding.outcome == "ignored" and finding.delivery == "shown":
+        elif finding.outcome == "ignored" and finding.delivery == "shown" and not finding.agent:
             by_turn.setdefault(finding.turn, 1)
     return sum(by_turn.values())

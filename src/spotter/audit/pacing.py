@@ -1,5 +1,6 @@
 """When the judge may be called, and when a prompt may wait for it."""
 
+import math
 import statistics
 import time
 from datetime import date
@@ -10,6 +11,24 @@ from spotter.store.database import Database
 WAIT_SECONDS = 3.0
 RECENT_CALLS = 5
 BACK_OFF_SECONDS = (10, 30, 120, 600)
+MARGIN_SECONDS = 0.5
+
+
+class Patience:
+    """How long the host will still listen for one hook's answer."""
+
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    def allows(self, seconds: float) -> float:
+        return max(min(seconds, self._deadline - time.monotonic() - MARGIN_SECONDS), 0)
+
+    def give_up(self) -> None:
+        self._deadline = 0
+
+    @property
+    def has_run_out(self) -> bool:
+        return time.monotonic() >= self._deadline
 
 
 class Pacing:

@@ -1,5 +1,6 @@
 """Kinds of prompt that can be told from their text alone."""
 
+import os
 import re
 
 _MACHINE = re.compile(r"\s*<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]")
@@ -12,8 +13,8 @@ _ASSENT = frozenset(
 )
 _WITHDRAWAL = re.compile(
     r"\W*(?:(?:actually|no|nah|oh|ok|wait|sorry|hm+)\W+)*"
-    r"(?:never ?mind|nvm|(?:forget|scratch|skip|cancel|drop|ignore|disregard)(?: about)? (?:it|that)(?! \w)"
-    r"|don'?t bother|no need)\b",
+    r"(?:never ?mind|nvm|(?:forget|scratch|skip|cancel|drop|ignore|disregard)(?: about)? (?:it|that)"
+    r"|don'?t bother|no need)(?: (?:about|with|for|on))?(?: (?:it|that|this|then|now))* *(?:[^\w\s]|$)",
     re.IGNORECASE,
 )
 
@@ -24,7 +25,8 @@ def is_machine_text(prompt: str) -> bool:
 
 def typed_command(prompt: str) -> str | None:
     match = _COMMAND.match(prompt)
-    return match[1] if match else None
+    # "/tmp is full" starts with a path.
+    return match[1] if match and not os.path.exists(f"/{match[1]}") else None  # noqa: PTH110 - never raises
 
 
 def is_bare_follow_up(prompt: str) -> bool:

@@ -45,7 +45,7 @@ class Runner:
         left_open: bool = False,
         allowed: Callable[[Tool], bool] = lambda tool: True,
     ) -> threading.Thread | None:
-        """Wait for the judge only if the plan calls for it. Return the judge's thread, if there is one."""
+        """Wait for the judge only if the plan calls for it. Return the judge's thread, if it has started."""
         started = time.perf_counter()
         plan = self._plan(scene, request, left_open, allowed)
         local_ms = 1000 * (time.perf_counter() - started)
@@ -66,8 +66,12 @@ class Runner:
             audit = record(route="wait" if waits else "background", outcome="pending", judge=judge.name)
             if request.reply is None:  # At the end of a turn there is time to let the judge decide.
                 scene.delivery.queue(turn, audit, request, plan.advice)
-        thread = self._background.start(lambda: self._judge(judge, _Case(scene, turn, request, plan, audit)))
-        thread.join(max(WAIT_SECONDS - local_ms / 1000, 0) if waits else 0)
+        job = partial(self._judge, judge, _Case(scene, turn, request, plan, audit))
+        if request.reply is None and not waits:
+            scene.afterwards.append(job)
+            return None
+        thread = self._background.start(job)
+        thread.join(scene.patience.allows(WAIT_SECONDS - local_ms / 1000) if waits else 0)
         return thread
 
     def _plan(self, scene: Scene, request: Request, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:

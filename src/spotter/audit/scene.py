@@ -1,10 +1,12 @@
 """The circumstances of one event: its project, the settings and the user's rules, as they are now."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from spotter.audit.delivery import Delivery
 from spotter.audit.host import Host
+from spotter.audit.pacing import Patience
 from spotter.audit.workspace import Workspace
 from spotter.events import Call, Event
 from spotter.model import Exchange, Tool
@@ -22,6 +24,9 @@ class Scene:
     event: Event
     settings: Settings
     tools: tuple[Tool, ...]
+    patience: Patience
+    afterwards: list[Callable[[], object]] = field(default_factory=list)
+    """Jobs to start once the hook has been answered."""
 
     def __post_init__(self) -> None:
         self._rules = rules.in_force(self.db, self.workspace.project)
@@ -33,7 +38,7 @@ class Scene:
 
     @cached_property
     def delivery(self) -> Delivery:
-        return Delivery(self.db, self.settings, self._advisable, self.host.how_to_call)
+        return Delivery(self.db, self.settings, self._advisable, self.host.how_to_call, self.patience)
 
     @cached_property
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -45,14 +50,18 @@ class Scene:
         return not self.is_paused and not any(rule.mutes(tool) for rule in self._rules)
 
     def labels(self, calls: tuple[Call, ...]) -> set[str]:
-        return {tool.label for call in calls if call.kind and (tool := self.host.resolve(call, self.tools))}
+        known = {tool.label for call in calls if call.kind and (tool := self.host.resolve(call, self.tools))}
+        # The catalog may be about to gain these, if their server is still being probed.
+        return known | {f"mcp:{call.name}" for call in calls if call.kind == "mcp"}
 
     def latest_turn(self) -> Turn | None:
         return turns.latest(self.db, self.event.conversation, self.event.agent)
 
     def start_turn(self) -> Turn:
         event = self.event
-        return turns.start(self.db, self.host.name, self.workspace.project, event.conversation, event.agent)
+        return turns.start(
+            self.db, self.host.name, self.workspace.project, event.conversation, event.agent, event.turn_key
+        )
 
     def tell_once(self, topic: str, text: str) -> None:
         notices.post(self.db, self.event.conversation, topic, text)

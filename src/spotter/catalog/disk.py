@@ -56,7 +56,7 @@ class Disk:
         entered: set[str] = set()
 
         def walk(current: Path, depth: int) -> list[Path]:
-            if depth > FOLDER_DEPTH or (real := os.path.realpath(current)) in entered:
+            if depth > FOLDER_DEPTH or not self.is_dir(current) or (real := os.path.realpath(current)) in entered:
                 return []
             entered.add(real)
             files = []

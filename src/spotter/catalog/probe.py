@@ -20,7 +20,7 @@ from spotter.catalog.disk import table
 from spotter.catalog.sources import Connection
 from spotter.catalog.stdio import stdio_streams
 from spotter.store.caches import ListedTool, Probe
-from spotter.text import MASK, SECRET_NAME
+from spotter.text import MASK, SECRET_NAME, mask_secrets
 
 PROBE_SECONDS = 10
 MAX_PAGES = 100
@@ -29,7 +29,7 @@ DESCRIPTION_CHARS = 4000
 EVENT_BYTES = 32 * 1024 * 1024
 LOGIN_NEEDED = "login needed: Spotter borrows no token, so new tools are learnt by name from conversations"
 
-_SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|cookie|key$", re.IGNORECASE)
+_SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|key$", re.IGNORECASE)
 
 for _library in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
     logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
@@ -115,7 +115,7 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
 def _storable(text: str, connection: Connection) -> str:
     """Some servers quote their own configuration."""
     for key, value in (*connection.env.items(), *connection.headers.items()):
-        if len(value) >= 8 and (_SECRET_KEY.search(key) or re.search(r"://[^/]*@", value)):
+        if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
             text = text.replace(value.removeprefix("Bearer "), MASK)
     return text[:DESCRIPTION_CHARS]
 

@@ -31,9 +31,10 @@ class Job:
         if self.last is None:
             return True
         age = time.time() - self.last.attempted_at
-        if self.sought and (self.sought != self.last.sought or (self.last.failure and age > DAY)):
+        if self.sought and self.sought != self.last.sought:
             return True
-        return age > MAX_AGE_SECONDS
+        lacks_tools = self.last.failure and (self.sought or not self.last.listed_at)
+        return age > (DAY if lacks_tools else MAX_AGE_SECONDS)
 
     @property
     def is_worth_asking_for(self) -> bool:

@@ -40,7 +40,7 @@ class Context(Project):
 
         def show(server: Server, probe: Probe) -> None:
             finished.append(server)
-            news = probe.failure or f"{len(probe.tools)} tools"
+            news = probe.failure or f"{len(probe.tools)} tool{'s' * (len(probe.tools) != 1)}"
             print(one_line(f"[{len(finished)}/{len(jobs)}] {server.name}: {news}"), file=sys.stderr)
 
         if jobs:

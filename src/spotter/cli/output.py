@@ -61,6 +61,6 @@ def write_file(path: Path, text: str) -> None:
 
 def short_path(path: str) -> str:
     for base, prefix in ((Path.cwd(), "./"), (Path.home(), "~/")):
-        if Path(path).is_relative_to(base):
+        if base in Path(path).parents:
             return prefix + str(Path(path).relative_to(base))
     return path

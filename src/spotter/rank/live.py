@@ -49,9 +49,12 @@ class LiveIndex:
         signal.wait(QUICK_SECONDS)
         signal.set()
         with self._lock:
-            if self._index is None or self._index.tools is not tools:
-                self._index = Index(tools, None)
-            return self._index
+            if self._index and self._index.tools is tools:
+                return self._index
+            by_words = Index(tools, None)
+            if tools is self._wanted:  # Otherwise it would displace the index of a newer catalog.
+                self._index = by_words
+            return by_words
 
     def _is_slow(self) -> bool:
         return self.why_lexical == DOWNLOADING or (self._index is not None and not self._index.is_semantic)

@@ -11,7 +11,6 @@ from spotter.manage.diagnostics import latencies
 from spotter.project import Project
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
-from spotter.store.retention import DAY
 from spotter.views import FindingView, Percentiles
 
 Z = 1.96
@@ -84,7 +83,8 @@ def summarise(project: Project, days: int, everywhere: bool) -> Summary:
         day_of(row.created_at).judge_calls += row.judge is not None
         day_of(row.created_at).tokens += (row.input_tokens or 0) + (row.output_tokens or 0)
     costs = [row.cost_usd for row in rows if row.cost_usd is not None]
-    used = turns.used_since(project.db, time.time() - days * DAY, project.root)
+    used = turns.used_since(project.db, start, project.root)
+    used |= {finding.label for finding in found if finding.outcome == "adopted"}  # Findings outlive turns.
     return Summary(
         project=only,
         days=days,

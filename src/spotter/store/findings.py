@@ -1,6 +1,7 @@
 """Findings. Those not yet shown are also the delivery queue, keyed by conversation and agent."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -122,6 +123,14 @@ def restage(db: Database, finding: Finding, stage: Stage) -> None:
 
 def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
     db.update("findings", finding.id, outcome=outcome)
+
+
+def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
+    """A turn that had ended may go on, when a background task reports back."""
+    sql = """UPDATE findings SET outcome = 'adopted'
+             WHERE conversation = ? AND agent = ? AND turn = ? AND outcome = 'ignored' AND kind || ':' || tool = ?"""
+    for label in labels:
+        db.query(sql, turn.conversation, turn.agent, turn.id, label)
 
 
 def settle_sub_agents(db: Database, conversation: str) -> None:

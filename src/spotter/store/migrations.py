@@ -7,6 +7,7 @@ CREATE TABLE turns (
     project TEXT NOT NULL,
     conversation TEXT NOT NULL,
     agent TEXT NOT NULL,
+    key TEXT NOT NULL,
     started_at REAL NOT NULL,
     ended_at REAL,
     used TEXT NOT NULL DEFAULT '[]',

@@ -17,6 +17,7 @@ class Turn:
     project: str
     conversation: str
     agent: str
+    key: str
     started_at: float
     ended_at: float | None
     used: frozenset[str]
@@ -28,9 +29,9 @@ class Turn:
     left_open: bool
 
 
-def start(db: Database, host: str, project: str, conversation: str, agent: str) -> Turn:
+def start(db: Database, host: str, project: str, conversation: str, agent: str, key: str) -> Turn:
     row_id = db.insert(
-        "turns", host=host, project=project, conversation=conversation, agent=agent, started_at=time.time()
+        "turns", host=host, project=project, conversation=conversation, agent=agent, key=key, started_at=time.time()
     )
     return get(db, row_id)
 
@@ -54,6 +55,10 @@ def add_used(db: Database, turn: Turn, used: Iterable[str]) -> Turn:
 
 def set_chosen(db: Database, turn: Turn, chosen: list[str]) -> None:
     db.update("turns", turn.id, chosen=json.dumps(chosen))
+
+
+def reopen(db: Database, turn: Turn, key: str) -> None:
+    db.update("turns", turn.id, ended_at=None, key=key)
 
 
 def end(db: Database, turn: Turn, left_open: bool) -> None:

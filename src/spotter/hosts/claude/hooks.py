@@ -34,6 +34,7 @@ def parse(payload: Mapping[str, object]) -> Event | None:
         "folder": folder,
         "transcript": Path(text("transcript_path")) if text("transcript_path") else None,
         "agent": text("agent_id"),
+        "turn_key": text("prompt_id"),
     }
     match text("event"):
         case "UserPromptSubmit":

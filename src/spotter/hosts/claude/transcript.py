@@ -11,7 +11,7 @@ from spotter.events import Event
 from spotter.hosts.claude.names import id_prefix
 from spotter.hosts.jsonl import Tail, lines_backwards, parse_object
 from spotter.model import Exchange, Tool
-from spotter.text import head_and_tail
+from spotter.text import head_and_tail, mask_secrets
 
 EXCHANGES = 3
 MESSAGE_CHARS = 4000
@@ -50,7 +50,9 @@ class Listing:
             case "deferred_tools_record":
                 for entry in map(table, _list(attachment.get("entries"))):
                     if (tool := self._tools.get(str(entry.get("name")))) and isinstance(entry.get("description"), str):
-                        self._tools[tool.id] = replace(tool, description=entry["description"][:DESCRIPTION_CHARS])
+                        self._tools[tool.id] = replace(
+                            tool, description=mask_secrets(entry["description"][:DESCRIPTION_CHARS])
+                        )
             case "deferred_tools_delta":
                 for tool_id in strings(attachment.get("removedNames")):
                     self._tools.pop(tool_id, None)

@@ -1,0 +1,82 @@
+import os
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from rig.history import REQUESTS, invent_history
+from rig.sandbox import BROWSER
+
+MARKUP = '</td><script>document.title = "run"</script><img src=x onerror="document.title = 1">'
+
+
+@pytest.fixture
+def browser(box):
+    if not all(BROWSER.values()):
+        pytest.skip("needs chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = BROWSER["chromium"]
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    service = webdriver.ChromeService(BROWSER["chromedriver"], env=box.env | {"PATH": os.defpath})
+    with webdriver.Chrome(options, service) as driver:
+        yield driver
+
+
+def test_with_no_history(box):
+    assert "does not show cause" in box.cli("report").stdout
+    box.cli("report", "--html")
+    assert "No hints in this period" in (box.project / "spotter-report.html").read_text()
+
+
+def test_the_hold_out_comparison_matches_a_published_example(box, db):
+    """Newcombe (1998), 56/70 against 48/80: 0.2000, from 0.0524 to 0.3339."""
+    invent_history(db, str(box.project))
+    db.query("UPDATE findings SET holdout = 0 WHERE id > 150")
+    db.query("UPDATE findings SET delivery = iif(id <= 70, 'shown', 'withheld') WHERE id <= 150")
+    db.query("UPDATE findings SET outcome = iif(id <= 56 OR id BETWEEN 71 AND 118, 'adopted', 'ignored')")
+    difference = box.cli_json("report")["holdout"]["difference"]
+    assert difference == pytest.approx({"value": 0.2, "low": 0.0524, "high": 0.3339}, abs=1e-4)
+    assert "+20 points (95% interval +5 to +33)" in box.cli("report").stdout
+
+
+def test_totals_and_projects(box, db, stocked):
+    invent_history(db, str(box.project), count=100)
+    invent_history(db, "/elsewhere", count=50)
+    report = box.cli_json("report")
+    assert (report["judge_calls"], report["judge_cost_usd"]) == (100, 0.03)
+    assert (
+        report["shown"] == sum(day["shown"] for day in report["by_day"]) == sum(t["shown"] for t in report["by_tool"])
+    )
+    assert "incident-postmortem" in report["never_used"]
+    assert box.cli_json("report", "--everywhere")["judge_calls"] == 150
+
+
+def test_the_page_in_a_browser(box, db, browser):
+    invent_history(db, str(box.project), REQUESTS | {MARKUP: MARKUP}, count=400)
+    box.cli("report", "--html", page := box.root / "page.html")
+    browser.get(page.as_uri())
+
+    def visible():
+        return browser.execute_script(
+            "return [...findings.tBodies[0].rows].filter(r => r.offsetHeight).map(r => r.innerText)"
+        )
+
+    assert browser.title == "Spotter report"
+    assert any(MARKUP in row for row in visible())
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    browser.find_element(By.ID, "search").send_keys("RELEASE-")
+    Select(browser.find_element(By.ID, "outcome")).select_by_visible_text("adopted")
+    assert (
+        len(visible()) == len(box.cli_json("findings", "list", "--tool", "release-notes", "--outcome", "adopted")) > 0
+    )
+    colours = set()
+    for scheme in ("light", "dark"):
+        browser.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
+        )
+        colours.add(browser.find_element(By.TAG_NAME, "body").value_of_css_property("background-color"))
+    assert len(colours) == 2
+    assert browser.get_log("browser") == []
