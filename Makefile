@@ -19,7 +19,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 generated: .venv/installed
-	$(BIN)/python mcp_server/run.py spotter_mcp.listing > mcp_server/tools.json
+	$(BIN)/python mcp_server/run.py spotter_mcp.generate
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"

@@ -10,9 +10,11 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("rig")
 
 from rig import examples
+from rig.codex_models import CodexModels
 from rig.models import Models
 from rig.oracle import Oracle
 from rig.run_claude import Claude
+from rig.run_codex import Codex
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
 from spotter.rank.download import ensure_model
 from spotter.store.database import Database
@@ -110,3 +112,21 @@ def claude(bare_claude, plugin):
 @pytest.fixture
 def oracle(box, bare_claude):
     return Oracle(box, bare_claude)
+
+
+@pytest.fixture
+def codex_models():
+    with CodexModels() as api:
+        yield api
+        api.judge_may_answer.set()
+
+
+@pytest.fixture
+def bare_codex(box, codex_models, node_modules):
+    """The real Codex, on PATH, without Spotter."""
+    (binary,) = node_modules.glob(f"@openai/codex-{sys.platform}-*/vendor/*/bin/codex")
+    (box.bin / "codex").symlink_to(binary)
+    codex = Codex(binary, box.root, codex_models.base_url, str(box.bin))
+    codex.env = box.env = box.env | codex.env
+    os.environ.update(box.env)
+    return codex

@@ -10,7 +10,7 @@ import pytest
 from rig.sandbox import REPO
 from spotter.plugin_files import version
 from spotter.settings import spotter_home
-from spotter_mcp.listing import tool_listing
+from spotter_mcp.generate import generated_files
 from spotter_relay import paths
 
 
@@ -26,8 +26,9 @@ def test_there_is_one_version(box):
     assert box.cli("--version").stdout == f"spotter {version()}\n"
 
 
-def test_the_relays_tool_list_is_current():
-    assert (REPO / "mcp_server" / "tools.json").read_text().strip() == tool_listing(), "run `make generated`"
+def test_generated_files_are_current():
+    for path, text in generated_files().items():
+        assert path.read_text() == text, "run `make generated`"
 
 
 @pytest.mark.parametrize("name", ["mcp_server/requirements.txt", "requirements-dev.txt"])
@@ -48,8 +49,9 @@ def test_relay_and_core_agree_on_the_home(variables):
 def test_imports_point_one_way():
     layers = [
         {"cli"},
-        {"manage", "report"},
-        {"hosts", "watcher"},
+        {"manage", "report", "watcher"},
+        {"second_pass"},
+        {"hosts"},
         {"audit"},
         {"rank", "judge", "catalog"},
         {"store"},

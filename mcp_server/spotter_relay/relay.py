@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import queue
 import time
 from collections.abc import Callable
@@ -31,11 +32,12 @@ class Call(NamedTuple):
     deadline: float
 
     def for_worker(self) -> Message:
-        """A hook is told how much of its time the worker's own start has left."""
+        """A hook is told how much of its time is left, and what the host attached to the call."""
         if not self.is_hook:
             return self.message
         params = member(self.message, "params")
         arguments = {**member(params, "arguments"), "patience": self.deadline - time.monotonic()}
+        arguments["meta"] = member(params, "_meta")
         return {**self.message, "params": {**params, "arguments": arguments}}
 
 
@@ -51,7 +53,8 @@ class Relay:
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
         self._starting_since: float | None = None
-        self._last_call_at = time.monotonic()
+        # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
+        self._last_call_at = -math.inf if host == "codex" else time.monotonic()
 
     def run(self) -> None:
         """Serve until the host's input ends."""

@@ -20,6 +20,8 @@ class Event:
 @dataclass(frozen=True, kw_only=True)
 class PromptSubmitted(Event):
     prompt: str
+    calls: "tuple[Call, ...]" = ()
+    """Skills that the prompt itself invokes."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class AgentRequested(Event):
 @dataclass(frozen=True, kw_only=True)
 class AgentStarted(Event):
     agent_type: str
+    task: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

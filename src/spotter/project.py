@@ -29,4 +29,4 @@ class Project:
         return self.loaded.settings
 
     def judge(self, choice: str | None = None) -> Judge | None:
-        return choose_judge(choice or self.settings.judge, self.host.own_judge, self.judge_folder)
+        return choose_judge(self.settings, self.host.own_judge, self.judge_folder, choice)

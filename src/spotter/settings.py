@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from spotter.text import decode_file
 
-JudgeName = Literal["auto", "haiku", "none"]
+JudgeName = Literal["auto", "haiku", "codex-cli", "none"]
 
 
 class Settings(BaseModel):
@@ -28,14 +28,25 @@ class Settings(BaseModel):
     holdout: float = Field(default=0, ge=0, le=1)
     store_excerpts: bool = True
     no_probe: tuple[str, ...] = ()
+    codex_cli_model: str = Field(default="gpt-6-luna", pattern=r"^\w[\w.:/-]*$")
+    codex_cli_reasoning_effort: str = Field(default="low", pattern=r"^\w+$")
+    codex_risk_check: bool = False
+    codex_risk_check_dry_run: bool = False
 
 
 VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} | {
     "judge": "SPOTTER_AUDITOR_BACKEND",
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
+NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
 # A typing mistake must not send, keep or start anything that the user meant to turn off.
-_CAUTIOUS: dict[str, Any] = {"judge": "none", "judge_budget": 0, "store_excerpts": False, "no_probe": ("*",)}
+_CAUTIOUS: dict[str, Any] = {
+    "judge": "none",
+    "judge_budget": 0,
+    "store_excerpts": False,
+    "no_probe": ("*",),
+    "codex_risk_check_dry_run": True,
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,14 @@ def load_settings(home: Path) -> Loaded:
     except OSError as error:
         content = error.strerror or "unreadable"
     overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
-    return _parse(path, content, overrides)
+    return _parse(path, content, _node_spellings() + overrides)
+
+
+def _node_spellings() -> tuple[tuple[str, str], ...]:
+    """The Node Spotter's further names for two of our settings."""
+    short, limit = (os.environ.get(name, "") for name in NODE_VARIABLES)
+    seconds = str(min(int(limit) / 1000, 15)) if limit.isdecimal() else limit
+    return tuple((name, value) for name, value in (("short_reply_chars", short), ("judge_timeout", seconds)) if value)
 
 
 @lru_cache(maxsize=1)

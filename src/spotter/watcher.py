@@ -16,6 +16,7 @@ from spotter.background import Background
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.project import Project
+from spotter.second_pass.dispatch import send_new_findings
 from spotter.settings import load_settings
 from spotter.store import notices, retention
 from spotter.store.database import Database
@@ -86,11 +87,18 @@ class Watcher:
         try:
             reply = typed_commands.run(scene) + auditor.handle(scene)
         finally:
-            for job in scene.afterwards:
-                self.background.start(job, after=HOST_FIRST_SECONDS)
+            wants_risk_check = loaded.settings.codex_risk_check and not isinstance(event, ToolsCalled)
+            if scene.afterwards or wants_risk_check:
+                self.background.start(lambda: self._follow_up(scene), after=HOST_FIRST_SECONDS)
         if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
             workspace.catch_up(event.transcript)
         return reply + Reply(notices=() if patience.has_run_out else tuple(notices.take(db, event.conversation)))
+
+    def _follow_up(self, scene: Scene) -> None:
+        for job in scene.afterwards:
+            job()
+        if scene.settings.codex_risk_check:
+            send_new_findings(scene.db, scene.settings, self.host.name, scene.event)
 
     def _open(self) -> tuple[Database, Auditor]:
         with self._opening:

@@ -11,7 +11,7 @@ from spotter.watcher import Watcher
 @pytest.fixture
 def judge(monkeypatch):
     scripted = ScriptedJudge()
-    monkeypatch.setitem(JUDGES, "haiku", lambda folder: scripted)
+    monkeypatch.setitem(JUDGES, "haiku", lambda folder, settings: scripted)
     return scripted
 
 

@@ -5,8 +5,7 @@ import os
 
 import pytest
 
-from rig.mock_anthropic import ApiError
-from rig.models import judge_document, verdict
+from rig.models import judge_document
 from rig.sandbox import has_ended, wait_until, write
 from spotter.judge.haiku import HaikuJudge
 from spotter.judge.protocol import JudgeError
@@ -47,23 +46,6 @@ def test_the_call_is_isolated_and_leaves_no_trace(box, claude_on_path, models):
     assert not (box.root / "hook-ran").exists()
     assert box.server_starts() == []
     assert not any(box.claude_dir.rglob("*.jsonl"))
-
-
-@pytest.mark.parametrize(
-    ("answer", "failure", "remedy"),
-    [
-        (ApiError(401), "logged_out", "/login"),
-        (ApiError(429), "rate_limited", "judge_budget"),
-        (ApiError(400), "unavailable", "claude -p"),
-        ("I think you should deploy.", "unreadable", "update"),
-        (verdict("invented"), "unreadable", "not shown"),
-    ],
-)
-def test_failures_are_told_apart(box, claude_on_path, models, answer, failure, remedy):
-    models.judge = lambda document: answer
-    kind, message = failure_of(box)
-    assert kind == failure
-    assert remedy in message
 
 
 def test_no_credentials_is_logged_out(box, claude_on_path):

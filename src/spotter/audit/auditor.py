@@ -34,7 +34,7 @@ class Auditor:
     def handle(self, scene: Scene) -> Reply:
         match event := scene.event:
             case PromptSubmitted():
-                return self._on_prompt(scene, head_and_tail(event.prompt, PROMPT_CHARS))
+                return self._on_prompt(scene, head_and_tail(event.prompt, PROMPT_CHARS), event.calls)
             case ToolsCalled():
                 return self._on_tools(scene, event.calls)
             case TurnEnded() if not event.agents_running:
@@ -42,13 +42,14 @@ class Auditor:
             case AgentRequested():
                 self._tasks.post(event)
             case AgentStarted():
-                if task := self._tasks.claim(event):
-                    return self._advise_sub_agent(scene, event.agent_type, task, set())
+                agent_type = event.agent_type or self._tasks.take_unpaired(event.agent) or ""
+                if task := event.task or self._tasks.claim(event):
+                    return self._advise_sub_agent(scene, agent_type, task, set())
             case ContextReset():
                 findings.forget_context(self._db, event.conversation, event.agent)
         return Reply()
 
-    def _on_prompt(self, scene: Scene, prompt: str) -> Reply:
+    def _on_prompt(self, scene: Scene, prompt: str, calls: tuple[Call, ...]) -> Reply:
         previous = scene.latest_turn()
         if prompts.is_machine_text(prompt):  # It continues the user's turn.
             turn = previous or scene.start_turn()
@@ -63,7 +64,9 @@ class Auditor:
             if prompts.is_withdrawal(prompt):
                 scene.delivery.expire_queued(turn)
             if command := prompts.typed_command(prompt):
-                turn = scene.delivery.note_use(turn, scene.labels((Call("skill", command),)))
+                calls = (*calls, Call("skill", command))
+            if labels := scene.labels(calls):
+                turn = scene.delivery.note_use(turn, labels)
         self._tasks.clear()
         self._last_prompt = turn.id, prompt
         earlier = scene.exchanges if prompts.is_bare_follow_up(prompt) else ()
@@ -106,12 +109,11 @@ class Auditor:
         if amending:
             return self._amend(scene, turn, reply)
         if is_first_end:
-            scene.afterwards.append(lambda: self._runner.audit(scene, turn, self._ending(scene, turn, reply)))
+            scene.afterwards.append(lambda: self._audit_ending(scene, turn, reply))
         return Reply()
 
     def _amend(self, scene: Scene, turn: Turn, reply: str) -> Reply:
-        if judging := self._runner.audit(scene, turn, self._ending(scene, turn, reply)):
-            judging.join(scene.patience.allows(scene.settings.judge_timeout + 1))
+        self._audit_ending(scene, turn, reply, scene.patience.allows(scene.settings.judge_timeout + 1))
         with self._db.transaction():
             answer = scene.delivery.deliver(turn, "turn_end", "user_input", amending=True)
             if not answer.context:
@@ -132,9 +134,11 @@ class Auditor:
             scene.delivery.expire_queued(turn)
         return scene.start_turn()
 
-    def _ending(self, scene: Scene, turn: Turn, reply: str) -> Request:
+    def _audit_ending(self, scene: Scene, turn: Turn, reply: str, seconds: float | None = None) -> None:
         used = frozenset(label.partition(":")[2] for label in turn.used)
-        return Request(self._prompt_of(turn) or _last_prompt(scene), reply, used, scene.exchanges[:-1])
+        request = Request(self._prompt_of(turn) or _last_prompt(scene), reply, used, scene.exchanges[:-1])
+        if judging := self._runner.audit(scene, turn, request):
+            judging.join(seconds)
 
     def _prompt_of(self, turn: Turn) -> str:
         turn_id, prompt = self._last_prompt

@@ -49,7 +49,7 @@ class Runner:
         started = time.perf_counter()
         plan = self._plan(scene, request, left_open, allowed)
         local_ms = 1000 * (time.perf_counter() - started)
-        judge = None if turn.agent else choose_judge(scene.settings.judge, scene.host.own_judge, scene.event.folder)
+        judge = None if turn.agent else choose_judge(scene.settings, scene.host.own_judge, scene.event.folder)
         record = partial(audits.add, self._db, turn, stage=request.stage, local_ms=local_ms)
         with self._db.transaction():
             if plan.route == "skip":

@@ -69,13 +69,13 @@ class Disk:
 
         return walk(folder, 0)
 
-    def text(self, path: Path, limit: int = DEFINITION_BYTES) -> str | None:
+    def text(self, path: Path, limit: int = DEFINITION_BYTES, keep_bom: bool = False) -> str | None:
         """The start of a file, decoded as hosts decode it. A pipe or a device is not a file."""
         if not self.is_file(path):
             return None
         try:
             with path.open("rb") as file:
-                return file.read(limit).decode("utf-8-sig", "replace")
+                return file.read(limit).decode("utf-8" if keep_bom else "utf-8-sig", "replace")
         except OSError as error:
             self.report(path, f"cannot be read: {error.strerror}. Check its permissions.")
             return None

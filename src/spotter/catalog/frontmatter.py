@@ -39,7 +39,7 @@ class Document:
         return [word for part in parts if isinstance(part, str) for word in re.findall(r"[^\s,]+", part)]
 
 
-def parse(text: str) -> Document:
+def parse(text: str, closes_mid_line: bool = True) -> Document:
     opening = _OPENING.match(text)
     if not opening:
         if "\x00" in text[:8]:
@@ -47,18 +47,18 @@ def parse(text: str) -> Document:
         if text.lstrip().startswith("---"):
             return Document({}, text, "has front matter that the host misses. Put --- alone on line 1.")
         return Document({}, text)
-    # Like the host, stop at the next three dashes even in the middle of a line.
-    block, closing, body = text[opening.end() :].partition("---")
+    # Claude Code stops at the next three dashes even in the middle of a line.
+    block, closing, body = text[opening.end() :].partition("---" if closes_mid_line else "\n---")
     if not closing:
         return Document({}, text, "has front matter with no end. Close it with a line of ---.")
-    fields, problem = _load(block)
-    if not problem and block and not block.endswith("\n"):
+    fields, problem = load_yaml(block)
+    if closes_mid_line and not problem and block and not block.endswith("\n"):
         problem = "has --- inside its front matter, where the host stops reading. Remove the dashes."
     return Document(fields, body, problem)
 
 
 @lru_cache(maxsize=4096)
-def _load(block: str) -> tuple[dict[str, Any], str]:
+def load_yaml(block: str) -> tuple[dict[str, Any], str]:
     block = _UNPRINTABLE.sub("", block)
     repaired = _INDENT_TABS.sub(lambda tabs: "  " * len(tabs[0]), _PAIR.sub(_quote_value, block))
     line = 2

@@ -56,7 +56,9 @@ async def _streams(connection: Connection, statuses: list[int]) -> AsyncIterator
 
     def http_client(*_: object, **__: object) -> httpx2.AsyncClient:
         hooks = {"response": [note_status]}
-        return httpx2.AsyncClient(headers=dict(connection.headers), timeout=None, event_hooks=hooks)
+        return httpx2.AsyncClient(
+            headers={**connection.inherited_headers, **connection.headers}, timeout=None, event_hooks=hooks
+        )
 
     if connection.transport == "stdio":
         async with stdio_streams(connection) as streams:
@@ -114,7 +116,7 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
 
 def _storable(text: str, connection: Connection) -> str:
     """Some servers quote their own configuration."""
-    for key, value in (*connection.env.items(), *connection.headers.items()):
+    for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
         if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
             text = text.replace(value.removeprefix("Bearer "), MASK)
     return text[:DESCRIPTION_CHARS]

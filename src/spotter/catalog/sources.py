@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,8 @@ from typing import Literal, Protocol
 
 from spotter.catalog.disk import Disk
 from spotter.model import Tool
+
+_MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)  # It holds secrets, which must not reach a log.
@@ -22,6 +25,7 @@ class Connection:
     headers: Mapping[str, str] = field(default_factory=dict)
     cwd: Path | None = None
     inherited_env: Mapping[str, str] = field(default_factory=dict)
+    inherited_headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,10 @@ class Offered:
     skills: frozenset[str] = frozenset()
     unavailable_servers: frozenset[str] = frozenset()
     pending_prefixes: tuple[str, ...] = ()
+
+
+def describes_messaging(manifest: Mapping[str, object]) -> bool:
+    return bool(manifest.get("channels") or _MESSAGING.search(str(manifest.get("description"))))
 
 
 class Discoverer(Protocol):

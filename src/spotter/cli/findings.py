@@ -57,7 +57,10 @@ def show(finding: FindingId, as_json: AsJson = False) -> None:
     audit = detail.audit
     judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
     story = f"{audit.outcome}, route {audit.route}, ranked in {audit.local_ms:.0f} ms{judged}"
-    print_fields({name.replace("_", " "): value for name, value in detail} | {"audit": story})
+    print_fields({name.replace("_", " "): value for name, value in detail} | {"audit": story, "second passes": None})
+    for done in detail.second_passes:
+        news = done.get("error") or done.get("result", {}).get("summary") or done["status"]
+        print(one_line(f"Codex {done['workflow']}: {news}"))
 
 
 @app.command()

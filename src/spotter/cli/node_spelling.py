@@ -29,7 +29,7 @@ def start() -> None:
 def judge(
     stage: Annotated[Literal["user_input", "turn_end"], typer.Option()],
     file: Annotated[Path, typer.Option("--input", help="JSON with user_input, or final_response and used_tools.")],
-    backend: Annotated[Literal["auto", "haiku", "none"] | None, typer.Option()] = None,
+    backend: Annotated[Literal["auto", "haiku", "codex-cli", "none"] | None, typer.Option()] = None,
     project: Project = Path(),
     host_agent: HostAgent = "claude",
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-HostAgent = Annotated[Literal["claude"], typer.Option("--host-agent", help="Whose catalog.")]
+HostAgent = Annotated[Literal["claude", "codex"], typer.Option("--host-agent", help="Whose catalog.")]
 Project = Annotated[
     Path,
     typer.Option("--project", exists=True, file_okay=False, help="The project's folder.", show_default=False),
@@ -16,7 +16,7 @@ CatalogFile = Annotated[
     typer.Option("--catalog", metavar="FILE", help="Use these tools, as `db list --json` prints them."),
 ]
 JudgeChoice = Annotated[
-    Literal["auto", "haiku", "none"] | None, typer.Option("--judge", help="Override the judge setting.")
+    Literal["auto", "haiku", "codex-cli", "none"] | None, typer.Option("--judge", help="Override the judge setting.")
 ]
 OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project. Default: all.")]
 Days = Annotated[int, typer.Option("--days", min=1, max=90, help="How far to look back.")]

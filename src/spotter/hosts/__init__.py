@@ -2,5 +2,6 @@
 
 from spotter.audit.host import Host
 from spotter.hosts.claude import Claude
+from spotter.hosts.codex import Codex
 
-HOSTS: dict[str, Host] = {"claude": Claude()}
+HOSTS: dict[str, Host] = {"claude": Claude(), "codex": Codex()}

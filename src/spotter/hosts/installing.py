@@ -58,26 +58,27 @@ def run_host(command: Sequence[str], folder: Path) -> str:
     return done.stdout
 
 
-def local_marketplace(home: Path) -> Path:
-    return home / "plugin"
+def local_marketplace(home: Path, host: str) -> Path:
+    return home / "plugins" / host
 
 
-def write_local_marketplace(home: Path) -> Path:
+def write_local_marketplace(home: Path, host: str) -> Path:
     """The bundled plugin, started by this interpreter. Its code stays in the package, so upgrades reach it."""
-    target = local_marketplace(home)
+    target = local_marketplace(home, host)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in ("hooks", "skills", "agents"):
         shutil.rmtree(target / name, ignore_errors=True)
         shutil.copytree(bundle_root() / name, target / name)
-    for manifest in bundle_root().glob(".*-plugin/*.json"):
-        content = json.loads(manifest.read_bytes())
-        if server := content.get("mcpServers", {}).get("spotter"):
-            host = manifest.parent.name.removeprefix(".").removesuffix("-plugin")
-            env = {"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)}
-            launch = str(bundle_root() / "mcp_server" / "launch.py")
-            server.update(command=sys.executable, args=["-I", "-S", launch, "--host", host], env=env)
-        (target / manifest.parent.name).mkdir(exist_ok=True)
-        (target / manifest.parent.name / manifest.name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+    manifest = json.loads((bundle_root() / f".{host}-plugin" / "plugin.json").read_bytes())
+    manifest["mcpServers"]["spotter"].update(
+        command=sys.executable,
+        args=["-I", "-S", str(bundle_root() / "mcp_server" / "launch.py"), "--host", host],
+        env={"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)},
+    )
+    for folder in (".claude-plugin", f".{host}-plugin"):
+        (target / folder).mkdir(exist_ok=True)
+    (target / f".{host}-plugin" / "plugin.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    shutil.copy(bundle_root() / ".claude-plugin" / "marketplace.json", target / ".claude-plugin")  # Both hosts read it.
     return target
 
 

@@ -2,10 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from spotter.audit.prompts import is_machine_text
+from spotter.model import Exchange
+from spotter.text import head_and_tail
+
+EXCHANGES = 3
+MESSAGE_CHARS = 4000
 BLOCK_BYTES = 256 * 1024
 LINE_BYTES = 8 * 1024 * 1024
 LOOK_BACK_BYTES = 16 * 1024 * 1024
@@ -48,3 +54,18 @@ def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
             unfinished, *lines = (file.read(size) + unfinished).split(b"\n")
             yield from reversed(lines)
         yield unfinished
+
+
+def last_exchanges(newest_first: Iterable[tuple[str, str]]) -> list[Exchange]:
+    """From (role, text) pairs. A turn's reply is the last thing that the agent said in it."""
+    found: list[Exchange] = []
+    reply = ""
+    for role, text in newest_first:
+        if role == "assistant":
+            reply = reply or head_and_tail(text, MESSAGE_CHARS)
+        elif role == "user" and text and not is_machine_text(text):
+            found.insert(0, Exchange(head_and_tail(text, MESSAGE_CHARS), reply))
+            reply = ""
+            if len(found) == EXCHANGES:
+                break
+    return found

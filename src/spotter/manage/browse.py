@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -13,7 +14,7 @@ from spotter.manage.lint import lint
 from spotter.model import Kind, Tool
 from spotter.project import Project
 from spotter.rank.index import Index
-from spotter.store import audits, findings
+from spotter.store import audits, findings, second_passes
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.text import clip, one_line
@@ -52,6 +53,7 @@ class FindingsPage(BaseModel):
 
 class FindingDetail(FindingView):
     audit: Audit
+    second_passes: list[dict[str, Any]]
 
 
 def sources(project: Project) -> Sources:
@@ -101,4 +103,8 @@ def findings_page(
 
 def finding_detail(db: Database, finding_id: int) -> FindingDetail:
     finding = findings.get(db, finding_id)
-    return FindingDetail(**FindingView.of(finding).model_dump(), audit=audits.get(db, finding.audit))
+    return FindingDetail(
+        **FindingView.of(finding).model_dump(),
+        audit=audits.get(db, finding.audit),
+        second_passes=second_passes.of_finding(db, finding_id, 5),
+    )

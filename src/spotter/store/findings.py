@@ -37,6 +37,8 @@ class Finding:
     """The share of hints that were being withheld when it was delivered."""
     in_context: bool
     outcome: Outcome
+    was_sent: bool
+    """To the background risk check."""
     feedback: Feedback | None
     feedback_at: float | None
     excerpt: str | None

@@ -59,6 +59,7 @@ CREATE TABLE findings (
     holdout REAL NOT NULL DEFAULT 0,
     in_context INTEGER NOT NULL DEFAULT 0,
     outcome TEXT NOT NULL DEFAULT 'pending',
+    was_sent INTEGER NOT NULL DEFAULT 0,
     feedback TEXT,
     feedback_at REAL
 );
@@ -66,6 +67,13 @@ CREATE INDEX findings_by_conversation ON findings (conversation, agent, turn);
 CREATE INDEX findings_pending ON findings (conversation) WHERE outcome = 'pending';
 CREATE INDEX findings_by_tool ON findings (project, tool, created_at);
 CREATE INDEX findings_by_audit ON findings (audit);
+
+CREATE TABLE second_passes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    created_at REAL NOT NULL,
+    findings TEXT NOT NULL,
+    record TEXT NOT NULL
+);
 
 CREATE TABLE rules (
     project TEXT NOT NULL,

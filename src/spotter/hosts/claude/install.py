@@ -26,8 +26,8 @@ class ClaudeInstaller:
 
     def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()
-        if source in (None, installing.local_marketplace(home)):  # One that the user added is theirs to keep.
-            marketplace = installing.write_local_marketplace(home)
+        if source in (None, installing.local_marketplace(home, "claude")):  # One that the user added is theirs to keep.
+            marketplace = installing.write_local_marketplace(home, "claude")
             if source is None:
                 _plugin(folder, "marketplace", "add", str(marketplace))
         was_there = _is_installed(folder, user) and self.is_enabled(home, folder)
@@ -40,7 +40,7 @@ class ClaudeInstaller:
         was_there = _is_installed(folder, user)
         if was_there:
             _plugin(folder, "uninstall", PLUGIN_ID, "--scope", _scope(user))
-        if not _installs() and _marketplace_folder() == installing.local_marketplace(home):
+        if not _installs() and _marketplace_folder() == installing.local_marketplace(home, "claude"):
             _plugin(folder, "marketplace", "remove", MARKETPLACE)
         news = "removed" if was_there else "was not installed at this scope"
         if self.is_enabled(home, folder):

@@ -1,20 +1,19 @@
 """The plugins that are enabled in a folder, and what each one brings."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.sources import describes_messaging
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
 from spotter.hosts.claude.names import spell
 from spotter.model import Tool, project_root
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
-_MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,7 @@ class Plugin:
 
     @property
     def is_messaging(self) -> bool:
-        return bool(self._declared("channels")) or bool(
-            _MESSAGING.search(" ".join(strings(self._declared("description"))))
-        )
+        return describes_messaging(self.manifest) or describes_messaging(self.entry)
 
     def skills(self, disk: Disk) -> Iterator[Skill]:
         reader = Reader(disk, self.name)

@@ -4,17 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spotter.audit.prompts import is_machine_text
 from spotter.catalog.disk import strings, table
 from spotter.catalog.sources import Offered
 from spotter.events import Event
 from spotter.hosts.claude.names import id_prefix
-from spotter.hosts.jsonl import Tail, lines_backwards, parse_object
+from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object
 from spotter.model import Exchange, Tool
-from spotter.text import head_and_tail, mask_secrets
+from spotter.text import mask_secrets
 
-EXCHANGES = 3
-MESSAGE_CHARS = 4000
 DESCRIPTION_CHARS = 4000
 _UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
 
@@ -67,21 +64,8 @@ class Listing:
 
 
 def exchanges(transcript: Path, end: int) -> list[Exchange]:
-    found: list[Exchange] = []
-    reply = ""
-    for line in lines_backwards(transcript, end):
-        if b'"tool_use_id"' in line or b'"message"' not in line:
-            continue
-        row = parse_object(line)
-        text = _spoken_text(row)
-        if row.get("type") == "assistant":
-            reply = reply or text
-        elif row.get("type") == "user" and text and not is_machine_text(text):
-            found.insert(0, Exchange(text, reply))
-            reply = ""
-            if len(found) == EXCHANGES:
-                break
-    return found
+    lines = (line for line in lines_backwards(transcript, end) if b'"message"' in line and b'"tool_use_id"' not in line)
+    return last_exchanges((str(row.get("type")), _spoken_text(row)) for row in map(parse_object, lines))
 
 
 def agent_task(event: Event) -> str:
@@ -97,7 +81,7 @@ def _spoken_text(row: dict[str, Any]) -> str:
         return ""
     content = table(row.get("message")).get("content")
     parts = [content] if isinstance(content, str) else [table(block).get("text") for block in _list(content)]
-    text = head_and_tail("\n".join(strings(parts)), MESSAGE_CHARS)
+    text = "\n".join(strings(parts))
     return "" if text.startswith("[Request interrupted") else text
 
 

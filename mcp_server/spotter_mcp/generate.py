@@ -1,0 +1,52 @@
+"""The bundle's files that follow from the code. `make generated` rewrites them, and a test keeps them current."""
+
+import json
+from pathlib import Path
+
+import anyio
+
+from spotter.hosts import HOSTS
+from spotter.plugin_files import bundle_root
+from spotter.settings import NODE_VARIABLES, VARIABLES
+from spotter.watcher import Watcher
+from spotter_mcp.server import SpotterServer
+from spotter_relay.main import JUDGE_MARKERS
+
+_PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "SPOTTER_MODEL_DIR", "XDG_DATA_HOME")
+_JUDGES = (
+    *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    *("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+)
+_NETWORK = (
+    *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE"),
+    *("HF_ENDPOINT", "PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
+)
+
+
+def generated_files() -> dict[Path, str]:
+    contents = {"mcp_server/tools.json": _tool_listing(), ".codex-plugin/plugin.json": _codex_manifest()}
+    return {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
+
+
+def _tool_listing() -> object:
+    """The relay answers `tools/list` from this."""
+    tools = anyio.run(SpotterServer(Watcher(HOSTS["claude"], Path())).list_tools)
+    return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
+
+
+def _codex_manifest() -> object:
+    """Codex expands nothing in a server's command, and passes on only the variables that are named."""
+    server = {
+        "command": "sh",
+        "args": ["-c", 'exec "${SPOTTER_PYTHON:-python3}" -I -S mcp_server/launch.py --host codex'],
+        "cwd": ".",
+        "env_vars": [*_PLACES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
+    }
+    shared = json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())
+    return shared | {"hooks": "./hooks/codex.json", "mcpServers": {"spotter": server}}
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,26 @@
+"""The Codex CLI."""
+
+from pathlib import Path
+
+from spotter.hosts.codex import calling, discovery, hooks, rollout, servers
+
+
+class Codex:
+    name = "codex"
+    own_judge = "codex-cli"
+
+    discover = staticmethod(discovery.discover)
+    mcp_tool_id = staticmethod(servers.mcp_tool_id)
+    parse = staticmethod(hooks.parse)
+    render = staticmethod(hooks.render)
+    how_to_call = staticmethod(calling.how_to_call)
+    resolve = staticmethod(calling.resolve)
+    callable_by = staticmethod(calling.callable_by)
+    exchanges = staticmethod(rollout.exchanges)
+    agent_task = staticmethod(rollout.agent_task)
+
+    def startup_folder(self) -> None:
+        """The server starts in the plugin's cache, with no word of the project."""
+
+    def listing(self, transcript: Path) -> None:
+        """A rollout does not say which tools were on offer."""

@@ -1,0 +1,37 @@
+"""How tools are called in Codex, and by whom."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from spotter.catalog.disk import Disk, table
+from spotter.events import Call
+from spotter.hosts.codex.config import read_toml
+from spotter.model import Tool
+
+_PLAIN_PATH = re.compile(r"[\w ./:\\@+()~-]{1,190}")
+
+
+def how_to_call(tool: Tool) -> str:
+    if tool.kind == "skill":
+        return f'the skill "{tool.id}"' + (f", in {tool.source}" if _PLAIN_PATH.fullmatch(tool.source) else "")
+    if tool.kind == "agent":
+        return f'spawn_agent with agent_type "{tool.id}"'
+    return f"the MCP tool {tool.id}"
+
+
+def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
+    same_kind = (tool for tool in tools if tool.kind == call.kind)
+    return next(
+        (t for t in same_kind if call.name == t.id or t.source.replace("\\", "/").endswith(f"/{call.name}")), None
+    )
+
+
+def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
+    """A sub-agent inherits its parent's tools, unless its own file says otherwise."""
+    agent = resolve(Call("agent", agent_type), tools)
+    own = read_toml(Disk(), Path(agent.source)) if agent and Path(agent.source).name != "config.toml" else {}
+    return lambda tool: (
+        (tool.kind == "skill" and "skills" not in own)
+        or (tool.kind == "mcp" and tool.server not in table(own.get("mcp_servers")))
+    )

@@ -1,0 +1,90 @@
+"""Everything that Codex offers the model in a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from spotter.catalog import frontmatter
+from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.sources import Discovery
+from spotter.hosts.codex.config import Config, read_toml
+from spotter.hosts.codex.servers import OWN_SERVER, find_servers
+from spotter.model import Tool
+from spotter.text import valid_unicode
+
+DEPTH = 6
+DESCRIPTION_CHARS = 8000
+
+
+def discover(folder: Path, disk: Disk) -> Discovery:
+    config = Config(folder, disk)
+    found = find_servers(config)
+    found.definitions = _skills(config) + _agents(config)
+    return found
+
+
+def _skills(config: Config) -> list[Tool]:
+    """Codex lists two skills of one name side by side. Advice can name only one, so the nearer wins."""
+    roots = [("", place / name / "skills") for place in config.places for name in (".agents", ".codex")]
+    roots += [("", Path.home() / ".agents" / "skills"), ("", config.home / "skills")]
+    for name, plugin in config.plugins().items():
+        folders = (
+            *(strings(config.manifest(plugin).get("skills")) or ["skills"]),
+            ".codex-plugin/migrated-command-skills",
+        )
+        roots += [(f"{name}:", plugin / folder) for folder in folders if name != OWN_SERVER]
+    rules = [table(rule) for layer in config.layers.values() for rule in table(layer.get("skills")).get("config", ())]
+    entered: set[str] = set()
+    winners: dict[str, Tool] = {}
+    for prefix, root in roots:
+        for file in _skill_files(config.disk, root, entered):
+            if (skill := _skill(config.disk, file, prefix)) and _is_enabled(skill, rules):
+                winners.setdefault(skill.id, skill)
+    return list(winners.values())
+
+
+def _skill_files(disk: Disk, folder: Path, entered: set[str], depth: int = 0) -> Iterator[Path]:
+    """Codex follows linked folders but not a linked SKILL.md. Its own skills are in a hidden folder."""
+    if depth > DEPTH or not disk.is_dir(folder) or (real := os.path.realpath(folder)) in entered:
+        return
+    entered.add(real)
+    for child in disk.children(folder):
+        if child.name == "SKILL.md" and not child.is_symlink():
+            yield Path(real, child.name)
+        elif not child.name.startswith("."):
+            yield from _skill_files(disk, child, entered, depth + 1)
+
+
+def _skill(disk: Disk, file: Path, prefix: str) -> Tool | None:
+    document = frontmatter.parse(disk.text(file, keep_bom=True) or "", closes_mid_line=False)
+    description = " ".join(document.text("description").split())[:DESCRIPTION_CHARS]
+    if not description:
+        remedy = "is not loaded: Codex needs front matter with a description, and no byte-order mark."
+        disk.report(file, document.problem or remedy)
+        return None
+    settings = frontmatter.load_yaml(disk.text(file.parent / "agents" / "openai.yaml") or "")[0]
+    if str(table(settings.get("policy")).get("allow_implicit_invocation")).lower() == "false":
+        return None
+    name = valid_unicode(" ".join(document.text("name").split()) or file.parent.name)
+    return Tool(prefix + name, "skill", name, description, source=str(file))
+
+
+def _is_enabled(skill: Tool, rules: list[dict[str, object]]) -> bool:
+    def names_it(rule: dict[str, object]) -> bool:
+        path = rule.get("path")
+        return rule.get("name") == skill.id or (isinstance(path, str) and os.path.realpath(path) == skill.source)
+
+    return next((rule.get("enabled") is not False for rule in reversed(rules) if names_it(rule)), True)
+
+
+def _agents(config: Config) -> list[Tool]:
+    agents: dict[str, Tool] = {}
+    for place, layer in config.layers.items():
+        files = [file for file in config.disk.children(place / "agents") if file.suffix == ".toml"]
+        entries = [(file, read_toml(config.disk, file)) for file in files]
+        entries += [(place / "config.toml", {"name": k, **table(v)}) for k, v in table(layer.get("agents")).items()]
+        for file, entry in entries:
+            name, description = entry.get("name"), entry.get("description")
+            if isinstance(name, str) and isinstance(description, str):
+                agents[name] = Tool(name, "agent", name, description[:DESCRIPTION_CHARS], source=str(file))
+    return list(agents.values())

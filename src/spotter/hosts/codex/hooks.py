@@ -1,0 +1,72 @@
+"""Hook input to events, and replies to hook output. `hooks/codex.json` names the input's fields."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spotter import events
+from spotter.catalog.disk import table
+from spotter.events import Call, Event, Reply
+from spotter.hosts.codex import scope
+from spotter.settings import spotter_home
+
+_MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
+_SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
+
+
+def parse(payload: Mapping[str, object]) -> Event | None:
+    def text(key: str) -> str:
+        value = payload.get(key)
+        return value if isinstance(value, str) else ""
+
+    folder, conversation = Path(text("cwd")), text("session_id")
+    if not conversation or not folder.is_absolute() or not scope.covers(spotter_home(), folder):
+        return None
+    # `${agent_id}` would fail the hook outside a sub-agent. The call's own thread tells instead.
+    thread = str(table(payload.get("meta")).get("threadId") or conversation)
+    common: dict[str, Any] = {
+        "conversation": conversation,
+        "folder": folder,
+        "transcript": Path(text("transcript_path")) if text("transcript_path") else None,
+        "agent": "" if thread == conversation else thread,
+        "turn_key": text("turn_id"),
+    }
+    match text("event"):
+        case "UserPromptSubmit" if common["agent"]:
+            return events.AgentStarted(agent_type="", task=text("prompt"), **common)
+        case "UserPromptSubmit":
+            mentioned = tuple(Call("skill", name) for name in _MENTION.findall(text("prompt"))[:50])
+            return events.PromptSubmitted(prompt=text("prompt"), calls=mentioned, **common)
+        case "PreToolUse" | "PostToolUse":
+            return events.ToolsCalled(calls=_calls(text("tool_name"), table(payload.get("tool_input"))), **common)
+        case "SubagentStart" if common["agent"]:
+            return events.AgentStarted(agent_type=text("agent_type"), **common)
+        case "Stop" if not common["agent"]:
+            return events.TurnEnded(reply=text("reply"), **common)
+        case "SessionStart":
+            return events.ContextReset(**common)
+    return None
+
+
+def render(payload: Mapping[str, object], reply: Reply) -> str:
+    """Codex fails a hook whose output has a key that its event does not allow."""
+    output: dict[str, object] = {}
+    if reply.context and payload["event"] == "Stop":
+        output |= {"decision": "block", "reason": reply.context}
+    elif reply.context:
+        output["hookSpecificOutput"] = {"hookEventName": payload["event"], "additionalContext": reply.context}
+    if reply.notices:
+        output["systemMessage"] = "\n".join(reply.notices)
+    return json.dumps(output) if output else ""
+
+
+def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
+    if name.startswith("mcp__"):
+        return (Call("mcp", name),)
+    if name.endswith("spawn_agent"):
+        return (Call("agent", str(arguments.get("agent_type"))),)
+    # A skill has no tool of its own: the model reads its file.
+    read = _SKILL_FILE.findall(str(arguments.get("command"))[:20_000]) if name == "Bash" else []
+    return tuple(Call("skill", path) for path in read) or (Call(None, name),)

@@ -1,0 +1,96 @@
+"""Registers the plugin through Codex's own commands, which keep the rest of `config.toml` as it is."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from spotter.catalog.disk import Disk, strings, table
+from spotter.errors import SpotterError
+from spotter.hosts import installing
+from spotter.hosts.codex import scope
+from spotter.hosts.codex.config import Config
+from spotter.hosts.codex.servers import OWN_SERVER, list_servers
+from spotter.hosts.codex.trust import hook_trust
+from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
+from spotter.judge.codex_exec import codex_home, custom_provider, find_codex, require_codex, user_config
+from spotter.model import project_root
+
+REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
+
+
+class CodexInstaller:
+    title = "Codex"
+
+    def is_present(self) -> bool:
+        return find_codex() is not None
+
+    def install(self, home: Path, folder: Path, user: bool) -> str:
+        codex, source, chosen = require_codex(), _marketplace_source(), scope.projects(home)
+        is_everywhere = user or (_is_installed() and chosen is None)
+        # The list comes first, so that no other project is audited even for a moment.
+        scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
+        if source in (None, str(installing.local_marketplace(home, "codex"))):
+            marketplace = installing.write_local_marketplace(home, "codex")
+            _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
+            if source is None:
+                installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
+        installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
+        return f"installed for {'all your projects' if is_everywhere else 'this project'}. {REVIEW}"
+
+    def uninstall(self, home: Path, folder: Path, user: bool) -> str:
+        if not _is_installed():
+            return "was not installed"
+        chosen = scope.projects(home)
+        if chosen is None and not user:
+            return "is installed for all your projects. Remove it with --user, or run `spotter pause` here"
+        if not user and (others := [project for project in chosen or () if project != str(project_root(folder))]):
+            scope.set_projects(home, others)
+            return "removed from this project"
+        installing.run_host([require_codex(), "plugin", "remove", PLUGIN_ID], folder)
+        if _marketplace_source() == str(installing.local_marketplace(home, "codex")):
+            installing.run_host([require_codex(), "plugin", "marketplace", "remove", MARKETPLACE], folder)
+        scope.set_projects(home, None)
+        return "removed"
+
+    def is_enabled(self, home: Path, folder: Path) -> bool:
+        return OWN_SERVER in Config(folder, Disk()).plugins() and scope.covers(home, folder)
+
+    def checks(self, home: Path, folder: Path) -> Iterator[Check]:
+        try:
+            trust = hook_trust(codex := require_codex(), folder)
+        except SpotterError as error:
+            yield Check("Hook trust", "fault", str(error))
+            return
+        if not trust:
+            yield Check("Hook trust", "fault", "Codex loads none of Spotter's hooks. Set features.hooks = true.")
+        for event, state in trust.items():
+            yield Check(f"Hook {event}", *(("ok", state) if state == "trusted" else ("fault", f"{state}. {REVIEW}.")))
+        own = next((server for server in list_servers(codex, folder) if server.get("name") == OWN_SERVER), {})
+        key = custom_provider().get("env_key")
+        if key and key not in strings(table(own.get("transport")).get("env_vars")):
+            detail = (
+                f"Codex hides {key} from the plugin, so the judge cannot use your provider. Run `codex plugin "
+                f"marketplace remove {MARKETPLACE}`, then `spotter codex-hook install --user`, which passes it on."
+            )
+            yield Check("Provider", "fault", detail)
+
+    def node_hook_files(self, folder: Path) -> list[Path]:
+        return [codex_home() / "hooks.json"]
+
+
+def _is_installed() -> bool:
+    return PLUGIN_ID in table(user_config().get("plugins"))
+
+
+def _marketplace_source() -> str | None:
+    known = table(table(user_config().get("marketplaces")).get(MARKETPLACE))
+    return str(known.get("source")) if known else None
+
+
+def _forward_provider_key(manifest: Path) -> None:
+    """Codex gives a server only the variables that its manifest names."""
+    provider, content = custom_provider(), json.loads(manifest.read_bytes())
+    names = strings(provider.get("env_key")) + strings(list(table(provider.get("env_http_headers")).values()))
+    server = content["mcpServers"][OWN_SERVER]
+    server["env_vars"] = list(dict.fromkeys(server["env_vars"] + names))
+    manifest.write_text(json.dumps(content, indent=2), encoding="utf-8")

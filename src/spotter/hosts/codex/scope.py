@@ -1,0 +1,27 @@
+"""Codex enables a plugin for every project, so a per-project install is a list in Spotter's home."""
+
+import json
+from pathlib import Path
+
+from spotter.catalog.disk import Disk, strings
+
+
+def projects(home: Path) -> list[str] | None:
+    """None means every project. A damaged list means none."""
+    path = home / "codex-projects.json"
+    return strings(Disk().json(path).get("projects")) if path.exists() else None
+
+
+def set_projects(home: Path, chosen: list[str] | None) -> None:
+    path = home / "codex-projects.json"
+    if chosen is None:
+        path.unlink(missing_ok=True)
+        return
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (draft := path.with_suffix(".new")).write_text(json.dumps({"projects": sorted(set(chosen))}), encoding="utf-8")
+    draft.replace(path)
+
+
+def covers(home: Path, folder: Path) -> bool:
+    chosen = projects(home)
+    return chosen is None or any(folder.resolve().is_relative_to(project) for project in chosen)

@@ -1,0 +1,163 @@
+"""Runs `codex exec` for a structured answer. The Codex judge and the second pass share it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.model import Usage
+from spotter.processes import host_executable, run_bounded
+from spotter.text import clip, mask_secrets, one_line
+
+Option = tuple[str, str]
+_REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
+_rejected: set[Option] = set()
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def find_codex() -> str | None:
+    host = host_executable()
+    return str(host) if host and host.name == "codex" else shutil.which("codex")
+
+
+def require_codex() -> str:
+    if codex := find_codex():
+        return codex
+    raise JudgeError("unavailable", "`codex` was not found. Install the Codex CLI, or put it on PATH.")
+
+
+def user_config() -> dict[str, Any]:
+    """A file that cannot be read is left for Codex itself to report."""
+    try:
+        return tomllib.loads((codex_home() / "config.toml").read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return {}
+
+
+def custom_provider() -> dict[str, Any]:
+    config = user_config()
+    providers = config.get("model_providers")
+    provider = providers.get(str(config.get("model_provider"))) if isinstance(providers, dict) else None
+    return provider if isinstance(provider, dict) else {}
+
+
+def isolation(servers: Iterable[str]) -> list[Option]:
+    """The user's own configuration stays, for its provider and login, so what it starts is turned off by name."""
+    features = ("hooks", "plugins", "apps", "unbounded_connection_retries")
+    settings = ('approval_policy="never"', "notify=[]", "agents.enabled=false", "analytics.enabled=false")
+    off = (f"mcp_servers.{name}.enabled=false" for name in servers)
+    return [*(("--disable", feature) for feature in features), *(("-c", setting) for setting in (*settings, *off))]
+
+
+def run_exec(
+    fixed: Sequence[str], options: Sequence[Option], schema: str, prompt: str, folder: Path, seconds: float
+) -> Answer:
+    """An option that this Codex rejects is dropped, so that an upgrade does not end auditing."""
+    codex, deadline = require_codex(), time.monotonic() + seconds
+    with tempfile.TemporaryDirectory() as scratch:
+        (schema_file := Path(scratch, "schema.json")).write_text(schema, encoding="utf-8")
+        base = [codex, "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--output-schema", str(schema_file)]
+        while True:
+            kept = [option for option in options if option not in _rejected]
+            # If its servers can no longer be turned off, the user's configuration must not be loaded at all.
+            lost_a_switch = any(option[1].startswith("mcp_servers.") for option in _rejected.intersection(options))
+            flags = [word for option in kept for word in option] + ["--ignore-user-config"] * lost_a_switch
+            try:
+                done = run_bounded(
+                    [*base, *fixed, *flags, "-"],
+                    stdin=prompt,
+                    seconds=max(deadline - time.monotonic(), 0),
+                    cwd=folder,
+                    env=child_environment("codex-cli"),
+                )
+            except subprocess.TimeoutExpired:
+                raise timed_out(seconds) from None
+            except OSError as error:
+                raise JudgeError("unavailable", f"Codex could not start: {error}. Check `codex`.") from error
+            blamed = _blamed(kept, done.stderr) if done.returncode and not done.stdout.strip() else []
+            if not blamed:
+                return _answer(done)
+            _rejected.update(blamed)
+
+
+def _blamed(options: list[Option], errors: str) -> list[Option]:
+    complaint = " ".join(line for line in errors.splitlines() if _REJECTION.search(line))
+    words = set(re.findall(r"[\w.-]*\w", complaint))
+    keys = [(option, option[1].partition("=")[0]) for option in options]
+    # The most exact reading first: Codex also names the flag when it is only one value that it rejects.
+    return (
+        [option for option, key in keys if key in words]
+        or [option for option, key in keys if any(key.startswith(f"{word}.") for word in words)]
+        or [option for option, _ in keys if option[0] in words and "unexpected argument" in complaint]
+    )
+
+
+def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
+    text, usage, failure = None, None, ""
+    for line in done.stdout.split("\n"):
+        try:
+            event = json.loads(line)
+        except ValueError:
+            continue
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(message)}}:
+                text = message
+            case {"type": "turn.completed", "usage": {"input_tokens": int(read), "output_tokens": int(written)}}:
+                usage = Usage(read, written)
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                failure = message
+    if failure or done.returncode:
+        raise _classify(failure or done.stderr[-600:] or f"exit status {done.returncode}")
+    if text is None:
+        raise unreadable("Codex gave no answer")
+    return Answer(text, usage)
+
+
+def missing_key(variable: str) -> JudgeError:
+    remedy = "Export it. Inside Codex, a plugin sees it only after `spotter codex-hook install` has named it."
+    return JudgeError("logged_out", f"Codex's provider needs {variable}. {remedy}")
+
+
+def logged_out() -> JudgeError:
+    return JudgeError("logged_out", "Codex is not logged in. Run `codex login`, or check its API key.")
+
+
+def _classify(message: str) -> JudgeError:
+    if variable := re.search(r"Missing environment variable\W+(\w+)", message):
+        return missing_key(variable[1])
+    if re.search(r"status:? 40[13]|not logged in", message, re.IGNORECASE):
+        return logged_out()
+    if re.search(r"status:? 429|usage limit|quota exceeded", message, re.IGNORECASE):
+        return JudgeError("rate_limited", "Codex is rate limited or out of quota. Wait, or lower judge_budget.")
+    remedy = "Check that `codex exec` works; SPOTTER_CODEX_CLI_MODEL chooses the judge's model."
+    return JudgeError("unavailable", f"Codex failed ({clip(mask_secrets(one_line(message)), 200)}). {remedy}")
+
+
+def credential() -> str:
+    codex, provider = require_codex(), custom_provider()
+    if variable := provider.get("env_key"):
+        if not os.environ.get(str(variable)):
+            raise missing_key(str(variable))
+        return f"API key ({variable})"
+    if provider and not provider.get("requires_openai_auth"):
+        return "a custom provider"
+    if os.environ.get("CODEX_API_KEY"):
+        return "API key (CODEX_API_KEY)"
+    try:
+        done = run_bounded([codex, "login", "status"], seconds=15, cwd=Path.home(), env=os.environ)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise JudgeError("unavailable", "`codex login status` did not answer. Run it by hand.") from error
+    if done.returncode:
+        raise logged_out()
+    return "ChatGPT login" if "ChatGPT" in done.stdout + done.stderr else "stored API key"

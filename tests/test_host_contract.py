@@ -1,0 +1,93 @@
+"""What every host's adapter must do."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rig.sandbox import REPO, write
+from spotter.audit import wording
+from spotter.events import Call, Event, Reply
+from spotter.hosts import HOSTS
+from spotter.model import Tool
+
+pytestmark = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
+
+KEYS = [
+    "type",
+    "message",
+    "content",
+    "text",
+    "payload",
+    "item",
+    "attachment",
+    "addedNames",
+    "entries",
+    "name",
+    "command",
+]
+WORDS = [
+    "user",
+    "assistant",
+    "UserMessage",
+    "deferred_tools_delta",
+    "deferred_tools_record",
+    "skill_listing",
+    "Bash",
+    "Skill",
+]
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(WORDS) | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4),
+    max_leaves=12,
+)
+
+
+def hook_inputs(host):
+    hooks = json.loads((REPO / "hooks" / f"{host.name}.json").read_bytes())["hooks"]
+    return {event: groups[0]["hooks"][0]["input"] for event, groups in hooks.items()}
+
+
+def test_every_registered_hook_gives_an_event(box, host):
+    for event, fields in hook_inputs(host).items():
+        payload = dict.fromkeys(fields, "x") | {"event": event, "cwd": str(box.project)}
+        thread = {"meta": {"threadId": "agent"}} if event == "SubagentStart" else {}
+        assert isinstance(host.parse(payload | thread), Event), event
+
+
+@given(data=st.data())
+def test_any_hook_input_gives_an_event_or_nothing(box, host, data):
+    event, fields = data.draw(st.sampled_from(list(hook_inputs(host).items())))
+    odd = data.draw(st.dictionaries(st.sampled_from([*fields, "meta", "unknown"]), JSON | JSON.map(json.dumps)))
+    assert isinstance(host.parse({"event": event, "session_id": "s", "cwd": str(box.project)} | odd), Event | None)
+
+
+@pytest.mark.parametrize("reply", [Reply(), Reply(notices=("fault",)), Reply("hint 設定", ("line",))])
+def test_each_reply_fits_its_events_schema(host, reply):
+    for event in hook_inputs(host):
+        text = host.render({"event": event}, reply)
+        output = json.loads(text or "{}")
+        blocks = host.name == "codex" and event == "Stop"
+        context_keys = {"decision", "reason"} if blocks else {"hookSpecificOutput"}
+        assert text.isascii()
+        assert set(output) == (context_keys if reply.context else set()) | (
+            {"systemMessage"} if reply.notices else set()
+        )
+
+
+@pytest.mark.parametrize("kind", ["mcp", "skill", "agent"])
+def test_the_longest_hint_fits_and_its_call_is_recognised(host, kind):
+    tool = Tool("x" * 140, kind, "x", "", source="/" + "p" * 219, deferred=True)
+    assert tool.id in host.how_to_call(tool)
+    assert len(wording.hint([("amend", tool)], host.how_to_call)) < 500
+    assert host.resolve(Call(kind, tool.id), [tool]) == tool
+
+
+@given(rows=st.lists(JSON, max_size=6), cut=st.integers(0, 30))
+def test_any_transcript_can_be_read(box, host, rows, cut):
+    content = "".join(json.dumps(row) + "\n" for row in rows).encode()
+    path = write(box.root / "transcript.jsonl", content[: len(content) - cut] + b"\xff")
+    assert all(exchange.prompt for exchange in host.exchanges(path, path.stat().st_size))
+    offered = (listing := host.listing(path)) and listing.read()
+    assert not offered or all(tool.id.startswith("mcp__") for tool in offered.tools)
