@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated weights
+.PHONY: setup demo test lint lock generated weights bench
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -20,6 +20,9 @@ lint: .venv/installed
 
 generated: .venv/installed
 	$(BIN)/python mcp_server/run.py spotter_mcp.generate
+
+bench: .venv/installed tests/node/node_modules/installed
+	PYTHONPATH=tests:mcp_server $(BIN)/python bench/speed.py $(if $(DATA),--catalog "$(DATA)/catalogs/large.json") $(ARGS)
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"

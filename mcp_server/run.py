@@ -1,5 +1,6 @@
 """Run a module with the plugin's own code first on the path: `run.py MODULE [ARGUMENT ...]`."""
 
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -7,4 +8,6 @@ from pathlib import Path
 if __name__ == "__main__":
     here = Path(__file__).resolve().parent
     sys.path[:0] = [str(here), str(here.parent / "src")]
+    # NumPy's BLAS would start a thread per core, for sums that one thread does in a millisecond.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     runpy.run_module(sys.argv.pop(1), run_name="__main__")

@@ -13,7 +13,6 @@ from rig import examples
 from rig.codex_models import CodexModels
 from rig.models import Models
 from rig.oracle import Oracle
-from rig.run_claude import Claude
 from rig.run_codex import Codex
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
 from spotter.rank.download import ensure_model
@@ -79,13 +78,7 @@ def models():
 @pytest.fixture
 def bare_claude(box, models, node_modules):
     """The real host without Spotter."""
-    binary = min(node_modules.glob(f"@anthropic-ai/claude-code-{sys.platform}-*/claude"), key=lambda p: len(str(p)))
-    claude = Claude(binary, box.root, models.url)
-    claude.env |= box.env
-    box.set_state(
-        hasCompletedOnboarding=True, customApiKeyResponses={"approved": [claude.env["ANTHROPIC_API_KEY"][-20:]]}
-    )
-    return claude
+    return box.claude(models.url)
 
 
 @pytest.fixture

@@ -36,10 +36,10 @@ def _tool_listing() -> object:
 
 
 def _codex_manifest() -> object:
-    """Codex expands nothing in a server's command, and passes on only the variables that are named."""
+    """Codex passes a server only the variables that are named."""
     server = {
         "command": "sh",
-        "args": ["-c", 'exec "${SPOTTER_PYTHON:-python3}" -I -S mcp_server/launch.py --host codex'],
+        "args": ["mcp_server/launch.sh", "codex"],
         "cwd": ".",
         "env_vars": [*_PLACES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
     }

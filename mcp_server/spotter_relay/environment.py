@@ -11,9 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from spotter_relay.paths import SERVER_DIR, make_private_dir
+from spotter_relay.paths import make_private_dir, server_dir
 
-REQUIREMENTS = SERVER_DIR / "requirements.txt"
 STEP_SECONDS = 20 * 60
 UNUSED_SECONDS = 30 * 24 * 3600
 PYTHON_NAMES = ("python3", "python3.14", "python3.13", "python3.12", "python3.11", "python")
@@ -25,13 +24,14 @@ NO_INSTALLER = (
 
 def module_command(python: str, module: str) -> list[str]:
     """Ignores the user's PYTHON* variables and writes no bytecode into the plugin's folder."""
-    return [python, "-E", "-P", "-B", "-X", "utf8", str(SERVER_DIR / "run.py"), module]
+    return [python, "-E", "-P", "-B", "-X", "utf8", str(server_dir() / "run.py"), module]
 
 
 class Environment:
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.folder = home / "envs" / hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:16]
+        self._requirements = server_dir() / "requirements.txt"
+        self.folder = home / "envs" / hashlib.sha256(self._requirements.read_bytes()).hexdigest()[:16]
         self.python = self.folder / "bin" / "python"
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"
@@ -43,7 +43,7 @@ class Environment:
     def start_build(self) -> subprocess.Popen[bytes]:
         """Detached, so that a short conversation does not throw the work away."""
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", str(SERVER_DIR / "launch.py"), "--build", str(self.home)],
+            [sys.executable, "-I", "-S", str(server_dir() / "launch.py"), "--build", str(self.home)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -83,7 +83,7 @@ class Environment:
 
     def _recipes(self) -> Iterator[list[list[str]]]:
         folder, python = str(self.folder), str(self.python)
-        pinned = ["--require-hashes", "--only-binary", ":all:", "-r", str(REQUIREMENTS)]
+        pinned = ["--require-hashes", "--only-binary", ":all:", "-r", str(self._requirements)]
         if uv := shutil.which("uv"):
             yield [
                 [uv, "venv", "--no-project", "--python", ">=3.11", folder],

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-SERVER_DIR = Path(__file__).resolve().parent.parent
-PLUGIN_ROOT = SERVER_DIR.parent
+STARTED_FROM = Path(__file__).resolve().parents[2]
+
+
+def server_dir() -> Path:
+    """A host keeps each version in a folder of its own, and may remove ours once a newer one is beside it."""
+    if not (STARTED_FROM / "mcp_server" / "run.py").exists() and STARTED_FROM.parent.name == "spotter":
+        with suppress(OSError, ValueError):
+            return max(STARTED_FROM.parent.glob("*/mcp_server/run.py"), key=lambda path: path.stat().st_ctime).parent
+    return STARTED_FROM / "mcp_server"
 
 
 def spotter_home() -> Path:

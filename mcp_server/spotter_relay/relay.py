@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from spotter_relay.paths import PLUGIN_ROOT, SERVER_DIR
+from spotter_relay.paths import STARTED_FROM
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import Message, member, text_result
 from spotter_relay.worker import Worker
@@ -48,8 +48,8 @@ class Relay:
         self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
         self._answer, self._dormant = answer, dormant
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
-        self._version = json.loads((PLUGIN_ROOT / ".claude-plugin" / "plugin.json").read_bytes())["version"]
-        self._tools = json.loads((SERVER_DIR / "tools.json").read_bytes())
+        self._version = json.loads((STARTED_FROM / ".claude-plugin" / "plugin.json").read_bytes())["version"]
+        self._tools = json.loads((STARTED_FROM / "mcp_server" / "tools.json").read_bytes())
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
         self._starting_since: float | None = None
@@ -105,6 +105,8 @@ class Relay:
             return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
         patience = member(params, "arguments").get("patience")
         seconds = patience if isinstance(patience, (int, float)) else HOOK_SECONDS
+        if not self._calls:
+            self._supervisor.dismiss_worker_if_outdated()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
         self._calls[message["id"]] = Call(message, is_hook, deadline)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.environment import Environment, module_command
+from spotter_relay.paths import server_dir
 from spotter_relay.wire import Message
 from spotter_relay.worker import Worker, log_path
 
@@ -33,6 +34,7 @@ class Supervisor:
         self.outage: Outage | None = None
         self._home, self._host, self._report = home, host, report
         self._builder: subprocess.Popen[bytes] | None = None
+        self._code = server_dir()
         self._failures = 0
         self._retry_at = self._started_at = 0.0
 
@@ -43,6 +45,7 @@ class Supervisor:
         try:
             python = os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python()
             if python:
+                self._code = server_dir()
                 command = [*module_command(python, "spotter_mcp"), self._host]
                 self.worker = Worker(command, self._home, self._report)
                 self.outage, self._started_at = None, time.monotonic()
@@ -64,6 +67,11 @@ class Supervisor:
         if self.worker:
             self.worker.dismiss()
         self.worker = None
+
+    def dismiss_worker_if_outdated(self) -> None:
+        """Its folder is gone, so the next module that it loads would fail."""
+        if self._code != server_dir():
+            self.dismiss_worker()
 
     def _built_python(self) -> str | None:
         environment = Environment(self._home)

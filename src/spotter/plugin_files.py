@@ -1,6 +1,7 @@
 """The plugin's own files."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 
@@ -10,5 +11,6 @@ def bundle_root() -> Path:
     return packaged if packaged.is_dir() else package.parents[1]
 
 
+@cache
 def version() -> str:
     return str(json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())["version"])

@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # Starting a judge takes a whole core, which the host needs first to send its request.
 HOST_FIRST_SECONDS = 0.03
+TIDY_SECONDS = 3600
 
 
 class Watcher:
@@ -37,6 +39,7 @@ class Watcher:
         self._presence = Presence(host.name)
         self._folder = host.startup_folder()
         self.conversation = ""
+        self._tidy_at = 0.0
         self._workspaces: dict[Path, Workspace] = {}
         # In memory, because the store may be what failed.
         self._failures_seen: set[str] = set()
@@ -103,8 +106,12 @@ class Watcher:
     def _open(self) -> tuple[Database, Auditor]:
         with self._opening:
             if self._opened is None:
-                db = Database(self.home)
+                db = Database(self.home, lambda text: self._tell_once(f"Spotter: {text}"))
                 self._opened = db, Auditor(db, self.background)
+            db = self._opened[0]
+            db.follow_replacement()
+            if time.monotonic() > self._tidy_at:
+                self._tidy_at = time.monotonic() + TIDY_SECONDS
                 self.background.start(lambda: retention.tidy(db))
             return self._opened
 
@@ -114,9 +121,14 @@ class Watcher:
             text = f"Spotter cannot audit: {error}"
         elif isinstance(error, sqlite3.Error):
             text = f"Spotter cannot use its database ({error}). Check the disk and {self.home / 'spotter.db'}."
+        elif isinstance(error, OSError):
+            text = f"Spotter skipped an audit ({error.strerror}). Check the disk, and that {self.home} is writable."
         else:
             log_path = self.home / "logs" / "worker.log"
             text = f"Spotter skipped an audit after an unexpected {type(error).__name__}. Details are in {log_path}."
+        self._tell_once(text)
+
+    def _tell_once(self, text: str) -> None:
         if text not in self._failures_seen:
             self._failures_seen.add(text)
             self._failures_to_tell.append(text)

@@ -67,7 +67,7 @@ def test_install_keeps_a_marketplace_that_the_user_added(box, claude_on_path, cl
 
 
 def test_doctor_knows_the_lock_out_and_other_faults(box, claude_on_path, claude):
-    claude.prompt(ORDINARY, SPOTTER_PYTHON="/no/such/python")
+    claude.prompt(ORDINARY, PATH="/no/shell/here")
     write(box.spotter_home / "config.toml", "holdout = 2")
     box.set_claude_settings(disableAllHooks=True)
     found = faults(box, ANTHROPIC_API_KEY="", SPOTTER_MODEL_DIR=str(box.root))

@@ -142,7 +142,7 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
     task = {"message": WANTS_MIGRATION, "agent_type": "security-auditor"}
     spawn = call("spawn_agent", task | {"task_name": "t", "fork_turns": "none"}, "collaboration")
     if model == "gpt-5.6-luna":
-        spawn = code(f"text(await tools.spawn_agent({json.dumps(task)}))")
+        spawn = code(f"text(await tools.multi_agent_v1__spawn_agent({json.dumps(task)}))")
 
     def own_requests():
         return [request for request in codex_models.agent_requests if ORDINARY not in json.dumps(request["input"])]

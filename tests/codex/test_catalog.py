@@ -59,7 +59,8 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
     del host["explicit"]  # The listing does not mark what the model is not shown.
     for server in servers:
         host |= {
-            re.sub(r"\W", "_", f"mcp__{server['name']}__{n}"): t["description"].partition(". This tool")[0] for n, t in server["tools"].items()
+            re.sub(r"\W", "_", f"mcp__{server['name']}__{n}"): t["description"].partition(". This tool")[0]
+            for n, t in server["tools"].items()
         }
     assert ours == host | {"mcp__project__t": "About t"}  # With no thread, the app server leaves out the project's.
     assert {"Renamed", "p:source-command-go", "mcp__my_docs__get_page_v2", "mcp__picky__yes", "mcp__project__t"} <= set(

@@ -11,11 +11,12 @@ from rig.sandbox import REPO
 
 
 class RelayClient:
-    def __init__(self, box, plugin=REPO, arguments=("--host", "claude"), **env):
+    def __init__(self, box, plugin=REPO, arguments=("--host", "claude"), shell=False, **env):
         env = {name: value for name, value in (box.env | env).items() if value is not None}
+        python = [env.get("SPOTTER_PYTHON", "python3"), "-I", "-S"]
         self._folder = str(box.project)
         self.process = subprocess.Popen(
-            [env.get("SPOTTER_PYTHON", "python3"), "-I", "-S", "mcp_server/launch.py", *arguments],
+            ["sh", "mcp_server/launch.sh", "claude"] if shell else [*python, "mcp_server/launch.py", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=plugin,

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from rig.run_claude import DUMMY_KEY, Claude
+
 REPO = Path(__file__).resolve().parents[2]
 NODE_MODULES = REPO / "tests" / "node" / "node_modules"
 FAKE_SERVER = Path(__file__).with_name("scripted_server.py")
@@ -92,6 +94,13 @@ class Sandbox:
             "SPOTTER_WORKER_PYTHON": sys.executable,
         }
         self.set_project_state(hasTrustDialogAccepted=True)
+
+    def claude(self, api_url):
+        binary = min(NODE_MODULES.glob(f"@anthropic-ai/claude-code-{sys.platform}-*/claude"), key=lambda p: len(str(p)))
+        claude = Claude(binary, self.root, api_url)
+        claude.env |= self.env
+        self.set_state(hasCompletedOnboarding=True, customApiKeyResponses={"approved": [DUMMY_KEY[-20:]]})
+        return claude
 
     def add_skill(self, name, description, extra=""):
         return write_skill(self.project / ".claude" / "skills" / name, description, extra)

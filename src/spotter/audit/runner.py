@@ -77,7 +77,9 @@ class Runner:
     def _plan(self, scene: Scene, request: Request, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
         if scene.is_paused:
             return Plan("skip", "paused")
-        index = scene.workspace.index.get(scene.tools)
+        index = scene.workspace.index.for_hook(scene.tools)
+        if index is None:
+            return Plan("skip", "the catalog is being indexed")
         if scene.tools and (why := scene.workspace.index.why_lexical):
             scene.tell_once(f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
         return plan_audit(
@@ -100,7 +102,7 @@ class Runner:
             return
         judge_ms = 1000 * (time.perf_counter() - started)
         self._pacing.succeeded()
-        with self._db.transaction():
+        with self._db.transaction(patiently=True):
             if request.reply is None:
                 turns.set_chosen(self._db, case.turn, [tool.label for tool in verdict.picks])
             scene.delivery.queue(case.turn, case.audit, request, plan.advice_from(verdict))
@@ -110,7 +112,7 @@ class Runner:
     def _record_failure(self, case: _Case, error: JudgeError, judge_ms: float) -> None:
         log.warning("judge %s: %s", error.failure, error)
         self._pacing.failed()
-        with self._db.transaction():
+        with self._db.transaction(patiently=True):
             audits.finish(self._db, case.audit, "failed", judge_ms=judge_ms, detail=error.failure)
             text = f"Spotter: {error} It will be tried again, and local advice goes on."
             case.scene.tell_once(f"judge {error.failure}", text)

@@ -1,7 +1,9 @@
 """What commands work on: settings, store, catalog and index."""
 
+import sqlite3
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,10 +30,11 @@ class Context(Project):
     @classmethod
     def open(cls, folder: Path = Path(), host: str = "claude", quiet: bool = False) -> "Context":
         """`quiet` is for commands that report faulty settings themselves."""
-        loaded, db = load_settings(spotter_home()), Database(spotter_home())
+        loaded, db = load_settings(spotter_home()), Database(spotter_home(), warn)
         for problem in () if quiet else loaded.problems:
             warn(problem)
-        retention.tidy(db)
+        with suppress(sqlite3.OperationalError):  # A locked or full database can still be read.
+            retention.tidy(db)
         # The judge runs in the home: we cannot tell that the user trusts this project's own settings.
         return cls(db, HOSTS[host], Catalog(db, HOSTS[host], folder.resolve()), loaded, judge_folder=db.home)
 

@@ -13,6 +13,7 @@ from spotter.rank.signals import texts_to_embed
 from spotter.store.database import Database
 
 QUICK_TEXTS = 150
+QUICK_TOOLS = 600
 QUICK_SECONDS = 1.5
 RETRY_SECONDS = 300
 DOWNLOADING = "The embedding model is downloading."
@@ -27,59 +28,62 @@ class LiveIndex:
         self._index: Index | None = None
         self._wanted: tuple[Tool, ...] | None = None
         self._retry_at: float | None = None
-        self._lock = threading.Lock()
-        self._building = threading.Lock()
-        self._stop_waiting = threading.Event()
+        self._changed = threading.Condition()
+        self._loading, self._embedding = threading.Lock(), threading.Lock()
 
     def prepare(self, tools: tuple[Tool, ...]) -> None:
-        with self._lock:
-            retry = self._retry_at is not None and time.monotonic() > self._retry_at
-            if tools is self._wanted and not retry:
+        with self._changed:
+            if tools is self._wanted and (self._retry_at is None or time.monotonic() < self._retry_at):
                 return
             self._wanted, self._retry_at = tools, None
-            signal = self._stop_waiting = threading.Event()
-            if self._building.locked() and self._is_slow():
-                signal.set()
-        self._background.start(lambda: self._build(tools, signal))
+        self._background.start(lambda: self._build(tools))
+
+    def for_hook(self, tools: tuple[Tool, ...]) -> Index | None:
+        """Waits only for a small catalog. A large one is served by its previous index, or not at all."""
+        return self._wait(tools, QUICK_SECONDS if len(tools) <= QUICK_TOOLS else 0)
 
     def get(self, tools: tuple[Tool, ...]) -> Index:
-        """The full index if it is ready or nearly so, and otherwise one that ranks by words alone."""
+        index = self._wait(tools, 60)
+        return index if index and index.tools is tools else Index(tools, None)
+
+    def _wait(self, tools: tuple[Tool, ...], seconds: float) -> Index | None:
         self.prepare(tools)
-        signal = self._stop_waiting
-        signal.wait(QUICK_SECONDS)
-        signal.set()
-        with self._lock:
-            if self._index and self._index.tools is tools:
-                return self._index
-            by_words = Index(tools, None)
-            if tools is self._wanted:  # Otherwise it would displace the index of a newer catalog.
-                self._index = by_words
-            return by_words
+        with self._changed:
+            self._changed.wait_for(lambda: self._index and self._index.tools is self._wanted, seconds)
+            return self._index
 
-    def _is_slow(self) -> bool:
-        return self.why_lexical == DOWNLOADING or (self._index is not None and not self._index.is_semantic)
-
-    def _build(self, tools: tuple[Tool, ...], signal: threading.Event) -> None:
+    def _build(self, tools: tuple[Tool, ...]) -> None:
+        """Before anything slow, an index that ranks by words alone is put in place."""
         try:
-            with self._building:
-                if tools is not self._wanted:
-                    return
-                cache = self._cache = self._cache or self._load_model(signal)
-                if cache.count_missing(texts_to_embed(tools)) > QUICK_TEXTS:
-                    signal.set()
-                index = Index(tools, cache)
-                with self._lock:
-                    if tools is self._wanted:
-                        self._index = index
-        except SpotterError as error:
-            self.why_lexical, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
-        finally:
-            signal.set()
+            if self._cache is None and download.needs_download(self._db.home):
+                self.why_lexical = self.why_lexical or DOWNLOADING
+                self._publish(tools, None)
+            with self._loading:
+                cache = self._cache = self._cache or self._load_model()
+            if cache.count_missing(texts_to_embed(tools)) <= QUICK_TEXTS:
+                self._publish(tools, cache)
+                return
+            self._publish(tools, None)
+            with self._embedding:
+                self._publish(tools, cache)
+        except Exception as error:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            if isinstance(error, SpotterError):
+                self.why_lexical = str(error)
+            self._publish(tools, None)
+            if not isinstance(error, SpotterError):
+                raise
 
-    def _load_model(self, signal: threading.Event) -> VectorCache:
-        if download.needs_download(self._db.home):
-            self.why_lexical = self.why_lexical or DOWNLOADING
-            signal.set()
+    def _publish(self, tools: tuple[Tool, ...], cache: VectorCache | None) -> None:
+        if tools is not self._wanted or (cache is None and self._index and self._index.tools is tools):
+            return
+        index = Index(tools, cache)
+        with self._changed:
+            if tools is self._wanted:
+                self._index = index
+                self._changed.notify_all()
+
+    def _load_model(self) -> VectorCache:
         cache = VectorCache(Embedder(download.ensure_model(self._db.home)), self._db)
         self.why_lexical = ""
         return cache

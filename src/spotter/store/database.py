@@ -1,9 +1,11 @@
 """The connection: safe across threads and processes, and careful with a file it cannot use."""
 
+import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,28 +15,38 @@ from spotter.store.migrations import MIGRATIONS
 from spotter.text import valid_unicode
 
 BUSY_SECONDS = 2.0
+IMPATIENT_SECONDS = 0.05
 OPEN_SECONDS = 10.0
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+log = logging.getLogger(__name__)
 Value = str | int | float | bytes | None
 
 
 class Database:
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    def __init__(self, home: Path, tell: Callable[[str], None] = log.warning) -> None:
+        self.home, self._tell = home, tell
         self.path = home / "spotter.db"
         self._lock = threading.RLock()
-        try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # SQLite does not wait for its own lock while switching a new file to WAL.
-            with FileLock(home / "spotter.db.lock", timeout=OPEN_SECONDS):
-                self._connection = self._connect()
-        except (OSError, sqlite3.Error) as error:
-            raise SpotterError(
-                f"{self.path} cannot be opened: {error}. Check that the folder is writable and the disk has room."
-            ) from error
+        self._is_impatient = False
+        self._inode: int | None = None
+        self._connection = self._open(is_damaged=False)
 
     def query(self, sql: str, *values: Value) -> list[sqlite3.Row]:
         with self._lock:
-            return self._connection.execute(sql, _storable(values)).fetchall()
+            try:
+                return self._connection.execute(sql, _storable(values)).fetchall()
+            except sqlite3.DatabaseError as error:
+                if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
+                    self._set_impatient(True)
+                elif _is(error, *_DAMAGE):
+                    self._reopen(is_damaged=True)
+                raise
+
+    def follow_replacement(self) -> None:
+        """Another process may have set the file aside, or the user may have deleted it."""
+        with self._lock:
+            if _inode(self.path) != self._inode:
+                self._reopen(is_damaged=False)
 
     def insert(self, table: str, **columns: Value) -> int:
         sql = f"INSERT OR REPLACE INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
@@ -45,19 +57,66 @@ class Database:
         self.query(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), row_id)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Excludes other threads and other processes. May be nested."""
+    def transaction(self, patiently: bool = False) -> Iterator[None]:
+        """Excludes other threads and processes. `patiently` is for results that no hook is waiting on."""
+        deadline = time.monotonic() + OPEN_SECONDS
+        while patiently and self._is_locked_out() and time.monotonic() < deadline:
+            time.sleep(0.1)
         with self._lock:
             if self._connection.in_transaction:
                 yield
                 return
-            self._connection.execute("BEGIN IMMEDIATE")
-            with self._connection:
+            self.query("BEGIN IMMEDIATE")
+            if self._is_impatient:
+                self._set_impatient(False)
+            try:
                 yield
+                self.query("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self._connection.rollback()
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    def _is_locked_out(self) -> bool:
+        try:
+            with self.transaction():
+                return False
+        except sqlite3.OperationalError as error:
+            return _is(error, sqlite3.SQLITE_BUSY)
+
+    def _set_impatient(self, is_impatient: bool) -> None:
+        self._is_impatient = is_impatient
+        self._connection.execute(
+            f"PRAGMA busy_timeout = {1000 * (IMPATIENT_SECONDS if is_impatient else BUSY_SECONDS):.0f}"
+        )
+
+    def _reopen(self, is_damaged: bool) -> None:
+        fresh = self._open(is_damaged)  # If this fails, the next call tries again.
+        self._connection.close()
+        self._connection = fresh
+
+    def _open(self, is_damaged: bool) -> sqlite3.Connection:
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # SQLite does not wait for its own lock while switching a new file to WAL.
+            with FileLock(self.home / "spotter.db.lock", timeout=OPEN_SECONDS):
+                if is_damaged and _inode(self.path) == self._inode:
+                    self._set_aside()
+                try:
+                    connection = self._connect()
+                except sqlite3.DatabaseError as error:
+                    if not _is(error, *_DAMAGE):
+                        raise
+                    self._set_aside()
+                    connection = self._connect()
+                self._inode = _inode(self.path)
+                return connection
+        except (OSError, sqlite3.Error) as error:
+            remedy = "Check that the folder is writable and the disk has room."
+            raise SpotterError(f"{self.path} cannot be opened: {error}. {remedy}") from error
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():  # Opening and closing a live file would drop this process's locks on it.
@@ -73,6 +132,23 @@ class Database:
         for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
             connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
         return connection
+
+    def _set_aside(self) -> None:
+        aside = f"{self.path}.damaged-{time.time_ns()}"
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self.path}{suffix}").rename(aside + suffix)
+        self._tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")
+
+
+def _is(error: sqlite3.Error, *codes: int) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in codes
+
+
+def _inode(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None
 
 
 def _storable(values: tuple[Value, ...]) -> list[Value]:

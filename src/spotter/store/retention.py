@@ -9,6 +9,7 @@ QUEUE_SECONDS = 30 * 60
 EXCERPT_SECONDS = 30 * DAY
 AUDIT_SECONDS = 90 * DAY
 CACHE_SECONDS = 90 * DAY
+MAX_ROWS = 50_000
 
 _RULES = (
     (
@@ -38,3 +39,5 @@ def tidy(db: Database) -> None:
     with db.transaction():
         for age, sql in _RULES:
             db.query(sql, time.time() - age)
+        for table, kept in (("turns", ""), ("audits", "AND id NOT IN (SELECT audit FROM findings)")):
+            db.query(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? {kept}", MAX_ROWS)

@@ -1,0 +1,182 @@
+"""Speed, memory and cost, on the real host against a scripted API. docs/performance.md explains each row."""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import corpus
+from rig.chat import Chat
+from rig.mock_anthropic import tool_use
+from rig.models import Models
+from rig.relay_client import RelayClient
+from rig.sandbox import REPO, Sandbox, copy_plugin, write
+from spotter.audit.plan import plan_audit
+from spotter.catalog.exchange import read_catalog
+from spotter.model import Request, Tool
+from spotter.rank.download import ensure_model
+from spotter.rank.embedder import Embedder, VectorCache
+from spotter.rank.index import Index
+from spotter.store.database import Database
+
+MODEL = ensure_model(REPO / ".cache")
+PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
+REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
+ROUNDS = 40
+
+
+def spread(times: list[float]) -> str:
+    return f"median {statistics.median(times):.1f} ms, p95 {sorted(times)[int(0.95 * len(times))]:.1f} ms"
+
+
+def timed(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return 1000 * (time.perf_counter() - started)
+
+
+def megabytes(*processes: Any) -> str:
+    return f"{sum(process.memory_info().rss for process in processes) / 2**20:.0f} MB"
+
+
+def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
+    """An even sample, or as many copies as it takes."""
+    picks = (tools[n * len(tools) // count] for n in range(count))
+    return tuple(replace(tool, id=f"{tool.id}-{n}") for n, tool in enumerate(picks))
+
+
+@contextmanager
+def machine(tools: tuple[Tool, ...]) -> Iterator[Any]:
+    """A scratch home with warm caches: forty skills, and the rest on one real server."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
+        box = Sandbox(Path(root).resolve(), MODEL)
+        for number, tool in enumerate(tools[:40]):
+            box.add_skill(f"skill-{number}", json.dumps(tool.description))
+        listed = [
+            {"name": f"{t.name[:40]}_{n}", "description": t.description.replace("%", "")}
+            for n, t in enumerate(tools[40:])
+        ]
+        box.add_server("many", box.scripted_server(tools_file=str(write(box.root / "tools.json", listed))))
+        box.cli("audit", "--judge", "none", "warm the caches")
+        yield box
+
+
+def on_the_host(tools: tuple[Tool, ...]) -> None:
+    """The two hosts take turns, so that both meet the same noise."""
+    with ExitStack() as stack:
+        models, chats, boxes = stack.enter_context(Models()), {}, {}
+        for name in ("bare", "plugin"):
+            boxes[name] = box = stack.enter_context(machine(sized(tools, 250)))
+            claude = box.claude(models.url)
+            if name == "plugin":
+                claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
+            chats[name] = stack.enter_context(Chat(claude))
+            chats[name].send("hello there")
+        prompts: dict[str, list[float]] = {name: [] for name in chats}
+        calls: dict[str, list[float]] = {name: [] for name in chats}
+        for prompt in PROMPTS[:ROUNDS]:
+            for name, chat in chats.items():
+                time.sleep(0.6)  # The last judge has finished.
+                file = write(boxes[name].project / "note.txt", prompt)
+                models.requests = []
+                models.agent_says(lambda _, file=file: time.sleep(0.6) or [tool_use("Read", file_path=str(file))])  # type: ignore[func-returns-value]
+                sent = time.time()
+                chat.send(prompt)
+                first, second = models.agent_requests[:2]
+                latest = boxes["plugin"].rows("SELECT route FROM audits WHERE stage = 'user_input' ORDER BY id DESC")[0]
+                if name == "bare" or latest["route"] == "background":
+                    prompts[name].append(1000 * (first.at - sent))
+                calls[name].append(1000 * (second.at - first.at - 0.6))
+        for name in chats:
+            print(f"prompt to request, {name}: {spread(prompts[name])}")
+        median = statistics.median
+        print(f"ratio of medians: {median(prompts['plugin']) / median(prompts['bare']):.2f}")
+        print(f"added per tool call: {median(calls['plugin']) - median(calls['bare']):.1f} ms")
+
+
+def ranking(tools: tuple[Tool, ...]) -> None:
+    cache = VectorCache(Embedder(MODEL), Database(REPO / ".cache"))
+    for count in (250, 2900, 29_000):
+        index = Index(sized(tools, count), cache)
+        times = [timed(lambda: plan_audit(Request(prompt), index)) for prompt in PROMPTS]  # noqa: B023
+        print(f"ranking, {count} tools: {spread(times)}")
+
+
+def judge_bytes(tools: tuple[Tool, ...]) -> None:
+    for count in (50, 500, 2000):
+        with Models() as models, machine(sized(tools, count)) as box:
+            claude = box.claude(models.url)
+            claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
+            with Chat(claude) as chat:
+                for turn in range(3):
+                    time.sleep(2)
+                    models.requests = []
+                    models.agent_says(REPLY)
+                    chat.send("Rename the variable tmp to total in the checkout module, and update its callers")
+                    box.wait_for_audits(2 * turn + 2)
+            sizes = [request.size for request in models.judge_requests]
+            print(f"to the judge in turn 3, {count} tools: {sum(sizes) / 1000:.1f} KB in {len(sizes)} calls")
+
+
+def start_and_soak(tools: tuple[Tool, ...]) -> None:
+    with machine(sized(tools, 250)) as box:
+        box.configure(judge="none")
+        starts, began = len(box.server_starts()), time.perf_counter()
+        with RelayClient(box, shell=True) as relay:
+            print(f"handshake: {1000 * (time.perf_counter() - began):.0f} ms")
+            relay.prompt(PROMPTS[0])
+            print(f"first prompt answered: {time.perf_counter() - began:.2f} s after the start")
+            processes = psutil.Process(relay.process.pid), *relay.children()
+            print(f"relay alone, as when idle: {megabytes(processes[0])}")
+            for turn in range(1, 2501):
+                relay.prompt(PROMPTS[turn % len(PROMPTS)])
+                for _ in range(2):
+                    relay.hook("PostToolBatch", calls='[{"tool_name": "Bash"}]')
+                relay.hook("Stop", reply=f"Renamed {turn} things in three files.")
+                if turn in (250, 1250, 2500):
+                    stored = box.rows("SELECT page_count * page_size AS n FROM pragma_page_count, pragma_page_size")[0][
+                        "n"
+                    ]
+                    print(f"after {4 * turn} events: {megabytes(*processes)}, database {stored / 2**20:.1f} MB")
+        print(f"server starts with nothing changed: {len(box.server_starts()) - starts}")
+
+
+def ten_at_once(tools: tuple[Tool, ...]) -> None:
+    with machine(sized(tools, 250)) as box, ExitStack() as stack, ThreadPoolExecutor(10) as pool:
+        box.configure(judge="none")
+        relays = [stack.enter_context(RelayClient(box)) for _ in range(10)]
+        for relay in relays:
+            relay.prompt("ok", patience=60)
+        time.sleep(3)
+        times: list[float] = []
+        for prompt in PROMPTS[:ROUNDS]:  # All ten send in the same instant.
+            times += pool.map(lambda n: timed(lambda: relays[n].prompt(prompt, session_id=str(n))), range(10))  # noqa: B023
+        print(
+            f"ten conversations: {spread(times)}, {len(box.rows('SELECT 1 FROM audits')) - 10} of {len(times)} recorded"
+        )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (on_the_host, ranking, judge_bytes, start_and_soak, ten_at_once)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--catalog", type=Path, default=corpus.EXAMPLES / "catalogs" / "workbench.json")
+    parser.add_argument("--only", choices=parts, action="append")
+    arguments = parser.parse_args()
+    print(f"{os.cpu_count()} cores; tools drawn from {arguments.catalog.name}", flush=True)
+    for name in arguments.only or parts:
+        parts[name](read_catalog(arguments.catalog))
+
+
+if __name__ == "__main__":
+    main()

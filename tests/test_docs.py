@@ -1,0 +1,50 @@
+"""The reference says what the code does."""
+
+import json
+import re
+
+import typer
+
+from rig.sandbox import REPO
+from spotter.cli import app
+from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
+from spotter.views import FindingView
+from spotter_mcp.tools import ANNOTATIONS
+
+REFERENCE = (REPO / "docs" / "reference.md").read_text()
+
+
+def rows(heading):
+    section = REFERENCE.split(f"## {heading}\n")[1].split("\n## ")[0]
+    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in section.splitlines() if line.startswith("| `")]
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands") and not command.hidden:
+            yield from commands(command, f"{name} ")
+        elif not command.hidden:
+            flags = (flag for option in command.params for flag in (option.opts[0], *option.secondary_opts))
+            yield prefix + name, {flag for flag in flags if flag.startswith("--")}
+
+
+def test_commands_and_options():
+    documented = {}
+    for command, options, _ in rows("Commands"):
+        same_as = documented[options[4:-1]] if options.startswith("as ") else None
+        documented[re.match(r"`([a-z -]*[a-z])", command)[1]] = same_as or set(re.findall(r"--[a-z-]+", options))
+    assert documented == dict(commands(typer.main.get_command(app)))
+
+
+def test_settings_defaults_and_variables():
+    documented = {name.strip("`"): (json.loads(value.strip("`")), key.strip("`")) for name, value, key, _ in rows("Settings")}
+    defaults = Settings().model_dump(mode="json")
+    assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}
+    assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *ANNOTATIONS))
+    assert "{" + ", ".join(FindingView.model_fields) + "}" in REFERENCE
+
+
+def test_links_lead_somewhere():
+    for page in (REPO / "README.md", *REPO.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
