@@ -81,7 +81,7 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
             claude = box.claude(models.url)
             if name == "plugin":
                 claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
-            chats[name] = stack.enter_context(Chat(claude))
+            chats[name] = stack.enter_context(Chat(claude, report_hooks=False))
             chats[name].send("hello there")
         prompts: dict[str, list[float]] = {name: [] for name in chats}
         calls: dict[str, list[float]] = {name: [] for name in chats}

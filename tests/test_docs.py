@@ -16,7 +16,11 @@ REFERENCE = (REPO / "docs" / "reference.md").read_text()
 
 def rows(heading):
     section = REFERENCE.split(f"## {heading}\n")[1].split("\n## ")[0]
-    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in section.splitlines() if line.startswith("| `")]
+    return [
+        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+        for line in section.splitlines()
+        if line.startswith("| `")
+    ]
 
 
 def commands(group, prefix=""):
@@ -37,7 +41,9 @@ def test_commands_and_options():
 
 
 def test_settings_defaults_and_variables():
-    documented = {name.strip("`"): (json.loads(value.strip("`")), key.strip("`")) for name, value, key, _ in rows("Settings")}
+    documented = {
+        name.strip("`"): (json.loads(value.strip("`")), key.strip("`")) for name, value, key, _ in rows("Settings")
+    }
     defaults = Settings().model_dump(mode="json")
     assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}
     assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *ANNOTATIONS))

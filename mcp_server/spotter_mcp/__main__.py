@@ -5,15 +5,19 @@ import sys
 from spotter.hosts import HOSTS
 from spotter.settings import spotter_home
 from spotter.watcher import Watcher
-from spotter_mcp.server import SpotterServer
+from spotter_mcp.dispatch import Dispatcher
 
 FINISH_SECONDS = 19
 
 logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
+# Neither a library's print nor a child process may touch the wire.
+from_relay, to_relay = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+os.dup2(2, 1)
 watcher = Watcher(HOSTS[sys.argv[1]], spotter_home())
 watcher.warm_up()
 try:
-    SpotterServer(watcher).run()
+    Dispatcher(watcher, to_relay).serve(from_relay)
 except Exception:
     logging.exception("the server stopped")
 finally:

@@ -1,43 +1,32 @@
-"""The MCP server."""
+"""The user's tools, on the SDK's server."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
 
-import anyio.to_thread
-from mcp import types
+import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from spotter.audit.pacing import Patience
 from spotter.errors import SpotterError
 from spotter.watcher import Watcher
 from spotter_mcp.tools import ANNOTATIONS, Tools
-
-HOOK_TOOL = "hook"
+from spotter_relay.wire import Message, text_result
 
 
 class SpotterServer(MCPServer):
-    """The hook tool is callable but never listed, so the model cannot reach it."""
-
     def __init__(self, watcher: Watcher) -> None:
         super().__init__("spotter", log_level="WARNING")
-        self._watcher = watcher
         tools = Tools(watcher)
         for name, annotations in ANNOTATIONS.items():
             self.add_tool(_explaining(getattr(tools, name)), annotations=annotations)
 
-    async def call_tool(
-        self, name: str, arguments: dict[str, Any], context: Any = None
-    ) -> types.CallToolResult | types.InputRequiredResult:
-        if name != HOOK_TOOL:
-            return await super().call_tool(name, arguments, context)
-        patience = Patience(float(arguments.get("patience", 10)))
+    def answer(self, name: str, arguments: Message) -> Message:
         try:
-            output = await anyio.to_thread.run_sync(self._watcher.handle, arguments, patience, abandon_on_cancel=True)
-        finally:
-            patience.give_up()  # Matters when the host cancelled the call.
-        return types.CallToolResult(content=[types.TextContent(type="text", text=output)] if output else [])
+            result = anyio.run(self.call_tool, name, arguments)
+        except ToolError as error:
+            return text_result(str(error), is_error=True)
+        return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 def _explaining(tool: Callable[..., object]) -> Callable[..., object]:
@@ -49,5 +38,8 @@ def _explaining(tool: Callable[..., object]) -> Callable[..., object]:
             return tool(**arguments)
         except SpotterError as error:
             raise ToolError(str(error)) from error
+        except Exception:
+            logging.exception("%s failed", tool.__name__)
+            raise
 
     return call

@@ -12,17 +12,16 @@ from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
-from spotter_relay.wire import Message, member, text_result
+from spotter_relay.wire import HOOK_TOOL, Message, member, text_result
 from spotter_relay.worker import Worker
 
-HOOK_TOOL = "hook"
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
 TOOL_SECONDS = 120.0
 START_SECONDS = 60.0
 IDLE_SECONDS = 3600.0
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-HANDSHAKE_ID = "spotter-relay-handshake"
+PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
 
 
@@ -118,9 +117,8 @@ class Relay:
         assert worker
         if message is None:
             self._replace_worker("stopped")
-        elif message.get("id") == HANDSHAKE_ID:
+        elif message.get("id") == PING_ID:
             self._starting_since = None
-            worker.send({"method": "notifications/initialized"})
             for call in self._calls.values():
                 worker.send(call.for_worker())
         elif "method" not in message and message.get("id") in self._calls:
@@ -145,9 +143,7 @@ class Relay:
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
                 self._starting_since = now
-                client = {"name": "spotter-relay", "version": self._version}
-                params = {"protocolVersion": PROTOCOLS[-1], "capabilities": {}, "clientInfo": client}
-                worker.send({"id": HANDSHAKE_ID, "method": "initialize", "params": params})
+                worker.send({"id": PING_ID, "method": "ping"})
             else:
                 for key in list(self._calls):
                     self._answer_for_worker(key, supervisor.outage or SLOW_START)

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 Message = dict[str, Any]
+HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 
 
 def decode(line: bytes) -> Message | None:

@@ -4,6 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
+# Work that a hook sets off takes a core, which the host needs first to send its request.
+HOST_FIRST_SECONDS = 0.06
+
 
 class Background:
     def __init__(self, on_error: Callable[[Exception], None]) -> None:

@@ -9,6 +9,7 @@ from spotter.model import Tool
 from spotter.store import findings, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
+from spotter.text import count
 from spotter.views import local_time
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -20,8 +21,8 @@ def mute(db: Database, project: str, pattern: str, tools: Sequence[Tool], everyw
         raise SpotterError("Name a tool, a server or a pattern such as 'mcp__github__*'.")
     rule = Rule(EVERYWHERE if everywhere else project, "mute", pattern.strip())
     rules.add(db, rule)
-    count = sum(map(rule.mutes, tools))
-    covered = f"{count} tool{'s' * (count != 1)} here" if count else "no tool here: check it with `spotter db list`"
+    muted = sum(map(rule.mutes, tools))
+    covered = f"{count(muted, 'tool')} here" if muted else "no tool here: check it with `spotter db list`"
     return f"Muted {describe(rule)}. That covers {covered}."
 
 

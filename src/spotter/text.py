@@ -37,6 +37,10 @@ def one_line(text: str) -> str:
     return " ".join(_CONTROL.sub("", valid_unicode(text)).split())
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

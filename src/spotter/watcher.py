@@ -13,7 +13,7 @@ from spotter.audit.host import Host
 from spotter.audit.pacing import Patience
 from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
-from spotter.background import Background
+from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.project import Project
@@ -25,8 +25,6 @@ from spotter.store.presence import Presence
 
 log = logging.getLogger(__name__)
 
-# Starting a judge takes a whole core, which the host needs first to send its request.
-HOST_FIRST_SECONDS = 0.03
 TIDY_SECONDS = 3600
 
 

@@ -179,11 +179,19 @@ def test_no_python_at_all(box, claude, plugin):
 
 def test_a_locale_that_is_not_utf8(box):
     box.configure(judge="none")
-    text, locale = f'{WANTS_RELEASE} "名前" 🙂', {"LANG": "C", "LC_ALL": "C", "PYTHONIOENCODING": "cp932", "PYTHONUTF8": "0"}
+    text, locale = (
+        f'{WANTS_RELEASE} "名前" 🙂',
+        {"LANG": "C", "LC_ALL": "C", "PYTHONIOENCODING": "cp932", "PYTHONUTF8": "0"},
+    )
     with RelayClient(box, **locale) as relay:
         relay.prompt(text)
     assert box.cli_json("findings", "list", **locale)[0]["excerpt"] == text
-    table = subprocess.run([sys.executable, "-m", "spotter", "findings", "show", "1"], env=box.env | locale, capture_output=True, check=True)
+    table = subprocess.run(
+        [sys.executable, "-m", "spotter", "findings", "show", "1"],
+        env=box.env | locale,
+        capture_output=True,
+        check=True,
+    )
     assert "名前" in table.stdout.decode("cp932")
 
 

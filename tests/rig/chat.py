@@ -3,15 +3,16 @@
 import json
 import subprocess
 import threading
+from contextlib import suppress
 
 import psutil
 
 
 class Chat:
-    def __init__(self, claude, *args, **env):
+    def __init__(self, claude, *args, report_hooks=True, **env):
         command = [claude.binary, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         self.process = subprocess.Popen(
-            [*command, "--include-hook-events", "--permission-mode", "manual", *args],
+            [*command, *["--include-hook-events"] * report_hooks, "--permission-mode", "manual", *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=claude.project,
@@ -47,10 +48,11 @@ class Chat:
         return [text for hook in hooks if (text := json.loads(hook["output"] or "{}").get("systemMessage"))]
 
     def worker(self):
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        return next(
-            (child for child in children if child.status() != "zombie" and "spotter_mcp" in child.cmdline()), None
-        )
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # A judge or a probed server may end at any moment.
+                if "spotter_mcp" in child.cmdline():
+                    return child
+        return None
 
     def __enter__(self):
         return self

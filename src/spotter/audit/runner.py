@@ -77,7 +77,7 @@ class Runner:
     def _plan(self, scene: Scene, request: Request, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
         if scene.is_paused:
             return Plan("skip", "paused")
-        index = scene.workspace.index.for_hook(scene.tools)
+        index = scene.workspace.index.for_hook(scene.tools, scene.patience.allows(WAIT_SECONDS))
         if index is None:
             return Plan("skip", "the catalog is being indexed")
         if scene.tools and (why := scene.workspace.index.why_lexical):

@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 
 from spotter.audit.host import Host, Listing
-from spotter.background import Background
+from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
 from spotter.model import Tool, project_root
@@ -49,7 +49,7 @@ class Workspace:
                     refresh.run(self._db, jobs)
                     self.index.prepare(self.catalog.snapshot().tools)
 
-        self._background.start(job)
+        self._background.start(job, after=HOST_FIRST_SECONDS if transcript else 0)
 
     def _reconcile(self, transcript: Path) -> None:
         with self._reading:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import anyio
 from filelock import FileLock, Timeout
 
 from spotter.catalog.sources import Server
@@ -43,6 +42,8 @@ class Job:
 
 
 def run(db: Database, jobs: Sequence[Job], progress: Progress | None = None) -> None:
+    import anyio
+
     from spotter.catalog.probe import probe  # The SDK's client is slow to import and rarely needed.
 
     locks = db.home / "locks"

@@ -20,7 +20,7 @@ from spotter.settings import load_settings, spotter_home
 from spotter.store import retention
 from spotter.store.caches import Probe
 from spotter.store.database import Database
-from spotter.text import one_line
+from spotter.text import count, one_line
 
 if TYPE_CHECKING:
     from spotter.rank.index import Index
@@ -43,11 +43,11 @@ class Context(Project):
 
         def show(server: Server, probe: Probe) -> None:
             finished.append(server)
-            news = probe.failure or f"{len(probe.tools)} tool{'s' * (len(probe.tools) != 1)}"
+            news = probe.failure or count(len(probe.tools), "tool")
             print(one_line(f"[{len(finished)}/{len(jobs)}] {server.name}: {news}"), file=sys.stderr)
 
         if jobs:
-            print(f"Asking {len(jobs)} MCP server{'s' * (len(jobs) > 1)} for tools...", file=sys.stderr)
+            print(f"Asking {count(len(jobs), 'MCP server')} for tools...", file=sys.stderr)
             refresh.run(self.db, jobs, show)
 
     def tools(self, catalog_file: Path | None) -> tuple[Tool, ...]:

@@ -7,7 +7,7 @@ import typer
 from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, Project
 from spotter.cli.output import print_fields, print_json, print_table, short_path
 from spotter.model import project_root
-from spotter.text import one_line
+from spotter.text import count, one_line
 
 diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ def status(project: Project = Path(), host_agent: HostAgent = "claude", as_json:
         {
             "Spotter": f"{now.version}, in {now.mode} mode, with {now.ranking} ranking",
             "Project": now.project,
-            "Catalog": f"{now.tools} tools{age}",
+            "Catalog": f"{count(now.tools, 'tool')}{age}",
             "Judge": now.judge + (f", with {now.credential}" if now.credential else ""),
             "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
             "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in times.items() if t),
@@ -69,7 +69,7 @@ def lint(project: Project = Path(), host_agent: HostAgent = "claude", as_json: A
     for flaw in flaws:
         print(one_line(f"{short_path(flaw.path)}: {flaw.rule}" + (f": {flaw.tool}" if flaw.tool else "")))
         print(f"  {one_line(flaw.message)}")
-    print(f"{len(flaws) or 'No'} flaw{'s' * (len(flaws) != 1)} in {len(index.tools)} tools.")
+    print(f"{count(len(flaws), 'flaw') if flaws else 'No flaws'} in {count(len(index.tools), 'tool')}.")
 
 
 @diagnostics.command()
@@ -83,8 +83,8 @@ def logs(project: OnlyProject = None, days: Days = 7, as_json: AsJson = False) -
         print_json(found)
         return
     print(f"Audits in the last {days} days:", ", ".join(f"{n} {name}" for name, n in found.audits.items()) or "none")
-    for reason, count in found.skipped.items():
-        print(f"  {count} skipped: {reason}")
+    for reason, times in found.skipped.items():
+        print(f"  {times} skipped: {reason}")
     if found.latency_ms:
         rows = ((name, t.count, t.median, t.p95, t.p99) for name, t in found.latency_ms.items())
         print_table(("Milliseconds", "Count", "Median", "95th", "99th"), rows)

@@ -8,6 +8,7 @@ import typer
 from spotter.cli.options import Project
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
+from spotter.text import count
 
 if TYPE_CHECKING:
     from spotter.hosts.installing import Installer
@@ -37,7 +38,7 @@ def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: P
         context = Context.open(folder, name)
         tools = context.tools(None)
         context.index(tools)
-        print(f"{installer.title}: {len(tools)} tools in the catalog.", flush=True)
+        print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
 

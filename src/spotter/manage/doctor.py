@@ -14,6 +14,7 @@ from spotter.rank import download
 from spotter.rank.embedder import Embedder
 from spotter.settings import load_settings
 from spotter.store import presence, rules
+from spotter.text import count
 from spotter.views import local_time
 
 _HOOK_NAMES = {"PromptSubmitted": "prompt", "ToolsCalled": "tool call", "TurnEnded": "end of turn"}
@@ -87,7 +88,7 @@ def _project(project: Project) -> Iterator[Check]:
         yield Check("Judge", "ok", f"{judge.name}, with {credential}" if judge else "turned off")
     snapshot = project.catalog.snapshot()
     if snapshot.tools:
-        yield Check("Catalog", "ok", f"{len(snapshot.tools)} tools")
+        yield Check("Catalog", "ok", count(len(snapshot.tools), "tool"))
     else:
         yield Check("Catalog", "note", "Empty, so there is nothing to suggest. Install a skill, agent or MCP server.")
     for source in health.sources(snapshot, project.settings.no_probe):

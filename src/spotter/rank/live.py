@@ -14,7 +14,7 @@ from spotter.store.database import Database
 
 QUICK_TEXTS = 150
 QUICK_TOOLS = 600
-QUICK_SECONDS = 1.5
+QUICK_SECONDS = 2.5
 RETRY_SECONDS = 300
 DOWNLOADING = "The embedding model is downloading."
 
@@ -28,6 +28,7 @@ class LiveIndex:
         self._index: Index | None = None
         self._wanted: tuple[Tool, ...] | None = None
         self._retry_at: float | None = None
+        self._start_seconds = 1.0
         self._changed = threading.Condition()
         self._loading, self._embedding = threading.Lock(), threading.Lock()
 
@@ -38,12 +39,15 @@ class LiveIndex:
             self._wanted, self._retry_at = tools, None
         self._background.start(lambda: self._build(tools))
 
-    def for_hook(self, tools: tuple[Tool, ...]) -> Index | None:
-        """Waits only for a small catalog. A large one is served by its previous index, or not at all."""
-        return self._wait(tools, QUICK_SECONDS if len(tools) <= QUICK_TOOLS else 0)
+    def for_hook(self, tools: tuple[Tool, ...], patience: float) -> Index | None:
+        """A large catalog is waited for only at the start. Until it is ready it has its previous index, or none."""
+        if len(tools) <= QUICK_TOOLS:
+            return self.get(tools, min(QUICK_SECONDS, patience))
+        seconds, self._start_seconds = self._start_seconds, 0.0
+        return self._wait(tools, min(seconds, patience))
 
-    def get(self, tools: tuple[Tool, ...]) -> Index:
-        index = self._wait(tools, 60)
+    def get(self, tools: tuple[Tool, ...], seconds: float = 60) -> Index:
+        index = self._wait(tools, seconds)
         return index if index and index.tools is tools else Index(tools, None)
 
     def _wait(self, tools: tuple[Tool, ...], seconds: float) -> Index | None:
