@@ -109,3 +109,11 @@ def test_a_strange_manifest_does_not_stop_the_scan(box, catalog, key, value):
     write(box.claude_dir / "skills" / "odd" / ".claude-plugin" / "plugin.json", {"name": "odd", key: value})
     box.add_skill("a", "Fine")
     assert described(catalog) == {"a": "Fine"}
+
+
+def test_the_hosts_counters_cause_no_rescan_but_its_servers_do(box, catalog):
+    before = catalog.snapshot()
+    box.set_state(numStartups=7)
+    assert catalog.snapshot() is before
+    box.add_server("new", box.scripted_server("t"))
+    assert list(catalog.snapshot().probes) == ["new"]

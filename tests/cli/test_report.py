@@ -31,8 +31,7 @@ def test_with_no_history(box):
     assert "No hints in this period" in (box.project / "spotter-report.html").read_text()
 
 
-def test_the_hold_out_comparison_matches_a_published_example(box, db):
-    """Newcombe (1998), 56/70 against 48/80: 0.2000, from 0.0524 to 0.3339."""
+def test_the_hold_out_comparison_of_56_in_70_against_48_in_80(box, db):
     invent_history(db, str(box.project))
     db.query("UPDATE findings SET holdout = 0 WHERE id > 150")
     db.query("UPDATE findings SET delivery = iif(id <= 70, 'shown', 'withheld') WHERE id <= 150")

@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
 
 _Stamp = tuple[int, ...] | None
+_Select = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,22 @@ class Disk:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self._stamps: dict[str, _Stamp] = {}
+        self._parts: dict[str, tuple[_Select, dict[str, Any]]] = {}
 
     def changed(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+        for path, stamp in self._stamps.items():
+            if (now := _stamp(path)) != stamp:
+                select, kept = self._parts.get(path, (None, None))
+                if select is None or select(Disk().json(Path(path))) != kept:
+                    return True
+                self._stamps[path] = now
+        return False
+
+    def part_of_json(self, path: Path, select: _Select) -> dict[str, Any]:
+        """For a file that the host rewrites all the time: only a change in this part counts."""
+        kept = select(self.json(path))
+        self._parts[str(path)] = select, kept
+        return kept
 
     def report(self, path: Path | str, message: str) -> None:
         if (problem := Problem(str(path), message)) not in self.problems:

@@ -16,6 +16,14 @@ MANAGED_DIR = Path(
 )
 # The host sets these for each plugin, so Spotter's own must not reach another server.
 _OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
+_PROJECT_KEYS = (
+    "hasTrustDialogAccepted",
+    "mcpServers",
+    "disabledMcpServers",
+    "enabledMcpjsonServers",
+    "disabledMcpjsonServers",
+    "enableAllProjectMcpServers",
+)
 
 
 def config_dir() -> Path:
@@ -27,7 +35,7 @@ class Config:
         self.folder, self.disk = folder, disk
         self.user_dir = config_dir()
         self.state_path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-        self.state = disk.json(self.state_path)
+        self.state = disk.part_of_json(self.state_path, _what_shapes_the_catalog)
         self._root = project_root(folder)
         self._main_checkout = main_checkout = _main_checkout(self._root, disk)
         self.project_state = self._state_of(main_checkout)
@@ -73,6 +81,15 @@ class Config:
     def _state_of(self, place: Path) -> dict[str, Any]:
         projects = table(self.state.get("projects"))
         return table(projects.get(str(place)) or projects.get(place.as_posix()))
+
+
+def _what_shapes_the_catalog(state: dict[str, Any]) -> dict[str, Any]:
+    """The rest of `.claude.json` is counters that change with every turn."""
+    projects = {
+        place: {key: table(project)[key] for key in _PROJECT_KEYS if key in table(project)}
+        for place, project in table(state.get("projects")).items()
+    }
+    return {"mcpServers": state.get("mcpServers"), "projects": projects}
 
 
 def _main_checkout(root: Path, disk: Disk) -> Path:
