@@ -146,6 +146,10 @@ def table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def tables(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def strings(value: object) -> list[str]:
     """One string or a list of them."""
     values = value if isinstance(value, list) else [value]

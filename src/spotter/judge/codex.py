@@ -36,8 +36,9 @@ class CodexJudge:
                 f"model_reasoning_effort={json.dumps(self._effort)}",
                 f"model_instructions_file={json.dumps(str(role))}",
             )
+            servers = codex_exec.user_config().get("mcp_servers")
             options = [
-                *codex_exec.isolation(codex_exec.user_config().get("mcp_servers", ())),
+                *codex_exec.isolation(servers if isinstance(servers, dict) else ()),
                 *(("--disable", feature) for feature in _FEATURES_OFF),
                 *(("-c", setting) for setting in (*chosen, *_BARE)),
             ]

@@ -26,7 +26,13 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
     yield from [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]
     yield _model(home)
     yield from _environments(home)
-    hosts = {name: installer for name, installer in INSTALLERS.items() if installer.is_enabled(home, folder)}
+    hosts = {}
+    for name, installer in INSTALLERS.items():
+        try:
+            if installer.is_enabled(home, folder):
+                hosts[name] = installer
+        except SpotterError as error:
+            yield Check(installer.title, "fault", str(error))
     if not hosts:
         yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run `spotter install`.")
     for installer in INSTALLERS.values():

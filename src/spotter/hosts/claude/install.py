@@ -84,7 +84,8 @@ def _plugin(folder: Path, *arguments: str) -> None:
     claude = find_claude()
     if claude is None:
         raise SpotterError("`claude` was not found. Install Claude Code, or put it on PATH.")
-    installing.run_host([claude, "plugin", *arguments], folder)
+    # From a subfolder, the host would record the install under that subfolder.
+    installing.run_host([claude, "plugin", *arguments], project_root(folder))
 
 
 def _installs() -> list[dict[str, Any]]:
@@ -93,7 +94,7 @@ def _installs() -> list[dict[str, Any]]:
 
 
 def _is_installed(folder: Path, user: bool) -> bool:
-    here = (None,) if user else (str(folder), str(project_root(folder)))
+    here = (None,) if user else (str(project_root(folder)),)
     return any(install.get("scope") == _scope(user) and install.get("projectPath") in here for install in _installs())
 
 

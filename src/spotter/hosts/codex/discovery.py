@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spotter.catalog import frontmatter
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
 from spotter.hosts.codex.config import Config, read_toml
 from spotter.hosts.codex.servers import OWN_SERVER, find_servers
@@ -33,7 +33,7 @@ def _skills(config: Config) -> list[Tool]:
             ".codex-plugin/migrated-command-skills",
         )
         roots += [(f"{name}:", plugin / folder) for folder in folders if name != OWN_SERVER]
-    rules = [table(rule) for layer in config.layers.values() for rule in table(layer.get("skills")).get("config", ())]
+    rules = [rule for layer in config.layers.values() for rule in tables(table(layer.get("skills")).get("config"))]
     entered: set[str] = set()
     winners: dict[str, Tool] = {}
     for prefix, root in roots:

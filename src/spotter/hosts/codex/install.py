@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
 from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
-from spotter.hosts.codex.config import Config
-from spotter.hosts.codex.servers import OWN_SERVER, list_servers
+from spotter.hosts.codex.config import Config, read_toml
+from spotter.hosts.codex.servers import OWN_SERVER
 from spotter.hosts.codex.trust import hook_trust
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
-from spotter.judge.codex_exec import codex_home, custom_provider, find_codex, require_codex, user_config
+from spotter.judge.codex_exec import codex_home, custom_provider, find_codex, require_codex
 from spotter.model import project_root
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
@@ -29,12 +30,16 @@ class CodexInstaller:
         is_everywhere = user or (_is_installed() and chosen is None)
         # The list comes first, so that no other project is audited even for a moment.
         scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
-        if source in (None, str(installing.local_marketplace(home, "codex"))):
-            marketplace = installing.write_local_marketplace(home, "codex")
-            _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
-            if source is None:
-                installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
-        installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
+        try:
+            if source in (None, str(installing.local_marketplace(home, "codex"))):
+                marketplace = installing.write_local_marketplace(home, "codex")
+                _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
+                if source is None:
+                    installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
+            installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
+        except (SpotterError, OSError):
+            scope.set_projects(home, chosen)
+            raise
         return f"installed for {'all your projects' if is_everywhere else 'this project'}. {REVIEW}"
 
     def uninstall(self, home: Path, folder: Path, user: bool) -> str:
@@ -53,19 +58,20 @@ class CodexInstaller:
         return "removed"
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
-        return OWN_SERVER in Config(folder, Disk()).plugins() and scope.covers(home, folder)
+        return _is_installed() and OWN_SERVER in Config(folder, Disk()).plugins() and scope.covers(home, folder)
 
     def checks(self, home: Path, folder: Path) -> Iterator[Check]:
         try:
             trust = hook_trust(codex := require_codex(), folder)
+            servers = json.loads(installing.run_host([codex, "mcp", "list", "--json"], folder))
         except SpotterError as error:
-            yield Check("Hook trust", "fault", str(error))
+            yield Check("Codex", "fault", str(error))
             return
         if not trust:
             yield Check("Hook trust", "fault", "Codex loads none of Spotter's hooks. Set features.hooks = true.")
         for event, state in trust.items():
             yield Check(f"Hook {event}", *(("ok", state) if state == "trusted" else ("fault", f"{state}. {REVIEW}.")))
-        own = next((server for server in list_servers(codex, folder) if server.get("name") == OWN_SERVER), {})
+        own: dict[str, Any] = next((server for server in servers if server.get("name") == OWN_SERVER), {})
         key = custom_provider().get("env_key")
         if key and key not in strings(table(own.get("transport")).get("env_vars")):
             detail = (
@@ -78,12 +84,21 @@ class CodexInstaller:
         return [codex_home() / "hooks.json"]
 
 
+def _sound_config() -> dict[str, Any]:
+    """A file that cannot be read must not pass for one without Spotter in it."""
+    disk = Disk()
+    config = read_toml(disk, codex_home() / "config.toml")
+    for problem in disk.problems:
+        raise SpotterError(f"{problem.path} {problem.message}")
+    return config
+
+
 def _is_installed() -> bool:
-    return PLUGIN_ID in table(user_config().get("plugins"))
+    return PLUGIN_ID in table(_sound_config().get("plugins"))
 
 
 def _marketplace_source() -> str | None:
-    known = table(table(user_config().get("marketplaces")).get(MARKETPLACE))
+    known = table(table(_sound_config().get("marketplaces")).get(MARKETPLACE))
     return str(known.get("source")) if known else None
 
 

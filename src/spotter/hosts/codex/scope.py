@@ -1,19 +1,22 @@
 """Codex enables a plugin for every project, so a per-project install is a list in Spotter's home."""
 
+import hashlib
 import json
+import os
 from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings
+from spotter.judge.codex_exec import codex_home
 
 
 def projects(home: Path) -> list[str] | None:
     """None means every project. A damaged list means none."""
-    path = home / "codex-projects.json"
+    path = _list_path(home)
     return strings(Disk().json(path).get("projects")) if path.exists() else None
 
 
 def set_projects(home: Path, chosen: list[str] | None) -> None:
-    path = home / "codex-projects.json"
+    path = _list_path(home)
     if chosen is None:
         path.unlink(missing_ok=True)
         return
@@ -25,3 +28,8 @@ def set_projects(home: Path, chosen: list[str] | None) -> None:
 def covers(home: Path, folder: Path) -> bool:
     chosen = projects(home)
     return chosen is None or any(folder.resolve().is_relative_to(project) for project in chosen)
+
+
+def _list_path(home: Path) -> Path:
+    """Each Codex home is an installation of its own."""
+    return home / f"codex-projects-{hashlib.sha256(os.fsencode(codex_home().resolve())).hexdigest()[:12]}.json"

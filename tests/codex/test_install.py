@@ -1,0 +1,35 @@
+"""Installs that meet a second Codex home, a broken configuration or a subfolder."""
+
+import pytest
+
+
+def is_enabled(box, folder):
+    return "not enabled" not in box.cli("codex-hook", "diagnostics", status=1, cwd=folder).stderr
+
+
+def test_each_codex_home_has_its_own_projects(box, bare_codex):
+    (other := box.root / "other codex").mkdir()
+    box.cli("codex-hook", "install")
+    for command in ("install", "uninstall"):
+        box.cli("codex-hook", command, "--codex-home", other)
+    assert (is_enabled(box, box.project), is_enabled(box, box.home)) == (True, False)
+
+
+@pytest.mark.parametrize("mistake", ["[broken", '[mcp_servers.x]\nargs = "a"', "[skills]\nconfig = true"])
+def test_a_broken_config_is_an_error_and_changes_nothing(box, bare_codex, mistake):
+    box.cli("codex-hook", "install", "--user")
+    config = bare_codex.codex_home / "config.toml"
+    sound = config.read_text()
+    config.write_text(f"{sound}\n{mistake}\n")
+    box.cli("codex-hook", "install", status=1)
+    box.cli("codex-hook", "uninstall", "--user", status=1)
+    assert ("Codex", "fault") in [(check["name"], check["state"]) for check in box.cli_json("doctor", status=1)]
+    assert "config.toml" in box.cli("lint", "--host-agent", "codex").stdout
+    config.write_text(sound)
+    assert is_enabled(box, box.home)
+
+
+def test_an_install_from_a_subfolder_is_the_projects(box, bare_codex, claude_on_path):
+    (sub := box.project / "sub").mkdir()
+    box.cli("install", "-y", cwd=sub)
+    assert box.cli("uninstall", "-y").stdout.startswith("Claude Code: removed.\nCodex: removed.")
