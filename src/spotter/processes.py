@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 OUTPUT_BYTES = 4_000_000
@@ -59,7 +60,14 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
 
 
 def host_executable() -> Path | None:
-    """The binary that started the relay, where the system can tell."""
+    """The binary that started the relay, where the system can tell and no update has removed it."""
+    path = remember_host_executable()
+    return path if path and path.exists() else None
+
+
+@cache
+def remember_host_executable() -> Path | None:
+    """Called at the start, since the last judge of a conversation may start after its host has exited."""
     with contextlib.suppress(OSError, KeyError):
         return Path("/proc", os.environ["SPOTTER_HOST_PID"], "exe").resolve(strict=True)
     return None

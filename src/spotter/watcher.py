@@ -16,6 +16,7 @@ from spotter.audit.workspace import Workspace
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.processes import remember_host_executable
 from spotter.project import Project
 from spotter.second_pass.dispatch import send_new_findings
 from spotter.settings import load_settings
@@ -44,6 +45,7 @@ class Watcher:
         self._failures_to_tell: list[str] = []
 
     def warm_up(self) -> None:
+        remember_host_executable()
         if folder := self.host.startup_folder():
             self.background.start(lambda: self.workspace(folder))
 

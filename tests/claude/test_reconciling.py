@@ -45,7 +45,10 @@ def test_a_server_that_the_host_reports_as_failed_is_not_advised(box, claude, mo
     box.cli("db", "refresh")
     write(box.root / "down", "")
     models.judge_picks()
-    converse(claude, ORDINARY, WANTS_TICKET)
+    with Chat(claude) as chat:
+        chat.send(ORDINARY)
+        wait_until(lambda: any(b"failedMcpServers" in path.read_bytes() for path in box.claude_dir.rglob("*.jsonl")))
+        chat.send(WANTS_TICKET)
     assert models.hints() == []
     assert list(listed(box)) == ["mcp__tracker__create_ticket"]
 

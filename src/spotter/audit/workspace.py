@@ -12,6 +12,8 @@ from spotter.rank.live import LiveIndex
 from spotter.settings import load_settings
 from spotter.store.database import Database
 
+SMALL_TRANSCRIPT_BYTES = 2_000_000
+
 
 class Workspace:
     def __init__(self, db: Database, host: Host, folder: Path, background: Background) -> None:
@@ -21,13 +23,14 @@ class Workspace:
         self.index = LiveIndex(db, background)
         self._db, self._host, self._background = db, host, background
         self._transcript: Path | None = None
+        self._growing: Path | None = None
         self._listing: Listing | None = None
         self._reading = threading.Lock()
         self._refreshing = threading.Lock()
 
     def tools_for_prompt(self, transcript: Path | None) -> tuple[Tool, ...]:
         # A transcript that we have not seen grow may be long, and tells of the servers of an earlier run.
-        if transcript and transcript == self._transcript and not self._reading.locked():
+        if transcript and transcript == self._growing and self._is_quick_to_read(transcript):
             self._reconcile(transcript)
         before, now = self.catalog.last_snapshot(), self.catalog.snapshot()
         if now is not before:
@@ -35,10 +38,11 @@ class Workspace:
         return now.tools
 
     def follows(self, transcript: Path | None) -> bool:
-        return transcript in (None, self._transcript)
+        return transcript in (None, self._growing)
 
     def catch_up(self, transcript: Path | None) -> None:
         """In the background: read the transcript, probe the servers that are due, and index the result."""
+        self._growing = transcript or self._growing
 
         def job() -> None:
             if transcript:
@@ -50,6 +54,12 @@ class Workspace:
                     self.index.prepare(self.catalog.snapshot().tools)
 
         self._background.start(job, after=HOST_FIRST_SECONDS if transcript else 0)
+
+    def _is_quick_to_read(self, transcript: Path) -> bool:
+        """A queued prompt can arrive before the background job has read the turn that it follows."""
+        if transcript == self._transcript and not self._reading.locked():
+            return True
+        return transcript.is_file() and transcript.stat().st_size < SMALL_TRANSCRIPT_BYTES
 
     def _reconcile(self, transcript: Path) -> None:
         with self._reading:
