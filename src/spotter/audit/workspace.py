@@ -17,7 +17,6 @@ SMALL_TRANSCRIPT_BYTES = 2_000_000
 
 class Workspace:
     def __init__(self, db: Database, host: Host, folder: Path, background: Background) -> None:
-        self.folder = folder
         self.project = str(project_root(folder))
         self.catalog = Catalog(db, host, folder)
         self.index = LiveIndex(db, background)

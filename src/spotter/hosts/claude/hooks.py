@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter import events
-from spotter.catalog.disk import table
+from spotter.catalog.disk import table, tables
 from spotter.events import Call, Event, Reply
 
 DEFAULT_AGENT = "general-purpose"
@@ -67,10 +67,9 @@ def render(payload: Mapping[str, object], reply: Reply) -> str:
 def _objects(encoded: str) -> list[dict[str, Any]]:
     """The host hands an array over as JSON text."""
     try:
-        items = json.loads(encoded)
+        return tables(json.loads(encoded))
     except (ValueError, RecursionError):
         return []
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _call(call: dict[str, Any]) -> Call:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.claude.config import Config, config_dir
@@ -90,7 +90,7 @@ def _plugin(folder: Path, *arguments: str) -> None:
 
 def _installs() -> list[dict[str, Any]]:
     installs = table(Disk().json(config_dir() / "plugins" / "installed_plugins.json").get("plugins")).get(PLUGIN_ID)
-    return [table(install) for install in installs] if isinstance(installs, list) else []
+    return tables(installs)
 
 
 def _is_installed(folder: Path, user: bool) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from spotter.catalog.disk import strings, table
+from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Connection, IdleServer, Server
 from spotter.hosts.claude.config import MANAGED_DIR, Config
 from spotter.hosts.claude.names import id_prefix, spell
@@ -153,7 +153,7 @@ def _why_off(server: Server, config: Config) -> str:
 
 
 def _policy_lists(layers: list[object], server: Server) -> bool:
-    rules = [table(rule) for layer in layers if isinstance(layer, list) for rule in layer]
+    rules = [rule for layer in layers for rule in tables(layer)]
     return any(
         rule.get("serverName") == server.name
         or rule.get("serverCommand") == list(server.connection.command)

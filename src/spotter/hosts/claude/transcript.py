@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import strings, table
+from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Offered
 from spotter.events import Event
 from spotter.hosts.claude.names import id_prefix
@@ -45,7 +45,7 @@ class Listing:
             case "skill_listing":
                 self._skills.update(strings(attachment.get("names")))
             case "deferred_tools_record":
-                for entry in map(table, _list(attachment.get("entries"))):
+                for entry in tables(attachment.get("entries")):
                     if (tool := self._tools.get(str(entry.get("name")))) and isinstance(entry.get("description"), str):
                         self._tools[tool.id] = replace(
                             tool, description=mask_secrets(entry["description"][:DESCRIPTION_CHARS])
@@ -80,7 +80,7 @@ def _spoken_text(row: dict[str, Any]) -> str:
     if row.get("isMeta") or row.get("isCompactSummary"):
         return ""
     content = table(row.get("message")).get("content")
-    parts = [content] if isinstance(content, str) else [table(block).get("text") for block in _list(content)]
+    parts = [content] if isinstance(content, str) else [block.get("text") for block in tables(content)]
     text = "\n".join(strings(parts))
     return "" if text.startswith("[Request interrupted") else text
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import strings, table
+from spotter.catalog.disk import strings, table, tables
 from spotter.events import Event
 from spotter.hosts.jsonl import last_exchanges, lines_backwards, parse_object
 from spotter.model import Exchange
@@ -27,5 +27,4 @@ def agent_task(event: Event) -> str:
 
 
 def _text(item: dict[str, Any], key: str) -> str:
-    content = item.get("content")
-    return "\n".join(strings([table(part).get(key) for part in content])) if isinstance(content, list) else ""
+    return "\n".join(strings([part.get(key) for part in tables(item.get("content"))]))
