@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated weights bench
+.PHONY: setup demo test lint lock generated weights bench note-weights
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -26,6 +26,9 @@ bench: .venv/installed tests/node/node_modules/installed
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"
+
+note-weights: .venv/installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit_notes.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 lock: .venv/installed
 	$(COMPILE) pyproject.toml -o mcp_server/requirements.txt
