@@ -1,3 +1,4 @@
+import itertools
 import os
 import sys
 import tempfile
@@ -11,12 +12,16 @@ pytest.register_assert_rewrite("rig")
 
 from rig import examples
 from rig.codex_models import CodexModels
+from rig.conversation import Conversation, ScriptedJudge
 from rig.models import Models
 from rig.oracle import Oracle
 from rig.run_codex import Codex
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
+from spotter.hosts import HOSTS
+from spotter.judge import JUDGES
 from spotter.rank.download import ensure_model
 from spotter.store.database import Database
+from spotter.watcher import Watcher
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -123,3 +128,33 @@ def bare_codex(box, codex_models, node_modules):
     codex.env = box.env = box.env | codex.env
     os.environ.update(box.env)
     return codex
+
+
+@pytest.fixture
+def codex(box, bare_codex):
+    box.cli("codex-hook", "install")
+    return bare_codex
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    scripted = ScriptedJudge()
+    monkeypatch.setitem(JUDGES, "haiku", lambda folder, settings: scripted)
+    return scripted
+
+
+@pytest.fixture
+def new_talk(box, stocked, judge):
+    watcher, names = Watcher(HOSTS["claude"], box.spotter_home), itertools.count()
+
+    def start(folder=box.project):
+        watcher.workspace(folder)
+        watcher.background.finish(60)
+        return Conversation(watcher, folder, f"conversation-{next(names)}")
+
+    return start
+
+
+@pytest.fixture
+def talk(new_talk):
+    return new_talk()

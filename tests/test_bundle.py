@@ -52,6 +52,7 @@ def test_imports_point_one_way():
         {"manage", "report", "watcher"},
         {"second_pass"},
         {"hosts"},
+        {"notes", "handoff"},
         {"audit"},
         {"rank", "judge", "catalog"},
         {"store"},

@@ -9,7 +9,7 @@ from rig.sandbox import REPO
 from spotter.cli import app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 from spotter.views import FindingView
-from spotter_mcp.tools import ANNOTATIONS
+from spotter_mcp.tools import TOOL_SETS
 
 REFERENCE = (REPO / "docs" / "reference.md").read_text()
 
@@ -46,7 +46,8 @@ def test_settings_defaults_and_variables():
     }
     defaults = Settings().model_dump(mode="json")
     assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}
-    assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *ANNOTATIONS))
+    tools = [name for _, names in TOOL_SETS for name in names]
+    assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *tools))
     assert "{" + ", ".join(FindingView.model_fields) + "}" in REFERENCE
 
 

@@ -13,6 +13,7 @@ from spotter_mcp.server import SpotterServer
 from spotter_relay.main import JUDGE_MARKERS
 
 _PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "SPOTTER_MODEL_DIR", "XDG_DATA_HOME")
+_NOTES = ("CAVEAT_HOME",)
 _JUDGES = (
     *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     *("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
@@ -41,7 +42,7 @@ def _codex_manifest() -> object:
         "command": "sh",
         "args": ["mcp_server/launch.sh", "codex"],
         "cwd": ".",
-        "env_vars": [*_PLACES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
+        "env_vars": [*_PLACES, *_NOTES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
     }
     shared = json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())
     return shared | {"hooks": "./hooks/codex.json", "mcpServers": {"spotter": server}}

@@ -10,16 +10,16 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from spotter.errors import SpotterError
 from spotter.watcher import Watcher
-from spotter_mcp.tools import ANNOTATIONS, Tools
+from spotter_mcp.tools import TOOL_SETS
 from spotter_relay.wire import Message, text_result
 
 
 class SpotterServer(MCPServer):
     def __init__(self, watcher: Watcher) -> None:
         super().__init__("spotter", log_level="WARNING")
-        tools = Tools(watcher)
-        for name, annotations in ANNOTATIONS.items():
-            self.add_tool(_explaining(getattr(tools, name)), annotations=annotations)
+        for tool_set, annotations in TOOL_SETS:
+            for name, hints in annotations.items():
+                self.add_tool(_explaining(getattr(tool_set(watcher), name)), annotations=hints)
 
     def answer(self, name: str, arguments: Message) -> Message:
         try:

@@ -157,9 +157,10 @@ class Relay:
             self._answer_for_worker(key, outage)
 
     def _answer_for_worker(self, key: int | str, outage: Outage) -> None:
-        if not self._calls.pop(key).is_hook:
+        call = self._calls.pop(key)
+        if not call.is_hook:
             result = text_result(outage.text, is_error=True)
-        elif outage.kind in self._told:
+        elif outage.kind in self._told or member(member(call.message, "params"), "arguments").get("unseen"):
             result = text_result("")
         else:
             self._told.add(outage.kind)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from spotter.model import Kind
+
+OutcomeState = Literal["succeeded", "failed", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,26 @@ class Call:
 @dataclass(frozen=True, kw_only=True)
 class ToolsCalled(Event):
     calls: tuple[Call, ...]
+    reports: tuple[dict[str, Any], ...] = ()
+    """As the host sent them. `Host.outcomes` reads them, only if something asks."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    id: str
+    tool: str
+    kind: Literal["shell", "mcp", "other"]
+    action: str
+    """The command, or the tool with its arguments."""
+    output: str
+    state: OutcomeState
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolFailed(Event):
+    """Comes before the `ToolsCalled` that holds the call."""
+
+    call_id: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +79,13 @@ class TurnEnded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextReset(Event):
-    """The conversation was cleared or compacted."""
+    is_cleared: bool = False
+    """This is a new conversation in the old one's window. Otherwise it was compacted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversationLeft(Event):
+    """It is about to be cleared. Nobody reads the answer."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from spotter.errors import SpotterError
 from spotter.text import decode_file
 
 JudgeName = Literal["auto", "haiku", "codex-cli", "none"]
@@ -28,6 +29,9 @@ class Settings(BaseModel):
     holdout: float = Field(default=0, ge=0, le=1)
     store_excerpts: bool = True
     no_probe: tuple[str, ...] = ()
+    notes: bool = False
+    notes_dirs: tuple[str, ...] = ()
+    handoff: bool = False
     codex_cli_model: str = Field(default="gpt-6-luna", pattern=r"^\w[\w.:/-]*$")
     codex_cli_reasoning_effort: str = Field(default="low", pattern=r"^\w+$")
     codex_risk_check: bool = False
@@ -60,6 +64,15 @@ def spotter_home() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("spotter", False)
 
 
+def how_to_turn_on(setting: Literal["notes", "handoff"], home: Path) -> str:
+    return f"Put `{setting} = true` in {home / 'config.toml'}, or start the host with {VARIABLES[setting]}=1."
+
+
+def require(setting: Literal["notes", "handoff"], home: Path) -> None:
+    if not getattr(load_settings(home).settings, setting):
+        raise SpotterError(f"Spotter's {setting} feature is off. {how_to_turn_on(setting, home)}")
+
+
 def load_settings(home: Path) -> Loaded:
     """Cheap enough to call on every event, so that an edit needs no restart."""
     path = home / "config.toml"
@@ -85,7 +98,7 @@ def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], .
     values, problems = _read_file(path, content)
     origins = {name: f"{name} in {path}" for name in values}
     for name, value in overrides:
-        values[name] = [part.strip() for part in value.split(",")] if name == "no_probe" else value
+        values[name] = [part.strip() for part in value.split(",")] if name in ("no_probe", "notes_dirs") else value
         origins[name] = VARIABLES[name]
     try:
         return Loaded(Settings.model_validate(values), tuple(problems))

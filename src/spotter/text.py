@@ -3,6 +3,12 @@
 import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_HOST_TAG = re.compile(
+    r"<(?=\s{0,3}/?\s{0,3}(?:\||(?:system|hook|task|(?:local-)?command|function|tool|antml|environment)[-_:]"
+    r"|(?:system|user|human|assistant|developer)\s{0,3}>))",
+    re.IGNORECASE,
+)
+FROM_SPOTTER = "Note from the Spotter plugin."
 MASK = "[masked]"
 SECRET_NAME = (
     r"(?:passw(?:or)?d|passphrase|secret|token|credential|cookie|(?:api|access|private)[_ -]?key"
@@ -33,8 +39,17 @@ def valid_unicode(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("", valid_unicode(text))
+
+
 def one_line(text: str) -> str:
-    return " ".join(_CONTROL.sub("", valid_unicode(text)).split())
+    return " ".join(printable(text).split())
+
+
+def quoted(text: str) -> str:
+    """For the agent's context: no line of it can pass for ours, and no tag for the host's."""
+    return "\n".join(f"> {line}".rstrip() for line in _HOST_TAG.sub("&lt;", printable(text)).splitlines())
 
 
 def count(number: int, noun: str) -> str:

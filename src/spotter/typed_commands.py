@@ -7,7 +7,7 @@ from spotter.audit.scene import Scene
 from spotter.errors import SpotterError
 from spotter.events import PromptSubmitted, Reply
 from spotter.store import findings
-from spotter.text import clip, one_line
+from spotter.text import FROM_SPOTTER, clip, one_line
 
 _COMMAND = re.compile(r"\s*[/$]spotter:(mute|pause)(?:\s+(.{0,200}?))?\s*")
 
@@ -25,7 +25,7 @@ def run(scene: Scene) -> Reply:
     except SpotterError as error:
         result = f"Nothing was changed. {error}"
     result = clip(one_line(result), 400)
-    return Reply(f"Note from the Spotter plugin. {result}", (f"Spotter: {result}",))
+    return Reply(f"{FROM_SPOTTER} {result}", (f"Spotter: {result}",))
 
 
 def _mute(scene: Scene, pattern: str, everywhere: bool, is_undo: bool) -> str:

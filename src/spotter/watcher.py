@@ -4,8 +4,10 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spotter import typed_commands
 from spotter.audit.auditor import Auditor
@@ -15,18 +17,23 @@ from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
-from spotter.events import Event, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.events import ConversationLeft, Event, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
 from spotter.processes import remember_host_executable
 from spotter.project import Project
+from spotter.room import Room
 from spotter.second_pass.dispatch import send_new_findings
 from spotter.settings import load_settings
 from spotter.store import notices, retention
 from spotter.store.database import Database
 from spotter.store.presence import Presence
 
+if TYPE_CHECKING:  # Loaded only when they are turned on.
+    from spotter.notes.reminder import Reminder
+
 log = logging.getLogger(__name__)
 
 TIDY_SECONDS = 3600
+AUDIT = "an audit"
 
 
 class Watcher:
@@ -47,7 +54,7 @@ class Watcher:
     def warm_up(self) -> None:
         remember_host_executable()
         if folder := self.host.startup_folder():
-            self.background.start(lambda: self.workspace(folder))
+            self.background.start(lambda: self._prepare(folder))
 
     def handle(self, payload: Mapping[str, object], patience: Patience | None = None) -> str:
         """Answer one hook, in the host's own format."""
@@ -57,6 +64,8 @@ class Watcher:
                 reply = self._handle(event, patience or Patience())
         except Exception as error:
             self._note_failure(error)
+        if payload.get("unseen"):
+            return ""
         failures, self._failures_to_tell = self._failures_to_tell, []
         return self.host.render(payload, reply + Reply(notices=tuple(failures)))
 
@@ -75,6 +84,17 @@ class Watcher:
         retention.tidy(db)
         return Project(db, self.host, workspace.catalog, load_settings(self.home), self._folder), workspace
 
+    @cached_property
+    def reminder(self) -> "Reminder":
+        from spotter.notes.reminder import Reminder
+
+        return Reminder(self.background)
+
+    def _prepare(self, folder: Path) -> None:
+        workspace, settings = self.workspace(folder), load_settings(self.home).settings
+        if settings.notes:
+            self.reminder.prepare(workspace, self.home, settings)
+
     def _handle(self, event: Event, patience: Patience) -> Reply:
         db, auditor = self._open()
         self._folder, self.conversation = event.folder, event.conversation
@@ -87,15 +107,26 @@ class Watcher:
         for problem in loaded.problems:
             scene.tell_once(problem, f"Spotter: {problem}")
         self._presence.note(db, workspace.project, event)
-        try:
-            reply = typed_commands.run(scene) + auditor.handle(scene)
-        finally:
-            wants_risk_check = loaded.settings.codex_risk_check and not isinstance(event, ToolsCalled)
-            if scene.afterwards or wants_risk_check:
-                self.background.start(lambda: self._follow_up(scene), after=HOST_FIRST_SECONDS)
+        reply = self._gather(scene, auditor)
+        if scene.afterwards or (loaded.settings.codex_risk_check and not isinstance(event, ToolsCalled | ToolFailed)):
+            self.background.start(lambda: self._follow_up(scene), after=HOST_FIRST_SECONDS)
         if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
             workspace.catch_up(event.transcript)
-        return reply + Reply(notices=() if patience.has_run_out else tuple(notices.take(db, event.conversation)))
+        is_heard = not patience.has_run_out and not isinstance(event, ConversationLeft)
+        return reply + Reply(notices=tuple(notices.take(db, event.conversation)) if is_heard else ())
+
+    def _gather(self, scene: Scene, auditor: Auditor) -> Reply:
+        """Each part gets the room that the earlier ones left, and fails alone."""
+        parts: dict[str, Callable[[Room], Reply]] = {AUDIT: lambda _: typed_commands.run(scene) + auditor.handle(scene)}
+        if scene.settings.notes:
+            parts["a look at your notes"] = lambda room: self.reminder.handle(scene, room)
+        reply = Reply()
+        for job, part in parts.items():
+            try:
+                reply += part(Room(self.host.context_size).after(reply.context))
+            except Exception as error:
+                self._note_failure(error, job)
+        return reply
 
     def _follow_up(self, scene: Scene) -> None:
         for job in scene.afterwards:
@@ -115,17 +146,17 @@ class Watcher:
                 self.background.start(lambda: retention.tidy(db))
             return self._opened
 
-    def _note_failure(self, error: Exception) -> None:
+    def _note_failure(self, error: Exception, job: str = AUDIT) -> None:
         log.error("failed", exc_info=error)
         if isinstance(error, SpotterError):
-            text = f"Spotter cannot audit: {error}"
+            text = f"Spotter cannot audit: {error}" if job == AUDIT else f"Spotter skipped {job}: {error}"
         elif isinstance(error, sqlite3.Error):
             text = f"Spotter cannot use its database ({error}). Check the disk and {self.home / 'spotter.db'}."
         elif isinstance(error, OSError):
-            text = f"Spotter skipped an audit ({error.strerror}). Check the disk, and that {self.home} is writable."
+            text = f"Spotter skipped {job} ({error.strerror}). Check the disk, and that {self.home} is writable."
         else:
             log_path = self.home / "logs" / "worker.log"
-            text = f"Spotter skipped an audit after an unexpected {type(error).__name__}. Details are in {log_path}."
+            text = f"Spotter skipped {job} after an unexpected {type(error).__name__}. Details are in {log_path}."
         self._tell_once(text)
 
     def _tell_once(self, text: str) -> None:

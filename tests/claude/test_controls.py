@@ -2,51 +2,30 @@
 
 import json
 
-import anyio
 import pytest
-from mcp import Client, StdioServerParameters
 
 from rig.chat import Chat
 from rig.examples import ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
-from rig.sandbox import REPO
+from rig.sdk_client import with_client
 
 pytestmark = pytest.mark.usefixtures("stocked")
 PREFIX = "mcp__plugin_spotter_spotter__"
 
 
-def with_client(box, conversation):
-    async def run():
-        arguments = ["-I", "-S", str(REPO / "mcp_server" / "launch.py")]
-        env = box.env | {"CLAUDE_PROJECT_DIR": str(box.project)}
-        async with Client(StdioServerParameters(command="python3", args=arguments, env=env)) as client:
-
-            async def call(name, **arguments):
-                result = await client.call_tool(name, arguments)
-                return result.content[0].text if result.is_error or name == "hook" else result.structured_content
-
-            await conversation(client, call)
-
-    anyio.run(run)
-
-
-def last_tool_result(models):
-    blocks = [
-        b for m in models.agent_requests[-1].body["messages"] if isinstance(m["content"], list) for b in m["content"]
-    ]
-    content = [block for block in blocks if block["type"] == "tool_result"][-1]["content"]
-    return json.JSONDecoder().raw_decode(content if isinstance(content, str) else content[0]["text"])[0]
-
-
-def test_the_seven_tools_through_the_sdk(box):
+def test_the_audits_tools_through_the_sdk(box):
     box.configure(judge="none")
     box.add_server("tracker", box.scripted_server(TICKET, {"name": "bare"}))
 
     async def conversation(client, call):
         tools = (await client.list_tools()).tools
-        assert len(tools) == 7
         assert all(tool.output_schema and len(tool.description) < 150 for tool in tools)
-        assert {t.name for t in tools if not t.annotations.read_only_hint} == {"catalog_refresh", "findings_feedback"}
+        assert {t.name for t in tools if not t.annotations.read_only_hint} == {
+            "catalog_refresh",
+            "findings_feedback",
+            "notes_record",
+            "notes_update",
+        }
         assert (await call("catalog_refresh"))["tools"] == 6
         first = await call("catalog_search", limit=4)
         rest = await call("catalog_search", limit=4, offset=first["next_offset"])
@@ -94,7 +73,7 @@ def test_a_skill_may_call_its_tools_without_asking(claude, models, command, tool
         models.agent_says([tool_use(PREFIX + tool)])
         chat.send(f"/spotter:{command}")
     assert f"`{tool}`" in models.agent_requests[1].text
-    assert last_tool_result(models)[key] == value
+    assert models.last_tool_result()[key] == value
 
 
 def test_mute_and_pause_are_carried_out_by_the_hook(claude):
@@ -122,7 +101,7 @@ def test_the_catalog_doctor_can_read_the_lint_results(box, claude, models):
     models.agent_says(
         [delegate],
         [tool_use(PREFIX + "catalog_search", flawed_only=True)],
-        lambda _: seen.append(last_tool_result(models)) or "ok",
+        lambda _: seen.append(models.last_tool_result()) or "ok",
     )
     with Chat(claude, "--allowedTools", "Agent," + PREFIX.rstrip("_")) as chat:
         chat.send(ORDINARY)

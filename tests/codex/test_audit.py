@@ -1,7 +1,6 @@
 """The audit on the real Codex."""
 
 import json
-import re
 
 import pytest
 
@@ -33,21 +32,6 @@ def tools(box, bare_codex):
     bare_codex.configure(f"# My own comment\n[mcp_servers.my-tracker]\n{entry}")
 
 
-@pytest.fixture
-def codex(box, bare_codex):
-    box.cli("codex-hook", "install")
-    return bare_codex
-
-
-def turn(codex, prompt, *args, resume=False, **options):
-    done = codex.run(
-        "exec", "--dangerously-bypass-hook-trust", *args, *["resume", "--last"] * resume, prompt, **options
-    )
-    assert done.returncode == 0, done.stderr
-    assert not re.search(r"hook: \w+ Failed", done.stderr), done.stderr
-    return done.stdout.strip()
-
-
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -56,7 +40,7 @@ def test_from_the_marketplace(box, bare_codex, codex_models, plugin):
     for command in (("marketplace", "add", str(plugin)), ("add", "spotter@spotter")):
         assert bare_codex.run("plugin", *command).returncode == 0
     before = files(bare_codex.codex_home / "plugins" / "cache")
-    turn(bare_codex, WANTS_RELEASE)
+    bare_codex.turn(WANTS_RELEASE)
     path = box.project / ".agents" / "skills" / "release-notes" / "SKILL.md"
     assert codex_models.hints() == [
         f'Installed and likely to fit this request:\n- the skill "release-notes", in {path}'
@@ -83,7 +67,7 @@ def test_install_is_per_project_keeps_the_config_and_grants_no_trust(box, bare_c
     assert [check["detail"].split(".")[0] for check in checks] == ["untrusted"] * 6
     write_skill(box.home / ".agents" / "skills" / RELEASE[0], RELEASE[1])
     (other := box.root / "other").mkdir()
-    turn(bare_codex, WANTS_RELEASE, "--skip-git-repo-check", cwd=other)
+    bare_codex.turn(WANTS_RELEASE, "--skip-git-repo-check", cwd=other)
     assert (codex_models.hints(), box.rows("SELECT 1 FROM audits")) == ([], [])
     box.cli("uninstall", "-y")
     assert config.read_text().strip() == before.strip()
@@ -91,7 +75,7 @@ def test_install_is_per_project_keeps_the_config_and_grants_no_trust(box, bare_c
 
 def test_the_judge_is_waited_for_and_is_the_small_model(codex, codex_models):
     codex_models.judge_picks("mcp__my_tracker__create_ticket")
-    turn(codex, "この不具合を起票して")
+    codex.turn("この不具合を起票して")
     assert "the MCP tool mcp__my_tracker__create_ticket" in codex_models.hints()[0]
     assert "JUDGE PROSE" not in json.dumps(codex_models.agent_requests)
     assert (codex_models.judge_requests[0]["model"], codex_models.judge_requests[0]["reasoning"]["effort"]) == (
@@ -108,7 +92,7 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
     read = code("text(await tools.exec_command({cmd: 'cat .agents/skills/release-notes/SKILL.md'}))")
     codex_models.judge_picks("release-notes")
     codex_models.agent_says(after_the_verdict, read, say(LONG_REPLY))
-    turn(codex, f"{ORDINARY} $database-migration")
+    codex.turn(f"{ORDINARY} $database-migration")
     assert [len(codex_models.hints(request)) for request in codex_models.agent_requests] == [0, 1, 1]
     box.wait_for_audits(2)
     used = judge_document(codex_models.judge_requests[-1])["used"]
@@ -121,9 +105,9 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
 def test_a_turn_end_finding_comes_with_the_next_prompt(box, codex, codex_models):
     codex_models.judge_picks("security-auditor", stage="reply")
     codex_models.agent_says(say(LONG_REPLY))
-    turn(codex, ORDINARY)
+    codex.turn(ORDINARY)
     box.wait_for_audits(2)
-    turn(codex, "Now the other file", resume=True)
+    codex.turn("Now the other file", resume=True)
     assert 'spawn_agent with agent_type "security-auditor"' in codex_models.hints()[0]
     box.wait_for_audits(4)
     assert judge_document(codex_models.judge_requests[-1])["earlier"] == [{"user": ORDINARY, "agent": LONG_REPLY}]
@@ -133,7 +117,7 @@ def test_amend_asks_once(box, codex, codex_models):
     box.configure(on_stop="amend")
     codex_models.judge_picks("security-auditor", stage="reply")
     codex_models.agent_says(say(LONG_REPLY), say("Amended. " + LONG_REPLY))
-    assert turn(codex, ORDINARY).startswith("Amended.")
+    assert codex.turn(ORDINARY).startswith("Amended.")
     assert len(codex_models.agent_requests) == 2
 
 
@@ -156,7 +140,7 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
         return say(LONG_REPLY) if has_called else spawn
 
     codex_models.agent = respond
-    turn(codex, ORDINARY, "-m", model)
+    codex.turn(ORDINARY, "-m", model)
     (hint,) = codex_models.hints(own_requests()[-1])
     assert "database-migration" in hint
     assert not any(codex_models.hints(r) for r in codex_models.agent_requests if r not in own_requests())
@@ -169,7 +153,7 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
 
 def test_the_users_tools_and_typed_commands(codex, codex_models):
     codex_models.agent_says(code("text(JSON.stringify(await tools.mcp__spotter__status({})))"))
-    turn(codex, "$spotter:pause 1h")
+    codex.turn("$spotter:pause 1h")
     assert codex_models.hints()[0].startswith("Paused")
     assert "API key (MOCK_API_KEY)" in json.dumps(codex_models.agent_requests[-1]["input"])
 
@@ -177,7 +161,7 @@ def test_the_users_tools_and_typed_commands(codex, codex_models):
 def test_haiku_can_judge_on_codex(box, codex, claude_on_path, models, codex_models):
     codex.env = box.env | {"SPOTTER_AUDITOR_BACKEND": "haiku"}
     models.judge_picks("release-notes")
-    turn(codex, ORDINARY)
+    codex.turn(ORDINARY)
     box.wait_for_audits(2)
     assert (len(models.judge_requests), codex_models.judge_requests) == (1, [])
 
@@ -198,6 +182,6 @@ def test_a_dry_risk_check_calls_no_model(box, codex, codex_models):
         "SPOTTER_CODEX_RISK_CHECK_DRY_RUN": "1",
         "SPOTTER_AUDITOR_BACKEND": "none",
     }
-    turn(codex, WANTS_RELEASE)
+    codex.turn(WANTS_RELEASE)
     assert wait_until(lambda: box.cli_json("findings", "show", 1)["second_passes"])[0]["status"] == "dry-run"
     assert codex_models.judge_requests == []

@@ -1,6 +1,7 @@
 """Sends hook payloads straight to the core, for rules that need many turns."""
 
 import json
+import uuid
 
 from rig.examples import LONG_REPLY
 from spotter.judge.protocol import Answer
@@ -43,6 +44,11 @@ class Conversation:
     def call(self, name="Bash", agent_id="", **arguments):
         calls = json.dumps([{"tool_name": name, "tool_input": arguments}])
         return self.hook("PostToolBatch", calls=calls, agent_id=agent_id)
+
+    def shell(self, command, output="", status=0, **fields):
+        response = f"Exit code {status}\n{output}" if status else output
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": response}
+        return self.hook("PostToolBatch", calls=json.dumps([call | {"tool_use_id": uuid.uuid4().hex}]), **fields)
 
     def stop(self, reply=LONG_REPLY, **fields):
         return self.hook("Stop", reply=reply, **fields)

@@ -49,6 +49,11 @@ class Models(MockAnthropic):
         """Every hint from Spotter in the conversation that the agent received."""
         return list(_hints((request or self.agent_requests[-1]).body["messages"]))
 
+    def last_tool_result(self):
+        messages = (m for m in self.agent_requests[-1].body["messages"] if isinstance(m["content"], list))
+        content = [block for m in messages for block in m["content"] if block["type"] == "tool_result"][-1]["content"]
+        return json.JSONDecoder().raw_decode(content if isinstance(content, str) else content[0]["text"])[0]
+
     def _respond(self, request):
         if not is_judge(request):
             return self.agent(request)

@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import json
 import queue
+import re
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -65,6 +66,14 @@ class Codex:
             timeout=timeout,
             check=False,
         )
+
+    def turn(self, prompt: str, *args: str, resume: bool = False, **options: Any) -> str:
+        """One ``codex exec`` turn in which no hook fails."""
+        arguments = ("--dangerously-bypass-hook-trust", *args, *["resume", "--last"] * resume, prompt)
+        done = self.run("exec", *arguments, **options)
+        assert done.returncode == 0, done.stderr
+        assert not re.search(r"hook: \w+ Failed", done.stderr), done.stderr
+        return done.stdout.strip()
 
     def rollouts(self) -> list[Path]:
         return sorted(self.codex_home.glob("sessions/**/rollout-*.jsonl"))

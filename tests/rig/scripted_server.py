@@ -36,7 +36,8 @@ def answer(method, params):
     if method == "tools/list":
         return {"result": list_tools(params.get("cursor"))}
     if method == "tools/call":
-        result = {"content": [{"type": "text", "text": "done"}], "isError": params["name"] in plan.get("failing", [])}
+        text = plan.get("says", "done")
+        result = {"content": [{"type": "text", "text": text}], "isError": params["name"] in plan.get("failing", [])}
         return {"result": result}
     return {"error": {"code": -32601, "message": "Method not found"}}
 

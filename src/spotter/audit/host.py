@@ -1,11 +1,11 @@
-"""All that the audit needs from a host."""
+"""All that the core needs from a host."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from spotter.catalog.sources import Discoverer, Offered
-from spotter.events import Call, Event, Reply
+from spotter.events import Call, Event, Outcome, Reply, ToolsCalled
 from spotter.model import Exchange, Tool
 
 
@@ -25,6 +25,18 @@ class Host(Discoverer, Protocol):
     def parse(self, payload: Mapping[str, object]) -> Event | None: ...
 
     def render(self, payload: Mapping[str, object], reply: Reply) -> str: ...
+
+    def context_size(self, text: str) -> int:
+        """In the units of the host's limit on a hook's context."""
+        ...
+
+    def outcomes(self, event: ToolsCalled) -> list[Outcome]:
+        """How the latest calls ended. Some may have been given before."""
+        ...
+
+    def own_tool(self, name: str) -> str:
+        """How to call one of Spotter's MCP tools."""
+        ...
 
     def how_to_call(self, tool: Tool) -> str: ...
 

@@ -23,6 +23,10 @@ def is_machine_text(prompt: str) -> bool:
     return bool(_MACHINE.match(prompt))
 
 
+def is_own_command(prompt: str) -> bool:
+    return prompt.lstrip().startswith(("/spotter:", "$spotter:"))
+
+
 def typed_command(prompt: str) -> str | None:
     match = _COMMAND.match(prompt)
     # "/tmp is full" starts with a path.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from spotter.model import Stage, Tool
+from spotter.text import FROM_SPOTTER
 
 MAX_TOOLS = 3
 MAX_CHARS = 499
@@ -48,7 +49,7 @@ def hint(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
         "\n".join([_FOR_AGENT[occasion], *(f"- {how_to_call(tool)}" for tool in tools)])
         for occasion, tools in _grouped(lines).items()
     )
-    return "Note from the Spotter plugin. " + "\n".join(blocks)
+    return f"{FROM_SPOTTER} " + "\n".join(blocks)
 
 
 def notice(lines: Sequence[Line], to_sub_agent: bool) -> str:

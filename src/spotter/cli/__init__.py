@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli import audit, codex, db, findings, health, install, node_spelling, quiet, report
+from spotter.cli import audit, codex, db, findings, health, install, node_spelling, notes, quiet, report
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
 from spotter.plugin_files import version
@@ -29,6 +29,7 @@ for command in _COMMANDS:
 app.command("eval")(audit.evaluate)
 app.add_typer(db.app, name="db")
 app.add_typer(findings.app, name="findings")
+app.add_typer(notes.app, name="notes")
 app.add_typer(health.diagnostics, name="diagnostics")
 app.add_typer(codex.hook, name="codex-hook")
 app.add_typer(codex.passes, name="codex")

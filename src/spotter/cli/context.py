@@ -23,6 +23,7 @@ from spotter.store.database import Database
 from spotter.text import count, one_line
 
 if TYPE_CHECKING:
+    from spotter.rank.embedder import VectorCache
     from spotter.rank.index import Index
 
 
@@ -57,15 +58,18 @@ class Context(Project):
         return self.catalog.snapshot().tools
 
     def index(self, tools: tuple[Tool, ...]) -> "Index":
+        from spotter.rank.index import Index
+
+        return Index(tools, self.vectors())
+
+    def vectors(self) -> "VectorCache | None":
         from spotter.rank import download
         from spotter.rank.embedder import Embedder, VectorCache
-        from spotter.rank.index import Index
 
         if download.needs_download(self.db.home):
             print("Downloading the embedding model (23 MB, once)...", file=sys.stderr)
         try:
-            cache = VectorCache(Embedder(download.ensure_model(self.db.home)), self.db)
+            return VectorCache(Embedder(download.ensure_model(self.db.home)), self.db)
         except SpotterError as error:
             warn(f"Ranking by words alone. {error}")
-            cache = None
-        return Index(tools, cache)
+            return None

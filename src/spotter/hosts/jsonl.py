@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.audit.prompts import is_machine_text
+from spotter.catalog.disk import tables
 from spotter.model import Exchange
 from spotter.text import head_and_tail
 
@@ -23,6 +24,16 @@ def parse_object(line: str | bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return row if isinstance(row, dict) else {}
+
+
+def text_of(content: object) -> str:
+    """A string, or a list of blocks. An image or the like leaves only its kind."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(
+        text if isinstance(text := block.get("text"), str) else f"[{block.get('tool_name') or block.get('type')}]"
+        for block in tables(content)
+    )
 
 
 class Tail:

@@ -50,6 +50,12 @@ class LiveIndex:
         index = self._wait(tools, seconds)
         return index if index and index.tools is tools else Index(tools, None)
 
+    def vectors(self, seconds: float) -> VectorCache | None:
+        """The embedding model, once the first index shows whether there is one."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._cache or self._index, seconds)
+            return self._cache
+
     def _wait(self, tools: tuple[Tool, ...], seconds: float) -> Index | None:
         self.prepare(tools)
         with self._changed:

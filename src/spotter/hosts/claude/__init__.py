@@ -1,6 +1,6 @@
 """Claude Code."""
 
-from spotter.hosts.claude import calling, discovery, hooks, names, transcript
+from spotter.hosts.claude import calling, discovery, hooks, names, outcomes, transcript
 
 
 class Claude:
@@ -12,6 +12,9 @@ class Claude:
     startup_folder = staticmethod(hooks.startup_folder)
     parse = staticmethod(hooks.parse)
     render = staticmethod(hooks.render)
+    context_size = staticmethod(hooks.context_size)
+    outcomes = staticmethod(outcomes.outcomes)
+    own_tool = staticmethod(calling.own_tool)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     callable_by = staticmethod(calling.callable_by)

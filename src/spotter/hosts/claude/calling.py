@@ -20,6 +20,10 @@ def how_to_call(tool: Tool) -> str:
     return f'{tool.id} (ToolSearch "select:{tool.id}" loads it)' if tool.deferred else tool.id
 
 
+def own_tool(name: str) -> str:
+    return how_to_call(Tool(f"mcp__plugin_spotter_spotter__{name}", "mcp", name, "", deferred=True))
+
+
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
     same_kind = [tool for tool in tools if tool.kind == call.kind]
     exact = (tool for tool in same_kind if tool.id == call.name)

@@ -40,7 +40,10 @@ def parse(payload: Mapping[str, object]) -> Event | None:
         case "UserPromptSubmit":
             return events.PromptSubmitted(prompt=text("prompt"), **common)
         case "PostToolBatch":
-            return events.ToolsCalled(calls=tuple(map(_call, _objects(text("calls")))), **common)
+            reports = tuple(_objects(text("calls")))
+            return events.ToolsCalled(calls=tuple(map(_call, reports)), reports=reports, **common)
+        case "PostToolUseFailure" if text("is_interrupt") != "true":
+            return events.ToolFailed(call_id=text("tool_use_id"), **common)
         case "PreToolUse":
             return events.AgentRequested(agent_type=text("agent_type") or DEFAULT_AGENT, task=text("prompt"), **common)
         case "SubagentStart" if text("agent_id"):
@@ -51,7 +54,9 @@ def parse(payload: Mapping[str, object]) -> Event | None:
             running = any(t.get("type") in ("subagent", "workflow") and t.get("status") == "running" for t in tasks)
             return events.TurnEnded(reply=text("reply"), agents_running=running, **common)
         case "SessionStart":
-            return events.ContextReset(**common)
+            return events.ContextReset(is_cleared=text("source") == "clear", **common)
+        case "SessionEnd":
+            return events.ConversationLeft(**common)
     return None
 
 
@@ -62,6 +67,10 @@ def render(payload: Mapping[str, object], reply: Reply) -> str:
     if reply.notices:
         output["systemMessage"] = "\n".join(reply.notices)
     return json.dumps(output) if output else ""
+
+
+def context_size(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _objects(encoded: str) -> list[dict[str, Any]]:

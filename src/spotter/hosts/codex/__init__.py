@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spotter.hosts.codex import calling, discovery, hooks, rollout, servers
+from spotter.hosts.codex import calling, discovery, hooks, outcomes, rollout, servers
 
 
 class Codex:
@@ -13,6 +13,9 @@ class Codex:
     mcp_tool_id = staticmethod(servers.mcp_tool_id)
     parse = staticmethod(hooks.parse)
     render = staticmethod(hooks.render)
+    context_size = staticmethod(hooks.context_size)
+    outcomes = staticmethod(outcomes.outcomes)
+    own_tool = staticmethod(calling.own_tool)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     callable_by = staticmethod(calling.callable_by)

@@ -40,13 +40,15 @@ def parse(payload: Mapping[str, object]) -> Event | None:
             mentioned = tuple(Call("skill", name) for name in _MENTION.findall(text("prompt"))[:50])
             return events.PromptSubmitted(prompt=text("prompt"), calls=mentioned, **common)
         case "PreToolUse" | "PostToolUse":
-            return events.ToolsCalled(calls=_calls(text("tool_name"), table(payload.get("tool_input"))), **common)
+            calls = _calls(text("tool_name"), table(payload.get("tool_input")))
+            report = {key: text(key) for key in ("tool_name", "tool_use_id")}
+            return events.ToolsCalled(calls=calls, reports=(report,), **common)
         case "SubagentStart" if common["agent"]:
             return events.AgentStarted(agent_type=text("agent_type"), **common)
         case "Stop" if not common["agent"]:
             return events.TurnEnded(reply=text("reply"), **common)
         case "SessionStart":
-            return events.ContextReset(**common)
+            return events.ContextReset(is_cleared=text("source") == "clear", **common)
     return None
 
 
@@ -60,6 +62,11 @@ def render(payload: Mapping[str, object], reply: Reply) -> str:
     if reply.notices:
         output["systemMessage"] = "\n".join(reply.notices)
     return json.dumps(output) if output else ""
+
+
+def context_size(text: str) -> int:
+    """Codex takes four bytes for a token."""
+    return len(text.encode("utf-8", "replace"))
 
 
 def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:

@@ -1,4 +1,4 @@
-"""The user's tools. Each is a thin call into the core, which the CLI calls too."""
+"""Tools for the catalog, the audit and its findings."""
 
 from typing import Annotated, Literal
 
@@ -14,20 +14,16 @@ from spotter.manage.status import Status, status
 from spotter.model import Kind, Request
 from spotter.store import findings
 from spotter.watcher import Watcher
+from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 
-Limit = Annotated[int, Field(ge=1, le=50)]
-Offset = Annotated[int, Field(ge=0, le=10**9, description="A previous page's next_offset.")]
-
-_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
 ANNOTATIONS = {
-    "catalog_search": _READS,
-    "catalog_refresh": _CHANGES,
+    "catalog_search": READS,
+    "catalog_refresh": CHANGES,
     "audit_run": ToolAnnotations(read_only_hint=True),
-    "findings_list": _READS,
-    "findings_get": _READS,
-    "findings_feedback": _CHANGES,
-    "status": _READS,
+    "findings_list": READS,
+    "findings_get": READS,
+    "findings_feedback": CHANGES,
+    "status": READS,
 }
 
 

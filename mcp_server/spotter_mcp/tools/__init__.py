@@ -1,0 +1,5 @@
+"""The user's tools. Each is a thin call into the core, which the CLI calls too."""
+
+from spotter_mcp.tools import audit, notes
+
+TOOL_SETS = ((audit.Tools, audit.ANNOTATIONS), (notes.Tools, notes.ANNOTATIONS))

@@ -1,0 +1,113 @@
+"""`spotter notes`. These work on the files, whether or not notes are turned on."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from spotter.cli.options import AsJson, Project
+from spotter.cli.output import print_json, print_table, warn
+from spotter.text import clip, one_line, printable
+
+if TYPE_CHECKING:
+    from spotter.cli.context import Context
+    from spotter.notes.shelf import Note, Places, Shelf
+
+app = typer.Typer(help="Notes about traps, which surface when their symptom recurs.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    title: Annotated[str, typer.Option(help="One line.")],
+    symptom: Annotated[str, typer.Option(help="What you saw, with the error's own words.")],
+    resolution: Annotated[str, typer.Option(help="What fixed it.")],
+    cause: Annotated[str, typer.Option(help="Why it happened.")] = "",
+    scope: Annotated[
+        Literal["personal", "project"], typer.Option(help="project writes to .spotter/notes, to be committed.")
+    ] = "personal",
+    project: Project = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Write one note, and print its path."""
+    from spotter.notes import browse, writing
+    from spotter.settings import how_to_turn_on
+
+    context, places = _open(project)
+    saved = browse.saved(writing.record(places, scope, title, symptom, cause, resolution))
+    if as_json:
+        print_json(saved)
+    else:
+        print(one_line(saved.path))
+    if saved.warning:
+        warn(saved.warning)
+    if not context.settings.notes:
+        warn(f"Notes are off, so this one will not surface yet. {how_to_turn_on('notes', context.db.home)}")
+
+
+@app.command("list")
+def list_notes(project: Project = Path(), as_json: AsJson = False) -> None:
+    """List the project's notes, then your own and those of other folders."""
+    _print(list(_shelf(_open(project)[1]).notes), as_json, "No notes. `spotter notes add` writes one.")
+
+
+@app.command()
+def show(
+    note: Annotated[str, typer.Argument(metavar="ID", help="An id from `notes list`, or its last part.")],
+    project: Project = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Print one note."""
+    from spotter.notes import browse
+    from spotter.notes.shelf import Shelf
+
+    detail = browse.detail(Shelf(_open(project)[1]).find(note))
+    if as_json:
+        print_json(detail)
+    else:
+        print(printable(detail.markdown).rstrip())
+
+
+@app.command()
+def search(
+    query: Annotated[list[str], typer.Argument(help="Words, or an error message.")],
+    limit: Annotated[int, typer.Option(min=1, max=10**9)] = 10,
+    project: Project = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Find notes, the best match first."""
+    from spotter.notes import browse
+    from spotter.notes.matcher import Matcher
+
+    context, places = _open(project)
+    notes = _shelf(places).notes
+    found = browse.search(Matcher(notes, context.vectors() if notes else None), " ".join(query))
+    _print(found[:limit], as_json, "No note matches.")
+
+
+def _open(project: Path) -> "tuple[Context, Places]":
+    from spotter.cli.context import Context
+    from spotter.notes.shelf import Places
+
+    context = Context.open(project)
+    return context, Places.of(context.db.home, context.root, context.settings)
+
+
+def _shelf(places: "Places") -> "Shelf":
+    from spotter.notes.shelf import Shelf
+
+    shelf = Shelf(places)
+    for problem in shelf.problems:
+        warn(problem)
+    return shelf
+
+
+def _print(notes: "list[Note]", as_json: bool, if_none: str) -> None:
+    from spotter.notes.browse import NoteSummary
+
+    views = [NoteSummary.of(note) for note in notes]
+    if as_json:
+        print_json(views)
+    elif views:
+        print_table(("Id", "Title", "Symptom"), ((v.id, clip(v.title, 80), clip(v.symptom, 60)) for v in views))
+    else:
+        print(if_none)

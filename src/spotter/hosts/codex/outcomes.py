@@ -1,0 +1,61 @@
+"""How tool calls ended. Only the rollout says so, and a failed MCP call has no hook at all."""
+
+import json
+import time
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+from spotter.catalog.disk import strings, table
+from spotter.events import Outcome, OutcomeState, ToolsCalled
+from spotter.hosts.jsonl import lines_backwards, parse_object, text_of
+
+RECENT_CALLS = 6
+# The rollout has its own writer, which is usually some milliseconds ahead of the hook.
+PAUSES = (0.005, 0.02, 0.05)
+
+_STATES: dict[str, OutcomeState] = {"completed": "succeeded", "failed": "failed"}
+
+
+def outcomes(event: ToolsCalled) -> list[Outcome]:
+    """The turn's last few, oldest first."""
+    if event.transcript is None or not event.transcript.is_file():
+        return []
+    awaited = {report.get("tool_use_id") for report in event.reports if report.get("tool_name") == "Bash"}
+    recent = _recent(event.transcript)
+    for pause in PAUSES:
+        if awaited <= {outcome.id for outcome in recent}:
+            break
+        time.sleep(pause)
+        recent = _recent(event.transcript)
+    return recent
+
+
+def read(item: dict[str, Any]) -> Outcome | None:
+    key, state = str(item.get("id")), _STATES.get(str(item.get("status")), "unknown")
+    match item.get("type"):
+        case "CommandExecution":
+            words = strings(item.get("command"))
+            command = words[2] if len(words) == 3 and words[1] in ("-lc", "-c") else " ".join(words)
+            return Outcome(key, "Bash", "shell", command, text_of(item.get("aggregated_output")), state)
+        case "McpToolCall":
+            tool, result = f"mcp__{item.get('server')}__{item.get('tool')}", table(item.get("result"))
+            output = text_of(result.get("content")) or text_of(table(item.get("error")).get("message"))
+            if not output and (structured := result.get("structuredContent")):
+                output = json.dumps(structured, ensure_ascii=False)
+            action = f"{tool} {json.dumps(item.get('arguments'), ensure_ascii=False)}"
+            return Outcome(key, tool, "mcp", action, output, state)
+        case "FileChange":
+            action = json.dumps(item.get("changes"), ensure_ascii=False)
+            output = text_of(item.get("stdout")) + text_of(item.get("stderr"))
+            return Outcome(key, "apply_patch", "other", action, output, state)
+    return None
+
+
+def _recent(rollout: Path) -> list[Outcome]:
+    lines = takewhile(
+        lambda line: b'"task_started"' not in line[:200], lines_backwards(rollout, rollout.stat().st_size)
+    )
+    rows = (parse_object(line) for line in lines if b'"item_completed"' in line[:200])
+    found = (read(table(table(row.get("payload")).get("item"))) for row in rows)
+    return list(islice(filter(None, found), RECENT_CALLS))[::-1]

@@ -1,0 +1,118 @@
+"""A note's file format. Editing touches only the part that changes."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from spotter.catalog import frontmatter
+from spotter.text import one_line
+
+SECTIONS = ("symptom", "cause", "resolution")
+
+_NAMES = {
+    **{name: name for name in (*SECTIONS, "context", "evidence")},
+    **{"symptoms": "symptom", "root cause": "cause", "fix": "resolution", "solution": "resolution"},
+}
+# Without HTML blocks, a pasted tag cannot swallow the headings after it.
+_PARSER = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:(.*?)\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_TITLE_FIELD = re.compile(r"^title:.*(?:\n[ \t]+.*)*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    symptom: str
+    cause: str = ""
+    resolution: str = ""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Heading:
+    text: str
+    level: int
+    start: int
+    end: int
+
+    @property
+    def section(self) -> str | None:
+        return _NAMES.get(self.text.strip("*_: ").lower())
+
+
+class Document:
+    def __init__(self, text: str) -> None:
+        text = unix_lines(text)
+        front = _FRONT_MATTER.match(text)
+        self._front = front[0] if front else ""
+        fields, self.problem = frontmatter.load_yaml((front and front[1]) or "")
+        self._fields = frontmatter.Document(fields, "")
+        body = text[len(self._front) :]
+        self._lines = body.split("\n")
+        tokens = _PARSER.parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
+        self._headings = [
+            _Heading(tokens[position + 1].content, int(token.tag[1]), *token.map)
+            for position, token in enumerate(tokens)
+            if token.type == "heading_open" and token.level == 0 and token.map
+        ]
+        first = self._headings[:1]
+        self._title = first[0] if first and first[0].level == 1 and not (first[0].section and first[0].start) else None
+        if self._title and self._title.section and not any(h.section == "symptom" for h in self._headings[1:]):
+            self._title = None
+
+    def content(self, fallback_title: str = "") -> Content:
+        """With no Symptom heading, the symptom is whatever comes before the other sections."""
+        title = self._fields.text("title") or (self._title.text if self._title else "") or fallback_title
+        symptom, cause, resolution = ("\n".join(self._lines[self._span(name)]).strip() for name in SECTIONS)
+        return Content(one_line(title), symptom, cause, resolution, tuple(self._fields.items("tags")))
+
+    def with_title(self, title: str) -> str:
+        body = "\n".join(self._lines)
+        if self._fields.text("title"):
+            field = f"title: {json.dumps(title, ensure_ascii=False)}"
+            return _TITLE_FIELD.sub(lambda _: field, self._front, count=1) + body
+        heading = f"# {title}" + " #" * title.endswith("#")  # Markdown drops a heading's last run of #.
+        if self._title:
+            return self._replacing(slice(self._title.start, self._title.end), [heading])
+        return self._replacing(slice(0, 0), [heading, ""])
+
+    def with_section(self, name: str, text: str) -> str:
+        lines, span = [*_contained(unix_lines(text).strip()).split("\n"), ""], self._span(name)
+        if self._heading(name):
+            return self._replacing(span, ["", *lines])
+        gap = [""] * bool(span.start and self._lines[span.start - 1].strip())
+        return self._replacing(span, [*gap, f"## {name.capitalize()}", "", *lines])
+
+    def _replacing(self, span: slice, lines: list[str]) -> str:
+        return self._front + "\n".join([*self._lines[: span.start], *lines, *self._lines[span.stop :]])
+
+    def _heading(self, name: str) -> _Heading | None:
+        return next((h for h in self._headings if h.section == name and h is not self._title), None)
+
+    def _span(self, name: str) -> slice:
+        own, end = self._heading(name), len(self._lines)
+        if own is None and name != "symptom":
+            return slice(end, end)
+        start = own.end if own else self._title.end if self._title else 0
+        # A pasted shell comment or an underlined line of output reads as a heading too, but not as a sibling.
+        enders = (
+            h.start
+            for h in self._headings
+            if h.start >= start and (h.section or (own and h.level == own.level and h.end == h.start + 1))
+        )
+        return slice(start, next(enders, end))
+
+
+def unix_lines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _contained(text: str) -> str:
+    """Text that would end its section, or swallow the next, goes into a code block."""
+    read = Document(f"## Symptom\n\n{text}\n\n## Cause\n\nend").content()
+    if (read.symptom, read.cause) == (text, "end"):
+        return text
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"

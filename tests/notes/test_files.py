@@ -1,0 +1,181 @@
+"""Reading and writing the files, as people and other programs leave them."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rig.sandbox import write
+from rig.traps import LOCK, WATCHERS, markdown, shelve
+from spotter.errors import SpotterError
+from spotter.notes import writing
+from spotter.notes.markdown import SECTIONS, Content, Document
+from spotter.notes.shelf import Places, Shelf
+
+CAVEAT_NOTE = """---
+id: wal-on-nfs
+title: 'SQLite: WAL mode fails on a network share'
+visibility: private
+confidence: confirmed
+tags: [sqlite, nfs]
+environment:
+  os: linux
+source_project: null
+created_at: 2026-03-01
+---
+
+## Context
+
+Moving the cache.
+
+## Symptom
+
+```
+# from the log
+sqlite3.OperationalError: locking protocol
+```
+
+## Cause
+
+No shared memory.
+
+## Resolution
+
+Use the rollback journal.
+
+## Evidence
+
+Seen twice.
+"""
+PIECES = [
+    "## Cause",
+    "# Title",
+    "## Fix",
+    "```",
+    "~~~",
+    "---",
+    "===",
+    "<div>",
+    "    x",
+    "> q",
+    "- item",
+    "é",
+    "\n",
+    "\r\n",
+]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=10).map("".join)
+
+
+@pytest.fixture
+def places(box):
+    return Places(box.spotter_home, box.project, ())
+
+
+def contents(places):
+    return {note.id: note.content for note in Shelf(places).notes}
+
+
+@given(TEXTS)
+def test_any_text_can_be_read(text):
+    assert Document(text).content("fallback").title
+
+
+@given(st.sampled_from(SECTIONS), TEXTS)
+def test_changing_one_section_leaves_the_others(name, text):
+    before = Document(CAVEAT_NOTE)
+    after = Document(changed := before.with_section(name, text.replace("\x00", "")))
+    for other in {*SECTIONS, "title", "tags"} - {name}:
+        assert getattr(after.content(), other) == getattr(before.content(), other)
+    assert text.replace("\x00", "").replace("\r\n", "\n").replace("\r", "\n").strip() in getattr(after.content(), name)
+    assert changed.endswith("## Evidence\n\nSeen twice.\n")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        markdown(**LOCK).encode("utf-8-sig"),
+        markdown(**LOCK).encode("utf-16"),
+        markdown(**LOCK).replace("\n", "\r\n"),
+        markdown(**LOCK).replace("## Resolution", "### **Fix:**").replace("## Symptom", "## SYMPTOMS"),
+        markdown(**LOCK).replace("## Symptom\n", ""),
+        markdown(**LOCK).replace("# ", "#\u00a0"),
+    ],
+)
+def test_other_ways_to_save_one_note(box, places, data):
+    write(box.spotter_home / "notes" / "lock.md", data)
+    assert contents(places) == {"personal/lock": Content(**LOCK)}
+
+
+@pytest.mark.parametrize("way", ["default", "variable", "rc", "setting"])
+def test_caveat_notes_are_read_where_they_are(box, places, way):
+    folder = {"default": box.home / ".caveat/own", "variable": box.root / "own"}.get(way, box.root / "kb")
+    path = write(folder / "entries" / "db" / "wal-on-nfs.md", CAVEAT_NOTE)
+    if way == "variable":
+        os.environ["CAVEAT_HOME"] = str(box.root)
+    elif way == "rc":
+        write(box.home / ".caveatrc.json", {"knowledgeRepo": str(folder)})
+    elif way == "setting":
+        places = Places(box.spotter_home, box.project, (str(folder),))
+    note = Shelf(places).find("wal-on-nfs")
+    symptom = "```\n# from the log\nsqlite3.OperationalError: locking protocol\n```"
+    title = "SQLite: WAL mode fails on a network share"
+    assert note.content == Content(title, symptom, "No shared memory.", "Use the rollback journal.", ("sqlite", "nfs"))
+    with pytest.raises(SpotterError, match="only reads that folder"):
+        writing.update(places, note, {"cause": "x"})
+    assert path.read_text() == CAVEAT_NOTE
+
+
+def test_a_bad_file_is_named_and_the_rest_are_read(box, places):
+    shelve(box, "lock", LOCK)
+    write(box.spotter_home / "notes" / "binary.md", b"\x00\x01\x02")
+    write(box.spotter_home / "notes" / "empty.md", "")
+    shelf = Shelf(places)
+    assert shelf.find("lock").content == Content(**LOCK)
+    assert ["binary.md is not a text" in shelf.problems[0], "empty.md has no symptom" in shelf.problems[1]] == [
+        True
+    ] * 2
+
+
+@pytest.mark.parametrize("title", ["../../escape", "/etc/passwd", "..", "CON", "README", "日本語の罠", "x" * 200, "C#"])
+def test_any_title_stays_inside_the_folder(places, title):
+    note = writing.record(places, "project", title, "symptom", "", "fix")
+    assert note.path.parent == places.project / ".spotter" / "notes"
+    assert contents(places) == {note.id: Content(title, "symptom", "", "fix")}
+
+
+@pytest.mark.parametrize("link", [".spotter", ".spotter/notes"])
+def test_a_clones_link_leads_no_read_or_write_outside(box, places, link):
+    outside = write(box.root / "outside" / "notes" / "private.md", markdown(**LOCK))
+    (box.project / link).parent.mkdir(exist_ok=True)
+    (box.project / link).symlink_to(outside.parents[link == ".spotter"])
+    assert contents(places) == {}
+    with pytest.raises(SpotterError, match="leads out of the notes folder"):
+        writing.record(places, "project", **WATCHERS)
+    assert list(outside.parent.iterdir()) == [outside]
+
+
+def test_notes_with_one_title_never_replace_each_other(places):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: writing.record(places, "personal", "Same", f"symptom {n % 8}", "", "fix"), range(16)))
+    assert sorted(content.symptom for content in contents(places).values()) == [f"symptom {n}" for n in range(8)]
+
+
+def test_an_update_keeps_the_rest_of_the_file(box, places):
+    path = write(box.spotter_home / "notes" / "wal.md", CAVEAT_NOTE.replace("\n", "\r\n"))
+    writing.update(places, Shelf(places).find("wal"), {"cause": "NFS has no mmap.", "title": "WAL: no"})
+    expected = CAVEAT_NOTE.replace("No shared memory.", "NFS has no mmap.")
+    expected = expected.replace("'SQLite: WAL mode fails on a network share'", '"WAL: no"')
+    assert path.read_bytes() == expected.replace("\n", "\r\n").encode()
+
+
+def test_a_failed_write_leaves_the_old_note(box, places, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = shelve(box, "lock", LOCK)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(SpotterError, match="No space left"):
+        writing.update(places, Shelf(places).find("lock"), {"cause": "new"})
+    assert (list(path.parent.iterdir()), path.read_text()) == ([path], markdown(**LOCK))

@@ -1,0 +1,52 @@
+"""Notes on the real hosts."""
+
+import json
+
+import pytest
+
+from rig.chat import Chat
+from rig.examples import ORDINARY
+from rig.mock_anthropic import tool_use
+from rig.mock_responses import code, shell
+from rig.sandbox import write
+from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATCHERS_ERROR
+
+pytestmark = pytest.mark.usefixtures("shelved")
+STRUGGLE = ["sh build.sh", "git --no-pager version"] * 2 + ["sh build.sh", "echo > fixed", "sh build.sh"]
+
+
+@pytest.fixture(autouse=True)
+def scripts(box):
+    write(box.project / "dev.sh", f'echo "{WATCHERS_ERROR}" >&2; exit 1')
+    write(box.project / "build.sh", f'[ -e fixed ] || {{ echo "{OTHER_ERROR}"; exit 1; }}')
+
+
+def test_claude_gets_a_note_with_the_error_itself(box, claude, models):
+    box.add_server("infra", box.scripted_server("plan", failing=["plan"], says=LOCK_ERROR))
+    models.agent_says([tool_use("Bash", command="sh dev.sh")], [tool_use("mcp__infra__plan")])
+    with Chat(claude, "--allowedTools", "Bash,mcp__infra") as chat:
+        chat.send(ORDINARY)
+        chat.send(LOCK_PROMPT)
+    assert [len(models.hints(request)) for request in models.agent_requests] == [0, 1, 2, 2]
+    assert chat.notices == [f'Spotter recalled the note "{note["title"]}"' for note in (WATCHERS, LOCK)]
+
+
+def test_claude_records_a_note_after_a_struggle(box, claude, models):
+    record = tool_use("mcp__plugin_spotter_spotter__notes_record", title="Mine", symptom=OTHER_ERROR, resolution="Fix")
+    models.agent_says(*([tool_use("Bash", command=command)] for command in STRUGGLE), [record])
+    with Chat(claude, "--allowedTools", "Bash,mcp__plugin_spotter_spotter") as chat:
+        chat.send(ORDINARY)
+        assert [len(models.hints(request)) for request in models.agent_requests] == [0] * 7 + [1, 1]
+        chat.send("/clear")
+        chat.send(f"I get {OTHER_ERROR}")
+    assert "> Title: Mine" in models.hints()[0]
+
+
+def test_codex_gets_notes_and_a_suggestion(codex, codex_models):
+    read = code("text(JSON.stringify(await tools.mcp__spotter__notes_read({id: 'lock'})))")
+    codex_models.agent_says(shell("sh dev.sh"), *map(shell, STRUGGLE), read)
+    codex.turn(LOCK_PROMPT, "-s", "danger-full-access")
+    assert [len(codex_models.hints(request)) for request in codex_models.agent_requests] == [1] + [2] * 7 + [3, 3]
+    for hint, words in zip(codex_models.hints(), (LOCK["title"], WATCHERS["title"], "notes_record"), strict=True):
+        assert words in hint
+    assert "## Resolution" in json.dumps(codex_models.agent_requests[-1]["input"][-1])
