@@ -56,7 +56,7 @@ def test_imports_point_one_way():
         {"audit"},
         {"rank", "judge", "catalog"},
         {"store"},
-        {"model", "events", "settings", "text", "errors"},
+        {"model", "events", "entries", "room", "settings", "text", "errors"},
     ]
     depth = {name: level for level, names in enumerate(layers) for name in names}
     for path in (REPO / "src" / "spotter").rglob("*.py"):

@@ -16,6 +16,8 @@ from spotter_relay.paths import make_private_dir
 from spotter_relay.wire import Message, decode, encode
 
 LOG_BYTES = 1_000_000
+# Tells which conversations shared a window, across workers. Process ids repeat in containers.
+RELAY_ID = os.urandom(8).hex()
 
 
 def log_path(home: Path) -> Path:
@@ -31,6 +33,7 @@ class Worker:
         with contextlib.suppress(FileNotFoundError):
             if log.stat().st_size > LOG_BYTES:
                 log.replace(log.with_suffix(".old"))
+        facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
         with log.open("ab") as errors:
             self._process = subprocess.Popen(
                 command,
@@ -38,7 +41,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 cwd=home,
-                env={**os.environ, "SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid())},
+                env={**os.environ, **facts},
                 start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
             )
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()

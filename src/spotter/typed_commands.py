@@ -6,16 +6,20 @@ from spotter import controls
 from spotter.audit.scene import Scene
 from spotter.errors import SpotterError
 from spotter.events import PromptSubmitted, Reply
+from spotter.settings import how_to_turn_on
 from spotter.store import findings
 from spotter.text import FROM_SPOTTER, clip, one_line
 
 _COMMAND = re.compile(r"\s*[/$]spotter:(mute|pause)(?:\s+(.{0,200}?))?\s*")
+_HANDOFF = re.compile(r"\s*([/$]spotter:handoff)(?:\s+(.*?))?\s*", re.DOTALL)
 
 
 def run(scene: Scene) -> Reply:
     event = scene.event
-    match = _COMMAND.fullmatch(event.prompt[:400]) if isinstance(event, PromptSubmitted) and not event.agent else None
-    if not match:
+    prompt = event.prompt[:400] if isinstance(event, PromptSubmitted) and not event.agent else ""
+    if handoff(prompt) and not scene.settings.handoff:
+        return answer(f"The handoff is off. {how_to_turn_on('handoff', scene.db.home)}")
+    if not (match := _COMMAND.fullmatch(prompt)):
         return Reply()
     words = (match[2] or "").split()
     everywhere, is_undo = bool({"everywhere", "--everywhere"} & set(words)), "off" in words[:1] or words == ["resume"]
@@ -24,7 +28,16 @@ def run(scene: Scene) -> Reply:
         result = (_mute if match[1] == "mute" else _pause)(scene, argument, everywhere, is_undo)
     except SpotterError as error:
         result = f"Nothing was changed. {error}"
-    result = clip(one_line(result), 400)
+    return answer(clip(one_line(result), 400))
+
+
+def handoff(prompt: str) -> tuple[str, str] | None:
+    """That command as this host spells it, and its argument. The `handoff` package carries it out."""
+    match = _HANDOFF.fullmatch(prompt[:400])
+    return (match[1], one_line(match[2] or "")) if match else None
+
+
+def answer(result: str) -> Reply:
     return Reply(f"{FROM_SPOTTER} {result}", (f"Spotter: {result}",))
 
 

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ from spotter.store.database import Database
 from spotter.store.presence import Presence
 
 if TYPE_CHECKING:  # Loaded only when they are turned on.
+    from spotter.handoff.keeper import Keeper
     from spotter.notes.reminder import Reminder
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,8 @@ class Watcher:
         self.conversation = ""
         self._tidy_at = 0.0
         self._workspaces: dict[Path, Workspace] = {}
+        self._reminder: Reminder | None = None
+        self._keeper: Keeper | None = None
         # In memory, because the store may be what failed.
         self._failures_seen: set[str] = set()
         self._failures_to_tell: list[str] = []
@@ -84,11 +87,23 @@ class Watcher:
         retention.tidy(db)
         return Project(db, self.host, workspace.catalog, load_settings(self.home), self._folder), workspace
 
-    @cached_property
+    @property
     def reminder(self) -> "Reminder":
         from spotter.notes.reminder import Reminder
 
-        return Reminder(self.background)
+        with self._opening:
+            self._reminder = self._reminder or Reminder(self.background)
+            return self._reminder
+
+    @property
+    def keeper(self) -> "Keeper":
+        from spotter.handoff.archive import open_archive
+        from spotter.handoff.keeper import Keeper
+
+        with self._opening:
+            if self._keeper is None:
+                self._keeper = Keeper(open_archive(self.home, self._tell_of_store), self.host, self.background)
+            return self._keeper
 
     def _prepare(self, folder: Path) -> None:
         workspace, settings = self.workspace(folder), load_settings(self.home).settings
@@ -120,6 +135,8 @@ class Watcher:
         parts: dict[str, Callable[[Room], Reply]] = {AUDIT: lambda _: typed_commands.run(scene) + auditor.handle(scene)}
         if scene.settings.notes:
             parts["a look at your notes"] = lambda room: self.reminder.handle(scene, room)
+        if scene.settings.handoff:
+            parts["a step of the handoff"] = lambda room: self.keeper.handle(scene, room)
         reply = Reply()
         for job, part in parts.items():
             try:
@@ -137,21 +154,32 @@ class Watcher:
     def _open(self) -> tuple[Database, Auditor]:
         with self._opening:
             if self._opened is None:
-                db = Database(self.home, lambda text: self._tell_once(f"Spotter: {text}"))
+                db = Database(self.home, self._tell_of_store)
                 self._opened = db, Auditor(db, self.background)
             db = self._opened[0]
             db.follow_replacement()
             if time.monotonic() > self._tidy_at:
                 self._tidy_at = time.monotonic() + TIDY_SECONDS
-                self.background.start(lambda: retention.tidy(db))
+                self.background.start(lambda: self._tidy(db))
             return self._opened
+
+    def _tidy(self, db: Database) -> None:
+        retention.tidy(db)
+        if (self.home / retention.ARCHIVE).exists():  # It expires even when the handoff is off again.
+            from spotter.handoff import archive
+
+            with closing(archive.open_archive(self.home, self._tell_of_store)) as opened:
+                archive.tidy(opened)
+
+    def _tell_of_store(self, text: str) -> None:
+        self._tell_once(f"Spotter: {text}")
 
     def _note_failure(self, error: Exception, job: str = AUDIT) -> None:
         log.error("failed", exc_info=error)
         if isinstance(error, SpotterError):
             text = f"Spotter cannot audit: {error}" if job == AUDIT else f"Spotter skipped {job}: {error}"
         elif isinstance(error, sqlite3.Error):
-            text = f"Spotter cannot use its database ({error}). Check the disk and {self.home / 'spotter.db'}."
+            text = f"Spotter cannot use its database ({error}). Check the disk and the .db files in {self.home}."
         elif isinstance(error, OSError):
             text = f"Spotter skipped {job} ({error.strerror}). Check the disk, and that {self.home} is writable."
         else:

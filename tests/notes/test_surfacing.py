@@ -65,7 +65,6 @@ def test_two_at_most_share_the_budget_and_stay_data(box, talk):
 def test_off_and_paused_are_silent(box, talk):
     box.configure(judge="none")
     assert talk.turn(LOCK_PROMPT) == ""
-    assert "reminder" not in vars(talk.watcher)
     box.configure(judge="none", notes=True)
     box.cli("pause")
     assert talk.turn(LOCK_PROMPT) == ""

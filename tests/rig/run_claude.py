@@ -99,8 +99,8 @@ class Claude:
 class Tui:
     """The interactive interface, inside a private tmux server."""
 
-    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str]) -> None:
-        self._env = env
+    def __init__(self, argv: list[str], cwd: Path, env: dict[str, str], ready: str = "❯") -> None:
+        self._env, self._ready = env, ready
         self._socket = f"claude-{uuid.uuid4().hex[:8]}"
         command = shlex.join(["env", "-i", *(f"{k}={v}" for k, v in env.items()), *argv])
         self._tmux("new-session", "-d", "-x", "160", "-y", "60", "-c", str(cwd), command)
@@ -124,7 +124,7 @@ class Tui:
         self._tmux("send-keys", *keys)
 
     def submit(self, line: str) -> None:
-        self.wait_for("❯")
+        self.wait_for(self._ready)
         self.keys("-l", line)
         time.sleep(0.4)  # Let the text land before Enter, so it is not taken for a paste.
         self.keys("Enter")

@@ -157,8 +157,8 @@ class Sandbox:
     def cli_json(self, *args, **options):
         return json.loads(self.cli(*args, "--json", **options).stdout)
 
-    def rows(self, sql, *values):
-        with closing(sqlite3.connect(self.spotter_home / "spotter.db", timeout=10)) as db, db:
+    def rows(self, sql, *values, file="spotter.db"):
+        with closing(sqlite3.connect(self.spotter_home / file, timeout=10)) as db, db:
             db.row_factory = sqlite3.Row
             return [dict(row) for row in db.execute(sql, values)]
 

@@ -1,10 +1,11 @@
 """All that the core needs from a host."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from spotter.catalog.sources import Discoverer, Offered
+from spotter.entries import Entry
 from spotter.events import Call, Event, Outcome, Reply, ToolsCalled
 from spotter.model import Exchange, Tool
 
@@ -48,6 +49,15 @@ class Host(Discoverer, Protocol):
 
     def exchanges(self, transcript: Path, end: int) -> list[Exchange]:
         """The last few turns within the first `end` bytes, oldest first."""
+        ...
+
+    def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]: ...
+
+    def predecessor(self, conversation: str, nearby: Collection[str], elsewhere: Collection[str]) -> str | None:
+        """Which of this project's conversations a cleared one replaced, if another relay served that.
+
+        Empty if none of them, and None if that is not known yet.
+        """
         ...
 
     def agent_task(self, event: Event) -> str:

@@ -24,6 +24,8 @@ class Status(BaseModel):
     version: str
     project: str
     mode: str
+    notes: bool
+    handoff: bool
     paused: list[str]
     muted: list[str]
     judge: str
@@ -54,6 +56,8 @@ def status(project: Project) -> Status:
         version=version(),
         project=project.root,
         mode=settings.mode,
+        notes=settings.notes,
+        handoff=settings.handoff,
         paused=[controls.describe(rule) for rule in in_force if rule.action == "pause"],
         muted=[controls.describe(rule) for rule in in_force if rule.action == "mute"],
         judge=judge.name if judge else "none",

@@ -23,9 +23,15 @@ Value = str | int | float | bytes | None
 
 
 class Database:
-    def __init__(self, home: Path, tell: Callable[[str], None] = log.warning) -> None:
-        self.home, self._tell = home, tell
-        self.path = home / "spotter.db"
+    def __init__(
+        self,
+        home: Path,
+        tell: Callable[[str], None] = log.warning,
+        name: str = "spotter.db",
+        migrations: tuple[str, ...] = MIGRATIONS,
+    ) -> None:
+        self.home, self._tell, self._migrations = home, tell, migrations
+        self.path = home / name
         self._lock = threading.RLock()
         self._is_impatient = False
         self._inode: int | None = None
@@ -102,7 +108,7 @@ class Database:
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             # SQLite does not wait for its own lock while switching a new file to WAL.
-            with FileLock(self.home / "spotter.db.lock", timeout=OPEN_SECONDS):
+            with FileLock(f"{self.path}.lock", timeout=OPEN_SECONDS):
                 if is_damaged and _inode(self.path) == self._inode:
                     self._set_aside()
                 try:
@@ -124,12 +130,12 @@ class Database:
         connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
         version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
+        if version > len(self._migrations):
             connection.close()
             raise SpotterError(f"{self.path} was written by a newer Spotter and is left alone. Update Spotter.")
         for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
-        for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        for number, script in enumerate(self._migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
         return connection
 

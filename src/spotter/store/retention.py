@@ -4,6 +4,7 @@ import time
 
 from spotter.store.database import Database
 
+ARCHIVE = "archive.db"
 DAY = 24 * 3600
 QUEUE_SECONDS = 30 * 60
 EXCERPT_SECONDS = 30 * DAY

@@ -1,6 +1,8 @@
 """Claude Code."""
 
-from spotter.hosts.claude import calling, discovery, hooks, names, outcomes, transcript
+from collections.abc import Collection
+
+from spotter.hosts.claude import calling, discovery, entries, hooks, names, outcomes, transcript
 
 
 class Claude:
@@ -21,3 +23,8 @@ class Claude:
     listing = staticmethod(transcript.Listing)
     exchanges = staticmethod(transcript.exchanges)
     agent_task = staticmethod(transcript.agent_task)
+    entries = staticmethod(entries.entries)
+
+    def predecessor(self, conversation: str, nearby: Collection[str], elsewhere: Collection[str]) -> str:
+        """A window keeps its relay across `/clear`."""
+        return ""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spotter.hosts.codex import calling, discovery, hooks, outcomes, rollout, servers
+from spotter.hosts.codex import calling, discovery, entries, hooks, outcomes, rollout, servers, windows
 
 
 class Codex:
@@ -21,6 +21,8 @@ class Codex:
     callable_by = staticmethod(calling.callable_by)
     exchanges = staticmethod(rollout.exchanges)
     agent_task = staticmethod(rollout.agent_task)
+    entries = staticmethod(entries.entries)
+    predecessor = staticmethod(windows.predecessor)
 
     def startup_folder(self) -> None:
         """The server starts in the plugin's cache, with no word of the project."""

@@ -1,0 +1,1 @@
+"""An archive of every turn, and briefings from it for new conversations and sub-agents."""

@@ -1,0 +1,93 @@
+"""The archive's file, schema and retention. It has a file of its own, which the user can delete."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from spotter.store.database import Database
+from spotter.store.retention import ARCHIVE, DAY
+
+KEPT_SECONDS = 30 * DAY
+KEPT_BYTES = 256 * 1024 * 1024
+
+log = logging.getLogger(__name__)
+
+_INITIAL = """
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    host TEXT NOT NULL,
+    key TEXT NOT NULL,
+    project TEXT NOT NULL,
+    relay TEXT NOT NULL,
+    seen_at REAL NOT NULL,
+    transcript TEXT,
+    read_to INTEGER NOT NULL DEFAULT 0,
+    read_last BLOB NOT NULL DEFAULT x'',
+    dialogue_chars INTEGER NOT NULL DEFAULT 0,
+    traffic_chars INTEGER NOT NULL DEFAULT 0,
+    was_prompted INTEGER NOT NULL DEFAULT 0,
+    predecessor INTEGER,
+    awaits_briefing INTEGER NOT NULL DEFAULT 0,
+    offered_at REAL,
+    is_withheld INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (host, key)
+);
+
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    at TEXT NOT NULL,
+    follows TEXT,
+    is_undone INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (conversation, key)
+);
+
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (conversation, key)
+);
+CREATE INDEX messages_by_turn ON messages (turn);
+
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    tool TEXT NOT NULL,
+    output_chars INTEGER,
+    input TEXT NOT NULL,
+    output TEXT,
+    UNIQUE (conversation, key)
+);
+CREATE INDEX calls_by_turn ON calls (turn);
+
+CREATE TRIGGER turn_deleted AFTER DELETE ON turns BEGIN
+    DELETE FROM messages WHERE turn = old.id;
+    DELETE FROM calls WHERE turn = old.id;
+END
+"""
+MIGRATIONS = (_INITIAL,)
+
+_USED_BYTES = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+
+
+def open_archive(home: Path, tell: Callable[[str], None] = log.warning) -> Database:
+    return Database(home, tell, ARCHIVE, MIGRATIONS)
+
+
+def tidy(archive: Database) -> None:
+    """A turn at a time, so that no hook waits for the lock."""
+    archive.query("DELETE FROM conversations WHERE seen_at < ?", time.time() - KEPT_SECONDS)
+    for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
+        archive.query("DELETE FROM turns WHERE id = ?", turn)
+    while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES:
+        if not archive.query("DELETE FROM turns WHERE id = (SELECT min(id) FROM turns) RETURNING 1"):
+            break

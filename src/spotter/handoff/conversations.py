@@ -1,0 +1,98 @@
+"""The archive's conversations, and which one continues which."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from spotter.audit.host import Host
+from spotter.events import Event
+from spotter.store.database import Database, Value
+
+OFFER_SECONDS = 3600
+CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    host: str
+    key: str
+    project: str
+    relay: str
+    seen_at: float
+    transcript: str | None
+    read_to: int
+    read_last: bytes
+    """The bytes before `read_to`, which show whether the file was rewritten."""
+    dialogue_chars: int
+    traffic_chars: int
+    """Both count from the last compaction."""
+    was_prompted: bool
+    predecessor: int | None
+    awaits_briefing: bool
+    offered_at: float | None
+    is_withheld: bool
+
+
+def touch(archive: Database, host: str, project: str, event: Event) -> Conversation:
+    now: dict[str, Value] = {
+        "project": project,
+        "relay": os.environ.get("SPOTTER_RELAY_ID", ""),
+        "seen_at": time.time(),
+    }
+    if event.transcript:
+        now["transcript"] = str(event.transcript)
+    with archive.transaction():
+        known = find(archive, host, event.conversation)
+        if known:
+            archive.update("conversations", known.id, **now)
+        number = known.id if known else archive.insert("conversations", host=host, key=event.conversation, **now)
+        return _where(archive, "id = ?", number)[0]
+
+
+def get(archive: Database, number: int | None) -> Conversation | None:
+    return next(iter(_where(archive, "id = ?", number)), None)
+
+
+def find(archive: Database, host: str, key: str) -> Conversation | None:
+    return next(iter(_where(archive, "host = ? AND key = ?", host, key)), None)
+
+
+def latest(archive: Database, host: str, project: str | None = None) -> list[Conversation]:
+    return _where(archive, "host = ? AND project = coalesce(?, project) ORDER BY seen_at DESC", host, project)
+
+
+def lineage(archive: Database, number: int | None) -> list[Conversation]:
+    """That conversation, then each one that it continues."""
+    found: dict[int, Conversation] = {}
+    while number not in found and (conversation := get(archive, number)):
+        found[conversation.id], number = conversation, conversation.predecessor
+    return list(found.values())
+
+
+def cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conversation] | None:
+    """The conversation, if any, that `own` replaced in its window. None while the host cannot tell."""
+    others = [c for c in latest(archive, own.host) if c.id != own.id]
+    nearby = {c.key: c for c in [c for c in others if c.project == own.project][:CANDIDATES]}
+    if same_relay := next((c for c in others if own.relay and c.relay == own.relay), None):
+        return [same_relay]
+    key = host.predecessor(own.key, nearby, {c.key for c in others if c.project != own.project}) if nearby else ""
+    return None if key is None else [nearby[key]] if key else []
+
+
+def take_offer(archive: Database, own: Conversation) -> int | None:
+    """The conversation that was last handed over in this project. Only one taker gets it."""
+    sql = """UPDATE conversations SET offered_at = NULL WHERE id = (SELECT id FROM conversations
+        WHERE host = ? AND project = ? AND id != ? AND offered_at > ? ORDER BY offered_at DESC) RETURNING id"""
+    rows = archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS)
+    return rows[0][0] if rows else None
+
+
+def link(archive: Database, own: Conversation, predecessor: int | None) -> None:
+    with archive.transaction():
+        archive.update("conversations", own.id, predecessor=predecessor, awaits_briefing=predecessor is not None)
+        archive.query("UPDATE conversations SET offered_at = NULL WHERE id = ?", predecessor)
+
+
+def _where(archive: Database, condition: str, *values: Value) -> list[Conversation]:
+    return [Conversation(**row) for row in archive.query(f"SELECT * FROM conversations WHERE {condition}", *values)]

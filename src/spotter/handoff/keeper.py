@@ -1,0 +1,147 @@
+"""What each event of a conversation means for the handoff."""
+
+import time
+
+from spotter import typed_commands
+from spotter.audit import prompts
+from spotter.audit.host import Host
+from spotter.audit.scene import Scene
+from spotter.background import HOST_FIRST_SECONDS, Background
+from spotter.errors import SpotterError
+from spotter.events import AgentStarted, ContextReset, ConversationLeft, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.handoff import briefing, command, conversations, filing
+from spotter.handoff.conversations import Conversation
+from spotter.room import Room
+from spotter.store import notices
+from spotter.store.database import Database
+from spotter.text import FROM_SPOTTER, count
+
+WAIT_SECONDS = 2.0
+# Claude Code may write a turn's reply down after it has announced the turn's end.
+WRITTEN_SECONDS = 0.3
+# After this long, a briefing would only disturb the work that has begun without it.
+LATE_SECONDS = 300
+BLOATED_CHARS = 200_000
+BLOATED_SHARE = 2 / 3
+
+
+class Keeper:
+    def __init__(self, archive: Database, host: Host, background: Background) -> None:
+        self.archive, self._host, self._background = archive, host, background
+        self._latest_prompt = ("", "")
+        self._owed_since: dict[str, float] = {}
+        # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
+        background.start(lambda: filing.catch_up(archive, host, conversations.latest(archive, host.name)), after=0.5)
+
+    def handle(self, scene: Scene, room: Room) -> Reply:
+        event = scene.event
+        if isinstance(event, AgentStarted):
+            return self._brief_sub_agent(scene, room)
+        is_owed = isinstance(event, ToolsCalled) and event.conversation in self._owed_since
+        if event.agent or not (
+            is_owed or isinstance(event, PromptSubmitted | TurnEnded | ContextReset | ConversationLeft)
+        ):
+            return Reply()
+        self.archive.follow_replacement()
+        own = conversations.touch(self.archive, self._host.name, scene.workspace.project, event)
+        pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
+        self._background.start(lambda: filing.catch_up(self.archive, self._host, [own]), after=pause)
+        match event:
+            case PromptSubmitted():
+                return self._on_prompt(scene, own, event.prompt, room)
+            case ToolsCalled():
+                return self._brief(scene, own, room)
+            case TurnEnded():
+                _advise_clearing(scene, own)
+            case ContextReset(is_cleared=True):
+                self.archive.update("conversations", own.id, awaits_briefing=True)
+                self._find_predecessor(own)
+            case ContextReset():
+                return Reply(briefing.after_compaction(self._host))
+        return Reply()
+
+    def _on_prompt(self, scene: Scene, own: Conversation, prompt: str, room: Room) -> Reply:
+        if typed := typed_commands.handoff(prompt):
+            self._catch_up(scene, conversations.latest(self.archive, own.host, own.project))
+            try:
+                result = command.run(self.archive, own, *typed)
+            except SpotterError as error:
+                result = f"Nothing was changed. {error}"
+            self._owed_since.pop(own.key, None)
+            return typed_commands.answer(result) if result else self._brief(scene, own, room, was_asked_for=True)
+        if not prompts.is_machine_text(prompt):
+            self._latest_prompt = own.key, prompt
+        if not own.was_prompted and not prompts.is_own_command(prompt):
+            self.archive.update("conversations", own.id, was_prompted=True)
+            is_new = not (own.awaits_briefing or own.predecessor or scene.exchanges)
+            if is_new and (offered := conversations.take_offer(self.archive, own)):
+                conversations.link(self.archive, own, offered)
+        return self._brief(scene, own, room)
+
+    def _find_predecessor(self, own: Conversation) -> None:
+        found = conversations.cleared_for(self.archive, self._host, own)
+        if found is not None:
+            conversations.link(self.archive, own, next((c.id for c in found if not c.is_withheld), None))
+
+    def _brief(self, scene: Scene, own: Conversation, room: Room, was_asked_for: bool = False) -> Reply:
+        if own.awaits_briefing and not own.predecessor and not was_asked_for:
+            self._find_predecessor(own)
+        own, *earlier = conversations.lineage(self.archive, own.id)
+        if own.awaits_briefing and not (own.predecessor and self._catch_up(scene, earlier)):
+            return self._put_off(own, is_known=bool(own.predecessor))
+        self._owed_since.pop(own.key, None)
+        if not own.awaits_briefing or scene.patience.has_run_out:
+            return Reply()
+        text, turns = briefing.for_successor(self.archive, self._host, earlier, room)
+        sql = "UPDATE conversations SET awaits_briefing = 0 WHERE id = ? AND awaits_briefing RETURNING 1"
+        if not self.archive.query(sql, own.id):  # A parallel tool call's hook was first.
+            return Reply()
+        if text:
+            return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))
+        if was_asked_for or any(conversation.was_prompted for conversation in earlier):
+            return typed_commands.answer(
+                "There is no briefing, because no turn of that conversation is archived. "
+                "The host kept no transcript that Spotter can read, or the turns have expired."
+            )
+        return Reply()
+
+    def _put_off(self, own: Conversation, is_known: bool) -> Reply:
+        if own.key not in self._owed_since:
+            self._owed_since[own.key] = time.monotonic()
+            cause = "is still being archived" if is_known else "cannot be told from a parallel one yet"
+            text = f"The conversation before this one {cause}. Its briefing follows with a later tool call or prompt."
+            return Reply(f"{FROM_SPOTTER} {text}", (f"Spotter: {text}",))
+        if is_known or time.monotonic() - self._owed_since[own.key] < LATE_SECONDS:
+            return Reply()
+        conversations.link(self.archive, own, None)
+        return Reply(
+            notices=("Spotter could not tell which conversation was cleared. Name it with its handoff skill.",)
+        )
+
+    def _brief_sub_agent(self, scene: Scene, room: Room) -> Reply:
+        event = scene.event
+        own = conversations.find(self.archive, self._host.name, event.conversation)
+        if not own or not notices.claim(scene.db, event.conversation, f"brief {event.agent}"):
+            return Reply()
+        self._catch_up(scene, [own])
+        conversation, prompt = self._latest_prompt
+        lineage = conversations.lineage(self.archive, own.id)
+        return Reply(briefing.for_sub_agent(self.archive, lineage, prompt * (conversation == own.key), room))
+
+    def _catch_up(self, scene: Scene, behind: list[Conversation]) -> bool:
+        if not (is_done := filing.catch_up(self.archive, self._host, behind, scene.patience.allows(WAIT_SECONDS))):
+            self._background.start(lambda: filing.catch_up(self.archive, self._host, behind))
+        return is_done
+
+
+def _advise_clearing(scene: Scene, own: Conversation) -> None:
+    """The turn that is ending is not filed yet, so all that counts here is old."""
+    share = own.traffic_chars / max(own.traffic_chars + own.dialogue_chars, 1)
+    if own.traffic_chars < BLOATED_CHARS or share < BLOATED_SHARE or scene.is_paused or own.is_withheld:
+        return
+    text = (
+        f"Spotter: about {min(share, 0.99):.0%} of this conversation is old tool traffic "
+        f"({own.traffic_chars // 1000:,} KB). /clear would shed it: the next prompt gets a briefing, "
+        "and the rest stays in the archive."
+    )
+    scene.tell_once("bloated", text)

@@ -1,0 +1,45 @@
+"""One line of the rollout, for the archive.
+
+A script and the commands that it ran are each a call: the model saw only what the script printed.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from spotter.catalog.disk import table
+from spotter.entries import Called, Compacted, Entry, Returned, Said, TurnBegan
+from spotter.hosts.codex import outcomes
+from spotter.hosts.jsonl import parse_object, text_of
+
+
+def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
+    row = parse_object(line)
+    payload = table(row.get("payload"))
+    if row.get("type") == "compacted":
+        yield Compacted()
+    elif row.get("type") == "response_item":
+        yield from _from_model(payload)
+    elif payload.get("type") == "item_completed":
+        item = table(payload.get("item"))
+        key, text = f"item {payload.get('turn_id')} {item.get('id')}", text_of(item.get("content"))
+        if item.get("type") == "UserMessage":
+            yield TurnBegan(str(payload.get("turn_id")), str(row.get("timestamp") or ""))
+            yield Said(key, "user", text)
+        elif item.get("type") == "AgentMessage" and text:
+            yield Said(key, "agent", text)
+        elif outcome := outcomes.read(item):
+            yield from (Called(key, outcome.tool, outcome.action, 0), Returned(key, outcome.output, 0))
+
+
+def _from_model(item: dict[str, Any]) -> Iterator[Entry]:
+    kind, key = str(item.get("type")), str(item.get("call_id") or item.get("id"))
+    if kind.endswith("_call"):
+        given = item.get("input") or item.get("arguments") or item.get("action") or ""
+        text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        tool = "__".join(str(part) for part in (item.get("namespace"), item.get("name") or kind) if part)
+        yield Called(key, tool, text, len(text))
+    elif kind.endswith("_call_output"):
+        output = text_of(item.get("output"))
+        yield Returned(key, output, len(output))

@@ -1,0 +1,90 @@
+"""The handoff on the real Codex."""
+
+import json
+
+import pytest
+
+from rig.mock_responses import call, code, say, shell
+from rig.run_claude import Tui
+from rig.sandbox import PROGRAMS, wait_until, write
+
+
+@pytest.fixture
+def new_window(codex, codex_models):
+    if not PROGRAMS["tmux"]:
+        pytest.skip("needs tmux")
+    codex_models.judge = lambda request: say('{"title": "A title"}')
+    command = [codex.binary, "--no-daemon", "--dangerously-bypass-hook-trust"]
+    return lambda: Tui(command, codex.project, codex.env | {"TERM": "xterm-256color"}, ready="Ask Codex")
+
+
+def ask(tui, codex_models, prompt, *steps):
+    codex_models.agent_says(*steps, say(reply := f"Answer {len(codex_models.requests)}."))
+    tui.submit(prompt)
+    wait_until(lambda: reply in (screen := tui.screen()) and "esc to interrupt" not in screen)
+
+
+def clear(tui):
+    tui.submit("/clear")
+    wait_until(lambda: "Answer" not in tui.screen())
+
+
+def test_clear_briefs_and_the_rest_can_be_fetched(box, new_window, codex_models):
+    write(box.project / "log", "NEEDLE in the log")
+    fetch = """const found = await tools.mcp__spotter__archive_search({query: 'needle'});
+        text(await tools.mcp__spotter__archive_read({call: found.structuredContent.hits[0].call}))"""
+    with new_window() as tui:
+        ask(tui, codex_models, "Read the log", shell("cat log"))
+        clear(tui)
+        ask(tui, codex_models, "go on", code(fetch))
+        assert "Spotter handed over the last 1 turn" in tui.screen()
+        briefed, fetched = (json.dumps(request["input"]) for request in codex_models.agent_requests[-2:])
+        assert ("> Read the log" in briefed, "NEEDLE" in briefed, "NEEDLE in the log" in fetched) == (True, False, True)
+        tui.submit("/compact")
+        tui.wait_for("(?i)compacted")
+        ask(tui, codex_models, "And now?")
+    assert codex_models.hints()[-1].startswith("Earlier turns and their full tool output are archived.")
+
+
+def test_a_parallel_window_is_never_the_source(new_window, codex_models):
+    def is_briefed():
+        ask(tui, codex_models, "go on")
+        return [hint for hint in codex_models.hints() if "The latest exchange" in hint]
+
+    with new_window() as tui, new_window() as parallel:
+        ask(tui, codex_models, "My matter")
+        ask(parallel, codex_models, "A parallel matter")
+        clear(tui)
+        (briefing,) = wait_until(is_briefed, 60)
+    assert ("> My matter" in briefing, "parallel matter" in briefing) == (True, False)
+
+
+def test_the_skill_and_the_budget_in_bytes(codex, codex_models):
+    codex_models.agent_says(say("長い返事" * 5000 + " The end."))
+    codex.turn("The plan")
+    codex.turn("$spotter:handoff", resume=True)
+    codex.turn("go on")
+    (briefing,) = codex_models.hints()
+    assert all(words in briefing for words in ("> The plan", "The end.", "archive_read"))
+    assert len(briefing.encode()) < 9500
+
+
+@pytest.mark.parametrize("model", ["gpt-6.3-astra", "gpt-5.6-luna"])
+def test_a_sub_agent_starts_with_the_users_words(codex, codex_models, model):
+    spawn = call("spawn_agent", {"message": "Count", "task_name": "t", "fork_turns": "none"}, "collaboration")
+    if model == "gpt-5.6-luna":
+        spawn = code("text(await tools.multi_agent_v1__spawn_agent({message: 'Count'}))")
+
+    def briefs():
+        return [hint for request in codex_models.agent_requests for hint in codex_models.hints(request)]
+
+    def respond(request):
+        if len(codex_models.agent_requests) == 1:
+            return spawn
+        wait_until(briefs, 20)
+        return say("done")
+
+    codex_models.agent = respond
+    codex.turn("Port the billing module to Rust", "-m", model)
+    (brief,) = briefs()
+    assert brief.endswith("The opening request:\n> Port the billing module to Rust")

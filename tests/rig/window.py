@@ -1,0 +1,63 @@
+"""A Claude Code window without the host: it writes a transcript and sends hooks, for rules that need many turns."""
+
+import json
+import os
+import uuid
+
+from rig.conversation import Conversation
+from spotter.hosts import HOSTS
+from spotter.watcher import Watcher
+from spotter_mcp.tools.archive import Tools
+
+
+class Window(Conversation):
+    def __init__(self, box):
+        self._box, self._relay = box, uuid.uuid4().hex
+        super().__init__(Watcher(HOSTS["claude"], box.spotter_home), box.project)
+        self.tools = Tools(self.watcher)
+        self._begin()
+
+    def hook(self, event, **fields):
+        os.environ["SPOTTER_RELAY_ID"] = self._relay
+        return super().hook(event, transcript_path=str(self.transcript), **fields)
+
+    def write(self, role, content, **fields):
+        row = {"type": role, "parentUuid": self.last_row, "uuid": uuid.uuid4().hex, "message": {"content": content}}
+        with self.transcript.open("a") as file:
+            print(json.dumps(row | fields), file=file)
+        self.last_row = row["uuid"]
+
+    def record(self, prompt, reply="ok", outputs=()):
+        """A turn that no hook announces."""
+        self.write("user", prompt)
+        for output in outputs:
+            call = {"type": "tool_use", "id": uuid.uuid4().hex, "name": "Bash", "input": {"command": "run"}}
+            self.write("assistant", [call])
+            self.write("user", [{"type": "tool_result", "tool_use_id": call["id"], "content": output}])
+        self.write("assistant", [{"type": "text", "text": reply}])
+
+    def say(self, prompt, *args, **options):
+        told = self.prompt(prompt)
+        self.record(prompt, *args, **options)
+        return told
+
+    def clear(self):
+        self.hook("SessionEnd")
+        self._begin()
+        self.hook("SessionStart", source="clear")
+
+    def _begin(self):
+        self._common["session_id"] = name = uuid.uuid4().hex
+        self.transcript, self.last_row = self._box.root / f"{name}.jsonl", None
+
+
+def whole(read, **what):
+    """Every part of a turn or call as (kind, text), joined across its pages. `read` returns a page as a dict."""
+    parts, offset, continues = [], 0, False
+    while offset is not None:
+        page = read(**what, offset=offset)
+        for part in page["parts"]:
+            parts.append((part["kind"], (parts.pop()[1] if continues else "") + part["text"]))
+            continues = part["continues"]
+        offset = page["next_offset"]
+    return parts
