@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated weights bench note-weights
+.PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -23,6 +23,9 @@ generated: .venv/installed
 
 bench: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/speed.py $(if $(DATA),--catalog "$(DATA)/catalogs/large.json") $(ARGS)
+
+bench-handoff: .venv/installed tests/node/node_modules/installed
+	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"

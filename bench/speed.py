@@ -17,14 +17,17 @@ from typing import Any
 import psutil
 
 import corpus
+import fit_notes
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
 from rig.sandbox import REPO, Sandbox, copy_plugin, write
+from rig.traps import shelve
 from spotter.audit.plan import plan_audit
 from spotter.catalog.exchange import read_catalog
 from spotter.model import Request, Tool
+from spotter.notes.markdown import SECTIONS
 from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
@@ -73,13 +76,18 @@ def machine(tools: tuple[Tool, ...]) -> Iterator[Any]:
 
 
 def on_the_host(tools: tuple[Tool, ...]) -> None:
-    """The two hosts take turns, so that both meet the same noise."""
+    """The hosts take turns, so that all meet the same noise."""
     with ExitStack() as stack:
         models, chats, boxes = stack.enter_context(Models()), {}, {}
-        for name in ("bare", "plugin"):
+        for name in ("bare", "plugin", "with notes and handoff"):
             boxes[name] = box = stack.enter_context(machine(sized(tools, 250)))
             claude = box.claude(models.url)
-            if name == "plugin":
+            if name not in ("bare", "plugin"):
+                box.configure(notes=True, handoff=True)
+                for note in fit_notes.load("tuning")[0]:
+                    text = note.content
+                    shelve(box, note.id, {key: getattr(text, key) for key in ("title", *SECTIONS)})
+            if name != "bare":
                 claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
             chats[name] = stack.enter_context(Chat(claude, report_hooks=False))
             chats[name].send("hello there")
@@ -101,8 +109,10 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
         for name in chats:
             print(f"prompt to request, {name}: {spread(prompts[name])}")
         median = statistics.median
-        print(f"ratio of medians: {median(prompts['plugin']) / median(prompts['bare']):.2f}")
-        print(f"added per tool call: {median(calls['plugin']) - median(calls['bare']):.1f} ms")
+        for name in list(chats)[1:]:
+            print(f"ratio of medians, {name}: {median(prompts[name]) / median(prompts['bare']):.2f}")
+            print(f"added per tool call, {name}: {median(calls[name]) - median(calls['bare']):.1f} ms")
+            print(f"worker, {name}: {megabytes(chats[name].worker())}")
 
 
 def ranking(tools: tuple[Tool, ...]) -> None:

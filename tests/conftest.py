@@ -1,6 +1,5 @@
 import itertools
 import os
-import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -15,7 +14,6 @@ from rig.codex_models import CodexModels
 from rig.conversation import Conversation, ScriptedJudge
 from rig.models import Models
 from rig.oracle import Oracle
-from rig.run_codex import Codex
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
 from spotter.hosts import HOSTS
 from spotter.judge import JUDGES
@@ -122,10 +120,7 @@ def codex_models():
 @pytest.fixture
 def bare_codex(box, codex_models, node_modules):
     """The real Codex, on PATH, without Spotter."""
-    (binary,) = node_modules.glob(f"@openai/codex-{sys.platform}-*/vendor/*/bin/codex")
-    (box.bin / "codex").symlink_to(binary)
-    codex = Codex(binary, box.root, codex_models.base_url, str(box.bin))
-    codex.env = box.env = box.env | codex.env
+    codex = box.codex(codex_models.base_url)
     os.environ.update(box.env)
     return codex
 

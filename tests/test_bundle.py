@@ -65,6 +65,19 @@ def test_imports_point_one_way():
             assert depth.get(imported, len(layers)) >= depth.get(own, 0), f"{path} imports {imported}"
 
 
+def test_what_is_off_is_never_imported(box):
+    box.configure(judge="none")
+    script = """import sys; from pathlib import Path
+from spotter.hosts import HOSTS; from spotter.settings import spotter_home; from spotter.watcher import Watcher
+watcher = Watcher(HOSTS["claude"], spotter_home())
+for event in ("UserPromptSubmit", "PostToolUseFailure", "PostToolBatch", "Stop", "SessionEnd", "SessionStart"):
+    watcher.handle({"event": event, "session_id": "s", "cwd": str(Path.cwd()), "prompt": "Hello"})
+watcher.background.finish(60)
+print(*sys.modules)"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
+    assert {"spotter.audit", "spotter.notes", "spotter.handoff"} & set(done.stdout.split()) == {"spotter.audit"}
+
+
 def test_the_demo_shows_advice_and_silence(box):
     done = subprocess.run([sys.executable, REPO / "examples" / "demo.py"], capture_output=True, text=True, check=True)
     assert "team: 2 tools" in done.stderr

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from rig.mock_responses import call, code, say, shell
-from rig.run_claude import Tui
 from rig.sandbox import PROGRAMS, wait_until, write
 
 
@@ -14,8 +13,7 @@ def new_window(codex, codex_models):
     if not PROGRAMS["tmux"]:
         pytest.skip("needs tmux")
     codex_models.judge = lambda request: say('{"title": "A title"}')
-    command = [codex.binary, "--no-daemon", "--dangerously-bypass-hook-trust"]
-    return lambda: Tui(command, codex.project, codex.env | {"TERM": "xterm-256color"}, ready="Ask Codex")
+    return codex.tui
 
 
 def ask(tui, codex_models, prompt, *steps):

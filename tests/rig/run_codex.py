@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rig.run_claude import Tui
+
 
 class Codex:
     """A scratch HOME, CODEX_HOME, TMPDIR and git project under ``root``."""
@@ -74,6 +76,10 @@ class Codex:
         assert done.returncode == 0, done.stderr
         assert not re.search(r"hook: \w+ Failed", done.stderr), done.stderr
         return done.stdout.strip()
+
+    def tui(self, *args: str) -> Tui:
+        command = [self.binary, "--no-daemon", "--dangerously-bypass-hook-trust", *args]
+        return Tui(command, self.project, self.env | {"TERM": "xterm-256color"}, ready="Ask Codex")
 
     def rollouts(self) -> list[Path]:
         return sorted(self.codex_home.glob("sessions/**/rollout-*.jsonl"))

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from rig.run_claude import DUMMY_KEY, Claude
+from rig.run_codex import Codex
 
 REPO = Path(__file__).resolve().parents[2]
 NODE_MODULES = REPO / "tests" / "node" / "node_modules"
@@ -101,6 +102,13 @@ class Sandbox:
         claude.env |= self.env
         self.set_state(hasCompletedOnboarding=True, customApiKeyResponses={"approved": [DUMMY_KEY[-20:]]})
         return claude
+
+    def codex(self, api_url):
+        (binary,) = NODE_MODULES.glob(f"@openai/codex-{sys.platform}-*/vendor/*/bin/codex")
+        (self.bin / "codex").symlink_to(binary)
+        codex = Codex(binary, self.root, api_url, str(self.bin))
+        codex.env = self.env = self.env | codex.env
+        return codex
 
     def add_skill(self, name, description, extra=""):
         return write_skill(self.project / ".claude" / "skills" / name, description, extra)
