@@ -12,6 +12,21 @@ class TurnBegan:
     at: str
     follows: str | None = None
     """Two turns that follow the same thing show that the user went back and replaced the first."""
+    position: int = 0
+    """Where it stands in the host's own count, which `Branched` refers to."""
+
+
+@dataclass(frozen=True)
+class Branched:
+    """The conversation goes on from just before `position`, in itself or in the one that it was forked from."""
+
+    position: int
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    pass
 
 
 @dataclass(frozen=True)
@@ -42,4 +57,4 @@ class Compacted:
     pass
 
 
-Entry = TurnBegan | Said | Called | Returned | Compacted
+Entry = TurnBegan | Branched | Interrupted | Said | Called | Returned | Compacted

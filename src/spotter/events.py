@@ -27,6 +27,13 @@ class PromptSubmitted(Event):
     """Skills that the prompt itself invokes."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class CommandExpanded(Event):
+    """Follows the prompt of one of Spotter's commands, which may have been typed as `/mute` alone."""
+
+    prompt: str
+
+
 @dataclass(frozen=True)
 class Call:
     kind: Kind | None
@@ -45,7 +52,7 @@ class ToolsCalled(Event):
 class Outcome:
     id: str
     tool: str
-    kind: Literal["shell", "mcp", "other"]
+    kind: Literal["shell", "mcp", "read", "other"]
     action: str
     """The command, or the tool with its arguments."""
     output: str

@@ -5,7 +5,7 @@ import re
 from spotter import controls
 from spotter.audit.scene import Scene
 from spotter.errors import SpotterError
-from spotter.events import PromptSubmitted, Reply
+from spotter.events import Reply
 from spotter.settings import how_to_turn_on
 from spotter.store import findings
 from spotter.text import FROM_SPOTTER, clip, one_line
@@ -15,11 +15,9 @@ _HANDOFF = re.compile(r"\s*([/$]spotter:handoff)(?:\s+(.*?))?\s*", re.DOTALL)
 
 
 def run(scene: Scene) -> Reply:
-    event = scene.event
-    prompt = event.prompt[:400] if isinstance(event, PromptSubmitted) and not event.agent else ""
-    if handoff(prompt) and not scene.settings.handoff:
+    if handoff(scene.own_command) and not scene.settings.handoff:
         return answer(f"The handoff is off. {how_to_turn_on('handoff', scene.db.home)}")
-    if not (match := _COMMAND.fullmatch(prompt)):
+    if not (match := _COMMAND.fullmatch(scene.own_command)):
         return Reply()
     words = (match[2] or "").split()
     everywhere, is_undo = bool({"everywhere", "--everywhere"} & set(words)), "off" in words[:1] or words == ["resume"]
@@ -33,7 +31,7 @@ def run(scene: Scene) -> Reply:
 
 def handoff(prompt: str) -> tuple[str, str] | None:
     """That command as this host spells it, and its argument. The `handoff` package carries it out."""
-    match = _HANDOFF.fullmatch(prompt[:400])
+    match = _HANDOFF.fullmatch(prompt)
     return (match[1], one_line(match[2] or "")) if match else None
 
 

@@ -56,7 +56,7 @@ def test_pages_add_up_to_the_very_text(window, piece, times):
 
 
 def test_search_leads_to_the_place(window):
-    window.say("Why is it 100% slow?", "An index is missing.", ["filler\n" * 9000 + "Seq Scan on orders"])
+    window.say("Why is it 100% slow?", "An index is missing.", ["filler\x00\n" * 9000 + "Seq Scan on orders"])
     window.say("Fine", "100 rows, on a scan of seq")
     (hit,) = window.tools.archive_search('"seq scan"').hits
     assert "Seq Scan on orders" in window.tools.archive_read(call=hit.call, offset=hit.offset).parts[0].text
@@ -106,7 +106,13 @@ def test_retention_by_size_and_by_age_even_when_off(box, window, monkeypatch):
     window.stop()
     monkeypatch.setattr(archive, "KEPT_BYTES", 400_000)
     archive.tidy(window.watcher.keeper.archive)
-    assert prompts(window) == ["PRIVATE 7", "PRIVATE 8", "PRIVATE 9"]
+    assert (len(prompts(window)), [hit.turn for hit in window.tools.archive_search("xxx").hits]) == (10, [10, 9, 8])
+    assert (box.spotter_home / "archive.db").stat().st_size <= 400_000
+    monkeypatch.setattr(archive, "KEPT_BYTES", 0)
+    archive.tidy(window.watcher.keeper.archive)
+    assert prompts(window) == []
+    window.say("PRIVATE again")
+    window.stop()
     box.rows("UPDATE conversations SET seen_at = seen_at - 31 * 86400", file="archive.db")
     window.watcher.keeper.archive.close()
     box.configure(judge="none")

@@ -82,7 +82,10 @@ def test_naming_a_predecessor(box, window):
 
 
 @pytest.mark.parametrize("steps", [("off", "clear"), ("clear", "off")])
-def test_off_gives_a_fresh_start(window, steps):
+def test_off_gives_a_fresh_start(box, window, steps):
+    other = Window(box)
+    other.say("Another plan")
+    other.say("/spotter:handoff")
     window.say("The plan")
     for step in steps:
         window.clear() if step == "clear" else window.say("/spotter:handoff off")
@@ -102,6 +105,18 @@ def test_a_sub_agent_gets_the_goal_and_the_latest_instructions(window):
     text = window.hook("SubagentStart", agent_id="a", agent_type="Explore")
     assert re.findall(r"> (The goal|.*)", text) == ["The goal", "Use tabs", "No network", "Not written yet"]
     assert len(text) <= 2000
+
+
+def test_the_goal_outlives_clears(window):
+    window.record("The goal")
+    for prompts in (["Fix the second one"], ["Now the tests", "One", "Two", "Three"]):
+        window.clear()
+        for prompt in prompts:
+            window.say(prompt, "r" * 3000)
+    text = window.hook("SubagentStart", agent_id="a", agent_type="Explore")
+    assert re.findall(r"> (.*)", text) == ["The goal", "Now the tests", "One", "Two", "Three"]
+    window.clear()
+    assert "Turn 4 and those before it did not fit here.\nThe work began with:\n> The goal" in window.say("go on")
 
 
 @pytest.mark.parametrize(
@@ -124,3 +139,24 @@ def test_off_stores_nothing_and_says_how_to_turn_it_on(box, window):
     assert window.say("go on") == ""
     assert "SPOTTER_HANDOFF=1" in window.say("/spotter:handoff")
     assert not list(box.spotter_home.glob("archive*"))
+
+
+def test_a_briefing_that_was_rewound_is_given_again(window):
+    window.record("The plan")
+    window.clear()
+    window.say("go on")
+    window.stop()
+    window.last_row = None
+    assert ["> The plan" in window.say(prompt) for prompt in ("Instead", "Next", "More")] == [False, True, False]
+
+
+def test_how_each_turn_ended(window):
+    window.record("<bash-input>make</bash-input>", "It builds")
+    window.record("/spotter:status")
+    window.record("<task-notification>done</task-notification>", "Three bugs. Fix them?")
+    for text in ("Migrate", "[Request interrupted by user]", "Drop the table"):
+        window.write("user", text)
+    window.clear()
+    text = window.say("go on")
+    assert "> Drop the table\nIt got no answer. The user may have withdrawn it." in text
+    assert all(part in text for part in ("> Migrate\nThe user interrupted", "> Three bugs", "> !make"))

@@ -1,10 +1,14 @@
 """The handoff on the real Claude Code."""
 
 import json
+import re
+import threading
+
+import pytest
 
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
-from rig.sandbox import wait_until, write
+from rig.sandbox import PROGRAMS, wait_until, write
 from rig.window import whole
 
 ALLOW = ("--allowedTools", "Bash,Agent,mcp__big,mcp__plugin_spotter_spotter")
@@ -79,3 +83,53 @@ def test_a_sub_agent_starts_with_the_users_words(claude, models):
     (brief,) = models.hints(request)
     assert "> Port the billing module to Rust\nLater:\n> Never touch the vendor folder" in brief
     assert models.hints() == []
+
+
+def answer(tui, models, prompt):
+    models.agent_says(reply := f"Answer {len(models.requests)}.")
+    tui.submit(prompt)
+    tui.wait_for(rf"(?s){reply}.*done \d")
+
+
+def clear(tui):
+    tui.submit("/clear")
+    wait_until(lambda: "Answer" not in tui.screen())
+
+
+@pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
+def test_escape_a_branch_and_short_commands_in_the_interface(claude, models):
+    was_asked, may_answer = threading.Event(), threading.Event()
+    with claude.tui() as tui:
+        answer(tui, models, "The plan")
+        clear(tui)
+        models.agent_says(lambda request: was_asked.set() or (may_answer.wait(60) and "Too late"))
+        tui.submit("go no")
+        was_asked.wait(60)
+        wait_until(lambda: any("go no" in path.read_text() for path in claude.home.glob(".claude/projects/*/*.jsonl")))
+        tui.keys("Escape")
+        wait_until(lambda: "handed over" not in tui.screen())
+        may_answer.set()
+        tui.keys("C-u")
+        answer(tui, models, "go on")
+        assert ["> The plan" in hint for hint in models.hints()] == [True]
+        tui.submit("/branch")
+        tui.wait_for("(?i)branched")
+        answer(tui, models, "In the branch")
+        clear(tui)
+        answer(tui, models, "And now?")
+        assert re.findall(r"User:\n> (.*)", models.hints()[0]) == ["In the branch", "The plan", "go on"]
+        clear(tui)
+        answer(tui, models, "/handoff off")
+        answer(tui, models, "/pause 1h")
+        assert [hint.split()[0] for hint in models.hints()] == ["This", "Paused"]
+        assert "starts afresh" in models.hints()[0]
+
+
+def test_the_archive_can_be_deleted_while_in_use(box, claude, models):
+    with Chat(claude) as chat, Chat(claude) as parallel:
+        chat.send("The plan")
+        parallel.send("Another matter")
+        (box.spotter_home / "archive.db").unlink()
+        for prompt in ("More", "/clear", "go on"):
+            chat.send(prompt)
+        assert chat.notices == ["Spotter handed over the last 2 turns. The rest is in its archive."]

@@ -1,6 +1,8 @@
 """The handoff on the real Codex."""
 
 import json
+import re
+import time
 
 import pytest
 
@@ -86,3 +88,35 @@ def test_a_sub_agent_starts_with_the_users_words(codex, codex_models, model):
     codex.turn("Port the billing module to Rust", "-m", model)
     (brief,) = briefs()
     assert brief.endswith("The opening request:\n> Port the billing module to Rust")
+
+
+def test_a_fork_keeps_its_history_and_a_revert_drops_a_turn(new_window, codex_models):
+    def briefing():
+        ask(tui, codex_models, "go on")
+        return next((hint for hint in codex_models.hints() if "The latest exchange" in hint), "")
+
+    with new_window() as tui:
+        ask(tui, codex_models, "The plan")
+        tui.submit("/fork")
+        tui.wait_for("enter select")
+        tui.keys("Enter")
+        tui.wait_for("(?i)forked from")
+        ask(tui, codex_models, "Good step")
+        ask(tui, codex_models, "Bad step")
+        for key in ("Escape", "Escape", "Enter"):
+            tui.keys(key)
+            time.sleep(1)
+        tui.wait_for("reverted")
+        tui.keys("C-u")
+        ask(tui, codex_models, "Better step")
+        clear(tui)
+        assert re.findall(r"User:\n> (.*)", wait_until(briefing, 60)) == ["Better step", "The plan", "Good step"]
+
+
+def test_quick_clears_in_one_window_are_briefed_at_once(new_window, codex_models):
+    with new_window() as tui:
+        for prompt in ("One", "Two"):
+            ask(tui, codex_models, prompt)
+            clear(tui)
+        ask(tui, codex_models, "go on")
+    assert re.findall(r"User:\n> (.*)", codex_models.hints()[0]) == ["Two", "One"]

@@ -138,7 +138,10 @@ def test_a_bad_file_is_named_and_the_rest_are_read(box, places):
     ] * 2
 
 
-@pytest.mark.parametrize("title", ["../../escape", "/etc/passwd", "..", "CON", "README", "日本語の罠", "x" * 200, "C#"])
+@pytest.mark.parametrize(
+    "title",
+    ["../../escape", "/etc/passwd", "..", "CON", "README", "日本語の罠", "x" * 200, "C#", "Context", "Fix", "Symptom"],
+)
 def test_any_title_stays_inside_the_folder(places, title):
     note = writing.record(places, "project", title, "symptom", "", "fix")
     assert note.path.parent == places.project / ".spotter" / "notes"
@@ -179,3 +182,29 @@ def test_a_failed_write_leaves_the_old_note(box, places, monkeypatch):
     with pytest.raises(SpotterError, match="No space left"):
         writing.update(places, Shelf(places).find("lock"), {"cause": "new"})
     assert (list(path.parent.iterdir()), path.read_text()) == ([path], markdown(**LOCK))
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("resolution", "# T\n\n## Symptom\n\nS\n\n### Fix\n\n", "\n\n## Links\n\nKeep\n"),
+        ("resolution", "# T\n\n## Symptom\n\nS\n\n## Resolution\n\n", "\n\n# Appendix\n\nKeep\n"),
+        ("symptom", "# T\n\n## Symptom\n\n", "\n\nLinks\n-----\n\nKeep\n"),
+        ("symptom", "# T\n\n", "\n\n## Workaround\n\nKeep\n"),
+    ],
+)
+def test_an_update_spares_the_users_own_sections(box, places, name, before, after):
+    path = write(box.spotter_home / "notes" / "t.md", f"{before}OLD{after}")
+    for text in ("# a comment\nOLD", "NEW"):
+        writing.update(places, Shelf(places).find("t"), {name: text})
+    assert path.read_text().endswith(f"\nNEW{after}")
+    assert "OLD" not in path.read_text()
+
+
+def test_a_link_in_any_folder_of_the_project_is_not_followed(box):
+    outside = write(box.root / "outside" / "private.md", markdown(**LOCK))
+    folder = write(box.project / "docs" / "traps" / "own.md", markdown(**WATCHERS)).parent
+    (folder / "file.md").symlink_to(outside)
+    (folder / "folder").symlink_to(outside.parent)
+    shelf = Shelf(Places(box.spotter_home, box.project, ("docs/traps",)))
+    assert ([note.id for note in shelf.notes], len(shelf.problems)) == (["traps/own"], 2)

@@ -7,8 +7,8 @@ import pytest
 from rig.chat import Chat
 from rig.examples import ORDINARY
 from rig.mock_anthropic import tool_use
-from rig.mock_responses import code, shell
-from rig.sandbox import write
+from rig.mock_responses import code, say, shell
+from rig.sandbox import PROGRAMS, wait_until, write
 from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATCHERS_ERROR
 
 pytestmark = pytest.mark.usefixtures("shelved")
@@ -50,3 +50,18 @@ def test_codex_gets_notes_and_a_suggestion(codex, codex_models):
     for hint, words in zip(codex_models.hints(), (LOCK["title"], WATCHERS["title"], "notes_record"), strict=True):
         assert words in hint
     assert "## Resolution" in json.dumps(codex_models.agent_requests[-1]["input"][-1])
+
+
+@pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
+def test_codex_sees_a_slow_command_that_failed_between_turns(box, codex, codex_models):
+    slow = {"cmd": "until [ -e go ]; do sleep 0.1; done; sh dev.sh", "yield_time_ms": 250}
+    codex_models.judge = lambda request: say('{"title": "A title"}')
+    codex_models.agent_says(code(f"text(await tools.exec_command({json.dumps(slow)}))"), say("Started"), shell("true"))
+    with codex.tui("-s", "danger-full-access") as tui:
+        tui.submit(ORDINARY)
+        wait_until(lambda: any("task_complete" in path.read_text() for path in codex.rollouts()))
+        write(box.project / "go", "")
+        wait_until(lambda: "ENOSPC" in codex.rollouts()[0].read_text())
+        tui.submit("How did it go?")
+        wait_until(lambda: len(codex_models.agent_requests) == 4)
+    assert WATCHERS["title"] in codex_models.hints()[0]

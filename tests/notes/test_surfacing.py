@@ -9,6 +9,7 @@ from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATC
 from spotter.room import BUDGET
 
 pytestmark = pytest.mark.usefixtures("shelved")
+GIT_LOG = "git log -3 2>&1 | cat"
 FAIL, PASS, EDIT = ("make build", OTHER_ERROR, 1), ("make build", "built", 0), ("pip install -e .", "", 0)
 
 
@@ -85,6 +86,8 @@ def test_a_struggle_draws_one_suggestion(talk):
             [*(("pytest", f"FAILED test_{name}", 1) for name in "abcd"), EDIT, ("pytest", "", 0)], id="test first"
         ),
         pytest.param([FAIL, ("sleep 5", "", 0)] * 4 + [PASS], id="waiting"),
+        pytest.param([FAIL, ("tail server.log 2>/dev/null", "starting", 0)] * 4 + [PASS], id="watching"),
+        pytest.param([(GIT_LOG, "Fix error in parser", 0), EDIT] * 3 + [(GIT_LOG, "Tidy", 0)], id="reading history"),
         pytest.param([FAIL, EDIT] * 4 + [("git status", "", 0), ("make build --help", "", 0)], id="never solved"),
         pytest.param([("grep -r x .", "", 1), EDIT] * 4 + [("grep -r x .", "x", 0)], id="searching"),
         pytest.param([("terraform plan", LOCK_ERROR, 1), EDIT] * 3 + [("terraform plan", "", 0)], id="has a note"),

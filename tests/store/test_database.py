@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from spotter.errors import SpotterError
-from spotter.store import database
 from spotter.store.database import Database
+from spotter.store.migrations import MIGRATIONS
 
 
 def test_only_the_owner_can_read_it(box, db):
@@ -16,10 +16,10 @@ def test_only_the_owner_can_read_it(box, db):
     assert db.query("PRAGMA journal_mode")[0][0] == "wal"
 
 
-def test_a_migration_keeps_what_was_stored(box, db, monkeypatch):
+def test_a_migration_keeps_what_was_stored(box, db):
     db.insert("rules", project="", action="mute", pattern="x")
-    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "ALTER TABLE rules ADD note DEFAULT 'new'"))
-    assert tuple(Database(box.spotter_home).query("SELECT pattern, note FROM rules")[0]) == ("x", "new")
+    later = Database(box.spotter_home, migrations=(*MIGRATIONS, "ALTER TABLE rules ADD note DEFAULT 'new'"))
+    assert tuple(later.query("SELECT pattern, note FROM rules")[0]) == ("x", "new")
 
 
 def test_a_newer_database_is_left_alone(box):

@@ -53,7 +53,7 @@ class Host(Discoverer, Protocol):
 
     def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]: ...
 
-    def predecessor(self, conversation: str, nearby: Collection[str], elsewhere: Collection[str]) -> str | None:
+    def predecessor(self, conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:
         """Which of this project's conversations a cleared one replaced, if another relay served that.
 
         Empty if none of them, and None if that is not known yet.

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from spotter.audit import prompts
 from spotter.audit.delivery import Delivery
 from spotter.audit.host import Host
 from spotter.audit.pacing import Patience
 from spotter.audit.workspace import Workspace
-from spotter.events import Call, Event
+from spotter.events import Call, CommandExpanded, Event, PromptSubmitted
 from spotter.model import Exchange, Tool
 from spotter.settings import Settings
 from spotter.store import notices, rules, turns
@@ -45,6 +46,17 @@ class Scene:
         if not self.event.transcript or not self._transcript_end:
             return ()
         return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
+
+    @cached_property
+    def own_command(self) -> str:
+        """The command that this event is to carry out. One typed in full comes twice, and counts the first time."""
+        event = self.event
+        if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
+            return ""
+        if not prompts.is_own_command(command := event.prompt[:400]):
+            return ""
+        is_first = notices.claim(self.db, event.conversation, f"command {event.turn_key}")
+        return command if is_first or isinstance(event, PromptSubmitted) else ""
 
     def allows(self, tool: Tool) -> bool:
         return not self.is_paused and not any(rule.mutes(tool) for rule in self._rules)

@@ -66,7 +66,7 @@ class Disk:
                 self.report(child, "is a link that leads nowhere. Repair or remove it.")
         return children
 
-    def markdown_files(self, folder: Path) -> list[Path]:
+    def markdown_files(self, folder: Path, allows: Callable[[Path], bool] = bool) -> list[Path]:
         """Follows links, and enters each real folder once."""
         entered: set[str] = set()
 
@@ -75,7 +75,7 @@ class Disk:
                 return []
             entered.add(real)
             files = []
-            for child in self.children(current):
+            for child in filter(allows, self.children(current)):
                 if self.is_dir(child):
                     files += walk(child, depth + 1)
                 elif child.suffix == ".md" and self.is_file(child):

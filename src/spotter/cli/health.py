@@ -33,7 +33,8 @@ def status(project: Project = Path(), host_agent: HostAgent = "claude", as_json:
             "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
             "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in times.items() if t),
             "Live": "; ".join(live) or "no conversations",
-            "Also on": ", ".join(name for name, is_on in (("notes", now.notes), ("handoff", now.handoff)) if is_on),
+            "Notes": "on" if now.notes else "off",
+            "Handoff": "on" if now.handoff else "off",
             "Paused": "; ".join(now.paused),
             "Muted": "; ".join(now.muted),
         }

@@ -52,7 +52,9 @@ def list_notes(project: Project = Path(), as_json: AsJson = False) -> None:
 
 @app.command()
 def show(
-    note: Annotated[str, typer.Argument(metavar="ID", help="An id from `notes list`, or its last part.")],
+    note: Annotated[
+        str, typer.Argument(metavar="ID", help="An id from `notes list`, or the part after its last slash.")
+    ],
     project: Project = Path(),
     as_json: AsJson = False,
 ) -> None:
@@ -108,6 +110,6 @@ def _print(notes: "list[Note]", as_json: bool, if_none: str) -> None:
     if as_json:
         print_json(views)
     elif views:
-        print_table(("Id", "Title", "Symptom"), ((v.id, clip(v.title, 80), clip(v.symptom, 60)) for v in views))
+        print_table(("Id", "Title"), ((view.id, clip(view.title, 80)) for view in views))
     else:
         print(if_none)

@@ -28,7 +28,10 @@ CREATE TABLE conversations (
     traffic_chars INTEGER NOT NULL DEFAULT 0,
     was_prompted INTEGER NOT NULL DEFAULT 0,
     predecessor INTEGER,
+    forked_at INTEGER,
     awaits_briefing INTEGER NOT NULL DEFAULT 0,
+    briefed_after INTEGER,
+    cleared_at REAL NOT NULL DEFAULT 0,
     offered_at REAL,
     is_withheld INTEGER NOT NULL DEFAULT 0,
     UNIQUE (host, key)
@@ -40,6 +43,8 @@ CREATE TABLE turns (
     key TEXT NOT NULL,
     at TEXT NOT NULL,
     follows TEXT,
+    position INTEGER NOT NULL DEFAULT 0,
+    is_interrupted INTEGER NOT NULL DEFAULT 0,
     is_undone INTEGER NOT NULL DEFAULT 0,
     UNIQUE (conversation, key)
 );
@@ -88,6 +93,8 @@ def tidy(archive: Database) -> None:
     archive.query("DELETE FROM conversations WHERE seen_at < ?", time.time() - KEPT_SECONDS)
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
         archive.query("DELETE FROM turns WHERE id = ?", turn)
-    while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES:
-        if not archive.query("DELETE FROM turns WHERE id = (SELECT min(id) FROM turns) RETURNING 1"):
-            break
+    for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
+        oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table}) RETURNING 1"
+        while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.query(oldest):
+            continue
+    archive.query("PRAGMA wal_checkpoint(PASSIVE)")

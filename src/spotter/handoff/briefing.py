@@ -1,9 +1,11 @@
 """What a new conversation, a compacted one and a sub-agent are told."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from spotter.audit.host import Host
+from spotter.entries import Role
 from spotter.handoff import dialogue
 from spotter.handoff.conversations import Conversation
 from spotter.handoff.dialogue import Turn
@@ -27,21 +29,21 @@ def for_successor(archive: Database, host: Host, earlier: Sequence[Conversation]
     turns = dialogue.standing(archive, earlier)
     if (latest := next(turns, None)) is None:
         return "", 0
-    opening = next(filter(None, (dialogue.opening(archive, conversation) for conversation in earlier)), "")
-    began = f"It began with:\n{quoted(clip(one_line(opening), OPENING_CHARS))}"
-    ending = _how_to_fetch(host)
-    room = room.after(_HEADER).after(_BEFORE).after(began).after(ending)
+    opening, ending = dialogue.opening(archive, earlier), _how_to_fetch(host)
+    began = f"The work began with:\n{quoted(clip(one_line(opening), OPENING_CHARS))}"
+    room = room.after(_HEADER).after(_BEFORE).after(_left_out(latest)).after(began).after(ending)
     exchange = _whole(latest, "The latest exchange, turn")
     if not room.fits(exchange):
         exchange = room.at_most(room.size * 2 // 3).fill(lambda chars: _cut(latest, chars), range(50, room.size, 50))
-    room, before, is_opening_quoted = room.after(exchange), list[str](), opening in latest.said_by("user")
+    room, before, rest = room.after(exchange), list[Turn](), ""
     for turn in turns:
         if not room.fits(text := _whole(turn, "Turn")):
+            rest = _left_out(turn)
             break
-        room, before = room.after(text), [text, *before]
-        is_opening_quoted |= opening in turn.said_by("user")
-    parts = [_HEADER, exchange, *[_BEFORE] * bool(before), *before, *[began] * bool(opening and not is_opening_quoted)]
-    return "\n".join([*parts, ending]), 1 + len(before)
+        room, before = room.after(text), [turn, *before]
+    is_opening_new = bool(opening) and not any(opening in turn.said_by("user") for turn in (latest, *before))
+    quotes = [_BEFORE, *(_whole(turn, "Turn") for turn in before)] if before else []
+    return "\n".join(filter(None, (_HEADER, exchange, *quotes, rest, began * is_opening_new, ending))), 1 + len(before)
 
 
 def after_compaction(host: Host) -> str:
@@ -50,20 +52,19 @@ def after_compaction(host: Host) -> str:
 
 def for_sub_agent(archive: Database, lineage: Sequence[Conversation], unfiled: str, room: Room) -> str:
     """`unfiled` is the latest prompt, which the host may not have written down yet."""
-    opening, latest = "", [unfiled] * dialogue.is_request(unfiled)
-    for conversation in lineage[:2]:  # Just after a handoff, the goal lies in the predecessor.
-        if len(latest) < LATEST_REQUESTS or not opening:
-            opening = dialogue.opening(archive, conversation) or opening
-            latest = list(dict.fromkeys([*latest, *islice(dialogue.requests(archive, conversation), LATEST_REQUESTS)]))
-    if not latest:
+    filed = islice(dialogue.requests(archive, lineage), LATEST_REQUESTS)
+    latest = [*dict.fromkeys([unfiled, *filed] if dialogue.is_request(unfiled) else filed)][:LATEST_REQUESTS]
+    # A `/clear` may have gone on with the first goal, or have set another.
+    openings = dialogue.opening(archive, lineage), dialogue.opening(archive, lineage[:1])
+    said = [*dict.fromkeys(text for text in (*(t for t in openings if t not in latest), *reversed(latest)) if text)]
+    if not said:
         return ""
-    opening = opening or latest[-1]
-    later = [text for text in reversed(latest[:LATEST_REQUESTS]) if text != opening]
+    opening, *later = said
 
     def wording(chars: int) -> str:
         lines = [
             f"{FROM_SPOTTER} As background to your task, these are the user's words to the agent that started you. "
-            "Your own task is the one that you were given.",
+            "Later words may replace earlier ones. Your own task is the one that you were given.",
             f"The opening request:\n{quoted(_shortened(opening, chars))}",
             *(f"Later:\n{quoted(_shortened(text, chars))}" for text in later),
         ]
@@ -83,13 +84,21 @@ def _how_to_fetch(host: Host) -> str:
 def _whole(turn: Turn, label: str) -> str:
     calls = f" ({count(turn.calls, 'tool call')})" if turn.calls else ""
     lines = [f"{label} {turn.id}{calls}", *(f"{role.capitalize()}:\n{quoted(text)}" for role, text in turn.messages)]
-    return "\n".join(lines + ["It ended with no reply."] * (turn.messages[-1][0] == "user"))
+    if turn.is_interrupted:
+        lines.append("The user interrupted this turn.")
+    elif turn.is_unanswered:
+        lines.append("It got no answer. The user may have withdrawn it.")
+    return "\n".join(lines)
 
 
 def _cut(turn: Turn, chars: int) -> str:
-    asked = _shortened("\n\n".join(turn.said_by("user")), chars)
-    reply = tuple((role, _shortened(text, chars)) for role, text in turn.messages[-1:] if role == "agent")
-    return _whole(Turn(turn.id, (("user", asked), *reply), turn.calls), "The latest exchange, shortened, turn")
+    kept: dict[Role, str] = {"user": "\n\n".join(turn.said_by("user")), "agent": "".join(turn.said_by("agent")[-1:])}
+    messages = tuple((role, _shortened(text, chars)) for role, text in kept.items() if text)
+    return _whole(replace(turn, messages=messages), "The latest exchange, shortened, turn")
+
+
+def _left_out(turn: Turn) -> str:
+    return f"Turn {turn.id} and those before it did not fit here."
 
 
 def _shortened(text: str, chars: int) -> str:

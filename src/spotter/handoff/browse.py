@@ -60,16 +60,15 @@ def search(archive: Database, scope: Sequence[Conversation], query: str, limit: 
     words = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', query)]
     if len(words) > MAX_WORDS or len(query) > 2000:
         raise SpotterError(f"That query is too long. Give at most {MAX_WORDS} words, or a short phrase in quotes.")
-    patterns = ["%" + re.sub(r"([\\%_])", r"\\\1", word) + "%" for word in words]
 
     def holding(text: str, otherwise: str) -> str:
-        return " AND ".join([f"{text} LIKE ? ESCAPE '\\'"] * len(words)) or otherwise
+        return " AND ".join([f"instr(lower({text}), lower(?))"] * len(words)) or otherwise  # LIKE stops at a NUL.
 
     sql = f"""SELECT turn, role AS kind, id FROM messages WHERE {_IN_SCOPE} AND {holding("text", "role = 'user'")}
         UNION ALL SELECT turn, 'call', id FROM calls WHERE {_IN_SCOPE} AND {_NOT_OURS}
             AND {holding("tool || ' ' || input || coalesce(output, '')", "0")}
         ORDER BY turn DESC, kind DESC, id DESC LIMIT ? OFFSET ?"""
-    rows = archive.query(sql, *[_ids(scope), *patterns] * 2, limit + 1, offset)
+    rows = archive.query(sql, *[_ids(scope), *words] * 2, limit + 1, offset)
     hits: list[Hit] = []
     room = Room(_json_bytes, PAGE_BYTES)
     for turn, kind, number in rows[:limit]:

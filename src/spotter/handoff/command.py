@@ -7,7 +7,7 @@ from spotter.errors import SpotterError
 from spotter.handoff import conversations, dialogue
 from spotter.handoff.conversations import Conversation
 from spotter.store.database import Database
-from spotter.text import clip, one_line
+from spotter.text import clip, one_line, quoted
 from spotter.views import local_time
 
 LISTED = 5
@@ -15,13 +15,13 @@ LISTED = 5
 
 def run(archive: Database, own: Conversation, command: str, argument: str) -> str:
     """The result in words. It is empty when a briefing is due instead."""
-    if argument == "off":
+    if argument.lower() == "off":
         if own.awaits_briefing:
             conversations.link(archive, own, None)
             return "This conversation starts afresh, with no briefing."
         archive.update("conversations", own.id, is_withheld=True, offered_at=None)
         return "After the next /clear, the new conversation starts afresh, with no briefing."
-    if argument == "list":
+    if argument.lower() == "list":
         return _listing(archive, own, command)
     if argument:
         conversations.link(archive, own, _named(archive, own, command, argument).id)
@@ -55,7 +55,8 @@ def _has_turns(archive: Database, conversation: Conversation) -> bool:
 def _listing(archive: Database, own: Conversation, command: str) -> str:
     others = (c for c in conversations.latest(archive, own.host, own.project) if c.id != own.id)
     lines = [
-        f"{command} {c.id}  {local_time(c.seen_at):%b %d %H:%M}  {clip(one_line(dialogue.opening(archive, c)), 70)}"
+        f"{command} {c.id}  {local_time(c.seen_at):%b %d %H:%M}{f', continues {c.predecessor}' * bool(c.predecessor)}  "
+        + quoted(clip(one_line(dialogue.opening(archive, [c])), 70))
         for c in islice((c for c in others if _has_turns(archive, c)), LISTED)
     ]
     if not lines:

@@ -10,6 +10,7 @@ from spotter.store.database import Database, Value
 
 OFFER_SECONDS = 3600
 CANDIDATES = 50
+JUST_CLEARED_SECONDS = 90
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,12 @@ class Conversation:
     """Both count from the last compaction."""
     was_prompted: bool
     predecessor: int | None
+    forked_at: int | None
+    """A fork continues only the predecessor's turns before this position."""
     awaits_briefing: bool
+    briefed_after: int | None
+    """The briefing went with the prompt of the first turn after this one."""
+    cleared_at: float
     offered_at: float | None
     is_withheld: bool
 
@@ -70,13 +76,28 @@ def lineage(archive: Database, number: int | None) -> list[Conversation]:
     return list(found.values())
 
 
-def cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conversation] | None:
+def link_cleared(archive: Database, host: Host, own: Conversation) -> None:
+    """Links `own` to what it replaced in its window, if the host can tell by now."""
+    if (found := _cleared_for(archive, host, own)) is None:
+        return
+    with archive.transaction():
+        link(archive, own, next((c.id for c in found if not c.is_withheld), None))
+        for cleared in found:
+            archive.update("conversations", cleared.id, cleared_at=time.time())
+            if cleared.is_withheld:  # A fresh start takes no other window's offer either.
+                archive.update("conversations", own.id, was_prompted=True)
+
+
+def _cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conversation] | None:
     """The conversation, if any, that `own` replaced in its window. None while the host cannot tell."""
-    others = [c for c in latest(archive, own.host) if c.id != own.id]
+    successors = {c.id for c in latest(archive, own.host, own.project) if c.id > own.id and c.seen_at > own.seen_at}
+    others = [c for c in latest(archive, own.host) if c.id != own.id and c.id not in successors]
     nearby = {c.key: c for c in [c for c in others if c.project == own.project][:CANDIDATES]}
     if same_relay := next((c for c in others if own.relay and c.relay == own.relay), None):
         return [same_relay]
-    key = host.predecessor(own.key, nearby, {c.key for c in others if c.project != own.project}) if nearby else ""
+    gone = {c.key for c in others if c.cleared_at > max(c.seen_at, time.time() - JUST_CLEARED_SECONDS)}
+    ruled_out = gone | {c.key for c in others if c.project != own.project}
+    key = host.predecessor(own.key, nearby, ruled_out) if nearby else ""
     return None if key is None else [nearby[key]] if key else []
 
 
@@ -90,7 +111,8 @@ def take_offer(archive: Database, own: Conversation) -> int | None:
 
 def link(archive: Database, own: Conversation, predecessor: int | None) -> None:
     with archive.transaction():
-        archive.update("conversations", own.id, predecessor=predecessor, awaits_briefing=predecessor is not None)
+        archive.update("conversations", own.id, predecessor=predecessor, forked_at=None)
+        archive.update("conversations", own.id, awaits_briefing=predecessor is not None, briefed_after=None)
         archive.query("UPDATE conversations SET offered_at = NULL WHERE id = ?", predecessor)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from spotter.audit.host import Host
-from spotter.entries import Called, Compacted, Entry, Returned, Said, TurnBegan
+from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.handoff import conversations
 from spotter.handoff.conversations import Conversation
 from spotter.store.database import Database
@@ -36,11 +36,13 @@ def _file_batch(archive: Database, host: Host, number: int) -> bool:
     with path.open("rb") as file:
         file.seek(before.read_to - len(before.read_last))
         start = end = before.read_to if file.read(len(before.read_last)) == before.read_last else file.seek(0)
-        while end - start < BATCH_BYTES and (
-            (line := file.readline(LINE_BYTES)).endswith(b"\n") or len(line) == LINE_BYTES
-        ):
-            entries += host.entries(line, path) if line.endswith(b"\n") else _too_long(end)
+        size = 0
+        while size < BATCH_BYTES and ((line := file.readline(LINE_BYTES)).endswith(b"\n") or len(line) == LINE_BYTES):
+            found = list(host.entries(line, path)) if line.endswith(b"\n") else _too_long(end)
+            entries += found
             end, last = end + len(line), line[-FINGERPRINT_BYTES:]
+            # A short line may stand for a long output in another file.
+            size += max(len(line), sum(len(entry.output) for entry in found if isinstance(entry, Returned)))
     if end == start:
         return False
     with archive.transaction():
@@ -51,7 +53,7 @@ def _file_batch(archive: Database, host: Host, number: int) -> bool:
             for entry in entries:
                 _file(archive, number, entry)
             archive.update("conversations", number, read_to=end, read_last=last)
-            return end - start >= BATCH_BYTES
+            return size >= BATCH_BYTES
     return True
 
 
@@ -68,6 +70,10 @@ def _file(archive: Database, conversation: int, entry: Entry) -> None:
     match entry:
         case TurnBegan():
             _begin_turn(archive, conversation, entry)
+        case Branched():
+            _branch(archive, conversation, entry)
+        case Interrupted():
+            archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
         case Said(key, role, text):
             sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
             count("dialogue_chars", len(text), sql, conversation, key, _current_turn(archive, conversation), role, text)
@@ -87,7 +93,18 @@ def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:
     replaced = "SELECT min(id) FROM turns WHERE conversation = ? AND follows = ?"
     if first := archive.query(replaced, conversation, turn.follows)[0][0]:
         archive.query("UPDATE turns SET is_undone = 1 WHERE conversation = ? AND id >= ?", conversation, first)
-    archive.insert("turns", conversation=conversation, key=turn.key, at=turn.at, follows=turn.follows)
+    archive.insert(
+        "turns", conversation=conversation, key=turn.key, at=turn.at, follows=turn.follows, position=turn.position
+    )
+
+
+def _branch(archive: Database, conversation: int, branch: Branched) -> None:
+    if branch.position:
+        sql = "UPDATE turns SET is_undone = 1 WHERE conversation = ? AND position >= ?"
+        archive.query(sql, conversation, branch.position)
+    own = conversations.get(archive, conversation)
+    if own and not own.predecessor and (source := conversations.find(archive, own.host, branch.source)):
+        archive.update("conversations", conversation, predecessor=source.id, forked_at=branch.position)
 
 
 def _current_turn(archive: Database, conversation: int) -> int:

@@ -8,8 +8,17 @@ from spotter.audit.host import Host
 from spotter.audit.scene import Scene
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
-from spotter.events import AgentStarted, ContextReset, ConversationLeft, PromptSubmitted, Reply, ToolsCalled, TurnEnded
-from spotter.handoff import briefing, command, conversations, filing
+from spotter.events import (
+    AgentStarted,
+    CommandExpanded,
+    ContextReset,
+    ConversationLeft,
+    PromptSubmitted,
+    Reply,
+    ToolsCalled,
+    TurnEnded,
+)
+from spotter.handoff import briefing, command, conversations, dialogue, filing
 from spotter.handoff.conversations import Conversation
 from spotter.room import Room
 from spotter.store import notices
@@ -24,11 +33,15 @@ LATE_SECONDS = 300
 BLOATED_CHARS = 200_000
 BLOATED_SHARE = 2 / 3
 
+_MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | ConversationLeft
+
 
 class Keeper:
     def __init__(self, archive: Database, host: Host, background: Background) -> None:
         self.archive, self._host, self._background = archive, host, background
         self._latest_prompt = ("", "")
+        self._answered = ""
+        """The conversation whose agent has acted since its briefing. The transcript may not show that yet."""
         self._owed_since: dict[str, float] = {}
         # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
         background.start(lambda: filing.catch_up(archive, host, conversations.latest(archive, host.name)), after=0.5)
@@ -37,15 +50,17 @@ class Keeper:
         event = scene.event
         if isinstance(event, AgentStarted):
             return self._brief_sub_agent(scene, room)
+        if isinstance(event, ToolsCalled | TurnEnded):
+            self._answered = event.conversation
         is_owed = isinstance(event, ToolsCalled) and event.conversation in self._owed_since
-        if event.agent or not (
-            is_owed or isinstance(event, PromptSubmitted | TurnEnded | ContextReset | ConversationLeft)
-        ):
+        if event.agent or not (is_owed or isinstance(event, _MILESTONES)):
             return Reply()
         self.archive.follow_replacement()
         own = conversations.touch(self.archive, self._host.name, scene.workspace.project, event)
         pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
         self._background.start(lambda: filing.catch_up(self.archive, self._host, [own]), after=pause)
+        if typed := typed_commands.handoff(scene.own_command):
+            return self._on_command(scene, own, typed, room)
         match event:
             case PromptSubmitted():
                 return self._on_prompt(scene, own, event.prompt, room)
@@ -55,20 +70,24 @@ class Keeper:
                 _advise_clearing(scene, own)
             case ContextReset(is_cleared=True):
                 self.archive.update("conversations", own.id, awaits_briefing=True)
-                self._find_predecessor(own)
+                conversations.link_cleared(self.archive, self._host, own)
             case ContextReset():
                 return Reply(briefing.after_compaction(self._host))
         return Reply()
 
+    def _on_command(self, scene: Scene, own: Conversation, typed: tuple[str, str], room: Room) -> Reply:
+        self._catch_up(scene, conversations.latest(self.archive, own.host, own.project))
+        try:
+            result = command.run(self.archive, own, *typed)
+        except SpotterError as error:
+            result = f"Nothing was changed. {error}"
+        self._owed_since.pop(own.key, None)
+        return typed_commands.answer(result) if result else self._brief(scene, own, room, was_asked_for=True)
+
     def _on_prompt(self, scene: Scene, own: Conversation, prompt: str, room: Room) -> Reply:
-        if typed := typed_commands.handoff(prompt):
-            self._catch_up(scene, conversations.latest(self.archive, own.host, own.project))
-            try:
-                result = command.run(self.archive, own, *typed)
-            except SpotterError as error:
-                result = f"Nothing was changed. {error}"
-            self._owed_since.pop(own.key, None)
-            return typed_commands.answer(result) if result else self._brief(scene, own, room, was_asked_for=True)
+        if prompts.typed_command(prompt[:100]) == "handoff":  # Ours if its expansion follows, and it may say "off".
+            self._owed_since.setdefault(own.key, time.monotonic())
+            return Reply()
         if not prompts.is_machine_text(prompt):
             self._latest_prompt = own.key, prompt
         if not own.was_prompted and not prompts.is_own_command(prompt):
@@ -76,27 +95,36 @@ class Keeper:
             is_new = not (own.awaits_briefing or own.predecessor or scene.exchanges)
             if is_new and (offered := conversations.take_offer(self.archive, own)):
                 conversations.link(self.archive, own, offered)
+        if own.briefed_after is not None:
+            self._catch_up(scene, [own])
+            if dialogue.lost_its_briefing(self.archive, own, was_answered=self._answered == own.key):
+                conversations.link(self.archive, own, own.predecessor)
         return self._brief(scene, own, room)
 
-    def _find_predecessor(self, own: Conversation) -> None:
-        found = conversations.cleared_for(self.archive, self._host, own)
-        if found is not None:
-            conversations.link(self.archive, own, next((c.id for c in found if not c.is_withheld), None))
+    def _lineage(self, own: Conversation) -> list[Conversation]:
+        """First makes the links that the host could not tell before."""
+        found: list[Conversation] = []
+        while len(found) < len(found := conversations.lineage(self.archive, own.id)):
+            if found[-1].awaits_briefing and not found[-1].predecessor:
+                conversations.link_cleared(self.archive, self._host, found[-1])
+        return found
 
     def _brief(self, scene: Scene, own: Conversation, room: Room, was_asked_for: bool = False) -> Reply:
-        if own.awaits_briefing and not own.predecessor and not was_asked_for:
-            self._find_predecessor(own)
-        own, *earlier = conversations.lineage(self.archive, own.id)
+        own = conversations.get(self.archive, own.id) or own
+        own, *earlier = self._lineage(own) if own.awaits_briefing else [own]
         if own.awaits_briefing and not (own.predecessor and self._catch_up(scene, earlier)):
             return self._put_off(own, is_known=bool(own.predecessor))
         self._owed_since.pop(own.key, None)
         if not own.awaits_briefing or scene.patience.has_run_out:
             return Reply()
-        text, turns = briefing.for_successor(self.archive, self._host, earlier, room)
-        sql = "UPDATE conversations SET awaits_briefing = 0 WHERE id = ? AND awaits_briefing RETURNING 1"
-        if not self.archive.query(sql, own.id):  # A parallel tool call's hook was first.
+        text, turns = briefing.for_successor(self.archive, self._host, self._lineage(own)[1:], room)
+        is_with_prompt = text and not isinstance(scene.event, ToolsCalled)
+        after = dialogue.latest_turn(self.archive, own) if is_with_prompt else None
+        sql = "UPDATE conversations SET awaits_briefing = 0, briefed_after = ? WHERE id = ? AND awaits_briefing"
+        if not self.archive.query(f"{sql} RETURNING 1", after, own.id):  # A parallel tool call's hook was first.
             return Reply()
         if text:
+            self._answered = ""
             return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))
         if was_asked_for or any(conversation.was_prompted for conversation in earlier):
             return typed_commands.answer(
@@ -108,8 +136,8 @@ class Keeper:
     def _put_off(self, own: Conversation, is_known: bool) -> Reply:
         if own.key not in self._owed_since:
             self._owed_since[own.key] = time.monotonic()
-            cause = "is still being archived" if is_known else "cannot be told from a parallel one yet"
-            text = f"The conversation before this one {cause}. Its briefing follows with a later tool call or prompt."
+            cause = "is still being archived" if is_known else "is not known yet"
+            text = f"The conversation before this one {cause}. Any briefing comes with a later tool call or prompt."
             return Reply(f"{FROM_SPOTTER} {text}", (f"Spotter: {text}",))
         if is_known or time.monotonic() - self._owed_since[own.key] < LATE_SECONDS:
             return Reply()

@@ -79,8 +79,9 @@ class Document:
         return self._replacing(slice(0, 0), [heading, ""])
 
     def with_section(self, name: str, text: str) -> str:
-        lines, span = [*_contained(unix_lines(text).strip()).split("\n"), ""], self._span(name)
-        if self._heading(name):
+        own, span = self._heading(name), self._span(name, to_replace=True)
+        lines = [*_contained(unix_lines(text).strip(), own.level if own else 2).split("\n"), ""]
+        if own:
             return self._replacing(span, ["", *lines])
         gap = [""] * bool(span.start and self._lines[span.start - 1].strip())
         return self._replacing(span, [*gap, f"## {name.capitalize()}", "", *lines])
@@ -91,28 +92,32 @@ class Document:
     def _heading(self, name: str) -> _Heading | None:
         return next((h for h in self._headings if h.section == name and h is not self._title), None)
 
-    def _span(self, name: str) -> slice:
+    def _span(self, name: str, to_replace: bool = False) -> slice:
         own, end = self._heading(name), len(self._lines)
         if own is None and name != "symptom":
             return slice(end, end)
         start = own.end if own else self._title.end if self._title else 0
-        # A pasted shell comment or an underlined line of output reads as a heading too, but not as a sibling.
-        enders = (
-            h.start
-            for h in self._headings
-            if h.start >= start and (h.section or (own and h.level == own.level and h.end == h.start + 1))
-        )
-        return slice(start, next(enders, end))
+
+        def ends_it(heading: _Heading) -> bool:
+            # A pasted shell comment or an underlined line of output reads as a heading too, but not as a sibling.
+            if heading.section or (own and heading.level == own.level and heading.end == heading.start + 1):
+                return True
+            return to_replace and (own is None or heading.level <= own.level)  # In doubt, nothing is overwritten.
+
+        return slice(start, next((h.start for h in self._headings if h.start >= start and ends_it(h)), end))
+
+    def holds_whole(self, name: str, text: str) -> bool:
+        return "\n".join(self._lines[self._span(name, to_replace=True)]).strip() == text
 
 
 def unix_lines(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _contained(text: str) -> str:
+def _contained(text: str, level: int) -> str:
     """Text that would end its section, or swallow the next, goes into a code block."""
-    read = Document(f"## Symptom\n\n{text}\n\n## Cause\n\nend").content()
-    if (read.symptom, read.cause) == (text, "end"):
+    trial = Document(f"{'#' * level} Symptom\n\n{text}\n\n## Cause\n\nend")
+    if trial.holds_whole("symptom", text) and trial.holds_whole("cause", "end"):
         return text
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

@@ -12,6 +12,7 @@ from spotter.audit.workspace import Workspace
 from spotter.background import Background
 from spotter.events import Outcome, PromptSubmitted, Reply, ToolFailed, ToolsCalled
 from spotter.model import is_own_tool
+from spotter.notes.aims import aim_of
 from spotter.notes.library import Library
 from spotter.notes.matcher import MAX_NOTES, TEXT_CHARS, Matcher, Query
 from spotter.notes.shelf import Note, Places
@@ -122,7 +123,7 @@ def _is_addressed_elsewhere(prompt: str) -> bool:
 def _read_closely(outcome: Outcome, was_announced: bool) -> Outcome:
     output = plain(head_and_tail(outcome.output, TEXT_CHARS))
     # Agents pipe a command's errors into `tail`, whose exit status then hides the failure.
-    is_hidden = outcome.kind == "shell" and "2>&1 |" in outcome.action and trouble_lines(output)
+    is_hidden = outcome.kind == "shell" and "2>&1 |" in outcome.action and aim_of(outcome) and trouble_lines(output)
     return replace(outcome, output=output, state="failed" if was_announced or is_hidden else outcome.state)
 
 
@@ -153,5 +154,5 @@ def _suggest_recording(scene: Scene, struggle: Struggle) -> Reply:
         f"{FROM_SPOTTER} The same failure occurred {struggle.failures} times before this call succeeded, and no "
         "saved note covers it. If it was a trap that could recur, its symptom, cause and resolution can be kept "
         f"with {scene.host.own_tool('notes_record')}.",
-        (f"Spotter suggested recording a note: one failure took {struggle.failures + 1} attempts",),
+        (f"Spotter suggested recording a note: the same failure occurred {struggle.failures} times",),
     )

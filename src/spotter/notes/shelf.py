@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -38,24 +38,29 @@ class Places:
         return self.home / "notes" if scope == "personal" else self.project / ".spotter" / "notes"
 
     def holds(self, scope: Scope, path: Path) -> bool:
-        """Whether `path` really lies in that folder. A clone's links may lead anywhere, so none counts."""
+        """Whether `path` really lies in that folder."""
         if scope == "personal":
             return _real(path).is_relative_to(_real(self.folder(scope)))
-        return _real(path).is_relative_to(_real(self.project) / self.folder(scope).relative_to(self.project))
+        return self.stays_in(self.folder(scope), path)
+
+    def stays_in(self, folder: Path, path: Path) -> bool:
+        """For a folder inside the project, no link on the way to it counts either."""
+        return _real(path).is_relative_to(_real(self.project) / folder.relative_to(self.project))
 
 
 class Shelf:
     def __init__(self, places: Places) -> None:
         self.places, self._disk = places, Disk()
         self._notes: dict[Path, Note] = {}
+        inside = (path for path in map(_expanded, places.others) if not path.is_absolute() and ".." not in path.parts)
+        self._cloned = {places.folder("project"), *(places.project / path for path in inside)}
         for label, folder in self._folders().items():
-            for path in self._disk.markdown_files(folder):
+            allows = partial(self._allows, folder)
+            for path in self._disk.markdown_files(folder, allows) if allows(folder) else ():
                 parts = path.relative_to(folder).with_suffix("").parts
                 if path.name.lower() == "readme.md" or any(part.startswith(".") for part in parts):
                     continue
-                if label == "project" and not places.holds("project", path):
-                    self._disk.report(path, "is reached through a link out of its folder. Put the file itself there.")
-                elif _real(path) not in self._notes and (content := self._read(path)):
+                if _real(path) not in self._notes and (content := self._read(path)):
                     self._notes[_real(path)] = Note("/".join((label, *parts)), path, content)
         self.notes = tuple(self._notes.values())
         self.problems = [f"{problem.path} {problem.message}" for problem in self._disk.problems]
@@ -73,6 +78,14 @@ class Shelf:
         if not found:
             raise SpotterError(f"There is no note {clip(note_id, 200)!r}. List or search the notes for their ids.")
         return found[0]
+
+    def _allows(self, folder: Path, path: Path) -> bool:
+        """A clone's links may lead anywhere. Those in the user's own folders are theirs."""
+        if folder not in self._cloned or self.places.stays_in(folder, path):
+            return True
+        if self._disk.is_dir(path) or path.suffix == ".md":
+            self._disk.report(path, "is a link out of its folder, and is not followed. Put the notes themselves there.")
+        return False
 
     def _folders(self) -> dict[str, Path]:
         folders = {"project": self.places.folder("project"), "personal": self.places.folder("personal")}

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-import shlex
 from dataclasses import dataclass, field
 
 from spotter.events import Outcome
+from spotter.notes.aims import Aim, aim_of, only_looks
 from spotter.notes.trouble import trouble_lines
 
 FAILURES = 3
@@ -15,23 +15,12 @@ CALLS_APART = 40
 _VARYING = re.compile(
     r"\b(?:0x)?[0-9a-f]{7,}\b|\d+(?:[.:]\d+)+|\b\d+ ?(?:ms|s)\b|\d{4,}|(?<=:)\d+|(?<=line )\d+|/tmp/\S+"
 )
-_SEPARATORS = frozenset("&|;()\n")
-_ASSIGNMENT = re.compile(r"\w+=")
-_REDIRECT = re.compile(r"\d?[<>]+&?\s*[^\s;&|]+")
-_WRAPPERS = frozenset({"sudo", "env", "time", "timeout", "nice", "command", "exec", "do", "then"})
-_CHORES = frozenset(
-    """cd ls cat echo printf export source . set sleep wait date head tail tee grep rg wc sort uniq cut sed awk true
-    test [ which find pwd done fi""".split()  # noqa: SIM905
-)
-_ONLY_ASKS = frozenset({"--help", "-h", "--version", "--dry-run", "--collect-only"})
-
-_Aim = frozenset[tuple[str, ...]]
 
 
 @dataclass
 class Struggle:
     signature: str
-    aims: set[_Aim] = field(default_factory=set)
+    aims: set[Aim] = field(default_factory=set)
     failures: int = 0
     last_call: int = 0
     last_action: str = ""
@@ -50,11 +39,11 @@ class Struggles:
     def follow(self, outcome: Outcome, has_note: bool = False) -> Struggle | None:
         """The struggle that this call ends, if it was a real one that no note covers."""
         self._calls += 1
-        aim = _aim(outcome)
+        aim = aim_of(outcome)
         self._open = {key: s for key, s in self._open.items() if self._calls - s.last_call <= CALLS_APART}
         for struggle in self._open.values():
             is_retry = _without_pause(outcome.action) in ("", struggle.last_action)
-            struggle.took_work |= not is_retry
+            struggle.took_work |= not is_retry and not only_looks(outcome)
         if outcome.state == "failed" and aim and (signature := _signature(outcome.output)):
             struggle = self._open.pop(signature, Struggle(signature))
             self._open = dict([*self._open.items(), (signature, struggle)][-REMEMBERED:])
@@ -76,31 +65,3 @@ def _signature(output: str) -> str:
 
 def _without_pause(command: str) -> str:
     return re.sub(r"\bsleep [\d.]+\w?\s*(?:&&|;)?", "", command).strip()
-
-
-def _aim(outcome: Outcome) -> _Aim:
-    """What a call tries to do, whatever its options: each program that it runs, with its first two arguments."""
-    if outcome.kind != "shell":
-        return frozenset({(outcome.tool,)} if outcome.kind == "mcp" else ())
-    aims = set()
-    for words in _commands(outcome.action):
-        while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
-            words.pop(0)
-        if words and words[0] not in _CHORES and _ONLY_ASKS.isdisjoint(words):
-            aims.add((words[0].rpartition("/")[2], *[word for word in words[1:] if not word.startswith("-")][:2]))
-    return frozenset(aims)
-
-
-def _commands(line: str) -> list[list[str]]:
-    lexer = shlex.shlex(_REDIRECT.sub(" ", line[:4000]), posix=True, punctuation_chars="".join(_SEPARATORS))
-    lexer.whitespace, lexer.whitespace_split = " \t\r", True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if _SEPARATORS.issuperset(word):
-                commands.append([])
-            else:
-                commands[-1].append(word)
-    except ValueError:  # A quote left open, as in a here-document.
-        return [[line]]
-    return commands

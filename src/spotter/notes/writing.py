@@ -27,7 +27,8 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 def record(places: Places, scope: Scope, title: str, symptom: str, cause: str, resolution: str) -> Note:
     """Never replaces a note. Recording the very same one again changes nothing."""
     sections = {"symptom": symptom, "cause": cause, "resolution": resolution}
-    text = _edited("", {"title": title} | {name: text for name, text in sections.items() if name != "cause" or text})
+    # The title comes last: by itself, one such as "Fix" would pass for a section.
+    text = _edited("", {name: text for name, text in sections.items() if name != "cause" or text} | {"title": title})
     folder, name = places.folder(scope), _file_name(title)
     with _writing(places, scope, folder):
         folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from spotter.text import valid_unicode
 BUSY_SECONDS = 2.0
 IMPATIENT_SECONDS = 0.05
 OPEN_SECONDS = 10.0
+WAL_BYTES = 8 * 1024 * 1024
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 log = logging.getLogger(__name__)
 Value = str | int | float | bytes | None
@@ -126,6 +127,8 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():  # Opening and closing a live file would drop this process's locks on it.
+            for suffix in ("-wal", "-shm"):  # Those of a deleted file, which other processes may still hold.
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
         connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
@@ -133,7 +136,14 @@ class Database:
         if version > len(self._migrations):
             connection.close()
             raise SpotterError(f"{self.path} was written by a newer Spotter and is left alone. Update Spotter.")
-        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+        if version == 0:  # So that the file shrinks again. Only an empty one can be told.
+            connection.execute("PRAGMA auto_vacuum = FULL")
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = NORMAL",
+            "secure_delete = ON",
+            f"journal_size_limit = {WAL_BYTES}",
+        ):
             connection.execute(f"PRAGMA {pragma}")
         for number, script in enumerate(self._migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")

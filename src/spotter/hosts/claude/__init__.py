@@ -25,6 +25,6 @@ class Claude:
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(entries.entries)
 
-    def predecessor(self, conversation: str, nearby: Collection[str], elsewhere: Collection[str]) -> str:
+    def predecessor(self, conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str:
         """A window keeps its relay across `/clear`."""
         return ""

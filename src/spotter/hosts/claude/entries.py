@@ -9,13 +9,13 @@ from typing import Any
 
 from spotter.audit.prompts import is_machine_text
 from spotter.catalog.disk import table, tables
-from spotter.entries import Called, Compacted, Entry, Returned, Said, TurnBegan
+from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.jsonl import parse_object, text_of
 
 SAVED_OUTPUT_BYTES = 16 * 1024 * 1024
 
-_NOT_SAID = ("<command-name>", "<local-command-", "[Request interrupted")
-_OWN_SHELL = ("<bash-input>", "<bash-stdout>", "<bash-stderr>")
+_NOT_SAID = ("<command-name>", "<local-command-")
+_OWN_SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
 _TYPED = re.compile(
     r"<command-message>.*?<command-name>(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?", re.S
 )
@@ -27,6 +27,8 @@ _SAVED = re.compile(
 def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
     row = parse_object(line) if b'"uuid"' in line else {}
     key, message, attachment = str(row.get("uuid")), table(row.get("message")), table(row.get("attachment"))
+    if (source := table(row.get("forkedFrom")).get("sessionId")) and not row.get("parentUuid"):
+        yield Branched(0, str(source))  # The turns are copied, so only what the source continues is missing.
     if row.get("subtype") == "compact_boundary":
         yield Compacted()
     elif any(row.get(flag) for flag in ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage")):
@@ -46,15 +48,24 @@ def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
 
 
 def _from_user(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
-    if not text or text.startswith(_NOT_SAID):
-        return
-    if is_machine_text(text) or text.startswith(_OWN_SHELL):
-        yield from (Called(key, "host", "", 0), Returned(key, text, len(text)))
-        return
-    if turn:
-        yield turn
-    typed = _TYPED.match(text)
-    yield Said(key, "user", " ".join(filter(None, typed.groups())) if typed else text)
+    if text.startswith("[Request interrupted"):
+        yield Interrupted()
+    elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
+        yield from _from_host(key, text)
+    elif text and not text.startswith(_NOT_SAID):
+        if turn:
+            yield turn
+        yield from _from_host(key, text) if is_machine_text(text) else [Said(key, "user", _as_typed(text))]
+
+
+def _from_host(key: str, text: str) -> list[Entry]:
+    return [Called(key, "host", "", 0), Returned(key, text, len(text))]
+
+
+def _as_typed(text: str) -> str:
+    if command := _TYPED.match(text):
+        return " ".join(filter(None, command.groups()))
+    return f"!{shell[1]}" if (shell := _OWN_SHELL.match(text)) else text
 
 
 def _from_agent(key: str, message: dict[str, Any]) -> Iterator[Entry]:

@@ -39,6 +39,8 @@ def parse(payload: Mapping[str, object]) -> Event | None:
     match text("event"):
         case "UserPromptSubmit":
             return events.PromptSubmitted(prompt=text("prompt"), **common)
+        case "UserPromptExpansion":
+            return events.CommandExpanded(prompt=text("prompt"), **common)
         case "PostToolBatch":
             reports = tuple(_objects(text("calls")))
             return events.ToolsCalled(calls=tuple(map(_call, reports)), reports=reports, **common)

@@ -8,6 +8,7 @@ from spotter.catalog.disk import table
 from spotter.events import Outcome, OutcomeState, ToolsCalled
 from spotter.hosts.jsonl import text_of
 
+_READS = ("Read", "Grep", "Glob")
 _EXIT_CODE = re.compile(r"Exit code \d+\n?")
 _SCHEMA_ADVICE = "\n\nThis tool's input schema was not in your prompt"
 _DID_NOT_FINISH = re.compile(
@@ -26,7 +27,7 @@ def read(call: dict[str, Any]) -> Outcome:
     return Outcome(
         id=str(call.get("tool_use_id") or ""),
         tool=tool,
-        kind="shell" if is_shell else "mcp" if tool.startswith("mcp__") else "other",
+        kind="shell" if is_shell else "mcp" if tool.startswith("mcp__") else "read" if tool in _READS else "other",
         action=str(arguments.get("command")) if is_shell else f"{tool} {json.dumps(arguments, ensure_ascii=False)}",
         output=output,
         state=state,

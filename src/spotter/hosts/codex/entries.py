@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table
-from spotter.entries import Called, Compacted, Entry, Returned, Said, TurnBegan
+from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.codex import outcomes
 from spotter.hosts.jsonl import parse_object, text_of
 
@@ -19,18 +19,27 @@ def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
     payload = table(row.get("payload"))
     if row.get("type") == "compacted":
         yield Compacted()
+    elif row.get("type") == "session_meta" and (base := table(payload.get("history_base"))):
+        yield Branched(_number(base.get("end_ordinal_exclusive")), str(payload.get("forked_from_id") or ""))
+    elif payload.get("type") == "turn_aborted":
+        yield Interrupted()
     elif row.get("type") == "response_item":
         yield from _from_model(payload)
     elif payload.get("type") == "item_completed":
         item = table(payload.get("item"))
         key, text = f"item {payload.get('turn_id')} {item.get('id')}", text_of(item.get("content"))
         if item.get("type") == "UserMessage":
-            yield TurnBegan(str(payload.get("turn_id")), str(row.get("timestamp") or ""))
+            at = str(row.get("timestamp") or "")
+            yield TurnBegan(str(payload.get("turn_id")), at, position=_number(row.get("ordinal")))
             yield Said(key, "user", text)
         elif item.get("type") == "AgentMessage" and text:
             yield Said(key, "agent", text)
         elif outcome := outcomes.read(item):
             yield from (Called(key, outcome.tool, outcome.action, 0), Returned(key, outcome.output, 0))
+
+
+def _number(value: object) -> int:
+    return value if isinstance(value, int) else 0
 
 
 def _from_model(item: dict[str, Any]) -> Iterator[Entry]:

@@ -1,6 +1,7 @@
 """How tool calls ended. Only the rollout says so, and a failed MCP call has no hook at all."""
 
 import json
+import re
 import time
 from itertools import islice, takewhile
 from pathlib import Path
@@ -14,6 +15,7 @@ RECENT_CALLS = 6
 # The rollout has its own writer, which is usually some milliseconds ahead of the hook.
 PAUSES = (0.005, 0.02, 0.05)
 
+_TURN_END = re.compile(rb'"(?:task_complete|turn_aborted)"')
 _STATES: dict[str, OutcomeState] = {"completed": "succeeded", "failed": "failed"}
 
 
@@ -53,9 +55,8 @@ def read(item: dict[str, Any]) -> Outcome | None:
 
 
 def _recent(rollout: Path) -> list[Outcome]:
-    lines = takewhile(
-        lambda line: b'"task_started"' not in line[:200], lines_backwards(rollout, rollout.stat().st_size)
-    )
+    # Back to the last turn's end, not this one's start: a slow command may have finished in between.
+    lines = takewhile(lambda line: not _TURN_END.search(line[:200]), lines_backwards(rollout, rollout.stat().st_size))
     rows = (parse_object(line) for line in lines if b'"item_completed"' in line[:200])
     found = (read(table(table(row.get("payload")).get("item"))) for row in rows)
     return list(islice(filter(None, found), RECENT_CALLS))[::-1]

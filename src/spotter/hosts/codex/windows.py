@@ -19,13 +19,13 @@ _LAST_REQUEST = """SELECT id, process_uuid, feedback_log_body FROM logs
     WHERE thread_id = ? AND feedback_log_body LIKE 'app_server.request{%' ORDER BY id DESC LIMIT 1"""
 
 
-def predecessor(conversation: str, nearby: Collection[str], elsewhere: Collection[str]) -> str | None:
+def predecessor(conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:
     requests = _last_requests([conversation, *nearby])
     if own := requests.pop(conversation, None):
         in_window = [(row, thread) for thread, (row, window) in requests.items() if window == own[1]]
         return max(in_window)[1] if in_window else ""
     loaded = {lock.stem for lock in (codex_home() / "thread-writer-locks").glob("[!.]*.lock")}
-    others = loaded - {conversation, *elsewhere}
+    others = loaded - {conversation, *ruled_out}
     if conversation not in loaded or not _is_young(conversation):
         return None
     if others.isdisjoint(nearby):
