@@ -2,11 +2,15 @@
 
 import json
 import re
+import sqlite3
+import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
 from rig.mock_responses import call, code, say, shell
+from rig.run_claude import Tui
 from rig.sandbox import PROGRAMS, wait_until, write
 
 
@@ -120,3 +124,42 @@ def test_quick_clears_in_one_window_are_briefed_at_once(new_window, codex_models
             clear(tui)
         ask(tui, codex_models, "go on")
     assert re.findall(r"User:\n> (.*)", codex_models.hints()[0]) == ["Two", "One"]
+
+
+@pytest.fixture(params=["own process", "shared server"])
+def any_window(request, box, codex, new_window):
+    if request.param == "own process":
+        yield new_window
+        return
+    address, quiet = f"unix://{box.root / 'socket'}", subprocess.DEVNULL
+    command = [codex.binary, "app-server", "--listen", address]
+    with subprocess.Popen(command, cwd=codex.project, env=codex.env, stdout=quiet, stderr=quiet) as server:
+        try:
+            wait_until((box.root / "socket").exists)
+            command = [codex.binary, "--remote", address, "--dangerously-bypass-hook-trust"]
+            yield lambda: Tui(command, codex.project, codex.env | {"TERM": "xterm-256color"}, ready="Ask Codex")
+        finally:
+            server.kill()
+
+
+def test_a_long_conversation_is_found_after_the_log_has_forgotten_its_window(box, codex, any_window, codex_models):
+    def log(sql, *values):
+        with closing(sqlite3.connect(next(codex.codex_home.glob("logs_*.sqlite")), timeout=10)) as db, db:
+            return db.execute(sql, values).fetchall()
+
+    def is_placed():
+        ask(tui, codex_models, "My matter")
+        return box.rows("SELECT key FROM conversations WHERE id = 1 AND window_id != ''", file="archive.db")
+
+    starts = "FROM logs WHERE thread_id IS NOT NULL AND feedback_log_body LIKE 'app_server.request{%'"
+    with any_window() as tui:
+        (own,) = wait_until(is_placed, 60)
+        with any_window() as parallel:
+            ask(parallel, codex_models, "A parallel matter")
+            wait_until(lambda: len(log(f"SELECT DISTINCT thread_id {starts}")) == 2)
+            log(f"DELETE {starts} AND thread_id = ?", own["key"])  # As after a thousand more rows.
+            clear(tui)
+            wait_until(lambda: len(log(f"SELECT DISTINCT thread_id {starts}")) == 2)
+            ask(tui, codex_models, "go on")
+    (briefing,) = codex_models.hints()
+    assert ("> My matter" in briefing, "parallel matter" in briefing) == (True, False)

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from spotter.catalog.sources import Discoverer, Offered
 from spotter.entries import Entry
 from spotter.events import Call, Event, Outcome, Reply, ToolsCalled
 from spotter.model import Exchange, Tool
+
+
+class Sighting(NamedTuple):
+    """When a conversation was last seen, and what `Host.window` last said of it."""
+
+    at: float
+    window: str
 
 
 class Listing(Protocol):
@@ -53,7 +60,11 @@ class Host(Discoverer, Protocol):
 
     def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]: ...
 
-    def predecessor(self, conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:
+    def window(self, conversation: str) -> str:
+        """Where it is open, if `predecessor` needs that and the host can tell now."""
+        ...
+
+    def predecessor(self, conversation: str, nearby: Mapping[str, Sighting], ruled_out: Collection[str]) -> str | None:
         """Which of this project's conversations a cleared one replaced, if another relay served that.
 
         Empty if none of them, and None if that is not known yet.

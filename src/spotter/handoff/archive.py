@@ -20,6 +20,7 @@ CREATE TABLE conversations (
     key TEXT NOT NULL,
     project TEXT NOT NULL,
     relay TEXT NOT NULL,
+    window_id TEXT NOT NULL DEFAULT '',
     seen_at REAL NOT NULL,
     transcript TEXT,
     read_to INTEGER NOT NULL DEFAULT 0,

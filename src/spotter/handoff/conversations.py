@@ -4,7 +4,7 @@ import os
 import time
 from dataclasses import dataclass
 
-from spotter.audit.host import Host
+from spotter.audit.host import Host, Sighting
 from spotter.events import Event
 from spotter.store.database import Database, Value
 
@@ -20,6 +20,7 @@ class Conversation:
     key: str
     project: str
     relay: str
+    window_id: str
     seen_at: float
     transcript: str | None
     read_to: int
@@ -76,6 +77,12 @@ def lineage(archive: Database, number: int | None) -> list[Conversation]:
     return list(found.values())
 
 
+def note_window(archive: Database, host: Host, key: str) -> None:
+    if window := host.window(key):
+        sql = "UPDATE conversations SET window_id = ? WHERE host = ? AND key = ? AND window_id != ?"
+        archive.query(sql, window, host.name, key, window)
+
+
 def link_cleared(archive: Database, host: Host, own: Conversation) -> None:
     """Links `own` to what it replaced in its window, if the host can tell by now."""
     if (found := _cleared_for(archive, host, own)) is None:
@@ -97,7 +104,8 @@ def _cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conve
         return [same_relay]
     gone = {c.key for c in others if c.cleared_at > max(c.seen_at, time.time() - JUST_CLEARED_SECONDS)}
     ruled_out = gone | {c.key for c in others if c.project != own.project}
-    key = host.predecessor(own.key, nearby, ruled_out) if nearby else ""
+    sightings = {key: Sighting(c.seen_at, c.window_id) for key, c in nearby.items()}
+    key = host.predecessor(own.key, sightings, ruled_out) if nearby else ""
     return None if key is None else [nearby[key]] if key else []
 
 

@@ -30,6 +30,8 @@ WAIT_SECONDS = 2.0
 WRITTEN_SECONDS = 0.3
 # After this long, a briefing would only disturb the work that has begun without it.
 LATE_SECONDS = 300
+# How often to ask which window this is. A host may know it late, and forget it soon.
+WINDOW_SECONDS = 2
 BLOATED_CHARS = 200_000
 BLOATED_SHARE = 2 / 3
 
@@ -40,6 +42,7 @@ class Keeper:
     def __init__(self, archive: Database, host: Host, background: Background) -> None:
         self.archive, self._host, self._background = archive, host, background
         self._latest_prompt = ("", "")
+        self._window_due = 0.0
         self._answered = ""
         """The conversation whose agent has acted since its briefing. The transcript may not show that yet."""
         self._owed_since: dict[str, float] = {}
@@ -52,6 +55,12 @@ class Keeper:
             return self._brief_sub_agent(scene, room)
         if isinstance(event, ToolsCalled | TurnEnded):
             self._answered = event.conversation
+        if time.monotonic() > self._window_due:
+            self._window_due = time.monotonic() + WINDOW_SECONDS
+            self._background.start(
+                lambda: conversations.note_window(self.archive, self._host, event.conversation),
+                after=HOST_FIRST_SECONDS,
+            )
         is_owed = isinstance(event, ToolsCalled) and event.conversation in self._owed_since
         if event.agent or not (is_owed or isinstance(event, _MILESTONES)):
             return Reply()

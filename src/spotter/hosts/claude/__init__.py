@@ -25,6 +25,9 @@ class Claude:
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(entries.entries)
 
+    def window(self, conversation: str) -> str:
+        """A window keeps its relay across `/clear`, so nothing more is needed."""
+        return ""
+
     def predecessor(self, conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str:
-        """A window keeps its relay across `/clear`."""
         return ""

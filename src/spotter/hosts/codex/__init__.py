@@ -22,6 +22,7 @@ class Codex:
     exchanges = staticmethod(rollout.exchanges)
     agent_task = staticmethod(rollout.agent_task)
     entries = staticmethod(entries.entries)
+    window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
 
     def startup_folder(self) -> None:

@@ -1,29 +1,65 @@
 """Which conversation a `/clear` replaced. No hook says, and one process may serve many windows.
 
-Codex's log ties each thread to its window's connection, but is written up to ten seconds late.
+Codex's log ties a thread to its window's connection. But it is written up to ten seconds late, and keeps only a
+thread's last thousand rows, so the archive remembers what it said.
 """
 
 import re
 import sqlite3
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass
 
+from spotter.audit.host import Sighting
 from spotter.judge.codex_exec import codex_home
 
 # A cleared thread stays loaded for a minute.
 SURELY_LOADED_SECONDS = 45
 
 _CONNECTION = re.compile(r"app_server\.connection_id=(\d+)")
-_LAST_REQUEST = """SELECT id, process_uuid, feedback_log_body FROM logs
-    WHERE thread_id = ? AND feedback_log_body LIKE 'app_server.request{%' ORDER BY id DESC LIMIT 1"""
+_LAST_ROW = "SELECT process_uuid FROM logs WHERE thread_id = ? ORDER BY id DESC LIMIT 1"
+_LAST_REQUEST = """SELECT ts, feedback_log_body FROM logs WHERE thread_id = ? AND process_uuid = ?
+    AND feedback_log_body LIKE 'app_server.request{%' ORDER BY id DESC LIMIT 1"""
 
 
-def predecessor(conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:
-    requests = _last_requests([conversation, *nearby])
-    if own := requests.pop(conversation, None):
-        in_window = [(row, thread) for thread, (row, window) in requests.items() if window == own[1]]
-        return max(in_window)[1] if in_window else ""
+@dataclass(frozen=True)
+class _Trace:
+    process: str
+    window: str = ""
+    opened_at: float = 0
+
+
+def window(conversation: str) -> str:
+    trace = _traces([conversation]).get(conversation)
+    return trace.window if trace else ""
+
+
+def predecessor(conversation: str, nearby: Mapping[str, Sighting], ruled_out: Collection[str]) -> str | None:
+    traces = _traces([conversation, *nearby])
+    own = traces.get(conversation)
+    if own and own.window:
+        for _, thread, place in sorted(
+            (_placed(key, traces.get(key), seen) for key, seen in nearby.items()), reverse=True
+        ):
+            if place == own.window:
+                return thread
+            if place == own.process:  # It may have been in any of that process's windows.
+                break
+        else:
+            return ""
+    return _only_other_loaded(conversation, nearby, ruled_out)
+
+
+def _placed(thread: str, trace: _Trace | None, seen: Sighting) -> tuple[float, str, str]:
+    """When it was last in use, and its window or at least its process."""
+    if trace is None:
+        return seen.at, thread, seen.window
+    remembered = seen.window if seen.window.startswith(f"{trace.process}/") else trace.process
+    return max(seen.at, trace.opened_at), thread, trace.window or remembered
+
+
+def _only_other_loaded(conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:
     loaded = {lock.stem for lock in (codex_home() / "thread-writer-locks").glob("[!.]*.lock")}
     others = loaded - {conversation, *ruled_out}
     if conversation not in loaded or not _is_young(conversation):
@@ -33,20 +69,27 @@ def predecessor(conversation: str, nearby: Collection[str], ruled_out: Collectio
     return others.pop() if len(others) == 1 else None
 
 
-def _last_requests(threads: list[str]) -> dict[str, tuple[int, tuple[str, str]]]:
-    """By thread: the log's row, and the window that it came from."""
+def _traces(threads: list[str]) -> dict[str, _Trace]:
     found = {}
     for path in sorted(codex_home().glob("logs_*.sqlite"), key=lambda path: (len(path.name), path.name))[-1:]:
+        address = f"{path.absolute().as_uri()}?mode=ro"
         # Another format gives no answer, which the caller tells the user.
-        with (
-            suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", 0.2, uri=True)) as log,
-        ):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, 0.2, uri=True)) as log:
             for thread in threads:
-                row = log.execute(_LAST_REQUEST, (thread,)).fetchone()
-                if row and row[1] and (connection := _CONNECTION.search(row[2])):
-                    found[thread] = row[0], (row[1], connection[1])
+                if trace := _trace(log, thread):
+                    found[thread] = trace
     return found
+
+
+def _trace(log: sqlite3.Connection, thread: str) -> _Trace | None:
+    (process,) = log.execute(_LAST_ROW, (thread,)).fetchone() or (None,)
+    if not process:
+        return None
+    at, request = log.execute(_LAST_REQUEST, (thread, process)).fetchone() or (0, "")
+    if 'rpc.transport="in-process"' in request:  # The process is the window.
+        return _Trace(process, process, at)
+    connection = _CONNECTION.search(request)
+    return _Trace(process, f"{process}/{connection[1]}", at) if connection else _Trace(process)
 
 
 def _is_young(thread: str) -> bool:
