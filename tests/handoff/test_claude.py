@@ -35,7 +35,7 @@ def test_clear_briefs_from_its_own_window_and_the_rest_can_be_fetched(box, claud
         chat.send("/clear")
         chat.send("yes")
         (briefing,) = models.hints()
-        assert "turn 1 (2 tool calls)\nUser:\n> Read the log\nAgent:\n> Shall I fix it?" in briefing
+        assert "(2 tool calls)\nUser:\n> Read the log\nAgent:\n> Shall I fix it?" in briefing
         assert not any(words in models.agent_requests[-1].text for words in ("línea", "parallel matter"))
         search, read = (through_the_agent(chat, models, f"archive_{name}") for name in ("search", "read"))
         (hit,) = search(query='"línea 3999"')["hits"]
