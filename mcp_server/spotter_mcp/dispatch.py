@@ -34,7 +34,10 @@ class Dispatcher:
             params = member(message, "params")
             if message.get("method") == "tools/call":
                 self._waiting[message["id"]] = Patience(member(params, "arguments").get("patience", 10))
-                pool.submit(self._call, message["id"], params)
+                if member(params, "arguments").get("unseen"):  # The host did not wait, so we keep the order.
+                    self._call(message["id"], params)
+                else:
+                    pool.submit(self._call, message["id"], params)
             elif message.get("method") == "notifications/cancelled":
                 self._waiting.get(params.get("requestId"), Patience()).give_up()
             elif "id" in message:  # The relay's ping, which tells it that we have started.

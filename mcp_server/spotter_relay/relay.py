@@ -30,6 +30,11 @@ class Call(NamedTuple):
     is_hook: bool
     deadline: float
 
+    @property
+    def is_unseen(self) -> bool:
+        """The host reads no answer to such a hook, but complains of a late one."""
+        return self.is_hook and bool(member(member(self.message, "params"), "arguments").get("unseen"))
+
     def for_worker(self) -> Message:
         """A hook is told how much of its time is left, and what the host attached to the call."""
         if not self.is_hook:
@@ -108,9 +113,11 @@ class Relay:
             self._supervisor.dismiss_worker_if_outdated()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
-        self._calls[message["id"]] = Call(message, is_hook, deadline)
+        self._calls[message["id"]] = call = Call(message, is_hook, deadline)
+        if call.is_unseen:
+            self._answer({"id": message["id"], "result": text_result("")})
         if self._supervisor.worker and self._starting_since is None:
-            self._supervisor.worker.send(self._calls[message["id"]].for_worker())
+            self._supervisor.worker.send(call.for_worker())
 
     def _from_worker(self, message: Message | None) -> None:
         worker = self._supervisor.worker
@@ -124,8 +131,7 @@ class Relay:
         elif "method" not in message and message.get("id") in self._calls:
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
-            else:
-                del self._calls[message["id"]]
+            elif not self._calls.pop(message["id"]).is_unseen:
                 self._answer(message)
 
     def _expire_calls(self) -> None:
@@ -158,9 +164,11 @@ class Relay:
 
     def _answer_for_worker(self, key: int | str, outage: Outage) -> None:
         call = self._calls.pop(key)
+        if call.is_unseen:
+            return
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
-        elif outage.kind in self._told or member(member(call.message, "params"), "arguments").get("unseen"):
+        elif outage.kind in self._told:
             result = text_result("")
         else:
             self._told.add(outage.kind)

@@ -4,8 +4,7 @@ import json
 import re
 import sqlite3
 import subprocess
-import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -99,6 +98,11 @@ def test_a_fork_keeps_its_history_and_a_revert_drops_a_turn(new_window, codex_mo
         ask(tui, codex_models, "go on")
         return next((hint for hint in codex_models.hints() if "The latest exchange" in hint), "")
 
+    def is_browsing():
+        tui.keys("Escape")  # It takes two, and one that comes as the turn ends is swallowed.
+        with suppress(TimeoutError):
+            return tui.wait_for("Browsing transcript", timeout=2)
+
     with new_window() as tui:
         ask(tui, codex_models, "The plan")
         tui.submit("/fork")
@@ -107,9 +111,8 @@ def test_a_fork_keeps_its_history_and_a_revert_drops_a_turn(new_window, codex_mo
         tui.wait_for("(?i)forked from")
         ask(tui, codex_models, "Good step")
         ask(tui, codex_models, "Bad step")
-        for key in ("Escape", "Escape", "Enter"):
-            tui.keys(key)
-            time.sleep(1)
+        wait_until(is_browsing)
+        tui.keys("Enter")
         tui.wait_for("reverted")
         tui.keys("C-u")
         ask(tui, codex_models, "Better step")

@@ -39,6 +39,16 @@ def test_the_first_hook_waits_for_a_starting_worker(box):
         assert "release-notes" in relay.prompt(WANTS_RELEASE)["hookSpecificOutput"]["additionalContext"]
 
 
+def test_a_hook_that_nobody_reads_never_waits_and_still_arrives(box):
+    gate = box.root / "gate"
+    python = fake_python(box, f'until [ -e "{gate}" ]; do sleep 0.05; done; exec "{sys.executable}" "$@"')
+    with RelayClient(box, SPOTTER_WORKER_PYTHON=python) as relay:
+        assert relay.hook("SessionEnd", unseen=True, patience=600) == {}
+        write(gate, "")
+        relay.prompt(ORDINARY, patience=60)
+    assert box.rows("SELECT hook FROM hooks_seen ORDER BY seen_at")[0] == {"hook": "ConversationLeft"}
+
+
 def test_a_worker_that_always_crashes_is_reported_once(box):
     with RelayClient(box, SPOTTER_WORKER_PYTHON=fake_python(box, "echo broken >&2; exit 3")) as relay:
         replies = [relay.prompt(WANTS_RELEASE) for _ in range(4)]
