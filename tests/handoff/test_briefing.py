@@ -160,3 +160,12 @@ def test_how_each_turn_ended(window):
     text = window.say("go on")
     assert "> Drop the table\nIt got no answer. The user may have withdrawn it." in text
     assert all(part in text for part in ("> Migrate\nThe user interrupted", "> Three bugs", "> !make"))
+
+
+def test_a_clear_that_no_worker_heard_of_is_not_confused_with_a_resume(window):
+    window.say("The plan")
+    window.begin()
+    assert "> The plan" in window.say("go on")
+    window.begin()
+    window.record("Last week's matter")
+    assert window.say("go on") == ""

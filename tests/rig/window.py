@@ -15,7 +15,7 @@ class Window(Conversation):
         self._box, self._relay = box, uuid.uuid4().hex
         super().__init__(Watcher(HOSTS["claude"], box.spotter_home), box.project)
         self.tools = Tools(self.watcher)
-        self._begin()
+        self.begin()
 
     def hook(self, event, **fields):
         os.environ["SPOTTER_RELAY_ID"] = self._relay
@@ -43,10 +43,10 @@ class Window(Conversation):
 
     def clear(self):
         self.hook("SessionEnd")
-        self._begin()
+        self.begin()
         self.hook("SessionStart", source="clear")
 
-    def _begin(self):
+    def begin(self):
         self._common["session_id"] = name = uuid.uuid4().hex
         self.transcript, self.last_row = self._box.root / f"{name}.jsonl", None
 

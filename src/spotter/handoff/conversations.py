@@ -77,6 +77,10 @@ def lineage(archive: Database, number: int | None) -> list[Conversation]:
     return list(found.values())
 
 
+def shares_relay(archive: Database, own: Conversation) -> bool:
+    return bool(own.relay and _where(archive, "relay = ? AND id != ? LIMIT 1", own.relay, own.id))
+
+
 def note_window(archive: Database, host: Host, key: str) -> None:
     if window := host.window(key):
         sql = "UPDATE conversations SET window_id = ? WHERE host = ? AND key = ? AND window_id != ?"

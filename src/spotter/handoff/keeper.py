@@ -65,7 +65,7 @@ class Keeper:
         if event.agent or not (is_owed or isinstance(event, _MILESTONES)):
             return Reply()
         self.archive.follow_replacement()
-        own = conversations.touch(self.archive, self._host.name, scene.workspace.project, event)
+        own = self._touch(scene)
         pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
         self._background.start(lambda: filing.catch_up(self.archive, self._host, [own]), after=pause)
         if typed := typed_commands.handoff(scene.own_command):
@@ -77,12 +77,22 @@ class Keeper:
                 return self._brief(scene, own, room)
             case TurnEnded():
                 _advise_clearing(scene, own)
-            case ContextReset(is_cleared=True):
-                self.archive.update("conversations", own.id, awaits_briefing=True)
-                conversations.link_cleared(self.archive, self._host, own)
-            case ContextReset():
+            case ContextReset(is_cleared=False):
                 return Reply(briefing.after_compaction(self._host))
         return Reply()
+
+    def _touch(self, scene: Scene) -> Conversation:
+        archive, event = self.archive, scene.event
+        is_unknown = conversations.find(archive, self._host.name, event.conversation) is None
+        own = conversations.touch(archive, self._host.name, scene.workspace.project, event)
+        is_cleared = isinstance(event, ContextReset) and event.is_cleared
+        if is_unknown and isinstance(event, PromptSubmitted) and not scene.exchanges:
+            is_cleared = conversations.shares_relay(archive, own)  # No worker was there to hear of the `/clear`.
+        if not is_cleared:
+            return own
+        archive.update("conversations", own.id, awaits_briefing=True)
+        conversations.link_cleared(archive, self._host, own)
+        return conversations.get(archive, own.id) or own
 
     def _on_command(self, scene: Scene, own: Conversation, typed: tuple[str, str], room: Room) -> Reply:
         self._catch_up(scene, conversations.latest(self.archive, own.host, own.project))
