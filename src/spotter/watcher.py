@@ -17,7 +17,7 @@ from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
-from spotter.events import ConversationLeft, Event, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
+from spotter.events import Event, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
 from spotter.processes import remember_host_executable
 from spotter.project import Project
 from spotter.room import Room
@@ -61,13 +61,13 @@ class Watcher:
 
     def handle(self, payload: Mapping[str, object], patience: Patience | None = None) -> str:
         """Answer one hook, in the host's own format."""
-        reply = Reply()
+        reply, is_unseen = Reply(), bool(payload.get("unseen"))
         try:
             if event := self.host.parse(payload):
-                reply = self._handle(event, patience or Patience())
+                reply = self._handle(event, patience or Patience(), is_unseen)
         except Exception as error:
             self._note_failure(error)
-        if payload.get("unseen"):
+        if is_unseen:
             return ""
         failures, self._failures_to_tell = self._failures_to_tell, []
         return self.host.render(payload, reply + Reply(notices=tuple(failures)))
@@ -110,7 +110,7 @@ class Watcher:
         if settings.notes:
             self.reminder.prepare(workspace, self.home, settings)
 
-    def _handle(self, event: Event, patience: Patience) -> Reply:
+    def _handle(self, event: Event, patience: Patience, is_unseen: bool) -> Reply:
         db, auditor = self._open()
         self._folder, self.conversation = event.folder, event.conversation
         workspace, loaded = self.workspace(event.folder), load_settings(self.home)
@@ -127,7 +127,7 @@ class Watcher:
             self.background.start(lambda: self._follow_up(scene), after=HOST_FIRST_SECONDS)
         if isinstance(event, TurnEnded) or (isinstance(event, ToolsCalled) and not workspace.follows(event.transcript)):
             workspace.catch_up(event.transcript)
-        is_heard = not patience.has_run_out and not isinstance(event, ConversationLeft)
+        is_heard = not patience.has_run_out and not is_unseen
         return reply + Reply(notices=tuple(notices.take(db, event.conversation)) if is_heard else ())
 
     def _gather(self, scene: Scene, auditor: Auditor) -> Reply:

@@ -5,6 +5,7 @@ from typing import Annotated
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from spotter.audit.workspace import Workspace
 from spotter.notes import browse, writing
 from spotter.notes.matcher import Matcher
 from spotter.notes.shelf import Places, Scope, Shelf
@@ -35,10 +36,11 @@ class Tools:
         offset: Offset = 0,
     ) -> browse.NotesPage:
         """Search the user's notes about past traps, best match first. With no query, list them."""
-        shelf = Shelf(self._places())
+        places, workspace = self._open()
+        shelf = Shelf(places)
         if not query.strip():
             return browse.page(shelf, list(shelf.notes), limit, offset)
-        matcher = Matcher(shelf.notes, self._watcher.current()[1].index.vectors(0))
+        matcher = Matcher(shelf.notes, workspace.index.vectors(0))
         return browse.page(shelf, browse.search(matcher, query), limit, offset)
 
     def notes_read(self, id: str) -> browse.NoteDetail:
@@ -70,6 +72,9 @@ class Tools:
         return browse.saved(writing.update(places, Shelf(places).find(id), changes))
 
     def _places(self) -> Places:
+        return self._open()[0]
+
+    def _open(self) -> tuple[Places, Workspace]:
         require("notes", self._watcher.home)
-        project, _ = self._watcher.current()
-        return Places.of(project.db.home, project.root, project.settings)
+        project, workspace = self._watcher.current()
+        return Places.of(project.db.home, project.root, project.settings), workspace

@@ -38,5 +38,10 @@ def is_bare_follow_up(prompt: str) -> bool:
     return len(prompt) < 60 and _ASSENT.issuperset(re.findall(r"[\w']+", prompt.lower()))
 
 
+def is_request(prompt: str) -> bool:
+    """The user's own words to the agent, which mean something by themselves."""
+    return not (is_machine_text(prompt) or is_own_command(prompt) or is_bare_follow_up(prompt))
+
+
 def is_withdrawal(prompt: str) -> bool:
     return bool(_WITHDRAWAL.match(prompt[:200]))

@@ -1,6 +1,5 @@
 """The archive's file, schema and retention. It has a file of its own, which the user can delete."""
 
-import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +9,6 @@ from spotter.store.retention import ARCHIVE, DAY
 
 KEPT_SECONDS = 30 * DAY
 KEPT_BYTES = 256 * 1024 * 1024
-
-log = logging.getLogger(__name__)
 
 _INITIAL = """
 CREATE TABLE conversations (
@@ -85,7 +82,7 @@ _USED_BYTES = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 
 
-def open_archive(home: Path, tell: Callable[[str], None] = log.warning) -> Database:
+def open_archive(home: Path, tell: Callable[[str], None]) -> Database:
     return Database(home, tell, ARCHIVE, MIGRATIONS)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from spotter.audit import prompts
 from spotter.audit.host import Host
 from spotter.entries import Role
 from spotter.handoff import dialogue
@@ -53,7 +54,7 @@ def after_compaction(host: Host) -> str:
 def for_sub_agent(archive: Database, lineage: Sequence[Conversation], unfiled: str, room: Room) -> str:
     """`unfiled` is the latest prompt, which the host may not have written down yet."""
     filed = islice(dialogue.requests(archive, lineage), LATEST_REQUESTS)
-    latest = [*dict.fromkeys([unfiled, *filed] if dialogue.is_request(unfiled) else filed)][:LATEST_REQUESTS]
+    latest = [*dict.fromkeys([unfiled, *filed] if prompts.is_request(unfiled) else filed)][:LATEST_REQUESTS]
     # A `/clear` may have gone on with the first goal, or have set another.
     openings = dialogue.opening(archive, lineage), dialogue.opening(archive, lineage[:1])
     said = [*dict.fromkeys(text for text in (*(t for t in openings if t not in latest), *reversed(latest)) if text)]

@@ -101,8 +101,11 @@ def link_cleared(archive: Database, host: Host, own: Conversation) -> None:
 
 def _cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conversation] | None:
     """The conversation, if any, that `own` replaced in its window. None while the host cannot tell."""
-    successors = {c.id for c in latest(archive, own.host, own.project) if c.id > own.id and c.seen_at > own.seen_at}
-    others = [c for c in latest(archive, own.host) if c.id != own.id and c.id not in successors]
+
+    def came_later(other: Conversation) -> bool:
+        return other.project == own.project and other.id > own.id and other.seen_at > own.seen_at
+
+    others = [c for c in latest(archive, own.host) if c.id != own.id and not came_later(c)]
     nearby = {c.key: c for c in [c for c in others if c.project == own.project][:CANDIDATES]}
     if same_relay := next((c for c in others if own.relay and c.relay == own.relay), None):
         return [same_relay]

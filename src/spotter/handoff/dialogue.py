@@ -47,15 +47,15 @@ def requests(archive: Database, lineage: Sequence[Conversation], oldest_first: b
     """The user's messages that mean something by themselves."""
     for found in standing(archive, lineage, oldest_first):
         said = found.said_by("user")
-        yield from filter(is_request, said if oldest_first else reversed(said))
+        yield from filter(prompts.is_request, said if oldest_first else reversed(said))
 
 
 def opening(archive: Database, lineage: Sequence[Conversation]) -> str:
     return next(requests(archive, lineage, oldest_first=True), "")
 
 
-def latest_turn(archive: Database, conversation: Conversation) -> int:
-    return archive.query("SELECT max(id) FROM turns WHERE conversation = ?", conversation.id)[0][0] or 0
+def latest_turn(archive: Database, conversation: int) -> int:
+    return archive.query("SELECT max(id) FROM turns WHERE conversation = ?", conversation)[0][0] or 0
 
 
 def lost_its_briefing(archive: Database, own: Conversation, was_answered: bool) -> bool:
@@ -64,7 +64,3 @@ def lost_its_briefing(archive: Database, own: Conversation, was_answered: bool) 
     for number, is_undone, follows in archive.query(sql, own.id, own.briefed_after):
         return bool(is_undone or (follows and not was_answered and turn(archive, number).is_unanswered))
     return False
-
-
-def is_request(prompt: str) -> bool:
-    return not (prompts.is_bare_follow_up(prompt) or prompts.is_own_command(prompt) or prompts.is_machine_text(prompt))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spotter.audit.host import Host
 from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
-from spotter.handoff import conversations
+from spotter.handoff import conversations, dialogue
 from spotter.handoff.conversations import Conversation
 from spotter.store.database import Database
 
@@ -109,5 +109,5 @@ def _branch(archive: Database, conversation: int, branch: Branched) -> None:
 
 def _current_turn(archive: Database, conversation: int) -> int:
     """What comes before any prompt gets a turn of its own."""
-    latest: int | None = archive.query("SELECT max(id) FROM turns WHERE conversation = ?", conversation)[0][0]
+    latest = dialogue.latest_turn(archive, conversation)
     return latest or archive.insert("turns", conversation=conversation, key="", at="")

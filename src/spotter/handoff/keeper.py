@@ -130,15 +130,17 @@ class Keeper:
 
     def _brief(self, scene: Scene, own: Conversation, room: Room, was_asked_for: bool = False) -> Reply:
         own = conversations.get(self.archive, own.id) or own
-        own, *earlier = self._lineage(own) if own.awaits_briefing else [own]
-        if own.awaits_briefing and not (own.predecessor and self._catch_up(scene, earlier)):
-            return self._put_off(own, is_known=bool(own.predecessor))
+        if own.awaits_briefing:
+            own, *earlier = self._lineage(own)
+            if own.awaits_briefing and not (own.predecessor and self._catch_up(scene, earlier)):
+                return self._put_off(own, is_known=bool(own.predecessor))
         self._owed_since.pop(own.key, None)
         if not own.awaits_briefing or scene.patience.has_run_out:
             return Reply()
-        text, turns = briefing.for_successor(self.archive, self._host, self._lineage(own)[1:], room)
+        earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
+        text, turns = briefing.for_successor(self.archive, self._host, earlier, room)
         is_with_prompt = text and not isinstance(scene.event, ToolsCalled)
-        after = dialogue.latest_turn(self.archive, own) if is_with_prompt else None
+        after = dialogue.latest_turn(self.archive, own.id) if is_with_prompt else None
         sql = "UPDATE conversations SET awaits_briefing = 0, briefed_after = ? WHERE id = ? AND awaits_briefing"
         if not self.archive.query(f"{sql} RETURNING 1", after, own.id):  # A parallel tool call's hook was first.
             return Reply()

@@ -39,18 +39,14 @@ class Reminder:
         """By call. False for one whose failure was announced, and whose result is still to come."""
         self._struggles: OrderedDict[tuple[str, str], Struggles] = OrderedDict()
 
-    def library(self, workspace: Workspace) -> Library:
-        with self._lock:
-            return self._libraries.setdefault(workspace.catalog.folder, Library(self._background, workspace.index))
-
     def prepare(self, workspace: Workspace, home: Path, settings: Settings) -> None:
-        self.library(workspace).prepare(Places.of(home, workspace.project, settings))
+        self._library(workspace).prepare(Places.of(home, workspace.project, settings))
 
     def handle(self, scene: Scene, room: Room) -> Reply:
         if scene.is_paused:
             return Reply()
         match event := scene.event:
-            case PromptSubmitted() if not _is_addressed_elsewhere(event.prompt):
+            case PromptSubmitted() if prompts.is_request(event.prompt):
                 return self._show(scene, self._matcher(scene).surfacing(Query(event.prompt)), "request", room)
             case ToolFailed():
                 self._remember(event.call_id, False)
@@ -94,8 +90,14 @@ class Reminder:
             self._struggles.popitem(last=False)
         return struggles
 
+    def _library(self, workspace: Workspace) -> Library:
+        with self._lock:
+            if (folder := workspace.catalog.folder) not in self._libraries:
+                self._libraries[folder] = Library(self._background, workspace.index)
+            return self._libraries[folder]
+
     def _matcher(self, scene: Scene) -> Matcher:
-        library = self.library(scene.workspace)
+        library = self._library(scene.workspace)
         places = Places.of(scene.db.home, scene.workspace.project, scene.settings)
         matcher = library.matcher(places, scene.patience.allows(WAIT_SECONDS))
         if library.shelf and (problems := library.shelf.problems):
@@ -114,10 +116,6 @@ class Reminder:
         text = room.at_most(SHARE).fill(lambda chars: _wording(scene, shown, occasion, chars), FIELD_CHARS)
         titles = " and ".join(f'"{clip(note.content.title, 100)}"' for note in shown)
         return Reply(text, (f"Spotter recalled the note{'s' * (len(shown) > 1)} {titles}",))
-
-
-def _is_addressed_elsewhere(prompt: str) -> bool:
-    return prompts.is_machine_text(prompt) or prompts.is_own_command(prompt) or prompts.is_bare_follow_up(prompt)
 
 
 def _read_closely(outcome: Outcome, was_announced: bool) -> Outcome:

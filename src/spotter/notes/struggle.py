@@ -39,18 +39,18 @@ class Struggles:
     def follow(self, outcome: Outcome, has_note: bool = False) -> Struggle | None:
         """The struggle that this call ends, if it was a real one that no note covers."""
         self._calls += 1
-        aim = aim_of(outcome)
+        aim, action = aim_of(outcome), _without_pause(outcome.action)
         self._open = {key: s for key, s in self._open.items() if self._calls - s.last_call <= CALLS_APART}
-        for struggle in self._open.values():
-            is_retry = _without_pause(outcome.action) in ("", struggle.last_action)
-            struggle.took_work |= not is_retry and not only_looks(outcome)
+        if self._open and action and not only_looks(outcome):
+            for struggle in self._open.values():
+                struggle.took_work |= action != struggle.last_action
         if outcome.state == "failed" and aim and (signature := _signature(outcome.output)):
             struggle = self._open.pop(signature, Struggle(signature))
             self._open = dict([*self._open.items(), (signature, struggle)][-REMEMBERED:])
             struggle.aims.add(aim)
             struggle.failures += 1
             struggle.has_note |= has_note
-            struggle.last_call, struggle.last_action = self._calls, _without_pause(outcome.action)
+            struggle.last_call, struggle.last_action = self._calls, action
         if outcome.state != "succeeded":
             return None
         ended = [self._open.pop(key) for key, s in list(self._open.items()) if any(old <= aim for old in s.aims)]
