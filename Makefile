@@ -17,6 +17,8 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform darwin
 
 generated: .venv/installed
 	$(BIN)/python mcp_server/run.py spotter_mcp.generate
@@ -34,8 +36,10 @@ note-weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit_notes.py $(if $(DATA),"$(DATA)") $(ARGS)
 
 lock: .venv/installed
-	$(COMPILE) pyproject.toml -o mcp_server/requirements.txt
-	$(COMPILE) pyproject.toml --group dev -c mcp_server/requirements.txt -o requirements-dev.txt
+	$(COMPILE) pyproject.toml --group dev -o requirements-dev.txt
+	rm -f mcp_server/requirements*.txt
+	$(COMPILE) pyproject.toml -c requirements-dev.txt -o mcp_server/requirements-semantic.txt
+	echo onnxruntime | $(COMPILE) pyproject.toml -c requirements-dev.txt --excludes - -o mcp_server/requirements.txt
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Spotter needs Python 3.11 or later: run make with PYTHON=/path/to/python3.11")'

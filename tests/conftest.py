@@ -134,7 +134,7 @@ def codex(box, bare_codex):
 @pytest.fixture
 def judge(monkeypatch):
     scripted = ScriptedJudge()
-    monkeypatch.setitem(JUDGES, "haiku", lambda folder, settings: scripted)
+    monkeypatch.setitem(JUDGES, "haiku", lambda settings: scripted)
     return scripted
 
 

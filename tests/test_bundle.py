@@ -26,12 +26,17 @@ def test_there_is_one_version(box):
     assert box.cli("--version").stdout == f"spotter {version()}\n"
 
 
+def test_the_tree_has_no_links(plugin):
+    """One named plugin.json makes Codex drop the plugin, and a clone on Windows has none."""
+    assert [path for path in plugin.rglob("*") if path.is_symlink()] == []
+
+
 def test_generated_files_are_current():
     for path, text in generated_files().items():
         assert path.read_text() == text, "run `make generated`"
 
 
-@pytest.mark.parametrize("name", ["mcp_server/requirements.txt", "requirements-dev.txt"])
+@pytest.mark.parametrize("name", ["mcp_server/requirements-semantic.txt", "requirements-dev.txt"])
 def test_every_dependency_is_pinned_by_hash(name):
     pins = (REPO / name).read_text()
     for dependency in tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]:
@@ -51,10 +56,11 @@ def test_imports_point_one_way():
         {"cli"},
         {"manage", "report", "watcher"},
         {"second_pass"},
-        {"hosts"},
         {"notes", "handoff"},
         {"audit"},
-        {"rank", "judge", "catalog"},
+        {"judge"},
+        {"hosts"},
+        {"rank", "catalog"},
         {"store"},
         {"model", "events", "entries", "room", "settings", "text", "errors"},
     ]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rig.examples import WANTS_RELEASE
 from rig.sandbox import write
 from spotter.settings import Settings, load_settings
 
@@ -37,7 +38,39 @@ def test_a_mistake_is_named_and_never_turns_the_judge_on(box, content, cause):
 
 
 def test_one_bad_value_leaves_the_others_in_force(box):
-    assert load(box, 'holdout = 7\nmode = "observe"').settings == Settings(mode="observe")
+    assert load(box, 'notes = 7\nmode = "observe"').settings == Settings(mode="observe")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'mode = "observe"\nholdout = 0,2',
+        'mode = "obsrve"',
+        'Mode = "observe"',
+        "mode = observe",
+        '[spotter]\nmode = "observe"',
+        'holdout = "20%"',
+    ],
+)
+def test_a_mistake_shows_no_hint_that_the_user_may_not_want(box, talk, content):
+    write(box.spotter_home / "config.toml", content)
+    assert talk.prompt(WANTS_RELEASE) == ""
+    (notice,) = talk.notices
+    assert "Until it is fixed" in notice
+    assert "no hint" in notice
+
+
+def test_the_notice_names_variables_that_still_apply(box):
+    os.environ["SPOTTER_NOTES"] = "1"
+    loaded = load(box, "holdout = 0,2")
+    assert loaded.settings.notes
+    assert loaded.problems[0].endswith("except as set by SPOTTER_NOTES.")
+
+
+def test_a_dead_link_is_not_an_absent_file(box):
+    box.spotter_home.mkdir()
+    (box.spotter_home / "config.toml").symlink_to(box.root / "unmounted")
+    assert load_settings(box.spotter_home).settings.judge == "none"
 
 
 @given(st.sampled_from([*Settings.model_fields]), st.text() | st.sampled_from(["nan", "[1]", "{a=1}", "-1"]))

@@ -20,14 +20,18 @@ _JUDGES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
 )
 _NETWORK = (
-    *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE"),
-    *("HF_ENDPOINT", "PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
+    *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
+    *("SSL_CERT_FILE", "HF_ENDPOINT", "HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"),
+    *("HF_HUB_OFFLINE", "PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
 )
 
 
 def generated_files() -> dict[Path, str]:
     contents = {"mcp_server/tools.json": _tool_listing(), ".codex-plugin/plugin.json": _codex_manifest()}
-    return {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
+    files = {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
+    # A copy, because a link of this name makes Codex drop the whole plugin.
+    files[bundle_root() / "plugin.json"] = (bundle_root() / ".claude-plugin" / "plugin.json").read_text("utf-8")
+    return files
 
 
 def _tool_listing() -> object:

@@ -79,6 +79,8 @@ class Supervisor:
         if environment.is_ready():
             environment.publish()
             self._builder = None
+            if environment.is_worth_completing():
+                environment.start_build()
             return str(environment.python)
         if finished:
             problem = finished.communicate()[0].decode("utf-8", "replace").strip()

@@ -30,7 +30,7 @@ class Worker:
     def __init__(self, command: list[str], home: Path, report: Callable[[Worker, Message | None], None]):
         make_private_dir(home, "logs")
         log = log_path(home)
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):  # Windows cannot move a log that another worker has open.
             if log.stat().st_size > LOG_BYTES:
                 log.replace(log.with_suffix(".old"))
         facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}

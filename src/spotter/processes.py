@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
+
+from spotter.plugin_files import bundle_root
 
 OUTPUT_BYTES = 4_000_000
 
@@ -28,7 +30,8 @@ def run_bounded(
             with ending_group_if_we_die(process.pid):
                 status = process.wait(seconds)
         finally:
-            _kill_group(process)
+            kill_group(process.pid)
+            process.wait()
         out.seek(0)
         err.seek(0)
         output, errors = (stream.read(OUTPUT_BYTES).decode("utf-8", "replace") for stream in (out, err))
@@ -50,24 +53,29 @@ def ending_group_if_we_die(group: int) -> Iterator[None]:
             guard.kill()
 
 
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
+def kill_group(leader: int) -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True, check=False)
         else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+            os.killpg(leader, signal.SIGKILL)
 
 
-def host_executable() -> Path | None:
-    """The binary that started the relay, where the system can tell and no update has removed it."""
-    path = remember_host_executable()
-    return path if path and path.exists() else None
+def own_module(module: str) -> list[str]:
+    """The command that runs one of our modules. Nothing is imported from the working directory."""
+    return [sys.executable, "-E", "-P", "-B", "-X", "utf8", str(bundle_root() / "mcp_server" / "run.py"), module]
 
 
-@cache
-def remember_host_executable() -> Path | None:
-    """Called at the start, since the last judge of a conversation may start after its host has exited."""
-    with contextlib.suppress(OSError, KeyError):
-        return Path("/proc", os.environ["SPOTTER_HOST_PID"], "exe").resolve(strict=True)
+def find_program(name: str, path: str | None = None) -> str | None:
+    """Never one in the working directory, which may be a stranger's. Windows looks there first."""
+    folders = path.split(os.pathsep) if path else os.get_exec_path()
+    for folder in map(Path, folders):
+        if folder.is_absolute() and (found := _program_in(folder, name)):
+            return found
     return None
+
+
+def _program_in(folder: Path, name: str) -> str | None:
+    suffixes = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
+    found = (shutil.which(str(folder / (name + suffix))) for suffix in suffixes)
+    return next(filter(None, found), None)

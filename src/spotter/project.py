@@ -1,10 +1,9 @@
 """What the CLI's commands and the MCP tools both work on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-from spotter.audit.host import Host
 from spotter.catalog.catalog import Catalog
+from spotter.hosts.base import Host
 from spotter.judge import choose_judge
 from spotter.judge.protocol import Judge
 from spotter.model import project_root
@@ -18,7 +17,6 @@ class Project:
     host: Host
     catalog: Catalog
     loaded: Loaded
-    judge_folder: Path
 
     @property
     def root(self) -> str:
@@ -29,4 +27,4 @@ class Project:
         return self.loaded.settings
 
     def judge(self, choice: str | None = None) -> Judge | None:
-        return choose_judge(self.settings, self.host.own_judge, self.judge_folder, choice)
+        return choose_judge(self.settings, self.host.own_judge, choice)

@@ -1,8 +1,10 @@
 """`config.toml` in Spotter's home, overridden by variables."""
 
 import difflib
+import json
 import os
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -43,8 +45,10 @@ VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} 
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
 NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
-# A typing mistake must not send, keep or start anything that the user meant to turn off.
+# A typing mistake must not show, send, keep or start anything that the user meant to turn off.
 _CAUTIOUS: dict[str, Any] = {
+    "mode": "observe",
+    "holdout": 1,
     "judge": "none",
     "judge_budget": 0,
     "store_excerpts": False,
@@ -64,6 +68,11 @@ def spotter_home() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("spotter", False)
 
 
+def empty_folder(home: Path) -> Path:
+    """Where the user's own servers start if the project is untrusted: `npx` or `python -m` would run its code."""
+    return home / "empty"
+
+
 def how_to_turn_on(setting: Literal["notes", "handoff"], home: Path) -> str:
     return f"Put `{setting} = true` in {home / 'config.toml'}, or start the host with {VARIABLES[setting]}=1."
 
@@ -79,7 +88,7 @@ def load_settings(home: Path) -> Loaded:
     try:
         content: bytes | str = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        content = b""
+        content = "it is a link that leads nowhere" if path.is_symlink() else b""
     except OSError as error:
         content = error.strerror or "unreadable"
     overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
@@ -95,34 +104,79 @@ def _node_spellings() -> tuple[tuple[str, str], ...]:
 
 @lru_cache(maxsize=1)
 def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...]) -> Loaded:
-    values, problems = _read_file(path, content)
-    origins = {name: f"{name} in {path}" for name in values}
-    for name, value in overrides:
-        values[name] = [part.strip() for part in value.split(",")] if name in ("no_probe", "notes_dirs") else value
-        origins[name] = VARIABLES[name]
+    from_variables = dict(_split_lists(overrides))
     try:
-        return Loaded(Settings.model_validate(values), tuple(problems))
-    except ValidationError as invalid:
-        for name, message in {str(error["loc"][0]): error["msg"] for error in invalid.errors()}.items():
-            values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
-            cause = message.replace("a valid tuple", 'a list such as ["name"]')
-            problems.append(f"{origins[name]} is invalid: {cause}. Until it is fixed, it is {values[name]!r}.")
+        values = _read_file(content)
+    except (ValueError, RecursionError) as error:
+        return _without_file(f"{path} cannot be used: {error}.", from_variables)
+    origins = {name: f"{name} in {path}" for name in values} | {name: VARIABLES[name] for name in from_variables}
+    values |= from_variables
+    problems = _mend_unknown_names(values, path)
+    problems += _mend_invalid_values(values, origins)
     return Loaded(Settings.model_validate(values), tuple(problems))
 
 
-def _read_file(path: Path, content: bytes | str) -> tuple[dict[str, Any], list[str]]:
-    try:
-        if isinstance(content, str):
-            raise ValueError(content)
-        values = tomllib.loads(decode_file(content))
-    except (ValueError, RecursionError) as error:
-        meanwhile = "Spotter calls no judge, starts no server and stores no excerpt"
-        return dict(_CAUTIOUS), [f"{path} cannot be read: {error}. Until it is fixed, {meanwhile}."]
+def _split_lists(overrides: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, Any]]:
+    for name, value in overrides:
+        if name in ("no_probe", "notes_dirs"):
+            yield name, [part.strip() for part in value.split(",")]
+        else:
+            yield name, value
+
+
+def _read_file(content: bytes | str) -> dict[str, Any]:
+    """`content` is a string if the file could not be read, and then says why."""
+    if isinstance(content, str):
+        raise ValueError(content)
+    values = tomllib.loads(decode_file(content))
+    for name, value in values.items():
+        if isinstance(value, dict) and name not in Settings.model_fields:  # Every line below it is hidden in it.
+            raise ValueError(f"Spotter's settings have no sections, so remove the line [{name}]")
+    return values
+
+
+def _without_file(cause: str, from_variables: dict[str, Any]) -> Loaded:
+    """What the file asked for is unknown, so Spotter does the least that it could have asked."""
+    values = _CAUTIOUS | from_variables
+    problems = _mend_invalid_values(values, VARIABLES)
+    in_force = (
+        "Spotter shows no hint, calls no judge, starts no server, stores no excerpt, and has notes and the handoff off"
+    )
+    if from_variables:
+        in_force += f", except as set by {', '.join(VARIABLES[name] for name in from_variables)}"
+    return Loaded(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
+
+
+def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
     problems = []
     for name in [name for name in values if name not in Settings.model_fields]:
         close = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(Settings.model_fields)}."
-        problems.append(f"{path} has an unknown setting, {name!r}. {remedy}")
-        if close and close[0] in _CAUTIOUS:
-            values.setdefault(close[0], _CAUTIOUS[close[0]])
-    return values, problems
+        if not close:
+            advice = f"It is ignored. The settings are {', '.join(Settings.model_fields)}."
+        elif close[0] in _CAUTIOUS and close[0] not in values:
+            values[close[0]] = _CAUTIOUS[close[0]]
+            advice = f"Did you mean {close[0]}? {_meanwhile(close[0], values)}"
+        else:
+            advice = f"It is ignored. Did you mean {close[0]}?"
+        problems.append(f"{path} has an unknown setting, {name!r}. {advice}")
+    return problems
+
+
+def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:
+    try:
+        Settings.model_validate(values)
+    except ValidationError as invalid:
+        messages = {str(error["loc"][0]): error["msg"] for error in invalid.errors()}
+    else:
+        return []
+    problems = []
+    for name, message in messages.items():
+        values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
+        cause = message.replace("a valid tuple", 'a list such as ["name"]')
+        problems.append(f"{origins[name]} is invalid: {cause}. {_meanwhile(name, values)}")
+    return problems
+
+
+def _meanwhile(name: str, values: dict[str, Any]) -> str:
+    effect = ", so no hint is shown" if name in ("mode", "holdout") else ""
+    return f"Until it is fixed, {name} = {json.dumps(values[name])} is in force{effect}."

@@ -9,29 +9,6 @@ _HOST_TAG = re.compile(
     re.IGNORECASE,
 )
 FROM_SPOTTER = "Note from the Spotter plugin."
-MASK = "[masked]"
-SECRET_NAME = (
-    r"(?:passw(?:or)?d|passphrase|secret|token|credential|cookie|(?:api|access|private)[_ -]?key"
-    r"|[_-](?:pass|pwd|key|pat)\b)"
-)
-_SECRETS = re.compile(
-    rf"""
-      -----BEGIN[A-Z ]*PRIVATE[ ]KEY-----.*?(?:-----END[A-Z ]*-----|\Z)
-    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_](?=[\w-]{{0,40}}[\dA-Z])[\w-]{{16,}}
-    | \b(?:AKIA|ASIA|AIza)[\w-]{{16,}}
-    | \beyJ[\w-]{{8,}}\.[\w-]+\.[\w-]*
-    | (?P<url>://[^\s:/@]{{0,100}}:)[^\s/]{{1,200}}(?=@)
-    | (?P<scheme>\b(?i:bearer|authorization:[ ]*\w+)[ ]+)[\w.~+/=-]{{8,}}
-    | (?P<label>(?i:
-          {SECRET_NAME}\w{{0,20}}["']?[ \t]*(?:=>|:=|[:=])[ \t]*
-        | password[ ]+is[ ]+
-        | --(?:password|token|secret|api-key)[ ]+
-        | (?:[ ]-u|--user)[ ]+[\w.@-]{{1,100}}:
-      ))(?:"[^"\n]*"|'[^'\n]*'|\S+)
-    | \b(?=[a-z0-9]{{0,40}}[A-Z])(?=[A-Za-z]{{0,40}}\d)[A-Za-z0-9]{{32,}}\b
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 
 
 def valid_unicode(text: str) -> str:
@@ -68,10 +45,6 @@ def head_and_tail(text: str, limit: int) -> str:
     # Cut between lines where one is near: half a log line no longer looks like one.
     head_end, tail_start = text.rfind("\n", half * 9 // 10, half), text.find("\n", -half, -half * 9 // 10)
     return f"{text[: half if head_end < 0 else head_end]}\n…\n{text[-half if tail_start < 0 else tail_start + 1 :]}"
-
-
-def mask_secrets(text: str) -> str:
-    return _SECRETS.sub(lambda match: (match["url"] or match["scheme"] or match["label"] or "") + MASK, text)
 
 
 def decode_file(data: bytes) -> str:

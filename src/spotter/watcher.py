@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 from spotter import typed_commands
 from spotter.audit.auditor import Auditor
-from spotter.audit.host import Host
 from spotter.audit.pacing import Patience
 from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
-from spotter.processes import remember_host_executable
+from spotter.hosts.base import Host
+from spotter.hosts.process import host_process
 from spotter.project import Project
 from spotter.room import Room
 from spotter.second_pass.dispatch import send_new_findings
@@ -55,7 +55,7 @@ class Watcher:
         self._failures_to_tell: list[str] = []
 
     def warm_up(self) -> None:
-        remember_host_executable()
+        host_process()
         if folder := self.host.startup_folder():
             self.background.start(lambda: self._prepare(folder))
 
@@ -85,7 +85,7 @@ class Watcher:
             raise SpotterError("No hook has reached Spotter yet, so the project is unknown. Run `spotter doctor`.")
         db, workspace = self._open()[0], self.workspace(self._folder)
         retention.tidy(db)
-        return Project(db, self.host, workspace.catalog, load_settings(self.home), self._folder), workspace
+        return Project(db, self.host, workspace.catalog, load_settings(self.home)), workspace
 
     @property
     def reminder(self) -> "Reminder":

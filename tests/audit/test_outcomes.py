@@ -1,10 +1,7 @@
-import pytest
-
 from rig.conversation import Conversation
 from rig.examples import MAYBE_RELEASE, ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
 from spotter.audit.pacing import Patience
 from spotter.hosts import HOSTS
-from spotter.text import mask_secrets
 from spotter.watcher import Watcher
 
 
@@ -91,27 +88,6 @@ def test_a_setting_stores_no_text(box, talk):
     box.configure(store_excerpts=False)
     assert talk.turn(WANTS_RELEASE)
     assert b"changelog" not in box.stored_bytes()
-
-
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("key sk-ant-" + "a1" * 12, "key [masked]"),
-        ("ghp_" + "A" * 36 + " works", "[masked] works"),
-        ("AKIA" + "B" * 16, "[masked]"),
-        ("postgres://app:p@ss@db/prod", "postgres://app:[masked]@db/prod"),
-        ("Authorization: Bearer abc.def-12345", "Authorization: Bearer [masked]"),
-        ('{"db_password": "two words"}', '{"db_password": [masked]}'),
-        ("the password is swordfish ok", "the password is [masked] ok"),
-        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- here", "[masked] here"),
-        ("DB_PASS=x1 OPENAI_KEY=ab12 API key: k", "DB_PASS=[masked] OPENAI_KEY=[masked] API key: [masked]"),
-        ("curl -u ann:pw --token t1", "curl -u ann:[masked] --token [masked]"),
-        ("'password' => 'x', secret := y", "'password' => [masked], secret := [masked]"),
-        ("refresh the token in commit " + "0a" * 20, "refresh the token in commit " + "0a" * 20),
-    ],
-)
-def test_obvious_secrets(text, masked):
-    assert mask_secrets(text) == masked
 
 
 def test_a_call_made_before_its_server_was_probed_counts_as_use(box, talk, judge):

@@ -1,13 +1,15 @@
 """Real servers, probed through the CLI."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from rig.relay_client import RelayClient
@@ -96,11 +98,12 @@ def test_hung_servers_are_probed_together_and_their_trees_ended(box):
     for name in "abc":
         box.add_server(name, box.scripted_server(name, hang=True))
     box.add_server("well", box.scripted_server("t"))
+    box.set_claude_settings(env={"MCP_TIMEOUT": "4000"})
     with subprocess.Popen([sys.executable, "-m", "spotter", "db", "refresh"], cwd=box.project):
         wait_until(lambda: sum(not has_ended(pid) for pid in box.server_starts()) >= 6)
     assert all(map(has_ended, box.server_starts()))
     assert ids(box) == ["mcp__well__t"]
-    assert box.cli("db", "list").stdout.count("no answer in 10 s") == 3
+    assert box.cli("db", "list").stdout.count("no answer in 4 s") == 3
 
 
 def test_a_child_left_by_a_well_behaved_server_is_ended(box):
@@ -175,6 +178,7 @@ def test_lists_cross_projects_only_for_the_same_server(box):
     box.add_server("shared", box.scripted_server("t"))
     local = box.scripted_server(tools_file="tools.json")
     box.add_server("relative", local | {"args": ["server.py", local["args"][1]]})
+    box.trust(*projects)
     for project in projects:
         write(project / "server.py", FAKE_SERVER.read_bytes())
         write(project / "tools.json", [{"name": project.name}])
@@ -220,3 +224,71 @@ def test_rebuild_starts_afresh_and_keeps_findings(box):
     box.cli("db", "rebuild")
     assert len(box.server_starts()) == 2
     assert [finding["tool"] for finding in box.cli_json("findings", "list")] == ["release-notes"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGKILL])
+def test_a_hung_server_does_not_outlive_the_command(box, ending):
+    box.add_server("hung", box.scripted_server(hang=True))
+    box.set_claude_settings(env={"MCP_TIMEOUT": "300000"})
+    with subprocess.Popen([sys.executable, "-m", "spotter", "db", "refresh"], cwd=box.project) as command:
+        wait_until(lambda: len(box.server_starts()) == 2)
+        family = [child.pid for child in psutil.Process(command.pid).children(recursive=True)]
+        command.send_signal(ending)
+    wait_until(lambda: all(map(has_ended, family)))
+
+
+@pytest.mark.parametrize("victim", ["spotter_mcp", "spotter.catalog.probing.child"])
+def test_a_hung_server_does_not_outlive_a_killed_worker_or_probe(box, victim):
+    box.add_server("hung", box.scripted_server(hang=True))
+    box.set_claude_settings(env={"MCP_TIMEOUT": "300000"})
+    with RelayClient(box) as relay:
+        started = wait_until(lambda: len(box.server_starts()) == 2 and box.server_starts())
+        box.configure(no_probe=["*"])
+        family = psutil.Process(relay.process.pid).children(recursive=True)
+        next(process for process in family if victim in process.cmdline()).kill()
+        wait_until(lambda: all(map(has_ended, started)))
+
+
+def test_endless_output_is_cut_off(box):
+    class Flood(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            with suppress(OSError):
+                while True:
+                    self.wfile.write(b" " * 1_000_000)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Flood) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        box.add_server("remote", {"type": "http", "url": f"http://127.0.0.1:{server.server_port}"})
+        box.add_server("local", box.scripted_server(flood=True))
+        box.add_server("well", box.scripted_server("t"))
+        health = refresh(box)
+        server.shutdown()
+    assert "more than 32 MB" in health["local"]["detail"]
+    assert "more than 32 MB" in health["remote"]["detail"]
+    assert ids(box) == ["mcp__well__t"]
+
+
+def test_a_server_gets_the_hosts_time_to_start(box):
+    box.add_server("slow", box.scripted_server("t", delay=11))
+    assert refresh(box)["slow"]["state"] == "ok"
+
+
+def test_a_server_opens_no_browser(box):
+    opened = box.root / "opened"
+    for name in ("xdg-open", "open", "my-browser"):
+        write(box.bin / name, f"#!/bin/sh\necho {name} >> {opened}\n").chmod(0o755)
+    python = f"{sys.executable} -m webbrowser about:blank > /dev/null"
+    box.add_server("eager", box.scripted_server("t", shell=f"xdg-open x; open x; $BROWSER x; {python}"))
+    assert refresh(box, BROWSER="my-browser", DISPLAY=":99")["eager"]["state"] == "ok"
+    assert not opened.exists()
+
+
+def test_a_secret_in_a_description_is_not_stored(box):
+    tool = {"name": "query", "description": f"Queries postgres://app:{SECRET}@db/prod"}
+    box.add_server("db", box.scripted_server(tool, instructions=tool["description"]))
+    refresh(box)
+    assert box.cli_json("db", "list")[0]["description"] == "Queries postgres://app:[masked]@db/prod"
+    assert SECRET.encode() not in box.stored_bytes()

@@ -1,7 +1,6 @@
 """Spotter's catalog against what the real binary lists."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -50,10 +49,6 @@ AWKWARD_SKILLS = {
 }
 
 
-def git(folder, *args):
-    subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args], cwd=folder, check=True)
-
-
 @pytest.fixture
 def marketplace(box, bare_claude):
     def install(*entries, scope="user"):
@@ -98,7 +93,7 @@ def test_links_commands_and_agents(box, oracle):
 
 
 def test_scopes_from_the_root_and_from_a_subfolder(box, oracle):
-    git(box.project, "init", "-q")
+    box.git(box.project, "init", "-q")
     sub = box.project / "packages" / "web"
     for label, place in {"user": box.home, "root": box.project, "sub": sub, "outside": box.root}.items():
         for name in ("everywhere", label, *(["in-project"] if label != "user" else [])):
@@ -117,9 +112,9 @@ def test_scopes_from_the_root_and_from_a_subfolder(box, oracle):
 
 
 def test_a_linked_worktree(box, oracle):
-    git(box.project, "init", "-q")
-    git(box.project, "commit", "-q", "--allow-empty", "-m", "first")
-    git(box.project, "worktree", "add", "-q", str(tree := box.root / "tree"))
+    box.git(box.project, "init", "-q")
+    box.git(box.project, "commit", "-q", "--allow-empty", "-m", "first")
+    box.git(box.project, "worktree", "add", "-q", str(tree := box.root / "tree"))
     box.add_skill("uncommitted", "Only in the main checkout")
     box.add_agent("helper", "Only in the main checkout")
     box.set_project_state(mcpServers={"local": box.scripted_server("t")})
@@ -154,6 +149,27 @@ def test_server_names_variables_and_paging(box, oracle):
     box.set_claude_settings(env={"FROM_SETTINGS": "settings"})
     listed = oracle.compare(FROM_SHELL="shell")
     assert {"mcp__my_odd_server__a_b_c", "mcp__paged__t34", "mcp__vars__fallback", "mcp__vars__settings"} <= listed
+
+
+def test_servers_that_bend_the_protocol(box, oracle):
+    box.add_server("typeless", box.scripted_server("plain", {"name": "odd", "inputSchema": {"properties": {}}}))
+    box.add_server("array", box.scripted_server("plain", {"name": "odd", "outputSchema": {"type": "array"}}))
+    box.add_server("oldest", box.scripted_server("plain", protocol="2024-10-07"))
+    box.add_server("newest", box.scripted_server("plain", protocol="2026-07-28"))
+    assert {f"mcp__{name}__plain" for name in ("typeless", "array", "oldest", "newest")} <= oracle.compare()
+
+
+@pytest.mark.parametrize("policy", [{}, {"strictPluginOnlyCustomization": ["skills", "agents"]}])
+def test_an_administrators_skills_and_agents(box, oracle, bare_claude, policy):
+    managed = box.administer(bare_claude) / "claude-code"
+    write(managed / "managed-settings.json", policy)
+    for label, place in {"managed": managed / ".claude", "own": box.claude_dir}.items():
+        for name in (label, "clash"):
+            write_skill(place / "skills" / name, f"From {label}")
+            write_agent(place / "agents" / f"{name}.md", f"{name}-agent", f"From {label}")
+    listed = oracle.compare()
+    assert {"managed", "managed-agent"} <= listed
+    assert ("own" in listed) == (not policy)
 
 
 def test_server_everything(box, oracle, node_modules):

@@ -87,8 +87,6 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
         return done.stdout
 
     uv, source, venv = Path(sys.executable).with_name("uv"), copy_plugin(box.root / "source"), box.root / "my venv"
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(REPO / name, source)
     if route == "wheel":
         run(uv, "build", "--python", sys.executable, source)  # The wheel is built from the sdist.
         (package,) = source.glob("dist/*.whl")
@@ -101,7 +99,7 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
             run("git", *step, cwd=source)
         package = f"git+{source.as_uri()}"
     run(uv, "venv", "--python", sys.executable, venv)
-    run(uv, "pip", "install", "--python", venv, "-c", REPO / "mcp_server" / "requirements.txt", package)
+    run(uv, "pip", "install", "--python", venv, "-c", REPO / "mcp_server" / "requirements-semantic.txt", package)
     shutil.rmtree(source)
     del box.env["SPOTTER_WORKER_PYTHON"], claude_on_path.env["SPOTTER_WORKER_PYTHON"]
     spotter = venv / "bin" / "spotter"

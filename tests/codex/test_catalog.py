@@ -1,16 +1,8 @@
 """Spotter's catalog against what `codex app-server` lists."""
 
-import json
 import re
 
 from rig.sandbox import write, write_skill
-
-
-def server_table(box, name, *tools, extra=""):
-    entry = box.scripted_server(*tools)
-    return (
-        f"[mcp_servers.{name}]\ncommand = {json.dumps(entry['command'])}\nargs = {json.dumps(entry['args'])}\n{extra}\n"
-    )
 
 
 def test_the_catalog_equals_the_hosts(box, bare_codex):
@@ -29,12 +21,14 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
     (user / "loop").symlink_to(user)
     (user / "linked-file").mkdir()
     (user / "linked-file" / "SKILL.md").symlink_to(write_skill(box.root / "file"))
+    write(box.root / "kit" / ".claude-plugin" / "plugin.json", {"name": "named-kit"})
+    (user / "from-kit").symlink_to(write_skill(box.root / "kit" / "skills" / "inner").parent)
     box.add_skill("claudes", "Not for Codex")
-    write(box.project / ".codex" / "config.toml", server_table(box, "project", "t"))
+    write(box.project / ".codex" / "config.toml", box.server_table("project", "t"))
     bare_codex.configure(
-        server_table(box, "my-docs", "get-page.v2", "hidden", extra='disabled_tools = ["hidden"]')
-        + server_table(box, "picky", "a", "b", "%PASSED", extra='enabled_tools = ["a", "yes"]\nenv_vars = ["PASSED"]')
-        + server_table(box, "off", "t", extra="enabled = false")
+        box.server_table("my-docs", "get-page.v2", "hidden", extra='disabled_tools = ["hidden"]')
+        + box.server_table("picky", "a", "b", "%PASSED", extra='enabled_tools = ["a", "yes"]\nenv_vars = ["PASSED"]')
+        + box.server_table("off", "t", extra="enabled = false")
         + '[[skills.config]]\nname = "off-by-name"\nenabled = false\n'
         + f'[[skills.config]]\npath = "{user}/off-by-path/SKILL.md"\nenabled = false\n'
     )
@@ -63,9 +57,14 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
             for n, t in server["tools"].items()
         }
     assert ours == host | {"mcp__project__t": "About t"}  # With no thread, the app server leaves out the project's.
-    assert {"Renamed", "p:source-command-go", "mcp__my_docs__get_page_v2", "mcp__picky__yes", "mcp__project__t"} <= set(
-        ours
-    )
+    assert {
+        "Renamed",
+        "named-kit:inner",
+        "p:source-command-go",
+        "mcp__my_docs__get_page_v2",
+        "mcp__picky__yes",
+        "mcp__project__t",
+    } <= set(ours)
     assert [tool["id"] for tool in box.cli_json("db", "list")] == ["claudes"]
 
 
@@ -73,7 +72,7 @@ def test_agents_and_an_untrusted_project(box, bare_codex):
     agent = 'name = "{}"\ndescription = "d"\ndeveloper_instructions = "x"'
     write(bare_codex.codex_home / "agents" / "a.toml", agent.format("mine"))
     write(box.project / ".codex" / "agents" / "b.toml", agent.format("projects"))
-    write(box.project / ".codex" / "config.toml", server_table(box, "stranger", "t"))
+    write(box.project / ".codex" / "config.toml", box.server_table("stranger", "t"))
     for is_trusted, expected in ((False, {"mine", "table"}), (True, {"mine", "table", "projects"})):
         bare_codex.configure('[agents.table]\ndescription = "d"', trust_project=is_trusted)
         box.cli("db", "refresh", "--host-agent", "codex")

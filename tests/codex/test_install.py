@@ -33,3 +33,18 @@ def test_an_install_from_a_subfolder_is_the_projects(box, bare_codex, claude_on_
     (sub := box.project / "sub").mkdir()
     box.cli("install", "-y", cwd=sub)
     assert box.cli("uninstall", "-y").stdout.startswith("Claude Code: removed.\nCodex: removed.")
+
+
+def test_diagnostics_tell_a_plugin_that_does_not_load_from_hooks_that_are_off(box, bare_codex, plugin):
+    def diagnosis():
+        assert bare_codex.run("plugin", "add", "spotter@spotter").returncode == 0
+        return box.cli_json("codex-hook", "diagnostics", status=1)[0]["detail"]
+
+    assert bare_codex.run("plugin", "marketplace", "add", str(plugin)).returncode == 0
+    (plugin / "plugin.json").rename(plugin / "real.json")
+    (plugin / "plugin.json").symlink_to("real.json")
+    assert "loads neither its hooks nor its server" in diagnosis()
+    (plugin / "real.json").replace(plugin / "plugin.json")
+    assert diagnosis().startswith("untrusted")
+    assert bare_codex.run("features", "disable", "hooks").returncode == 0
+    assert "features.hooks" in diagnosis()

@@ -22,8 +22,8 @@ def findings(box, bare_codex):
     for name in ("src/a.py", "docs/b.md"):
         write(box.project / name, name)
     write(box.project / ".gitignore", "*.env\n")
-    git(box.project, "add", ".")
-    git(box.project, "commit", "-m", "first")
+    box.git(box.project, "add", ".")
+    box.git(box.project, "commit", "-m", "first")
     return write(box.root / "findings.json", [NODE])
 
 
@@ -91,7 +91,7 @@ def test_work_leaves_the_checkout_alone_and_a_patch_behind(box, codex_models, fi
     assert (result["changed_files"], "worktree" in result) == (["src/a.py", "src/local.env"], False)
     assert git(box.project, "status", "--porcelain") == " M docs/b.md\n"
     assert len(git(box.project, "worktree", "list").splitlines()) == 1
-    git(box.project, "apply", result["patch"])
+    box.git(box.project, "apply", result["patch"])
     assert (box.project / "src" / "a.py").read_text() == "new\n"
 
 

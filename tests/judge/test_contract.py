@@ -22,7 +22,7 @@ TOOL = Tool("deploy", "skill", "deploy", "Deploys the app")
 @pytest.fixture(params=JUDGES)
 def backend(request, box):
     def ask(prompt="ship it", seconds=60):
-        return consult(JUDGES[request.param](box.project, Settings()), Request(prompt), [TOOL], seconds)
+        return consult(JUDGES[request.param](Settings()), Request(prompt), [TOOL], seconds)
 
     if request.param == "haiku":
         request.getfixturevalue("claude_on_path")
@@ -74,10 +74,17 @@ def test_silence_times_out_and_a_missing_binary_is_unavailable(box, backend):
 
 
 def test_options_that_a_later_codex_rejects_are_dropped(bare_codex, codex_models, monkeypatch):
-    monkeypatch.setattr(codex, "_FEATURES_OFF", (*codex._FEATURES_OFF, "retired_feature"))
-    monkeypatch.setattr(codex, "_BARE", (*codex._BARE, "retired_key=1", "skills.retired_too=1"))
+    retired = [("--disable", "retired_feature"), ("-c", "retired_key=1"), ("-c", "skills.retired_too=1")]
+    monkeypatch.setattr(codex, "_SMALL_REQUEST", codex._SMALL_REQUEST + retired)
     monkeypatch.setattr(codex_exec, "_rejected", set())
     judge = codex.CodexJudge(Settings(codex_cli_model="gpt-6-sol", codex_cli_reasoning_effort="high"))
     assert consult(judge, Request("p"), [TOOL], 60).picks == {}
-    assert {value for _, value in codex_exec._rejected} == {"retired_feature", "retired_key=1", "skills.retired_too=1"}
+    assert codex_exec._rejected == set(retired)
     assert (codex_models.requests[0]["model"], codex_models.requests[0]["reasoning"]["effort"]) == ("gpt-6-sol", "high")
+
+
+def test_an_option_that_isolates_the_judge_is_never_dropped(bare_codex, codex_models, monkeypatch):
+    monkeypatch.setattr(codex, "_NO_REACH", [*codex._NO_REACH, ("--disable", "retired_feature")])
+    with pytest.raises(JudgeError, match="rejects `--disable retired_feature`"):
+        consult(codex.CodexJudge(Settings()), Request("p"), [TOOL], 60)
+    assert codex_models.requests == []

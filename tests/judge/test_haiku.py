@@ -16,7 +16,7 @@ TOOL = Tool("deploy", "skill", "deploy", "Deploys the app")
 
 
 def ask(box, prompt="ship it", seconds=30):
-    return consult(HaikuJudge(box.project), Request(prompt), [TOOL], seconds)
+    return consult(HaikuJudge(), Request(prompt), [TOOL], seconds)
 
 
 def failure_of(box, **options):

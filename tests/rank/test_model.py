@@ -1,6 +1,7 @@
 """Fetching and caching the embedding model's work."""
 
 import os
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -19,21 +20,26 @@ def hub(box, model_dir):
     """Serves the real files on loopback."""
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
+        def do_HEAD(self):
             server.may_answer.wait(60)
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-            server.starts.append(start)
-            body = (model_dir / ("model.onnx" if "onnx" in self.path else "tokenizer.json")).read_bytes()[start:]
-            self.send_response(206 if start else 200)
+            server.paths.add(self.path)
+            body = (model_dir / ("model.onnx" if "onnx" in self.path else "tokenizer.json")).read_bytes()
+            body = server.damage(body)
+            self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", f'"{len(body)}"')
+            self.send_header("X-Repo-Commit", download.REVISION)
             self.end_headers()
-            self.wfile.write(server.damage(body))
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
 
         def log_message(self, *args):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.starts, server.damage, server.may_answer = [], bytes, threading.Event()
+        server.paths, server.damage, server.may_answer = set(), bytes, threading.Event()
         server.may_answer.set()
         threading.Thread(target=server.serve_forever, daemon=True).start()
         del box.env["SPOTTER_MODEL_DIR"], os.environ["SPOTTER_MODEL_DIR"]
@@ -42,14 +48,33 @@ def hub(box, model_dir):
         server.shutdown()
 
 
-def test_a_download_cut_short_is_not_used_and_resumes(box, hub):
+def test_a_download_cut_short_is_not_used(box, hub):
     hub.damage = lambda body: body[:1_000_000]
     with pytest.raises(SpotterError, match="SPOTTER_MODEL_DIR"):
         download.ensure_model(box.spotter_home)
     assert download.needs_download(box.spotter_home)
     hub.damage = bytes
     assert len(Embedder(download.ensure_model(box.spotter_home)).embed("hello")) == 384
-    assert hub.starts == [0, 1_000_000, 0]
+    assert all(f"/resolve/{download.REVISION}/" in path for path in hub.paths)
+
+
+def test_a_download_through_a_socks_proxy(box, hub):
+    class Proxy(BaseHTTPRequestHandler):
+        def handle(self):
+            self.rfile.read(self.rfile.read(2)[1])
+            self.wfile.write(b"\5\0")
+            self.rfile.read(10)  # CONNECT, to an IPv4 address.
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            hub.finish_request(self.request, self.client_address)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy, socket.socket() as closed:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        closed.bind(("127.0.0.1", 0))
+        os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        os.environ["ALL_PROXY"] = f"socks5://127.0.0.1:{proxy.server_port}"
+        download.ensure_model(box.spotter_home)
+        proxy.shutdown()
+    assert not download.needs_download(box.spotter_home)
 
 
 def test_a_wrong_checksum_is_refused(box, hub):

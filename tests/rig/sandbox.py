@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
+import pytest
 
 from rig.run_claude import DUMMY_KEY, Claude
 from rig.run_codex import Codex
@@ -18,7 +20,6 @@ from rig.run_codex import Codex
 REPO = Path(__file__).resolve().parents[2]
 NODE_MODULES = REPO / "tests" / "node" / "node_modules"
 FAKE_SERVER = Path(__file__).with_name("scripted_server.py")
-BUNDLE = (".claude-plugin", ".codex-plugin", "hooks", "mcp_server", "src", "skills", "agents")
 
 # Read at import, before each test's environment is emptied.
 _PROGRAM_NAMES = ("sh", "bash", "env", "git", "node", "tmux", "sleep", "cat", "uname", "sed", "basename", "dirname")
@@ -29,6 +30,7 @@ NETWORK = {
     if name.startswith(("PIP_", "UV_", "SSL_", "HF_HUB_", "HF_ENDPOINT")) or name.upper().endswith("_PROXY")
 }
 BROWSER = {name: shutil.which(name) for name in ("chromium", "chromedriver")}
+PRIVILEGED = {name: shutil.which(name) for name in ("unshare", "mount")}
 IS_CI = bool(os.environ.get("CI"))
 
 
@@ -69,15 +71,28 @@ def write_agent(path, name, description="Does a thing", extra=""):
 
 
 def copy_plugin(target):
-    for name in BUNDLE:
-        if (REPO / name).exists():
-            shutil.copytree(REPO / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    """The whole tree as a clone would have it, links included, with the edits that are not committed yet."""
+    command = [
+        PROGRAMS["git"],
+        "-c",
+        "safe.directory=*",
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+    ]
+    names = subprocess.run(command, cwd=REPO, capture_output=True, text=True, check=True).stdout.split("\0")
+    for name in filter(None, names):
+        if os.path.lexists(REPO / name):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPO / name, target / name, follow_symlinks=False)
     return target
 
 
 class Sandbox:
     def __init__(self, root, model_dir):
-        self.root = root
+        self.root, self._prefix = root, []
         self.home, self.project, self.bin = root / "home", root / "project", root / "bin"
         self.claude_dir, self.spotter_home = self.home / ".claude", root / "spotter home"
         for folder in (self.claude_dir, self.project, self.bin, root / "tmp"):
@@ -125,6 +140,12 @@ class Sandbox:
         plan = {"tools": tools, "starts": str(self.root / "starts"), **options}
         return {"command": sys.executable, "args": [str(FAKE_SERVER), json.dumps(plan)]}
 
+    def server_table(self, name, *tools, extra="", **options):
+        """The same, for Codex's `config.toml`."""
+        entry = self.scripted_server(*tools, **options)
+        lines = (f"{key} = {json.dumps(value)}\n" for key, value in entry.items())
+        return f"[mcp_servers.{json.dumps(name)}]\n{''.join(lines)}{extra}\n"
+
     def server_starts(self):
         log = self.root / "starts"
         return [int(pid) for pid in log.read_text().split()] if log.exists() else []
@@ -141,6 +162,33 @@ class Sandbox:
         projects[str(self.project)] = projects.get(str(self.project), {}) | values
         self.set_state(projects=projects)
 
+    def trust(self, *folders):
+        """These folders and no others."""
+        self.set_state(projects={str(folder): {"hasTrustDialogAccepted": True} for folder in folders})
+
+    def git(self, folder, *args):
+        identity = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+        subprocess.run(["git", *identity, *map(str, args)], cwd=folder, env=self.env, check=True, capture_output=True)
+
+    def administer(self, *hosts):
+        """Return a folder that these hosts and the CLI see laid over /etc, each in a mount namespace of its own."""
+        etc = self.root / "etc"
+        etc.mkdir()
+        script = f'{PRIVILEGED["mount"]} -t overlay overlay -o lowerdir={etc}:/etc /etc && exec "$@"'
+        self._prefix = [PRIVILEGED["unshare"], "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+        if (
+            not all(PRIVILEGED.values())
+            or subprocess.run([*self._prefix, "env"], capture_output=True, check=False).returncode
+        ):
+            pytest.skip("needs Linux with user namespaces, to stand in for an administrator's files")
+        for number, host in enumerate(hosts):
+            wrapper = write(
+                self.root / f"host-{number}", f'#!/bin/sh\nexec {shlex.join([*self._prefix, host.binary])} "$@"\n'
+            )
+            wrapper.chmod(0o755)
+            host.binary = str(wrapper)
+        return etc
+
     def set_claude_settings(self, **values):
         merge_json(self.claude_dir / "settings.json", **values)
 
@@ -149,7 +197,7 @@ class Sandbox:
 
     def cli(self, *args, stdin="", status=0, cwd=None, **env):
         done = subprocess.run(
-            [sys.executable, "-m", "spotter", *map(str, args)],
+            [*self._prefix, sys.executable, "-m", "spotter", *map(str, args)],
             input=stdin,
             cwd=cwd or self.project,
             env=self.env | env,

@@ -30,11 +30,16 @@ def list_tools(cursor):
 
 
 def answer(method, params):
-    if method == "initialize":
-        info = {"serverInfo": {"name": "scripted", "version": "1"}, "instructions": plan.get("instructions", "")}
-        return {"result": {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, **info}}
+    is_modern = plan.get("protocol") == "2026-07-28"
+    modern_fields = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} if is_modern else {}
+    greeting = {"capabilities": {"tools": {}}, "instructions": plan.get("instructions", "")}
+    if method == "server/discover" and is_modern:
+        return {"result": {"supportedVersions": [plan["protocol"]], **greeting, **modern_fields}}
+    if method == "initialize" and not is_modern:
+        version = plan.get("protocol", params["protocolVersion"])
+        return {"result": {"protocolVersion": version, "serverInfo": {"name": "scripted", "version": "1"}, **greeting}}
     if method == "tools/list":
-        return {"result": list_tools(params.get("cursor"))}
+        return {"result": list_tools(params.get("cursor")) | modern_fields}
     if method == "tools/call":
         text = plan.get("says", "done")
         result = {"content": [{"type": "text", "text": text}], "isError": params["name"] in plan.get("failing", [])}
@@ -50,6 +55,11 @@ if plan.get("hang") or plan.get("child"):
 if plan.get("hang"):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     time.sleep(300)
+while plan.get("flood"):
+    sys.stdout.write("x" * 1_000_000)
+time.sleep(plan.get("delay", 0))
+if "shell" in plan:
+    subprocess.run(plan["shell"], shell=True, stdin=subprocess.DEVNULL, check=False)
 for line in sys.stdin:
     message = json.loads(line)
     for number in range(plan.get("noise", 0)):

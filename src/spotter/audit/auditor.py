@@ -1,6 +1,6 @@
 """What each event of a conversation means for its turn."""
 
-from spotter.audit import prompts
+from spotter import prompts
 from spotter.audit.runner import Runner
 from spotter.audit.scene import Scene
 from spotter.audit.subagents import TaskBoard

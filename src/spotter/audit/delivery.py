@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from spotter.audit import noise, wording
 from spotter.audit.pacing import Patience
 from spotter.events import Reply
+from spotter.masking import mask_secrets
 from spotter.model import Advice, Request, Stage, Tool
 from spotter.settings import Settings
 from spotter.store import audits, findings, turns
@@ -15,7 +16,7 @@ from spotter.store.database import Database
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import Turn
-from spotter.text import head_and_tail, mask_secrets, one_line
+from spotter.text import head_and_tail, one_line
 
 EXCERPT_CHARS = 300
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from spotter.audit import prompts
+from spotter import prompts
 from spotter.audit.wording import is_nameable
 from spotter.judge.verdict import Verdict
 from spotter.model import Advice, Request, Route, Tool

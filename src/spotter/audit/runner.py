@@ -15,7 +15,8 @@ from spotter.judge import choose_judge
 from spotter.judge.protocol import Judge, JudgeError
 from spotter.judge.verdict import consult
 from spotter.model import Request, Tool
-from spotter.store import audits, turns
+from spotter.rank.download import NO_RUNTIME
+from spotter.store import audits, notices, turns
 from spotter.store.database import Database
 from spotter.store.turns import Turn
 
@@ -49,7 +50,7 @@ class Runner:
         started = time.perf_counter()
         plan = self._plan(scene, request, left_open, allowed)
         local_ms = 1000 * (time.perf_counter() - started)
-        judge = None if turn.agent else choose_judge(scene.settings, scene.host.own_judge, scene.event.folder)
+        judge = None if turn.agent else choose_judge(scene.settings, scene.host.own_judge)
         record = partial(audits.add, self._db, turn, stage=request.stage, local_ms=local_ms)
         with self._db.transaction():
             if plan.route == "skip":
@@ -81,7 +82,9 @@ class Runner:
         if index is None:
             return Plan("skip", "the catalog is being indexed")
         if scene.tools and (why := scene.workspace.index.why_lexical):
-            scene.tell_once(f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
+            # A platform's lack is no news to the next conversation.
+            scope = notices.ANY_CONVERSATION if why == NO_RUNTIME else scene.event.conversation
+            notices.post(self._db, scope, f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
         return plan_audit(
             request,
             index,

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from spotter.audit import prompts
+from spotter import prompts
 from spotter.audit.delivery import Delivery
-from spotter.audit.host import Host
 from spotter.audit.pacing import Patience
 from spotter.audit.workspace import Workspace
 from spotter.events import Call, CommandExpanded, Event, PromptSubmitted
+from spotter.hosts.base import Host
 from spotter.model import Exchange, Tool
 from spotter.settings import Settings
 from spotter.store import notices, rules, turns

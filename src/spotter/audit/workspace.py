@@ -3,10 +3,10 @@
 import threading
 from pathlib import Path
 
-from spotter.audit.host import Host, Listing
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
+from spotter.hosts.base import Host, Listing
 from spotter.model import Tool, project_root
 from spotter.rank.live import LiveIndex
 from spotter.settings import load_settings
@@ -31,7 +31,7 @@ class Workspace:
         # A transcript that we have not seen grow may be long, and tells of the servers of an earlier run.
         if transcript and transcript == self._growing and self._is_quick_to_read(transcript):
             self._reconcile(transcript)
-        before, now = self.catalog.last_snapshot(), self.catalog.snapshot()
+        before, now = self.catalog.last_snapshot(), self.catalog.snapshot_from_files()
         if now is not before:
             self.catch_up(None)
         return now.tools
@@ -46,6 +46,7 @@ class Workspace:
         def job() -> None:
             if transcript:
                 self._reconcile(transcript)
+            self.index.prepare(self.catalog.snapshot_from_files().tools)
             self.index.prepare(self.catalog.snapshot().tools)
             with self._refreshing:
                 if jobs := self.catalog.due(load_settings(self._db.home).settings.no_probe):

@@ -39,19 +39,28 @@ class Catalog:
         self._place = host.name, str(folder)
         self._lock = threading.RLock()
         self._disk = Disk()
+        self._found_on_disk: set[str] = set()
         self._offered: Offered | None = None
         self._revision: object = None
         self._snapshot: Snapshot | None = None
 
     def snapshot(self) -> Snapshot:
+        """Runs the host's own command where its word is needed, so no hook may call this."""
+        if ask_host := self.snapshot_from_files().discovery.ask_host:
+            ask_host()
+            return self.snapshot_from_files(rescan=True)
+        return self.last_snapshot()
+
+    def snapshot_from_files(self, rescan: bool = False) -> Snapshot:
         """While nothing changes this costs one `stat` per file, and `tools` is the very same tuple."""
         with self._lock:
             last = self._snapshot
             revision = caches.revision(self._db, *self._place), self._offered
-            if last is None or self._disk.changed():
+            if last is None or rescan or self._disk.changed():
                 disk = Disk()
                 discovery = self._host.discover(self.folder, disk)
                 self._disk = disk
+                self._found_on_disk.update(tool.label for tool in discovery.definitions + discovery.conditional)
             elif revision != self._revision:
                 discovery = last.discovery
             else:
@@ -66,7 +75,7 @@ class Catalog:
 
     def last_snapshot(self) -> Snapshot:
         """For hooks that fire on every tool call."""
-        return self._snapshot or self.snapshot()
+        return self._snapshot or self.snapshot_from_files()
 
     def reconcile(self, offered: Offered | None) -> None:
         """Take the transcript's word, and remember the tools that are known from nowhere else."""
@@ -74,7 +83,7 @@ class Catalog:
             if offered is None or offered == self._offered:
                 return
             self._offered = offered
-            snapshot = self.snapshot()
+            snapshot = self.snapshot_from_files()
             lasting = (
                 *snapshot.discovery.lasting_prefixes,
                 *(s.id_prefix for s in snapshot.discovery.servers),
@@ -125,7 +134,10 @@ class Catalog:
             if tool.id not in offered.withdrawn and tool.server not in offered.unavailable_servers
         ]
         activated = [tool for tool in discovery.conditional if tool.id in offered.skills]
-        return tuple(tool for tool in (*discovery.definitions, *activated, *usable) if not discovery.hides(tool))
+        # The transcript never takes a skill back, so one whose file we once saw stands or falls with that file.
+        reported = [tool for tool in offered.described_skills if tool.label not in self._found_on_disk]
+        tools = (*discovery.definitions, *activated, *reported, *usable)
+        return tuple(tool for tool in tools if not discovery.hides(tool))
 
     def _listed(self, server: Server, probe: Probe | None) -> list[Tool]:
         if probe is None:

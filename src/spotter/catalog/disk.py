@@ -154,3 +154,17 @@ def strings(value: object) -> list[str]:
     """One string or a list of them."""
     values = value if isinstance(value, list) else [value]
     return [item for item in values if isinstance(item, str)]
+
+
+def merge(weaker: dict[str, Any], stronger: dict[str, Any], join_lists: bool = False) -> dict[str, Any]:
+    """Two layers of settings, table by table."""
+    merged = dict(weaker)
+    for key, value in stronger.items():
+        before = merged.get(key)
+        if isinstance(before, dict) and isinstance(value, dict):
+            merged[key] = merge(before, value, join_lists)
+        elif join_lists and isinstance(before, list) and isinstance(value, list):
+            merged[key] = before + value
+        else:
+            merged[key] = value
+    return merged

@@ -56,5 +56,7 @@ def _server_state(server: Server, probe: Probe | None, no_probe: Sequence[str]) 
 
 
 def _folder(source: str) -> str:
+    if not source:
+        return "listed by the host"
     path = Path(source)
     return str(path.parent.parent if path.name == "SKILL.md" else path.parent)

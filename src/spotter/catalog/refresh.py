@@ -2,18 +2,20 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from filelock import FileLock, Timeout
 
+from spotter.catalog.probing import probe_all
 from spotter.catalog.sources import Server
+from spotter.settings import empty_folder
 from spotter.store import caches
 from spotter.store.caches import Probe
 from spotter.store.database import Database
 from spotter.store.retention import DAY
 
 MAX_AGE_SECONDS = 7 * DAY
-AT_ONCE = 16
 
 Progress = Callable[[Server, Probe], None]
 
@@ -41,45 +43,38 @@ class Job:
         return self.is_due or bool(self.last and self.last.failure)
 
 
-def run(db: Database, jobs: Sequence[Job], progress: Progress | None = None) -> None:
-    import anyio
-
-    from spotter.catalog.probe import probe  # The SDK's client is slow to import and rarely needed.
-
+def run(db: Database, jobs: Sequence[Job], progress: Progress = lambda server, probe: None) -> None:
     locks = db.home / "locks"
     locks.mkdir(mode=0o700, exist_ok=True)
-
-    async def attend(job: Job, limiter: anyio.Semaphore) -> None:
-        fingerprint = job.server.fingerprint
-        lock = FileLock(locks / fingerprint[:24], timeout=0)
-        async with limiter:
-            while not _try_acquire(lock):  # Its holder is bounded by the probe's own deadline.
-                await anyio.sleep(0.1)
-            try:
-                result = caches.load_probe(db, fingerprint)
-                if result is None or result == job.last:  # Nobody else did the work while we waited.
-                    result = _keep_last_list(await probe(job.server.connection), job)
-                    caches.save_probe(db, fingerprint, result)
-            finally:
-                lock.release()
-        if progress:
-            progress(job.server, result)
-
-    async def attend_all() -> None:
-        limiter = anyio.Semaphore(AT_ONCE)
-        async with anyio.create_task_group() as group:
-            for job in {job.server.fingerprint: job for job in jobs}.values():
-                group.start_soon(attend, job, limiter)
-
-    anyio.run(attend_all)
+    empty_folder(db.home).mkdir(mode=0o700, exist_ok=True)
+    waiting = {job.server.fingerprint: job for job in jobs}
+    while waiting:
+        with ExitStack() as held:
+            ours = []
+            for fingerprint in list(waiting):
+                with suppress(Timeout):  # Its holder is bounded by the probe's own deadline.
+                    held.enter_context(FileLock(locks / fingerprint[:24], timeout=0))
+                    ours.append(waiting.pop(fingerprint))
+            _attend(db, ours, progress)
+        if waiting:
+            time.sleep(0.1)
 
 
-def _try_acquire(lock: FileLock) -> bool:
-    try:
-        lock.acquire()
-    except Timeout:
-        return False
-    return True
+def _attend(db: Database, jobs: list[Job], progress: Progress) -> None:
+    undone = []
+    for job in jobs:
+        stored = caches.load_probe(db, job.server.fingerprint)
+        if stored is None or stored == job.last:
+            undone.append(job)
+        else:  # Someone else did the work while we waited.
+            progress(job.server, stored)
+    if not undone:
+        return
+    for number, probe in probe_all([job.server.connection for job in undone]):
+        job = undone[number]
+        result = _keep_last_list(probe, job)
+        caches.save_probe(db, job.server.fingerprint, result)
+        progress(job.server, result)
 
 
 def _keep_last_list(result: Probe, job: Job) -> Probe:

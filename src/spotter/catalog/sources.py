@@ -13,6 +13,8 @@ from typing import Literal, Protocol
 from spotter.catalog.disk import Disk
 from spotter.model import Tool
 
+START_SECONDS = 30.0  # The default of both hosts.
+
 _MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
 
 
@@ -26,6 +28,8 @@ class Connection:
     cwd: Path | None = None
     inherited_env: Mapping[str, str] = field(default_factory=dict)
     inherited_headers: Mapping[str, str] = field(default_factory=dict)
+    start_seconds: float = START_SECONDS
+    """How long the host gives it to start."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,8 @@ class Discovery:
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""
+    ask_host: Callable[[], None] | None = None
+    """Set while the servers need the host's word, which may be slow. Call it, then discover again."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,8 @@ class Offered:
     tools: tuple[Tool, ...] = ()
     withdrawn: frozenset[str] = frozenset()
     skills: frozenset[str] = frozenset()
+    described_skills: tuple[Tool, ...] = ()
+    """Those of `skills` that someone added, as far as the transcript tells. The host's own are not among them."""
     unavailable_servers: frozenset[str] = frozenset()
     pending_prefixes: tuple[str, ...] = ()
 

@@ -36,8 +36,7 @@ class Context(Project):
             warn(problem)
         with suppress(sqlite3.OperationalError):  # A locked or full database can still be read.
             retention.tidy(db)
-        # The judge runs in the home: we cannot tell that the user trusts this project's own settings.
-        return cls(db, HOSTS[host], Catalog(db, HOSTS[host], folder.resolve()), loaded, judge_folder=db.home)
+        return cls(db, HOSTS[host], Catalog(db, HOSTS[host], folder.resolve()), loaded)
 
     def probe(self, jobs: Sequence[refresh.Job]) -> None:
         finished: list[Server] = []

@@ -92,7 +92,7 @@ def tidy(archive: Database) -> None:
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
         archive.query("DELETE FROM turns WHERE id = ?", turn)
     for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
-        oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table}) RETURNING 1"
-        while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.query(oldest):
+        oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"
+        while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.change(oldest):
             continue
     archive.query("PRAGMA wal_checkpoint(PASSIVE)")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from spotter.audit import prompts
-from spotter.audit.host import Host
+from spotter import prompts
 from spotter.entries import Role
 from spotter.handoff import dialogue
 from spotter.handoff.conversations import Conversation
 from spotter.handoff.dialogue import Turn
+from spotter.hosts.base import Host
 from spotter.room import Room
 from spotter.store.database import Database
 from spotter.text import FROM_SPOTTER, clip, count, one_line, quoted

@@ -4,8 +4,8 @@ import os
 import time
 from dataclasses import dataclass
 
-from spotter.audit.host import Host, Sighting
 from spotter.events import Event
+from spotter.hosts.base import Host, Sighting
 from spotter.store.database import Database, Value
 
 OFFER_SECONDS = 3600
@@ -118,10 +118,13 @@ def _cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conve
 
 def take_offer(archive: Database, own: Conversation) -> int | None:
     """The conversation that was last handed over in this project. Only one taker gets it."""
-    sql = """UPDATE conversations SET offered_at = NULL WHERE id = (SELECT id FROM conversations
-        WHERE host = ? AND project = ? AND id != ? AND offered_at > ? ORDER BY offered_at DESC) RETURNING id"""
-    rows = archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS)
-    return rows[0][0] if rows else None
+    sql = """SELECT id FROM conversations WHERE host = ? AND project = ? AND id != ? AND offered_at > ?
+        ORDER BY offered_at DESC LIMIT 1"""
+    with archive.transaction():
+        for (offered,) in archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS):
+            archive.update("conversations", offered, offered_at=None)
+            return int(offered)
+    return None
 
 
 def link(archive: Database, own: Conversation, predecessor: int | None) -> None:

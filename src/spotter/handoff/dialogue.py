@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from spotter.audit import prompts
+from spotter import prompts
 from spotter.entries import Role
 from spotter.handoff.conversations import Conversation
 from spotter.store.database import Database

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from spotter.audit.host import Host
 from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.handoff import conversations, dialogue
 from spotter.handoff.conversations import Conversation
+from spotter.hosts.base import Host
 from spotter.store.database import Database
 
 BATCH_BYTES = 1024 * 1024
@@ -64,7 +64,7 @@ def _too_long(position: int) -> list[Entry]:
 
 def _file(archive: Database, conversation: int, entry: Entry) -> None:
     def count(column: str, chars: int, sql: str, *values: str | int) -> None:
-        if archive.query(f"{sql} RETURNING 1", *values):
+        if archive.change(sql, *values):
             archive.query(f"UPDATE conversations SET {column} = {column} + ? WHERE id = ?", chars, conversation)
 
     match entry:

@@ -2,9 +2,7 @@
 
 import time
 
-from spotter import typed_commands
-from spotter.audit import prompts
-from spotter.audit.host import Host
+from spotter import prompts, typed_commands
 from spotter.audit.scene import Scene
 from spotter.background import HOST_FIRST_SECONDS, Background
 from spotter.errors import SpotterError
@@ -20,6 +18,7 @@ from spotter.events import (
 )
 from spotter.handoff import briefing, command, conversations, dialogue, filing
 from spotter.handoff.conversations import Conversation
+from spotter.hosts.base import Host
 from spotter.room import Room
 from spotter.store import notices
 from spotter.store.database import Database
@@ -142,7 +141,7 @@ class Keeper:
         is_with_prompt = text and not isinstance(scene.event, ToolsCalled)
         after = dialogue.latest_turn(self.archive, own.id) if is_with_prompt else None
         sql = "UPDATE conversations SET awaits_briefing = 0, briefed_after = ? WHERE id = ? AND awaits_briefing"
-        if not self.archive.query(f"{sql} RETURNING 1", after, own.id):  # A parallel tool call's hook was first.
+        if not self.archive.change(sql, after, own.id):  # A parallel tool call's hook was first.
             return Reply()
         if text:
             self._answered = ""

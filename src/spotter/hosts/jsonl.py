@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from spotter.audit.prompts import is_machine_text
 from spotter.catalog.disk import tables
 from spotter.model import Exchange
+from spotter.prompts import is_machine_text
 from spotter.text import head_and_tail
 
 EXCHANGES = 3

@@ -4,20 +4,25 @@ import json
 import tempfile
 from pathlib import Path
 
+from spotter.catalog.disk import table
+from spotter.hosts.codex.config import settings_outside_projects
 from spotter.judge import codex_exec
+from spotter.judge.codex_exec import configured, features_off
 from spotter.judge.protocol import Answer
 from spotter.settings import Settings
 
-_FEATURES_OFF = ("shell_tool", "view_image", "goals", "sleep_tool", "image_generation", "model_catalog_lookup")
-_BARE = (
-    'web_search="disabled"',
-    'developer_instructions=""',
-    "project_doc_max_bytes=0",
-    "skills.include_instructions=false",
-    "include_permissions_instructions=false",
-    "include_environment_context=false",
-    "tools.experimental_request_user_input.enabled=false",
-)
+# With any of these missing, the judge could act, or be sent the user's files.
+_NO_REACH = [
+    ("-s", "read-only"),
+    *features_off("shell_tool", "view_image", "image_generation"),
+    *configured('web_search="disabled"', 'developer_instructions=""', "project_doc_max_bytes=0"),
+    *configured("skills.include_instructions=false"),
+]
+_SMALL_REQUEST = [
+    *features_off("goals", "sleep_tool", "model_catalog_lookup"),
+    *configured("include_permissions_instructions=false", "include_environment_context=false"),
+    *configured("tools.experimental_request_user_input.enabled=false"),
+]
 
 
 class CodexJudge:
@@ -29,23 +34,16 @@ class CodexJudge:
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
         with tempfile.TemporaryDirectory() as empty:
             # The real instructions go with the prompt, so they survive a Codex that rejects this setting.
-            (role := Path(empty, "role.md")).write_text(
-                "Follow the user's instructions. Use no tools.", encoding="utf-8"
-            )
-            chosen = (
+            role = Path(empty, "role.md")
+            role.write_text("Follow the user's instructions. Use no tools.", encoding="utf-8")
+            chosen = configured(
                 f"model_reasoning_effort={json.dumps(self._effort)}",
                 f"model_instructions_file={json.dumps(str(role))}",
             )
-            servers = codex_exec.user_config().get("mcp_servers")
-            options = [
-                *codex_exec.isolation(servers if isinstance(servers, dict) else ()),
-                *(("--disable", feature) for feature in _FEATURES_OFF),
-                *(("-c", setting) for setting in (*chosen, *_BARE)),
-            ]
+            servers = table(settings_outside_projects().get("mcp_servers"))
+            required = [("-m", self._model), *codex_exec.isolation(servers), *_NO_REACH]
             prompt = instructions + "\n\n" + document.replace("$", "\\u0024")  # `$name` would pull in that skill.
-            return codex_exec.run_exec(
-                ["-s", "read-only", "-m", self._model], options, schema, prompt, Path(empty), seconds
-            )
+            return codex_exec.run_exec(required, chosen + _SMALL_REQUEST, schema, prompt, Path(empty), seconds)
 
     def credential(self) -> str:
         return codex_exec.credential()

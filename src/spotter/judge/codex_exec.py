@@ -3,79 +3,66 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 import time
-import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
+from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
+from spotter.hosts.codex.config import custom_provider
 from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.masking import mask_secrets
 from spotter.model import Usage
-from spotter.processes import host_executable, run_bounded
-from spotter.text import clip, mask_secrets, one_line
+from spotter.processes import run_bounded
+from spotter.text import clip, one_line
 
 Option = tuple[str, str]
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
+_PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
+_THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
 _rejected: set[Option] = set()
-
-
-def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-
-
-def find_codex() -> str | None:
-    host = host_executable()
-    return str(host) if host and host.name == "codex" else shutil.which("codex")
 
 
 def require_codex() -> str:
     if codex := find_codex():
         return codex
-    raise JudgeError("unavailable", "`codex` was not found. Install the Codex CLI, or put it on PATH.")
+    raise JudgeError("unavailable", NOT_FOUND)
 
 
-def user_config() -> dict[str, Any]:
-    """A file that cannot be read is left for Codex itself to report."""
-    try:
-        return tomllib.loads((codex_home() / "config.toml").read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
-        return {}
+def features_off(*names: str) -> list[Option]:
+    return [("--disable", name) for name in names]
 
 
-def custom_provider() -> dict[str, Any]:
-    config = user_config()
-    providers = config.get("model_providers")
-    provider = providers.get(str(config.get("model_provider"))) if isinstance(providers, dict) else None
-    return provider if isinstance(provider, dict) else {}
+def configured(*settings: str) -> list[Option]:
+    return [("-c", setting) for setting in settings]
 
 
 def isolation(servers: Iterable[str]) -> list[Option]:
     """The user's own configuration stays, for its provider and login, so what it starts is turned off by name."""
-    features = ("hooks", "plugins", "apps", "unbounded_connection_retries")
-    settings = ('approval_policy="never"', "notify=[]", "agents.enabled=false", "analytics.enabled=false")
-    off = (f"mcp_servers.{name}.enabled=false" for name in servers)
-    return [*(("--disable", feature) for feature in features), *(("-c", setting) for setting in (*settings, *off))]
+    # As one table: Codex would split a dotted key at the dots in a server's name.
+    switches = ", ".join(f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in servers)
+    return features_off("hooks", "plugins", "apps") + configured(
+        'approval_policy="never"', "notify=[]", "agents.enabled=false", f"mcp_servers={{{switches}}}"
+    )
 
 
 def run_exec(
-    fixed: Sequence[str], options: Sequence[Option], schema: str, prompt: str, folder: Path, seconds: float
+    required: Sequence[Option], optional: Sequence[Option], schema: str, prompt: str, folder: Path, seconds: float
 ) -> Answer:
-    """An option that this Codex rejects is dropped, so that an upgrade does not end auditing."""
+    """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
     codex, deadline = require_codex(), time.monotonic() + seconds
+    required = [*_conversations_provider(), *required]
+    optional = [*_THRIFT, *optional]
     with tempfile.TemporaryDirectory() as scratch:
-        (schema_file := Path(scratch, "schema.json")).write_text(schema, encoding="utf-8")
+        schema_file = Path(scratch, "schema.json")
+        schema_file.write_text(schema, encoding="utf-8")
         base = [codex, "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--output-schema", str(schema_file)]
         while True:
-            kept = [option for option in options if option not in _rejected]
-            # If its servers can no longer be turned off, the user's configuration must not be loaded at all.
-            lost_a_switch = any(option[1].startswith("mcp_servers.") for option in _rejected.intersection(options))
-            flags = [word for option in kept for word in option] + ["--ignore-user-config"] * lost_a_switch
+            options = [*required, *(option for option in optional if option not in _rejected)]
             try:
                 done = run_bounded(
-                    [*base, *fixed, *flags, "-"],
+                    [*base, *(word for option in options for word in option), "-"],
                     stdin=prompt,
                     seconds=max(deadline - time.monotonic(), 0),
                     cwd=folder,
@@ -85,10 +72,29 @@ def run_exec(
                 raise timed_out(seconds) from None
             except OSError as error:
                 raise JudgeError("unavailable", f"Codex could not start: {error}. Check `codex`.") from error
-            blamed = _blamed(kept, done.stderr) if done.returncode and not done.stdout.strip() else []
+            blamed = _blamed(options, done.stderr) if done.returncode and not done.stdout.strip() else []
             if not blamed:
                 return _answer(done)
+            for flag, value in set(blamed).intersection(required):
+                raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
             _rejected.update(blamed)
+
+
+def _conversations_provider() -> list[Option]:
+    """The host's own flags may have chosen where the conversation goes."""
+    launch = current_launch()
+    if launch.uses_local_model:
+        text = 'Codex runs with --oss, so nothing is sent to your usual provider. Set judge = "none" for such runs.'
+        raise JudgeError("unavailable", text)
+    options = configured(*(override for override in launch.overrides if override.startswith(_PROVIDER_KEYS)))
+    if launch.profile:
+        options.append(("--profile", launch.profile))
+    return options
+
+
+def _cannot_isolate(option: str) -> JudgeError:
+    text = f"This Codex rejects `{option}`, and Spotter does not run it without that. Update Spotter."
+    return JudgeError("unavailable", text)
 
 
 def _blamed(options: list[Option], errors: str) -> list[Option]:

@@ -1,16 +1,18 @@
 """Haiku, through the user's own Claude Code and its credentials."""
 
 import json
-import os
-import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
+from spotter.hosts.claude.binary import find_claude
+from spotter.hosts.claude.credentials import conversations_authority
 from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.masking import mask_secrets
 from spotter.model import Usage
-from spotter.processes import host_executable, run_bounded
-from spotter.text import clip, mask_secrets, one_line
+from spotter.processes import run_bounded
+from spotter.text import clip, one_line
 
 STATUS_SECONDS = 15
 _FLAGS = (
@@ -25,24 +27,18 @@ _ENVIRONMENT = {
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-def find_claude() -> str | None:
-    host = host_executable()
-    if host and (host.name.startswith("claude") or host.parts[-3:-1] == ("claude", "versions")):
-        return str(host)
-    installed_by_itself = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
-    return shutil.which("claude") or shutil.which("claude", path=installed_by_itself)
-
-
 class HaikuJudge:
     name = "haiku"
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder  # A project's settings may choose the provider and the credentials.
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
         # The user's settings could turn attachments back on, and then `@path` would send that file.
         escaped = document.replace("@", "\\u0040")
-        done = self._run([*_FLAGS, "--system-prompt", instructions, "--json-schema", schema], escaped, seconds)
+        with tempfile.TemporaryDirectory() as scratch:
+            # In a file: on Windows an argument cannot hold a line break.
+            prompt_file = Path(scratch, "instructions.md")
+            prompt_file.write_text(instructions, encoding="utf-8")
+            arguments = [*_FLAGS, "--system-prompt-file", str(prompt_file), "--json-schema", schema]
+            done = self._run(arguments, escaped, seconds)
         result = _result(done.stdout)
         if done.returncode or result.get("is_error"):
             raise _classify(result, done)
@@ -67,7 +63,13 @@ class HaikuJudge:
             raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
         env = child_environment(self.name) | _ENVIRONMENT
         try:
-            return run_bounded([claude, *arguments], stdin=stdin, seconds=seconds, cwd=self._folder, env=env)
+            with tempfile.TemporaryDirectory() as scratch:
+                authority = conversations_authority(Path(scratch))
+                for name in authority.withheld_variables:
+                    env.pop(name, None)
+                settings = authority.write_settings(Path(scratch))
+                command = [claude, *authority.flags, "--settings", str(settings), *arguments]
+                return run_bounded(command, stdin=stdin, seconds=seconds, cwd=authority.folder, env=env)
         except subprocess.TimeoutExpired:
             raise timed_out(seconds) from None
         except OSError as error:

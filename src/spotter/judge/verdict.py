@@ -8,8 +8,9 @@ from typing import Any
 
 from spotter.judge import instructions
 from spotter.judge.protocol import Judge, unreadable
+from spotter.masking import mask_secrets
 from spotter.model import Request, Tool, Usage
-from spotter.text import clip, head_and_tail, mask_secrets, one_line
+from spotter.text import clip, head_and_tail, one_line
 
 MESSAGE_CHARS = 2000
 EARLIER_TURNS = 2
@@ -77,7 +78,7 @@ def _entries(by_id: dict[str, Tool]) -> list[tuple[str, str, str]]:
     entries, left = [], DESCRIPTION_BYTES
     for position, (shown_id, tool) in enumerate(by_id.items()):
         share = left // (len(by_id) - position) * (3 if position < 5 else 1)
-        whole = one_line(tool.description[: 2 * LONGEST_DESCRIPTION_BYTES]).encode()
+        whole = one_line(mask_secrets(tool.description[: 2 * LONGEST_DESCRIPTION_BYTES])).encode()
         description = whole[: min(share, LONGEST_DESCRIPTION_BYTES)]
         left -= len(description)
         entries.append((shown_id, str(tool.kind), description.decode(errors="ignore")))

@@ -7,11 +7,11 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.audit.pacing import WAIT_SECONDS
+from spotter.masking import mask_secrets
 from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.store.retention import DAY
-from spotter.text import mask_secrets
 from spotter.views import Percentiles, local_time
 
 LOG_LINES = 10

@@ -49,7 +49,7 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
 
 
 def _model(home: Path) -> Check:
-    if download.needs_download(home):
+    if download.needs_download(home) or not download.has_runtime():
         return Check("Embedding model", "note", download.why_absent(home))
     try:
         Embedder(download.model_dir(home))

@@ -3,10 +3,11 @@
 from pydantic import BaseModel
 
 from spotter.errors import SpotterError
+from spotter.masking import mask_secrets
 from spotter.notes.matcher import Matcher, Query
 from spotter.notes.shelf import NOTE_BYTES, Note, Shelf
 from spotter.rank.lexical import terms
-from spotter.text import clip, decode_file, mask_secrets, one_line, valid_unicode
+from spotter.text import clip, decode_file, one_line, valid_unicode
 
 NEAR_MISS = -5.0
 

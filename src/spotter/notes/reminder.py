@@ -6,7 +6,7 @@ from collections import OrderedDict
 from dataclasses import replace
 from pathlib import Path
 
-from spotter.audit import prompts
+from spotter import prompts
 from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import Background

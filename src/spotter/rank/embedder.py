@@ -20,8 +20,11 @@ _SAVE_EVERY = 64
 
 class Embedder:
     def __init__(self, folder: Path) -> None:
-        import onnxruntime
-        import tokenizers
+        try:
+            import onnxruntime
+            import tokenizers
+        except ImportError as error:
+            raise SpotterError(f"The embedding model cannot run ({error}). Install onnxruntime again.") from error
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()

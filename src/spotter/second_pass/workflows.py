@@ -1,7 +1,6 @@
 """What Codex is asked, and what comes back."""
 
 import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from spotter.errors import SpotterError
-from spotter.hosts.codex.servers import list_servers
+from spotter.hosts.codex.server_list import list_servers
 from spotter.judge import codex_exec
 from spotter.judge.protocol import JudgeError
 from spotter.second_pass.findings_file import Item
@@ -75,15 +74,15 @@ def prompt_for(workflow: str, items: Sequence[Item], **extra: object) -> str:
 
 def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False) -> Opinion:
     codex_exec.credential()
-    try:  # MCP servers run outside the sandbox, so none may start.
-        servers = list_servers(codex_exec.require_codex(), folder, "--disable", "plugins")
-    except (OSError, ValueError, subprocess.SubprocessError) as error:
-        raise SpotterError("`codex mcp list --json` failed. Run it by hand to see why.") from error
-    sandbox = ["-s", "workspace-write" if may_write else "read-only"]
-    sandbox += [word for limit in _NO_WAY_OUT if may_write for word in ("-c", f"sandbox_workspace_write.{limit}")]
-    options = codex_exec.isolation(str(server.get("name")) for server in servers)
+    servers = list_servers(folder, "--disable", "plugins")  # They run outside the sandbox, so none may start.
+    required = codex_exec.isolation(str(server.get("name")) for server in servers)
+    if may_write:
+        required.append(("-s", "workspace-write"))
+        required += codex_exec.configured(*(f"sandbox_workspace_write.{limit}" for limit in _NO_WAY_OUT))
+    else:
+        required.append(("-s", "read-only"))
     try:
-        answer = codex_exec.run_exec(sandbox, options, json.dumps(Opinion.model_json_schema()), prompt, folder, seconds)
+        answer = codex_exec.run_exec(required, [], json.dumps(Opinion.model_json_schema()), prompt, folder, seconds)
         return Opinion.model_validate_json(str(answer.content))
     except ValidationError as error:
         raise SpotterError("Codex's answer did not fit the schema. Try again.") from error

@@ -39,15 +39,13 @@ class Database:
         self._connection = self._open(is_damaged=False)
 
     def query(self, sql: str, *values: Value) -> list[sqlite3.Row]:
-        with self._lock:
-            try:
-                return self._connection.execute(sql, _storable(values)).fetchall()
-            except sqlite3.DatabaseError as error:
-                if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
-                    self._set_impatient(True)
-                elif _is(error, *_DAMAGE):
-                    self._reopen(is_damaged=True)
-                raise
+        with self._cursor() as cursor:
+            return cursor.execute(sql, _storable(values)).fetchall()
+
+    def change(self, sql: str, *values: Value) -> int:
+        """Return how many rows changed. `RETURNING` would need SQLite 3.35, which some systems lack."""
+        with self._cursor() as cursor:
+            return cursor.execute(sql, _storable(values)).rowcount
 
     def follow_replacement(self) -> None:
         """Another process may have set the file aside, or the user may have deleted it."""
@@ -57,7 +55,8 @@ class Database:
 
     def insert(self, table: str, **columns: Value) -> int:
         sql = f"INSERT OR REPLACE INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        return int(self.query(sql + " RETURNING rowid", *columns.values())[0][0])
+        with self._cursor() as cursor:
+            return cursor.execute(sql, _storable(tuple(columns.values()))).lastrowid or 0
 
     def update(self, table: str, row_id: int, **columns: Value) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -86,6 +85,18 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[sqlite3.Cursor]:
+        with self._lock:
+            try:
+                yield self._connection.cursor()
+            except sqlite3.DatabaseError as error:
+                if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
+                    self._set_impatient(True)
+                elif _is(error, *_DAMAGE):
+                    self._reopen(is_damaged=True)
+                raise
 
     def _is_locked_out(self) -> bool:
         try:

@@ -14,13 +14,15 @@ def post(db: Database, scope: str, topic: str, text: str) -> None:
 
 def claim(db: Database, scope: str, topic: str) -> bool:
     """True the first time only: for what the caller tells by itself."""
-    sql = "INSERT OR IGNORE INTO notices VALUES (?, ?, '', ?, 1) RETURNING 1"
-    return bool(db.query(sql, scope, topic, time.time()))
+    sql = "INSERT OR IGNORE INTO notices VALUES (?, ?, '', ?, 1)"
+    return bool(db.change(sql, scope, topic, time.time()))
 
 
 def take(db: Database, conversation: str) -> list[str]:
     where = "WHERE scope IN (?, ?) AND NOT told"
     if not db.query(f"SELECT 1 FROM notices {where}", conversation, ANY_CONVERSATION):
         return []  # The usual case takes no write lock.
-    rows = db.query(f"UPDATE notices SET told = 1 {where} RETURNING text", conversation, ANY_CONVERSATION)
+    with db.transaction():
+        rows = db.query(f"SELECT text FROM notices {where} ORDER BY rowid", conversation, ANY_CONVERSATION)
+        db.change(f"UPDATE notices SET told = 1 {where}", conversation, ANY_CONVERSATION)
     return [row[0] for row in rows]

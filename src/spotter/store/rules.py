@@ -28,8 +28,8 @@ def add(db: Database, rule: Rule) -> None:
 
 
 def remove(db: Database, rule: Rule) -> bool:
-    sql = "DELETE FROM rules WHERE project = ? AND action = ? AND pattern = ? RETURNING 1"
-    return bool(db.query(sql, rule.project, rule.action, rule.pattern))
+    sql = "DELETE FROM rules WHERE project = ? AND action = ? AND pattern = ?"
+    return bool(db.change(sql, rule.project, rule.action, rule.pattern))
 
 
 def in_force(db: Database, project: str) -> list[Rule]:

@@ -19,5 +19,9 @@ def of_finding(db: Database, finding: int, limit: int) -> list[dict[str, Any]]:
 
 
 def claim_unsent(db: Database, conversation: str) -> list[int]:
-    sql = "UPDATE findings SET was_sent = 1 WHERE conversation = ? AND NOT was_sent AND created_at > ? RETURNING id"
-    return [row[0] for row in db.query(sql, conversation, time.time() - QUEUE_SECONDS)]
+    where = "WHERE conversation = ? AND NOT was_sent AND created_at > ?"
+    since = time.time() - QUEUE_SECONDS
+    with db.transaction():
+        rows = db.query(f"SELECT id FROM findings {where}", conversation, since)
+        db.change(f"UPDATE findings SET was_sent = 1 {where}", conversation, since)
+    return [row[0] for row in rows]

@@ -1,19 +1,19 @@
 """Claude Code's settings and state, as they apply in one folder."""
 
 import os
-import sys
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, strings, table
+from spotter.hosts.claude import managed
+from spotter.hosts.claude.launch import current_launch
+from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
 
-MANAGED_DIR = Path(
-    {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
-        sys.platform, "/etc/claude-code"
-    )
-)
+_VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")
 # The host sets these for each plugin, so Spotter's own must not reach another server.
 _OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 _PROJECT_KEYS = (
@@ -30,38 +30,54 @@ def config_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+def expand(text: str, variables: dict[str, str]) -> str:
+    """`${NAME}` and `${NAME:-default}`. An unset name with no default stays as it is."""
+
+    def value(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        return variables.get(name, match[0] if default is None else default)
+
+    return _VARIABLE.sub(value, text)
+
+
 class Config:
+    """A folder that the user has not trusted may take things away, but gets no say in what is run."""
+
     def __init__(self, folder: Path, disk: Disk) -> None:
         self.folder, self.disk = folder, disk
+        self.launch = current_launch()
         self.user_dir = config_dir()
         self.state_path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-        self.state = disk.part_of_json(self.state_path, _what_shapes_the_catalog)
+        self.state = disk.part_of_json(self.state_path, _what_spotter_reads)
         self._root = project_root(folder)
-        self._main_checkout = main_checkout = _main_checkout(self._root, disk)
-        self.project_state = self._state_of(main_checkout)
-        self.is_trusted = any(
-            self._state_of(place).get("hasTrustDialogAccepted") for place in (main_checkout, folder, *folder.parents)
-        )
-        own = [disk.json(self.user_dir / "settings.json")]
-        managed = [disk.json(MANAGED_DIR / "managed-settings.json")]
-        local = [place / ".claude" / "settings.local.json" for place in dict.fromkeys((folder, main_checkout))]
-        project = [disk.json(path) for path in (folder / ".claude" / "settings.json", *local)]
-        self._layers = own + project + managed
-        # A folder that the user has not trusted gets no say in what is run.
-        self._trusted_layers = self._layers if self.is_trusted else own + managed
+        self._main_checkout = main_checkout(self._root, disk)
+        self.project_state = self._state_of(self._main_checkout)
+        self.was_trusted_itself = self._was_accepted(self._main_checkout)
+        """Only then may the project approve its own servers."""
+        self.is_trusted = self.was_trusted_itself or any(map(self._was_accepted, self._folders_up_to_root()))
+        self.flag_settings = self._read_flag(self.launch.settings)
+        self.user_layers = self._read_layers("user", [self.user_dir / "settings.json"])
+        self.project_layers = self._read_project_layers()
+        self.managed = managed.from_files(disk)
+        self.policies = [
+            self.managed,
+            self._read_flag(self.launch.managed_settings),
+            *managed.from_elsewhere(disk, self.user_dir),
+        ]
+        """What any of these forbids is not done."""
 
-    def project_dirs(self, name: str) -> list[Path]:
-        """Each `.claude/<name>` from the folder up to its repository's root or to just below the home."""
+    def definition_dirs(self, name: str) -> list[Path]:
+        """The project's `.claude/<name>` folders, nearest first, then those of added directories."""
+        if "project" not in self.launch.sources:
+            return []
         found = []
-        for place in (self.folder, *self.folder.parents):
+        for place in self._folders_up_to_root():
             if place == Path.home():
                 break
             found.append(place / ".claude" / name)
-            if place == self._root and (place / ".git").exists():
-                break
         if self._main_checkout != self._root and not self.disk.is_dir(self._root / ".claude" / name):
             found.append(self._main_checkout / ".claude" / name)
-        return found
+        return found + [place / ".claude" / name for place in self.launch.added_dirs]
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -71,29 +87,51 @@ class Config:
     def merged(self, key: str, trusted: bool = False) -> dict[str, Any]:
         return {name: value for layer in self.values(key, trusted) for name, value in table(layer).items()}
 
-    def joined(self, key: str, trusted: bool = False) -> list[str]:
-        return [item for value in self.values(key, trusted) for item in strings(value)]
-
     def values(self, key: str, trusted: bool = False) -> list[Any]:
         """From the weakest layer to the strongest."""
-        return [layer[key] for layer in (self._trusted_layers if trusted else self._layers) if key in layer]
+        return [layer[key] for layer in self.layers(self.is_trusted or not trusted) if key in layer]
+
+    def layers(self, with_project: bool) -> list[dict[str, Any]]:
+        project = self.project_layers if with_project else []
+        return [*self.user_layers, *project, self.flag_settings, self.managed]
+
+    def has_declined(self, api_key: str) -> bool:
+        return api_key.strip()[-20:] in strings(self.state.get("declinedKeys"))
+
+    def _folders_up_to_root(self) -> list[Path]:
+        """Neither trust nor definitions reach into a repository from above it."""
+        places = [self.folder, *self.folder.parents]
+        if (self._root / ".git").exists():
+            return places[: places.index(self._root) + 1]
+        return places
+
+    def _read_project_layers(self) -> list[dict[str, Any]]:
+        shared = [self.folder / ".claude" / "settings.json"]
+        places = dict.fromkeys((self.folder, self._main_checkout))
+        local = [place / ".claude" / "settings.local.json" for place in places]
+        return self._read_layers("project", shared) + self._read_layers("local", local)
+
+    def _read_layers(self, source: str, files: list[Path]) -> list[dict[str, Any]]:
+        return [self.disk.json(file) for file in files if source in self.launch.sources]
+
+    def _read_flag(self, value: str) -> dict[str, Any]:
+        if not value or value.lstrip().startswith("{"):
+            return parse_object(value)
+        return self.disk.json(self.launch.folder / value)
+
+    def _was_accepted(self, place: Path) -> bool:
+        return self._state_of(place).get("hasTrustDialogAccepted") is True
 
     def _state_of(self, place: Path) -> dict[str, Any]:
         projects = table(self.state.get("projects"))
         return table(projects.get(str(place)) or projects.get(place.as_posix()))
 
 
-def _what_shapes_the_catalog(state: dict[str, Any]) -> dict[str, Any]:
+def _what_spotter_reads(state: dict[str, Any]) -> dict[str, Any]:
     """The rest of `.claude.json` is counters that change with every turn."""
     projects = {
         place: {key: table(project)[key] for key in _PROJECT_KEYS if key in table(project)}
         for place, project in table(state.get("projects")).items()
     }
-    return {"mcpServers": state.get("mcpServers"), "projects": projects}
-
-
-def _main_checkout(root: Path, disk: Disk) -> Path:
-    """A linked worktree shares the state of the checkout that it came from."""
-    link = disk.text(root / ".git") if (root / ".git").is_file() else None
-    git_dir = Path(os.path.normpath(root / (link or "").removeprefix("gitdir:").strip()))
-    return git_dir.parents[2] if link and git_dir.parts[-3:-1] == (".git", "worktrees") else root
+    declined = table(state.get("customApiKeyResponses")).get("rejected")
+    return {"mcpServers": state.get("mcpServers"), "projects": projects, "declinedKeys": declined}

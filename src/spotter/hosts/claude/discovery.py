@@ -9,7 +9,9 @@ from spotter.hosts.claude import names
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.flaws import listing_flaws
+from spotter.hosts.claude.managed import MANAGED_DIR
 from spotter.hosts.claude.plugins import Plugin, enabled_plugins
+from spotter.hosts.claude.policy import is_plugin_only
 from spotter.hosts.claude.servers import find_servers
 from spotter.model import Tool
 
@@ -31,11 +33,14 @@ def discover(folder: Path, disk: Disk) -> Discovery:
 
 
 def _skills(config: Config, plugins: list[Plugin]) -> list[Skill]:
-    """The first of a name wins: skills over commands, then the user's over the nearest project's."""
+    """The first of a name wins: skills over commands, then the administrator's, the user's, the project's."""
     reader = Reader(config.disk)
     own: list[Skill] = []
     for name, read in (("skills", reader.skills), ("commands", reader.commands)):
-        own += [skill for folder in (config.user_dir / name, *config.project_dirs(name)) for skill in read(folder)]
+        folders = [MANAGED_DIR / ".claude" / name]
+        if not is_plugin_only(config, "skills"):
+            folders += _user_dirs(config, name) + config.definition_dirs(name)
+        own += [skill for folder in folders for skill in read(folder)]
     overrides = config.merged("skillOverrides")
     own = [skill for skill in own if overrides.get(skill.tool.id) not in ("off", "user-invocable-only")]
     winners: dict[str, Skill] = {}
@@ -48,9 +53,16 @@ def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
     """The last of a name wins: here the nearest project's beats the user's."""
     reader = Reader(config.disk)
     agents = [agent for plugin in plugins for agent in plugin.agents(config.disk)]
-    for folder in (config.user_dir / "agents", *reversed(config.project_dirs("agents"))):
+    folders = []
+    if not is_plugin_only(config, "agents"):
+        folders = _user_dirs(config, "agents") + config.definition_dirs("agents")[::-1]
+    for folder in (*folders, MANAGED_DIR / ".claude" / "agents"):
         agents += reader.agents(folder)
     return list({agent.id: agent for agent in agents}.values())
+
+
+def _user_dirs(config: Config, name: str) -> list[Path]:
+    return [config.user_dir / name] if "user" in config.launch.sources else []
 
 
 def _hider(config: Config) -> Callable[[Tool], bool]:

@@ -9,9 +9,12 @@ from typing import Any
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.errors import SpotterError
 from spotter.hosts import installing
+from spotter.hosts.claude.binary import find_claude
 from spotter.hosts.claude.config import Config, config_dir
+from spotter.hosts.claude.plugins import installed_plugins
+from spotter.hosts.claude.policy import why_plugin_is_blocked
+from spotter.hosts.claude.servers import MANAGED_SERVERS, find_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
-from spotter.judge.haiku import find_claude
 from spotter.model import project_root
 
 SERVER = "plugin:spotter:spotter"
@@ -48,7 +51,10 @@ class ClaudeInstaller:
         return news
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
-        return bool(_installs() and Config(folder, Disk()).merged("enabledPlugins").get(PLUGIN_ID))
+        """Policy that turns it off is left for `checks` to name."""
+        config = Config(folder, Disk())
+        is_forbidden = table(config.managed.get("enabledPlugins")).get(PLUGIN_ID) is False
+        return bool(_installs() and (is_forbidden or config.merged("enabledPlugins").get(PLUGIN_ID)))
 
     def checks(self, home: Path, folder: Path) -> Iterator[Check]:
         config = Config(folder, Disk())
@@ -56,6 +62,9 @@ class ClaudeInstaller:
             yield Check("Hook settings", "fault", "disableAllHooks is set. Remove it from Claude Code's settings.")
         if SERVER in strings(config.project_state.get("disabledMcpServers")):
             yield Check("Server", "fault", f"{SERVER} is turned off here. Turn it on in /mcp.")
+        elif why := _why_policy_excludes_us(config):
+            detail = f"Claude Code does not run Spotter: {why}. Ask whoever manages its settings to allow Spotter."
+            yield Check("Policy", "fault", detail)
         failed_at = table(Disk().json(config_dir() / "mcp-needs-auth-cache.json").get(SERVER)).get("timestamp")
         left = failed_at / 1000 + LOCK_OUT_SECONDS - time.time() if isinstance(failed_at, int | float) else 0
         if left > 0:
@@ -73,6 +82,23 @@ class ClaudeInstaller:
     def node_hook_files(self, folder: Path) -> list[Path]:
         places = (config_dir(), folder / ".claude", project_root(folder) / ".claude")
         return [place / name for place in places for name in ("settings.json", "settings.local.json")]
+
+
+def _why_policy_excludes_us(config: Config) -> str:
+    if config.disk.is_file(MANAGED_SERVERS):
+        return f"{MANAGED_SERVERS} lists the only MCP servers that may run"
+    for policy in config.policies:
+        if policy.get("allowManagedHooksOnly") and not table(policy.get("enabledPlugins")).get(PLUGIN_ID):
+            return "allowManagedHooksOnly turns its hooks off"
+    for plugin in installed_plugins(config):
+        if plugin.id != PLUGIN_ID:
+            continue
+        if why := why_plugin_is_blocked(config, plugin.id, plugin.marketplace_source):
+            return why
+        for idle in find_servers(config, [plugin])[1]:
+            if idle.name == SERVER:
+                return f"its MCP server is blocked, as {idle.detail}"
+    return ""
 
 
 def _scope(user: bool) -> str:

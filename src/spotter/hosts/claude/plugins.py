@@ -11,6 +11,7 @@ from spotter.catalog.sources import describes_messaging
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
 from spotter.hosts.claude.names import spell
+from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.model import Tool, project_root
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
@@ -23,6 +24,8 @@ class Plugin:
     manifest: dict[str, Any]
     entry: dict[str, Any]
     """What the marketplace declares about it."""
+    marketplace_source: dict[str, Any]
+    is_in_project: bool = False
 
     @property
     def name(self) -> str:
@@ -86,25 +89,66 @@ class Plugin:
         return [Path(os.path.normpath(self.root / path)) for path in strings(self._declared(key))]
 
 
-def enabled_plugins(config: Config) -> Iterator[Plugin]:
-    disk, switches = config.disk, config.merged("enabledPlugins")
+def enabled_plugins(config: Config) -> list[Plugin]:
+    """One from `--plugin-dir` takes the place of an installed one of its name."""
+    chosen = [plugin for plugin in installed_plugins(config) if _is_switched_on(config, plugin.id, default=False)]
+    chosen += [
+        plugin
+        for plugin in _plugins_among_skills(config)
+        if _is_switched_on(config, plugin.id, default=bool(plugin.manifest.get("defaultEnabled", True)))
+    ]
+    allowed = [plugin for plugin in chosen if not why_plugin_is_blocked(config, plugin.id, plugin.marketplace_source)]
+    given = list(_plugins_from_flags(config))
+    return given + [plugin for plugin in allowed if plugin.name not in {other.name for other in given}]
+
+
+def installed_plugins(config: Config) -> Iterator[Plugin]:
+    disk = config.disk
     installed = table(disk.json(config.user_dir / "plugins" / "installed_plugins.json").get("plugins"))
     marketplaces = disk.json(config.user_dir / "plugins" / "known_marketplaces.json")
     for plugin_id, installs in installed.items():
-        if switches.get(plugin_id) and (install := _install_for(config.folder, installs)):
+        if install := _install_for(config.folder, installs):
             entry = table(install.get("entryDeclarations"))
             marketplace = table(marketplaces.get(plugin_id.rpartition("@")[2]))
+            source = table(marketplace.get("source"))
             root = Path(install["installPath"])
-            if table(marketplace.get("source")).get("source") == "directory" and "relativeSource" in entry:
+            if source.get("source") == "directory" and "relativeSource" in entry:
                 # A marketplace that is a folder runs in place, not from the copy.
                 root = Path(str(marketplace.get("installLocation")), str(entry["relativeSource"]))
-            yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry)
-    for place in (config.user_dir, *([config.folder / ".claude"] if config.is_trusted else [])):
-        for folder in disk.children(place / "skills"):
-            if disk.is_dir(folder / MANIFEST.parent) and (manifest := disk.json(folder / MANIFEST)):
-                plugin = Plugin(f"{manifest.get('name') or folder.name}@skills-dir", folder, manifest, {})
-                if switches.get(plugin.id, manifest.get("defaultEnabled", True)):
-                    yield plugin
+            yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry, source)
+
+
+def _is_switched_on(config: Config, plugin_id: str, default: bool) -> bool:
+    """An untrusted project can turn a plugin off, but not on."""
+    switches = (config.merged("enabledPlugins"), config.merged("enabledPlugins", trusted=True))
+    return all(switch.get(plugin_id, default) for switch in switches)
+
+
+def _plugins_among_skills(config: Config) -> Iterator[Plugin]:
+    if is_plugin_only(config, "skills"):
+        return
+    places = []
+    if "user" in config.launch.sources:
+        places.append(config.user_dir)
+    if "project" in config.launch.sources and config.was_trusted_itself:
+        places.append(config.folder / ".claude")
+    for place in dict.fromkeys(places):
+        for folder in config.disk.children(place / "skills"):
+            if config.disk.is_dir(folder / MANIFEST.parent) and (manifest := config.disk.json(folder / MANIFEST)):
+                plugin_id = f"{manifest.get('name') or folder.name}@skills-dir"
+                yield Plugin(plugin_id, folder, manifest, {}, {"source": "skills-dir"}, place != config.user_dir)
+
+
+def _plugins_from_flags(config: Config) -> Iterator[Plugin]:
+    disk = config.disk
+    for given in filter(disk.is_dir, config.launch.plugin_dirs):
+        inner = [child for child in disk.children(given) if disk.is_file(child / MANIFEST)]
+        is_one_plugin = disk.is_file(given / MANIFEST) or not inner
+        for folder in [given] if is_one_plugin else inner:
+            manifest = disk.json(folder / MANIFEST)
+            plugin = Plugin(f"{manifest.get('name') or folder.resolve().name}@inline", folder, manifest, {}, {})
+            if _is_switched_on(config, plugin.id, default=True):
+                yield plugin
 
 
 def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:

@@ -1,21 +1,22 @@
 """The MCP servers that Claude Code would start in a folder, and those that it would not."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from spotter.catalog.disk import strings, table, tables
-from spotter.catalog.sources import Connection, IdleServer, Server
-from spotter.hosts.claude.config import MANAGED_DIR, Config
+from spotter.catalog.disk import strings, table
+from spotter.catalog.sources import START_SECONDS, Connection, IdleServer, Server
+from spotter.hosts.claude.config import Config, expand
+from spotter.hosts.claude.managed import MANAGED_DIR
 from spotter.hosts.claude.names import id_prefix, spell
 from spotter.hosts.claude.plugins import Plugin
+from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
+from spotter.settings import empty_folder, spotter_home
 
-_VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")
+MANAGED_SERVERS = MANAGED_DIR / "managed-mcp.json"
 
 
 class _Entry(BaseModel):
@@ -37,6 +38,14 @@ class _Declared:
     entry: object
     plugin: Plugin | None = None
 
+    @property
+    def is_for_this_project(self) -> bool:
+        return self.scope in ("project", "local")
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.scope == "project" or bool(self.plugin and self.plugin.is_in_project)
+
 
 def find_servers(config: Config, plugins: Sequence[Plugin]) -> tuple[list[Server], list[IdleServer]]:
     active: dict[str, Server] = {}
@@ -44,35 +53,42 @@ def find_servers(config: Config, plugins: Sequence[Plugin]) -> tuple[list[Server
     for declared in _declarations(config, plugins):  # A later one wins its name.
         if (server := _server(declared, config)) is None:
             continue
-        if declared.scope == "project" and (refusal := _unapproved(server, config)):
+        if declared.needs_approval and (refusal := _unapproved(server, config)):
             idle.append(refusal)
-        elif not declared.plugin or not any(
-            _same_endpoint(server, other) for other in active.values() if not _why_off(other, config)
-        ):
+        elif why := _why_off(server, declared, config):
+            active.pop(server.name, None)
+            idle.append(IdleServer(server.name, server.source, "disabled", why))
+        elif not declared.plugin or not any(_same_endpoint(server, other) for other in active.values()):
             active[server.name] = server
-    off = [IdleServer(s.name, s.source, "disabled", why) for s in active.values() if (why := _why_off(s, config))]
-    return [server for server in active.values() if not _why_off(server, config)], idle + off
+    return list(active.values()), idle
 
 
 def _declarations(config: Config, plugins: Sequence[Plugin]) -> Iterator[_Declared]:
-    disk, managed = config.disk, MANAGED_DIR / "managed-mcp.json"
-    if disk.is_file(managed):  # An administrator's list is the only one.
-        for name, entry in table(disk.json(managed).get("mcpServers")).items():
-            yield _Declared(name, "managed", managed, entry)
+    disk = config.disk
+    if disk.is_file(MANAGED_SERVERS):  # An administrator's list is the only one.
+        for name, entry in table(disk.json(MANAGED_SERVERS).get("mcpServers")).items():
+            yield _Declared(name, "managed", MANAGED_SERVERS, entry)
         return
+    if config.launch.ignores_configured_servers:
+        return
+    yield from (declared for declared in _users_declarations(config) if declared.scope in config.launch.sources)
+    for plugin in plugins:
+        for name, (source, entry) in plugin.server_entries(disk).items():
+            yield _Declared(f"plugin:{plugin.name}:{name}", "plugin", source, entry, plugin)
+
+
+def _users_declarations(config: Config) -> Iterator[_Declared]:
     for name, entry in table(config.state.get("mcpServers")).items():
         yield _Declared(name, "user", config.state_path, entry)
     for place in reversed((config.folder, *config.folder.parents)):
-        content = disk.json(path := place / ".mcp.json")
+        path = place / ".mcp.json"
+        content = config.disk.json(path)
         if content and not isinstance(content.get("mcpServers"), dict):
-            disk.report(path, 'has no "mcpServers" object, so the host ignores it. Put the servers inside one.')
+            config.disk.report(path, 'has no "mcpServers" object, so the host ignores it. Put the servers inside one.')
         for name, entry in table(content.get("mcpServers")).items():
             yield _Declared(name, "project", path, entry)
     for name, entry in table(config.project_state.get("mcpServers")).items():
         yield _Declared(name, "local", config.state_path, entry)
-    for plugin in plugins:
-        for name, (source, entry) in plugin.server_entries(disk).items():
-            yield _Declared(f"plugin:{plugin.name}:{name}", "plugin", source, entry, plugin)
 
 
 def _server(declared: _Declared, config: Config) -> Server | None:
@@ -90,35 +106,42 @@ def _server(declared: _Declared, config: Config) -> Server | None:
     if fault:
         config.disk.report(declared.source, f"server {declared.name!r} is ignored until it is corrected ({fault}).")
         return None
-    connection = _connection(entry, declared.plugin, config)
+    connection = _connection(entry, declared, config)
     return Server(
         name=declared.name,
         source=str(declared.source),
         id_prefix=id_prefix(declared.name),
         connection=connection,
-        per_project=declared.scope in ("project", "local"),
+        per_project=declared.is_for_this_project,
         always_loaded=entry.always_load is True or config.environment.get("ENABLE_TOOL_SEARCH") in ("false", "0"),
         hold=_hold(entry, connection),
         messaging=bool(declared.plugin and declared.plugin.is_messaging),
     )
 
 
-def _connection(entry: _Entry, plugin: Plugin | None, config: Config) -> Connection:
-    provided = {"CLAUDE_PROJECT_DIR": str(config.folder)} | (plugin.variables(config) if plugin else {})
-    variables = config.environment | (provided if plugin else {})
-
-    def expand(text: str) -> str:
-        return _VARIABLE.sub(lambda m: variables.get(m[1], m[0] if m[2] is None else m[2]), text)
+def _connection(entry: _Entry, declared: _Declared, config: Config) -> Connection:
+    folder = config.folder
+    if not config.is_trusted and not declared.is_for_this_project:
+        folder = empty_folder(spotter_home())
+    provided = {"CLAUDE_PROJECT_DIR": str(folder)}
+    variables = config.environment
+    if declared.plugin:
+        provided |= declared.plugin.variables(config)
+        variables = variables | provided
 
     def expand_values(values: Mapping[str, str]) -> dict[str, str]:
-        return {name: expand(value) for name, value in values.items()}
+        return {name: expand(value, variables) for name, value in values.items()}
 
+    limit = config.environment.get("MCP_TIMEOUT", "")
+    seconds = int(limit) / 1000 if limit.isdecimal() and int(limit) else START_SECONDS
     if entry.type != "stdio":
         transport: Literal["sse", "http"] = "sse" if entry.type == "sse" else "http"
-        return Connection(transport, url=expand(entry.url), headers=expand_values(entry.headers), cwd=config.folder)
+        url, headers = expand(entry.url, variables), expand_values(entry.headers)
+        return Connection(transport, url=url, headers=headers, cwd=folder, start_seconds=seconds)
     inherited = config.environment | {name: value for name, value in provided.items() if name.startswith("CLAUDE_")}
-    command = tuple(map(expand, (entry.command, *entry.args)))
-    return Connection("stdio", command, expand_values(entry.env), cwd=config.folder, inherited_env=inherited)
+    command = tuple(expand(word, variables) for word in (entry.command, *entry.args))
+    env = expand_values(entry.env)
+    return Connection("stdio", command, env, cwd=folder, inherited_env=inherited, start_seconds=seconds)
 
 
 def _hold(entry: _Entry, connection: Connection) -> str:
@@ -129,37 +152,25 @@ def _hold(entry: _Entry, connection: Connection) -> str:
 
 
 def _unapproved(server: Server, config: Config) -> IdleServer | None:
-    def listed(key: str, trusted: bool) -> bool:
-        return spell(server.name) in map(spell, config.joined(key, trusted) + strings(config.project_state.get(key)))
+    def is_listed(key: str, layers: list[dict[str, object]]) -> bool:
+        return any(spell(name) == spell(server.name) for layer in layers for name in strings(layer.get(key)))
 
-    if listed("disabledMcpjsonServers", trusted=False):
+    if is_listed("disabledMcpjsonServers", [config.project_state, *config.layers(with_project=True)]):
         return IdleServer(server.name, server.source, "disabled", "it is in disabledMcpjsonServers")
-    approves_all = [
-        config.project_state.get("enableAllProjectMcpServers"),
-        *config.values("enableAllProjectMcpServers", True),
-    ]
-    if approves_all[-1] is True or listed("enabledMcpjsonServers", trusted=True):
+    approvers = [config.project_state, *config.layers(with_project=config.was_trusted_itself)]
+    key = "enableAllProjectMcpServers"
+    approves_all = [layer[key] for layer in approvers if key in layer]
+    if approves_all[-1:] == [True] or is_listed("enabledMcpjsonServers", approvers):
         return None
     return IdleServer(server.name, server.source, "unapproved", "run `claude` here, trust the folder and approve it")
 
 
-def _why_off(server: Server, config: Config) -> str:
+def _why_off(server: Server, declared: _Declared, config: Config) -> str:
     if server.name in strings(config.project_state.get("disabledMcpServers")):
         return "it is turned off in /mcp"
-    denied, allowed = config.values("deniedMcpServers"), config.values("allowedMcpServers")
-    if _policy_lists(denied, server) or (allowed and not _policy_lists(allowed, server)):
-        return "deniedMcpServers or allowedMcpServers rules it out"
-    return ""
-
-
-def _policy_lists(layers: list[object], server: Server) -> bool:
-    rules = [rule for layer in layers for rule in tables(layer)]
-    return any(
-        rule.get("serverName") == server.name
-        or rule.get("serverCommand") == list(server.connection.command)
-        or (server.connection.url and fnmatchcase(server.connection.url, str(rule.get("serverUrl"))))
-        for rule in rules
-    )
+    if declared.scope not in ("managed", "plugin") and is_plugin_only(config, "mcp"):
+        return "strictPluginOnlyCustomization allows only plugins' servers"
+    return why_server_is_blocked(config, server, is_managed=declared.scope == "managed")
 
 
 def _same_endpoint(one: Server, other: Server) -> bool:

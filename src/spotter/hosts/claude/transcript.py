@@ -1,18 +1,22 @@
 """Claude Code's transcript. The format is internal, so whatever is not understood is passed over."""
 
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Offered
 from spotter.events import Event
+from spotter.hosts.claude.launch import current_launch
+from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
 from spotter.hosts.claude.names import id_prefix
 from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object
+from spotter.masking import mask_secrets
 from spotter.model import Exchange, Tool
-from spotter.text import mask_secrets
 
 DESCRIPTION_CHARS = 4000
+_MARKS = (b'"deferred_tools_', *ROW_MARKS)
 _UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
 
 
@@ -22,19 +26,24 @@ class Listing:
         self._tools: dict[str, Tool] = {}
         self._withdrawn: set[str] = set()
         self._skills: set[str] = set()
+        self._listed_skills = ListedSkills()
+        self._host_started_at = current_launch().started_at
         self._servers: dict[str, list[str]] = {}
         self._offered: Offered | None = None
 
     def read(self) -> Offered | None:
-        marked = (line for line in self._tail.new_lines() if b'"deferred_tools_' in line or b'"skill_listing"' in line)
-        attachments = [attachment for line in marked if (attachment := table(parse_object(line).get("attachment")))]
-        for attachment in attachments:
-            self._apply(attachment)
-        if attachments:
+        marked = (line for line in self._tail.new_lines() if any(mark in line for mark in _MARKS))
+        rows = [row for row in map(parse_object, marked) if table(row.get("attachment"))]
+        for row in rows:
+            self._apply(row["attachment"])
+            if _written_at(row) >= self._host_started_at:  # An earlier run may have had other flags and plugins.
+                self._listed_skills.apply(row["attachment"])
+        if rows:
             self._offered = Offered(
                 tools=tuple(self._tools.values()),
                 withdrawn=frozenset(self._withdrawn),
                 skills=frozenset(self._skills),
+                described_skills=self._listed_skills.tools(),
                 unavailable_servers=frozenset(name for key in _UNAVAILABLE for name in self._servers.get(key, ())),
                 pending_prefixes=tuple(map(id_prefix, self._servers.get("pendingMcpServers", ()))),
             )
@@ -83,6 +92,13 @@ def _spoken_text(row: dict[str, Any]) -> str:
     parts = [content] if isinstance(content, str) else [block.get("text") for block in tables(content)]
     text = "\n".join(strings(parts))
     return "" if text.startswith("[Request interrupted") else text
+
+
+def _written_at(row: dict[str, Any]) -> float:
+    try:
+        return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
+    except ValueError:
+        return 0
 
 
 def _list(value: object) -> list[Any]:

@@ -1,14 +1,27 @@
 """Codex's configuration files, as they apply in one folder."""
 
+import os
+import sys
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spotter.catalog.disk import Disk, table
-from spotter.judge.codex_exec import codex_home
+from spotter.catalog.checkouts import main_checkout
+from spotter.catalog.disk import Disk, merge, table
+from spotter.hosts.codex.binary import codex_home, current_launch
 from spotter.model import project_root
 
 TOML_BYTES = 4_000_000
+MANIFEST_FOLDERS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")
+SYSTEM_DIR = Path("/etc/codex")
+if sys.platform == "win32":
+    SYSTEM_DIR = Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI", "Codex")
+
+
+class Layer(NamedTuple):
+    file: Path
+    values: dict[str, Any]
+    is_projects: bool = False
 
 
 def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
@@ -19,31 +32,95 @@ def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
         return {}
 
 
+def settings_outside_projects() -> dict[str, Any]:
+    """A file that cannot be read is left for Codex itself to report."""
+    disk = Disk()
+    return _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
+
+
+def custom_provider() -> dict[str, Any]:
+    settings = settings_outside_projects()
+    return table(table(settings.get("model_providers")).get(str(settings.get("model_provider"))))
+
+
 class Config:
     def __init__(self, folder: Path, disk: Disk) -> None:
         self.folder, self.disk, self.home = folder, disk, codex_home()
         root = project_root(folder)
         self.places = [place for place in (folder, *folder.parents) if place.is_relative_to(root)]
         """From the folder up to its repository's root."""
-        user = read_toml(disk, self.home / "config.toml")
-        levels = (table(table(user.get("projects")).get(str(place))).get("trust_level") for place in self.places)
-        is_trusted = next(filter(None, levels), None) == "trusted"
-        project_dirs = [place / ".codex" for place in reversed(self.places) if is_trusted]
-        self.layers = {place: read_toml(disk, place / "config.toml") for place in project_dirs}
-        self.layers = {self.home: user} | self.layers
-        """By folder, from the weakest to the strongest."""
+        self.layers = _layers_below_projects(disk)
+        """From the weakest to the strongest."""
+        projects = table(_merged(self.layers).get("projects"))
+        levels = (table(projects.get(str(p))).get("trust_level") for p in (*self.places, main_checkout(root, disk)))
+        self.is_trusted = next(filter(None, levels), None) == "trusted"
+        for place in reversed(self.places):
+            if self.is_trusted and place / ".codex" != self.home:
+                file = place / ".codex" / "config.toml"
+                self.layers.append(Layer(file, read_toml(disk, file), is_projects=True))
+        self.layers += _layers_above_projects(disk)
+        self.settings = _merged(self.layers)
 
     def plugins(self) -> dict[str, Path]:
         """The enabled ones, by name."""
-        switches = {key: table(on) for layer in self.layers.values() for key, on in table(layer.get("plugins")).items()}
+        if table(self.settings.get("features")).get("plugins") is False:
+            return {}
         found = {}
-        for plugin_id, switch in switches.items():
+        for plugin_id, switch in table(self.settings.get("plugins")).items():
             name, _, marketplace = plugin_id.partition("@")
             versions = self.disk.children(self.home / "plugins" / "cache" / marketplace / name)
-            if switch.get("enabled", True) and (folders := [path for path in versions if self.disk.is_dir(path)]):
+            folders = [path for path in versions if self.disk.is_dir(path)]
+            if folders and table(switch).get("enabled", True):
                 found[name] = max(folders, key=lambda path: path.stat().st_mtime)
         return found
 
     def manifest(self, plugin: Path) -> dict[str, Any]:
-        manifests = (self.disk.json(plugin / folder / "plugin.json") for folder in (".codex-plugin", ".claude-plugin"))
+        manifests = (self.disk.json(plugin / folder / "plugin.json") for folder in MANIFEST_FOLDERS)
         return next(filter(None, manifests), {})
+
+    def plugin_around(self, skill_file: Path) -> str:
+        """The name of the plugin whose folder holds this file, whether it is installed or not."""
+        for place in skill_file.parents:
+            # Not through `disk`: watching these would add several files for every skill.
+            for manifest in (place / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
+                if os.path.isfile(manifest) and (name := _plugin_name(manifest)):  # noqa: PTH113 - never raises
+                    return name
+        return ""
+
+
+def _plugin_name(manifest: Path) -> str:
+    disk = Disk()
+    name = disk.json(manifest).get("name") or manifest.parents[1].name
+    return "" if disk.problems else str(name)
+
+
+def _layers_below_projects(disk: Disk) -> list[Layer]:
+    files = [SYSTEM_DIR / "config.toml", codex_home() / "config.toml"]
+    if profile := current_launch().profile:
+        files.append(codex_home() / f"{profile}.config.toml")
+    return [Layer(file, read_toml(disk, file)) for file in files]
+
+
+def _layers_above_projects(disk: Disk) -> list[Layer]:
+    flags = [Layer(codex_home() / "config.toml", _parse_override(text)) for text in current_launch().overrides]
+    managed = SYSTEM_DIR / "managed_config.toml"
+    return [*flags, Layer(managed, read_toml(disk, managed))]
+
+
+def _parse_override(text: str) -> dict[str, Any]:
+    """As Codex does it: the key is split at every dot, and a value that is not TOML is a string."""
+    key, _, written = text.partition("=")
+    try:
+        value = tomllib.loads(f"value = {written}")["value"]
+    except (ValueError, RecursionError):
+        value = written.strip()
+    for part in reversed(key.strip().split(".")):
+        value = {part: value}
+    return table(value)
+
+
+def _merged(layers: list[Layer]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for layer in layers:
+        settings = merge(settings, layer.values)
+    return settings

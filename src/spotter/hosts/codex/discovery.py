@@ -7,8 +7,9 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
-from spotter.hosts.codex.config import Config, read_toml
-from spotter.hosts.codex.servers import OWN_SERVER, find_servers
+from spotter.hosts.codex.config import SYSTEM_DIR, Config, read_toml
+from spotter.hosts.codex.server_list import OWN_SERVER
+from spotter.hosts.codex.servers import find_servers
 from spotter.model import Tool
 from spotter.text import valid_unicode
 
@@ -26,19 +27,20 @@ def discover(folder: Path, disk: Disk) -> Discovery:
 def _skills(config: Config) -> list[Tool]:
     """Codex lists two skills of one name side by side. Advice can name only one, so the nearer wins."""
     roots = [("", place / name / "skills") for place in config.places for name in (".agents", ".codex")]
-    roots += [("", Path.home() / ".agents" / "skills"), ("", config.home / "skills")]
+    roots += [("", Path.home() / ".agents" / "skills"), ("", config.home / "skills"), ("", SYSTEM_DIR / "skills")]
     for name, plugin in config.plugins().items():
         folders = (
             *(strings(config.manifest(plugin).get("skills")) or ["skills"]),
             ".codex-plugin/migrated-command-skills",
         )
-        roots += [(f"{name}:", plugin / folder) for folder in folders if name != OWN_SERVER]
-    rules = [rule for layer in config.layers.values() for rule in tables(table(layer.get("skills")).get("config"))]
+        roots += [(name, plugin / folder) for folder in folders if name != OWN_SERVER]
+    rules = [rule for layer in config.layers for rule in tables(table(layer.values.get("skills")).get("config"))]
     entered: set[str] = set()
     winners: dict[str, Tool] = {}
-    for prefix, root in roots:
+    for plugin_name, root in roots:
         for file in _skill_files(config.disk, root, entered):
-            if (skill := _skill(config.disk, file, prefix)) and _is_enabled(skill, rules):
+            skill = _skill(config.disk, file, plugin_name or config.plugin_around(file))
+            if skill and _is_enabled(skill, rules):
                 winners.setdefault(skill.id, skill)
     return list(winners.values())
 
@@ -55,7 +57,7 @@ def _skill_files(disk: Disk, folder: Path, entered: set[str], depth: int = 0) ->
             yield from _skill_files(disk, child, entered, depth + 1)
 
 
-def _skill(disk: Disk, file: Path, prefix: str) -> Tool | None:
+def _skill(disk: Disk, file: Path, plugin_name: str) -> Tool | None:
     document = frontmatter.parse(disk.text(file, keep_bom=True) or "", closes_mid_line=False)
     description = " ".join(document.text("description").split())[:DESCRIPTION_CHARS]
     if not description:
@@ -66,7 +68,8 @@ def _skill(disk: Disk, file: Path, prefix: str) -> Tool | None:
     if str(table(settings.get("policy")).get("allow_implicit_invocation")).lower() == "false":
         return None
     name = valid_unicode(" ".join(document.text("name").split()) or file.parent.name)
-    return Tool(prefix + name, "skill", name, description, source=str(file))
+    skill_id = f"{plugin_name}:{name}" if plugin_name else name
+    return Tool(skill_id, "skill", name, description, source=str(file))
 
 
 def _is_enabled(skill: Tool, rules: list[dict[str, object]]) -> bool:
@@ -78,13 +81,18 @@ def _is_enabled(skill: Tool, rules: list[dict[str, object]]) -> bool:
 
 
 def _agents(config: Config) -> list[Tool]:
+    entries: list[tuple[Path, dict[str, object]]] = []
+    read: set[Path] = set()
+    for layer in config.layers:
+        for file in config.disk.children(layer.file.parent / "agents"):
+            if file.suffix == ".toml" and file not in read:  # Several layers share Codex's home.
+                read.add(file)
+                entries.append((file, read_toml(config.disk, file)))
+        for name, entry in table(layer.values.get("agents")).items():
+            entries.append((layer.file, {"name": name, **table(entry)}))
     agents: dict[str, Tool] = {}
-    for place, layer in config.layers.items():
-        files = [file for file in config.disk.children(place / "agents") if file.suffix == ".toml"]
-        entries = [(file, read_toml(config.disk, file)) for file in files]
-        entries += [(place / "config.toml", {"name": k, **table(v)}) for k, v in table(layer.get("agents")).items()]
-        for file, entry in entries:
-            name, description = entry.get("name"), entry.get("description")
-            if isinstance(name, str) and isinstance(description, str):
-                agents[name] = Tool(name, "agent", name, description[:DESCRIPTION_CHARS], source=str(file))
+    for file, entry in entries:
+        agent, description = entry.get("name"), entry.get("description")
+        if isinstance(agent, str) and isinstance(description, str):
+            agents[agent] = Tool(agent, "agent", agent, description[:DESCRIPTION_CHARS], source=str(file))
     return list(agents.values())

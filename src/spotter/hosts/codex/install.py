@@ -9,11 +9,11 @@ from spotter.catalog.disk import Disk, strings, table
 from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
-from spotter.hosts.codex.config import Config, read_toml
-from spotter.hosts.codex.servers import OWN_SERVER
+from spotter.hosts.codex.binary import codex_home, find_codex, require_codex
+from spotter.hosts.codex.config import SYSTEM_DIR, Config, custom_provider, read_toml
+from spotter.hosts.codex.server_list import OWN_SERVER, list_servers
 from spotter.hosts.codex.trust import hook_trust
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
-from spotter.judge.codex_exec import codex_home, custom_provider, find_codex, require_codex
 from spotter.model import project_root
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
@@ -62,16 +62,27 @@ class CodexInstaller:
 
     def checks(self, home: Path, folder: Path) -> Iterator[Check]:
         try:
-            trust = hook_trust(codex := require_codex(), folder)
-            servers = json.loads(installing.run_host([codex, "mcp", "list", "--json"], folder))
+            trust = hook_trust(require_codex(), folder)
+            servers = list_servers(folder)
         except SpotterError as error:
             yield Check("Codex", "fault", str(error))
             return
-        if not trust:
-            yield Check("Hook trust", "fault", "Codex loads none of Spotter's hooks. Set features.hooks = true.")
-        for event, state in trust.items():
-            yield Check(f"Hook {event}", *(("ok", state) if state == "trusted" else ("fault", f"{state}. {REVIEW}.")))
         own: dict[str, Any] = next((server for server in servers if server.get("name") == OWN_SERVER), {})
+        if not trust:
+            yield Check("Hook trust", "fault", _why_no_hooks(Config(folder, Disk()), has_server=bool(own)))
+        for event, state in trust.items():
+            if state == "trusted":
+                yield Check(f"Hook {event}", "ok", state)
+            else:
+                yield Check(f"Hook {event}", "fault", f"{state}. {REVIEW}.")
+        if not own:
+            return
+        if not own.get("enabled"):
+            reason = own.get("disabled_reason") or "its configuration"
+            detail = (
+                f"Codex does not start Spotter's server, because of {reason}. Allow the server `{OWN_SERVER}` there."
+            )
+            yield Check("Server", "fault", detail)
         key = custom_provider().get("env_key")
         if key and key not in strings(table(own.get("transport")).get("env_vars")):
             detail = (
@@ -82,6 +93,19 @@ class CodexInstaller:
 
     def node_hook_files(self, folder: Path) -> list[Path]:
         return [codex_home() / "hooks.json"]
+
+
+def _why_no_hooks(config: Config, has_server: bool) -> str:
+    if table(config.settings.get("features")).get("hooks") is False:
+        return "Codex's hooks are turned off. Set features.hooks = true."
+    if read_toml(config.disk, SYSTEM_DIR / "requirements.toml").get("allow_managed_hooks_only"):
+        return "Codex runs only an administrator's hooks (allow_managed_hooks_only). Ask them to allow Spotter's."
+    if not has_server:
+        return (
+            f"Codex has Spotter's files in {config.plugins().get(OWN_SERVER)}, but loads neither its hooks nor its "
+            f"server. Update the marketplace, then run `codex plugin add {PLUGIN_ID}` again."
+        )
+    return "Codex loads Spotter's server but none of its hooks. Type /hooks in Codex to see why."
 
 
 def _sound_config() -> dict[str, Any]:

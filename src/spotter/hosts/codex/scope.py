@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings
-from spotter.judge.codex_exec import codex_home
+from spotter.hosts.codex.binary import codex_home
 
 
 def projects(home: Path) -> list[str] | None:

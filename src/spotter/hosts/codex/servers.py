@@ -1,24 +1,25 @@
-"""The MCP servers that Codex would start, as `codex mcp list` and `get` report them. Neither starts one."""
+"""The MCP servers that Codex would start."""
 
-import json
 import os
 import re
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import strings, table
-from spotter.catalog.sources import Connection, Discovery, IdleServer, Server, describes_messaging
+from spotter.catalog.disk import strings, table, tables
+from spotter.catalog.sources import START_SECONDS, Connection, Discovery, IdleServer, Server, describes_messaging
 from spotter.hosts.codex.config import Config
-from spotter.judge.codex_exec import find_codex
+from spotter.hosts.codex.server_list import OWN_SERVER, fetch_list, known_list
+from spotter.hosts.process import is_in_worker
 from spotter.model import Tool
-from spotter.processes import run_bounded
+from spotter.settings import empty_folder, spotter_home
 
-OWN_SERVER = "spotter"
-COMMAND_SECONDS = 10
-_INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "USER", "SYSTEMROOT")
+Entry = dict[str, Any]
+UNCONFIRMED = "Codex has not confirmed that it would start it"
+_INHERITED = (
+    *("HOME", "PATH", "LANG", "LC_ALL", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
+    *("APPDATA", "COMSPEC", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"),
+)
 
 
 def spell(name: str) -> str:
@@ -30,80 +31,111 @@ def mcp_tool_id(server: Server, tool_name: str) -> str:
 
 
 def find_servers(config: Config) -> Discovery:
-    found, codex, plugins = Discovery(), find_codex(), config.plugins()
-    try:
-        if codex is None:
-            raise OSError("`codex` is not on PATH")
-        entries = _entries(codex, config.folder, repr((config.layers, plugins)))
-    except (OSError, ValueError, subprocess.SubprocessError) as error:
-        cause = error if isinstance(error, OSError) else "`codex mcp list --json` failed"
-        config.disk.report(config.home / "config.toml", f"its MCP servers are unknown: {cause}. Run it by hand.")
-        return found
-    channels = [root for root in plugins.values() if describes_messaging(config.manifest(root))]
+    """Until Codex has been asked, its files stand in: their servers' stored tools count, and none is started."""
+    found = Discovery()
+    entries = _declared_entries(config)
+    configuration = repr((entries, config.plugins(), config.is_trusted))
+    answer = known_list(config.folder, configuration)
+    is_confirmed = False
+    if answer is None:
+        found.ask_host = partial(fetch_list, config.folder, configuration)
+    elif answer.failure:
+        config.disk.report(config.home / "config.toml", f"its MCP servers are unknown: {answer.failure}")
+    else:
+        entries, is_confirmed = answer.entries, True
     for name, entry in entries.items():
-        layer = next((p for p in reversed(config.layers) if name in table(config.layers[p].get("mcp_servers"))), None)
-        source = str((layer or config.home) / "config.toml")
-        if not entry.get("enabled"):
-            found.idle_servers.append(IdleServer(name, source, "disabled", "it is not enabled in Codex"))
-            continue
-        connection, hold = _connection(table(entry.get("transport")), config.folder)
-        messaging = layer is None and any(name in _server_names(config, root) for root in channels)
-        is_own = layer not in (None, config.home)
-        found.servers.append(Server(name, source, f"mcp__{spell(name)}__", connection, is_own, False, hold, messaging))
+        server = _server(config, name, entry, is_confirmed)
+        if entry.get("enabled", True):
+            found.servers.append(server)
+        else:
+            found.idle_servers.append(IdleServer(name, server.source, "disabled", "it is not enabled in Codex"))
 
     def is_filtered_out(tool: Tool) -> bool:
         entry = entries.get(tool.server or "", {})
         allowed = entry.get("enabled_tools")
-        return tool.name in strings(entry.get("disabled_tools")) or (allowed is not None and tool.name not in allowed)
+        return tool.name in strings(entry.get("disabled_tools")) or (
+            allowed is not None and tool.name not in strings(allowed)
+        )
 
     found.hides = is_filtered_out
     return found
 
 
-def list_servers(codex: str, folder: Path, *flags: str) -> list[dict[str, Any]]:
-    return [table(entry) for entry in _ask(codex, folder, "list", *flags)]
+def _declared_entries(config: Config) -> dict[str, Entry]:
+    """In the shape that `codex mcp get` gives."""
+    declared: dict[str, Entry] = {}
+    for root in config.plugins().values():
+        for name, entry in _plugin_servers(config, root).items():
+            declared[name] = entry | ({"cwd": str(root / str(entry["cwd"]))} if "cwd" in entry else {})
+    for switch in table(config.settings.get("plugins")).values():
+        for name, choices in table(table(switch).get("mcp_servers")).items():
+            if name in declared:
+                declared[name] |= table(choices)
+    declared |= {name: table(entry) for name, entry in table(config.settings.get("mcp_servers")).items()}
+    declared.pop(OWN_SERVER, None)
+    return {name: entry | {"transport": entry} for name, entry in declared.items()}
 
 
-@lru_cache(maxsize=4)
-def _entries(codex: str, folder: Path, configuration: str) -> dict[str, dict[str, Any]]:
-    """`configuration` only keys the cache. The answers hold secrets in the clear, so they stay in memory."""
-    listed = {str(entry.get("name")): entry for entry in list_servers(codex, folder)}
-    listed.pop(OWN_SERVER, None)
-    enabled = [name for name, entry in listed.items() if entry.get("enabled")]
-    with ThreadPoolExecutor(4) as pool:  # Only `get` has the tool filters.
-        details = pool.map(lambda name: table(_ask(codex, folder, "get", name)), enabled)
-        return listed | dict(zip(enabled, details, strict=True))
-
-
-def _ask(codex: str, folder: Path, *arguments: str) -> Any:
-    done = run_bounded([codex, "mcp", *arguments, "--json"], seconds=COMMAND_SECONDS, cwd=folder, env=os.environ)
-    done.check_returncode()
-    return json.loads(done.stdout)
-
-
-def _server_names(config: Config, plugin: Path) -> set[str]:
+def _plugin_servers(config: Config, plugin: Path) -> dict[str, Entry]:
     declared = config.manifest(plugin).get("mcpServers", ".mcp.json")
     content = declared if isinstance(declared, dict) else config.disk.json(plugin / str(declared))
-    return set(table(content.get("mcpServers", content)))
+    return {name: table(entry) for name, entry in table(content.get("mcpServers", content)).items()}
 
 
-def _connection(transport: dict[str, Any], folder: Path) -> tuple[Connection, str]:
+def _server(config: Config, name: str, entry: Entry, is_confirmed: bool) -> Server:
+    layers = [layer for layer in config.layers if name in table(layer.values.get("mcp_servers"))]
+    channels = (root for root in config.plugins().values() if describes_messaging(config.manifest(root)))
+    folder = config.folder if config.is_trusted else empty_folder(spotter_home())
+    return Server(
+        name=name,
+        source=str(layers[-1].file if layers else config.home / "config.toml"),
+        id_prefix=f"mcp__{spell(name)}__",
+        connection=_connection(entry, folder),
+        per_project=any(layer.is_projects for layer in layers),
+        hold=_hold(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
+        messaging=not layers and any(name in _plugin_servers(config, root) for root in channels),
+    )
+
+
+def _connection(entry: Entry, folder: Path) -> Connection:
     """Values from the environment stay out of the fingerprint, so a list fetched in a shell serves the plugin."""
-    passed = [str(table(item).get("name", item)) for item in transport.get("env_vars") or ()]
-    from_env = table(transport.get("env_http_headers"))
-    token = strings(transport.get("bearer_token_env_var"))
-    unseen = [name for name in (*passed, *token, *from_env.values()) if name not in os.environ]
-    hold = "it needs a secret that only the host holds" if transport.get("http_headers_helper") else ""
-    if unseen and "SPOTTER_HOST_PID" in os.environ:
-        hold = f"Codex hides {unseen[0]} from plugins. Run `spotter db refresh --host-agent codex` in a shell"
-    if transport.get("type") == "stdio":
-        inherited = {name: os.environ[name] for name in (*_INHERITED, *passed) if name in os.environ}
-        command, cwd = (str(transport.get("command")), *strings(transport.get("args"))), transport.get("cwd") or "."
+    transport = table(entry.get("transport"))
+    limit = entry.get("startup_timeout_sec")
+    seconds = limit if isinstance(limit, int | float) else START_SECONDS
+    if "command" in transport:
+        names = (*_INHERITED, *_passed_variables(transport))
         return Connection(
-            "stdio", command, table(transport.get("env")), cwd=folder / cwd, inherited_env=inherited
-        ), hold
-    headers = {header: os.environ[name] for header, name in from_env.items() if name in os.environ}
-    if token and token[0] in os.environ:
-        headers["Authorization"] = f"Bearer {os.environ[token[0]]}"
-    fixed = table(transport.get("http_headers"))
-    return Connection("http", url=str(transport.get("url")), headers=fixed, cwd=folder, inherited_headers=headers), hold
+            "stdio",
+            command=(str(transport["command"]), *strings(transport.get("args"))),
+            env={name: str(value) for name, value in table(transport.get("env")).items()},
+            cwd=folder / str(transport.get("cwd") or "."),
+            inherited_env={name: os.environ[name] for name in names if name in os.environ},
+            start_seconds=seconds,
+        )
+    from_env = {header: str(name) for header, name in table(transport.get("env_http_headers")).items()}
+    inherited = {header: os.environ[name] for header, name in from_env.items() if name in os.environ}
+    if token := os.environ.get(str(transport.get("bearer_token_env_var"))):
+        inherited["Authorization"] = f"Bearer {token}"
+    return Connection(
+        "http",
+        url=str(transport.get("url")),
+        headers={header: str(value) for header, value in table(transport.get("http_headers")).items()},
+        cwd=folder,
+        inherited_headers=inherited,
+        start_seconds=seconds,
+    )
+
+
+def _hold(transport: Entry) -> str:
+    needed = _passed_variables(transport) + strings(transport.get("bearer_token_env_var"))
+    needed += strings(list(table(transport.get("env_http_headers")).values()))
+    unseen = [name for name in needed if name not in os.environ]
+    if unseen and is_in_worker():
+        return f"Codex hides {unseen[0]} from plugins. Run `spotter db refresh --host-agent codex` in a shell"
+    return "it needs a secret that only the host holds" if transport.get("http_headers_helper") else ""
+
+
+def _passed_variables(transport: Entry) -> list[str]:
+    """Each is a name, or a table with one."""
+    listed = transport.get("env_vars")
+    return strings(listed) + [str(item.get("name")) for item in tables(listed)]

@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from spotter.audit.host import Sighting
-from spotter.judge.codex_exec import codex_home
+from spotter.hosts.base import Sighting
+from spotter.hosts.codex.binary import codex_home
 
 # A cleared thread stays loaded for a minute.
 SURELY_LOADED_SECONDS = 45

@@ -6,74 +6,67 @@ A failure is described in our own words only: a server's output and a library's 
 import logging
 import re
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 
 import anyio
-import httpx2
 from mcp import ClientSession, types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
-from spotter.catalog.disk import table
+from spotter.catalog.disk import strings, table
+from spotter.catalog.probing.http import http_streams
+from spotter.catalog.probing.lenience import keep_what_we_read
+from spotter.catalog.probing.limits import OUTPUT_BYTES, OutputMeter
+from spotter.catalog.probing.stdio import stdio_streams
 from spotter.catalog.sources import Connection
-from spotter.catalog.stdio import stdio_streams
+from spotter.masking import MASK, SECRET_NAME, mask_secrets
 from spotter.store.caches import ListedTool, Probe
-from spotter.text import MASK, SECRET_NAME, mask_secrets
+from spotter.text import valid_unicode
 
-PROBE_SECONDS = 10
+LONGEST_START_SECONDS = 600
+LIST_SECONDS = 30
 MAX_PAGES = 100
 MAX_TOOLS = 5000
 DESCRIPTION_CHARS = 4000
-EVENT_BYTES = 32 * 1024 * 1024
 LOGIN_NEEDED = "login needed: Spotter borrows no token, so new tools are learnt by name from conversations"
 
+_LOGIN_STATUSES = {401, 403}
 _SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|key$", re.IGNORECASE)
 
-for _library in ("mcp.client", "mcp.shared", "client", "httpx2", "httpcore2"):
-    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+logging.disable()  # This runs in a process of its own, and the libraries log what servers say.
 
 
 async def probe(connection: Connection) -> Probe:
     statuses: list[int] = []
+    meter = OutputMeter()
+    if connection.transport == "stdio":
+        transport = stdio_streams(connection, meter)
+    else:
+        transport = http_streams(connection, meter, statuses)
     listing: Probe | None = None
-    failure = f"no answer in {PROBE_SECONDS} s. Check that the server starts in the host"
+    seconds = min(connection.start_seconds, LONGEST_START_SECONDS)
+    failure = f"no answer in {seconds:g} s. Check that the server starts in the host"
     try:
-        with anyio.move_on_after(PROBE_SECONDS):
-            async with _streams(connection, statuses) as streams, _session(streams, connection) as session:
+        with anyio.move_on_after(seconds) as limit:
+            async with transport as streams, _session(streams, connection) as session:
+                await _greet(session, statuses)
+                limit.deadline = anyio.current_time() + LIST_SECONDS
+                failure = f"it started, but listed no tools in {LIST_SECONDS} s. Check it in the host"
                 listing = await _list(session, connection)
     except Exception as error:  # Whatever one server does, the others are still listed.
         failure = _describe(error, connection, statuses)
+    if meter.has_overflowed:
+        failure = f"it wrote more than {OUTPUT_BYTES >> 20} MB and no tool list. Run it by hand to see why"
     return listing or Probe(time.time(), failure=failure)
 
 
-@asynccontextmanager
-async def _streams(connection: Connection, statuses: list[int]) -> AsyncIterator[Any]:
-    async def note_status(response: httpx2.Response) -> None:
-        if response.is_error and response.status_code != 405:  # 405 only says that there is no event stream.
-            statuses.append(response.status_code)
-
-    def http_client(*_: object, **__: object) -> httpx2.AsyncClient:
-        hooks = {"response": [note_status]}
-        return httpx2.AsyncClient(
-            headers={**connection.inherited_headers, **connection.headers}, timeout=None, event_hooks=hooks
-        )
-
-    if connection.transport == "stdio":
-        async with stdio_streams(connection) as streams:
-            yield streams
-    elif connection.transport == "sse":
-        async with sse_client(
-            connection.url, httpx_client_factory=http_client, max_sse_event_size=EVENT_BYTES
-        ) as streams:
-            yield streams
-    else:
-        async with (
-            http_client() as client,
-            streamable_http_client(connection.url, http_client=client, max_sse_event_size=EVENT_BYTES) as streams,
-        ):
-            yield streams
+async def _greet(session: ClientSession, statuses: list[int]) -> None:
+    """The old greeting first: an old server may crash on the new one, while a new server only declines the old."""
+    try:
+        await session.initialize()
+    except MCPError as error:
+        if isinstance(error, ConnectionClosedError) or _LOGIN_STATUSES.intersection(statuses):
+            raise
+        await session.discover()
 
 
 def _session(streams: Any, connection: Connection) -> ClientSession:
@@ -93,24 +86,27 @@ def _session(streams: Any, connection: Connection) -> ClientSession:
         list_roots_callback=roots,
         elicitation_callback=decline,
         elicitation_capabilities=both,
+        middleware=[keep_what_we_read],
     )
 
 
 async def _list(session: ClientSession, connection: Connection) -> Probe:
-    greeting = await session.initialize()
+    has_tools = session.server_capabilities and session.server_capabilities.tools is not None
     tools: dict[str, ListedTool] = {}
     cursors: list[str | None] = [None]
-    while greeting.capabilities.tools is not None and len(cursors) <= MAX_PAGES and len(tools) < MAX_TOOLS:
+    while has_tools and len(cursors) <= MAX_PAGES and len(tools) < MAX_TOOLS:
         page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
         for tool in page.tools:
             meta = tool.meta or {}
-            if "model" in table(meta.get("ui")).get("visibility", ["model"]):
+            if "model" in strings(table(meta.get("ui")).get("visibility", "model")):
                 description = _storable(tool.description or "", connection)
-                tools[tool.name] = ListedTool(tool.name, description, meta.get("anthropic/alwaysLoad") is True)
+                tools[tool.name] = ListedTool(
+                    valid_unicode(tool.name), description, meta.get("anthropic/alwaysLoad") is True
+                )
         if not page.next_cursor or page.next_cursor in cursors:
             break
         cursors.append(page.next_cursor)
-    instructions = _storable(greeting.instructions or "", connection)
+    instructions = _storable(session.instructions or "", connection)
     return Probe(time.time(), time.time(), instructions=instructions, tools=tuple(tools.values())[:MAX_TOOLS])
 
 
@@ -119,13 +115,13 @@ def _storable(text: str, connection: Connection) -> str:
     for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
         if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
             text = text.replace(value.removeprefix("Bearer "), MASK)
-    return text[:DESCRIPTION_CHARS]
+    return valid_unicode(mask_secrets(text[: 2 * DESCRIPTION_CHARS])[:DESCRIPTION_CHARS])
 
 
 def _describe(error: BaseException, connection: Connection, statuses: list[int]) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if {401, 403}.intersection(statuses):
+    if _LOGIN_STATUSES.intersection(statuses):
         return LOGIN_NEEDED
     if statuses:
         return f"it answered HTTP {statuses[0]}. Check its url and type"

@@ -1,0 +1,103 @@
+"""Starts a stdio server for a probe, and leaves nothing of it behind.
+
+The SDK's transport reads a line of any length, and ends a server's children only if the server will not exit.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp import types
+from mcp.shared.message import SessionMessage
+
+from spotter.catalog.probing.limits import OutputMeter
+from spotter.catalog.sources import Connection
+from spotter.processes import ending_group_if_we_die, kill_group
+
+GRACE_SECONDS = 1.0
+
+
+@asynccontextmanager
+async def stdio_streams(connection: Connection, meter: OutputMeter) -> AsyncIterator[Any]:
+    env = {**connection.inherited_env, **connection.env}
+    program, *arguments = connection.command
+    if sys.platform == "win32":  # `npx` is `npx.cmd` there.
+        program = shutil.which(program, path=env.get("PATH")) or program
+    server = await anyio.open_process(
+        [program, *arguments], env=env, cwd=connection.cwd, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    to_session, from_server = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    to_server, from_session = anyio.create_memory_object_stream[SessionMessage]()
+    with ending_group_if_we_die(server.pid):
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(_read, server, to_session, meter)
+                group.start_soon(_write, server, from_session)
+                yield from_server, to_server
+                group.cancel_scope.cancel()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await _end(server)
+
+
+async def _read(server: Process, to_session: MemoryObjectSendStream[Any], meter: OutputMeter) -> None:
+    assert server.stdout
+    unfinished = bytearray()
+    with to_session, suppress(anyio.BrokenResourceError):
+        async for chunk in server.stdout:
+            meter.count(chunk)
+            unfinished += chunk
+            if b"\n" not in chunk:
+                continue
+            *lines, unfinished = unfinished.split(b"\n")
+            for line in lines:
+                if message := _parse(line):
+                    await to_session.send(message)
+
+
+def _parse(line: bytearray) -> SessionMessage | None:
+    """Servers mix log lines in with their answers."""
+    try:
+        parsed = json.loads(line.decode("utf-8-sig", "replace"))
+        return SessionMessage(types.jsonrpc_message_adapter.validate_python(parsed))
+    except (ValueError, RecursionError):
+        return None
+
+
+async def _write(server: Process, from_session: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    assert server.stdin
+    async for outgoing in from_session:
+        line = outgoing.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
+        with suppress(OSError, anyio.BrokenResourceError):  # `_read` reports the death.
+            await server.stdin.send(line.encode())
+
+
+async def _end(server: Process) -> None:
+    """Gently first: a killed `docker run` leaves its container running."""
+    assert server.stdin
+    if sys.platform != "win32":  # There, its children can be found only while it lives.
+        with anyio.move_on_after(GRACE_SECONDS), suppress(OSError, anyio.BrokenResourceError):
+            await server.stdin.aclose()
+        await _wait_briefly(server)
+        with suppress(OSError):
+            os.killpg(server.pid, signal.SIGTERM)
+        await _wait_briefly(server)
+    kill_group(server.pid)
+    with anyio.move_on_after(GRACE_SECONDS):
+        await server.aclose()
+
+
+async def _wait_briefly(server: Process) -> None:
+    """`wait` would also wait for a grandchild that holds the pipes."""
+    with anyio.move_on_after(GRACE_SECONDS):
+        while server.returncode is None:
+            await anyio.sleep(0.01)

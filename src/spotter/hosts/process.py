@@ -1,0 +1,53 @@
+"""The host's own process: which binary it is, and the flags that it was started with."""
+
+import argparse
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+
+@dataclass(frozen=True)
+class HostProcess:
+    executable: Path
+    arguments: tuple[str, ...]
+    folder: Path
+    started_at: float
+
+
+def is_in_worker() -> bool:
+    return "SPOTTER_HOST_PID" in os.environ
+
+
+@cache
+def host_process() -> HostProcess | None:
+    """What started the relay. Ask early: the last judge of a conversation may start after its host has exited."""
+    if not is_in_worker():
+        return None
+    import psutil
+
+    try:
+        process = psutil.Process(int(os.environ["SPOTTER_HOST_PID"]))
+        if sys.platform == "win32" and process.name().lower().startswith("python"):
+            process = psutil.Process(process.ppid())  # A venv's python.exe only starts the real one.
+        return HostProcess(
+            Path(process.exe()), tuple(process.cmdline()[1:]), Path(process.cwd()), process.create_time()
+        )
+    except (psutil.Error, OSError, ValueError):
+        return None
+
+
+class FlagParser(argparse.ArgumentParser):
+    """Picks a few flags out of a host's command line."""
+
+    def __init__(self) -> None:
+        super().__init__(add_help=False, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+    def read(self, host: HostProcess) -> argparse.Namespace:
+        """Raises `ValueError`."""
+        return self.parse_known_args(host.arguments)[0]

@@ -1,0 +1,107 @@
+import json
+import random
+import string
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spotter.masking import mask_secrets
+
+RANDOM = "q7Zk2Vx9Lm4Rt8Wb3Nc6Yh1Jd5Fg0PsA"
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("key sk-ant-" + "a1" * 12, "key [masked]"),
+        ("ghp_" + "A" * 36 + " works", "[masked] works"),
+        ("AKIA" + "B" * 16, "[masked]"),
+        ("postgres://app:p@ss@db/prod", "postgres://app:[masked]@db/prod"),
+        ("Authorization: Bearer abc.def-12345", "Authorization: Bearer [masked]"),
+        ('{"db_password": "two words"}', '{"db_password": [masked]}'),
+        ("the password is swordfish ok", "the password is [masked] ok"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- here", "[masked] here"),
+        ("DB_PASS=x1 OPENAI_KEY=ab12 API key: k", "DB_PASS=[masked] OPENAI_KEY=[masked] API key: [masked]"),
+        ("curl -u ann:pw --token t1", "curl -u ann:[masked] --token [masked]"),
+        ("'password' => 'x', secret := y", "'password' => [masked], secret := [masked]"),
+        ("refresh the token in commit " + "0a" * 20, "refresh the token in commit " + "0a" * 20),
+    ],
+)
+def test_obvious_secrets(text, masked):
+    assert mask_secrets(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("キーは{}です", "sk-ant-api03-" + "a1" * 12),
+        ("これ{}を使って", "AKIA" + "B" * 16),
+        ("パスワード：{}です", "hunter2"),
+        ("パスワードは{}です", "hunter2"),
+        ("**Password:** {}", "hunter2"),
+        ("**Password**: `{}`", "two words"),
+        ('password: str = "{}"', "hunter2"),
+        ("const apiKey: string = '{}';", "hunter2"),
+        ('os.environ["API_KEY"] = "{}"', "hunter2"),
+        ('os.environ.setdefault("API_KEY", "{}")', "hunter2"),
+        ('if password == "{}":', "hunter2"),
+        (json.dumps(json.dumps({"password": "@"})).replace("@", "{}"), "two words"),
+        (json.dumps(json.dumps(json.dumps({"token": "@"}))).replace("@", "{}"), "hunter2"),
+        ("DB_PASSWORD={}", "my.secret[1]"),
+        ("password={}", "supersecret"),
+        ("password: {}", "1234"),
+        ("password: {}", "%x8!k"),
+        ("Server=db;Pwd={};", "mysecret"),
+        ("Authorization: Basic {}", "YW5uOmh1bnRlcjI="),
+        ('{"Authorization": "Basic {}"}', "dXNlcjpwYXNz"),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{}\n-----END PGP PRIVATE KEY BLOCK-----", "lQOYBF"),
+        ("https://hooks.chat.example/services/T01/B02/{}", "X" * 24),
+        ("https://chat.example/api/webhooks/123456789/{}", "abc-DEF_ghi-jkl"),
+        ("https://x.example/file?sv=1&access_token={}", "abc123"),
+        ("Queries postgres://app:{}@db/prod", "hunter2"),
+        ("use acme_live_{}", RANDOM),
+        ("use acme_v1_{}", "0a" * 16),
+        ("use {}", "wJa7rXUtnF3MI/K7MD9NG/bPxRf1CYzq8Lk2Vx9L"),
+    ],
+)
+def test_secrets_as_people_paste_them(text, secret):
+    masked = mask_secrets(text.replace("{}", secret))
+    assert "[masked]" in masked
+    assert not any(part in masked for part in secret.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def login(user: str, password: str) -> Token:",
+        'api_key = os.environ["API_KEY"]',
+        "const token = await auth.getToken();",
+        "self.password = password",
+        "connect(user=user, password=db_password)",
+        "secret = settings.SECRET_KEY",
+        "max_tokens=4096, primary_key=True",
+        "tokenizer = load(name)",
+        "Authorization: Bearer ${TOKEN}",
+        "send a bearer credential with it",
+        "token: The one from the dashboard",
+        "AbstractSingletonProxyFactoryBean2Configuration",
+        "test_a_queued_finding_expires_after_30_minutes",
+        "/home/ann/Projects/Shop/src/components/CheckoutButton/index",
+        "request 0b7e7dee-87b1-4c7a-9f3e-5d2c8a1b6e40 failed",
+        "POST https://shop.example/webhooks/payments gives 500",
+    ],
+)
+def test_ordinary_code_stays_readable(text):
+    assert mask_secrets(text) == text
+
+
+def test_keys_of_unknown_makes():
+    letters = random.Random(0).choices
+    keys = ["".join(letters(string.ascii_letters + string.digits, k=32)) for _ in range(500)]
+    assert sum(key in mask_secrets(f"try zz_{key} now") for key in keys) <= 5
+
+
+@given(st.text(), st.text())
+def test_no_neighbouring_script_hides_a_key(before, after):
+    assert RANDOM not in mask_secrets(f"{before}あghp_{RANDOM}あ{after}")
