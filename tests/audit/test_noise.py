@@ -131,7 +131,7 @@ def test_no_prompt_waits_for_a_judge_that_has_been_slow(box, talk):
 
 
 def test_a_malformed_setting_is_told_once_and_advice_goes_on(box, talk):
-    write(box.spotter_home / "config.toml", "judge_budget = many")
+    write(box.spotter_home / "config.toml", 'judge_timeout = "long"')
     assert talk.turn(WANTS_RELEASE)
     assert talk.turn(WANTS_MIGRATION)
     assert sum("config.toml" in notice for notice in talk.notices) == 1
