@@ -15,11 +15,13 @@ from spotter.audit.pacing import Patience
 from spotter.audit.scene import Scene
 from spotter.audit.workspace import Workspace
 from spotter.background import HOST_FIRST_SECONDS, Background
+from spotter.conversation import Conversations
 from spotter.errors import SpotterError
 from spotter.events import Event, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
 from spotter.project import Project
+from spotter.rank.shared_model import SharedModel
 from spotter.room import Room
 from spotter.second_pass.dispatch import send_new_findings
 from spotter.settings import load_settings
@@ -45,7 +47,8 @@ class Watcher:
         self._opened: tuple[Database, Auditor] | None = None
         self._presence = Presence(host.name)
         self._folder = host.startup_folder()
-        self.conversation = ""
+        self.conversations = Conversations()
+        self._model: SharedModel | None = None
         self._tidy_at = 0.0
         self._workspaces: dict[Path, Workspace] = {}
         self._reminder: Reminder | None = None
@@ -75,7 +78,9 @@ class Watcher:
     def workspace(self, folder: Path) -> Workspace:
         with self._opening:
             if folder not in self._workspaces:
-                self._workspaces[folder] = Workspace(self._open()[0], self.host, folder, self.background)
+                db = self._open()[0]
+                self._model = self._model or SharedModel(db)
+                self._workspaces[folder] = Workspace(db, self.host, folder, self._model, self.background)
                 self._workspaces[folder].catch_up(None)
             return self._workspaces[folder]
 
@@ -112,13 +117,13 @@ class Watcher:
 
     def _handle(self, event: Event, patience: Patience, is_unseen: bool) -> Reply:
         db, auditor = self._open()
-        self._folder, self.conversation = event.folder, event.conversation
+        self._folder, conversation = event.folder, self.conversations.get(event.conversation)
         workspace, loaded = self.workspace(event.folder), load_settings(self.home)
         if isinstance(event, PromptSubmitted):
             tools = workspace.tools_for_prompt(event.transcript)
         else:
             tools = workspace.catalog.last_snapshot().tools
-        scene = Scene(db, self.host, workspace, event, loaded.settings, tools, patience)
+        scene = Scene(db, self.host, workspace, conversation, event, loaded.settings, tools, patience)
         for problem in loaded.problems:
             scene.tell_once(problem, f"Spotter: {problem}")
         self._presence.note(db, workspace.project, event)

@@ -46,7 +46,7 @@ def test_any_row_gives_entries_of_text(host, kind, inner, value):
 @given(st.text(min_size=1, max_size=30), st.sampled_from([1, 700, 5000]))
 def test_pages_add_up_to_the_very_text(window, piece, times):
     text = f"\x00 {piece}\r\n" * times
-    if not window.watcher.conversation:
+    if not window.watcher.conversations.latest_key:
         window.stop()
     window.record(text, text + "!", [text, ""])
     turn = window.tools.archive_search().hits[0].turn

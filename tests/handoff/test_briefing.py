@@ -164,8 +164,10 @@ def test_how_each_turn_ended(window):
 
 def test_a_clear_that_no_worker_heard_of_is_not_confused_with_a_resume(window):
     window.say("The plan")
+    window.restart_worker()
     window.begin()
     assert "> The plan" in window.say("go on")
+    window.restart_worker()
     window.begin()
     window.record("Last week's matter")
     assert window.say("go on") == ""

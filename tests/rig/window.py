@@ -11,9 +11,11 @@ from spotter_mcp.tools.archive import Tools
 
 
 class Window(Conversation):
-    def __init__(self, box):
-        self._box, self._relay = box, uuid.uuid4().hex
-        super().__init__(Watcher(HOSTS["claude"], box.spotter_home), box.project)
+    def __init__(self, box, folder=None, beside=None):
+        """`beside` is a window whose relay and worker this one shares."""
+        self._box, self._relay = box, beside._relay if beside else uuid.uuid4().hex
+        watcher = beside.watcher if beside else Watcher(HOSTS["claude"], box.spotter_home)
+        super().__init__(watcher, folder or box.project)
         self.tools = Tools(self.watcher)
         self.begin()
 
@@ -45,6 +47,9 @@ class Window(Conversation):
         self.hook("SessionEnd")
         self.begin()
         self.hook("SessionStart", source="clear")
+
+    def restart_worker(self):
+        self.watcher = Watcher(HOSTS["claude"], self._box.spotter_home)
 
     def begin(self):
         self._common["session_id"] = name = uuid.uuid4().hex

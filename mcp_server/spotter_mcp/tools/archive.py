@@ -39,7 +39,7 @@ class Tools:
         require("handoff", watcher.home)
         project, archive = watcher.current()[0], watcher.keeper.archive
         archive.follow_replacement()
-        own = conversations.find(archive, watcher.host.name, watcher.conversation)
+        own = conversations.find(archive, watcher.host.name, watcher.conversations.latest_key)
         scope = conversations.lineage(archive, own.id) if own else []
         if whole_project or not own:
             scope += conversations.latest(archive, watcher.host.name, project.root)

@@ -88,7 +88,7 @@ class Tools:
         self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0
     ) -> browse.FindingsPage:
         """List what Spotter has suggested in this project, newest first, and what came of it."""
-        conversation = self._watcher.conversation if this_conversation else None
+        conversation = self._watcher.conversations.latest_key if this_conversation else None
         return browse.findings_page(self._watcher.current()[0], conversation, tool, limit, offset)
 
     def findings_get(self, id: int) -> browse.FindingDetail:

@@ -1,5 +1,7 @@
 """What each event of a conversation means for its turn."""
 
+from dataclasses import dataclass
+
 from spotter import prompts
 from spotter.audit.runner import Runner
 from spotter.audit.scene import Scene
@@ -24,12 +26,16 @@ from spotter.text import head_and_tail
 PROMPT_CHARS = 16_000
 
 
+@dataclass
+class LatestPrompt:
+    turn: int = 0
+    text: str = ""
+
+
 class Auditor:
     def __init__(self, db: Database, background: Background) -> None:
         self._db = db
         self._runner = Runner(db, background)
-        self._tasks = TaskBoard()
-        self._last_prompt: tuple[int, str] = (0, "")
 
     def handle(self, scene: Scene) -> Reply:
         match event := scene.event:
@@ -40,10 +46,10 @@ class Auditor:
             case TurnEnded() if not event.agents_running:
                 return self._on_turn_end(scene, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
-                self._tasks.post(event)
+                scene.conversation.state(TaskBoard).post(event)
             case AgentStarted():
-                agent_type = event.agent_type or self._tasks.take_unpaired(event.agent) or ""
-                if task := event.task or self._tasks.claim(event):
+                agent_type = event.agent_type or scene.conversation.state(TaskBoard).take_unpaired(event.agent) or ""
+                if task := event.task or scene.conversation.state(TaskBoard).claim(event):
                     return self._advise_sub_agent(scene, agent_type, task, set())
             case ContextReset():
                 findings.forget_context(self._db, event.conversation, event.agent)
@@ -67,8 +73,9 @@ class Auditor:
                 calls = (*calls, Call("skill", command))
             if labels := scene.labels(calls):
                 turn = scene.delivery.note_use(turn, labels)
-        self._tasks.clear()
-        self._last_prompt = turn.id, prompt
+        scene.conversation.state(TaskBoard).clear()
+        latest = scene.conversation.state(LatestPrompt)
+        latest.turn, latest.text = turn.id, prompt
         earlier = scene.exchanges if prompts.is_bare_follow_up(prompt) else ()
         self._runner.audit(scene, turn, Request(prompt, earlier=earlier), left_open=left_open)
         with self._db.transaction():
@@ -83,7 +90,9 @@ class Auditor:
                 turn = scene.delivery.note_use(turn, labels)
                 scene.delivery.note_other_choice(turn, bool(labels))
                 return scene.delivery.deliver(turn, "tool_choice", "user_input")
-        if (agent_type := self._tasks.take_unpaired(event.agent)) and (task := scene.host.agent_task(event)):
+        if (agent_type := scene.conversation.state(TaskBoard).take_unpaired(event.agent)) and (
+            task := scene.host.agent_task(event)
+        ):
             return self._advise_sub_agent(scene, agent_type, task, labels)
         return Reply()
 
@@ -103,7 +112,7 @@ class Auditor:
             amending = is_first_end and scene.settings.on_stop == "amend" and scene.settings.mode == "advise"
             amending = amending and not self._was_amended(turn)
             if is_first_end:
-                turns.end(self._db, turn, self._leaves_something_open(turn, reply))
+                turns.end(self._db, turn, self._leaves_something_open(scene, turn, reply))
             if not amending:
                 self._close(scene, turn)
         if amending:
@@ -122,7 +131,9 @@ class Auditor:
 
     def _was_amended(self, turn: Turn) -> bool:
         shown = findings.in_context(self._db, turn, 1)
-        return any(finding.stage == "turn_end" and finding.created_at > turn.started_at for finding in shown)
+        return any(
+            finding.stage == "turn_end" and audits.turn_of(self._db, finding.audit) == turn.id for finding in shown
+        )
 
     def _turn_in_progress(self, scene: Scene) -> Turn | None:
         """If no worker was there for the prompt, its turn starts now."""
@@ -136,17 +147,17 @@ class Auditor:
 
     def _audit_ending(self, scene: Scene, turn: Turn, reply: str, seconds: float | None = None) -> None:
         used = frozenset(label.partition(":")[2] for label in turn.used)
-        request = Request(self._prompt_of(turn) or _last_prompt(scene), reply, used, scene.exchanges[:-1])
+        request = Request(self._prompt_of(scene, turn) or _last_prompt(scene), reply, used, scene.exchanges[:-1])
         if judging := self._runner.audit(scene, turn, request):
             judging.join(seconds)
 
-    def _prompt_of(self, turn: Turn) -> str:
-        turn_id, prompt = self._last_prompt
-        return prompt if turn_id == turn.id else ""
+    def _prompt_of(self, scene: Scene, turn: Turn) -> str:
+        latest = scene.conversation.state(LatestPrompt)
+        return latest.text if latest.turn == turn.id else ""
 
-    def _leaves_something_open(self, turn: Turn, reply: str) -> bool:
+    def _leaves_something_open(self, scene: Scene, turn: Turn, reply: str) -> bool:
         """Whether a bare "go on" could now set work in motion."""
-        prompt = self._prompt_of(turn)
+        prompt = self._prompt_of(scene, turn)
         if reply.rstrip().endswith(("?", "？")):
             return True
         if prompts.is_withdrawal(prompt) or (prompt and prompts.is_bare_follow_up(prompt) and not turn.chosen):

@@ -8,6 +8,7 @@ from spotter import prompts
 from spotter.audit.delivery import Delivery
 from spotter.audit.pacing import Patience
 from spotter.audit.workspace import Workspace
+from spotter.conversation import Conversation
 from spotter.events import Call, CommandExpanded, Event, PromptSubmitted
 from spotter.hosts.base import Host
 from spotter.model import Exchange, Tool
@@ -22,6 +23,7 @@ class Scene:
     db: Database
     host: Host
     workspace: Workspace
+    conversation: Conversation
     event: Event
     settings: Settings
     tools: tuple[Tool, ...]

@@ -9,6 +9,7 @@ from spotter.catalog.catalog import Catalog
 from spotter.hosts.base import Host, Listing
 from spotter.model import Tool, project_root
 from spotter.rank.live import LiveIndex
+from spotter.rank.shared_model import SharedModel
 from spotter.settings import load_settings
 from spotter.store.database import Database
 
@@ -16,10 +17,10 @@ SMALL_TRANSCRIPT_BYTES = 2_000_000
 
 
 class Workspace:
-    def __init__(self, db: Database, host: Host, folder: Path, background: Background) -> None:
+    def __init__(self, db: Database, host: Host, folder: Path, model: SharedModel, background: Background) -> None:
         self.project = str(project_root(folder))
         self.catalog = Catalog(db, host, folder)
-        self.index = LiveIndex(db, background)
+        self.index = LiveIndex(model, background)
         self._db, self._host, self._background = db, host, background
         self._transcript: Path | None = None
         self._growing: Path | None = None

@@ -76,7 +76,11 @@ CREATE TRIGGER turn_deleted AFTER DELETE ON turns BEGIN
     DELETE FROM calls WHERE turn = old.id;
 END
 """
-MIGRATIONS = (_INITIAL,)
+_SEQUENCE = """
+ALTER TABLE conversations ADD sequence INTEGER NOT NULL DEFAULT 0;
+UPDATE conversations SET sequence = (SELECT count(*) FROM conversations c WHERE c.seen_at <= conversations.seen_at)
+"""
+MIGRATIONS = (_INITIAL, _SEQUENCE)
 
 _USED_BYTES = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""

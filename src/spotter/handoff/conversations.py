@@ -39,6 +39,8 @@ class Conversation:
     cleared_at: float
     offered_at: float | None
     is_withheld: bool
+    sequence: int
+    """Higher for one that was seen later. The clock may step back, so `seen_at` cannot tell."""
 
 
 def touch(archive: Database, host: str, project: str, event: Event) -> Conversation:
@@ -46,10 +48,12 @@ def touch(archive: Database, host: str, project: str, event: Event) -> Conversat
         "project": project,
         "relay": os.environ.get("SPOTTER_RELAY_ID", ""),
         "seen_at": time.time(),
+        "cleared_at": 0,
     }
     if event.transcript:
         now["transcript"] = str(event.transcript)
     with archive.transaction():
+        now["sequence"] = archive.query("SELECT coalesce(max(sequence), 0) + 1 FROM conversations")[0][0]
         known = find(archive, host, event.conversation)
         if known:
             archive.update("conversations", known.id, **now)
@@ -66,7 +70,7 @@ def find(archive: Database, host: str, key: str) -> Conversation | None:
 
 
 def latest(archive: Database, host: str, project: str | None = None) -> list[Conversation]:
-    return _where(archive, "host = ? AND project = coalesce(?, project) ORDER BY seen_at DESC", host, project)
+    return _where(archive, "host = ? AND project = coalesce(?, project) ORDER BY sequence DESC", host, project)
 
 
 def lineage(archive: Database, number: int | None) -> list[Conversation]:
@@ -78,7 +82,8 @@ def lineage(archive: Database, number: int | None) -> list[Conversation]:
 
 
 def shares_relay(archive: Database, own: Conversation) -> bool:
-    return bool(own.relay and _where(archive, "relay = ? AND id != ? LIMIT 1", own.relay, own.id))
+    condition = "relay = ? AND project = ? AND id != ? LIMIT 1"
+    return bool(own.relay and _where(archive, condition, own.relay, own.project, own.id))
 
 
 def note_window(archive: Database, host: Host, key: str) -> None:
@@ -103,23 +108,39 @@ def _cleared_for(archive: Database, host: Host, own: Conversation) -> list[Conve
     """The conversation, if any, that `own` replaced in its window. None while the host cannot tell."""
 
     def came_later(other: Conversation) -> bool:
-        return other.project == own.project and other.id > own.id and other.seen_at > own.seen_at
+        return other.project == own.project and other.id > own.id and other.sequence > own.sequence
 
-    others = [c for c in latest(archive, own.host) if c.id != own.id and not came_later(c)]
-    nearby = {c.key: c for c in [c for c in others if c.project == own.project][:CANDIDATES]}
-    if same_relay := next((c for c in others if own.relay and c.relay == own.relay), None):
-        return [same_relay]
-    gone = {c.key for c in others if c.cleared_at > max(c.seen_at, time.time() - JUST_CLEARED_SECONDS)}
-    ruled_out = gone | {c.key for c in others if c.project != own.project}
-    sightings = {key: Sighting(c.seen_at, c.window_id) for key, c in nearby.items()}
-    key = host.predecessor(own.key, sightings, ruled_out) if nearby else ""
-    return None if key is None else [nearby[key]] if key else []
+    others = [other for other in latest(archive, own.host) if other.id != own.id and not came_later(other)]
+    nearby = [other for other in others if other.project == own.project][:CANDIDATES]
+    if not nearby:
+        return []
+    for other in nearby:
+        if own.relay and other.relay == own.relay:
+            return [other]
+    ruled_out = {other.key for other in others if other.project != own.project or _was_just_cleared(other)}
+    key = host.predecessor(own.key, _last_seen(nearby), ruled_out)
+    if key is None:
+        return None
+    return [other for other in nearby if other.key == key]
+
+
+def _was_just_cleared(conversation: Conversation) -> bool:
+    return conversation.cleared_at > time.time() - JUST_CLEARED_SECONDS
+
+
+def _last_seen(latest_first: list[Conversation]) -> dict[str, Sighting]:
+    """With times that follow the true order, whatever the clock did."""
+    found, at = {}, time.time()
+    for conversation in latest_first:
+        at = min(conversation.seen_at, at - 0.001)
+        found[conversation.key] = Sighting(at, conversation.window_id)
+    return found
 
 
 def take_offer(archive: Database, own: Conversation) -> int | None:
     """The conversation that was last handed over in this project. Only one taker gets it."""
     sql = """SELECT id FROM conversations WHERE host = ? AND project = ? AND id != ? AND offered_at > ?
-        ORDER BY offered_at DESC LIMIT 1"""
+        ORDER BY sequence DESC LIMIT 1"""
     with archive.transaction():
         for (offered,) in archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS):
             archive.update("conversations", offered, offered_at=None)

@@ -1,6 +1,7 @@
 """What each event of a conversation means for the handoff."""
 
 import time
+from dataclasses import dataclass
 
 from spotter import prompts, typed_commands
 from spotter.audit.scene import Scene
@@ -37,30 +38,40 @@ BLOATED_SHARE = 2 / 3
 _MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | ConversationLeft
 
 
+@dataclass
+class HandoffState:
+    latest_prompt: str = ""
+    """The transcript may not show it yet."""
+    was_answered: bool = False
+    """The agent has acted since its briefing. The transcript may not show that yet either."""
+    has_unfiled_clear: bool = False
+    """It began with a `/clear` that the archive does not know of, so each later event tries again."""
+    owed_since: float | None = None
+    """Since when a briefing has been due that could not be given."""
+    window_due: float = 0
+
+
 class Keeper:
     def __init__(self, archive: Database, host: Host, background: Background) -> None:
         self.archive, self._host, self._background = archive, host, background
-        self._latest_prompt = ("", "")
-        self._window_due = 0.0
-        self._answered = ""
-        """The conversation whose agent has acted since its briefing. The transcript may not show that yet."""
-        self._owed_since: dict[str, float] = {}
         # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
         background.start(lambda: filing.catch_up(archive, host, conversations.latest(archive, host.name)), after=0.5)
 
     def handle(self, scene: Scene, room: Room) -> Reply:
-        event = scene.event
+        event, state = scene.event, scene.conversation.state(HandoffState)
+        if isinstance(event, ContextReset) and event.is_cleared:
+            state.has_unfiled_clear = True
         if isinstance(event, AgentStarted):
             return self._brief_sub_agent(scene, room)
         if isinstance(event, ToolsCalled | TurnEnded):
-            self._answered = event.conversation
-        if time.monotonic() > self._window_due:
-            self._window_due = time.monotonic() + WINDOW_SECONDS
+            state.was_answered = True
+        if time.monotonic() > state.window_due:
+            state.window_due = time.monotonic() + WINDOW_SECONDS
             self._background.start(
                 lambda: conversations.note_window(self.archive, self._host, event.conversation),
                 after=HOST_FIRST_SECONDS,
             )
-        is_owed = isinstance(event, ToolsCalled) and event.conversation in self._owed_since
+        is_owed = isinstance(event, ToolsCalled) and (state.has_unfiled_clear or state.owed_since is not None)
         if event.agent or not (is_owed or isinstance(event, _MILESTONES)):
             return Reply()
         self.archive.follow_replacement()
@@ -81,16 +92,17 @@ class Keeper:
         return Reply()
 
     def _touch(self, scene: Scene) -> Conversation:
-        archive, event = self.archive, scene.event
+        archive, event, state = self.archive, scene.event, scene.conversation.state(HandoffState)
         is_unknown = conversations.find(archive, self._host.name, event.conversation) is None
+        is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not scene.exchanges
         own = conversations.touch(archive, self._host.name, scene.workspace.project, event)
-        is_cleared = isinstance(event, ContextReset) and event.is_cleared
-        if is_unknown and isinstance(event, PromptSubmitted) and not scene.exchanges:
-            is_cleared = conversations.shares_relay(archive, own)  # No worker was there to hear of the `/clear`.
-        if not is_cleared:
+        if is_opening_prompt and scene.conversation.is_workers_first and conversations.shares_relay(archive, own):
+            state.has_unfiled_clear = True  # No worker was there to hear of it.
+        if not state.has_unfiled_clear:
             return own
         archive.update("conversations", own.id, awaits_briefing=True)
         conversations.link_cleared(archive, self._host, own)
+        state.has_unfiled_clear = False
         return conversations.get(archive, own.id) or own
 
     def _on_command(self, scene: Scene, own: Conversation, typed: tuple[str, str], room: Room) -> Reply:
@@ -99,15 +111,16 @@ class Keeper:
             result = command.run(self.archive, own, *typed)
         except SpotterError as error:
             result = f"Nothing was changed. {error}"
-        self._owed_since.pop(own.key, None)
+        scene.conversation.state(HandoffState).owed_since = None
         return typed_commands.answer(result) if result else self._brief(scene, own, room, was_asked_for=True)
 
     def _on_prompt(self, scene: Scene, own: Conversation, prompt: str, room: Room) -> Reply:
+        state = scene.conversation.state(HandoffState)
         if prompts.typed_command(prompt[:100]) == "handoff":  # Ours if its expansion follows, and it may say "off".
-            self._owed_since.setdefault(own.key, time.monotonic())
+            state.owed_since = state.owed_since or time.monotonic()
             return Reply()
         if not prompts.is_machine_text(prompt):
-            self._latest_prompt = own.key, prompt
+            state.latest_prompt = prompt
         if not own.was_prompted and not prompts.is_own_command(prompt):
             self.archive.update("conversations", own.id, was_prompted=True)
             is_new = not (own.awaits_briefing or own.predecessor or scene.exchanges)
@@ -115,7 +128,7 @@ class Keeper:
                 conversations.link(self.archive, own, offered)
         if own.briefed_after is not None:
             self._catch_up(scene, [own])
-            if dialogue.lost_its_briefing(self.archive, own, was_answered=self._answered == own.key):
+            if dialogue.lost_its_briefing(self.archive, own, was_answered=state.was_answered):
                 conversations.link(self.archive, own, own.predecessor)
         return self._brief(scene, own, room)
 
@@ -132,8 +145,8 @@ class Keeper:
         if own.awaits_briefing:
             own, *earlier = self._lineage(own)
             if own.awaits_briefing and not (own.predecessor and self._catch_up(scene, earlier)):
-                return self._put_off(own, is_known=bool(own.predecessor))
-        self._owed_since.pop(own.key, None)
+                return self._put_off(scene.conversation.state(HandoffState), own, is_known=bool(own.predecessor))
+        scene.conversation.state(HandoffState).owed_since = None
         if not own.awaits_briefing or scene.patience.has_run_out:
             return Reply()
         earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
@@ -144,7 +157,7 @@ class Keeper:
         if not self.archive.change(sql, after, own.id):  # A parallel tool call's hook was first.
             return Reply()
         if text:
-            self._answered = ""
+            scene.conversation.state(HandoffState).was_answered = False
             return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))
         if was_asked_for or any(conversation.was_prompted for conversation in earlier):
             return typed_commands.answer(
@@ -153,13 +166,13 @@ class Keeper:
             )
         return Reply()
 
-    def _put_off(self, own: Conversation, is_known: bool) -> Reply:
-        if own.key not in self._owed_since:
-            self._owed_since[own.key] = time.monotonic()
+    def _put_off(self, state: HandoffState, own: Conversation, is_known: bool) -> Reply:
+        if state.owed_since is None:
+            state.owed_since = time.monotonic()
             cause = "is still being archived" if is_known else "is not known yet"
             text = f"The conversation before this one {cause}. Any briefing comes with a later tool call or prompt."
             return Reply(f"{FROM_SPOTTER} {text}", (f"Spotter: {text}",))
-        if is_known or time.monotonic() - self._owed_since[own.key] < LATE_SECONDS:
+        if is_known or time.monotonic() - state.owed_since < LATE_SECONDS:
             return Reply()
         conversations.link(self.archive, own, None)
         return Reply(
@@ -172,9 +185,9 @@ class Keeper:
         if not own or not notices.claim(scene.db, event.conversation, f"brief {event.agent}"):
             return Reply()
         self._catch_up(scene, [own])
-        conversation, prompt = self._latest_prompt
+        prompt = scene.conversation.state(HandoffState).latest_prompt
         lineage = conversations.lineage(self.archive, own.id)
-        return Reply(briefing.for_sub_agent(self.archive, lineage, prompt * (conversation == own.key), room))
+        return Reply(briefing.for_sub_agent(self.archive, lineage, prompt, room))
 
     def _catch_up(self, scene: Scene, behind: list[Conversation]) -> bool:
         if not (is_done := filing.catch_up(self.archive, self._host, behind, scene.patience.allows(WAIT_SECONDS))):

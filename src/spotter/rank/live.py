@@ -6,11 +6,10 @@ import time
 from spotter.background import Background
 from spotter.errors import SpotterError
 from spotter.model import Tool
-from spotter.rank import download
-from spotter.rank.embedder import Embedder, VectorCache
+from spotter.rank.embedder import VectorCache
 from spotter.rank.index import Index
+from spotter.rank.shared_model import SharedModel
 from spotter.rank.signals import texts_to_embed
-from spotter.store.database import Database
 
 QUICK_TEXTS = 150
 QUICK_TOOLS = 600
@@ -20,17 +19,16 @@ DOWNLOADING = "The embedding model is downloading."
 
 
 class LiveIndex:
-    def __init__(self, db: Database, background: Background) -> None:
+    def __init__(self, model: SharedModel, background: Background) -> None:
         self.why_lexical = ""
         """Set while the embedding model is missing."""
-        self._db, self._background = db, background
-        self._cache: VectorCache | None = None
+        self._model, self._background = model, background
         self._index: Index | None = None
         self._wanted: tuple[Tool, ...] | None = None
         self._retry_at: float | None = None
         self._start_seconds = 1.0
         self._changed = threading.Condition()
-        self._loading, self._embedding = threading.Lock(), threading.Lock()
+        self._embedding = threading.Lock()
 
     def prepare(self, tools: tuple[Tool, ...]) -> None:
         with self._changed:
@@ -53,8 +51,8 @@ class LiveIndex:
     def vectors(self, seconds: float) -> VectorCache | None:
         """The embedding model, once the first index shows whether there is one."""
         with self._changed:
-            self._changed.wait_for(lambda: self._cache or self._index, seconds)
-            return self._cache
+            self._changed.wait_for(lambda: self._model.loaded or self._index, seconds)
+            return self._model.loaded
 
     def _wait(self, tools: tuple[Tool, ...], seconds: float) -> Index | None:
         self.prepare(tools)
@@ -65,11 +63,11 @@ class LiveIndex:
     def _build(self, tools: tuple[Tool, ...]) -> None:
         """Before anything slow, an index that ranks by words alone is put in place."""
         try:
-            if self._cache is None and download.needs_download(self._db.home):
+            if self._model.needs_download:
                 self.why_lexical = self.why_lexical or DOWNLOADING
                 self._publish(tools, None)
-            with self._loading:
-                cache = self._cache = self._cache or self._load_model()
+            cache = self._model.load()
+            self.why_lexical = ""
             if cache.count_missing(texts_to_embed(tools)) <= QUICK_TEXTS:
                 self._publish(tools, cache)
                 return
@@ -92,8 +90,3 @@ class LiveIndex:
             if tools is self._wanted:
                 self._index = index
                 self._changed.notify_all()
-
-    def _load_model(self) -> VectorCache:
-        cache = VectorCache(Embedder(download.ensure_model(self._db.home)), self._db)
-        self.why_lexical = ""
-        return cache

@@ -78,6 +78,10 @@ def since(db: Database, start: float, project: str | None) -> list[Audit]:
     return [Audit(**dict(row)) for row in db.query(sql, start, project)]
 
 
+def turn_of(db: Database, audit: int) -> int:
+    return int(db.query("SELECT turn FROM audits WHERE id = ?", audit)[0][0])
+
+
 def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
     db.update("audits", audit, excerpt=excerpt)
 
@@ -94,5 +98,5 @@ def judge_calls_today(db: Database) -> int:
 def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
     """Answers and timeouts only: a quick refusal says nothing about how long an answer takes."""
     sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL
-             AND (outcome != 'failed' OR detail = 'timed_out') ORDER BY created_at DESC LIMIT ?"""
+             AND (outcome != 'failed' OR detail = 'timed_out') ORDER BY id DESC LIMIT ?"""
     return [row[0] for row in db.query(sql, judge, count)]

@@ -56,7 +56,9 @@ def _placed(thread: str, trace: _Trace | None, seen: Sighting) -> tuple[float, s
     if trace is None:
         return seen.at, thread, seen.window
     remembered = seen.window if seen.window.startswith(f"{trace.process}/") else trace.process
-    return max(seen.at, trace.opened_at), thread, trace.window or remembered
+    is_from_the_future = trace.opened_at > time.time()  # The clock has stepped back.
+    at = seen.at if is_from_the_future else max(seen.at, trace.opened_at)
+    return at, thread, trace.window or remembered
 
 
 def _only_other_loaded(conversation: str, nearby: Collection[str], ruled_out: Collection[str]) -> str | None:

@@ -1,0 +1,61 @@
+"""Two conversations on one worker, a clock that steps back, and a disk that fills."""
+
+import time
+
+import pytest
+
+from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.window import Window
+from spotter.rank import shared_model
+
+
+@pytest.fixture
+def window(box):
+    box.configure(handoff=True, judge="none")
+    return Window(box)
+
+
+@pytest.fixture
+def other_project(box):
+    (box.root / "other").mkdir()
+    return box.root / "other"
+
+
+@pytest.mark.parametrize("is_same_project", [False, True])
+def test_a_neighbour_is_not_briefed(box, window, other_project, is_same_project):
+    window.say("The secret plan of A")
+    window.stop()
+    neighbour = Window(box, box.project if is_same_project else other_project, beside=window)
+    assert neighbour.say("The work of B") == ""
+    window.say("More of A")
+    neighbour.clear()
+    briefing = neighbour.prompt("Go on")
+    assert "The work of B" in briefing
+    assert "of A" not in briefing
+
+
+def test_each_sub_agent_gets_its_own_parents_task(new_talk):
+    first, second = new_talk(), new_talk()
+    for talk, task in ((first, WANTS_RELEASE), (second, WANTS_MIGRATION)):
+        talk.prompt(ORDINARY)
+        talk.hook("PreToolUse", prompt=task)
+    assert "database-migration" in second.hook("SubagentStart", agent_id="b", agent_type="general-purpose")
+    assert "release-notes" in first.hook("SubagentStart", agent_id="a", agent_type="general-purpose")
+
+
+def test_projects_share_one_model(new_talk, other_project, monkeypatch):
+    loads, load = [], shared_model.Embedder
+    monkeypatch.setattr(shared_model, "Embedder", lambda folder: loads.append(folder) or load(folder))
+    new_talk().prompt(ORDINARY)
+    new_talk(other_project).prompt(ORDINARY)
+    assert len(loads) == 1
+
+
+def test_a_clock_that_steps_back_does_not_change_which_conversation_was_cleared(window, monkeypatch):
+    window.say("First")
+    window.clear()
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() - 3600)
+    window.say("Second")
+    window.clear()
+    assert "Second" in window.prompt("Go on").partition("Before that")[0]
