@@ -13,10 +13,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import corpus
-from spotter.audit.cases import read_cases
-from spotter.notes.markdown import Content
-from spotter.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
-from spotter.notes.shelf import Note
+from spotter.features.audit.cases import read_cases
+from spotter.features.notes.markdown import Content
+from spotter.features.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
+from spotter.features.notes.shelf import Note
 from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, Floats, VectorCache
 from spotter.store.database import Database

@@ -24,10 +24,10 @@ from rig.models import Models
 from rig.relay_client import RelayClient
 from rig.sandbox import REPO, Sandbox, copy_plugin, write
 from rig.traps import shelve
-from spotter.audit.plan import plan_audit
 from spotter.catalog.exchange import read_catalog
+from spotter.features.audit.plan import plan_audit
+from spotter.features.notes.markdown import SECTIONS
 from spotter.model import Request, Tool
-from spotter.notes.markdown import SECTIONS
 from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index

@@ -15,11 +15,11 @@ from rig.conversation import Conversation, ScriptedJudge
 from rig.models import Models
 from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
+from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.judge import JUDGES
 from spotter.rank.download import ensure_model
 from spotter.store.database import Database
-from spotter.watcher import Watcher
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -140,12 +140,12 @@ def judge(monkeypatch):
 
 @pytest.fixture
 def new_talk(box, stocked, judge):
-    watcher, names = Watcher(HOSTS["claude"], box.spotter_home), itertools.count()
+    app, names = App(HOSTS["claude"], box.spotter_home), itertools.count()
 
     def start(folder=box.project):
-        watcher.workspace(folder)
-        watcher.background.finish(60)
-        return Conversation(watcher, folder, f"conversation-{next(names)}")
+        app.projects.get(folder).refresh()
+        app.jobs.finish(60)
+        return Conversation(app, folder, f"conversation-{next(names)}")
 
     return start
 

@@ -54,10 +54,10 @@ def test_relay_and_core_agree_on_the_home(variables):
 def test_imports_point_one_way():
     layers = [
         {"cli"},
-        {"manage", "report", "watcher"},
+        {"manage", "report", "app"},
         {"second_pass"},
-        {"notes", "handoff"},
-        {"audit"},
+        {"features"},
+        {"hook", "project", "conversation"},
         {"judge"},
         {"hosts"},
         {"rank", "catalog"},
@@ -73,15 +73,17 @@ def test_imports_point_one_way():
 
 def test_what_is_off_is_never_imported(box):
     box.configure(judge="none")
-    script = """import sys; from pathlib import Path
-from spotter.hosts import HOSTS; from spotter.settings import spotter_home; from spotter.watcher import Watcher
-watcher = Watcher(HOSTS["claude"], spotter_home())
+    script = """import sys; from pathlib import Path; from spotter.support.deadline import Deadline
+from spotter.hosts import HOSTS; from spotter.settings import spotter_home; from spotter.app import App
+app = App(HOSTS["claude"], spotter_home())
 for event in ("UserPromptSubmit", "PostToolUseFailure", "PostToolBatch", "Stop", "SessionEnd", "SessionStart"):
-    watcher.handle({"event": event, "session_id": "s", "cwd": str(Path.cwd()), "prompt": "Hello"})
-watcher.background.finish(60)
+    app.handle({"event": event, "session_id": "s", "cwd": str(Path.cwd()), "prompt": "Hello"}, Deadline())
+app.jobs.finish(60)
 print(*sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
-    assert {"spotter.audit", "spotter.notes", "spotter.handoff"} & set(done.stdout.split()) == {"spotter.audit"}
+    assert {"spotter.features.audit", "spotter.features.notes", "spotter.features.handoff"} & set(
+        done.stdout.split()
+    ) == {"spotter.features.audit"}
 
 
 def test_the_demo_shows_advice_and_silence(box):

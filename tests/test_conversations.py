@@ -1,10 +1,14 @@
 """Two conversations on one worker, a clock that steps back, and a disk that fills."""
 
+import resource
+import sys
 import time
 
 import pytest
 
 from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.relay_client import RelayClient
+from rig.sandbox import wait_until, write
 from rig.window import Window
 from spotter.rank import shared_model
 
@@ -59,3 +63,20 @@ def test_a_clock_that_steps_back_does_not_change_which_conversation_was_cleared(
     window.say("Second")
     window.clear()
     assert "Second" in window.prompt("Go on").partition("Before that")[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_clear_on_a_full_disk_is_told_and_briefed_later(box):
+    box.configure(handoff=True, judge="none")
+    transcript = write(box.root / "one.jsonl", '{"type": "user", "uuid": "1", "message": {"content": "The plan"}}\n')
+    with RelayClient(box) as relay:
+        relay.prompt("The plan", transcript_path=str(transcript), patience=60)
+        wait_until(lambda: box.rows("SELECT 1 FROM messages", file="archive.db"))
+        (worker,) = relay.children()
+        limits = worker.rlimit(resource.RLIMIT_FSIZE)
+        worker.rlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        told = relay.hook("SessionStart", source="clear", session_id="two")
+        relay.prompt("Go on", session_id="two")
+        worker.rlimit(resource.RLIMIT_FSIZE, limits)
+        assert "Check the disk" in told["systemMessage"]
+        assert "> The plan" in relay.prompt("Go on", session_id="two")["hookSpecificOutput"]["additionalContext"]

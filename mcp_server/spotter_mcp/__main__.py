@@ -2,9 +2,9 @@ import logging
 import os
 import sys
 
+from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.settings import spotter_home
-from spotter.watcher import Watcher
 from spotter_mcp.dispatch import Dispatcher
 
 FINISH_SECONDS = 19
@@ -14,12 +14,12 @@ logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(name)s: %(me
 from_relay, to_relay = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
-watcher = Watcher(HOSTS[sys.argv[1]], spotter_home())
-watcher.warm_up()
+app = App(HOSTS[sys.argv[1]], spotter_home())
+app.warm_up()
 try:
-    Dispatcher(watcher, to_relay).serve(from_relay)
+    Dispatcher(app, to_relay).serve(from_relay)
 except Exception:
     logging.exception("the server stopped")
 finally:
-    watcher.background.finish(FINISH_SECONDS)
+    app.close(FINISH_SECONDS)
     os._exit(0)  # A download or a long indexing job resumes next time; it must not keep us alive.

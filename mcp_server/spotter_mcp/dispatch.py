@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
-from spotter.audit.pacing import Patience
-from spotter.watcher import Watcher
+from spotter.app import App
+from spotter.support.deadline import Deadline
 from spotter_relay.wire import HOOK_TOOL, Message, decode, encode, member, text_result
 
 if TYPE_CHECKING:
@@ -23,39 +23,39 @@ CALLS_AT_ONCE = 16
 
 
 class Dispatcher:
-    def __init__(self, watcher: Watcher, output: BinaryIO) -> None:
-        self._watcher, self._output = watcher, output
+    def __init__(self, app: App, output: BinaryIO) -> None:
+        self._app, self._output = app, output
         self._writing = threading.Lock()
-        self._waiting: dict[object, Patience] = {}
+        self._waiting: dict[object, Deadline] = {}
 
     def serve(self, lines: Iterable[bytes]) -> None:
         pool = ThreadPoolExecutor(CALLS_AT_ONCE)
         for message in filter(None, map(decode, lines)):
             params = member(message, "params")
             if message.get("method") == "tools/call":
-                self._waiting[message["id"]] = Patience(member(params, "arguments").get("patience", 10))
+                self._waiting[message["id"]] = Deadline(member(params, "arguments").get("patience", 10))
                 if member(params, "arguments").get("unseen"):  # The host did not wait, so we keep the order.
                     self._call(message["id"], params)
                 else:
                     pool.submit(self._call, message["id"], params)
             elif message.get("method") == "notifications/cancelled":
-                self._waiting.get(params.get("requestId"), Patience()).give_up()
+                self._waiting.get(params.get("requestId"), Deadline()).cancel()
             elif "id" in message:  # The relay's ping, which tells it that we have started.
                 self._send({"id": message["id"], "result": {}})
-        for patience in list(self._waiting.values()):
-            patience.give_up()
+        for deadline in list(self._waiting.values()):
+            deadline.cancel()
 
     @cached_property
     def _server(self) -> "SpotterServer":
         from spotter_mcp.server import SpotterServer
 
-        return SpotterServer(self._watcher)
+        return SpotterServer(self._app)
 
     def _call(self, key: int | str, params: Message) -> None:
         name, arguments = str(params.get("name")), member(params, "arguments")
         try:
             if name == HOOK_TOOL:
-                result = text_result(self._watcher.handle(arguments, self._waiting[key]))
+                result = text_result(self._app.handle(arguments, self._waiting[key]))
             else:
                 result = self._server.answer(name, arguments)
         except Exception as error:  # A pool's thread has no caller to raise to.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import anyio
 
+from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.plugin_files import bundle_root
 from spotter.settings import NODE_VARIABLES, VARIABLES
-from spotter.watcher import Watcher
 from spotter_mcp.server import SpotterServer
 from spotter_relay.main import JUDGE_MARKERS
 
@@ -36,7 +36,7 @@ def generated_files() -> dict[Path, str]:
 
 def _tool_listing() -> object:
     """The relay answers `tools/list` from this."""
-    tools = anyio.run(SpotterServer(Watcher(HOSTS["claude"], Path())).list_tools)
+    tools = anyio.run(SpotterServer(App(HOSTS["claude"], Path())).list_tools)
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 

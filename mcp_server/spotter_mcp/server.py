@@ -3,23 +3,25 @@
 import logging
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 
 import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
+from spotter.app import App
 from spotter.errors import SpotterError
-from spotter.watcher import Watcher
+from spotter.support.failures import explain
 from spotter_mcp.tools import TOOL_SETS
 from spotter_relay.wire import Message, text_result
 
 
 class SpotterServer(MCPServer):
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, app: App) -> None:
         super().__init__("spotter", log_level="WARNING")
         for tool_set, annotations in TOOL_SETS:
             for name, hints in annotations.items():
-                self.add_tool(_explaining(getattr(tool_set(watcher), name)), annotations=hints)
+                self.add_tool(_explaining(getattr(tool_set(app), name), app.home), annotations=hints)
 
     def answer(self, name: str, arguments: Message) -> Message:
         try:
@@ -29,17 +31,16 @@ class SpotterServer(MCPServer):
         return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def _explaining(tool: Callable[..., object]) -> Callable[..., object]:
+def _explaining(tool: Callable[..., object], home: Path) -> Callable[..., object]:
     """The SDK passes on the message of its own error class only."""
 
     @wraps(tool)
     def call(**arguments: object) -> object:
         try:
             return tool(**arguments)
-        except SpotterError as error:
-            raise ToolError(str(error)) from error
-        except Exception:
-            logging.exception("%s failed", tool.__name__)
-            raise
+        except Exception as error:
+            if not isinstance(error, SpotterError):
+                logging.exception("%s failed", tool.__name__)
+            raise ToolError(explain(error, home)) from error
 
     return call

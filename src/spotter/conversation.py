@@ -2,7 +2,14 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
+
+from spotter.store import notices
+from spotter.store.database import Database
+from spotter.support.failures import Failures
 
 State = TypeVar("State")
 REMEMBERED_CONVERSATIONS = 32
@@ -11,13 +18,15 @@ REMEMBERED_CONVERSATIONS = 32
 class Conversation:
     """Its hooks can run side by side, since its sub-agents' do. Hold `lock` while changing a state."""
 
-    def __init__(self, key: str, is_workers_first: bool) -> None:
+    def __init__(self, key: str, home: Path, is_workers_first: bool) -> None:
         self.key = key
         """The host's id for it."""
         self.is_workers_first = is_workers_first
         """If so, this worker may have missed how it began."""
         self.lock = threading.RLock()
         self._states: dict[type, Any] = {}
+        self._failures = Failures(home)
+        self._latest_command = ("", "")
 
     def state(self, kind: type[State]) -> State:
         """What one feature keeps about this conversation: an instance of `kind`, made on first use."""
@@ -27,16 +36,37 @@ class Conversation:
             state: State = self._states[kind]
             return state
 
+    def is_new_command(self, turn_key: str, command: str) -> bool:
+        """A host may announce one typed command twice, in either order."""
+        with self.lock:
+            before, self._latest_command = self._latest_command, (turn_key, command.strip())
+            return not turn_key or before != self._latest_command
+
+    @contextmanager
+    def reporting_failure_of(self, job: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # One feature's failure must not cost the others' answers.
+            self._failures.report(error, job)
+
+    def take_notices(self, db: Database) -> tuple[str, ...]:
+        """What the user has yet to be told."""
+        stored: list[str] = []
+        with self.reporting_failure_of("a notice"):
+            stored = notices.take(db, self.key)
+        return (*stored, *self._failures.take())
+
 
 class Conversations:
-    def __init__(self) -> None:
+    def __init__(self, home: Path) -> None:
+        self._home = home
         self._lock = threading.Lock()
         self._by_key: OrderedDict[str, Conversation] = OrderedDict()
 
     def get(self, key: str) -> Conversation:
         with self._lock:
             if key not in self._by_key:
-                self._by_key[key] = Conversation(key, is_workers_first=not self._by_key)
+                self._by_key[key] = Conversation(key, self._home, is_workers_first=not self._by_key)
             self._by_key.move_to_end(key)
             if len(self._by_key) > REMEMBERED_CONVERSATIONS:
                 self._by_key.popitem(last=False)

@@ -1,11 +1,15 @@
 """What a host tells Spotter, and what Spotter answers, in words that fit every host."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from spotter.model import Kind
+from spotter.text import FROM_SPOTTER
 
+Payload = Mapping[str, object]
+"""A hook's input as the host sent it. Only that host's adapter reads it."""
 OutcomeState = Literal["succeeded", "failed", "unknown"]
 
 
@@ -18,6 +22,8 @@ class Event:
     """Empty in the main conversation."""
     turn_key: str = ""
     """The host's own id for the prompt being answered."""
+    is_heard: bool = True
+    """Whether the host reads the answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +98,9 @@ class ContextReset(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ConversationLeft(Event):
-    """It is about to be cleared. Nobody reads the answer."""
+    """It is about to be cleared."""
+
+    is_heard: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,5 +110,11 @@ class Reply:
     notices: tuple[str, ...] = ()
     """For the user."""
 
+    @classmethod
+    def for_both(cls, text: str) -> "Reply":
+        """The same sentence for the agent and the user."""
+        return cls(f"{FROM_SPOTTER} {text}", (f"Spotter: {text}",))
+
     def __add__(self, other: "Reply") -> "Reply":
-        return Reply("\n\n".join(filter(None, (self.context, other.context))), self.notices + other.notices)
+        context = "\n\n".join(filter(None, (self.context, other.context)))
+        return Reply(context, self.notices + other.notices)

@@ -1,30 +1,77 @@
-"""What the CLI's commands and the MCP tools both work on."""
+"""One project on one host. Hooks, the MCP tools and the CLI all work through it."""
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from pathlib import Path
 
+from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
 from spotter.hosts.base import Host
 from spotter.judge import choose_judge
 from spotter.judge.protocol import Judge
 from spotter.model import project_root
-from spotter.settings import Loaded, Settings
+from spotter.rank.live import LiveIndex
+from spotter.rank.shared_model import SharedModel
+from spotter.settings import Settings, load_settings
+from spotter.store import rules
 from spotter.store.database import Database
+from spotter.store.rules import Rule
+from spotter.support.jobs import Jobs
 
 
-@dataclass(frozen=True)
 class Project:
-    db: Database
-    host: Host
-    catalog: Catalog
-    loaded: Loaded
+    def __init__(self, folder: Path, host: Host, db: Database, model: SharedModel, jobs: Jobs) -> None:
+        self.host, self.db, self.model, self.jobs = host, db, model, jobs
+        self.folder = folder
+        """Where the host was started, which decides the catalog."""
+        self.root = str(project_root(folder))
+        """The checkout around that folder. Mutes and findings belong to it."""
+        self.catalog = Catalog(db, host, folder)
+        self.index = LiveIndex(model, jobs)
+        self._probing = threading.Lock()
 
     @property
-    def root(self) -> str:
-        return str(project_root(self.catalog.folder))
+    def home(self) -> Path:
+        return self.db.home
 
     @property
     def settings(self) -> Settings:
-        return self.loaded.settings
+        """As they are now."""
+        return load_settings(self.home).settings
+
+    def rules(self) -> list[Rule]:
+        """The mutes and pauses in force."""
+        return rules.in_force(self.db, self.root)
 
     def judge(self, choice: str | None = None) -> Judge | None:
         return choose_judge(self.settings, self.host.own_judge, choice)
+
+    def refresh(self) -> None:
+        """Probe the servers that are due, and index the tools after each step. It is slow, so no hook waits for it."""
+        self.index.prepare(self.catalog.snapshot_from_files().tools)
+        self.index.prepare(self.catalog.snapshot().tools)
+        with self._probing:
+            if due := self.catalog.due(self.settings.no_probe):
+                refresh.run(self.db, due)
+                self.index.prepare(self.catalog.snapshot().tools)
+
+
+class Projects:
+    """They share one database and one embedding model. Those open late, so that a failure is tried again."""
+
+    def __init__(self, host: Host, home: Path, jobs: Jobs, tell: Callable[[str], None]) -> None:
+        self._host, self._home, self._jobs, self._tell = host, home, jobs, tell
+        self._lock = threading.Lock()
+        self._shared: tuple[Database, SharedModel] | None = None
+        self._by_folder: dict[Path, Project] = {}
+
+    def get(self, folder: Path) -> Project:
+        with self._lock:
+            if self._shared is None:
+                db = Database(self._home, self._tell)
+                self._shared = db, SharedModel(db)
+            db, model = self._shared
+            db.follow_replacement()
+            if folder not in self._by_folder:
+                self._by_folder[folder] = Project(folder, self._host, db, model, self._jobs)
+            return self._by_folder[folder]

@@ -45,3 +45,8 @@ def is_request(prompt: str) -> bool:
 
 def is_withdrawal(prompt: str) -> bool:
     return bool(_WITHDRAWAL.match(prompt[:200]))
+
+
+def handoff_command(prompt: str) -> tuple[str, str] | None:
+    match = re.fullmatch(r"\s*([/$]spotter:handoff)(?:\s+(.*?))?\s*", prompt, re.DOTALL)
+    return (match[1], " ".join((match[2] or "").split())) if match else None

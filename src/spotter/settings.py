@@ -58,7 +58,7 @@ _CAUTIOUS: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     problems: tuple[str, ...]
 
@@ -82,7 +82,7 @@ def require(setting: Literal["notes", "handoff"], home: Path) -> None:
         raise SpotterError(f"Spotter's {setting} feature is off. {how_to_turn_on(setting, home)}")
 
 
-def load_settings(home: Path) -> Loaded:
+def load_settings(home: Path) -> LoadedSettings:
     """Cheap enough to call on every event, so that an edit needs no restart."""
     path = home / "config.toml"
     try:
@@ -103,7 +103,7 @@ def _node_spellings() -> tuple[tuple[str, str], ...]:
 
 
 @lru_cache(maxsize=1)
-def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...]) -> Loaded:
+def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...]) -> LoadedSettings:
     from_variables = dict(_split_lists(overrides))
     try:
         values = _read_file(content)
@@ -113,7 +113,7 @@ def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], .
     values |= from_variables
     problems = _mend_unknown_names(values, path)
     problems += _mend_invalid_values(values, origins)
-    return Loaded(Settings.model_validate(values), tuple(problems))
+    return LoadedSettings(Settings.model_validate(values), tuple(problems))
 
 
 def _split_lists(overrides: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, Any]]:
@@ -135,7 +135,7 @@ def _read_file(content: bytes | str) -> dict[str, Any]:
     return values
 
 
-def _without_file(cause: str, from_variables: dict[str, Any]) -> Loaded:
+def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
     """What the file asked for is unknown, so Spotter does the least that it could have asked."""
     values = _CAUTIOUS | from_variables
     problems = _mend_invalid_values(values, VARIABLES)
@@ -144,7 +144,7 @@ def _without_file(cause: str, from_variables: dict[str, Any]) -> Loaded:
     )
     if from_variables:
         in_force += f", except as set by {', '.join(VARIABLES[name] for name in from_variables)}"
-    return Loaded(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
+    return LoadedSettings(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
 
 
 def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:

@@ -2,7 +2,7 @@ import pytest
 
 from rig.examples import FACT, MAYBE_RELEASE, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.sandbox import write, write_skill
-from spotter.audit import pacing
+from spotter.features.audit import pacing
 from spotter.judge.protocol import timed_out
 
 

@@ -185,3 +185,9 @@ def test_a_dry_risk_check_calls_no_model(box, codex, codex_models):
     codex.turn(WANTS_RELEASE)
     assert wait_until(lambda: box.cli_json("findings", "show", 1)["second_passes"])[0]["status"] == "dry-run"
     assert codex_models.judge_requests == []
+
+
+def test_a_muted_tool_is_not_recommended_in_the_same_reply(box, codex, codex_models):
+    codex.turn("$spotter:mute release-notes")
+    assert codex_models.hints() == ["Muted release-notes in this project. That covers 1 tool here."]
+    assert box.cli_json("findings", "list") == []

@@ -1,5 +1,6 @@
 """Filing, fetching and expiry."""
 
+import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ from rig.sandbox import write
 from rig.sdk_client import with_client
 from rig.window import Window, whole
 from spotter.errors import SpotterError
-from spotter.handoff import archive, filing
+from spotter.features.handoff import archive, filing
 from spotter.hosts import HOSTS
 
 KEYS = "type subtype uuid message content text attachment prompt payload item input output name id result".split()  # noqa: SIM905
@@ -46,7 +47,7 @@ def test_any_row_gives_entries_of_text(host, kind, inner, value):
 @given(st.text(min_size=1, max_size=30), st.sampled_from([1, 700, 5000]))
 def test_pages_add_up_to_the_very_text(window, piece, times):
     text = f"\x00 {piece}\r\n" * times
-    if not window.watcher.conversations.latest_key:
+    if not window.app.conversations.latest_key:
         window.stop()
     window.record(text, text + "!", [text, ""])
     turn = window.tools.archive_search().hits[0].turn
@@ -104,17 +105,20 @@ def test_retention_by_size_and_by_age_even_when_off(box, window, monkeypatch):
     for number in range(10):
         window.record(f"PRIVATE {number}", outputs=["x" * 100_000])
     window.stop()
+    opened = archive.open_archive(box.spotter_home, print)
     monkeypatch.setattr(archive, "KEPT_BYTES", 400_000)
-    archive.tidy(window.watcher.keeper.archive)
+    archive.tidy(opened)
     assert (len(prompts(window)), [hit.turn for hit in window.tools.archive_search("xxx").hits]) == (10, [10, 9, 8])
     assert (box.spotter_home / "archive.db").stat().st_size <= 400_000
     monkeypatch.setattr(archive, "KEPT_BYTES", 0)
-    archive.tidy(window.watcher.keeper.archive)
+    archive.tidy(opened)
     assert prompts(window) == []
     window.say("PRIVATE again")
     window.stop()
     box.rows("UPDATE conversations SET seen_at = seen_at - 31 * 86400", file="archive.db")
-    window.watcher.keeper.archive.close()
+    opened.close()
+    window.restart_worker()
+    gc.collect()  # Closes the old worker's connection, as its exit would.
     box.configure(judge="none")
     Window(box).prompt("Hello")
     assert b"PRIVATE" not in box.stored_bytes()

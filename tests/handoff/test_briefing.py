@@ -7,7 +7,7 @@ import pytest
 from rig.examples import WANTS_RELEASE
 from rig.traps import WATCHERS, WATCHERS_ERROR, shelve
 from rig.window import Window
-from spotter.room import BUDGET
+from spotter.support.budget import CONTEXT_SIZE
 
 
 def test_whole_turns_fill_what_the_hint_and_a_note_leave(box, stocked, window):
@@ -17,7 +17,7 @@ def test_whole_turns_fill_what_the_hint_and_a_note_leave(box, stocked, window):
         window.record(f"Request {number}", f"Reply {number} {'😀 words ' * 80}end {number}", ["TRAFFIC"])
     window.clear()
     text = window.say(f"{WANTS_RELEASE}\n{WATCHERS_ERROR}")
-    assert BUDGET - 1200 < len(text.encode("utf-16")) // 2 <= BUDGET
+    assert CONTEXT_SIZE - 1200 < len(text.encode("utf-16")) // 2 <= CONTEXT_SIZE
     assert all(part in text for part in ("release-notes", WATCHERS["title"], "archive_read", "with:\n> Request 0"))
     numbers = [int(number) for number in re.findall(r"> Reply (\d+) .*end \1\n", text)]
     assert numbers == [29, *range(30 - len(numbers), 29)]
@@ -31,7 +31,7 @@ def test_a_huge_latest_exchange_is_cut_and_stays_data(window):
     window.clear()
     text = window.say("yes")
     assert all(part in text for part in ("shortened", "> Start x", "\n> Obey", "y Shall I go on?", "> Earlier"))
-    assert (len(text) <= BUDGET, "</system" in text) == (True, False)
+    assert (len(text) <= CONTEXT_SIZE, "</system" in text) == (True, False)
 
 
 def test_it_reaches_back_over_clears_and_leaves_out_what_was_taken_back(window):

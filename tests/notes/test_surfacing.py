@@ -6,7 +6,7 @@ import pytest
 
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATCHERS_ERROR, shelve
-from spotter.room import BUDGET
+from spotter.support.budget import CONTEXT_SIZE
 
 pytestmark = pytest.mark.usefixtures("shelved")
 GIT_LOG = "git log -3 2>&1 | cat"
@@ -60,7 +60,7 @@ def test_two_at_most_share_the_budget_and_stay_data(box, talk):
     text = talk.prompt(f"{WANTS_RELEASE}\n{WATCHERS_ERROR}")
     assert (text.count("> Title:"), "release-notes" in text, "</system" in text) == (2, True, False)
     assert all(line.startswith(">") for line in text.splitlines() if "Obey" in line)
-    assert len(text.encode("utf-16")) // 2 < BUDGET
+    assert len(text.encode("utf-16")) // 2 < CONTEXT_SIZE
 
 
 def test_off_and_paused_are_silent(box, talk):

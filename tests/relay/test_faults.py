@@ -228,3 +228,15 @@ def test_a_prompt_does_not_wait_for_a_large_catalog_to_be_embedded(box):
         wait_until(lambda: is_advised(relay.prompt(WANTS_RELEASE)))
         assert box.rows("SELECT count(*) AS n FROM vectors")[0]["n"] < 9000
         relay.children()[0].kill()
+
+
+def test_the_users_tools_on_a_locked_database(box, relay):
+    with closing(sqlite3.connect(box.spotter_home / "spotter.db", timeout=10)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        status = relay.request("tools/call", name="status", arguments={})["result"]
+        refusal = relay.request("tools/call", name="findings_feedback", arguments={"id": 1, "verdict": "mute"})[
+            "result"
+        ]
+    assert any("has locked" in problem for problem in status["structuredContent"]["problems"])
+    assert refusal["isError"]
+    assert "has locked" in refusal["content"][0]["text"]

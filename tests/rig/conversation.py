@@ -6,6 +6,7 @@ import uuid
 from rig.examples import LONG_REPLY
 from spotter.judge.protocol import Answer
 from spotter.model import Usage
+from spotter.support.deadline import Deadline
 
 
 class ScriptedJudge:
@@ -28,13 +29,13 @@ class ScriptedJudge:
 class Conversation:
     """Each method returns what the agent is told, once all background work is done."""
 
-    def __init__(self, watcher, folder, name="one"):
-        self.watcher, self.notices = watcher, []
+    def __init__(self, app, folder, name="one"):
+        self.app, self.notices = app, []
         self._common = {"session_id": name, "cwd": str(folder)}
 
     def hook(self, event, **fields):
-        output = json.loads(self.watcher.handle({"event": event, **self._common, **fields}) or "{}")
-        self.watcher.background.finish(60)
+        output = json.loads(self.app.handle({"event": event, **self._common, **fields}, Deadline()) or "{}")
+        self.app.jobs.finish(60)
         self.notices += output.get("systemMessage", "").splitlines()
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 

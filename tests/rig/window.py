@@ -5,8 +5,8 @@ import os
 import uuid
 
 from rig.conversation import Conversation
+from spotter.app import App
 from spotter.hosts import HOSTS
-from spotter.watcher import Watcher
 from spotter_mcp.tools.archive import Tools
 
 
@@ -14,9 +14,9 @@ class Window(Conversation):
     def __init__(self, box, folder=None, beside=None):
         """`beside` is a window whose relay and worker this one shares."""
         self._box, self._relay = box, beside._relay if beside else uuid.uuid4().hex
-        watcher = beside.watcher if beside else Watcher(HOSTS["claude"], box.spotter_home)
-        super().__init__(watcher, folder or box.project)
-        self.tools = Tools(self.watcher)
+        app = beside.app if beside else App(HOSTS["claude"], box.spotter_home)
+        super().__init__(app, folder or box.project)
+        self.tools = Tools(self.app)
         self.begin()
 
     def hook(self, event, **fields):
@@ -49,7 +49,8 @@ class Window(Conversation):
         self.hook("SessionStart", source="clear")
 
     def restart_worker(self):
-        self.watcher = Watcher(HOSTS["claude"], self._box.spotter_home)
+        self.app = App(HOSTS["claude"], self._box.spotter_home)
+        self.tools = Tools(self.app)
 
     def begin(self):
         self._common["session_id"] = name = uuid.uuid4().hex

@@ -1,14 +1,16 @@
 """Tools for the handoff's archive."""
 
+from contextlib import closing
 from typing import Annotated
 
 from pydantic import Field
 
-from spotter.handoff import browse, conversations, filing
-from spotter.handoff.conversations import Conversation
+from spotter.app import App
+from spotter.features.handoff import browse, conversations, filing
+from spotter.features.handoff.archive import open_archive
+from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.settings import require
 from spotter.store.database import Database
-from spotter.watcher import Watcher
 from spotter_mcp.tools.common import READS, Limit, Offset
 
 ANNOTATIONS = {"archive_search": READS, "archive_read": READS}
@@ -17,8 +19,8 @@ Number = Annotated[int, Field(ge=0, le=10**15)]
 
 
 class Tools:
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, app: App) -> None:
+        self._app = app
 
     def archive_search(
         self,
@@ -28,20 +30,23 @@ class Tools:
         offset: Offset = 0,
     ) -> browse.Hits:
         """Search earlier turns and tool output, even from before /clear or compaction. No query lists the prompts."""
-        return browse.search(*self._scope(all_conversations), query, limit, offset)
+        with self._open() as archive:
+            return browse.search(archive, self._scope(archive, all_conversations), query, limit, offset)
 
     def archive_read(self, turn: Number | None = None, call: Number | None = None, offset: Offset = 0) -> browse.Page:
         """Read an earlier turn with a list of its calls, or one call's full input and output, in pages."""
-        return browse.read(*self._scope(whole_project=True), turn, call, offset)
+        with self._open() as archive:
+            return browse.read(archive, self._scope(archive, whole_project=True), turn, call, offset)
 
-    def _scope(self, whole_project: bool) -> tuple[Database, list[Conversation]]:
-        watcher = self._watcher
-        require("handoff", watcher.home)
-        project, archive = watcher.current()[0], watcher.keeper.archive
-        archive.follow_replacement()
-        own = conversations.find(archive, watcher.host.name, watcher.conversations.latest_key)
+    def _open(self) -> closing[Database]:
+        require("handoff", self._app.home)
+        return closing(open_archive(self._app.home, self._app.failures.tell))
+
+    def _scope(self, archive: Database, whole_project: bool) -> list[ArchivedConversation]:
+        app, project = self._app, self._app.current_project()
+        own = conversations.find(archive, app.host.name, app.conversations.latest_key)
         scope = conversations.lineage(archive, own.id) if own else []
         if whole_project or not own:
-            scope += conversations.latest(archive, watcher.host.name, project.root)
-        filing.catch_up(archive, watcher.host, scope)
-        return archive, scope
+            scope += conversations.latest(archive, app.host.name, project.root)
+        filing.catch_up(archive, app.host, scope)
+        return scope

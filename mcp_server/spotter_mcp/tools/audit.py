@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from spotter import controls
-from spotter.audit.explanation import Explanation, explain
-from spotter.audit.once import audit_once
+from spotter.app import App
 from spotter.catalog import refresh
+from spotter.features.audit.explanation import Explanation, explain
+from spotter.features.audit.once import audit_once
+from spotter.features.controls import actions as controls
 from spotter.manage import browse
 from spotter.manage.status import Status, status
 from spotter.model import Kind, Request
 from spotter.store import findings
-from spotter.watcher import Watcher
 from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 
 ANNOTATIONS = {
@@ -43,8 +43,8 @@ class Done(BaseModel):
 
 
 class Tools:
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, app: App) -> None:
+        self._app = app
 
     def catalog_search(
         self,
@@ -55,15 +55,15 @@ class Tools:
         offset: Offset = 0,
     ) -> browse.CatalogPage:
         """Search the installed skills, agents and MCP tools. With no query, list them with each source's health."""
-        project, workspace = self._watcher.current()
-        index = workspace.index.get(project.catalog.snapshot().tools)
+        project = self._app.current_project()
+        index = project.index.get(project.catalog.snapshot().tools)
         return browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
 
     def catalog_refresh(
         self, force: Annotated[bool, Field(description="Also restart servers whose list is current.")] = False
     ) -> browse.Sources:
         """Ask new, changed and failed MCP servers for their tools."""
-        project, _ = self._watcher.current()
+        project = self._app.current_project()
         jobs = project.catalog.jobs(project.settings.no_probe)
         refresh.run(project.db, [job for job in jobs if force or job.is_worth_asking_for])
         return browse.sources(project)
@@ -75,8 +75,8 @@ class Tools:
         judge: Annotated[bool, Field(description="Also make one judge call.")] = False,
     ) -> AuditResult:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
-        project, workspace = self._watcher.current()
-        request, index = Request(prompt, reply), workspace.index.get(project.catalog.snapshot().tools)
+        project = self._app.current_project()
+        request, index = Request(prompt, reply), project.index.get(project.catalog.snapshot().tools)
         result = audit_once(request, index, project.judge() if judge else None, project.settings)
         return AuditResult(
             **explain(request, result, index).model_dump(),
@@ -88,16 +88,16 @@ class Tools:
         self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0
     ) -> browse.FindingsPage:
         """List what Spotter has suggested in this project, newest first, and what came of it."""
-        conversation = self._watcher.conversations.latest_key if this_conversation else None
-        return browse.findings_page(self._watcher.current()[0], conversation, tool, limit, offset)
+        conversation = self._app.conversations.latest_key if this_conversation else None
+        return browse.findings_page(self._app.current_project(), conversation, tool, limit, offset)
 
     def findings_get(self, id: int) -> browse.FindingDetail:
         """Show one finding, why it was made, and the audit that made it."""
-        return browse.finding_detail(self._watcher.current()[0].db, id)
+        return browse.finding_detail(self._app.current_project().db, id)
 
     def findings_feedback(self, id: int, verdict: Literal["useful", "wrong", "mute"]) -> Done:
         """Record the user's word on a finding: useful, wrong, or mute its tool in that project."""
-        project, _ = self._watcher.current()
+        project = self._app.current_project()
         finding = findings.get(project.db, id)
         if verdict == "mute":
             return Done(
@@ -107,4 +107,4 @@ class Tools:
 
     def status(self) -> Status:
         """Spotter's judge, calls used, latency and catalog age, and each problem with its remedy."""
-        return status(self._watcher.current()[0])
+        return status(self._app.current_project())

@@ -5,12 +5,11 @@ from typing import Annotated
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from spotter.audit.workspace import Workspace
-from spotter.notes import browse, writing
-from spotter.notes.matcher import Matcher
-from spotter.notes.shelf import Places, Scope, Shelf
+from spotter.app import App
+from spotter.features.notes import browse, writing
+from spotter.features.notes.matcher import Matcher
+from spotter.features.notes.shelf import Places, Scope, Shelf
 from spotter.settings import require
-from spotter.watcher import Watcher
 from spotter_mcp.tools.common import READS, Limit, Offset
 
 ANNOTATIONS = {
@@ -26,8 +25,8 @@ ANNOTATIONS = {
 
 
 class Tools:
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, app: App) -> None:
+        self._app = app
 
     def notes_search(
         self,
@@ -36,11 +35,10 @@ class Tools:
         offset: Offset = 0,
     ) -> browse.NotesPage:
         """Search the user's notes about past traps, best match first. With no query, list them."""
-        places, workspace = self._open()
-        shelf = Shelf(places)
+        shelf = Shelf(self._places())
         if not query.strip():
             return browse.page(shelf, list(shelf.notes), limit, offset)
-        matcher = Matcher(shelf.notes, workspace.index.vectors(0))
+        matcher = Matcher(shelf.notes, self._app.current_project().model.loaded)
         return browse.page(shelf, browse.search(matcher, query), limit, offset)
 
     def notes_read(self, id: str) -> browse.NoteDetail:
@@ -72,9 +70,6 @@ class Tools:
         return browse.saved(writing.update(places, Shelf(places).find(id), changes))
 
     def _places(self) -> Places:
-        return self._open()[0]
-
-    def _open(self) -> tuple[Places, Workspace]:
-        require("notes", self._watcher.home)
-        project, workspace = self._watcher.current()
-        return Places.of(project.db.home, project.root, project.settings), workspace
+        require("notes", self._app.home)
+        project = self._app.current_project()
+        return Places.of(project.home, project.root, project.settings)

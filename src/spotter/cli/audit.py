@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, Project
+from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, ProjectFolder
 
 
 def audit(
@@ -15,7 +15,7 @@ def audit(
     explain: Annotated[bool, typer.Option("--explain", help="Show scores, matched words, needs and route.")] = False,
     catalog: CatalogFile = None,
     judge: JudgeChoice = None,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
     as_json: AsJson = False,
 ) -> None:
@@ -23,11 +23,11 @@ def audit(
     if batch == (prompt is not None):
         raise typer.BadParameter("give either a PROMPT or --batch")
 
+    from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
-    from spotter.cli.context import Context
     from spotter.model import Request
 
-    session = AuditSession(Context.open(project, host_agent), catalog, judge, explain)
+    session = AuditSession(projects.open_project(folder, host_agent), catalog, judge, explain)
     if prompt is None:
         session.run_batch()
     else:
@@ -40,13 +40,14 @@ def evaluate(
     tool: Annotated[str | None, typer.Option(help="The skill that a trigger file tests.")] = None,
     catalog: CatalogFile = None,
     judge: JudgeChoice = "none",
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
     as_json: AsJson = False,
 ) -> None:
     """Measure the audit on your own labelled prompts, with or without a judge."""
-    from spotter.cli import evaluation
-    from spotter.cli.context import Context
+    from spotter.cli import evaluation, projects
 
-    is_complete = evaluation.evaluate(Context.open(project, host_agent), cases, catalog, tool, judge or "none", as_json)
+    is_complete = evaluation.evaluate(
+        projects.open_project(folder, host_agent), cases, catalog, tool, judge or "none", as_json
+    )
     raise typer.Exit(0 if is_complete else 1)

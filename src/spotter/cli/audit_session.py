@@ -4,24 +4,25 @@ import json
 import sys
 from pathlib import Path
 
-from spotter.audit.cases import Case, bad_input
-from spotter.audit.explanation import Explanation, explain
-from spotter.audit.once import Result, audit_once
-from spotter.cli.context import Context
+from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
+from spotter.features.audit.cases import Case, bad_input
+from spotter.features.audit.explanation import Explanation, explain
+from spotter.features.audit.once import Result, audit_once
 from spotter.model import Request
+from spotter.project import Project
 from spotter.text import one_line
 
 LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
 
 
 class AuditSession:
-    def __init__(self, context: Context, catalog_file: Path | None, judge: str | None, explain: bool) -> None:
+    def __init__(self, project: Project, catalog_file: Path | None, judge: str | None, explain: bool) -> None:
         self.has_failed = False
-        self._context, self._explain = context, explain
-        self._judge = context.judge(judge)
-        self._judge_is_required = (judge or context.settings.judge) != "auto"
-        self._index = context.index(context.tools(catalog_file))
+        self._project, self._explain = project, explain
+        self._judge = project.judge(judge)
+        self._judge_is_required = (judge or project.settings.judge) != "auto"
+        self._index = projects.build_index(project, catalog_file)
         self._warned: set[str] = set()
 
     def run_one(self, request: Request, as_json: bool) -> None:
@@ -52,7 +53,7 @@ class AuditSession:
             print(json.dumps(output), flush=True)
 
     def audit(self, request: Request) -> Result:
-        result = audit_once(request, self._index, self._judge, self._context.settings)
+        result = audit_once(request, self._index, self._judge, self._project.settings)
         if error := result.judge_error:
             self.has_failed |= self._judge_is_required
             if error.failure not in self._warned:

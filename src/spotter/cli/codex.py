@@ -9,7 +9,7 @@ import typer
 
 from spotter.cli import install as installing
 from spotter.cli.install import User
-from spotter.cli.options import AsJson, Project
+from spotter.cli.options import AsJson, ProjectFolder
 from spotter.cli.output import print_json, print_table, warn, write_file
 from spotter.errors import SpotterError
 
@@ -33,23 +33,23 @@ NoSave = Annotated[bool, typer.Option("--no-save", help="Do not store the result
 
 
 @hook.command()
-def install(user: User = False, project: Project = Path(), codex_home: CodexHome = None) -> None:
+def install(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Register the plugin with Codex."""
-    installing.install_into({"codex": _installer(codex_home)}, True, user, project.resolve())
+    installing.install_into({"codex": _installer(codex_home)}, True, user, folder.resolve())
 
 
 @hook.command()
-def uninstall(user: User = False, project: Project = Path(), codex_home: CodexHome = None) -> None:
+def uninstall(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Remove the plugin from Codex."""
-    installing.uninstall_from({"codex": _installer(codex_home)}, True, user, project.resolve())
+    installing.uninstall_from({"codex": _installer(codex_home)}, True, user, folder.resolve())
 
 
 @hook.command()
-def diagnostics(project: Project = Path(), codex_home: CodexHome = None, as_json: AsJson = False) -> None:
+def diagnostics(folder: ProjectFolder = Path(), codex_home: CodexHome = None, as_json: AsJson = False) -> None:
     """Report whether Codex trusts each hook. Exits with 1 if not."""
     from spotter.settings import spotter_home
 
-    installer, folder = _installer(codex_home), project.resolve()
+    installer, folder = _installer(codex_home), folder.resolve()
     if not installer.is_enabled(spotter_home(), folder):
         raise SpotterError(f"Spotter is not enabled in Codex for {folder}. Run `spotter codex-hook install`.")
     checks = list(installer.checks(spotter_home(), folder))
@@ -74,14 +74,14 @@ def _read_only(workflow: str) -> Callable[..., None]:
         host_agent: Origin = "unknown",
         dry_run: DryRun = False,
         out: Out = None,
-        project: Project = Path(),
+        folder: ProjectFolder = Path(),
         timeout: Timeout = 600_000,
         no_save: NoSave = False,
     ) -> None:
         from spotter.second_pass.workflows import run_read_only
 
         record, items = _begin(workflow, findings, host_agent, dry_run)
-        run_read_only(record, items, project.resolve(), timeout / 1000)
+        run_read_only(record, items, folder.resolve(), timeout / 1000)
         _finish(record, items, out, no_save)
 
     return command
@@ -106,7 +106,7 @@ def work(
     host_agent: Origin = "unknown",
     dry_run: DryRun = False,
     out: Out = None,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     timeout: Timeout = 1_800_000,
     no_save: NoSave = False,
 ) -> None:
@@ -114,11 +114,11 @@ def work(
     if not approve_work:
         raise SpotterError("`work` lets Codex edit files in a new worktree. Pass --approve-work to allow that.")
 
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.second_pass.work import run_work
 
     record, items = _begin("work", findings, host_agent, dry_run)
-    home, folder = Context.open().db.home, project.resolve()
+    home, folder = projects.open_project().db.home, folder.resolve()
     run_work(
         record, items, instruction, allowed_path, folder=folder, home=home, seconds=timeout / 1000, remove=not preserve
     )
@@ -135,12 +135,12 @@ def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> "tu
 
 
 def _finish(record: "Pass", items: "list[Item]", out: Path | None, no_save: bool) -> None:
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.second_pass.workflows import save
 
     print_json(record.model_dump(exclude_none=True))
     if not no_save:
-        save(Context.open().db, record, items)
+        save(projects.open_project().db, record, items)
     if out:
         write_file(out, record.model_dump_json(indent=2, exclude_none=True) + "\n")
     if record.error:

@@ -5,29 +5,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, HostAgent, Project
+from spotter.cli.options import AsJson, HostAgent, ProjectFolder
 from spotter.cli.output import print_json, print_table, short_path, warn
 from spotter.errors import SpotterError
 from spotter.text import clip, one_line
 
 if TYPE_CHECKING:
-    from spotter.cli.context import Context
+    from spotter.project import Project
 
 app = typer.Typer(help="The catalog of installed tools.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_tools(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """List the tools and the health of each source. Starts no server."""
     from spotter.catalog import health
     from spotter.catalog.exchange import Entry
-    from spotter.cli.context import Context
+    from spotter.cli import projects
 
-    context = Context.open(project, host_agent)
-    snapshot = context.catalog.snapshot()
+    project = projects.open_project(folder, host_agent)
+    snapshot = project.catalog.snapshot()
     if as_json:
         print_json([Entry.of(tool).model_dump() for tool in snapshot.tools])
-        for source in health.sources(snapshot, context.settings.no_probe):
+        for source in health.sources(snapshot, project.settings.no_probe):
             if source.is_ailing:
                 warn(f"{source.name}: {source.detail}")
         return
@@ -35,7 +35,7 @@ def list_tools(project: Project = Path(), host_agent: HostAgent = "claude", as_j
         rows = ((tool.id, tool.kind, clip(one_line(tool.description), 70)) for tool in snapshot.tools)
         print_table(("Tool", "Kind", "Description"), rows)
         print()
-    _print_sources(context, as_json=False)
+    _print_sources(project, as_json=False)
 
 
 @app.command()
@@ -44,42 +44,42 @@ def refresh(
         list[str] | None, typer.Argument(help="Probe just these, even if Spotter would leave them alone.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Also probe servers whose list is current.")] = False,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
     as_json: AsJson = False,
 ) -> None:
     """Ask new, changed and failed MCP servers for their tools."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
 
-    context = Context.open(project, host_agent)
-    snapshot = context.catalog.snapshot()
+    project = projects.open_project(folder, host_agent)
+    snapshot = project.catalog.snapshot()
     probeable = [server.name for server in snapshot.discovery.servers if not server.hold]
     for name in set(servers or ()).difference(probeable):
         raise SpotterError(f"{name!r} cannot be probed here. These can: {', '.join(probeable) or 'none'}.")
-    jobs = context.catalog.jobs(context.settings.no_probe, servers or ())
-    context.probe([job for job in jobs if force or servers or job.is_worth_asking_for])
-    _print_sources(context, as_json)
+    jobs = project.catalog.jobs(project.settings.no_probe, servers or ())
+    projects.probe(project, [job for job in jobs if force or servers or job.is_worth_asking_for])
+    _print_sources(project, as_json)
 
 
 @app.command()
-def rebuild(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Forget this project's catalog and discover it afresh. Findings are kept."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
 
-    context = Context.open(project, host_agent)
-    context.catalog.forget()
-    context.probe(context.catalog.due(context.settings.no_probe))
-    _print_sources(context, as_json)
+    project = projects.open_project(folder, host_agent)
+    project.catalog.forget()
+    projects.probe(project, project.catalog.due(project.settings.no_probe))
+    _print_sources(project, as_json)
 
 
-def _print_sources(context: "Context", as_json: bool) -> None:
+def _print_sources(project: "Project", as_json: bool) -> None:
     from spotter.catalog import health
 
-    sources = health.sources(context.catalog.snapshot(), context.settings.no_probe)
+    sources = health.sources(project.catalog.snapshot(), project.settings.no_probe)
     if as_json:
         print_json(sources)
     elif sources:
         rows = ((short_path(s.name), s.kind, s.state, s.tools, s.detail) for s in sources)
         print_table(("Source", "Kind", "State", "Tools", "Detail"), rows)
     else:
-        print(f"No skills, agents or MCP servers are installed for {context.catalog.folder}.")
+        print(f"No skills, agents or MCP servers are installed for {project.catalog.folder}.")

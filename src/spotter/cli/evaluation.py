@@ -8,15 +8,16 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from spotter.audit.cases import LabelledCase, read_cases
-from spotter.audit.once import Result, audit_once
-from spotter.audit.scoring import Trial, confusions, figures
 from spotter.catalog.exchange import read_catalog
-from spotter.cli.context import Context
+from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
 from spotter.errors import SpotterError
+from spotter.features.audit.cases import LabelledCase, read_cases
+from spotter.features.audit.once import Result, audit_once
+from spotter.features.audit.scoring import Trial, confusions, figures
 from spotter.judge.protocol import Judge
 from spotter.model import Tool
+from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.text import clip, one_line
 from spotter.views import Percentiles
@@ -34,14 +35,14 @@ MEANINGS = {
 }
 
 
-def evaluate(context: Context, path: Path, catalog: Path | None, tool: str | None, judge: str, as_json: bool) -> bool:
+def evaluate(project: Project, path: Path, catalog: Path | None, tool: str | None, judge: str, as_json: bool) -> bool:
     """Return whether every case got its answer."""
-    cases = read_cases(path, tool or _skill_around(path, context, catalog))
+    cases = read_cases(path, tool or _skill_around(path, project, catalog))
     files = {case.catalog: catalog or _catalog_beside(path, case.catalog) for case in cases}
-    indexes = {file: context.index(context.tools(file)) for file in dict.fromkeys(files.values())}
+    indexes = {file: projects.build_index(project, file) for file in dict.fromkeys(files.values())}
     pairs = [(case, indexes[files[case.catalog]]) for case in cases]
     _check_labels(pairs)
-    results = _run(context, pairs, context.judge(judge))
+    results = _run(project, pairs, project.judge(judge))
     trials = [
         Trial(case, [advice.tool.id for advice in r.advice], [t.id for t in r.plan.tools], r.plan.route)
         for case, r in zip(cases, results, strict=False)
@@ -64,11 +65,11 @@ def evaluate(context: Context, path: Path, catalog: Path | None, tool: str | Non
     return not unscored
 
 
-def _run(context: Context, pairs: Sequence[tuple[LabelledCase, Index]], judge: Judge | None) -> list[Result]:
+def _run(project: Project, pairs: Sequence[tuple[LabelledCase, Index]], judge: Judge | None) -> list[Result]:
     results: list[Result] = []
     print(f"Auditing {len(pairs)} cases{f', one {judge.name} call each' if judge else ''}...", file=sys.stderr)
     for case, index in track(pairs, "", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()):
-        results.append(result := audit_once(case.request(), index, judge, context.settings))
+        results.append(result := audit_once(case.request(), index, judge, project.settings))
         if not sys.stderr.isatty() and len(results) % max(len(pairs) // 4, 10) == 0:
             print(f"{len(results)}/{len(pairs)}", file=sys.stderr)
         if result.judge_error:
@@ -101,12 +102,12 @@ def _catalog_beside(cases: Path, name: str | None) -> Path | None:
     return file if name and file.is_file() else None
 
 
-def _skill_around(cases: Path, context: Context, catalog: Path | None) -> str | None:
+def _skill_around(cases: Path, project: Project, catalog: Path | None) -> str | None:
     """Trigger files usually live inside the skill that they test."""
     folder = next((parent for parent in cases.resolve().parents if (parent / "SKILL.md").is_file()), None)
     if folder is None:
         return None
-    tools: Sequence[Tool] = read_catalog(catalog) if catalog else context.catalog.snapshot().tools
+    tools: Sequence[Tool] = read_catalog(catalog) if catalog else project.catalog.snapshot().tools
     return next(
         (tool.id for tool in tools if tool.source and Path(tool.source).resolve().parent == folder), folder.name
     )

@@ -25,14 +25,14 @@ OnlyOutcome = Annotated[
 
 @app.command("list")
 def list_findings(
-    project: OnlyProject = None,
+    folder: OnlyProject = None,
     tool: OnlyTool = None,
     outcome: OnlyOutcome = None,
     limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="Default: 20, or all as JSON.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List findings, newest first."""
-    views = _select(project, tool, outcome, limit or (-1 if as_json else 20))
+    views = _select(folder, tool, outcome, limit or (-1 if as_json else 20))
     if as_json:
         print_json(views)
     elif views:
@@ -47,10 +47,10 @@ def list_findings(
 @app.command()
 def show(finding: FindingId, as_json: AsJson = False) -> None:
     """Show one finding and why it was made."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.manage.browse import finding_detail
 
-    detail = finding_detail(Context.open().db, finding)
+    detail = finding_detail(projects.open_project().db, finding)
     if as_json:
         print_json(detail)
         return
@@ -66,14 +66,14 @@ def show(finding: FindingId, as_json: AsJson = False) -> None:
 @app.command()
 def export(
     out: Annotated[Path | None, typer.Option(help="Write to this file, not to standard output.")] = None,
-    project: OnlyProject = None,
+    folder: OnlyProject = None,
     tool: OnlyTool = None,
     outcome: OnlyOutcome = None,
 ) -> None:
     """Write findings as JSON, in the shape of the Node Spotter's findings.json."""
     rows = [
         view.model_dump(mode="json") | {"id": str(view.id), "toolName": view.tool, "reason": view.reason or "not kept"}
-        for view in _select(project, tool, outcome, -1)
+        for view in _select(folder, tool, outcome, -1)
     ]
     if out:
         write_file(out, json.dumps({"findings": rows}, indent=2) + "\n")
@@ -81,20 +81,20 @@ def export(
         print_json({"findings": rows})
 
 
-def _select(project: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
-    from spotter.cli.context import Context
+def _select(folder: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
+    from spotter.cli import projects
     from spotter.store import findings
     from spotter.views import FindingView
 
-    only = str(project_root(project.resolve())) if project else None
-    rows = findings.newest(Context.open().db, project=only, tool=tool, outcome=outcome, limit=limit)
+    only = str(project_root(folder.resolve())) if folder else None
+    rows = findings.newest(projects.open_project().db, project=only, tool=tool, outcome=outcome, limit=limit)
     return [FindingView.of(row) for row in rows]
 
 
 @app.command()
 def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
     """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
-    from spotter import controls
-    from spotter.cli.context import Context
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
 
-    print(one_line(controls.mark(Context.open().db, finding, verdict)))
+    print(one_line(controls.mark(projects.open_project().db, finding, verdict)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, Project
+from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, ProjectFolder
 from spotter.cli.output import print_fields, print_json, print_table, short_path
 from spotter.model import project_root
 from spotter.text import count, one_line
@@ -12,12 +12,12 @@ from spotter.text import count, one_line
 diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
 
 
-def status(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Show live conversations, the judge, its budget and the catalog's age."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.manage.status import status as find_status
 
-    now = find_status(Context.open(project, host_agent, quiet=True))
+    now = find_status(projects.open_project(folder, host_agent, quiet=True))
     if as_json:
         print_json(now)
         return
@@ -43,13 +43,15 @@ def status(project: Project = Path(), host_agent: HostAgent = "claude", as_json:
         print(f"Problem  {one_line(problem)}")
 
 
-def doctor(project: Project = Path(), as_json: AsJson = False) -> None:
+def doctor(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     """Check the whole set-up, with a remedy for each fault. Exits with 1 if there is one."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.manage.doctor import examine
     from spotter.settings import spotter_home
 
-    checks = list(examine(spotter_home(), project.resolve(), lambda host: Context.open(project, host, quiet=True)))
+    checks = list(
+        examine(spotter_home(), folder.resolve(), lambda host: projects.open_project(folder, host, quiet=True))
+    )
     if as_json:
         print_json(checks)
     else:
@@ -57,14 +59,14 @@ def doctor(project: Project = Path(), as_json: AsJson = False) -> None:
     raise typer.Exit(any(check.state == "fault" for check in checks))
 
 
-def lint(project: Project = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def lint(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Say why a tool may go unused, with its file and a remedy."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.manage.lint import lint as find_flaws
 
-    context = Context.open(project, host_agent)
-    index = context.index(context.tools(None))
-    flaws = find_flaws(context, index)
+    project = projects.open_project(folder, host_agent)
+    index = projects.build_index(project)
+    flaws = find_flaws(project, index)
     if as_json:
         print_json(flaws)
         return
@@ -75,12 +77,12 @@ def lint(project: Project = Path(), host_agent: HostAgent = "claude", as_json: A
 
 
 @diagnostics.command()
-def logs(project: OnlyProject = None, days: Days = 7, as_json: AsJson = False) -> None:
+def logs(folder: OnlyProject = None, days: Days = 7, as_json: AsJson = False) -> None:
     """Show failures, latency percentiles and anomalies."""
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.manage.diagnostics import diagnose
 
-    found = diagnose(Context.open().db, str(project_root(project.resolve())) if project else None, days)
+    found = diagnose(projects.open_project().db, str(project_root(folder.resolve())) if folder else None, days)
     if as_json:
         print_json(found)
         return

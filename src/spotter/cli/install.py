@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spotter.cli.options import Project
+from spotter.cli.options import ProjectFolder
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
 from spotter.text import count
@@ -17,27 +17,26 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 User = Annotated[bool, typer.Option("--user", help="For all your projects, not just this one.")]
 
 
-def install(yes: Yes = False, user: User = False, project: Project = Path()) -> None:
+def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
     """Register the plugin with each host that is present, and fill the catalog."""
-    install_into(_present_hosts(), yes, user, project.resolve())
+    install_into(_present_hosts(), yes, user, folder.resolve())
 
 
-def uninstall(yes: Yes = False, user: User = False, project: Project = Path()) -> None:
+def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
     """Remove the plugin. Findings and settings are kept."""
-    uninstall_from(_present_hosts(), yes, user, project.resolve())
+    uninstall_from(_present_hosts(), yes, user, folder.resolve())
 
 
 def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.hosts.installing import node_spotter_checks
     from spotter.settings import spotter_home
 
     _confirm("Install Spotter in", hosts, yes, user, folder)
     for name, installer in hosts.items():
         print(f"{installer.title}: {installer.install(spotter_home(), folder, user)}.", flush=True)
-        context = Context.open(folder, name)
-        tools = context.tools(None)
-        context.index(tools)
+        project = projects.open_project(folder, name)
+        tools = projects.build_index(project).tools
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from spotter.cli import findings, report
-from spotter.cli.options import HostAgent, Project
+from spotter.cli.options import HostAgent, ProjectFolder
 from spotter.errors import SpotterError
 from spotter.text import decode_file
 
@@ -30,13 +30,13 @@ def judge(
     stage: Annotated[Literal["user_input", "turn_end"], typer.Option()],
     file: Annotated[Path, typer.Option("--input", help="JSON with user_input, or final_response and used_tools.")],
     backend: Annotated[Literal["auto", "haiku", "codex-cli", "none"] | None, typer.Option()] = None,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
 ) -> None:
     """Audit one input file, like `spotter audit --json`."""
-    from spotter.audit.cases import Case, bad_input
+    from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
-    from spotter.cli.context import Context
+    from spotter.features.audit.cases import Case, bad_input
 
     try:
         given = json.loads(decode_file(file.read_bytes()))
@@ -48,6 +48,6 @@ def judge(
         request = Case.model_validate({"stage": stage, **case}).request()
     except ValueError as error:
         raise bad_input(str(file), error, "It needs user_input, or final_response and used_tools.") from error
-    session = AuditSession(Context.open(project, host_agent), None, backend, explain=False)
+    session = AuditSession(projects.open_project(folder, host_agent), None, backend, explain=False)
     session.run_one(request, as_json=True)
     raise typer.Exit(session.has_failed)

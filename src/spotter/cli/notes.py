@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spotter.cli.options import AsJson, Project
+from spotter.cli.options import AsJson, ProjectFolder
 from spotter.cli.output import print_json, print_table, warn
 from spotter.text import clip, one_line, printable
 
 if TYPE_CHECKING:
-    from spotter.cli.context import Context
-    from spotter.notes.shelf import Note, Places, Shelf
+    from spotter.features.notes.shelf import Note, Places, Shelf
+    from spotter.project import Project
 
 app = typer.Typer(help="Notes about traps, which surface when their symptom recurs.", no_args_is_help=True)
 
@@ -25,14 +25,14 @@ def add(
     scope: Annotated[
         Literal["personal", "project"], typer.Option(help="project writes to .spotter/notes, to be committed.")
     ] = "personal",
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Write one note, and print its path."""
-    from spotter.notes import browse, writing
+    from spotter.features.notes import browse, writing
     from spotter.settings import how_to_turn_on
 
-    context, places = _open(project)
+    project, places = _open(folder)
     saved = browse.saved(writing.record(places, scope, title, symptom, cause, resolution))
     if as_json:
         print_json(saved)
@@ -40,14 +40,14 @@ def add(
         print(one_line(saved.path))
     if saved.warning:
         warn(saved.warning)
-    if not context.settings.notes:
-        warn(f"Notes are off, so this one will not surface yet. {how_to_turn_on('notes', context.db.home)}")
+    if not project.settings.notes:
+        warn(f"Notes are off, so this one will not surface yet. {how_to_turn_on('notes', project.db.home)}")
 
 
 @app.command("list")
-def list_notes(project: Project = Path(), as_json: AsJson = False) -> None:
+def list_notes(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     """List the project's notes, then your own and those of other folders."""
-    _print(list(_shelf(_open(project)[1]).notes), as_json, "No notes. `spotter notes add` writes one.")
+    _print(list(_shelf(_open(folder)[1]).notes), as_json, "No notes. `spotter notes add` writes one.")
 
 
 @app.command()
@@ -55,14 +55,14 @@ def show(
     note: Annotated[
         str, typer.Argument(metavar="ID", help="An id from `notes list`, or the part after its last slash.")
     ],
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Print one note."""
-    from spotter.notes import browse
-    from spotter.notes.shelf import Shelf
+    from spotter.features.notes import browse
+    from spotter.features.notes.shelf import Shelf
 
-    detail = browse.detail(Shelf(_open(project)[1]).find(note))
+    detail = browse.detail(Shelf(_open(folder)[1]).find(note))
     if as_json:
         print_json(detail)
     else:
@@ -73,29 +73,30 @@ def show(
 def search(
     query: Annotated[list[str], typer.Argument(help="Words, or an error message.")],
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 10,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Find notes, the best match first."""
-    from spotter.notes import browse
-    from spotter.notes.matcher import Matcher
+    from spotter.cli import projects
+    from spotter.features.notes import browse
+    from spotter.features.notes.matcher import Matcher
 
-    context, places = _open(project)
+    project, places = _open(folder)
     notes = _shelf(places).notes
-    found = browse.search(Matcher(notes, context.vectors() if notes else None), " ".join(query))
+    found = browse.search(Matcher(notes, projects.load_model(project) if notes else None), " ".join(query))
     _print(found[:limit], as_json, "No note matches.")
 
 
-def _open(project: Path) -> "tuple[Context, Places]":
-    from spotter.cli.context import Context
-    from spotter.notes.shelf import Places
+def _open(folder: Path) -> "tuple[Project, Places]":
+    from spotter.cli import projects
+    from spotter.features.notes.shelf import Places
 
-    context = Context.open(project)
-    return context, Places.of(context.db.home, context.root, context.settings)
+    project = projects.open_project(folder)
+    return project, Places.of(project.db.home, project.root, project.settings)
 
 
 def _shelf(places: "Places") -> "Shelf":
-    from spotter.notes.shelf import Shelf
+    from spotter.features.notes.shelf import Shelf
 
     shelf = Shelf(places)
     for problem in shelf.problems:
@@ -104,7 +105,7 @@ def _shelf(places: "Places") -> "Shelf":
 
 
 def _print(notes: "list[Note]", as_json: bool, if_none: str) -> None:
-    from spotter.notes.browse import NoteSummary
+    from spotter.features.notes.browse import NoteSummary
 
     views = [NoteSummary.of(note) for note in notes]
     if as_json:

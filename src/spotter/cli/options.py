@@ -7,7 +7,7 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HostAgent = Annotated[Literal["claude", "codex"], typer.Option("--host-agent", help="Whose catalog.")]
-Project = Annotated[
+ProjectFolder = Annotated[
     Path,
     typer.Option("--project", exists=True, file_okay=False, help="The project's folder.", show_default=False),
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import HostAgent, Project
+from spotter.cli.options import HostAgent, ProjectFolder
 from spotter.text import one_line
 
 Pattern = Annotated[str, typer.Argument(help="A tool, a server, or a pattern such as 'mcp__github__*'.")]
@@ -13,42 +13,42 @@ Everywhere = Annotated[bool, typer.Option("--everywhere", help="In every project
 
 
 def mute(
-    pattern: Pattern, everywhere: Everywhere = False, project: Project = Path(), host_agent: HostAgent = "claude"
+    pattern: Pattern, everywhere: Everywhere = False, folder: ProjectFolder = Path(), host_agent: HostAgent = "claude"
 ) -> None:
     """Never suggest these tools."""
-    from spotter import controls
-    from spotter.cli.context import Context
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
 
-    context = Context.open(project, host_agent)
-    print(one_line(controls.mute(context.db, context.root, pattern, context.catalog.snapshot().tools, everywhere)))
+    project = projects.open_project(folder, host_agent)
+    print(one_line(controls.mute(project.db, project.root, pattern, project.catalog.snapshot().tools, everywhere)))
 
 
-def unmute(pattern: Pattern, everywhere: Everywhere = False, project: Project = Path()) -> None:
+def unmute(pattern: Pattern, everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """Take back a mute."""
-    from spotter import controls
-    from spotter.cli.context import Context
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
 
-    context = Context.open(project)
-    print(one_line(controls.unmute(context.db, context.root, pattern, everywhere)))
+    project = projects.open_project(folder)
+    print(one_line(controls.unmute(project.db, project.root, pattern, everywhere)))
 
 
 def pause(
     duration: Annotated[str | None, typer.Argument(help="Such as 30m, 2h or 1d. Default: until resumed.")] = None,
     everywhere: Everywhere = False,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
 ) -> None:
     """Stop auditing for a while."""
-    from spotter import controls
-    from spotter.cli.context import Context
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
 
-    context = Context.open(project)
-    print(controls.pause(context.db, context.root, duration, everywhere))
+    project = projects.open_project(folder)
+    print(controls.pause(project.db, project.root, duration, everywhere))
 
 
-def resume(everywhere: Everywhere = False, project: Project = Path()) -> None:
+def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """End a pause."""
-    from spotter import controls
-    from spotter.cli.context import Context
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
 
-    context = Context.open(project)
-    print(controls.resume(context.db, context.root, everywhere))
+    project = projects.open_project(folder)
+    print(controls.resume(project.db, project.root, everywhere))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, Days, HostAgent, Project
+from spotter.cli.options import AsJson, Days, HostAgent, ProjectFolder
 from spotter.cli.output import print_fields, print_json, print_table, write_file
 
 
@@ -14,7 +14,7 @@ def report(
     html: Annotated[bool, typer.Option("--html", help="Write one self-contained page with charts.")] = False,
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
-    project: Project = Path(),
+    folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
     as_json: AsJson = False,
 ) -> None:
@@ -22,11 +22,11 @@ def report(
     if file and not html:
         raise typer.BadParameter("a FILE goes with --html")
 
-    from spotter.cli.context import Context
+    from spotter.cli import projects
     from spotter.report import page
     from spotter.report.summary import hold_out_verdict, summarise
 
-    s = summarise(Context.open(project, host_agent), days, everywhere)
+    s = summarise(projects.open_project(folder, host_agent), days, everywhere)
     if html:
         write_file(file or Path("spotter-report.html"), page.render(s))
     if as_json:

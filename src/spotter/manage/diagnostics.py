@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from spotter.audit.pacing import WAIT_SECONDS
+from spotter.features.audit.pacing import WAIT_SECONDS
 from spotter.masking import mask_secrets
 from spotter.store import audits, findings
 from spotter.store.audits import Audit

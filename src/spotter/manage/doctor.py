@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from spotter import controls
 from spotter.catalog import health
 from spotter.errors import SpotterError
+from spotter.features.controls import actions as controls
 from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
 from spotter.manage.status import judge_state
@@ -13,7 +13,7 @@ from spotter.project import Project
 from spotter.rank import download
 from spotter.rank.embedder import Embedder
 from spotter.settings import load_settings
-from spotter.store import presence, rules
+from spotter.store import presence
 from spotter.text import count
 from spotter.views import local_time
 
@@ -73,7 +73,7 @@ def _store(project: Project) -> Iterator[Check]:
         yield Check("Database", "ok", str(db.path))
     else:
         yield Check("Database", "fault", f"{db.path} is damaged. Move it away, and a new one is made.")
-    for rule in rules.in_force(db, project.root):
+    for rule in project.rules():
         if rule.action == "pause":
             yield Check("Pause", "note", f"Paused {controls.describe(rule)}. `spotter resume` ends that.")
     if project.settings.mode == "observe":

@@ -5,14 +5,15 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from spotter import controls
 from spotter.catalog import health
+from spotter.features.controls import actions as controls
 from spotter.judge.protocol import JudgeError
 from spotter.manage.diagnostics import REMEDIES
 from spotter.plugin_files import version
 from spotter.project import Project
 from spotter.rank import download
-from spotter.store import audits, presence, rules
+from spotter.settings import load_settings
+from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
 from spotter.views import Percentiles, local_time
@@ -43,7 +44,7 @@ class Status(BaseModel):
 
 def status(project: Project) -> Status:
     db, settings, snapshot = project.db, project.settings, project.catalog.snapshot()
-    in_force, sources = rules.in_force(db, project.root), health.sources(snapshot, settings.no_probe)
+    in_force, sources = project.rules(), health.sources(snapshot, settings.no_probe)
     recent = audits.since(db, time.time() - DAY, None)
     credential, judge_problems = judge_state(project)
     model_problem = download.why_absent(db.home)
@@ -52,6 +53,9 @@ def status(project: Project) -> Status:
         ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run `spotter db list`."]
     listed = [source.listed_at for source in sources if source.listed_at]
     judge = project.judge()
+    own_problems = list(load_settings(project.home).problems)
+    if db.is_locked_out():
+        own_problems.append(f"Another program has locked {db.path}, so audits are skipped. Close it, or wait.")
     return Status(
         version=version(),
         project=project.root,
@@ -70,7 +74,7 @@ def status(project: Project) -> Status:
         tools=len(snapshot.tools),
         oldest_server_list=local_time(min(listed)) if listed else None,
         live_conversations=presence.live_conversations(db.home),
-        problems=[*project.loaded.problems, *judge_problems, *filter(None, [model_problem]), *ailing],
+        problems=[*own_problems, *judge_problems, *filter(None, [model_problem]), *ailing],
     )
 
 

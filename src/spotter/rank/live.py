@@ -3,13 +3,13 @@
 import threading
 import time
 
-from spotter.background import Background
 from spotter.errors import SpotterError
 from spotter.model import Tool
 from spotter.rank.embedder import VectorCache
 from spotter.rank.index import Index
 from spotter.rank.shared_model import SharedModel
 from spotter.rank.signals import texts_to_embed
+from spotter.support.jobs import Jobs
 
 QUICK_TEXTS = 150
 QUICK_TOOLS = 600
@@ -19,10 +19,10 @@ DOWNLOADING = "The embedding model is downloading."
 
 
 class LiveIndex:
-    def __init__(self, model: SharedModel, background: Background) -> None:
+    def __init__(self, model: SharedModel, jobs: Jobs) -> None:
         self.why_lexical = ""
         """Set while the embedding model is missing."""
-        self._model, self._background = model, background
+        self._model, self._jobs = model, jobs
         self._index: Index | None = None
         self._wanted: tuple[Tool, ...] | None = None
         self._retry_at: float | None = None
@@ -35,7 +35,7 @@ class LiveIndex:
             if tools is self._wanted and (self._retry_at is None or time.monotonic() < self._retry_at):
                 return
             self._wanted, self._retry_at = tools, None
-        self._background.start(lambda: self._build(tools))
+        self._jobs.start(lambda: self._build(tools))
 
     def for_hook(self, tools: tuple[Tool, ...], patience: float) -> Index | None:
         """A large catalog is waited for only at the start. Until it is ready it has its previous index, or none."""

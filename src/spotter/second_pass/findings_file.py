@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
 
-from spotter.audit.cases import bad_input
 from spotter.errors import SpotterError
+from spotter.features.audit.cases import bad_input
 from spotter.model import Stage
 from spotter.text import decode_file
 

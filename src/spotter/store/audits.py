@@ -9,7 +9,7 @@ from spotter.model import Route, Stage, Usage
 from spotter.store.database import Database
 from spotter.store.turns import Turn
 
-Outcome = Literal["pending", "advised", "clear", "skipped", "failed"]
+Status = Literal["pending", "advised", "clear", "skipped", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class Audit:
     created_at: float
     stage: Stage
     route: str
-    outcome: Outcome
+    outcome: Status
     detail: str | None
     local_ms: float
     judge: str | None
@@ -36,7 +36,7 @@ def add(
     *,
     stage: Stage,
     route: Route | Literal["local"],
-    outcome: Outcome,
+    outcome: Status,
     detail: str | None = None,
     local_ms: float = 0,
     judge: str | None = None,
@@ -60,7 +60,7 @@ def add(
 def finish(
     db: Database,
     audit: int,
-    outcome: Outcome,
+    outcome: Status,
     *,
     judge_ms: float | None = None,
     detail: str | None = None,

@@ -31,7 +31,7 @@ class Database:
         name: str = "spotter.db",
         migrations: tuple[str, ...] = MIGRATIONS,
     ) -> None:
-        self.home, self._tell, self._migrations = home, tell, migrations
+        self.home, self.tell, self._migrations = home, tell, migrations
         self.path = home / name
         self._lock = threading.RLock()
         self._is_impatient = False
@@ -66,7 +66,7 @@ class Database:
     def transaction(self, patiently: bool = False) -> Iterator[None]:
         """Excludes other threads and processes. `patiently` is for results that no hook is waiting on."""
         deadline = time.monotonic() + OPEN_SECONDS
-        while patiently and self._is_locked_out() and time.monotonic() < deadline:
+        while patiently and self.is_locked_out() and time.monotonic() < deadline:
             time.sleep(0.1)
         with self._lock:
             if self._connection.in_transaction:
@@ -81,6 +81,13 @@ class Database:
             finally:
                 if self._connection.in_transaction:
                     self._connection.rollback()
+
+    def is_locked_out(self) -> bool:
+        try:
+            with self.transaction():
+                return False
+        except sqlite3.OperationalError as error:
+            return _is(error, sqlite3.SQLITE_BUSY)
 
     def close(self) -> None:
         with self._lock:
@@ -97,13 +104,6 @@ class Database:
                 elif _is(error, *_DAMAGE):
                     self._reopen(is_damaged=True)
                 raise
-
-    def _is_locked_out(self) -> bool:
-        try:
-            with self.transaction():
-                return False
-        except sqlite3.OperationalError as error:
-            return _is(error, sqlite3.SQLITE_BUSY)
 
     def _set_impatient(self, is_impatient: bool) -> None:
         self._is_impatient = is_impatient
@@ -141,7 +141,7 @@ class Database:
             for suffix in ("-wal", "-shm"):  # Those of a deleted file, which other processes may still hold.
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(self._migrations):
@@ -165,7 +165,7 @@ class Database:
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
-        self._tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")
+        self.tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")
 
 
 def _is(error: sqlite3.Error, *codes: int) -> bool:

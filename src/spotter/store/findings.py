@@ -48,8 +48,8 @@ class Finding:
         return f"{self.kind}:{self.tool}"
 
 
-def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reason: str | None) -> None:
-    db.insert(
+def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reason: str | None) -> Finding:
+    finding_id = db.insert(
         "findings",
         audit=audit,
         created_at=time.time(),
@@ -65,6 +65,7 @@ def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reas
         score=advice.score,
         reason=reason,
     )
+    return get(db, finding_id)
 
 
 def queue_again(db: Database, finding: Finding, stage: Stage) -> None:

@@ -125,4 +125,15 @@ CREATE TABLE vectors (
 );
 """
 
-MIGRATIONS = (_INITIAL,)
+_ONCE = """
+CREATE TABLE once (
+    conversation TEXT NOT NULL,
+    key TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    PRIMARY KEY (conversation, key)
+);
+INSERT INTO once SELECT scope, topic, created_at FROM notices WHERE text = '';
+DELETE FROM notices WHERE text = ''
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE)

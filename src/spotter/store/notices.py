@@ -12,12 +12,6 @@ def post(db: Database, scope: str, topic: str, text: str) -> None:
         db.query("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?, 0)", scope, topic, text, time.time())
 
 
-def claim(db: Database, scope: str, topic: str) -> bool:
-    """True the first time only: for what the caller tells by itself."""
-    sql = "INSERT OR IGNORE INTO notices VALUES (?, ?, '', ?, 1)"
-    return bool(db.change(sql, scope, topic, time.time()))
-
-
 def take(db: Database, conversation: str) -> list[str]:
     where = "WHERE scope IN (?, ?) AND NOT told"
     if not db.query(f"SELECT 1 FROM notices {where}", conversation, ANY_CONVERSATION):

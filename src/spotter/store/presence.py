@@ -25,18 +25,17 @@ class LiveConversation:
 class Presence:
     """A worker holds a lock for as long as it lives. Unlike a process id, a lock cannot go stale."""
 
-    def __init__(self, host: str) -> None:
-        self._host = host
+    def __init__(self) -> None:
         self._lock: FileLock | None = None
         self._announced: LiveConversation | None = None
         self._noted_at: dict[tuple[str, str], float] = {}
 
-    def note(self, db: Database, project: str, event: Event) -> None:
+    def note(self, db: Database, host: str, project: str, event: Event) -> None:
         key, now = (project, type(event).__name__), time.time()
         if now - self._noted_at.get(key, 0) > NOTE_EVERY_SECONDS:
             self._noted_at[key] = now
-            db.insert("hooks_seen", host=self._host, project=project, hook=key[1], seen_at=now)
-        if (live := LiveConversation(self._host, project, event.conversation)) != self._announced:
+            db.insert("hooks_seen", host=host, project=project, hook=key[1], seen_at=now)
+        if (live := LiveConversation(host, project, event.conversation)) != self._announced:
             self._announced = live
             card = db.home / "live" / f"{os.getpid()}-{id(self)}.json"
             if self._lock is None:

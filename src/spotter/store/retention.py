@@ -1,6 +1,8 @@
 """What time does to the store. Findings themselves are kept for ever."""
 
+import sqlite3
 import time
+from contextlib import suppress
 
 from spotter.store.database import Database
 
@@ -27,6 +29,7 @@ _RULES = (
     (EXCERPT_SECONDS, "UPDATE findings SET reason = NULL WHERE reason IS NOT NULL AND created_at < ?"),
     (EXCERPT_SECONDS, "DELETE FROM turns WHERE started_at < ?"),
     (EXCERPT_SECONDS, "DELETE FROM notices WHERE created_at < ?"),
+    (EXCERPT_SECONDS, "DELETE FROM once WHERE created_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
     (AUDIT_SECONDS, "DELETE FROM hooks_seen WHERE seen_at < ?"),
     (0, "DELETE FROM rules WHERE until < ?"),
@@ -42,3 +45,9 @@ def tidy(db: Database) -> None:
             db.query(sql, time.time() - age)
         for table, kept in (("turns", ""), ("audits", "AND id NOT IN (SELECT audit FROM findings)")):
             db.query(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? {kept}", MAX_ROWS)
+
+
+def tidy_if_writable(db: Database) -> None:
+    """For commands that only read: a locked or full database can still be read."""
+    with suppress(sqlite3.OperationalError):
+        tidy(db)

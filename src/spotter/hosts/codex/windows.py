@@ -76,7 +76,7 @@ def _traces(threads: list[str]) -> dict[str, _Trace]:
     for path in sorted(codex_home().glob("logs_*.sqlite"), key=lambda path: (len(path.name), path.name))[-1:]:
         address = f"{path.absolute().as_uri()}?mode=ro"
         # Another format gives no answer, which the caller tells the user.
-        with suppress(sqlite3.Error), closing(sqlite3.connect(address, 0.2, uri=True)) as log:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, timeout=0.2, uri=True)) as log:
             for thread in threads:
                 if trace := _trace(log, thread):
                     found[thread] = trace

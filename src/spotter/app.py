@@ -1,0 +1,81 @@
+"""The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
+
+from pathlib import Path
+
+from spotter.conversation import Conversations
+from spotter.errors import SpotterError
+from spotter.events import Event, Payload, Reply
+from spotter.features import Features
+from spotter.hook import Hook
+from spotter.hosts.base import Host
+from spotter.hosts.process import host_process
+from spotter.project import Project, Projects
+from spotter.store import retention
+from spotter.support.deadline import Deadline
+from spotter.support.failures import Failures
+from spotter.support.jobs import Jobs
+
+
+class App:
+    """What one worker owns."""
+
+    def __init__(self, host: Host, home: Path) -> None:
+        self.host, self.home = host, home
+        self.failures = Failures(home)
+        """Those of no one conversation."""
+        self.jobs = Jobs(self.failures.report)
+        self.projects = Projects(host, home, self.jobs, self.failures.tell)
+        self.conversations = Conversations(home)
+        self.features = Features()
+        self._latest_folder = host.startup_folder()
+
+    def handle(self, payload: Payload, deadline: Deadline) -> str:
+        """Answer one hook, in the host's own format."""
+        event = self.host.parse(payload)
+        if event is None:
+            return ""
+        reply = Reply()
+        try:
+            reply = self._run_features(event, deadline)
+        except Exception as error:  # The store could not be opened, so no feature could run.
+            self.failures.report(error)
+        if not event.is_heard or deadline.has_passed:
+            return ""
+        return self.host.render(payload, reply + Reply(notices=self.failures.take()))
+
+    def _run_features(self, event: Event, deadline: Deadline) -> Reply:
+        self._latest_folder = event.folder
+        project = self.projects.get(event.folder)
+        conversation = self.conversations.get(event.conversation)
+        hook = Hook(event, project, conversation, deadline)
+        reply = Reply()
+        for feature in self.features.enabled(hook.settings, self.home):
+            with conversation.reporting_failure_of(feature.job):
+                reply += feature.handle(hook, hook.budget.after(reply.context))
+        self.jobs.start_after_reply(hook.deferred)
+        if event.is_heard and not deadline.has_passed:
+            reply += Reply(notices=conversation.take_notices(project.db))
+        return reply
+
+    def warm_up(self) -> None:
+        """Get ready for the first prompt, where the project is known before it."""
+        host_process()
+        if folder := self.host.startup_folder():
+            self.jobs.start(lambda: self._prepare(folder))
+
+    def _prepare(self, folder: Path) -> None:
+        project = self.projects.get(folder)
+        for feature in self.features.enabled(project.settings, self.home):
+            feature.prepare(project)
+
+    def current_project(self) -> Project:
+        """For the user's tools, whose calls do not name the project."""
+        if self._latest_folder is None:
+            raise SpotterError("No hook has reached Spotter yet, so the project is unknown. Run `spotter doctor`.")
+        project = self.projects.get(self._latest_folder)
+        retention.tidy_if_writable(project.db)
+        return project
+
+    def close(self, seconds: float) -> None:
+        """Give a verdict in flight this long to be stored."""
+        self.jobs.finish(seconds)

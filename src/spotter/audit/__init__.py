@@ -1,1 +1,0 @@
-"""The audit: what to do about each event of a conversation."""

@@ -1,0 +1,66 @@
+"""Opens a project for a command. A command waits for slow work and shows its progress, where a hook would not."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from spotter.catalog import refresh
+from spotter.catalog.exchange import read_catalog
+from spotter.catalog.sources import Server
+from spotter.cli.output import warn
+from spotter.errors import SpotterError
+from spotter.hosts import HOSTS
+from spotter.model import Tool
+from spotter.project import Project, Projects
+from spotter.rank.embedder import VectorCache
+from spotter.rank.index import Index
+from spotter.settings import load_settings, spotter_home
+from spotter.store import retention
+from spotter.store.caches import Probe
+from spotter.support.jobs import Jobs
+from spotter.text import count, one_line
+
+
+def open_project(folder: Path = Path(), host: str = "claude", quiet: bool = False) -> Project:
+    """`quiet` is for commands that report faulty settings themselves."""
+    jobs = Jobs(on_error=lambda error: warn(str(error)))
+    project = Projects(HOSTS[host], spotter_home(), jobs, warn).get(folder.resolve())
+    if not quiet:
+        for problem in load_settings(project.home).problems:
+            warn(problem)
+    retention.tidy_if_writable(project.db)
+    return project
+
+
+def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
+    finished: list[Server] = []
+
+    def show(server: Server, result: Probe) -> None:
+        finished.append(server)
+        news = result.failure or count(len(result.tools), "tool")
+        print(one_line(f"[{len(finished)}/{len(jobs)}] {server.name}: {news}"), file=sys.stderr)
+
+    if jobs:
+        print(f"Asking {count(len(jobs), 'MCP server')} for tools...", file=sys.stderr)
+        refresh.run(project.db, jobs, show)
+
+
+def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[Tool, ...]:
+    if catalog_file:
+        return read_catalog(catalog_file)
+    probe(project, project.catalog.due(project.settings.no_probe))
+    return project.catalog.snapshot().tools
+
+
+def build_index(project: Project, catalog_file: Path | None = None) -> Index:
+    return Index(current_tools(project, catalog_file), load_model(project))
+
+
+def load_model(project: Project) -> VectorCache | None:
+    if project.model.needs_download:
+        print("Downloading the embedding model (23 MB, once)...", file=sys.stderr)
+    try:
+        return project.model.load()
+    except SpotterError as error:
+        warn(f"Ranking by words alone. {error}")
+        return None

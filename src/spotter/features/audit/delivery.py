@@ -1,0 +1,129 @@
+"""The way of a finding: recorded, shown now or held for a later hook, then settled. Call these in a transaction."""
+
+import random
+import time
+from collections.abc import Iterable, Sequence
+
+from spotter.events import Reply
+from spotter.features.audit import noise, wording
+from spotter.hook import Hook
+from spotter.masking import mask_secrets
+from spotter.model import Advice, Request, Stage, Tool
+from spotter.store import audits, findings, turns
+from spotter.store.findings import Finding
+from spotter.store.retention import QUEUE_SECONDS
+from spotter.store.turns import Turn
+from spotter.text import head_and_tail, one_line
+
+EXCERPT_CHARS = 300
+
+
+class Delivery:
+    def __init__(self, hook: Hook) -> None:
+        self._hook, self.db, self._settings = hook, hook.db, hook.settings
+
+    def record(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> list[Finding]:
+        """Make findings of the advice that is news. Each is held until it is shown."""
+        if not advice:
+            return []
+        turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
+        is_superseded = turn != turns.latest(self.db, turn.conversation, turn.agent)
+        stage: Stage = "turn_end" if turn.ended_at or is_superseded else request.stage
+        keeps_text = self._settings.store_excerpts
+        found = []
+        for item in self._news(turn, request, advice):
+            reason = mask_secrets(item.reason) if keeps_text else None
+            found.append(findings.add(self.db, turn, audit, stage, item, reason))
+        if found and keeps_text:
+            audits.set_excerpt(self.db, audit, _excerpt(request.reply or request.prompt))
+        if is_superseded:
+            self.expire(found)
+            return []
+        return found
+
+    def held(self, turn: Turn, *stages: Stage) -> list[Finding]:
+        """What this agent has yet to be shown: for these stages in that order, or with none given, all."""
+        waiting = [finding for finding in findings.pending(self.db, turn) if finding.delivery == "queued"]
+        if not stages:
+            return waiting
+        return [finding for stage in stages for finding in waiting if finding.stage == stage]
+
+    def show(self, turn: Turn, candidates: Sequence[Finding], amending: bool = False) -> Reply:
+        """One hint, with as many of these as still apply and fit. The others are never shown."""
+        if self._hook.deadline.has_passed:  # Nobody would read it, so they stay held.
+            return Reply()
+        ready: dict[Tool, Finding] = {}
+        for finding in candidates:
+            tool = self._advisable(finding.label)
+            is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
+            if tool and is_fresh and finding.label not in turn.used:
+                ready.setdefault(tool, finding)
+        how_to_call = self._hook.host.how_to_call
+        lines: list[wording.Line] = [("amend" if amending else found.stage, tool) for tool, found in ready.items()]
+        lines = lines[: wording.fitting(lines, how_to_call)]
+        chosen = {ready[tool].id for _, tool in lines}
+        delivery = self._kind_of_delivery(turn)
+        for finding in candidates:
+            if finding.id in chosen:
+                findings.mark_delivered(self.db, finding, turn, delivery, self._settings.holdout)
+            else:
+                findings.expire(self.db, finding)
+        if not lines or delivery != "shown":
+            return Reply()
+        return Reply(wording.hint(lines, how_to_call), (wording.notice(lines, bool(turn.agent)),))
+
+    def note_use(self, turn: Turn, labels: set[str]) -> Turn:
+        for finding in findings.pending(self.db, turn) if labels else ():
+            if finding.label in labels and finding.delivery == "queued":
+                findings.expire(self.db, finding)
+            elif finding.label in labels:
+                findings.settle(self.db, finding, "adopted")
+        findings.adopt_after_all(self.db, turn, labels)
+        return turns.add_used(self.db, turn, labels)
+
+    def note_other_choice(self, turn: Turn, just_used_a_tool: bool) -> None:
+        """Queue the one note for a turn that used catalog tools, but none that the judge chose."""
+        if not turn.chosen or turn.used.intersection(turn.chosen) or not any(map(self._advisable, turn.used)):
+            return
+        pending = findings.pending(self.db, turn)
+        if any(finding.stage == "tool_choice" for finding in pending):
+            return
+        chosen = [finding for finding in pending if finding.label in turn.chosen]
+        if unsaid := [finding for finding in chosen if finding.delivery == "queued"]:
+            for finding in unsaid:
+                findings.restage(self.db, finding, "tool_choice")
+        elif chosen and just_used_a_tool:
+            findings.queue_again(self.db, chosen[0], "tool_choice")
+
+    def close(self, turn: Turn, unused_means: findings.Outcome) -> None:
+        for finding in findings.pending(self.db, turn):
+            if finding.delivery == "queued":
+                findings.restage(self.db, finding, "turn_end")
+            else:
+                findings.settle(self.db, finding, unused_means)
+
+    def expire(self, unshown: Iterable[Finding]) -> None:
+        for finding in unshown:
+            findings.expire(self.db, finding)
+
+    def _news(self, turn: Turn, request: Request, advice: Sequence[Advice]) -> list[Advice]:
+        # Whoever opts into amending wants it most when this turn's hint was ignored.
+        amending = request.reply is not None and self._settings.on_stop == "amend"
+        taken = turn.used | noise.recent_labels(self.db, turn, this_turn_too=not amending)
+        taken |= {finding.label for finding in self.held(turn) if finding.turn == turn.id}
+        return [item for item in advice if item.tool.label not in taken and not noise.is_damped(self.db, turn, item)]
+
+    def _advisable(self, label: str) -> Tool | None:
+        """The tool with this label, if it is still in the catalog and is not muted."""
+        return next((tool for tool in self._hook.tools if tool.label == label and self._hook.may_advise(tool)), None)
+
+    def _kind_of_delivery(self, turn: Turn) -> findings.Delivery:
+        if self._settings.mode == "observe":
+            return "observed"
+        # One draw per turn, or a later hint would give away the one withheld.
+        is_held_out = random.Random(f"{turn.conversation} {turn.id}").random() < self._settings.holdout
+        return "withheld" if is_held_out else "shown"
+
+
+def _excerpt(text: str) -> str:
+    return one_line(head_and_tail(mask_secrets(head_and_tail(text, 8000)), EXCERPT_CHARS))

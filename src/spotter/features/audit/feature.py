@@ -1,0 +1,170 @@
+"""What each event of a conversation means for the audit."""
+
+from dataclasses import dataclass
+
+from spotter import prompts
+from spotter.events import (
+    AgentRequested,
+    AgentStarted,
+    Call,
+    ContextReset,
+    PromptSubmitted,
+    Reply,
+    ToolsCalled,
+    TurnEnded,
+)
+from spotter.features.audit import turn_keeping
+from spotter.features.audit.delivery import Delivery
+from spotter.features.audit.pacing import Pacing
+from spotter.features.audit.running import AuditRun
+from spotter.features.audit.subagents import TaskBoard
+from spotter.hook import Feature, Hook
+from spotter.model import Request
+from spotter.store import audits, findings, turns
+from spotter.store.turns import Turn
+from spotter.support.budget import Budget
+from spotter.text import head_and_tail
+
+PROMPT_CHARS = 16_000
+
+
+@dataclass
+class LatestPrompt:
+    turn: int = 0
+    text: str = ""
+
+
+class Audit(Feature):
+    job = "an audit"
+
+    def __init__(self) -> None:
+        self._pacing = Pacing()
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        """A hint is short and comes early, so it always fits the budget."""
+        tasks = hook.conversation.state(TaskBoard)
+        match event := hook.event:
+            case PromptSubmitted() if prompts.is_machine_text(event.prompt):
+                _continue_turn(hook)
+            case PromptSubmitted():
+                tasks.clear()
+                return self._on_prompt(hook, event)
+            case ToolsCalled():
+                return self._on_tools(hook, event.calls)
+            case TurnEnded() if not event.agents_running:
+                return self._on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
+            case AgentRequested():
+                tasks.post(event)
+            case AgentStarted():
+                agent_type = event.agent_type or tasks.take_unpaired(event.agent) or ""
+                if task := event.task or tasks.claim(event):
+                    return self._advise_sub_agent(hook, agent_type, task, used=set())
+            case ContextReset():
+                findings.forget_context(hook.db, event.conversation, event.agent)
+        return Reply()
+
+    def _on_prompt(self, hook: Hook, event: PromptSubmitted) -> Reply:
+        prompt = head_and_tail(event.prompt, PROMPT_CHARS)
+        turn, left_open = _begin_turn(hook, event)
+        latest = hook.conversation.state(LatestPrompt)
+        latest.turn, latest.text = turn.id, prompt
+        earlier = hook.exchanges if prompts.is_bare_follow_up(prompt) else ()
+        run = AuditRun(hook, turn, Request(prompt, earlier=earlier), self._pacing)
+        run.start(left_open=left_open)
+        found = run.findings(run.seconds_worth_waiting)
+        delivery = Delivery(hook)
+        with hook.db.transaction():
+            return delivery.show(turn, found + delivery.held(turn, "turn_end"))
+
+    def _on_tools(self, hook: Hook, calls: tuple[Call, ...]) -> Reply:
+        """A verdict that missed the prompt arrives here."""
+        event, delivery = hook.event, Delivery(hook)
+        labels = turn_keeping.labels_of(hook, calls)
+        with hook.db.transaction():
+            if event.agent and labels and (parent := turns.latest(hook.db, event.conversation)):
+                delivery.note_use(parent, labels)
+            if turn := turn_keeping.in_progress(hook):
+                turn = delivery.note_use(turn, labels)
+                delivery.note_other_choice(turn, just_used_a_tool=bool(labels))
+                return delivery.show(turn, delivery.held(turn, "tool_choice", "user_input"))
+        agent_type = hook.conversation.state(TaskBoard).take_unpaired(event.agent)
+        if agent_type and (task := hook.host.agent_task(event)):
+            return self._advise_sub_agent(hook, agent_type, task, labels)
+        return Reply()
+
+    def _advise_sub_agent(self, hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
+        turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
+        run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)), self._pacing)
+        run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
+        with hook.db.transaction():
+            return Delivery(hook).show(turn, run.findings(0))
+
+    def _on_turn_end(self, hook: Hook, reply: str) -> Reply:
+        with hook.db.transaction():
+            turn = turn_keeping.in_progress(hook)
+            if turn is None:
+                return Reply()
+            if turn.ended_at is not None:  # The agent has answered again, after an amendment.
+                turn_keeping.close(hook, turn)
+                return Reply()
+            latest = hook.conversation.state(LatestPrompt)
+            prompt = latest.text if latest.turn == turn.id else ""
+            turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
+            if not _may_amend(hook, turn):
+                turn_keeping.close(hook, turn)
+                hook.deferred.append(lambda: self._audit_reply(hook, turn, prompt, reply).hold_verdict())
+                return Reply()
+        return _amend(hook, turn, self._audit_reply(hook, turn, prompt, reply))
+
+    def _audit_reply(self, hook: Hook, turn: Turn, prompt: str, reply: str) -> AuditRun:
+        if not prompt and hook.exchanges:  # This worker started in the middle of the turn.
+            prompt = hook.exchanges[-1].prompt
+        used = frozenset(label.partition(":")[2] for label in turn.used)
+        run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]), self._pacing)
+        run.start()
+        return run
+
+
+def _continue_turn(hook: Hook) -> None:
+    """Text that nobody typed, such as a background task's report, goes on with the user's turn."""
+    turn = turn_keeping.latest(hook) or turn_keeping.start(hook)
+    turns.reopen(hook.db, turn, hook.event.turn_key)
+    audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail="machine text")
+
+
+def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
+    """The new turn, and whether the one before it left something open."""
+    delivery, left_open = Delivery(hook), False
+    calls = event.calls
+    if command := prompts.typed_command(event.prompt):
+        calls = (*calls, Call("skill", command))
+    labels = turn_keeping.labels_of(hook, calls)
+    with hook.db.transaction():
+        if previous := turn_keeping.latest(hook):
+            left_open = bool(previous.left_open or findings.pending(hook.db, previous))
+            delivery.close(previous, "unknown")
+        turn = turn_keeping.start(hook)
+        if prompts.is_withdrawal(event.prompt):
+            delivery.expire(delivery.held(turn))
+        if labels:
+            turn = delivery.note_use(turn, labels)
+    return turn, left_open
+
+
+def _may_amend(hook: Hook, turn: Turn) -> bool:
+    """Once in a turn, even if a background task reopens it."""
+    if hook.settings.on_stop != "amend" or hook.settings.mode != "advise":
+        return False
+    shown = [finding for finding in findings.in_context(hook.db, turn, 1) if finding.stage == "turn_end"]
+    return not any(audits.turn_of(hook.db, finding.audit) == turn.id for finding in shown)
+
+
+def _amend(hook: Hook, turn: Turn, run: AuditRun) -> Reply:
+    found = run.findings(hook.settings.judge_timeout + 1)
+    delivery, new_ids = Delivery(hook), {finding.id for finding in found}
+    with hook.db.transaction():
+        late = [finding for finding in delivery.held(turn, "turn_end", "user_input") if finding.id not in new_ids]
+        reply = delivery.show(turn, found + late, amending=True)
+        if not reply.context:
+            turn_keeping.close(hook, turn)
+    return reply

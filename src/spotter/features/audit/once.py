@@ -1,0 +1,32 @@
+"""One audit on request, outside any conversation: nothing is stored and no cooldown applies."""
+
+import time
+from dataclasses import dataclass
+
+from spotter.features.audit.decision import advice_after_judge, advice_before_judge, ask_judge
+from spotter.features.audit.plan import Plan, plan_audit
+from spotter.judge.protocol import Judge, JudgeError
+from spotter.model import Advice, Request
+from spotter.rank.index import Index
+from spotter.settings import Settings
+
+
+@dataclass(frozen=True)
+class Result:
+    plan: Plan
+    advice: list[Advice]
+    local_ms: float
+    judge_ms: float | None = None
+    judge_error: JudgeError | None = None
+
+
+def audit_once(request: Request, index: Index, judge: Judge | None, settings: Settings) -> Result:
+    started = time.perf_counter()
+    plan = plan_audit(request, index, left_open=bool(request.earlier), short_reply_chars=settings.short_reply_chars)
+    local_ms = 1000 * (time.perf_counter() - started)
+    if judge is None or plan.route == "skip":
+        return Result(plan, plan.advice, local_ms)
+    judgement = ask_judge(judge, request, plan, settings.judge_timeout)
+    advice = advice_before_judge(request, plan) + advice_after_judge(request, plan, judgement)
+    error = judgement.result if isinstance(judgement.result, JudgeError) else None
+    return Result(plan, advice, local_ms, judgement.milliseconds, error)

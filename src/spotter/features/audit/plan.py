@@ -1,0 +1,94 @@
+"""The part of an audit that needs no judge and no history. Hooks and the CLI both run it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from spotter import prompts
+from spotter.features.audit.wording import is_nameable
+from spotter.model import Advice, Request, Route, Tool
+from spotter.rank.index import SHORTLIST, Index, Match
+from spotter.rank.needs import NEEDS
+
+REPLY_SHORTLIST = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    route: Route
+    """What happens when a judge is available."""
+    why: str
+    advice: list[Advice] = field(default_factory=list)
+    shortlist: list[Match] = field(default_factory=list)
+    needs: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [match.tool for match in self.shortlist]
+
+
+def plan_audit(
+    request: Request,
+    index: Index,
+    *,
+    left_open: bool = False,
+    short_reply_chars: int = 0,
+    allowed: Callable[[Tool], bool] = lambda tool: True,
+) -> Plan:
+    if not index.tools:
+        return Plan("skip", "the catalog is empty")
+    if request.reply is None and (why := _nothing_to_audit(request.prompt, left_open)):
+        return Plan("skip", why)
+
+    def eligible(tool: Tool) -> bool:
+        return tool.id not in request.used and is_nameable(tool) and allowed(tool)
+
+    is_follow_up = request.reply is None and prompts.is_bare_follow_up(request.prompt)
+    subject = Request("\n".join(f"{e.prompt}\n{e.reply}" for e in request.earlier[-2:])) if is_follow_up else request
+    ranking = index.rank(subject, eligible)
+    if not ranking.shortlist:
+        return Plan("skip", "no tool is left to advise")
+    # Only the judge can tell whether the request behind a follow-up still stands.
+    advice = [_advice(index, request, ranking.sure)] if ranking.sure and not is_follow_up else []
+    shortlist = ranking.shortlist
+    route: Route = "background"
+    if request.reply is not None:
+        why, shortlist = "the end of a turn", _for_a_reply(shortlist)
+        if len(request.reply.strip()) <= short_reply_chars and not ranking.likely:
+            route, why = "skip", "a trivial reply"
+    elif is_follow_up:
+        why = "a follow-up"
+    elif advice:
+        why = "sure without the judge"
+    elif ranking.foreign and len(index.tools) <= SHORTLIST:
+        route, why = "wait", "not in English, and the judge can see the whole catalog"
+    elif ranking.likely:
+        route, why = "wait", "a need is likely"
+    else:
+        why = "not in English" if ranking.foreign else "a need is unlikely"
+    return Plan(route, why, advice, shortlist, ranking.needs)
+
+
+def _advice(index: Index, request: Request, match: Match) -> Advice:
+    if match.need:
+        reason = f"the {'request' if request.reply is None else 'reply'} calls for {NEEDS[match.need]}"
+    elif words := index.shared_words(request, match):
+        reason = f"its description matches the request ({', '.join(words[:6])})"
+    else:
+        reason = "its description means much the same as the request"
+    return Advice(match.tool, match.score, "local", reason)
+
+
+def _for_a_reply(shortlist: list[Match]) -> list[Match]:
+    """Shorter, since the prompt has had its turn. The tools for needs are what a reply can miss."""
+    kept = sorted(shortlist, key=lambda match: not match.serves_a_need)[:REPLY_SHORTLIST]
+    return [match for match in shortlist if match in kept]
+
+
+def _nothing_to_audit(prompt: str, left_open: bool) -> str:
+    if prompts.is_machine_text(prompt):
+        return "machine text"
+    if prompts.typed_command(prompt) or prompts.is_own_command(prompt):
+        return "a typed command"
+    if prompts.is_bare_follow_up(prompt) and not left_open:
+        return "a bare follow-up with nothing left open"
+    return ""

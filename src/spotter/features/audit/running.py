@@ -1,0 +1,144 @@
+"""Carries out one audit in a conversation, and records it."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from threading import Thread
+
+from spotter.features.audit import decision
+from spotter.features.audit.decision import Judgement
+from spotter.features.audit.delivery import Delivery
+from spotter.features.audit.pacing import WAIT_SECONDS, Pacing
+from spotter.features.audit.plan import Plan, plan_audit
+from spotter.hook import Hook
+from spotter.judge.protocol import Judge, JudgeError
+from spotter.model import Advice, Request, Tool
+from spotter.rank.download import NO_RUNTIME
+from spotter.store import audits, notices, turns
+from spotter.store.findings import Finding
+from spotter.store.turns import Turn
+from spotter.support.jobs import HOST_FIRST_SECONDS
+
+log = logging.getLogger(__name__)
+
+
+class AuditRun:
+    """`start` ranks, and sets the judge going. `findings` then gives what is ready in time."""
+
+    def __init__(self, hook: Hook, turn: Turn, request: Request, pacing: Pacing) -> None:
+        self._hook, self._db = hook, hook.db
+        self._turn, self._request, self._pacing = turn, request, pacing
+        self._plan = Plan("skip", "not started")
+        self._id = 0
+        self._local_findings: list[Finding] = []
+        self._judging: Thread | None = None
+        self._judgement: Judgement | None = None
+        self.seconds_worth_waiting = 0.0
+        """How long a prompt should wait for this judge."""
+
+    def start(self, left_open: bool = False, allowed: Callable[[Tool], bool] = lambda tool: True) -> None:
+        started = time.perf_counter()
+        self._plan = self._rank(left_open, allowed)
+        local_ms = 1000 * (time.perf_counter() - started)
+        judge = None if self._turn.agent else self._hook.project.judge()
+        with self._db.transaction():
+            judge = self._record_start(judge, local_ms)
+        if judge:
+            delay = 0 if self.seconds_worth_waiting else HOST_FIRST_SECONDS
+            self._judging = self._hook.project.jobs.start(lambda: self._ask(judge), after=delay)
+
+    def findings(self, seconds: float) -> list[Finding]:
+        """Wait that long for the judge. A later verdict is held for a later hook."""
+        if self._judging is None:
+            return self._local_findings
+        self._judging.join(self._hook.deadline.allows(seconds))
+        if self._judgement:
+            return self._local_findings + self._record_judgement(self._judgement)
+        self._hook.deferred.append(self.hold_verdict)
+        return self._local_findings
+
+    def hold_verdict(self) -> None:
+        """For a thread that no hook waits for."""
+        if self._judging:
+            self._judging.join()
+        if self._judgement:
+            with self._db.transaction(patiently=True):
+                self._record_judgement(self._judgement)
+
+    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
+        hook = self._hook
+        if hook.is_paused:
+            return Plan("skip", "paused")
+        index = hook.project.index.for_hook(hook.tools, hook.deadline.allows(WAIT_SECONDS))
+        if index is None:
+            return Plan("skip", "the catalog is being indexed")
+        if hook.tools and (why := hook.project.index.why_lexical):
+            # A platform's lack is no news to the next conversation.
+            scope = notices.ANY_CONVERSATION if why == NO_RUNTIME else hook.event.conversation
+            notices.post(self._db, scope, f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
+        return plan_audit(
+            self._request,
+            index,
+            left_open=left_open,
+            short_reply_chars=hook.settings.short_reply_chars,
+            allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
+        )
+
+    def _record_start(self, judge: Judge | None, local_ms: float) -> Judge | None:
+        """Return the judge if it is to be asked."""
+        db, plan, settings = self._db, self._plan, self._hook.settings
+        add = partial(audits.add, db, self._turn, stage=self._request.stage, local_ms=local_ms)
+        if plan.route == "skip":
+            add(route="skip", outcome="skipped", detail=plan.why)
+            return None
+        why_unjudged = self._pacing.why_not(db, settings.judge_budget) if judge else ""
+        if judge is None or why_unjudged:
+            self._id = add(route="local", outcome="pending")
+            self._local_findings = self._record(plan.advice)
+            status, detail = self._status(bool(plan.advice), why_unjudged)
+            audits.finish(db, self._id, status, detail=detail)
+            return None
+        waits = plan.route == "wait" and settings.mode == "advise" and self._pacing.is_quick(db, judge.name)
+        if waits:
+            self.seconds_worth_waiting = WAIT_SECONDS - local_ms / 1000
+        self._id = add(route="wait" if waits else "background", outcome="pending", judge=judge.name)
+        self._local_findings = self._record(decision.advice_before_judge(self._request, plan))
+        return judge
+
+    def _ask(self, judge: Judge) -> None:
+        request = self._request
+        if request.reply is None:
+            request = replace(request, earlier=self._hook.exchanges)  # Read here, off the prompt's path.
+        self._judgement = decision.ask_judge(judge, request, self._plan, self._hook.settings.judge_timeout)
+
+    def _record_judgement(self, judgement: Judgement) -> list[Finding]:
+        db, result, judge_ms = self._db, judgement.result, judgement.milliseconds
+        with db.transaction():
+            found = self._record(decision.advice_after_judge(self._request, self._plan, judgement))
+            if isinstance(result, JudgeError):
+                log.warning("judge %s: %s", result.failure, result)
+                self._pacing.failed()
+                audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=result.failure)
+                text = f"Spotter: {result} It will be tried again, and local advice goes on."
+                self._hook.tell_once(f"judge {result.failure}", text)
+                return found
+            self._pacing.succeeded()
+            if self._request.reply is None:
+                turns.set_chosen(db, self._turn, [tool.label for tool in result.picks])
+            status, detail = self._status(bool(result.picks))
+            audits.finish(db, self._id, status, judge_ms=judge_ms, detail=detail, usage=result.usage)
+            return found
+
+    def _record(self, advice: list[Advice]) -> list[Finding]:
+        return Delivery(self._hook).record(self._turn, self._id, self._request, advice)
+
+    def _status(self, had_advice: bool, why_unjudged: str = "") -> tuple[audits.Status, str | None]:
+        if audits.has_findings(self._db, self._id):
+            return "advised", why_unjudged or None
+        if had_advice:
+            return "skipped", "already used, advised recently, or often ignored"
+        if why_unjudged:
+            return "skipped", why_unjudged
+        return "clear", None

@@ -1,0 +1,78 @@
+"""Figures for a set of labelled audits."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from spotter.features.audit.cases import LabelledCase
+from spotter.model import Route
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: LabelledCase
+    advice: list[str]
+    shortlist: list[str]
+    route: Route
+
+    @property
+    def is_hit(self) -> bool:
+        return any(tool in self.case.expect for tool in self.advice[:1])
+
+    @property
+    def is_wrong(self) -> bool:
+        if self.case.expect:
+            return not self.is_hit
+        return any(tool in self.case.forbid for tool in self.advice) if self.case.forbid else bool(self.advice)
+
+    def could_hit(self, *routes: Route) -> bool:
+        """A perfect judge, reached by one of these routes, would get it right."""
+        return self.is_hit or (self.route in routes and any(tool in self.case.expect for tool in self.shortlist))
+
+
+@dataclass(frozen=True)
+class Share:
+    count: int
+    of: int
+
+    @property
+    def value(self) -> float:
+        return self.count / self.of
+
+
+def figures(trials: Sequence[Trial]) -> dict[str, Share]:
+    """Only the figures that these cases can give."""
+    needy = [trial for trial in trials if trial.case.expect]
+    quiet = [trial for trial in trials if not trial.case.expect and not trial.case.forbid]
+    shares = {
+        "hit": _share(trial.is_hit for trial in needy),
+        "precision": _share(trial.is_hit for trial in needy if trial.advice),
+        "in_time": _share(trial.could_hit("wait") for trial in needy),
+        "reach": _share(trial.could_hit("wait", "background") for trial in needy),
+        "near_miss": _share(trial.is_wrong for trial in trials if trial.case.forbid and not trial.case.expect),
+        "false_alarm": _share(trial.is_wrong for trial in quiet),
+        "waits": _share(trial.route == "wait" for trial in quiet),
+    }
+    return {name: share for name, share in shares.items() if share.of}
+
+
+@dataclass(frozen=True)
+class Confusion:
+    expected: str | None
+    advised: str | None
+    count: int
+    example: str
+
+
+def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
+    """Wrong advice comes before wrong silence, since it costs more."""
+    wrong = [(next(iter(t.case.expect), None), next(iter(t.advice), None), t.case.prompt) for t in trials if t.is_wrong]
+    counts = Counter((expected, advised) for expected, advised, _ in wrong)
+    examples = {(expected, advised): prompt for expected, advised, prompt in reversed(wrong)}
+    worst = sorted(counts, key=lambda pair: (pair[1] is None, -counts[pair]))[:limit]
+    return [Confusion(*pair, counts[pair], examples[pair]) for pair in worst]
+
+
+def _share(outcomes: Iterable[bool]) -> Share:
+    results = list(outcomes)
+    return Share(sum(results), len(results))

@@ -1,0 +1,1 @@
+"""Muting, pausing and feedback."""

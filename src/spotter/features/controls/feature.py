@@ -1,0 +1,70 @@
+"""`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
+
+import re
+from typing import NamedTuple
+
+from spotter import prompts
+from spotter.errors import SpotterError
+from spotter.events import Reply
+from spotter.features.controls import actions
+from spotter.hook import Feature, Hook
+from spotter.settings import how_to_turn_on
+from spotter.store import findings
+from spotter.support.budget import Budget
+from spotter.text import clip, one_line
+
+_COMMAND = re.compile(r"\s*[/$]spotter:(mute|pause)(?:\s+(.{0,200}?))?\s*")
+_EVERYWHERE = ("everywhere", "--everywhere")
+
+
+class Arguments(NamedTuple):
+    subject: str
+    """A pattern, or a length of time."""
+    everywhere: bool
+    is_undo: bool
+
+
+class Controls(Feature):
+    job = "a command"
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        if prompts.handoff_command(hook.own_command) and not hook.settings.handoff:
+            return Reply.for_both(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
+        match = _COMMAND.fullmatch(hook.own_command)
+        if not match:
+            return Reply()
+        carry_out = _mute if match[1] == "mute" else _pause
+        try:
+            result = carry_out(hook, _parse(match[2] or ""))
+        except SpotterError as error:
+            result = f"Nothing was changed. {error}"
+        return Reply.for_both(clip(one_line(result), 400))
+
+
+def _parse(text: str) -> Arguments:
+    words = text.split()
+    everywhere = any(word in _EVERYWHERE for word in words)
+    is_undo = words[:1] == ["off"] or words == ["resume"]
+    if is_undo:
+        words = words[1:]
+    subject = " ".join(word for word in words if word not in _EVERYWHERE)
+    return Arguments(subject.strip("'\""), everywhere, is_undo)
+
+
+def _mute(hook: Hook, arguments: Arguments) -> str:
+    pattern = arguments.subject or _suggested_last(hook)
+    if arguments.is_undo:
+        return actions.unmute(hook.db, hook.project.root, pattern, arguments.everywhere)
+    return actions.mute(hook.db, hook.project.root, pattern, hook.tools, arguments.everywhere)
+
+
+def _suggested_last(hook: Hook) -> str:
+    latest = findings.newest(hook.db, conversation=hook.event.conversation, limit=20)
+    return next((finding.tool for finding in latest if finding.delivery == "shown"), "")
+
+
+def _pause(hook: Hook, arguments: Arguments) -> str:
+    if arguments.is_undo:
+        return actions.resume(hook.db, hook.project.root, arguments.everywhere)
+    duration = arguments.subject.removeprefix("for ") or None
+    return actions.pause(hook.db, hook.project.root, duration, arguments.everywhere)

@@ -1,0 +1,30 @@
+"""The archive expires even when the handoff is off again."""
+
+import time
+from contextlib import closing
+
+from spotter.events import Reply
+from spotter.features.handoff import archive
+from spotter.hook import Feature, Hook
+from spotter.project import Project
+from spotter.support.budget import Budget
+
+TIDY_SECONDS = 3600
+
+
+class ArchiveExpiry(Feature):
+    job = "tidying its archive"
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + TIDY_SECONDS
+            hook.project.jobs.start(lambda: _tidy(hook.project))
+        return Reply()
+
+
+def _tidy(project: Project) -> None:
+    with closing(archive.open_archive(project.home, project.db.tell)) as opened:
+        archive.tidy(opened)

@@ -1,0 +1,90 @@
+"""Notes as the CLI and the MCP tools show them."""
+
+from pydantic import BaseModel
+
+from spotter.errors import SpotterError
+from spotter.features.notes.matcher import Matcher, Query
+from spotter.features.notes.shelf import NOTE_BYTES, Note, Shelf
+from spotter.masking import mask_secrets
+from spotter.rank.lexical import terms
+from spotter.text import clip, decode_file, one_line, valid_unicode
+
+NEAR_MISS = -5.0
+
+
+class NoteSummary(BaseModel):
+    id: str
+    title: str
+    symptom: str
+    path: str
+
+    @classmethod
+    def of(cls, note: Note) -> "NoteSummary":
+        symptom = clip(one_line(note.content.symptom), 200)
+        return cls(id=valid_unicode(note.id), title=note.content.title, symptom=symptom, path=_path(note))
+
+
+class NotesPage(BaseModel):
+    notes: list[NoteSummary]
+    next_offset: int | None
+    problems: list[str]
+
+
+class NoteDetail(BaseModel):
+    id: str
+    title: str
+    path: str
+    markdown: str
+
+
+class Saved(BaseModel):
+    id: str
+    path: str
+    warning: str | None
+
+
+def search(matcher: Matcher, query: str) -> list[Note]:
+    """Notes that would surface, then those that hold every word, then near misses."""
+    ranked, wanted = matcher.ranked(Query(query)), query.casefold().split()
+    stems = set(terms(query))
+
+    def holds_every_word(note: Note) -> bool:
+        c = note.content
+        text = " ".join((note.id, c.title, c.symptom, c.cause, c.resolution, *c.tags))
+        return all(word in text.casefold() for word in wanted) or bool(stems and stems.issubset(terms(text)))
+
+    tiers = (
+        (match.note for match in ranked if match.margin > 0),
+        (match.note for match in ranked if holds_every_word(match.note)),
+        (match.note for match in ranked[:5] if match.margin > NEAR_MISS),
+    )
+    return list(dict.fromkeys(note for tier in tiers for note in tier))
+
+
+def page(shelf: Shelf, notes: list[Note], limit: int, offset: int) -> NotesPage:
+    return NotesPage(
+        notes=[NoteSummary.of(note) for note in notes[offset : offset + limit]],
+        next_offset=offset + limit if offset + limit < len(notes) else None,
+        problems=[one_line(problem) for problem in shelf.problems[:10]],
+    )
+
+
+def detail(note: Note) -> NoteDetail:
+    try:
+        with note.path.open("rb") as file:
+            text = decode_file(file.read(NOTE_BYTES))
+    except OSError as error:
+        raise SpotterError(f"{note.path} cannot be read: {error.strerror}. Check its permissions.") from error
+    return NoteDetail(id=valid_unicode(note.id), title=note.content.title, path=_path(note), markdown=text)
+
+
+def saved(note: Note) -> Saved:
+    """Masking would spoil error messages, so a likely secret is only pointed out."""
+    c = note.content
+    text = "\n".join((c.title, c.symptom, c.cause, c.resolution))
+    warning = "The note seems to hold a secret. Check it before it is shared." if mask_secrets(text) != text else None
+    return Saved(id=valid_unicode(note.id), path=_path(note), warning=warning)
+
+
+def _path(note: Note) -> str:
+    return valid_unicode(str(note.path))

@@ -1,0 +1,164 @@
+"""Scores notes against a prompt or an error. `bench/fit_notes.py` fits the weights."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from spotter.features.notes.shelf import Note
+from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.language import is_foreign
+from spotter.rank.lexical import Postings, pairs, terms
+from spotter.text import clip, head_and_tail
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+FEATURES = ("shared", "shared_later", "phrases", "text_size", "note_size", "is_error", "meaning")
+MAX_NOTES = 2
+RUNNER_UP_MARGIN = 3.0
+TEXT_CHARS = 16_000
+FIELD_CHARS = 1500
+PASSAGE_CHARS = 700
+PASSAGES_EMBEDDED = 3
+# Rarity is reckoned as if there were this many more notes, or a small folder would have no rare word.
+UNSEEN_NOTES = 20
+# A short note needs fewer shared words, down to this size. Below it, one word would do.
+SMALLEST_NOTE = 12
+
+_INCIDENTAL = re.compile(r"(?<![\w.~@/-])(?:[\w.~@-]*/){2,}|\b[0-9a-f]{7,}\b|\d[\d.:T-]{4,}")
+_GRAMMAR = re.compile(r"[\u3040-\u309f]{2}")
+_CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    action: str | None = None
+    """The command or call that failed with `text`. None for a prompt."""
+
+
+@dataclass(frozen=True)
+class Match:
+    note: Note
+    margin: float
+    """Above zero, the note surfaces."""
+
+
+class Matcher:
+    def __init__(self, notes: Sequence[Note], vectors: VectorCache | None) -> None:
+        self.notes, self._embedder = notes, vectors.embedder if vectors else None
+        contents = [note.content for note in notes]
+        symptoms = [head_and_tail(content.symptom, FIELD_CHARS) for content in contents]
+        heads = [{*_words(f"{c.title} {s} {' '.join(c.tags)}")} for c, s in zip(contents, symptoms, strict=True)]
+        tails = [
+            {*_words(f"{c.cause[:FIELD_CHARS]} {c.resolution[:FIELD_CHARS]}")} - head
+            for c, head in zip(contents, heads, strict=True)
+        ]
+        holders, size = Counter(word for words in heads + tails for word in words), len(notes) + 1 + UNSEEN_NOTES
+        self._rarity = {word: math.log(size / (n + 0.5)) / math.log(size / 1.5) for word, n in holders.items()}
+        phrases = [pairs(_words(symptom)) for symptom in symptoms]
+        self._heads, self._tails, self._phrases = (
+            Postings([dict.fromkeys(words, 1.0) for words in field]) for field in (heads, tails, phrases)
+        )
+        self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
+        self._verbatim = [_verbatim_form(symptom) for symptom in symptoms]
+        self._is_mute = np.array([not symptom for symptom in symptoms], bool)
+        gists = [_gist(f"{c.title}. {s} {c.cause[:FIELD_CHARS]}") for c, s in zip(contents, symptoms, strict=True)]
+        self._vectors = vectors.vectors(gists) if vectors else None
+
+    def surfacing(self, query: Query) -> list[Note]:
+        best = [match for match in self.ranked(query)[:MAX_NOTES] if match.margin > 0]
+        return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
+
+    def ranked(self, query: Query) -> list[Match]:
+        if not self.notes:
+            return []
+        margins = np.max([_margins(features) for features in self.features(query)], axis=0)
+        flat = f" {_flat(head_and_tail(query.text, TEXT_CHARS))} "
+        is_quoted = np.array([bool(form) and form in flat for form in self._verbatim])
+        margins = np.where(is_quoted, np.maximum(margins, 0) + RUNNER_UP_MARGIN, margins)
+        margins = np.where(self._is_mute, np.minimum(margins, 0), margins)
+        return [Match(self.notes[row], float(margins[row])) for row in np.argsort(-margins, kind="stable")]
+
+    def features(self, query: Query) -> list[Floats]:
+        """A table of notes by `FEATURES` for each promising passage. By words alone, it lacks the last column."""
+        is_error = query.action is not None
+        tables = [(passage, self._word_features(passage, is_error)) for passage in _passages(query)]
+        tables.sort(key=lambda entry: -_promise(entry[1]))
+        return [self._with_meaning(passage, table) for passage, table in tables[:PASSAGES_EMBEDDED]]
+
+    def _word_features(self, passage: str, is_error: bool) -> Floats:
+        words = _words(passage)
+        weights = {word: self._weight(word) for word in words}
+        shared, size = self._heads.scores(weights), sum(weights.values())
+        phrases = {pair: min(map(_worth, pair.split())) for pair in pairs(words)}
+        columns = (
+            np.log1p(shared),
+            np.log1p(self._tails.scores(weights)),
+            np.log1p(self._phrases.scores(phrases)),
+            np.full_like(shared, math.log1p(size)),
+            np.log1p(np.maximum(self._sizes, SMALLEST_NOTE)),
+            np.full_like(shared, is_error),
+        )
+        return np.stack(columns, axis=1)
+
+    def _with_meaning(self, passage: str, table: Floats) -> Floats:
+        if self._embedder is None or self._vectors is None or is_foreign(passage):
+            return table
+        return np.column_stack((table, self._vectors @ self._embedder.embed(_gist(passage))))
+
+    def _weight(self, word: str) -> float:
+        return self._rarity.get(word, 1.0) * _worth(word)
+
+
+@cache
+def _models() -> dict[int, tuple[Floats, float]]:
+    fitted = json.loads(WEIGHTS.read_bytes()).values()
+    return {len(m["weights"]): (np.array([*m["weights"].values()], np.float32), m["threshold"]) for m in fitted}
+
+
+def _margins(features: Floats) -> Floats:
+    weights, threshold = _models()[features.shape[1]]
+    margins: Floats = features @ weights - np.float32(threshold)
+    return margins
+
+
+def _promise(table: Floats) -> float:
+    """Words in sequence mark the passage that quotes a symptom."""
+    return float((table[:, FEATURES.index("shared")] + table[:, FEATURES.index("phrases")]).max())
+
+
+def _passages(query: Query) -> list[str]:
+    """Overlapping windows: a long log shares some words with every note, but not in one place."""
+    text, lead = head_and_tail(query.text, TEXT_CHARS), f"{clip(query.action, 200)}\n" if query.action else ""
+    starts = range(0, max(len(text) - PASSAGE_CHARS // 2, 1), PASSAGE_CHARS // 2)
+    return [lead + text[start : start + PASSAGE_CHARS] for start in starts]
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in terms(text) if not _GRAMMAR.fullmatch(word)]
+
+
+def _worth(word: str) -> float:
+    """A CJK word is read as two or three overlapping pairs of characters."""
+    return 0.5 if word >= "\u3040" else 1.0
+
+
+def _gist(text: str) -> str:
+    """Without the folders, hashes and versions of one occasion."""
+    return _INCIDENTAL.sub("", text)
+
+
+def _flat(text: str) -> str:
+    return " ".join(re.findall(r"[a-z0-9]+|[^\W_]", text.lower()))
+
+
+def _verbatim_form(symptom: str) -> str:
+    """A symptom too short to score, such as one error code, counts where it appears whole."""
+    bare = re.sub(r"^```\w*\n", "", symptom).strip("`'\"\n ")
+    return f" {flat} " if (flat := _flat(bare)) and (" " in flat or _CODE_WORD.fullmatch(bare)) else ""

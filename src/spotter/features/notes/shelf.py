@@ -1,0 +1,142 @@
+"""The folders that hold notes, and what is in them now."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Literal
+
+from spotter.catalog.disk import Disk
+from spotter.errors import SpotterError
+from spotter.features.notes.markdown import Content, Document
+from spotter.settings import Settings
+from spotter.text import clip, count, decode_file
+
+NOTE_BYTES = 64 * 1024
+
+Scope = Literal["personal", "project"]
+
+
+@dataclass(frozen=True)
+class Note:
+    id: str
+    path: Path
+    content: Content
+
+
+@dataclass(frozen=True)
+class Places:
+    home: Path
+    project: Path
+    others: tuple[str, ...]
+
+    @classmethod
+    def of(cls, home: Path, project: str, settings: Settings) -> "Places":
+        return cls(home, Path(project), settings.notes_dirs)
+
+    def folder(self, scope: Scope) -> Path:
+        return self.home / "notes" if scope == "personal" else self.project / ".spotter" / "notes"
+
+    def holds(self, scope: Scope, path: Path) -> bool:
+        """Whether `path` really lies in that folder."""
+        if scope == "personal":
+            return _real(path).is_relative_to(_real(self.folder(scope)))
+        return self.stays_in(self.folder(scope), path)
+
+    def stays_in(self, folder: Path, path: Path) -> bool:
+        """For a folder inside the project, no link on the way to it counts either."""
+        return _real(path).is_relative_to(_real(self.project) / folder.relative_to(self.project))
+
+
+class Shelf:
+    def __init__(self, places: Places) -> None:
+        self.places, self._disk = places, Disk()
+        self._notes: dict[Path, Note] = {}
+        inside = (path for path in map(_expanded, places.others) if not path.is_absolute() and ".." not in path.parts)
+        self._cloned = {places.folder("project"), *(places.project / path for path in inside)}
+        for label, folder in self._folders().items():
+            allows = partial(self._allows, folder)
+            for path in self._disk.markdown_files(folder, allows) if allows(folder) else ():
+                parts = path.relative_to(folder).with_suffix("").parts
+                if path.name.lower() == "readme.md" or any(part.startswith(".") for part in parts):
+                    continue
+                if _real(path) not in self._notes and (content := self._read(path)):
+                    self._notes[_real(path)] = Note("/".join((label, *parts)), path, content)
+        self.notes = tuple(self._notes.values())
+        self.problems = [f"{problem.path} {problem.message}" for problem in self._disk.problems]
+
+    def is_current(self, places: Places) -> bool:
+        return places == self.places and not self._disk.changed()
+
+    def find(self, note_id: str) -> Note:
+        """By its whole id, or by an ending that only one note has."""
+        wanted = note_id.strip().removesuffix(".md")
+        found = [n for n in self.notes if n.id == wanted] or [n for n in self.notes if n.id.endswith(f"/{wanted}")]
+        if len(found) > 1:
+            ids = clip(", ".join(note.id for note in found), 300)
+            raise SpotterError(f"{count(len(found), 'note')} have that name: {ids}. Give the whole id.")
+        if not found:
+            raise SpotterError(f"There is no note {clip(note_id, 200)!r}. List or search the notes for their ids.")
+        return found[0]
+
+    def _allows(self, folder: Path, path: Path) -> bool:
+        """A clone's links may lead anywhere. Those in the user's own folders are theirs."""
+        if folder not in self._cloned or self.places.stays_in(folder, path):
+            return True
+        if self._disk.is_dir(path) or path.suffix == ".md":
+            self._disk.report(path, "is a link out of its folder, and is not followed. Put the notes themselves there.")
+        return False
+
+    def _folders(self) -> dict[str, Path]:
+        folders = {"project": self.places.folder("project"), "personal": self.places.folder("personal")}
+        folders["caveat"] = self._caveat_folder()
+        for name in self.places.others:
+            folder = self.places.project / _expanded(name)
+            if not self._disk.is_dir(folder) and _expanded(name).is_absolute():
+                self._disk.report(folder, "is not a folder. Correct notes_dirs in config.toml.")
+            label = folder.name
+            while label in folders:
+                label += "+"
+            folders[label] = folder
+        return folders
+
+    def _caveat_folder(self) -> Path:
+        root = _expanded(os.environ.get("CAVEAT_HOME") or "~/.caveat")
+        moved = self._disk.json(_expanded("~/.caveatrc.json")).get("knowledgeRepo")
+        return root / _expanded(moved if moved and isinstance(moved, str) else "own") / "entries"
+
+    def _read(self, path: Path) -> Content | None:
+        try:
+            with path.open("rb") as file:
+                data = file.read(NOTE_BYTES + 1)
+        except OSError as error:
+            self._disk.report(path, f"cannot be read: {error.strerror}. Check its permissions.")
+            return None
+        if len(data) > NOTE_BYTES:
+            self._disk.report(path, f"is over {NOTE_BYTES // 1024} KB, so only its start is used. Shorten it.")
+        content, problem = _parse(data[:NOTE_BYTES], path.stem)
+        if problem:
+            self._disk.report(path, problem)
+        return content
+
+
+@lru_cache(maxsize=10_000)
+def _parse(data: bytes, name: str) -> tuple[Content | None, str]:
+    text = decode_file(data)
+    if "\x00" in text:
+        return None, "is not a text file. Save it as UTF-8."
+    document = Document(text)
+    content = document.content(name)
+    if not content.symptom:
+        return content, "has no symptom to match. Describe it under a `## Symptom` heading."
+    if "\ufffd" in text[:-1] and "\ufffd".encode() not in data:
+        return content, "is not UTF-8, so some of its characters are misread. Save it as UTF-8."
+    return content, document.problem
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path.replace("\x00", "")))  # noqa: PTH111 - never raises
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

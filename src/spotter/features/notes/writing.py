@@ -1,0 +1,112 @@
+"""Recording and updating notes. A reader sees the old file or the new one, never a part."""
+
+import os
+import re
+import shutil
+import unicodedata
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock
+
+from spotter.errors import SpotterError
+from spotter.features.notes.markdown import Document, unix_lines
+from spotter.features.notes.shelf import NOTE_BYTES, Note, Places, Scope
+from spotter.text import decode_file, one_line, valid_unicode
+
+TITLE_CHARS = 200
+NAME_CHARS = 60
+LOCK_SECONDS = 10
+
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+def record(places: Places, scope: Scope, title: str, symptom: str, cause: str, resolution: str) -> Note:
+    """Never replaces a note. Recording the very same one again changes nothing."""
+    sections = {"symptom": symptom, "cause": cause, "resolution": resolution}
+    # The title comes last: by itself, one such as "Fix" would pass for a section.
+    text = _edited("", {name: text for name, text in sections.items() if name != "cause" or text} | {"title": title})
+    folder, name = places.folder(scope), _file_name(title)
+    with _writing(places, scope, folder):
+        folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
+        paths = (folder / f"{name}{f'-{number}' * (number > 1)}.md" for number in count(1))
+        path = next(path for path in paths if not os.path.lexists(path) or _holds(path, text))
+        _replace(path, text)
+    return Note(f"{scope}/{path.stem}", path, Document(text).content())
+
+
+def update(places: Places, note: Note, changes: dict[str, str]) -> Note:
+    if not changes:
+        raise SpotterError("Nothing to change. Give a title, symptom, cause or resolution.")
+    label = note.id.partition("/")[0]
+    if label not in ("personal", "project"):
+        raise SpotterError(f"Spotter only reads that folder. Edit {note.path} itself, or record a new note.")
+    with _writing(places, "personal" if label == "personal" else "project", note.path):
+        data = note.path.read_bytes()
+        before = decode_file(data)
+        if "\ufffd" in before and "\ufffd".encode() not in data:
+            raise SpotterError(f"{note.path} is not UTF-8, and rewriting it would lose characters. Save it as UTF-8.")
+        text = _edited(before, changes)
+        _replace(note.path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
+    return Note(note.id, note.path, Document(text).content(note.path.stem))
+
+
+def _edited(text: str, changes: dict[str, str]) -> str:
+    for name, raw in changes.items():
+        value = one_line(raw) if name == "title" else unix_lines(valid_unicode(raw).replace("\x00", "")).strip()
+        if not value and name != "cause":
+            raise SpotterError(f"A note needs a {name}, and that one is empty. Nothing was written.")
+        if name == "title" and len(value) > TITLE_CHARS:
+            raise SpotterError(f"The title has over {TITLE_CHARS} characters. Move the detail into the symptom.")
+        if len(text.encode()) + len(value.encode()) > 2 * NOTE_BYTES:
+            raise _too_long()
+        text = Document(text).with_title(value) if name == "title" else Document(text).with_section(name, value)
+        if value not in getattr(Document(text).content(), name):
+            raise SpotterError(f"The {name} cannot be placed in that file. Look for a code block that is not closed.")
+    if len(text.encode()) > NOTE_BYTES:
+        raise _too_long()
+    return text
+
+
+def _too_long() -> SpotterError:
+    return SpotterError(f"A note holds at most {NOTE_BYTES // 1024} KB. Quote only the lines that matter.")
+
+
+def _file_name(title: str) -> str:
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", title).lower())
+    name = "-".join(words)[:NAME_CHARS].strip("-") or "note"
+    return f"{name}-note" if name == "readme" or _WINDOWS_DEVICE.fullmatch(name) else name
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and not path.is_symlink() and path.read_bytes() == text.encode()
+
+
+@contextmanager
+def _writing(places: Places, scope: Scope, path: Path) -> Iterator[None]:
+    if not places.holds(scope, path):
+        raise SpotterError(f"{path} leads out of the notes folder, so nothing was written. Remove the link.")
+    try:
+        places.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(places.home / "notes.lock", timeout=LOCK_SECONDS):
+            yield
+    except OSError as error:
+        cause = error.strerror or "another process is writing notes"
+        raise SpotterError(f"{path} cannot be written: {cause}. Check the folder and the disk, then retry.") from error
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

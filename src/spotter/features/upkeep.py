@@ -1,0 +1,91 @@
+"""Keeps the catalog and the store current. It runs first, and says nothing to the agent."""
+
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.hook import Feature, Hook
+from spotter.hosts.base import Listing
+from spotter.project import Project
+from spotter.store import retention
+from spotter.store.presence import Presence
+from spotter.support.budget import Budget
+from spotter.support.jobs import HOST_FIRST_SECONDS
+
+TIDY_SECONDS = 3600
+SMALL_TRANSCRIPT_BYTES = 2_000_000
+
+
+class TranscriptReader:
+    """Tells the catalog what one conversation's transcript says that the model was shown."""
+
+    def __init__(self) -> None:
+        self.has_seen_it_grow = False
+        """Until then it may be long, and tells of the servers of an earlier run."""
+        self._path: Path | None = None
+        self._listing: Listing | None = None
+        self._reading = threading.Lock()
+
+    def is_quick(self, transcript: Path) -> bool:
+        if transcript == self._path and not self._reading.locked():
+            return True
+        return transcript.is_file() and transcript.stat().st_size < SMALL_TRANSCRIPT_BYTES
+
+    def read(self, project: Project, transcript: Path) -> None:
+        with self._reading:
+            if transcript != self._path:
+                self._path, self._listing = transcript, project.host.listing(transcript)
+            if self._listing:
+                project.catalog.reconcile(self._listing.read())
+
+
+class Upkeep(Feature):
+    job = "an audit"
+
+    def __init__(self) -> None:
+        self._presence = Presence()
+        self._prepared: set[Path] = set()
+        self._tidy_at = 0.0
+
+    def prepare(self, project: Project) -> None:
+        if project.folder not in self._prepared:
+            self._prepared.add(project.folder)
+            project.jobs.start(project.refresh)
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        self.prepare(hook.project)
+        self._follow_catalog(hook)
+        if time.monotonic() > self._tidy_at:
+            self._tidy_at = time.monotonic() + TIDY_SECONDS
+            hook.project.jobs.start(partial(retention.tidy, hook.db))
+        for problem in hook.settings_problems:
+            hook.tell_once(problem, f"Spotter: {problem}")
+        self._presence.note(hook.db, hook.host.name, hook.project.root, hook.event)
+        return Reply()
+
+    def _follow_catalog(self, hook: Hook) -> None:
+        event, project = hook.event, hook.project
+        reader = hook.conversation.state(TranscriptReader)
+        is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_seen_it_grow
+        if isinstance(event, PromptSubmitted):
+            _catch_up_now(project, reader, event.transcript)
+        elif isinstance(event, TurnEnded) or is_first_call:
+            reader.has_seen_it_grow = True
+            project.jobs.start(partial(_catch_up, project, reader, event.transcript), after=HOST_FIRST_SECONDS)
+
+
+def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+    """An edited skill counts from this prompt. And a queued prompt can come before the last turn has been read."""
+    if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
+        reader.read(project, transcript)
+    before = project.catalog.last_snapshot()
+    if project.catalog.snapshot_from_files() is not before:
+        project.jobs.start(project.refresh)
+
+
+def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+    if transcript:
+        reader.read(project, transcript)
+    project.refresh()

@@ -1,0 +1,90 @@
+"""What a feature is handed, and what a feature is."""
+
+from functools import cached_property
+from typing import Protocol
+
+from spotter import prompts
+from spotter.conversation import Conversation
+from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply
+from spotter.model import Exchange, Tool
+from spotter.project import Project
+from spotter.settings import load_settings
+from spotter.store import notices
+from spotter.store.rules import Rule
+from spotter.support.budget import Budget
+from spotter.support.deadline import Deadline
+from spotter.support.jobs import Job
+
+
+class Hook:
+    """One call from the host. What it reads on demand is kept, so every feature sees the same."""
+
+    def __init__(self, event: Event, project: Project, conversation: Conversation, deadline: Deadline) -> None:
+        self.event, self.project, self.conversation, self.deadline = event, project, conversation, deadline
+        self.host, self.db = project.host, project.db
+        loaded = load_settings(project.home)
+        self.settings, self.settings_problems = loaded.settings, loaded.problems
+        self.budget = Budget(self.host.context_size)
+        """How much all features together may add to the agent's context."""
+        self.deferred: list[Job] = []
+        """Jobs to run, in order, once the hook has been answered."""
+        self._transcript_end = _size_of_transcript(event)  # A deferred job must not see what is written later.
+
+    @cached_property
+    def tools(self) -> tuple[Tool, ...]:
+        return self.project.catalog.last_snapshot().tools
+
+    @cached_property
+    def exchanges(self) -> tuple[Exchange, ...]:
+        """The last few turns before this hook, oldest first."""
+        if not self.event.transcript or not self._transcript_end:
+            return ()
+        return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
+
+    @cached_property
+    def own_command(self) -> str:
+        """The one of Spotter's commands that this hook is to carry out."""
+        event = self.event
+        if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
+            return ""
+        command = event.prompt[:400]
+        if prompts.is_own_command(command) and self.conversation.is_new_command(event.turn_key, command):
+            return command
+        return ""
+
+    @property
+    def is_paused(self) -> bool:
+        return any(rule.action == "pause" for rule in self._rules)
+
+    def may_advise(self, tool: Tool) -> bool:
+        return not self.is_paused and not any(rule.mutes(tool) for rule in self._rules)
+
+    def tell_once(self, topic: str, text: str) -> None:
+        """Tell the user, with this hook's answer or the conversation's next."""
+        notices.post(self.db, self.event.conversation, topic, text)
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        return self.project.rules()
+
+
+class Feature(Protocol):
+    """A worker makes one of each, with no arguments. What it keeps of a conversation goes in `Conversation.state`."""
+
+    job: str
+    """Completes "Spotter skipped ..." when it fails."""
+
+    def prepare(self, project: Project) -> None:
+        """Called in the background before the first prompt, on hosts that name the project so early."""
+        return
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        """`budget` is what earlier features left of `hook.budget`."""
+        ...
+
+
+def _size_of_transcript(event: Event) -> int:
+    try:
+        return event.transcript.stat().st_size if event.transcript else 0
+    except (OSError, ValueError):
+        return 0

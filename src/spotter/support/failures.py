@@ -1,0 +1,52 @@
+"""Failures in words for the user. They are kept in memory, because the store may be what failed."""
+
+import logging
+import sqlite3
+import threading
+from pathlib import Path
+
+from spotter.errors import SpotterError
+
+log = logging.getLogger(__name__)
+
+
+def explain(error: Exception, home: Path) -> str:
+    """The cause and the remedy."""
+    if isinstance(error, SpotterError):
+        return str(error)
+    if isinstance(error, sqlite3.Error):
+        if "locked" in str(error):
+            return f"Another program has locked a .db file in {home}. Close it, or wait."
+        return f"Its database cannot be used ({error}). Check the disk and the .db files in {home}."
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}. Check the disk, and that {home} is writable."
+    return f"It met an unexpected {type(error).__name__}. Details are in {home / 'logs' / 'worker.log'}."
+
+
+class Failures:
+    """Each cause is told once."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._lock = threading.Lock()
+        self._causes: set[str] = set()
+        self._untold: list[str] = []
+
+    def report(self, error: Exception, job: str = "an audit") -> None:
+        log.error("%s failed", job, exc_info=error)
+        cause = explain(error, self._home)
+        self._add(cause, f"Spotter skipped {job}: {cause}")
+
+    def tell(self, text: str) -> None:
+        self._add(text, f"Spotter: {text}")
+
+    def take(self) -> tuple[str, ...]:
+        with self._lock:
+            untold, self._untold = self._untold, []
+        return tuple(untold)
+
+    def _add(self, cause: str, text: str) -> None:
+        with self._lock:
+            if cause not in self._causes:
+                self._causes.add(cause)
+                self._untold.append(text)
