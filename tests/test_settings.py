@@ -28,7 +28,12 @@ def test_files_saved_on_windows(box, encoding):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [('judge = "nnoe"', "'auto'"), ('jugde = "none"', "Did you mean judge?"), ("\njudge = none", "line 2")],
+    [
+        ('judge = "nnoe"', "'auto'"),
+        ('jugde = "none"', "Did you mean judge?"),
+        ("\njudge = none", "line 2"),
+        ('auditor_backend = "none"', "mean judge?"),
+    ],
 )
 def test_a_mistake_is_named_and_never_turns_the_judge_on(box, content, cause):
     loaded = load(box, content)
@@ -48,6 +53,8 @@ def test_one_bad_value_leaves_the_others_in_force(box):
         'mode = "obsrve"',
         'Mode = "observe"',
         "mode = observe",
+        "observe = true",
+        "enabled = false",
         '[spotter]\nmode = "observe"',
         'holdout = "20%"',
     ],

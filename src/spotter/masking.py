@@ -21,43 +21,59 @@ _BY_PLACE = re.compile(
     | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_](?=[\w-]{0,40}[\dA-Z])[\w-]{16,}
     | \b(?:AKIA|ASIA|AIza)[\w-]{16,}
     | (?P<url> :\\?/\\?/[^\s:/@]{0,100}: ) [^\s/]{1,200}(?=@)
+    | (?P<query> [?&](?:key|sig|signature|auth)= ) [\w%.~+/-]{16,}
     | (?P<webhook> ://(?i: hooks?\.[\w.-]{1,100} | [\w./-]{0,200}webhook\w{0,9} | api\.telegram\.org )/ )
       (?=[\w/@:.-]{0,200}\d) [\w/@:.=-]{20,}
-    | (?P<header> \b(?i: authorization[\\"'*\]]{0,4}[ \t]{0,9}[:=,][ \t\\"'*`]{0,9}(?:\w{1,20}[ ]+)? | bearer[ ]+ ) )
-      (?! [A-Za-z][a-z]*(?![\w.~+/=-]) | [a-z]+\.(?:\s|$) | [\w.]+[(\[] ) [\w.~+/=-]{8,}
-    | (?P<account> (?:[ ]-u|--user)[ ]+["']?[\w.@-]{1,100}: ) [^\s"']+
+    | (?P<header> \b(?i: auth(?:orization)?[\\"'*\]]{0,4}[ \t]{0,9}[:=,][ \t\\"'*`]{0,9}
+      (?:basic|bearer|token|bot)[ ]+ ) ) [\w.~+/=-]{8,}
+    | (?P<scheme> \b(?i: authorization[\\"'*\]]{0,4}:[ \\"']{0,4}(?:\w{1,20}[ ])? | "auth":[ ]?" | bearer[ ]+ ) )
+      (?! [A-Za-z][a-z]*\.?(?![\w.~+/=-]) | [\w.]+[(\[] ) [\w.~+/=-]{8,}
+    | (?P<cookies> \b[Cc]ookie:[ ] ) [\w.-]+=[^\n"']+
+    | (?P<account> (?:[ ]-u|--user)[ ]+["']?(?!\d+:\d)[\w.@-]{1,100}: | \bmysql\w*[ ][^\n]{0,100}?-p ) [^\s"']+
     """,
     _FLAGS,
 )
+_NAME = rf"(?:{SECRET_NAME}|パスワード|トークン|APIキー|密码|密碼|비밀번호)\w{{0,40}}"
+# What may stand between a secret's name and its value.
+_LINK = r"""
+      [\\"'`*\]]{0,4} [ \t]{0,20}                                      # The end of a quoted, bold or indexed name,
+      (?: :?[ ]?&?(?:str|string|optional|final|secretstr|bytes)[\w\[\]|. ]{0,20}(?==) )?        # its type,
+      (?: => | := | [:：] | =(?!=) ) (?:\*\*|__)? [ \t]{0,20}           # and a sign.
+    | ["']?,?\s{1,40}["']?value["']?:[ ]?                              # A list of names and values.
+    | >(?=[^<\s]+</) | [ ]\|[ ](?=\S+[ ]\|)                            # A tag, or a table's cell.
+    | [ ]{1,9}(?=["'][^\s"']+["']) | (?:[ ]is:?[ ]+|[ ]|は[ ]?)(?=[!-~]{0,40}\d[!-~]{0,40}[a-z]|[a-z]{3,40}\d)
+"""
 _LABELLED = re.compile(
     rf"""
     (?P<label>(?i:
-        (?P<name> (?:{SECRET_NAME}|パスワード|トークン|APIキー|密码|密碼|비밀번호)\w{{0,20}} )
-        [\\"'`*\]]{{0,4}} [ \t]{{0,20}}                          # The end of a quoted, bold or indexed name.
-        (?: :[ \t]?&?(?:str|string|optional|final|secretstr|bytes)[\w\[\]|. ]{{0,20}}(?==) )?  # Its type.
-        (?: => | := | (?:[:：]|=(?!=)|==(?=[ ]*["'])) ) (?:\*\*|__)? [ \t]{{0,20}}
-      | (?<=\(["'])\w{{0,40}}?{SECRET_NAME}["'],[ ]?(?=["'])    # A name and its value as two arguments.
-      | password[ ]+is:?[ ]+ | パスワードは[ ]?(?=[!-~])
+        (?P<name>{_NAME}) (?:{_LINK})
+      | (?<=\(["'])\w{{0,40}}?{SECRET_NAME}["'],[ ]?(?=["'])           # A name and its value as two arguments.
+      | password (?: [ ]is:?[ ]+ | [ ]?==[ ]?(?=["']) )
       | --(?:password|token|secret|api-key)[ ]+
     ))
-    (?: (?P<quoted> [bru]?(?P<quote>\\{{0,3}}["'`]) (?P<inside>.{{0,500}}?) (?<!\\)(?P=quote) )
+    (?: (?P<quoted> [bru]?(?P<quote>\"{{3}}|\\{{0,3}}["'`]) (?P<inside>.{{0,500}}?) (?<!\\)(?P=quote) )
       | (?P<bare> [^\s\u3000-\u9fff\uff00-\uffef]{{1,500}} | \S{{1,500}} ) )
     """,
     _FLAGS,
 )
-_PLACEHOLDER = re.compile(r"\$[A-Z_]+\b|\$[{(]|\{+ ?[\w.]+ ?\}|<[\w -]+>|%s|%\w+%|\[masked\]|[*.]{3}|$", re.ASCII)
+_PLACEHOLDER = re.compile(
+    r"(?:\$[A-Z_]+|\$[{(].*|\{+ ?[\w.]+ ?\}+|<[\w -]+>|%s|%\w+%|\[masked\]|[*.]{3,})?[\"'`,;)]*", re.ASCII
+)
 _CODE_OR_PROSE = re.compile(
     rf"""
-      (?:[A-Za-z_$][A-Za-z_]*(?:\??\.|::|->))+[A-Za-z_]+(?!\w)   # An attribute.
-    | [A-Za-z_][\w.]*[(\[] | [(\[{{]+(?:["']|[a-z_]*,?$)         # A call, an index or a collection.
-    | (?i: [a-z_$]*{SECRET_NAME}[a-z_]* )[,)]                    # An argument that passes one on.
+      [a-z_$][A-Za-z_]* (?:(?:\??\.|::|->)[A-Za-z_]+)+ (?:[(\[].*|[!,;:)\]}}]*)     # An attribute.
+    | (?:[a-z_]|[A-Z][a-z])[A-Za-z_.]* [(\[][^!@#%^]*                              # A call or an index.
+    | [(\[{{]+(?:["'].*|[a-z_.,()\[\]}}]*)                                       # A collection.
+    | (?i: [a-z_$]*{SECRET_NAME}[a-z_]* )[,)].*                                    # An argument that passes one on.
     | (?: [=>&|?*+-]* | (?i: str|string|bytes|int|number|bool|boolean|any|true|false|none|null|nil|undefined
-        | async|await|new|lambda|if|not|an?|the|your|this|optional|required|missing|invalid|wrong|incorrect|expired )
-      ) [,;:.)\]}}]*$
+        | async|await|new|lambda|if|not|return|raise|an?|the|your|this|in|stored|optional|required|missing|invalid
+        | wrong|incorrect|expired )
+      ) [,;:.)\]}}]*
     """,
     _FLAGS,
 )
-_COUNT = re.compile(r"-?[\d_]{1,7}\W*$")
+_NO_SECRET_KEY = re.compile(r"(?:sort|foreign|primary|partition|cache|group|public|id)$", re.IGNORECASE)
+_COUNT = re.compile(r"-?[\d_]{1,7}\W*")
 _BASE64 = re.compile(r"(?<![\w/+.-])[A-Za-z0-9+/]{40,}={0,2}", re.ASCII)
 _CHUNK = re.compile(r"[A-Za-z0-9_+-]{20,}={0,2}")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
@@ -91,15 +107,21 @@ def _mask_labelled(text: str) -> str:
 
 
 def _is_secret_value(match: re.Match[str]) -> bool:
-    if match["quoted"]:
-        return not _PLACEHOLDER.match(match["inside"])
-    name, value = (match["name"] or "password").lower(), match["bare"]
-    if _PLACEHOLDER.match(value) or value.lower().rstrip(";") == name.lstrip("_-"):
+    name = (match["name"] or "password").lower()
+    before = match.string[max(match.start() - 10, 0) : match.start()]
+    if name == "_key" and _NO_SECRET_KEY.search(before):
         return False
-    if _COUNT.match(value):  # As in `max_tokens=4096`.
-        return "token" not in name
+    if match["quoted"]:
+        return not _PLACEHOLDER.fullmatch(match["inside"])
+    value = match["bare"]
+    if _PLACEHOLDER.fullmatch(value) or value.lower().rstrip(";") == name.lstrip("_-"):
+        return False
+    if name == "pwd" and value.startswith("/"):  # The shell's working directory.
+        return False
+    if _COUNT.fullmatch(value):  # As in `max_tokens=4096`.
+        return not name.startswith(("tokens", "token_"))
     is_shell_variable = match["label"].isupper() and match["label"].endswith("=")
-    return is_shell_variable or not _CODE_OR_PROSE.match(value)
+    return is_shell_variable or not _CODE_OR_PROSE.fullmatch(value)
 
 
 def _mask_if_base64(match: re.Match[str]) -> str:

@@ -55,6 +55,7 @@ _CAUTIOUS: dict[str, Any] = {
     "no_probe": ("*",),
     "codex_risk_check_dry_run": True,
 }
+_WAYS_TO_SAY_NO = ("false", "0", "none", "off", "no", "never", "observe")
 
 
 @dataclass(frozen=True)
@@ -150,16 +151,27 @@ def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
 def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
     problems = []
     for name in [name for name in values if name not in Settings.model_fields]:
-        close = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1)
-        if not close:
-            advice = f"It is ignored. The settings are {', '.join(Settings.model_fields)}."
-        elif close[0] in _CAUTIOUS and close[0] not in values:
-            values[close[0]] = _CAUTIOUS[close[0]]
-            advice = f"Did you mean {close[0]}? {_meanwhile(close[0], values)}"
-        else:
-            advice = f"It is ignored. Did you mean {close[0]}?"
-        problems.append(f"{path} has an unknown setting, {name!r}. {advice}")
+        meant = _likely_meaning(name)
+        advice = f"Did you mean {meant}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
+        restrained = [meant] if meant in _CAUTIOUS else []
+        if (
+            not meant and str(values[name]).lower() in _WAYS_TO_SAY_NO
+        ):  # It turns something off, and we cannot tell what.
+            restrained = ["mode", "judge", "store_excerpts", "no_probe"]
+        restrained = [setting for setting in restrained if setting not in values]
+        values |= {setting: _CAUTIOUS[setting] for setting in restrained}
+        in_force = _meanwhile(restrained, values) if restrained else "It is ignored."
+        problems.append(f"{path} has an unknown setting, {name!r}. {advice} {in_force}")
     return problems
+
+
+def _likely_meaning(name: str) -> str:
+    """People also write a variable's name, a value, or the end of a long name."""
+    spellings = {variable.removeprefix("SPOTTER_").lower(): setting for setting, variable in VARIABLES.items()}
+    spellings |= {setting: setting for setting in Settings.model_fields}
+    spellings |= {"observe": "mode", "dry_run": "codex_risk_check_dry_run"}
+    close = difflib.get_close_matches(name.lower().removeprefix("spotter_"), spellings, n=1, cutoff=0.7)
+    return spellings[close[0]] if close else ""
 
 
 def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:
@@ -173,10 +185,11 @@ def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> lis
     for name, message in messages.items():
         values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
         cause = message.replace("a valid tuple", 'a list such as ["name"]')
-        problems.append(f"{origins[name]} is invalid: {cause}. {_meanwhile(name, values)}")
+        problems.append(f"{origins[name]} is invalid: {cause}. {_meanwhile([name], values)}")
     return problems
 
 
-def _meanwhile(name: str, values: dict[str, Any]) -> str:
-    effect = ", so no hint is shown" if name in ("mode", "holdout") else ""
-    return f"Until it is fixed, {name} = {json.dumps(values[name])} is in force{effect}."
+def _meanwhile(names: list[str], values: dict[str, Any]) -> str:
+    in_force = ", ".join(f"{name} = {json.dumps(values[name])}" for name in names)
+    effect = ", so no hint is shown" if "mode" in names or "holdout" in names else ""
+    return f"Until it is fixed, Spotter runs with {in_force}{effect}."

@@ -28,6 +28,7 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
     bare_codex.configure(
         box.server_table("my-docs", "get-page.v2", "hidden", extra='disabled_tools = ["hidden"]')
         + box.server_table("picky", "a", "b", "%PASSED", extra='enabled_tools = ["a", "yes"]\nenv_vars = ["PASSED"]')
+        + box.server_table("bent", {"name": "t", "description": "d", "inputSchema": {}}, protocol="2024-10-07")
         + box.server_table("off", "t", extra="enabled = false")
         + '[[skills.config]]\nname = "off-by-name"\nenabled = false\n'
         + f'[[skills.config]]\npath = "{user}/off-by-path/SKILL.md"\nenabled = false\n'
@@ -44,7 +45,7 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
         assert bare_codex.run("plugin", *command).returncode == 0
 
     box.cli("db", "refresh", "--host-agent", "codex", cwd=sub)
-    assert len(box.server_starts()) == 4
+    assert len(box.server_starts()) == 5
     ours = {tool["id"]: tool["description"] for tool in box.cli_json("db", "list", "--host-agent", "codex", cwd=sub)}
     with bare_codex.app_server() as app:
         skills = app.request("skills/list", {"cwds": [str(sub)]})["data"][0]["skills"]

@@ -31,6 +31,7 @@ def test_the_judge_and_the_probes_follow_the_hosts_flags(box, bare_codex, codex_
     box.configure()
     with CodexModels() as chosen:
         settings = [f'model_providers.mock.base_url="{chosen.base_url}"', "mcp_servers.off-for-now.enabled=false"]
+        settings += ['mcp_servers.ad-hoc.command="sh"', "mcp_servers.ad-hoc.enabled=false"]
         write(bare_codex.codex_home / "work.config.toml", "\n".join(settings))
         flags = ["-p", "work"] if how == "profile" else [word for setting in settings for word in ("-c", setting)]
         bare_codex.turn(WANTS_RELEASE, *flags)

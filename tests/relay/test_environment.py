@@ -40,7 +40,7 @@ def test_with_uv_two_racing_conversations_build_once(box):
 
 
 def test_a_failed_build_is_explained_once_and_never_used(box, plugin):
-    write(plugin / "mcp_server" / "requirements.txt", "anyio  # no hash, so the installer refuses it\n")
+    write(plugin / "mcp_server" / "requirements.txt", "not a requirement\n")
     with RelayClient(box, plugin, PIP_NO_INDEX="1") as relay:
         relay.prompt(WANTS_RELEASE)
         notice = wait_until(lambda: relay.prompt(WANTS_RELEASE), 120)["systemMessage"]

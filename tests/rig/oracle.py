@@ -8,7 +8,7 @@ from rig.run_claude import Claude
 
 def offered(claude: Claude, **env):
     """Every (kind, id) that the model was shown, with its description where the host gives one."""
-    events = claude.prompt("hello", SLASH_COMMAND_TOOL_CHAR_BUDGET="1000000", **env)
+    events = claude.prompt("hello", SLASH_COMMAND_TOOL_CHAR_BUDGET="1000000", MCP_CONNECTION_NONBLOCKING="0", **env)
     found = {("mcp", name): None for name in events[0]["tools"] if name.startswith("mcp__")}
     for row in claude.transcript(events[0]["session_id"]):
         attachment = row.get("attachment", {})

@@ -154,6 +154,7 @@ class Catalog:
                 deferred=not (server.always_loaded or tool.always_loaded),
             )
             for tool in probe.tools
+            if not (tool.is_untyped and server.drops_untyped_tools)
         ]
 
     def _seen(self) -> list[Tool]:

@@ -44,6 +44,7 @@ class Server:
     hold: str = ""
     """Why Spotter cannot probe it, though the host uses it."""
     messaging: bool = False
+    drops_untyped_tools: bool = False
 
     @cached_property
     def fingerprint(self) -> str:

@@ -4,8 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from spotter.catalog.disk import table
-from spotter.hosts.codex.config import settings_outside_projects
+from spotter.hosts.codex.config import servers_in_files
 from spotter.judge import codex_exec
 from spotter.judge.codex_exec import configured, features_off
 from spotter.judge.protocol import Answer
@@ -40,8 +39,7 @@ class CodexJudge:
                 f"model_reasoning_effort={json.dumps(self._effort)}",
                 f"model_instructions_file={json.dumps(str(role))}",
             )
-            servers = table(settings_outside_projects().get("mcp_servers"))
-            required = [("-m", self._model), *codex_exec.isolation(servers), *_NO_REACH]
+            required = [("-m", self._model), *codex_exec.isolation(servers_in_files()), *_NO_REACH]
             prompt = instructions + "\n\n" + document.replace("$", "\\u0024")  # `$name` would pull in that skill.
             return codex_exec.run_exec(required, chosen + _SMALL_REQUEST, schema, prompt, Path(empty), seconds)
 

@@ -16,6 +16,8 @@ class ListedTool(NamedTuple):
     name: str
     description: str
     always_loaded: bool = False
+    is_untyped: bool = False
+    """Its input is not declared as an object."""
 
 
 @dataclass(frozen=True)

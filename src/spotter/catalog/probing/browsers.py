@@ -27,6 +27,6 @@ def without_browser(connections: list[Connection], scratch: Path) -> list[Connec
 def _with_idle_openers(connection: Connection, openers: Path) -> Connection:
     path = {**connection.inherited_env, **connection.env}.get("PATH", os.defpath)
     inherited = {name: value for name, value in connection.inherited_env.items() if name not in _DESKTOP}
-    env = {name: value for name, value in connection.env.items() if name not in _DESKTOP}
-    env |= {"BROWSER": str(openers / "www-browser"), "PATH": f"{openers}{os.pathsep}{path}"}
+    # A display in the server's own entry is one that it needs.
+    env = {**connection.env, "BROWSER": str(openers / "www-browser"), "PATH": f"{openers}{os.pathsep}{path}"}
     return replace(connection, env=env, inherited_env=inherited)

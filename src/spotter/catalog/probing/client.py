@@ -14,7 +14,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from spotter.catalog.disk import strings, table
 from spotter.catalog.probing.http import http_streams
-from spotter.catalog.probing.lenience import keep_what_we_read
+from spotter.catalog.probing.lenience import IS_UNTYPED, keep_what_we_read
 from spotter.catalog.probing.limits import OUTPUT_BYTES, OutputMeter
 from spotter.catalog.probing.stdio import stdio_streams
 from spotter.catalog.sources import Connection
@@ -100,9 +100,8 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
             meta = tool.meta or {}
             if "model" in strings(table(meta.get("ui")).get("visibility", "model")):
                 description = _storable(tool.description or "", connection)
-                tools[tool.name] = ListedTool(
-                    valid_unicode(tool.name), description, meta.get("anthropic/alwaysLoad") is True
-                )
+                is_always_loaded = meta.get("anthropic/alwaysLoad") is True
+                tools[tool.name] = ListedTool(valid_unicode(tool.name), description, is_always_loaded, meta[IS_UNTYPED])
         if not page.next_cursor or page.next_cursor in cursors:
             break
         cursors.append(page.next_cursor)

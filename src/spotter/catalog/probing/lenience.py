@@ -7,6 +7,8 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, OLDEST_SUPPORTED_VERS
 
 from spotter.catalog.disk import table, tables
 
+IS_UNTYPED = "spotter/isUntyped"
+
 
 async def keep_what_we_read(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
     result = await call_next(message)
@@ -37,7 +39,7 @@ def _page(result: dict[str, Any]) -> dict[str, Any]:
         {
             "name": tool["name"],
             "description": _text(tool.get("description")),
-            "_meta": table(tool.get("_meta")),
+            "_meta": table(tool.get("_meta")) | {IS_UNTYPED: table(tool.get("inputSchema")).get("type") != "object"},
             "inputSchema": {"type": "object"},
         }
         for tool in tables(result["tools"])

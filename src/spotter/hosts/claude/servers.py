@@ -116,6 +116,7 @@ def _server(declared: _Declared, config: Config) -> Server | None:
         always_loaded=entry.always_load is True or config.environment.get("ENABLE_TOOL_SEARCH") in ("false", "0"),
         hold=_hold(entry, connection),
         messaging=bool(declared.plugin and declared.plugin.is_messaging),
+        drops_untyped_tools=True,
     )
 
 

@@ -32,14 +32,17 @@ def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
         return {}
 
 
-def settings_outside_projects() -> dict[str, Any]:
-    """A file that cannot be read is left for Codex itself to report."""
+def servers_in_files() -> list[str]:
+    """Those that a Codex with our host's profile, but none of its other flags, starts outside any project."""
     disk = Disk()
-    return _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
+    layers = [*_layers_below_projects(disk), _managed_layer(disk)]
+    return list(table(_merged(layers).get("mcp_servers")))
 
 
 def custom_provider() -> dict[str, Any]:
-    settings = settings_outside_projects()
+    """A file that cannot be read is left for Codex itself to report."""
+    disk = Disk()
+    settings = _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
     return table(table(settings.get("model_providers")).get(str(settings.get("model_provider"))))
 
 
@@ -103,8 +106,12 @@ def _layers_below_projects(disk: Disk) -> list[Layer]:
 
 def _layers_above_projects(disk: Disk) -> list[Layer]:
     flags = [Layer(codex_home() / "config.toml", _parse_override(text)) for text in current_launch().overrides]
-    managed = SYSTEM_DIR / "managed_config.toml"
-    return [*flags, Layer(managed, read_toml(disk, managed))]
+    return [*flags, _managed_layer(disk)]
+
+
+def _managed_layer(disk: Disk) -> Layer:
+    file = SYSTEM_DIR / "managed_config.toml"
+    return Layer(file, read_toml(disk, file))
 
 
 def _parse_override(text: str) -> dict[str, Any]:
