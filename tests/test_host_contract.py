@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rig.sandbox import REPO, write
 from spotter.events import Call, Event, Reply
 from spotter.features.audit import wording
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, prompts
 from spotter.model import Tool
 
 pytestmark = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
@@ -49,11 +49,18 @@ def hook_inputs(host):
     return {event: groups[0]["hooks"][0]["input"] for event, groups in hooks.items()}
 
 
-def test_every_registered_hook_gives_an_event(box, host):
-    for event, fields in hook_inputs(host).items():
-        payload = dict.fromkeys(fields, "x") | {"event": event, "cwd": str(box.project)}
-        thread = {"meta": {"threadId": "agent"}} if event == "SubagentStart" else {}
-        assert isinstance(host.parse(payload | thread), Event), event
+def events_of(box, host):
+    """What each hook gives for the sample payloads in `tests/samples`."""
+    samples = json.loads((REPO / "tests" / "samples" / f"{host.name}-hooks.json").read_bytes())
+    assert samples.keys() == hook_inputs(host).keys()
+    for name, sample in samples.items():
+        payload = dict.fromkeys(hook_inputs(host)[name], "x") | {"event": name, "cwd": str(box.project)}
+        yield host.parse(payload | sample.get("input", {})), sample
+
+
+def test_every_registered_hook_gives_its_event(box, host):
+    for event, sample in events_of(box, host):
+        assert type(event).__name__ == sample["event"]
 
 
 @given(data=st.data())
@@ -64,16 +71,27 @@ def test_any_hook_input_gives_an_event_or_nothing(box, host, data):
 
 
 @pytest.mark.parametrize("reply", [Reply(), Reply(notices=("fault",)), Reply("hint 設定", ("line",))])
-def test_each_reply_fits_its_events_schema(host, reply):
-    for event in hook_inputs(host):
-        text = host.render({"event": event}, reply)
-        output = json.loads(text or "{}")
-        blocks = host.name == "codex" and event == "Stop"
-        context_keys = {"decision", "reason"} if blocks else {"hookSpecificOutput"}
+def test_each_reply_has_only_the_keys_that_its_hook_allows(box, host, reply):
+    for event, sample in events_of(box, host):
+        text = host.render(event, reply)
+        expected = set(sample["context_keys"] if reply.context else ())
+        expected |= set(sample["notice_keys"] if reply.notices else ())
         assert text.isascii()
-        assert set(output) == (context_keys if reply.context else set()) | (
-            {"systemMessage"} if reply.notices else set()
-        )
+        assert set(json.loads(text or "{}")) == expected
+
+
+def test_spotters_own_commands_and_tools_are_recognised(host):
+    assert prompts.own_command(f"{host.spell_own_command('mute')}  x\n") == ("mute", "x")
+    assert f"{host.own_tool_prefix}status" in host.how_to_call_own("status")
+
+
+def test_a_request_that_starts_with_a_path_is_no_command(host):
+    for prompt in ("/orders takes 4 seconds, find out why", "/tmp is full", "/etc/hosts", "$HOME is wrong"):
+        assert host.typed_command(prompt, lambda name: False) == ""
+
+
+def test_a_host_that_is_not_installed_has_no_binary(host):
+    assert host.find_binary() is None
 
 
 @pytest.mark.parametrize("kind", ["mcp", "skill", "agent"])

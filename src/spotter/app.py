@@ -41,7 +41,7 @@ class App:
             self.failures.report(error)
         if not event.is_heard or deadline.has_passed:
             return ""
-        return self.host.render(payload, reply + Reply(notices=self.failures.take()))
+        return self.host.render(event, reply + Reply(notices=self.failures.take()))
 
     def _run_features(self, event: Event, deadline: Deadline) -> Reply:
         self._latest_folder = event.folder

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from spotter.hosts.prompts import OwnCommand
 from spotter.store import notices
 from spotter.store.database import Database
 from spotter.support.failures import Failures
@@ -26,7 +27,7 @@ class Conversation:
         self.lock = threading.RLock()
         self._states: dict[type, Any] = {}
         self._failures = Failures(home)
-        self._latest_command = ("", "")
+        self._latest_command: tuple[str, OwnCommand] | None = None
 
     def state(self, kind: type[State]) -> State:
         """What one feature keeps about this conversation: an instance of `kind`, made on first use."""
@@ -36,10 +37,10 @@ class Conversation:
             state: State = self._states[kind]
             return state
 
-    def is_new_command(self, turn_key: str, command: str) -> bool:
+    def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
         """A host may announce one typed command twice, in either order."""
         with self.lock:
-            before, self._latest_command = self._latest_command, (turn_key, command.strip())
+            before, self._latest_command = self._latest_command, (turn_key, command)
             return not turn_key or before != self._latest_command
 
     @contextmanager

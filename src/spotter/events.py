@@ -1,20 +1,23 @@
 """What a host tells Spotter, and what Spotter answers, in words that fit every host."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from spotter.model import Kind
 from spotter.text import FROM_SPOTTER
 
 Payload = Mapping[str, object]
 """A hook's input as the host sent it. Only that host's adapter reads it."""
-OutcomeState = Literal["succeeded", "failed", "unknown"]
+CallKind = Literal["shell", "mcp", "read", "other"]
+CallState = Literal["succeeded", "failed", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
+    hook_name: str
+    """The host's own name for the hook, which its answer repeats."""
     conversation: str
     folder: Path
     transcript: Path | None = None
@@ -47,22 +50,22 @@ class Call:
     name: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class ToolsCalled(Event):
-    calls: tuple[Call, ...]
-    reports: tuple[dict[str, Any], ...] = ()
-    """As the host sent them. `Host.outcomes` reads them, only if something asks."""
-
-
 @dataclass(frozen=True)
-class Outcome:
+class CallResult:
     id: str
     tool: str
-    kind: Literal["shell", "mcp", "read", "other"]
+    kind: CallKind
     action: str
     """The command, or the tool with its arguments."""
     output: str
-    state: OutcomeState
+    state: CallState
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolsCalled(Event):
+    calls: tuple[Call, ...]
+    read_results: Callable[[], list[CallResult]] = list
+    """How the latest calls ended. That may read a transcript, and some may have been given before."""
 
 
 @dataclass(frozen=True, kw_only=True)

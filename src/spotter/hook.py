@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Protocol
 
-from spotter import prompts
 from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply
+from spotter.hosts import prompts
+from spotter.hosts.prompts import OwnCommand
 from spotter.model import Exchange, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
@@ -42,15 +43,15 @@ class Hook:
         return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
 
     @cached_property
-    def own_command(self) -> str:
+    def own_command(self) -> OwnCommand | None:
         """The one of Spotter's commands that this hook is to carry out."""
         event = self.event
         if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
-            return ""
-        command = event.prompt[:400]
-        if prompts.is_own_command(command) and self.conversation.is_new_command(event.turn_key, command):
+            return None
+        command = prompts.own_command(event.prompt)
+        if command and self.conversation.is_new_command(event.turn_key, command):
             return command
-        return ""
+        return None
 
     @property
     def is_paused(self) -> bool:

@@ -67,10 +67,6 @@ class Usage:
     cost_usd: float | None = None
 
 
-def is_own_tool(tool_id: str) -> bool:
-    return tool_id.startswith(("mcp__plugin_spotter_spotter__", "mcp__spotter__"))
-
-
 def project_root(folder: Path) -> Path:
     """The checkout that holds `folder`, or the folder itself outside one."""
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)

@@ -1,15 +1,16 @@
 """One project on one host. Hooks, the MCP tools and the CLI all work through it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
+from spotter.events import Call
 from spotter.hosts.base import Host
 from spotter.judge import choose_judge
 from spotter.judge.protocol import Judge
-from spotter.model import project_root
+from spotter.model import Tool, project_root
 from spotter.rank.live import LiveIndex
 from spotter.rank.shared_model import SharedModel
 from spotter.settings import Settings, load_settings
@@ -42,6 +43,14 @@ class Project:
     def rules(self) -> list[Rule]:
         """The mutes and pauses in force."""
         return rules.in_force(self.db, self.root)
+
+    def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
+        """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""
+
+        def is_installed(name: str) -> bool:
+            return self.catalog.has_command(name) or self.host.resolve(Call("skill", name), tools) is not None
+
+        return self.host.typed_command(prompt, is_installed)
 
     def judge(self, choice: str | None = None) -> Judge | None:
         return choose_judge(self.settings, self.host.own_judge, choice)

@@ -8,6 +8,7 @@ from rig.chat import Chat
 from rig.examples import ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
 from rig.sdk_client import with_client
+from spotter.hosts import HOSTS
 
 pytestmark = pytest.mark.usefixtures("stocked")
 PREFIX = "mcp__plugin_spotter_spotter__"
@@ -106,3 +107,15 @@ def test_the_catalog_doctor_can_read_the_lint_results(box, claude, models):
     with Chat(claude, "--allowedTools", "Agent," + PREFIX.rstrip("_")) as chat:
         chat.send(ORDINARY)
     assert "cannot be told from the skill twin" in seen[0]["tools"][0]["flaws"][0]
+
+
+def test_a_command_is_what_the_host_takes_for_one(box, claude):
+    box.configure(judge="none")
+    box.add_skill("ship", "Ships it", extra="disable-model-invocation: true\n")
+    for prompt in ("/run the app", "/ship version 2", "/orders takes 4 seconds, find out why"):
+        events = claude.prompt(prompt)
+    audits = box.rows("SELECT detail FROM audits WHERE stage = 'user_input'")
+    assert [audit["detail"] == "a typed command" for audit in audits] == [True, True, False]
+    added = {"ship", *(tool["id"] for tool in box.cli_json("db", "list"))}
+    built_in = {name for name in events[0]["skills"] if name not in added and ":" not in name}
+    assert built_in <= set(HOSTS["claude"].built_in_commands)

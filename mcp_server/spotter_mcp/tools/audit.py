@@ -77,7 +77,7 @@ class Tools:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
         request, index = Request(prompt, reply), project.index.get(project.catalog.snapshot().tools)
-        result = audit_once(request, index, project.judge() if judge else None, project.settings)
+        result = audit_once(request, index, project.judge() if judge else None, project)
         return AuditResult(
             **explain(request, result, index).model_dump(),
             advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],

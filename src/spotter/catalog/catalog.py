@@ -77,6 +77,10 @@ class Catalog:
         """For hooks that fire on every tool call."""
         return self._snapshot or self.snapshot_from_files()
 
+    def has_command(self, name: str) -> bool:
+        offered = self._offered or Offered()
+        return name in offered.skills or name in self.last_snapshot().discovery.commands
+
     def reconcile(self, offered: Offered | None) -> None:
         """Take the transcript's word, and remember the tools that are known from nowhere else."""
         with self._lock:

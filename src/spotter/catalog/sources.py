@@ -96,6 +96,8 @@ class Discovery:
     """Skills and agents."""
     conditional: list[Tool] = field(default_factory=list)
     """Skills that count only once the transcript lists them."""
+    commands: frozenset[str] = frozenset()
+    """Every name that the user can type as a command, even if the model may not use it."""
     servers: list[Server] = field(default_factory=list)
     idle_servers: list[IdleServer] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)

@@ -53,7 +53,7 @@ class AuditSession:
             print(json.dumps(output), flush=True)
 
     def audit(self, request: Request) -> Result:
-        result = audit_once(request, self._index, self._judge, self._project.settings)
+        result = audit_once(request, self._index, self._judge, self._project)
         if error := result.judge_error:
             self.has_failed |= self._judge_is_required
             if error.failure not in self._warned:

@@ -69,7 +69,7 @@ def _run(project: Project, pairs: Sequence[tuple[LabelledCase, Index]], judge: J
     results: list[Result] = []
     print(f"Auditing {len(pairs)} cases{f', one {judge.name} call each' if judge else ''}...", file=sys.stderr)
     for case, index in track(pairs, "", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()):
-        results.append(result := audit_once(case.request(), index, judge, project.settings))
+        results.append(result := audit_once(case.request(), index, judge, project))
         if not sys.stderr.isatty() and len(results) % max(len(pairs) // 4, 10) == 0:
             print(f"{len(results)}/{len(pairs)}", file=sys.stderr)
         if result.judge_error:

@@ -52,9 +52,10 @@ def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder:
 
 
 def _present_hosts() -> "dict[str, Installer]":
+    from spotter.hosts import HOSTS
     from spotter.hosts.installers import INSTALLERS
 
-    if hosts := {name: installer for name, installer in INSTALLERS.items() if installer.is_present()}:
+    if hosts := {name: installer for name, installer in INSTALLERS.items() if HOSTS[name].find_binary()}:
         return hosts
     raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in INSTALLERS)} on PATH.")
 

@@ -1,16 +1,20 @@
-"""All that the core needs from a host."""
+"""All that the core needs from a host. Only the abstract methods are required: the audit works with those alone."""
 
+import json
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from spotter.catalog.sources import Discoverer, Offered
-from spotter.entries import Entry
-from spotter.events import Call, Event, Outcome, Reply, ToolsCalled
+from spotter.catalog.disk import Disk
+from spotter.catalog.sources import Discovery, Offered, Server
+from spotter.events import Call, Event, Payload, Reply
+from spotter.hosts.entries import Entry
 from spotter.model import Exchange, Tool
 
 
-class Sighting(NamedTuple):
+class LastSeen(NamedTuple):
     """When a conversation was last seen, and what `Host.window` last said of it."""
 
     at: float
@@ -23,54 +27,111 @@ class Listing(Protocol):
         ...
 
 
-class Host(Discoverer, Protocol):
+class Host(ABC):
+    name: str
     own_judge: str
+    """What `judge = "auto"` means here."""
+    own_tool_prefix = "mcp__spotter__"
+    """What it puts before the names of Spotter's MCP tools."""
+    command_prefix = "/"
+    built_in_commands: Collection[str] = ()
+    """Those that reach the prompt's hook."""
+
+    # The program and its catalog
+
+    @abstractmethod
+    def find_binary(self) -> str | None: ...
+
+    @abstractmethod
+    def discover(self, folder: Path, disk: Disk) -> Discovery: ...
+
+    def mcp_tool_id(self, server: Server, tool_name: str) -> str:
+        return server.id_prefix + tool_name
 
     def startup_folder(self) -> Path | None:
         """The project, if it is known before the first hook."""
-        ...
+        return None
 
-    def parse(self, payload: Mapping[str, object]) -> Event | None: ...
+    # Hooks
 
-    def render(self, payload: Mapping[str, object], reply: Reply) -> str: ...
+    @abstractmethod
+    def parse(self, payload: Payload) -> Event | None:
+        """None for anything that is not understood."""
+
+    def render(self, event: Event, reply: Reply) -> str:
+        output = self.context_output(event, reply.context) if reply.context else {}
+        if reply.notices:
+            output["systemMessage"] = "\n".join(reply.notices)
+        return json.dumps(output) if output else ""
+
+    def context_output(self, event: Event, context: str) -> dict[str, object]:
+        return {"hookSpecificOutput": {"hookEventName": event.hook_name, "additionalContext": context}}
 
     def context_size(self, text: str) -> int:
         """In the units of the host's limit on a hook's context."""
-        ...
+        return len(text.encode("utf-8", "replace"))
 
-    def outcomes(self, event: ToolsCalled) -> list[Outcome]:
-        """How the latest calls ended. Some may have been given before."""
-        ...
+    # Commands and calls
 
-    def own_tool(self, name: str) -> str:
-        """How to call one of Spotter's MCP tools."""
-        ...
+    def typed_command(self, prompt: str, is_installed: Callable[[str], bool]) -> str:
+        """The command that this prompt runs, if any. "/orders is slow" only starts like one."""
+        match = re.match(rf"\s*{re.escape(self.command_prefix)}([^\s/]+)(?:\s*$|\s+(?=(\S)))", prompt)
+        if not match:
+            return ""
+        name, is_alone = match[1], match[2] is None
+        has_owner = re.match(r"[\w-]+:[\w-]|mcp__", name)
+        return name if is_alone or has_owner or name in self.built_in_commands or is_installed(name) else ""
 
-    def how_to_call(self, tool: Tool) -> str: ...
+    def spell_own_command(self, name: str) -> str:
+        return f"{self.command_prefix}spotter:{name}"
 
-    def resolve(self, call: Call, tools: Sequence[Tool]) -> Tool | None: ...
+    @abstractmethod
+    def how_to_call(self, tool: Tool) -> str:
+        """In words for the agent."""
 
-    def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]: ...
+    def how_to_call_own(self, name: str) -> str:
+        return self.how_to_call(Tool(self.own_tool_prefix + name, "mcp", name, "", deferred=True))
 
-    def listing(self, transcript: Path) -> Listing | None: ...
+    def resolve(self, call: Call, tools: Sequence[Tool]) -> Tool | None:
+        return next((tool for tool in tools if (tool.kind, tool.id) == (call.kind, call.name)), None)
+
+    def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
+        """Which tools a sub-agent may be pointed at."""
+        return lambda tool: False
+
+    # Transcripts
+
+    def listing(self, transcript: Path) -> Listing | None:
+        return None
 
     def exchanges(self, transcript: Path, end: int) -> list[Exchange]:
         """The last few turns within the first `end` bytes, oldest first."""
-        ...
-
-    def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]: ...
-
-    def window(self, conversation: str) -> str:
-        """Where it is open, if `predecessor` needs that and the host can tell now."""
-        ...
-
-    def predecessor(self, conversation: str, nearby: Mapping[str, Sighting], ruled_out: Collection[str]) -> str | None:
-        """Which of this project's conversations a cleared one replaced, if another relay served that.
-
-        Empty if none of them, and None if that is not known yet.
-        """
-        ...
+        return []
 
     def agent_task(self, event: Event) -> str:
         """What the sub-agent that sent `event` was asked, once its transcript exists."""
-        ...
+        return ""
+
+    def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]:
+        """What one line adds to the handoff's archive."""
+        return ()
+
+    # Windows, for a host in which a cleared conversation gets a new relay
+
+    def window(self, conversation: str) -> str:
+        """Where it is open, if `predecessor` needs that and the host can tell now."""
+        return ""
+
+    def predecessor(self, conversation: str, nearby: Mapping[str, LastSeen], ruled_out: Collection[str]) -> str | None:
+        """Which of this project's conversations a cleared one replaced. Empty if none, and None if not known yet."""
+        return ""
+
+
+def text_field(payload: Payload, key: str) -> str:
+    value = payload.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def path_field(payload: Payload, key: str) -> Path | None:
+    text = text_field(payload, key)
+    return Path(text) if text else None

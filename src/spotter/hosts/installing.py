@@ -32,8 +32,6 @@ class Check:
 class Installer(Protocol):
     title: str
 
-    def is_present(self) -> bool: ...
-
     def install(self, home: Path, folder: Path, user: bool) -> str:
         """Return what happened, and what the user still has to do."""
         ...

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import tables
+from spotter.hosts.prompts import is_machine_text
 from spotter.model import Exchange
-from spotter.prompts import is_machine_text
 from spotter.text import head_and_tail
 
 EXCHANGES = 3

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from spotter import prompts
 from spotter.events import (
     AgentRequested,
     AgentStarted,
@@ -19,6 +18,7 @@ from spotter.features.audit.pacing import Pacing
 from spotter.features.audit.running import AuditRun
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
+from spotter.hosts import prompts
 from spotter.model import Request
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
@@ -136,7 +136,7 @@ def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
     """The new turn, and whether the one before it left something open."""
     delivery, left_open = Delivery(hook), False
     calls = event.calls
-    if command := prompts.typed_command(event.prompt):
+    if command := hook.project.typed_command(event.prompt):
         calls = (*calls, Call("skill", command))
     labels = turn_keeping.labels_of(hook, calls)
     with hook.db.transaction():

@@ -7,8 +7,8 @@ from spotter.features.audit.decision import advice_after_judge, advice_before_ju
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.judge.protocol import Judge, JudgeError
 from spotter.model import Advice, Request
+from spotter.project import Project
 from spotter.rank.index import Index
-from spotter.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,16 @@ class Result:
     judge_error: JudgeError | None = None
 
 
-def audit_once(request: Request, index: Index, judge: Judge | None, settings: Settings) -> Result:
+def audit_once(request: Request, index: Index, judge: Judge | None, project: Project) -> Result:
+    settings = project.settings
     started = time.perf_counter()
-    plan = plan_audit(request, index, left_open=bool(request.earlier), short_reply_chars=settings.short_reply_chars)
+    plan = plan_audit(
+        request,
+        index,
+        left_open=bool(request.earlier),
+        is_command=bool(project.typed_command(request.prompt, index.tools)),
+        short_reply_chars=settings.short_reply_chars,
+    )
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":
         return Result(plan, plan.advice, local_ms)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from spotter import prompts
 from spotter.features.audit.wording import is_nameable
+from spotter.hosts import prompts
 from spotter.model import Advice, Request, Route, Tool
 from spotter.rank.index import SHORTLIST, Index, Match
 from spotter.rank.needs import NEEDS
@@ -31,12 +31,13 @@ def plan_audit(
     index: Index,
     *,
     left_open: bool = False,
+    is_command: bool = False,
     short_reply_chars: int = 0,
     allowed: Callable[[Tool], bool] = lambda tool: True,
 ) -> Plan:
     if not index.tools:
         return Plan("skip", "the catalog is empty")
-    if request.reply is None and (why := _nothing_to_audit(request.prompt, left_open)):
+    if request.reply is None and (why := _nothing_to_audit(request.prompt, left_open, is_command)):
         return Plan("skip", why)
 
     def eligible(tool: Tool) -> bool:
@@ -84,10 +85,10 @@ def _for_a_reply(shortlist: list[Match]) -> list[Match]:
     return [match for match in shortlist if match in kept]
 
 
-def _nothing_to_audit(prompt: str, left_open: bool) -> str:
+def _nothing_to_audit(prompt: str, left_open: bool, is_command: bool) -> str:
     if prompts.is_machine_text(prompt):
         return "machine text"
-    if prompts.typed_command(prompt) or prompts.is_own_command(prompt):
+    if is_command or prompts.own_command(prompt):
         return "a typed command"
     if prompts.is_bare_follow_up(prompt) and not left_open:
         return "a bare follow-up with nothing left open"

@@ -82,6 +82,7 @@ class AuditRun:
             self._request,
             index,
             left_open=left_open,
+            is_command=bool(hook.project.typed_command(self._request.prompt)),
             short_reply_chars=hook.settings.short_reply_chars,
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
         )

@@ -1,9 +1,9 @@
 """Which turn an event belongs to, and what was used in it. Call these in a transaction."""
 
-from spotter import prompts
 from spotter.events import Call
 from spotter.features.audit.delivery import Delivery
 from spotter.hook import Hook
+from spotter.hosts import prompts
 from spotter.store import findings, turns
 from spotter.store.turns import Turn
 

@@ -1,9 +1,7 @@
 """`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
 
-import re
 from typing import NamedTuple
 
-from spotter import prompts
 from spotter.errors import SpotterError
 from spotter.events import Reply
 from spotter.features.controls import actions
@@ -13,7 +11,6 @@ from spotter.store import findings
 from spotter.support.budget import Budget
 from spotter.text import clip, one_line
 
-_COMMAND = re.compile(r"\s*[/$]spotter:(mute|pause)(?:\s+(.{0,200}?))?\s*")
 _EVERYWHERE = ("everywhere", "--everywhere")
 
 
@@ -28,14 +25,14 @@ class Controls(Feature):
     job = "a command"
 
     def handle(self, hook: Hook, budget: Budget) -> Reply:
-        if prompts.handoff_command(hook.own_command) and not hook.settings.handoff:
+        command = hook.own_command
+        if command and command.name == "handoff" and not hook.settings.handoff:
             return Reply.for_both(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
-        match = _COMMAND.fullmatch(hook.own_command)
-        if not match:
+        if not command or command.name not in ("mute", "pause"):
             return Reply()
-        carry_out = _mute if match[1] == "mute" else _pause
+        carry_out = _mute if command.name == "mute" else _pause
         try:
-            result = carry_out(hook, _parse(match[2] or ""))
+            result = carry_out(hook, _parse(command.argument))
         except SpotterError as error:
             result = f"Nothing was changed. {error}"
         return Reply.for_both(clip(one_line(result), 400))

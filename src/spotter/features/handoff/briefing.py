@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from spotter import prompts
-from spotter.entries import Role
 from spotter.features.handoff import dialogue
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.features.handoff.dialogue import Turn
+from spotter.hosts import prompts
 from spotter.hosts.base import Host
+from spotter.hosts.entries import Role
 from spotter.store.database import Database
 from spotter.support.budget import Budget
 from spotter.text import FROM_SPOTTER, clip, count, one_line, quoted
@@ -81,8 +81,8 @@ def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], un
 def _how_to_fetch(host: Host) -> str:
     return (
         "Earlier turns and their full tool output are archived. "
-        f"To list or search them: {host.own_tool('archive_search')}. "
-        f"To read a turn or a call by its number: {host.own_tool('archive_read')}."
+        f"To list or search them: {host.how_to_call_own('archive_search')}. "
+        f"To read a turn or a call by its number: {host.how_to_call_own('archive_read')}."
     )
 
 

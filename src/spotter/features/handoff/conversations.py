@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from spotter.events import Event
-from spotter.hosts.base import Host, Sighting
+from spotter.hosts.base import Host, LastSeen
 from spotter.store.database import Database, Value
 
 OFFER_SECONDS = 3600
@@ -128,12 +128,12 @@ def _was_just_cleared(conversation: ArchivedConversation) -> bool:
     return conversation.cleared_at > time.time() - JUST_CLEARED_SECONDS
 
 
-def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, Sighting]:
+def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, LastSeen]:
     """With times that follow the true order, whatever the clock did."""
     found, at = {}, time.time()
     for conversation in latest_first:
         at = min(conversation.seen_at, at - 0.001)
-        found[conversation.key] = Sighting(at, conversation.window_id)
+        found[conversation.key] = LastSeen(at, conversation.window_id)
     return found
 
 

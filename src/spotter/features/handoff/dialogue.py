@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from spotter import prompts
-from spotter.entries import Role
 from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.hosts import prompts
+from spotter.hosts.entries import Role
 from spotter.store.database import Database
 
 
@@ -39,7 +39,7 @@ def standing(archive: Database, lineage: Sequence[ArchivedConversation], oldest_
     numbers = [row[0] for c, end in zip(lineage, ends, strict=False) for row in archive.query(sql, c.id, end)]
     for number in reversed(numbers) if oldest_first else numbers:
         found = turn(archive, number)
-        if found.messages and not prompts.is_own_command(found.messages[0][1]):
+        if found.messages and not prompts.own_command(found.messages[0][1]):
             yield found
 
 

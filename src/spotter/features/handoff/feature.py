@@ -4,7 +4,6 @@ import threading
 import time
 from functools import partial
 
-from spotter import prompts
 from spotter.errors import SpotterError
 from spotter.events import (
     AgentStarted,
@@ -22,6 +21,7 @@ from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.features.handoff.handing_over import Handover
 from spotter.features.handoff.state import HandoffState
 from spotter.hook import Feature, Hook
+from spotter.hosts import prompts
 from spotter.project import Project
 from spotter.store.database import Database
 from spotter.support.budget import Budget
@@ -59,16 +59,15 @@ class Handoff(Feature):
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
         own = _file_event(hook, archive, state)
-        if typed := prompts.handoff_command(hook.own_command):
+        if hook.own_command and hook.own_command.name == "handoff":
             handover.catch_up(conversations.latest(archive, own.host, own.project))
-            result = _run_command(archive, own, typed)
+            result = _run_command(hook, archive, own, hook.own_command.argument)
             state.owed_since = None
             return Reply.for_both(result) if result else handover.brief(own, was_asked_for=True)
         match event:
-            case PromptSubmitted() if prompts.typed_command(event.prompt[:100]) == "handoff":
-                state.owed_since = (
-                    state.owed_since or time.monotonic()
-                )  # Ours if its expansion follows. It may say "off".
+            case PromptSubmitted() if hook.project.typed_command(event.prompt) == "handoff":
+                # It is ours if its expansion follows, and that may say "off". So any briefing waits.
+                state.owed_since = state.owed_since or time.monotonic()
             case PromptSubmitted():
                 _note_prompt(hook, archive, own, event.prompt, handover)
                 return handover.brief(own)
@@ -116,9 +115,9 @@ def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedC
     return own
 
 
-def _run_command(archive: Database, own: ArchivedConversation, typed: tuple[str, str]) -> str:
+def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argument: str) -> str:
     try:
-        return command.run(archive, own, *typed)
+        return command.run(archive, own, hook.host.spell_own_command("handoff"), argument)
     except SpotterError as error:
         return f"Nothing was changed. {error}"
 
@@ -128,7 +127,7 @@ def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, promp
     state = hook.conversation.state(HandoffState)
     if not prompts.is_machine_text(prompt):
         state.latest_prompt = prompt
-    if not own.was_prompted and not prompts.is_own_command(prompt):
+    if not own.was_prompted and not prompts.own_command(prompt):
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or hook.exchanges)
         if is_new and (offered := conversations.take_offer(archive, own)):

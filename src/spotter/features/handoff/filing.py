@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.features.handoff import conversations, dialogue
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.hosts.base import Host
+from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.store.database import Database
 
 BATCH_BYTES = 1024 * 1024

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from spotter.events import Outcome
+from spotter.events import CallResult
 
 _SEPARATORS = frozenset("&|;()\n")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -20,18 +20,18 @@ _CHANGES_SOMETHING = re.compile(r">(?!&|\s*/dev/null)|\bsed\b.{0,40} -i|\b(?:exp
 Aim = frozenset[tuple[str, ...]]
 
 
-def only_looks(outcome: Outcome) -> bool:
-    if outcome.kind != "shell":
-        return outcome.kind == "read"
-    return not aim_of(outcome) and not _CHANGES_SOMETHING.search(outcome.action[:4000])
+def only_looks(result: CallResult) -> bool:
+    if result.kind != "shell":
+        return result.kind == "read"
+    return not aim_of(result) and not _CHANGES_SOMETHING.search(result.action[:4000])
 
 
-def aim_of(outcome: Outcome) -> Aim:
+def aim_of(result: CallResult) -> Aim:
     """Each program that it runs, with its first two arguments."""
-    if outcome.kind != "shell":
-        return frozenset({(outcome.tool,)} if outcome.kind == "mcp" else ())
+    if result.kind != "shell":
+        return frozenset({(result.tool,)} if result.kind == "mcp" else ())
     aims = set()
-    for words in _commands(outcome.action):
+    for words in _commands(result.action):
         while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
             words.pop(0)
         if words and words[0] not in _CHORES and _ONLY_ASKS.isdisjoint(words):

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import replace
 
-from spotter.events import Outcome
+from spotter.events import CallResult
 from spotter.features.notes.aims import aim_of
 from spotter.features.notes.matcher import TEXT_CHARS
 from spotter.features.notes.struggle import Struggles
@@ -23,7 +23,7 @@ class SeenCalls:
     def expect_failure(self, call_id: str) -> None:
         self._remember(call_id, is_handled=False)
 
-    def take_new(self, results: list[Outcome]) -> list[Outcome]:
+    def take_new(self, results: list[CallResult]) -> list[CallResult]:
         """A host may report a call more than once."""
         fresh = []
         for result in results:
@@ -48,14 +48,14 @@ class SeenCalls:
             self._is_handled.popitem(last=False)
 
 
-def _read_closely(result: Outcome, was_announced: bool) -> Outcome:
+def _read_closely(result: CallResult, was_announced: bool) -> CallResult:
     result = replace(result, output=plain(head_and_tail(result.output, TEXT_CHARS)))
     if was_announced or _hides_a_failure(result):
         return replace(result, state="failed")
     return result
 
 
-def _hides_a_failure(result: Outcome) -> bool:
+def _hides_a_failure(result: CallResult) -> bool:
     """Agents pipe a command's errors into `tail`, whose exit status then counts."""
     is_piped = result.kind == "shell" and "2>&1 |" in result.action
     return bool(is_piped and aim_of(result) and trouble_lines(result.output))

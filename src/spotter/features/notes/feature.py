@@ -3,15 +3,14 @@
 import threading
 from pathlib import Path
 
-from spotter import prompts
-from spotter.events import Outcome, PromptSubmitted, Reply, ToolFailed, ToolsCalled
+from spotter.events import CallResult, PromptSubmitted, Reply, ToolFailed, ToolsCalled
 from spotter.features.notes import wording
 from spotter.features.notes.calls import SeenCalls
 from spotter.features.notes.library import Library
 from spotter.features.notes.matcher import MAX_NOTES, Matcher, Query
 from spotter.features.notes.shelf import Note, Places
 from spotter.hook import Feature, Hook
-from spotter.model import is_own_tool
+from spotter.hosts import prompts
 from spotter.project import Project
 from spotter.store import notices, once
 from spotter.support.budget import Budget
@@ -41,13 +40,14 @@ class Notes(Feature):
                 with hook.conversation.lock:
                     hook.conversation.state(SeenCalls).expect_failure(event.call_id)
             case ToolsCalled():
-                return self._on_results(hook, hook.host.outcomes(event), budget)
+                return self._on_results(hook, event.read_results(), budget)
         return Reply()
 
-    def _on_results(self, hook: Hook, results: list[Outcome], budget: Budget) -> Reply:
+    def _on_results(self, hook: Hook, results: list[CallResult], budget: Budget) -> Reply:
         seen = hook.conversation.state(SeenCalls)
         with hook.conversation.lock:
-            results = seen.take_new([result for result in results if not is_own_tool(result.tool)])
+            results = seen.take_new(results)
+        results = [result for result in results if not result.tool.startswith(hook.host.own_tool_prefix)]
         found: list[Note] = []
         suggestion = Reply()
         for result in results:

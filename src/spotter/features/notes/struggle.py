@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 
-from spotter.events import Outcome
+from spotter.events import CallResult
 from spotter.features.notes.aims import Aim, aim_of, only_looks
 from spotter.features.notes.trouble import trouble_lines
 
@@ -36,22 +36,22 @@ class Struggles:
         self._open: dict[str, Struggle] = {}
         self._calls = 0
 
-    def follow(self, outcome: Outcome, has_note: bool = False) -> Struggle | None:
+    def follow(self, result: CallResult, has_note: bool = False) -> Struggle | None:
         """The struggle that this call ends, if it was a real one that no note covers."""
         self._calls += 1
-        aim, action = aim_of(outcome), _without_pause(outcome.action)
+        aim, action = aim_of(result), _without_pause(result.action)
         self._open = {key: s for key, s in self._open.items() if self._calls - s.last_call <= CALLS_APART}
-        if self._open and action and not only_looks(outcome):
+        if self._open and action and not only_looks(result):
             for struggle in self._open.values():
                 struggle.took_work |= action != struggle.last_action
-        if outcome.state == "failed" and aim and (signature := _signature(outcome.output)):
+        if result.state == "failed" and aim and (signature := _signature(result.output)):
             struggle = self._open.pop(signature, Struggle(signature))
             self._open = dict([*self._open.items(), (signature, struggle)][-REMEMBERED:])
             struggle.aims.add(aim)
             struggle.failures += 1
             struggle.has_note |= has_note
             struggle.last_call, struggle.last_action = self._calls, action
-        if outcome.state != "succeeded":
+        if result.state != "succeeded":
             return None
         ended = [self._open.pop(key) for key, s in list(self._open.items()) if any(old <= aim for old in s.aims)]
         return next((s for s in ended if s.failures >= FAILURES and s.took_work and not s.has_note), None)

@@ -20,15 +20,15 @@ def how_to_call(tool: Tool) -> str:
     return f'{tool.id} (ToolSearch "select:{tool.id}" loads it)' if tool.deferred else tool.id
 
 
-def own_tool(name: str) -> str:
-    return how_to_call(Tool(f"mcp__plugin_spotter_spotter__{name}", "mcp", name, "", deferred=True))
+def names_of(skill: Tool) -> tuple[str, ...]:
+    """A plugin's skill can be called without its prefix, and any skill by the name in its front matter."""
+    return skill.id, skill.id.partition(":")[2], skill.name
 
 
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
     same_kind = [tool for tool in tools if tool.kind == call.kind]
     exact = (tool for tool in same_kind if tool.id == call.name)
-    # A plugin's skill can be called without its prefix, and a skill by the name in its front matter.
-    aliased = (t for t in same_kind if t.kind == "skill" and call.name in (t.id.partition(":")[2], t.name))
+    aliased = (tool for tool in same_kind if tool.kind == "skill" and call.name in names_of(tool))
     return next(exact, None) or next(aliased, None)
 
 

@@ -23,6 +23,7 @@ class Skill:
     is_for_model: bool = True
     needs_matching_file: bool = False
     is_described: bool = True
+    is_in_plugin: bool = False
 
 
 class Reader:
@@ -84,7 +85,9 @@ class Reader:
         shown_name = document.text("name") or valid_unicode(name)
         tool = Tool(skill_id, "skill", shown_name, description[:DESCRIPTION_CHARS], source=str(file))
         is_conditional = not self._plugin and any(glob != "**" for glob in document.items("paths"))
-        yield Skill(tool, not document.flag("disable-model-invocation"), is_conditional, is_described)
+        yield Skill(
+            tool, not document.flag("disable-model-invocation"), is_conditional, is_described, bool(self._plugin)
+        )
 
     def _read(self, file: Path) -> Document | None:
         text = self._disk.text(file)

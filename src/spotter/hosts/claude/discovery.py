@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings, table
 from spotter.catalog.sources import Discovery
-from spotter.hosts.claude import names
+from spotter.hosts.claude import calling, names
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.flaws import listing_flaws
@@ -19,14 +19,17 @@ from spotter.model import Tool
 def discover(folder: Path, disk: Disk) -> Discovery:
     config = Config(folder, disk)
     plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != names.OWN_PLUGIN]
-    skills = _skills(config, plugins)
+    typeable = _skills(config, plugins)
+    overrides = config.merged("skillOverrides")
+    skills = [skill for skill in typeable if _is_for_model(skill, overrides)]
     servers, idle_servers = find_servers(config, plugins)
     return Discovery(
         definitions=[skill.tool for skill in skills if not skill.needs_matching_file] + _agents(config, plugins),
         conditional=[skill.tool for skill in skills if skill.needs_matching_file],
+        commands=frozenset(name for skill in typeable for name in calling.names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
-        flaws=list(listing_flaws(skills, config.merged("skillOverrides"))),
+        flaws=list(listing_flaws(skills, overrides)),
         hides=_hider(config),
         lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
     )
@@ -41,12 +44,15 @@ def _skills(config: Config, plugins: list[Plugin]) -> list[Skill]:
         if not is_plugin_only(config, "skills"):
             folders += _user_dirs(config, name) + config.definition_dirs(name)
         own += [skill for folder in folders for skill in read(folder)]
-    overrides = config.merged("skillOverrides")
-    own = [skill for skill in own if overrides.get(skill.tool.id) not in ("off", "user-invocable-only")]
     winners: dict[str, Skill] = {}
     for skill in own + [skill for plugin in plugins for skill in plugin.skills(config.disk)]:
         winners.setdefault(skill.tool.id, skill)
-    return [skill for skill in winners.values() if skill.is_for_model]
+    return list(winners.values())
+
+
+def _is_for_model(skill: Skill, overrides: dict[str, object]) -> bool:
+    is_overridden = not skill.is_in_plugin and overrides.get(skill.tool.id) in ("off", "user-invocable-only")
+    return skill.is_for_model and not is_overridden
 
 
 def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
@@ -68,7 +74,7 @@ def _user_dirs(config: Config, name: str) -> list[Path]:
 def _hider(config: Config) -> Callable[[Tool], bool]:
     denied = [rule for permissions in config.values("permissions") for rule in strings(table(permissions).get("deny"))]
     turned_off = strings(config.project_state.get("disabledMcpServers"))
-    prefixes = (f"mcp__plugin_{names.OWN_PLUGIN}_{names.OWN_PLUGIN}__", *map(names.id_prefix, turned_off))
+    prefixes = (names.OWN_TOOL_PREFIX, *map(names.id_prefix, turned_off))
     mcp_rules = [rule for rule in denied if "(" not in rule]
 
     def hides(tool: Tool) -> bool:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table, tables
-from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
+from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.jsonl import parse_object, text_of
-from spotter.prompts import is_machine_text
+from spotter.hosts.prompts import is_machine_text
 
 SAVED_OUTPUT_BYTES = 16 * 1024 * 1024
 

@@ -1,14 +1,16 @@
-"""Hook input to events, and replies to hook output. `hooks/claude.json` names the input's fields."""
+"""Hook input to events. `hooks/claude.json` names the input's fields."""
 
 import json
 import os
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table, tables
-from spotter.events import Call, Event, Reply
+from spotter.events import Call, Event, Payload
+from spotter.hosts.base import path_field, text_field
+from spotter.hosts.claude import results
 
 DEFAULT_AGENT = "general-purpose"
 
@@ -18,21 +20,19 @@ def startup_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def parse(payload: Mapping[str, object]) -> Event | None:
+def parse(payload: Payload) -> Event | None:
     """Anything unknown is no event: other programs send their own shapes to Claude's hooks."""
 
-    def text(key: str) -> str:
-        value = payload.get(key)
-        return value if isinstance(value, str) else ""
-
+    text = partial(text_field, payload)
     # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
     folder = startup_folder() or Path(text("cwd"))
     if not text("session_id") or not folder.is_absolute():
         return None
     common: dict[str, Any] = {
+        "hook_name": text("event"),
         "conversation": text("session_id"),
         "folder": folder,
-        "transcript": Path(text("transcript_path")) if text("transcript_path") else None,
+        "transcript": path_field(payload, "transcript_path"),
         "agent": text("agent_id"),
         "turn_key": text("prompt_id"),
     }
@@ -42,8 +42,9 @@ def parse(payload: Mapping[str, object]) -> Event | None:
         case "UserPromptExpansion":
             return events.CommandExpanded(prompt=text("prompt"), **common)
         case "PostToolBatch":
-            reports = tuple(_objects(text("calls")))
-            return events.ToolsCalled(calls=tuple(map(_call, reports)), reports=reports, **common)
+            calls = _objects(text("calls"))
+            read_results = partial(results.of_batch, calls)
+            return events.ToolsCalled(calls=tuple(map(_call, calls)), read_results=read_results, **common)
         case "PostToolUseFailure" if text("is_interrupt") != "true":
             return events.ToolFailed(call_id=text("tool_use_id"), **common)
         case "PreToolUse":
@@ -60,15 +61,6 @@ def parse(payload: Mapping[str, object]) -> Event | None:
         case "SessionEnd":
             return events.ConversationLeft(**common)
     return None
-
-
-def render(payload: Mapping[str, object], reply: Reply) -> str:
-    output: dict[str, object] = {}
-    if reply.context:
-        output["hookSpecificOutput"] = {"hookEventName": payload["event"], "additionalContext": reply.context}
-    if reply.notices:
-        output["systemMessage"] = "\n".join(reply.notices)
-    return json.dumps(output) if output else ""
 
 
 def context_size(text: str) -> int:

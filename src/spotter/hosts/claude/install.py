@@ -24,9 +24,6 @@ LOCK_OUT_SECONDS = 15 * 60
 class ClaudeInstaller:
     title = "Claude Code"
 
-    def is_present(self) -> bool:
-        return find_claude() is not None
-
     def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()
         if source in (None, installing.local_marketplace(home, "claude")):  # One that the user added is theirs to keep.

@@ -6,6 +6,14 @@ from fnmatch import fnmatchcase
 from spotter.catalog.sources import Server
 
 OWN_PLUGIN = "spotter"
+OWN_TOOL_PREFIX = f"mcp__plugin_{OWN_PLUGIN}_{OWN_PLUGIN}__"
+# Those that become a prompt, then the short forms of ours. A later one is known once the transcript lists it.
+BUILT_IN_COMMANDS = (
+    *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
+    *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
+    *("security-review", "simplify", "statusline", "team-onboarding", "update-config", "verify", "workflow-authoring"),
+    *("handoff", "mute", "pause", "why"),
+)
 CONNECTOR_PREFIX = "mcp__claude_ai_"
 
 

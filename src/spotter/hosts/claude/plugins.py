@@ -44,9 +44,8 @@ class Plugin:
                 for source in strings(table(command).get("source")):
                     yield from reader.commands(self.root / source, name)
                 if "content" in table(command) and (description := str(command.get("description") or "")):
-                    yield Skill(
-                        Tool(f"{self.name}:{name}", "skill", name, description, source=str(self.root / MANIFEST))
-                    )
+                    tool = Tool(f"{self.name}:{name}", "skill", name, description, source=str(self.root / MANIFEST))
+                    yield Skill(tool, is_in_plugin=True)
         # Plugins that share a marketplace's root each take only the skills that their entry names.
         shares_root = self.entry.get("skills") and self.entry.get("relativeSource") in ("./", ".")
         folders = ([] if shares_root else [self.root / "skills"]) + self._paths("skills")

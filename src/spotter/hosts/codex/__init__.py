@@ -1,21 +1,21 @@
 """The Codex CLI."""
 
-from pathlib import Path
+from collections.abc import Callable
 
-from spotter.hosts.codex import calling, discovery, entries, hooks, outcomes, rollout, servers, windows
+from spotter.events import Event, TurnEnded
+from spotter.hosts.base import Host
+from spotter.hosts.codex import binary, calling, discovery, entries, hooks, rollout, servers, windows
 
 
-class Codex:
+class Codex(Host):
     name = "codex"
     own_judge = "codex-cli"
+    command_prefix = "$"
 
+    find_binary = staticmethod(binary.find_codex)
     discover = staticmethod(discovery.discover)
     mcp_tool_id = staticmethod(servers.mcp_tool_id)
     parse = staticmethod(hooks.parse)
-    render = staticmethod(hooks.render)
-    context_size = staticmethod(hooks.context_size)
-    outcomes = staticmethod(outcomes.outcomes)
-    own_tool = staticmethod(calling.own_tool)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     callable_by = staticmethod(calling.callable_by)
@@ -25,8 +25,12 @@ class Codex:
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
 
-    def startup_folder(self) -> None:
-        """The server starts in the plugin's cache, with no word of the project."""
+    def context_output(self, event: Event, context: str) -> dict[str, object]:
+        """Codex fails a hook whose output has a key that its event does not allow."""
+        if isinstance(event, TurnEnded):
+            return {"decision": "block", "reason": context}
+        return super().context_output(event, context)
 
-    def listing(self, transcript: Path) -> None:
-        """A rollout does not say which tools were on offer."""
+    def typed_command(self, prompt: str, is_installed: Callable[[str], bool]) -> str:
+        """`$name` only adds a skill to a request, which may need other tools too."""
+        return ""

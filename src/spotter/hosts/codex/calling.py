@@ -20,10 +20,6 @@ def how_to_call(tool: Tool) -> str:
     return f"the MCP tool {tool.id}"
 
 
-def own_tool(name: str) -> str:
-    return how_to_call(Tool(f"mcp__spotter__{name}", "mcp", name, ""))
-
-
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
     same_kind = (tool for tool in tools if tool.kind == call.kind)
     return next(

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table
-from spotter.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
-from spotter.hosts.codex import outcomes
+from spotter.hosts.codex import results
+from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.jsonl import parse_object, text_of
 
 
@@ -34,7 +34,7 @@ def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
             yield Said(key, "user", text)
         elif item.get("type") == "AgentMessage" and text:
             yield Said(key, "agent", text)
-        elif outcome := outcomes.read(item):
+        elif outcome := results.read(item):
             yield from (Called(key, outcome.tool, outcome.action, 0), Returned(key, outcome.output, 0))
 
 

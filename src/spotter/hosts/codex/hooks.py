@@ -1,35 +1,33 @@
-"""Hook input to events, and replies to hook output. `hooks/codex.json` names the input's fields."""
+"""Hook input to events. `hooks/codex.json` names the input's fields."""
 
-import json
 import re
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table
-from spotter.events import Call, Event, Reply
-from spotter.hosts.codex import scope
+from spotter.events import Call, Event, Payload
+from spotter.hosts.base import path_field, text_field
+from spotter.hosts.codex import results, scope
 from spotter.settings import spotter_home
 
 _MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
 _SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
 
 
-def parse(payload: Mapping[str, object]) -> Event | None:
-    def text(key: str) -> str:
-        value = payload.get(key)
-        return value if isinstance(value, str) else ""
-
+def parse(payload: Payload) -> Event | None:
+    text = partial(text_field, payload)
     folder, conversation = Path(text("cwd")), text("session_id")
     if not conversation or not folder.is_absolute() or not scope.covers(spotter_home(), folder):
         return None
     # `${agent_id}` would fail the hook outside a sub-agent. The call's own thread tells instead.
     thread = str(table(payload.get("meta")).get("threadId") or conversation)
     common: dict[str, Any] = {
+        "hook_name": text("event"),
         "conversation": conversation,
         "folder": folder,
-        "transcript": Path(text("transcript_path")) if text("transcript_path") else None,
+        "transcript": path_field(payload, "transcript_path"),
         "agent": "" if thread == conversation else thread,
         "turn_key": text("turn_id"),
     }
@@ -41,8 +39,9 @@ def parse(payload: Mapping[str, object]) -> Event | None:
             return events.PromptSubmitted(prompt=text("prompt"), calls=mentioned, **common)
         case "PreToolUse" | "PostToolUse":
             calls = _calls(text("tool_name"), table(payload.get("tool_input")))
-            report = {key: text(key) for key in ("tool_name", "tool_use_id")}
-            return events.ToolsCalled(calls=calls, reports=(report,), **common)
+            awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
+            read_results = partial(results.latest, common["transcript"], awaited)
+            return events.ToolsCalled(calls=calls, read_results=read_results, **common)
         case "SubagentStart" if common["agent"]:
             return events.AgentStarted(agent_type=text("agent_type"), **common)
         case "Stop" if not common["agent"]:
@@ -50,23 +49,6 @@ def parse(payload: Mapping[str, object]) -> Event | None:
         case "SessionStart":
             return events.ContextReset(is_cleared=text("source") == "clear", **common)
     return None
-
-
-def render(payload: Mapping[str, object], reply: Reply) -> str:
-    """Codex fails a hook whose output has a key that its event does not allow."""
-    output: dict[str, object] = {}
-    if reply.context and payload["event"] == "Stop":
-        output |= {"decision": "block", "reason": reply.context}
-    elif reply.context:
-        output["hookSpecificOutput"] = {"hookEventName": payload["event"], "additionalContext": reply.context}
-    if reply.notices:
-        output["systemMessage"] = "\n".join(reply.notices)
-    return json.dumps(output) if output else ""
-
-
-def context_size(text: str) -> int:
-    """Codex takes four bytes for a token."""
-    return len(text.encode("utf-8", "replace"))
 
 
 def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:

@@ -9,7 +9,7 @@ from spotter.catalog.disk import Disk, strings, table
 from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
-from spotter.hosts.codex.binary import codex_home, find_codex, require_codex
+from spotter.hosts.codex.binary import codex_home, require_codex
 from spotter.hosts.codex.config import SYSTEM_DIR, Config, custom_provider, read_toml
 from spotter.hosts.codex.server_list import OWN_SERVER, list_servers
 from spotter.hosts.codex.trust import hook_trust
@@ -21,9 +21,6 @@ REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter'
 
 class CodexInstaller:
     title = "Codex"
-
-    def is_present(self) -> bool:
-        return find_codex() is not None
 
     def install(self, home: Path, folder: Path, user: bool) -> str:
         codex, source, chosen = require_codex(), _marketplace_source(), scope.projects(home)

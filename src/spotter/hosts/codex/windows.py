@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from spotter.hosts.base import Sighting
+from spotter.hosts.base import LastSeen
 from spotter.hosts.codex.binary import codex_home
 
 # A cleared thread stays loaded for a minute.
@@ -35,7 +35,7 @@ def window(conversation: str) -> str:
     return trace.window if trace else ""
 
 
-def predecessor(conversation: str, nearby: Mapping[str, Sighting], ruled_out: Collection[str]) -> str | None:
+def predecessor(conversation: str, nearby: Mapping[str, LastSeen], ruled_out: Collection[str]) -> str | None:
     traces = _traces([conversation, *nearby])
     own = traces.get(conversation)
     if own and own.window:
@@ -51,7 +51,7 @@ def predecessor(conversation: str, nearby: Mapping[str, Sighting], ruled_out: Co
     return _only_other_loaded(conversation, nearby, ruled_out)
 
 
-def _placed(thread: str, trace: _Trace | None, seen: Sighting) -> tuple[float, str, str]:
+def _placed(thread: str, trace: _Trace | None, seen: LastSeen) -> tuple[float, str, str]:
     """When it was last in use, and its window or at least its process."""
     if trace is None:
         return seen.at, thread, seen.window

@@ -1,10 +1,10 @@
 """Kinds of prompt that can be told from their text alone."""
 
-import os
 import re
+from typing import NamedTuple
 
 _MACHINE = re.compile(r"\s*<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]")
-_COMMAND = re.compile(r"\s*/([^\s/]+)(?:\s|$)")
+_OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)", re.DOTALL)
 _ASSENT = frozenset(
     """ok okay k kk y yes yeah yep yup sure fine good great nice cool perfect thanks thank you thx please pls go on
     ahead continue proceed resume carry keep going do it that so next sounds looks lgtm alright right now then and
@@ -23,14 +23,17 @@ def is_machine_text(prompt: str) -> bool:
     return bool(_MACHINE.match(prompt))
 
 
-def is_own_command(prompt: str) -> bool:
-    return prompt.lstrip().startswith(("/spotter:", "$spotter:"))
+class OwnCommand(NamedTuple):
+    name: str
+    argument: str
 
 
-def typed_command(prompt: str) -> str | None:
-    match = _COMMAND.match(prompt)
-    # "/tmp is full" starts with a path.
-    return match[1] if match and not os.path.exists(f"/{match[1]}") else None  # noqa: PTH110 - never raises
+def own_command(prompt: str) -> OwnCommand | None:
+    """Either host's spelling counts on both."""
+    match = _OWN_COMMAND.match(prompt[:400])
+    if not match:
+        return None
+    return OwnCommand(match[1], " ".join(match[2].split()))
 
 
 def is_bare_follow_up(prompt: str) -> bool:
@@ -40,13 +43,8 @@ def is_bare_follow_up(prompt: str) -> bool:
 
 def is_request(prompt: str) -> bool:
     """The user's own words to the agent, which mean something by themselves."""
-    return not (is_machine_text(prompt) or is_own_command(prompt) or is_bare_follow_up(prompt))
+    return not (is_machine_text(prompt) or own_command(prompt) or is_bare_follow_up(prompt))
 
 
 def is_withdrawal(prompt: str) -> bool:
     return bool(_WITHDRAWAL.match(prompt[:200]))
-
-
-def handoff_command(prompt: str) -> tuple[str, str] | None:
-    match = re.fullmatch(r"\s*([/$]spotter:handoff)(?:\s+(.*?))?\s*", prompt, re.DOTALL)
-    return (match[1], " ".join((match[2] or "").split())) if match else None
