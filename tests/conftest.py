@@ -17,7 +17,7 @@ from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
 from spotter.app import App
 from spotter.hosts import HOSTS
-from spotter.judge import JUDGES
+from spotter.judges import haiku
 from spotter.rank.download import ensure_model
 from spotter.store.database import Database
 
@@ -134,7 +134,7 @@ def codex(box, bare_codex):
 @pytest.fixture
 def judge(monkeypatch):
     scripted = ScriptedJudge()
-    monkeypatch.setitem(JUDGES, "haiku", lambda settings: scripted)
+    monkeypatch.setattr(haiku, "HaikuJudge", lambda name, settings: scripted)
     return scripted
 
 

@@ -9,6 +9,7 @@ from spotter.features import Features
 from spotter.hook import Hook
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
+from spotter.judges.owner import Judges
 from spotter.project import Project, Projects
 from spotter.store import retention
 from spotter.support.deadline import Deadline
@@ -24,7 +25,8 @@ class App:
         self.failures = Failures(home)
         """Those of no one conversation."""
         self.jobs = Jobs(self.failures.report)
-        self.projects = Projects(host, home, self.jobs, self.failures.tell)
+        self.judges = Judges(host.own_judge)
+        self.projects = Projects(host, home, self.judges, self.jobs, self.failures.tell)
         self.conversations = Conversations(home)
         self.features = Features()
         self._latest_folder = host.startup_folder()
@@ -79,3 +81,4 @@ class App:
     def close(self, seconds: float) -> None:
         """Give a verdict in flight this long to be stored."""
         self.jobs.finish(seconds)
+        self.judges.close()

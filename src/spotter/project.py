@@ -8,8 +8,7 @@ from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
 from spotter.events import Call
 from spotter.hosts.base import Host
-from spotter.judge import choose_judge
-from spotter.judge.protocol import Judge
+from spotter.judges.owner import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rank.live import LiveIndex
 from spotter.rank.shared_model import SharedModel
@@ -21,7 +20,8 @@ from spotter.support.jobs import Jobs
 
 
 class Project:
-    def __init__(self, folder: Path, host: Host, db: Database, model: SharedModel, jobs: Jobs) -> None:
+    def __init__(self, folder: Path, host: Host, db: Database, model: SharedModel, judges: Judges, jobs: Jobs) -> None:
+        self._judges = judges
         self.host, self.db, self.model, self.jobs = host, db, model, jobs
         self.folder = folder
         """Where the host was started, which decides the catalog."""
@@ -52,8 +52,8 @@ class Project:
 
         return self.host.typed_command(prompt, is_installed)
 
-    def judge(self, choice: str | None = None) -> Judge | None:
-        return choose_judge(self.settings, self.host.own_judge, choice)
+    def judge(self, choice: str | None = None) -> GuardedJudge | None:
+        return self._judges.get(self.settings, choice)
 
     def refresh(self) -> None:
         """Probe the servers that are due, and index the tools after each step. It is slow, so no hook waits for it."""
@@ -68,8 +68,8 @@ class Project:
 class Projects:
     """They share one database and one embedding model. Those open late, so that a failure is tried again."""
 
-    def __init__(self, host: Host, home: Path, jobs: Jobs, tell: Callable[[str], None]) -> None:
-        self._host, self._home, self._jobs, self._tell = host, home, jobs, tell
+    def __init__(self, host: Host, home: Path, judges: Judges, jobs: Jobs, tell: Callable[[str], None]) -> None:
+        self._host, self._home, self._judges, self._jobs, self._tell = host, home, judges, jobs, tell
         self._lock = threading.Lock()
         self._shared: tuple[Database, SharedModel] | None = None
         self._by_folder: dict[Path, Project] = {}
@@ -82,5 +82,5 @@ class Projects:
             db, model = self._shared
             db.follow_replacement()
             if folder not in self._by_folder:
-                self._by_folder[folder] = Project(folder, self._host, db, model, self._jobs)
+                self._by_folder[folder] = Project(folder, self._host, db, model, self._judges, self._jobs)
             return self._by_folder[folder]

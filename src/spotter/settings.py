@@ -14,15 +14,14 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from spotter.errors import SpotterError
+from spotter.judges import JudgeChoice
 from spotter.text import decode_file
-
-JudgeName = Literal["auto", "haiku", "codex-cli", "none"]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    judge: JudgeName = "auto"
+    judge: JudgeChoice = "auto"
     judge_timeout: float = Field(default=15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
     judge_budget: int = Field(default=500, ge=0)
     mode: Literal["advise", "observe"] = "advise"

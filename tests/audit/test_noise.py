@@ -2,8 +2,8 @@ import pytest
 
 from rig.examples import FACT, MAYBE_RELEASE, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.sandbox import write, write_skill
-from spotter.features.audit import pacing
-from spotter.judge.protocol import timed_out
+from spotter.judges import owner
+from spotter.judges.protocol import timed_out
 
 
 def test_a_hint_has_at_most_three_tools_in_rank_order(talk, judge):
@@ -115,7 +115,7 @@ def test_the_budget_is_shared_and_its_end_told_once(box, new_talk, judge):
 
 
 def test_a_failed_judge_backs_off_then_is_tried_again(box, new_talk, judge, monkeypatch):
-    monkeypatch.setattr(pacing, "BACK_OFF_SECONDS", (0, 3600))
+    monkeypatch.setattr(owner, "BACK_OFF_SECONDS", (0, 3600))
     talk, judge.error = new_talk(), timed_out(15)
     for _ in range(4):
         talk.prompt(ORDINARY)

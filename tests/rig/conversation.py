@@ -4,19 +4,21 @@ import json
 import uuid
 
 from rig.examples import LONG_REPLY
-from spotter.judge.protocol import Answer
+from spotter.judges.protocol import Answer
 from spotter.model import Usage
 from spotter.support.deadline import Deadline
 
 
 class ScriptedJudge:
-    name = "haiku"
-
     def __init__(self):
         self.for_prompt, self.for_reply, self.documents, self.error = [], [], [], None
+        self.times_closed = 0
 
     def credential(self):
         return "scripted"
+
+    def close(self):
+        self.times_closed += 1
 
     def ask(self, instructions, schema, document, seconds):
         self.documents.append(parsed := json.loads(document))

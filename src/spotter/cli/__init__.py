@@ -1,6 +1,7 @@
 """The `spotter` command. Commands import the core inside their bodies, so that `--help` stays quick."""
 
 import io
+import logging
 import sqlite3
 import sys
 from collections.abc import Callable
@@ -51,6 +52,7 @@ def _root(
 
 
 def main() -> None:
+    logging.basicConfig(level=logging.CRITICAL)  # A command says what failed in its own words.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -15,7 +15,7 @@ from spotter.errors import SpotterError
 from spotter.features.audit.cases import LabelledCase, read_cases
 from spotter.features.audit.once import Result, audit_once
 from spotter.features.audit.scoring import Trial, confusions, figures
-from spotter.judge.protocol import Judge
+from spotter.judges.owner import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
@@ -65,7 +65,7 @@ def evaluate(project: Project, path: Path, catalog: Path | None, tool: str | Non
     return not unscored
 
 
-def _run(project: Project, pairs: Sequence[tuple[LabelledCase, Index]], judge: Judge | None) -> list[Result]:
+def _run(project: Project, pairs: Sequence[tuple[LabelledCase, Index]], judge: GuardedJudge | None) -> list[Result]:
     results: list[Result] = []
     print(f"Auditing {len(pairs)} cases{f', one {judge.name} call each' if judge else ''}...", file=sys.stderr)
     for case, index in track(pairs, "", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()):

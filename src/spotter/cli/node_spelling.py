@@ -9,6 +9,7 @@ import typer
 from spotter.cli import findings, report
 from spotter.cli.options import HostAgent, ProjectFolder
 from spotter.errors import SpotterError
+from spotter.judges import JudgeChoice
 from spotter.text import decode_file
 
 daemon, evaluation, auditor = (typer.Typer(no_args_is_help=True) for _ in range(3))
@@ -29,7 +30,7 @@ def start() -> None:
 def judge(
     stage: Annotated[Literal["user_input", "turn_end"], typer.Option()],
     file: Annotated[Path, typer.Option("--input", help="JSON with user_input, or final_response and used_tools.")],
-    backend: Annotated[Literal["auto", "haiku", "codex-cli", "none"] | None, typer.Option()] = None,
+    backend: Annotated[JudgeChoice | None, typer.Option()] = None,
     folder: ProjectFolder = Path(),
     host_agent: HostAgent = "claude",
 ) -> None:

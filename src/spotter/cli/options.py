@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from spotter import judges
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HostAgent = Annotated[Literal["claude", "codex"], typer.Option("--host-agent", help="Whose catalog.")]
 ProjectFolder = Annotated[
@@ -15,8 +17,6 @@ CatalogFile = Annotated[
     Path | None,
     typer.Option("--catalog", metavar="FILE", help="Use these tools, as `db list --json` prints them."),
 ]
-JudgeChoice = Annotated[
-    Literal["auto", "haiku", "codex-cli", "none"] | None, typer.Option("--judge", help="Override the judge setting.")
-]
+JudgeChoice = Annotated[judges.JudgeChoice | None, typer.Option("--judge", help="Override the judge setting.")]
 OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project. Default: all.")]
 Days = Annotated[int, typer.Option("--days", min=1, max=90, help="How far to look back.")]

@@ -1,5 +1,6 @@
 """Opens a project for a command. A command waits for slow work and shows its progress, where a hook would not."""
 
+import atexit
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from spotter.catalog.sources import Server
 from spotter.cli.output import warn
 from spotter.errors import SpotterError
 from spotter.hosts import HOSTS
+from spotter.judges.owner import Judges
 from spotter.model import Tool
 from spotter.project import Project, Projects
 from spotter.rank.embedder import VectorCache
@@ -24,7 +26,9 @@ from spotter.text import count, one_line
 def open_project(folder: Path = Path(), host: str = "claude", quiet: bool = False) -> Project:
     """`quiet` is for commands that report faulty settings themselves."""
     jobs = Jobs(on_error=lambda error: warn(str(error)))
-    project = Projects(HOSTS[host], spotter_home(), jobs, warn).get(folder.resolve())
+    judges = Judges(HOSTS[host].own_judge)
+    atexit.register(judges.close)
+    project = Projects(HOSTS[host], spotter_home(), judges, jobs, warn).get(folder.resolve())
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from spotter.catalog import health
 from spotter.features.controls import actions as controls
-from spotter.judge.protocol import JudgeError
+from spotter.judges.protocol import JudgeError
 from spotter.manage.diagnostics import REMEDIES
 from spotter.plugin_files import version
 from spotter.project import Project

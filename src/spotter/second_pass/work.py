@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from spotter.errors import SpotterError
-from spotter.judge import codex_exec
+from spotter.judges import codex_exec
 from spotter.second_pass.findings_file import Item
 from spotter.second_pass.workflows import Pass, ask_codex, prompt_for
 from spotter.text import one_line

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from spotter.errors import SpotterError
 from spotter.hosts.codex.server_list import list_servers
-from spotter.judge import codex_exec
-from spotter.judge.protocol import JudgeError
+from spotter.judges import codex_exec
+from spotter.judges.protocol import JudgeError
 from spotter.second_pass.findings_file import Item
 from spotter.store import findings, second_passes
 from spotter.store.database import Database
@@ -82,7 +82,8 @@ def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False
     else:
         required.append(("-s", "read-only"))
     try:
-        answer = codex_exec.run_exec(required, [], json.dumps(Opinion.model_json_schema()), prompt, folder, seconds)
+        schema = json.dumps(Opinion.model_json_schema())
+        answer = codex_exec.CodexExec("second-pass").run(required, [], schema, prompt, folder, seconds)
         return Opinion.model_validate_json(str(answer.content))
     except ValidationError as error:
         raise SpotterError("Codex's answer did not fit the schema. Try again.") from error

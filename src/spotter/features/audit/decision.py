@@ -4,8 +4,9 @@ import time
 from dataclasses import dataclass
 
 from spotter.features.audit.plan import Plan
-from spotter.judge.protocol import Judge, JudgeError
-from spotter.judge.verdict import Verdict, consult
+from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import JudgeError
+from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Request
 
 
@@ -15,11 +16,11 @@ class Judgement:
     milliseconds: float
 
 
-def ask_judge(judge: Judge, request: Request, plan: Plan, seconds: float) -> Judgement:
+def ask_judge(judge: GuardedJudge, request: Request, plan: Plan) -> Judgement:
     started = time.perf_counter()
     result: Verdict | JudgeError
     try:
-        result = consult(judge, request, plan.tools, seconds)
+        result = judge.consult(request, plan.tools)
     except JudgeError as error:
         result = error
     return Judgement(result, 1000 * (time.perf_counter() - started))

@@ -14,7 +14,6 @@ from spotter.events import (
 )
 from spotter.features.audit import turn_keeping
 from spotter.features.audit.delivery import Delivery
-from spotter.features.audit.pacing import Pacing
 from spotter.features.audit.running import AuditRun
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
@@ -37,9 +36,6 @@ class LatestPrompt:
 class Audit(Feature):
     job = "an audit"
 
-    def __init__(self) -> None:
-        self._pacing = Pacing()
-
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
         tasks = hook.conversation.state(TaskBoard)
@@ -48,81 +44,86 @@ class Audit(Feature):
                 _continue_turn(hook)
             case PromptSubmitted():
                 tasks.clear()
-                return self._on_prompt(hook, event)
+                return _on_prompt(hook, event)
             case ToolsCalled():
-                return self._on_tools(hook, event.calls)
+                return _on_tools(hook, event.calls)
             case TurnEnded() if not event.agents_running:
-                return self._on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
+                return _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
                 tasks.post(event)
             case AgentStarted():
                 agent_type = event.agent_type or tasks.take_unpaired(event.agent) or ""
                 if task := event.task or tasks.claim(event):
-                    return self._advise_sub_agent(hook, agent_type, task, used=set())
+                    return _advise_sub_agent(hook, agent_type, task, used=set())
             case ContextReset():
                 findings.forget_context(hook.db, event.conversation, event.agent)
         return Reply()
 
-    def _on_prompt(self, hook: Hook, event: PromptSubmitted) -> Reply:
-        prompt = head_and_tail(event.prompt, PROMPT_CHARS)
-        turn, left_open = _begin_turn(hook, event)
+
+def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
+    prompt = head_and_tail(event.prompt, PROMPT_CHARS)
+    turn, left_open = _begin_turn(hook, event)
+    latest = hook.conversation.state(LatestPrompt)
+    latest.turn, latest.text = turn.id, prompt
+    earlier = hook.exchanges if prompts.is_bare_follow_up(prompt) else ()
+    run = AuditRun(hook, turn, Request(prompt, earlier=earlier))
+    run.start(left_open=left_open)
+    found = run.findings(run.seconds_worth_waiting)
+    delivery = Delivery(hook)
+    with hook.db.transaction():
+        return delivery.show(turn, found + delivery.held(turn, "turn_end"))
+
+
+def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
+    """A verdict that missed the prompt arrives here."""
+    event, delivery = hook.event, Delivery(hook)
+    labels = turn_keeping.labels_of(hook, calls)
+    with hook.db.transaction():
+        if event.agent and labels and (parent := turns.latest(hook.db, event.conversation)):
+            delivery.note_use(parent, labels)
+        if turn := turn_keeping.in_progress(hook):
+            turn = delivery.note_use(turn, labels)
+            delivery.note_other_choice(turn, just_used_a_tool=bool(labels))
+            return delivery.show(turn, delivery.held(turn, "tool_choice", "user_input"))
+    agent_type = hook.conversation.state(TaskBoard).take_unpaired(event.agent)
+    if agent_type and (task := hook.host.agent_task(event)):
+        return _advise_sub_agent(hook, agent_type, task, labels)
+    return Reply()
+
+
+def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
+    turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
+    run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)))
+    run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
+    with hook.db.transaction():
+        return Delivery(hook).show(turn, run.findings(0))
+
+
+def _on_turn_end(hook: Hook, reply: str) -> Reply:
+    with hook.db.transaction():
+        turn = turn_keeping.in_progress(hook)
+        if turn is None:
+            return Reply()
+        if turn.ended_at is not None:  # The agent has answered again, after an amendment.
+            turn_keeping.close(hook, turn)
+            return Reply()
         latest = hook.conversation.state(LatestPrompt)
-        latest.turn, latest.text = turn.id, prompt
-        earlier = hook.exchanges if prompts.is_bare_follow_up(prompt) else ()
-        run = AuditRun(hook, turn, Request(prompt, earlier=earlier), self._pacing)
-        run.start(left_open=left_open)
-        found = run.findings(run.seconds_worth_waiting)
-        delivery = Delivery(hook)
-        with hook.db.transaction():
-            return delivery.show(turn, found + delivery.held(turn, "turn_end"))
+        prompt = latest.text if latest.turn == turn.id else ""
+        turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
+        if not _may_amend(hook, turn):
+            turn_keeping.close(hook, turn)
+            hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply).hold_verdict())
+            return Reply()
+    return _amend(hook, turn, _audit_reply(hook, turn, prompt, reply))
 
-    def _on_tools(self, hook: Hook, calls: tuple[Call, ...]) -> Reply:
-        """A verdict that missed the prompt arrives here."""
-        event, delivery = hook.event, Delivery(hook)
-        labels = turn_keeping.labels_of(hook, calls)
-        with hook.db.transaction():
-            if event.agent and labels and (parent := turns.latest(hook.db, event.conversation)):
-                delivery.note_use(parent, labels)
-            if turn := turn_keeping.in_progress(hook):
-                turn = delivery.note_use(turn, labels)
-                delivery.note_other_choice(turn, just_used_a_tool=bool(labels))
-                return delivery.show(turn, delivery.held(turn, "tool_choice", "user_input"))
-        agent_type = hook.conversation.state(TaskBoard).take_unpaired(event.agent)
-        if agent_type and (task := hook.host.agent_task(event)):
-            return self._advise_sub_agent(hook, agent_type, task, labels)
-        return Reply()
 
-    def _advise_sub_agent(self, hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
-        turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
-        run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)), self._pacing)
-        run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
-        with hook.db.transaction():
-            return Delivery(hook).show(turn, run.findings(0))
-
-    def _on_turn_end(self, hook: Hook, reply: str) -> Reply:
-        with hook.db.transaction():
-            turn = turn_keeping.in_progress(hook)
-            if turn is None:
-                return Reply()
-            if turn.ended_at is not None:  # The agent has answered again, after an amendment.
-                turn_keeping.close(hook, turn)
-                return Reply()
-            latest = hook.conversation.state(LatestPrompt)
-            prompt = latest.text if latest.turn == turn.id else ""
-            turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
-            if not _may_amend(hook, turn):
-                turn_keeping.close(hook, turn)
-                hook.deferred.append(lambda: self._audit_reply(hook, turn, prompt, reply).hold_verdict())
-                return Reply()
-        return _amend(hook, turn, self._audit_reply(hook, turn, prompt, reply))
-
-    def _audit_reply(self, hook: Hook, turn: Turn, prompt: str, reply: str) -> AuditRun:
-        if not prompt and hook.exchanges:  # This worker started in the middle of the turn.
-            prompt = hook.exchanges[-1].prompt
-        used = frozenset(label.partition(":")[2] for label in turn.used)
-        run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]), self._pacing)
-        run.start()
-        return run
+def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str) -> AuditRun:
+    if not prompt and hook.exchanges:  # This worker started in the middle of the turn.
+        prompt = hook.exchanges[-1].prompt
+    used = frozenset(label.partition(":")[2] for label in turn.used)
+    run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]))
+    run.start()
+    return run
 
 
 def _continue_turn(hook: Hook) -> None:

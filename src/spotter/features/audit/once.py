@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from spotter.features.audit.decision import advice_after_judge, advice_before_judge, ask_judge
 from spotter.features.audit.plan import Plan, plan_audit
-from spotter.judge.protocol import Judge, JudgeError
+from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import JudgeError
 from spotter.model import Advice, Request
 from spotter.project import Project
 from spotter.rank.index import Index
@@ -20,7 +21,7 @@ class Result:
     judge_error: JudgeError | None = None
 
 
-def audit_once(request: Request, index: Index, judge: Judge | None, project: Project) -> Result:
+def audit_once(request: Request, index: Index, judge: GuardedJudge | None, project: Project) -> Result:
     settings = project.settings
     started = time.perf_counter()
     plan = plan_audit(
@@ -33,7 +34,7 @@ def audit_once(request: Request, index: Index, judge: Judge | None, project: Pro
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":
         return Result(plan, plan.advice, local_ms)
-    judgement = ask_judge(judge, request, plan, settings.judge_timeout)
+    judgement = ask_judge(judge, request, plan)
     advice = advice_before_judge(request, plan) + advice_after_judge(request, plan, judgement)
     error = judgement.result if isinstance(judgement.result, JudgeError) else None
     return Result(plan, advice, local_ms, judgement.milliseconds, error)

@@ -10,10 +10,11 @@ from threading import Thread
 from spotter.features.audit import decision
 from spotter.features.audit.decision import Judgement
 from spotter.features.audit.delivery import Delivery
-from spotter.features.audit.pacing import WAIT_SECONDS, Pacing
+from spotter.features.audit.pacing import WAIT_SECONDS, is_quick, why_not_ask
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.hook import Hook
-from spotter.judge.protocol import Judge, JudgeError
+from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import JudgeError
 from spotter.model import Advice, Request, Tool
 from spotter.rank.download import NO_RUNTIME
 from spotter.store import audits, notices, turns
@@ -27,9 +28,9 @@ log = logging.getLogger(__name__)
 class AuditRun:
     """`start` ranks, and sets the judge going. `findings` then gives what is ready in time."""
 
-    def __init__(self, hook: Hook, turn: Turn, request: Request, pacing: Pacing) -> None:
+    def __init__(self, hook: Hook, turn: Turn, request: Request) -> None:
         self._hook, self._db = hook, hook.db
-        self._turn, self._request, self._pacing = turn, request, pacing
+        self._turn, self._request = turn, request
         self._plan = Plan("skip", "not started")
         self._id = 0
         self._local_findings: list[Finding] = []
@@ -87,32 +88,32 @@ class AuditRun:
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
         )
 
-    def _record_start(self, judge: Judge | None, local_ms: float) -> Judge | None:
+    def _record_start(self, judge: GuardedJudge | None, local_ms: float) -> GuardedJudge | None:
         """Return the judge if it is to be asked."""
         db, plan, settings = self._db, self._plan, self._hook.settings
         add = partial(audits.add, db, self._turn, stage=self._request.stage, local_ms=local_ms)
         if plan.route == "skip":
             add(route="skip", outcome="skipped", detail=plan.why)
             return None
-        why_unjudged = self._pacing.why_not(db, settings.judge_budget) if judge else ""
+        why_unjudged = why_not_ask(db, judge) if judge else ""
         if judge is None or why_unjudged:
             self._id = add(route="local", outcome="pending")
             self._local_findings = self._record(plan.advice)
             status, detail = self._status(bool(plan.advice), why_unjudged)
             audits.finish(db, self._id, status, detail=detail)
             return None
-        waits = plan.route == "wait" and settings.mode == "advise" and self._pacing.is_quick(db, judge.name)
+        waits = plan.route == "wait" and settings.mode == "advise" and is_quick(db, judge)
         if waits:
             self.seconds_worth_waiting = WAIT_SECONDS - local_ms / 1000
         self._id = add(route="wait" if waits else "background", outcome="pending", judge=judge.name)
         self._local_findings = self._record(decision.advice_before_judge(self._request, plan))
         return judge
 
-    def _ask(self, judge: Judge) -> None:
+    def _ask(self, judge: GuardedJudge) -> None:
         request = self._request
         if request.reply is None:
             request = replace(request, earlier=self._hook.exchanges)  # Read here, off the prompt's path.
-        self._judgement = decision.ask_judge(judge, request, self._plan, self._hook.settings.judge_timeout)
+        self._judgement = decision.ask_judge(judge, request, self._plan)
 
     def _record_judgement(self, judgement: Judgement) -> list[Finding]:
         db, result, judge_ms = self._db, judgement.result, judgement.milliseconds
@@ -120,12 +121,10 @@ class AuditRun:
             found = self._record(decision.advice_after_judge(self._request, self._plan, judgement))
             if isinstance(result, JudgeError):
                 log.warning("judge %s: %s", result.failure, result)
-                self._pacing.failed()
                 audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=result.failure)
                 text = f"Spotter: {result} It will be tried again, and local advice goes on."
                 self._hook.tell_once(f"judge {result.failure}", text)
                 return found
-            self._pacing.succeeded()
             if self._request.reply is None:
                 turns.set_chosen(db, self._turn, [tool.label for tool in result.picks])
             status, detail = self._status(bool(result.picks))

@@ -8,10 +8,11 @@ from typing import Any
 
 from spotter.hosts.claude.binary import find_claude
 from spotter.hosts.claude.credentials import conversations_authority
-from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.judges.protocol import Answer, Judge, JudgeError, child_environment, timed_out, unreadable
 from spotter.masking import mask_secrets
 from spotter.model import Usage
 from spotter.processes import run_bounded
+from spotter.settings import Settings
 from spotter.text import clip, one_line
 
 STATUS_SECONDS = 15
@@ -27,8 +28,9 @@ _ENVIRONMENT = {
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-class HaikuJudge:
-    name = "haiku"
+class HaikuJudge(Judge):
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._name = name
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
         # The user's settings could turn attachments back on, and then `@path` would send that file.
@@ -61,7 +63,7 @@ class HaikuJudge:
         claude = find_claude()
         if not claude:
             raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
-        env = child_environment(self.name) | _ENVIRONMENT
+        env = child_environment(self._name) | _ENVIRONMENT
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 authority = conversations_authority(Path(scratch))

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from spotter.errors import SpotterError
 from spotter.model import Usage
+from spotter.settings import Settings
 
 Failure = Literal["logged_out", "rate_limited", "timed_out", "unreadable", "unavailable"]
 
@@ -33,7 +34,9 @@ class Answer:
 
 
 class Judge(Protocol):
-    name: str
+    """`Judges` makes one when it is first needed, and closes it when the settings change or the process ends."""
+
+    def __init__(self, name: str, settings: Settings) -> None: ...
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
         """One stateless call with no tools. Raises `JudgeError`."""
@@ -42,6 +45,10 @@ class Judge(Protocol):
     def credential(self) -> str:
         """The kind of credential that a call would use, without making one. Raises `JudgeError`."""
         ...
+
+    def close(self) -> None:
+        """End whatever it keeps running between calls."""
+        return
 
 
 def child_environment(judge: str) -> dict[str, str]:

@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from spotter.hosts.codex.config import servers_in_files
-from spotter.judge import codex_exec
-from spotter.judge.codex_exec import configured, features_off
-from spotter.judge.protocol import Answer
+from spotter.judges import codex_exec
+from spotter.judges.codex_exec import configured, features_off
+from spotter.judges.protocol import Answer, Judge
 from spotter.settings import Settings
 
 # With any of these missing, the judge could act, or be sent the user's files.
@@ -24,10 +24,9 @@ _SMALL_REQUEST = [
 ]
 
 
-class CodexJudge:
-    name = "codex-cli"
-
-    def __init__(self, settings: Settings) -> None:
+class CodexJudge(Judge):
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._exec = codex_exec.CodexExec(name)
         self._model, self._effort = settings.codex_cli_model, settings.codex_cli_reasoning_effort
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
@@ -41,7 +40,7 @@ class CodexJudge:
             )
             required = [("-m", self._model), *codex_exec.isolation(servers_in_files()), *_NO_REACH]
             prompt = instructions + "\n\n" + document.replace("$", "\\u0024")  # `$name` would pull in that skill.
-            return codex_exec.run_exec(required, chosen + _SMALL_REQUEST, schema, prompt, Path(empty), seconds)
+            return self._exec.run(required, chosen + _SMALL_REQUEST, schema, prompt, Path(empty), seconds)
 
     def credential(self) -> str:
         return codex_exec.credential()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.codex.config import custom_provider
-from spotter.judge.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.judges.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
 from spotter.masking import mask_secrets
 from spotter.model import Usage
 from spotter.processes import run_bounded
@@ -21,7 +21,6 @@ Option = tuple[str, str]
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
 _PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
 _THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
-_rejected: set[Option] = set()
 
 
 def require_codex() -> str:
@@ -47,37 +46,49 @@ def isolation(servers: Iterable[str]) -> list[Option]:
     )
 
 
-def run_exec(
-    required: Sequence[Option], optional: Sequence[Option], schema: str, prompt: str, folder: Path, seconds: float
-) -> Answer:
-    """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
-    codex, deadline = require_codex(), time.monotonic() + seconds
-    required = [*_conversations_provider(), *required]
-    optional = [*_THRIFT, *optional]
-    with tempfile.TemporaryDirectory() as scratch:
-        schema_file = Path(scratch, "schema.json")
-        schema_file.write_text(schema, encoding="utf-8")
-        base = [codex, "exec", "--json", "--ephemeral", "--skip-git-repo-check", "--output-schema", str(schema_file)]
+class CodexExec:
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+        self._rejected: set[Option] = set()
+
+    def run(
+        self,
+        required: Sequence[Option],
+        optional: Sequence[Option],
+        schema: str,
+        prompt: str,
+        folder: Path,
+        seconds: float,
+    ) -> Answer:
+        """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
+        deadline = time.monotonic() + seconds
+        required = [*_conversations_provider(), *required]
         while True:
-            options = [*required, *(option for option in optional if option not in _rejected)]
+            options = required + [option for option in (*_THRIFT, *optional) if option not in self._rejected]
             try:
-                done = run_bounded(
-                    [*base, *(word for option in options for word in option), "-"],
-                    stdin=prompt,
-                    seconds=max(deadline - time.monotonic(), 0),
-                    cwd=folder,
-                    env=child_environment("codex-cli"),
-                )
+                done = self._run_once(options, schema, prompt, folder, max(deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
                 raise timed_out(seconds) from None
             except OSError as error:
                 raise JudgeError("unavailable", f"Codex could not start: {error}. Check `codex`.") from error
-            blamed = _blamed(options, done.stderr) if done.returncode and not done.stdout.strip() else []
+            has_refused_to_start = done.returncode and not done.stdout.strip()
+            blamed = _blamed(options, done.stderr) if has_refused_to_start else []
             if not blamed:
                 return _answer(done)
             for flag, value in set(blamed).intersection(required):
                 raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
-            _rejected.update(blamed)
+            self._rejected.update(blamed)
+
+    def _run_once(
+        self, options: list[Option], schema: str, prompt: str, folder: Path, seconds: float
+    ) -> subprocess.CompletedProcess[str]:
+        command = [require_codex(), "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
+        command += [word for option in options for word in option]
+        with tempfile.TemporaryDirectory() as scratch:
+            schema_file = Path(scratch, "schema.json")
+            schema_file.write_text(schema, encoding="utf-8")
+            command += ["--output-schema", str(schema_file), "-"]
+            return run_bounded(command, stdin=prompt, seconds=seconds, cwd=folder, env=child_environment(self._purpose))
 
 
 def _conversations_provider() -> list[Option]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from spotter.judge import instructions
-from spotter.judge.protocol import Judge, unreadable
+from spotter.judges import instructions
+from spotter.judges.protocol import Judge, unreadable
 from spotter.masking import mask_secrets
 from spotter.model import Request, Tool, Usage
 from spotter.text import clip, head_and_tail, one_line

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.judge.protocol import Answer, JudgeError
-from spotter.judge.verdict import consult
+from spotter.judges.protocol import Answer, JudgeError
+from spotter.judges.verdict import consult
 from spotter.model import Exchange, Request, Tool
 
 SKILL, AGENT = Tool("review", "skill", "review", "A skill"), Tool("review", "agent", "review", "An agent")

@@ -7,16 +7,17 @@ import pytest
 
 from rig.models import judge_document
 from rig.sandbox import has_ended, wait_until, write
-from spotter.judge.haiku import HaikuJudge
-from spotter.judge.protocol import JudgeError
-from spotter.judge.verdict import consult
+from spotter.judges.haiku import HaikuJudge
+from spotter.judges.protocol import JudgeError
+from spotter.judges.verdict import consult
 from spotter.model import Request, Tool
+from spotter.settings import Settings
 
 TOOL = Tool("deploy", "skill", "deploy", "Deploys the app")
 
 
 def ask(box, prompt="ship it", seconds=30):
-    return consult(HaikuJudge(), Request(prompt), [TOOL], seconds)
+    return consult(HaikuJudge("haiku", Settings()), Request(prompt), [TOOL], seconds)
 
 
 def failure_of(box, **options):

@@ -1,0 +1,100 @@
+"""Makes, guards and closes the judges of one process."""
+
+import logging
+import pkgutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from spotter.judges import JUDGES
+from spotter.judges.protocol import Judge, JudgeError
+from spotter.judges.verdict import Verdict, consult
+from spotter.masking import mask_secrets
+from spotter.model import Request, Tool
+from spotter.settings import Settings
+from spotter.text import clip, one_line
+
+log = logging.getLogger(__name__)
+
+BACK_OFF_SECONDS = (10, 30, 120, 600)
+
+
+class GuardedJudge:
+    """Whatever goes wrong in a judge comes out of here as a `JudgeError`.
+
+    Its back-off is this process's own, since another window may have other credentials.
+    """
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self.settings = name, settings
+        self.failures_in_a_row = 0
+        self._retry_at = 0.0
+        self._judge: Judge | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def is_backing_off(self) -> bool:
+        return time.monotonic() < self._retry_at
+
+    def consult(self, request: Request, shortlist: Sequence[Tool]) -> Verdict:
+        try:
+            with self._guarded() as judge:
+                verdict = consult(judge, request, shortlist, self.settings.judge_timeout)
+        except JudgeError:
+            step = min(self.failures_in_a_row, len(BACK_OFF_SECONDS) - 1)
+            self._retry_at = time.monotonic() + BACK_OFF_SECONDS[step]
+            self.failures_in_a_row += 1
+            raise
+        self.failures_in_a_row = 0
+        return verdict
+
+    def credential(self) -> str:
+        with self._guarded() as judge:
+            return judge.credential()
+
+    def close(self) -> None:
+        if self._judge:
+            with suppress(JudgeError), self._guarded() as judge:  # It is in the log, and nothing depends on it.
+                judge.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[Judge]:
+        try:
+            with self._lock:
+                judge = self._judge = self._judge or pkgutil.resolve_name(JUDGES[self.name])(self.name, self.settings)
+            yield judge
+        except JudgeError:
+            raise
+        except Exception as error:
+            log.exception("the judge %s failed", self.name)
+            cause = clip(mask_secrets(one_line(f"{type(error).__name__}: {error}")), 200)
+            remedy = 'If this goes on, update Spotter, or set judge = "none".'
+            raise JudgeError("unavailable", f"The judge failed ({cause}). {remedy}") from error
+
+
+class Judges:
+    def __init__(self, hosts_own: str) -> None:
+        self._hosts_own = hosts_own
+        self._lock = threading.Lock()
+        self._by_name: dict[str, GuardedJudge] = {}
+
+    def get(self, settings: Settings, choice: str | None = None) -> GuardedJudge | None:
+        """There is no falling back: one vendor's conversation goes to another's model only by the user's choice."""
+        name = choice or settings.judge
+        if name == "auto":
+            name = self._hosts_own
+        with self._lock:
+            if any(judge.settings != settings for judge in self._by_name.values()):
+                self._close_all()
+            if name != "none" and name not in self._by_name:
+                self._by_name[name] = GuardedJudge(name, settings)
+            return self._by_name.get(name)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close_all()
+
+    def _close_all(self) -> None:
+        while self._by_name:
+            self._by_name.popitem()[1].close()

@@ -1,0 +1,27 @@
+"""A judge's lifetime, and its failures."""
+
+import pytest
+
+from rig.examples import ORDINARY, WANTS_RELEASE
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyError("usage")])
+def test_any_failure_is_the_judges_and_backs_off(box, talk, judge, error):
+    judge.error = error
+    talk.turn(ORDINARY)
+    assert talk.turn(WANTS_RELEASE)
+    assert len(judge.documents) == 1
+    assert box.rows("SELECT outcome, detail FROM audits")[0] == {"outcome": "failed", "detail": "unavailable"}
+    assert talk.notices[0].startswith(f"Spotter: The judge failed ({type(error).__name__}")
+    assert "Check the disk" not in str(talk.notices)
+
+
+def test_it_lives_until_the_settings_change_or_the_worker_ends(box, talk, judge):
+    talk.turn(ORDINARY)
+    talk.turn(ORDINARY)
+    assert judge.times_closed == 0
+    box.configure(judge_timeout=5)
+    talk.turn(ORDINARY)
+    assert judge.times_closed == 1
+    talk.app.close(60)
+    assert judge.times_closed == 2

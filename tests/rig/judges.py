@@ -1,0 +1,36 @@
+"""Each judge's real binary and scripted API, behind one face. A new judge adds an entry to `RIGS`."""
+
+from types import SimpleNamespace
+
+from rig import codex_models, models
+from rig.mock_anthropic import ApiError
+from rig.mock_responses import HttpError, say
+
+
+def _haiku(box, fixture):
+    fixture("claude_on_path")
+    return SimpleNamespace(
+        api=fixture("models"),
+        verdict=models.verdict,
+        document=models.judge_document,
+        prose=str,
+        error=ApiError,
+        body=lambda request: request.body,
+        make_unreachable=(box.bin / "claude").unlink,
+    )
+
+
+def _codex(box, fixture):
+    fixture("bare_codex")
+    return SimpleNamespace(
+        api=fixture("codex_models"),
+        verdict=codex_models.verdict,
+        document=codex_models.judge_document,
+        prose=say,
+        error=lambda status: HttpError(status, {"message": "no"}),
+        body=dict,
+        make_unreachable=(box.bin / "codex").unlink,
+    )
+
+
+RIGS = {"haiku": _haiku, "codex-cli": _codex}
