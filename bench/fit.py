@@ -18,8 +18,8 @@ import corpus
 from corpus import HEADLINE, Sample
 from fit_gate import Measured, fit_stages
 from fit_needs import fit_needs
+from spotter.admin.evaluation.scoring import Trial, figures
 from spotter.features.audit.plan import plan_audit
-from spotter.features.audit.scoring import Trial, figures
 from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from corpus import EXAMPLES, everyday_prompts, sections
-from spotter.features.audit.cases import read_cases
+from spotter.admin.evaluation.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
 from spotter.rank.needs import NEEDS, Reader, classify, cues_in

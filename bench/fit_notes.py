@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import corpus
-from spotter.features.audit.cases import read_cases
+from spotter.admin.evaluation.cases import read_cases
 from spotter.features.notes.markdown import Content
 from spotter.features.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
 from spotter.features.notes.shelf import Note

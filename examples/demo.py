@@ -9,9 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from spotter.errors import SpotterError
 from spotter.rank.download import ensure_model
 from spotter.settings import spotter_home
+from spotter.support.errors import SpotterError
 
 EXAMPLE = Path(__file__).resolve().parent / "project"
 PROMPTS = (

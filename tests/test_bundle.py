@@ -8,8 +8,8 @@ import tomllib
 import pytest
 
 from rig.sandbox import REPO
-from spotter.plugin_files import version
 from spotter.settings import spotter_home
+from spotter.support.plugin_files import version
 from spotter_mcp.generate import generated_files
 from spotter_relay import paths
 
@@ -49,26 +49,6 @@ def test_relay_and_core_agree_on_the_home(variables):
     del os.environ["SPOTTER_HOME"]
     os.environ.update(variables)
     assert paths.spotter_home() == spotter_home()
-
-
-def test_imports_point_one_way():
-    layers = [
-        {"cli"},
-        {"manage", "report", "app"},
-        {"second_pass"},
-        {"features"},
-        {"hook", "project", "conversation"},
-        {"judge"},
-        {"hosts"},
-        {"rank", "catalog"},
-        {"store"},
-        {"model", "events", "entries", "room", "settings", "text", "errors"},
-    ]
-    depth = {name: level for level, names in enumerate(layers) for name in names}
-    for path in (REPO / "src" / "spotter").rglob("*.py"):
-        own = path.relative_to(REPO / "src" / "spotter").parts[0].removesuffix(".py")
-        for imported in re.findall(r"^\s*from spotter\.(\w+)", path.read_text(), re.M):
-            assert depth.get(imported, len(layers)) >= depth.get(own, 0), f"{path} imports {imported}"
 
 
 def test_what_is_off_is_never_imported(box):

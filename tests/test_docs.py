@@ -6,9 +6,9 @@ import re
 import typer
 
 from rig.sandbox import REPO
+from spotter.admin.views import FindingView
 from spotter.cli import app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
-from spotter.views import FindingView
 from spotter_mcp.tools import TOOL_SETS
 
 REFERENCE = (REPO / "docs" / "reference.md").read_text()

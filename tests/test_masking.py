@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.masking import mask_secrets
+from spotter.support.masking import mask_secrets
 
 RANDOM = "q7Zk2Vx9Lm4Rt8Wb3Nc6Yh1Jd5Fg0PsA"
 

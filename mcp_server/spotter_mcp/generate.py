@@ -7,8 +7,8 @@ import anyio
 
 from spotter.app import App
 from spotter.hosts import HOSTS
-from spotter.plugin_files import bundle_root
 from spotter.settings import NODE_VARIABLES, VARIABLES
+from spotter.support.plugin_files import bundle_root
 from spotter_mcp.server import SpotterServer
 from spotter_relay.main import JUDGE_MARKERS
 

@@ -10,7 +10,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from spotter.app import App
-from spotter.errors import SpotterError
+from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
 from spotter_mcp.tools import TOOL_SETS
 from spotter_relay.wire import Message, text_result

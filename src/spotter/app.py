@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from spotter.conversation import Conversations
-from spotter.errors import SpotterError
 from spotter.events import Event, Payload, Reply
 from spotter.features import Features
 from spotter.hook import Hook
@@ -13,6 +12,7 @@ from spotter.judges.owner import Judges
 from spotter.project import Project, Projects
 from spotter.store import retention
 from spotter.support.deadline import Deadline
+from spotter.support.errors import SpotterError
 from spotter.support.failures import Failures
 from spotter.support.jobs import Jobs
 

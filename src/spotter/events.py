@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from spotter.model import Kind
-from spotter.text import FROM_SPOTTER
+from spotter.support.text import FROM_SPOTTER
 
 Payload = Mapping[str, object]
 """A hook's input as the host sent it. Only that host's adapter reads it."""

@@ -13,9 +13,9 @@ from typing import Any, Literal
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from spotter.errors import SpotterError
 from spotter.judges import JudgeChoice
-from spotter.text import decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
 
 
 class Settings(BaseModel):

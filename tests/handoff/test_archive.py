@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from rig.sdk_client import with_client
 from rig.window import Window, whole
-from spotter.errors import SpotterError
 from spotter.features.handoff import archive, filing
 from spotter.hosts import HOSTS
+from spotter.support.errors import SpotterError
 
 KEYS = "type subtype uuid message content text attachment prompt payload item input output name id result".split()  # noqa: SIM905
 KINDS = """user assistant text tool_use tool_result queued_command response_item item_completed UserMessage

@@ -10,9 +10,9 @@ import pytest
 from rig.examples import WANTS_MIGRATION, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until
-from spotter.errors import SpotterError
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
+from spotter.support.errors import SpotterError
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from rig import examples
 from rig.sandbox import REPO
+from spotter.admin.evaluation.cases import read_cases
+from spotter.admin.evaluation.scoring import Trial, figures
 from spotter.catalog.exchange import read_catalog
-from spotter.features.audit.cases import read_cases
 from spotter.features.audit.plan import plan_audit
-from spotter.features.audit.scoring import Trial, figures
 from spotter.model import Exchange, Request, Tool
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index

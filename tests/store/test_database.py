@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from spotter.errors import SpotterError
 from spotter.store.database import Database
 from spotter.store.migrations import MIGRATIONS
+from spotter.support.errors import SpotterError
 
 
 def test_only_the_owner_can_read_it(box, db):

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
+from spotter.admin import browse
+from spotter.admin.status import Status, status
 from spotter.app import App
 from spotter.catalog import refresh
 from spotter.features.audit.explanation import Explanation, explain
 from spotter.features.audit.once import audit_once
 from spotter.features.controls import actions as controls
-from spotter.manage import browse
-from spotter.manage.status import Status, status
 from spotter.model import Kind, Request
 from spotter.store import findings
 from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from spotter.errors import SpotterError
 from spotter.model import Kind, Tool
-from spotter.text import decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
 
 
 class Entry(BaseModel):

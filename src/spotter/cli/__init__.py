@@ -11,8 +11,8 @@ import typer
 
 from spotter.cli import audit, codex, db, findings, health, install, node_spelling, notes, quiet, report
 from spotter.cli.output import warn
-from spotter.errors import SpotterError
-from spotter.plugin_files import version
+from spotter.support.errors import SpotterError
+from spotter.support.plugin_files import version
 
 app = typer.Typer(
     name="spotter",

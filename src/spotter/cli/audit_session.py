@@ -4,14 +4,14 @@ import json
 import sys
 from pathlib import Path
 
+from spotter.admin.evaluation.cases import Case, bad_input
 from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
-from spotter.features.audit.cases import Case, bad_input
 from spotter.features.audit.explanation import Explanation, explain
 from spotter.features.audit.once import Result, audit_once
 from spotter.model import Request
 from spotter.project import Project
-from spotter.text import one_line
+from spotter.support.text import one_line
 
 LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
 

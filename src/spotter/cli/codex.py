@@ -11,12 +11,12 @@ from spotter.cli import install as installing
 from spotter.cli.install import User
 from spotter.cli.options import AsJson, ProjectFolder
 from spotter.cli.output import print_json, print_table, warn, write_file
-from spotter.errors import SpotterError
+from spotter.support.errors import SpotterError
 
 if TYPE_CHECKING:
+    from spotter.admin.second_pass.findings_file import Item
+    from spotter.admin.second_pass.workflows import Pass
     from spotter.hosts.installing import Installer
-    from spotter.second_pass.findings_file import Item
-    from spotter.second_pass.workflows import Pass
 
 hook = typer.Typer(help="Spotter's plugin in Codex.", no_args_is_help=True)
 passes = typer.Typer(help="Have Codex take a second look at findings.", no_args_is_help=True)
@@ -78,7 +78,7 @@ def _read_only(workflow: str) -> Callable[..., None]:
         timeout: Timeout = 600_000,
         no_save: NoSave = False,
     ) -> None:
-        from spotter.second_pass.workflows import run_read_only
+        from spotter.admin.second_pass.workflows import run_read_only
 
         record, items = _begin(workflow, findings, host_agent, dry_run)
         run_read_only(record, items, folder.resolve(), timeout / 1000)
@@ -114,8 +114,8 @@ def work(
     if not approve_work:
         raise SpotterError("`work` lets Codex edit files in a new worktree. Pass --approve-work to allow that.")
 
+    from spotter.admin.second_pass.work import run_work
     from spotter.cli import projects
-    from spotter.second_pass.work import run_work
 
     record, items = _begin("work", findings, host_agent, dry_run)
     home, folder = projects.open_project().db.home, folder.resolve()
@@ -126,8 +126,8 @@ def work(
 
 
 def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> "tuple[Pass, list[Item]]":
-    from spotter.second_pass.findings_file import read_findings
-    from spotter.second_pass.workflows import Pass
+    from spotter.admin.second_pass.findings_file import read_findings
+    from spotter.admin.second_pass.workflows import Pass
 
     items = read_findings(findings)
     status: Literal["dry-run", "success"] = "dry-run" if dry_run else "success"
@@ -135,8 +135,8 @@ def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> "tu
 
 
 def _finish(record: "Pass", items: "list[Item]", out: Path | None, no_save: bool) -> None:
+    from spotter.admin.second_pass.workflows import save
     from spotter.cli import projects
-    from spotter.second_pass.workflows import save
 
     print_json(record.model_dump(exclude_none=True))
     if not no_save:

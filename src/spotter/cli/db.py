@@ -7,8 +7,8 @@ import typer
 
 from spotter.cli.options import AsJson, HostAgent, ProjectFolder
 from spotter.cli.output import print_json, print_table, short_path, warn
-from spotter.errors import SpotterError
-from spotter.text import clip, one_line
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, one_line
 
 if TYPE_CHECKING:
     from spotter.project import Project

@@ -8,19 +8,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
+from spotter.admin.evaluation.cases import LabelledCase, read_cases
+from spotter.admin.evaluation.scoring import Trial, confusions, figures
+from spotter.admin.views import Percentiles
 from spotter.catalog.exchange import read_catalog
 from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
-from spotter.errors import SpotterError
-from spotter.features.audit.cases import LabelledCase, read_cases
 from spotter.features.audit.once import Result, audit_once
-from spotter.features.audit.scoring import Trial, confusions, figures
 from spotter.judges.owner import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
-from spotter.text import clip, one_line
-from spotter.views import Percentiles
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, one_line
 
 WORST = 10
 FAILURES_IN_A_ROW = 3
@@ -67,7 +67,8 @@ def evaluate(project: Project, path: Path, catalog: Path | None, tool: str | Non
 
 def _run(project: Project, pairs: Sequence[tuple[LabelledCase, Index]], judge: GuardedJudge | None) -> list[Result]:
     results: list[Result] = []
-    print(f"Auditing {len(pairs)} cases{f', one {judge.name} call each' if judge else ''}...", file=sys.stderr)
+    cost = f", one {judge.name} call each" if judge else ""
+    print(f"Auditing {len(pairs)} cases{cost}...", file=sys.stderr)
     for case, index in track(pairs, "", console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()):
         results.append(result := audit_once(case.request(), index, judge, project))
         if not sys.stderr.isatty() and len(results) % max(len(pairs) // 4, 10) == 0:

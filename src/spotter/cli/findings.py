@@ -9,10 +9,10 @@ import typer
 from spotter.cli.options import AsJson, OnlyProject
 from spotter.cli.output import print_fields, print_json, print_table, write_file
 from spotter.model import project_root
-from spotter.text import clip, one_line
+from spotter.support.text import clip, one_line
 
 if TYPE_CHECKING:
-    from spotter.views import FindingView
+    from spotter.admin.views import FindingView
 
 app = typer.Typer(help="What Spotter has suggested, and what came of it.", no_args_is_help=True)
 
@@ -47,8 +47,8 @@ def list_findings(
 @app.command()
 def show(finding: FindingId, as_json: AsJson = False) -> None:
     """Show one finding and why it was made."""
+    from spotter.admin.browse import finding_detail
     from spotter.cli import projects
-    from spotter.manage.browse import finding_detail
 
     detail = finding_detail(projects.open_project().db, finding)
     if as_json:
@@ -82,9 +82,9 @@ def export(
 
 
 def _select(folder: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
+    from spotter.admin.views import FindingView
     from spotter.cli import projects
     from spotter.store import findings
-    from spotter.views import FindingView
 
     only = str(project_root(folder.resolve())) if folder else None
     rows = findings.newest(projects.open_project().db, project=only, tool=tool, outcome=outcome, limit=limit)

@@ -7,15 +7,15 @@ import typer
 from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, ProjectFolder
 from spotter.cli.output import print_fields, print_json, print_table, short_path
 from spotter.model import project_root
-from spotter.text import count, one_line
+from spotter.support.text import count, one_line
 
 diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
 
 
 def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Show live conversations, the judge, its budget and the catalog's age."""
+    from spotter.admin.status import status as find_status
     from spotter.cli import projects
-    from spotter.manage.status import status as find_status
 
     now = find_status(projects.open_project(folder, host_agent, quiet=True))
     if as_json:
@@ -45,8 +45,8 @@ def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_
 
 def doctor(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     """Check the whole set-up, with a remedy for each fault. Exits with 1 if there is one."""
+    from spotter.admin.doctor import examine
     from spotter.cli import projects
-    from spotter.manage.doctor import examine
     from spotter.settings import spotter_home
 
     checks = list(
@@ -61,8 +61,8 @@ def doctor(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
 
 def lint(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Say why a tool may go unused, with its file and a remedy."""
+    from spotter.admin.lint import lint as find_flaws
     from spotter.cli import projects
-    from spotter.manage.lint import lint as find_flaws
 
     project = projects.open_project(folder, host_agent)
     index = projects.build_index(project)
@@ -71,16 +71,17 @@ def lint(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_js
         print_json(flaws)
         return
     for flaw in flaws:
-        print(one_line(f"{short_path(flaw.path)}: {flaw.rule}" + (f": {flaw.tool}" if flaw.tool else "")))
+        print(one_line(": ".join(filter(None, (short_path(flaw.path), flaw.rule, flaw.tool)))))
         print(f"  {one_line(flaw.message)}")
-    print(f"{count(len(flaws), 'flaw') if flaws else 'No flaws'} in {count(len(index.tools), 'tool')}.")
+    total = count(len(flaws), "flaw") if flaws else "No flaws"
+    print(f"{total} in {count(len(index.tools), 'tool')}.")
 
 
 @diagnostics.command()
 def logs(folder: OnlyProject = None, days: Days = 7, as_json: AsJson = False) -> None:
     """Show failures, latency percentiles and anomalies."""
+    from spotter.admin.diagnostics import diagnose
     from spotter.cli import projects
-    from spotter.manage.diagnostics import diagnose
 
     found = diagnose(projects.open_project().db, str(project_root(folder.resolve())) if folder else None, days)
     if as_json:

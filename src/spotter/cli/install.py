@@ -7,8 +7,8 @@ import typer
 
 from spotter.cli.options import ProjectFolder
 from spotter.cli.output import warn
-from spotter.errors import SpotterError
-from spotter.text import count
+from spotter.support.errors import SpotterError
+from spotter.support.text import count
 
 if TYPE_CHECKING:
     from spotter.hosts.installing import Installer

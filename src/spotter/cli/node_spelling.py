@@ -8,9 +8,9 @@ import typer
 
 from spotter.cli import findings, report
 from spotter.cli.options import HostAgent, ProjectFolder
-from spotter.errors import SpotterError
 from spotter.judges import JudgeChoice
-from spotter.text import decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
 
 daemon, evaluation, auditor = (typer.Typer(no_args_is_help=True) for _ in range(3))
 GROUPS = {"daemon": daemon, "evaluation": evaluation, "auditor": auditor}
@@ -35,9 +35,9 @@ def judge(
     host_agent: HostAgent = "claude",
 ) -> None:
     """Audit one input file, like `spotter audit --json`."""
+    from spotter.admin.evaluation.cases import Case, bad_input
     from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
-    from spotter.features.audit.cases import Case, bad_input
 
     try:
         given = json.loads(decode_file(file.read_bytes()))

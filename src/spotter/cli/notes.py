@@ -7,7 +7,7 @@ import typer
 
 from spotter.cli.options import AsJson, ProjectFolder
 from spotter.cli.output import print_json, print_table, warn
-from spotter.text import clip, one_line, printable
+from spotter.support.text import clip, one_line, printable
 
 if TYPE_CHECKING:
     from spotter.features.notes.shelf import Note, Places, Shelf

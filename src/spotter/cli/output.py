@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from spotter.errors import SpotterError
-from spotter.text import one_line
+from spotter.support.errors import SpotterError
+from spotter.support.text import one_line
 
 _STYLES = {
     **dict.fromkeys(("ok", "adopted"), "green"),

@@ -9,7 +9,6 @@ from spotter.catalog import refresh
 from spotter.catalog.exchange import read_catalog
 from spotter.catalog.sources import Server
 from spotter.cli.output import warn
-from spotter.errors import SpotterError
 from spotter.hosts import HOSTS
 from spotter.judges.owner import Judges
 from spotter.model import Tool
@@ -19,8 +18,9 @@ from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
 from spotter.store import retention
 from spotter.store.caches import Probe
+from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
-from spotter.text import count, one_line
+from spotter.support.text import count, one_line
 
 
 def open_project(folder: Path = Path(), host: str = "claude", quiet: bool = False) -> Project:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from spotter.cli.options import HostAgent, ProjectFolder
-from spotter.text import one_line
+from spotter.support.text import one_line
 
 Pattern = Annotated[str, typer.Argument(help="A tool, a server, or a pattern such as 'mcp__github__*'.")]
 Everywhere = Annotated[bool, typer.Option("--everywhere", help="In every project, not just this one.")]

@@ -22,9 +22,9 @@ def report(
     if file and not html:
         raise typer.BadParameter("a FILE goes with --html")
 
+    from spotter.admin.report import page
+    from spotter.admin.report.summary import hold_out_verdict, summarise
     from spotter.cli import projects
-    from spotter.report import page
-    from spotter.report.summary import hold_out_verdict, summarise
 
     s = summarise(projects.open_project(folder, host_agent), days, everywhere)
     if html:
@@ -41,12 +41,17 @@ def report(
             "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
             "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
             "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),
-            "Not used": f"{len(s.never_used)} tools: {', '.join(s.never_used[:5])}" + ", ..." * (len(s.never_used) > 5)
-            if s.never_used
-            else "",
+            "Not used": _first_few(s.never_used),
             "Effect": hold_out_verdict(s.holdout),
         }
     )
     if s.by_tool:
         print()
         print_table(("Tool", "Shown", "Adopted"), ((tool.name, tool.shown, tool.adopted) for tool in s.by_tool[:10]))
+
+
+def _first_few(ids: list[str]) -> str:
+    if not ids:
+        return ""
+    shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
+    return f"{len(ids)} tools: {', '.join(shown)}"

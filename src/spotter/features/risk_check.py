@@ -5,9 +5,9 @@ from functools import partial
 
 from spotter.events import Reply, ToolFailed, ToolsCalled
 from spotter.hook import Feature, Hook
-from spotter.processes import own_module
 from spotter.store import second_passes
 from spotter.support.budget import Budget
+from spotter.support.processes import own_module
 
 
 class RiskCheck(Feature):
@@ -23,7 +23,12 @@ def _send_new_findings(hook: Hook) -> None:
     ids = second_passes.claim_unsent(hook.db, hook.event.conversation)
     if not ids:
         return
-    command = [*own_module("spotter.second_pass.unattended"), ",".join(map(str, ids)), "--host-agent", hook.host.name]
+    command = [
+        *own_module("spotter.admin.second_pass.unattended"),
+        ",".join(map(str, ids)),
+        "--host-agent",
+        hook.host.name,
+    ]
     if hook.settings.codex_risk_check_dry_run:
         command.append("--dry-run")
     quiet = subprocess.DEVNULL  # Its errors go to the worker's log, and to the findings.

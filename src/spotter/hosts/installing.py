@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from spotter.catalog.disk import Disk
-from spotter.errors import SpotterError
-from spotter.plugin_files import bundle_root
-from spotter.processes import run_bounded
-from spotter.text import clip, one_line
+from spotter.support.errors import SpotterError
+from spotter.support.plugin_files import bundle_root
+from spotter.support.processes import run_bounded
+from spotter.support.text import clip, one_line
 
 PLUGIN_ID = "spotter@spotter"
 MARKETPLACE = "spotter"

@@ -9,7 +9,7 @@ from typing import Any
 from spotter.catalog.disk import tables
 from spotter.hosts.prompts import is_machine_text
 from spotter.model import Exchange
-from spotter.text import head_and_tail
+from spotter.support.text import head_and_tail
 
 EXCHANGES = 3
 MESSAGE_CHARS = 4000
@@ -30,10 +30,13 @@ def text_of(content: object) -> str:
     """A string, or a list of blocks. An image or the like leaves only its kind."""
     if isinstance(content, str):
         return content
-    return "\n".join(
-        text if isinstance(text := block.get("text"), str) else f"[{block.get('tool_name') or block.get('type')}]"
-        for block in tables(content)
-    )
+    return "\n".join(map(_text_of_block, tables(content)))
+
+
+def _text_of_block(block: dict[str, Any]) -> str:
+    if isinstance(text := block.get("text"), str):
+        return text
+    return f"[{block.get('tool_name') or block.get('type')}]"
 
 
 class Tail:

@@ -12,10 +12,10 @@ from pathlib import Path
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.codex.config import custom_provider
 from spotter.judges.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
-from spotter.masking import mask_secrets
 from spotter.model import Usage
-from spotter.processes import run_bounded
-from spotter.text import clip, one_line
+from spotter.support.masking import mask_secrets
+from spotter.support.processes import run_bounded
+from spotter.support.text import clip, one_line
 
 Option = tuple[str, str]
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)

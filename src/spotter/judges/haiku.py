@@ -9,11 +9,11 @@ from typing import Any
 from spotter.hosts.claude.binary import find_claude
 from spotter.hosts.claude.credentials import conversations_authority
 from spotter.judges.protocol import Answer, Judge, JudgeError, child_environment, timed_out, unreadable
-from spotter.masking import mask_secrets
 from spotter.model import Usage
-from spotter.processes import run_bounded
 from spotter.settings import Settings
-from spotter.text import clip, one_line
+from spotter.support.masking import mask_secrets
+from spotter.support.processes import run_bounded
+from spotter.support.text import clip, one_line
 
 STATUS_SECONDS = 15
 _FLAGS = (

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from spotter.judges import JUDGES
 from spotter.judges.protocol import Judge, JudgeError
 from spotter.judges.verdict import Verdict, consult
-from spotter.masking import mask_secrets
 from spotter.model import Request, Tool
 from spotter.settings import Settings
-from spotter.text import clip, one_line
+from spotter.support.masking import mask_secrets
+from spotter.support.text import clip, one_line
 
 log = logging.getLogger(__name__)
 

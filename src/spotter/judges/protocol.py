@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from spotter.errors import SpotterError
 from spotter.model import Usage
 from spotter.settings import Settings
+from spotter.support.errors import SpotterError
 
 Failure = Literal["logged_out", "rate_limited", "timed_out", "unreadable", "unavailable"]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from spotter.judges import instructions
 from spotter.judges.protocol import Judge, unreadable
-from spotter.masking import mask_secrets
 from spotter.model import Request, Tool, Usage
-from spotter.text import clip, head_and_tail, one_line
+from spotter.support.masking import mask_secrets
+from spotter.support.text import clip, head_and_tail, one_line
 
 MESSAGE_CHARS = 2000
 EARLIER_TURNS = 2

@@ -6,8 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from spotter.errors import SpotterError
-from spotter.processes import own_module
+from spotter.support.errors import SpotterError
+from spotter.support.processes import own_module
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"

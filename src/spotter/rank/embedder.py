@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from spotter.errors import SpotterError
 from spotter.store import caches
 from spotter.store.database import Database
-from spotter.text import valid_unicode
+from spotter.support.errors import SpotterError
+from spotter.support.text import valid_unicode
 
 Floats = NDArray[np.float32]
 DIMENSIONS = 384

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import hf_hub_download
 
-from spotter.masking import mask_secrets
 from spotter.rank.download import FILES, REPOSITORY, REVISION
-from spotter.text import clip
+from spotter.support.masking import mask_secrets
+from spotter.support.text import clip
 
 DEADLINE_SECONDS = 20 * 60
 

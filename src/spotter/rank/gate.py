@@ -31,7 +31,9 @@ _LEXICAL_BARS = _Bars(0.56, 0.7, 0.76)
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Estimate:
+    """How well each tool fits, and how likely it is that any is needed."""
+
     order: NDArray[np.intp]
     scores: Floats
     """Per tool. Only the first in `order` can reach `ACT`."""
@@ -69,7 +71,7 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
     }
 
 
-def look(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Outlook:
+def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Estimate:
     bars, stages = (_LEXICAL_BARS, weights.lexical) if evidence.vector is None else (_SEMANTIC_BARS, weights.semantic)
     scores = tool_scores(evidence, stages.order)
     order = np.argsort(-scores, kind="stable")
@@ -79,7 +81,7 @@ def look(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Outl
     sure = min(shifted(needed, bars.needed_to_advise), shifted(right, bars.right_to_advise))
     relative = np.minimum(sure * np.exp(scores - scores[order[0]]), UNSURE)
     relative[order[0]] = sure
-    return Outlook(order, relative, shifted(needed, bars.needed_to_wait))
+    return Estimate(order, relative, shifted(needed, bars.needed_to_wait))
 
 
 def _probability(weights: Linear, features: Linear, offset: float = 0) -> float:

@@ -72,7 +72,7 @@ class Index:
             return Ranking([])
         text = own_words(request.prompt)
         evidence = self._signals.measure(text if request.reply is None else f"{text}\n{own_words(request.reply)}")
-        outlook = gate.look(evidence, self._signals.groups, self._weights)
+        estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, text, evidence)
         leads = self._leads(request, found, evidence)
         leads = [lead for lead in leads if eligible(self.tools[lead.row])]
@@ -85,17 +85,17 @@ class Index:
             return Match(self.tools[row], score, row, similarity, bm25, need, row in for_needs)
 
         by_need = [match(lead.row, lead.sure, lead.need) for lead in leads]
-        rows = self._shortlist_rows(outlook.order.tolist(), for_needs, eligible)
+        rows = self._shortlist_rows(estimate.order.tolist(), for_needs, eligible)
         # A reply resembles the tools of its own topic, which is no sign that one was missed.
         ceiling = 1.0 if request.reply is None else gate.UNSURE
-        by_similarity = [match(row, min(float(outlook.scores[row]), ceiling)) for row in rows]
+        by_similarity = [match(row, min(float(estimate.scores[row]), ceiling)) for row in rows]
         best: dict[int, Match] = {}
         for candidate in sorted(by_similarity + by_need, key=lambda candidate: -candidate.score):
             best.setdefault(candidate.row, candidate)
         shortlist = list(best.values())
         sure = next((m for m in shortlist if m.score >= gate.ACT and not only_talks_about(text, m.tool)), None)
-        leader_counts = request.reply is None and eligible(self.tools[outlook.order[0]])
-        likely = max([outlook.likely if leader_counts else 0, *(lead.likely for lead in leads)]) >= gate.ACT
+        leader_counts = request.reply is None and eligible(self.tools[estimate.order[0]])
+        likely = max([estimate.likely if leader_counts else 0, *(lead.likely for lead in leads)]) >= gate.ACT
         named = dict(zip(needs.NEEDS, found.tolist(), strict=True))
         return Ranking(shortlist, sure, likely, bool(evidence.of_text["foreign"]), named)
 
@@ -105,7 +105,7 @@ class Index:
             return []
         evidence = self._signals.measure(own_words(query))
         related = (evidence.per_tool["words"] > 0) | (evidence.per_tool.get("clause", 0) > RELATED_SIMILARITY)
-        order = gate.look(evidence, self._signals.groups, self._weights).order.tolist()
+        order = gate.estimate(evidence, self._signals.groups, self._weights).order.tolist()
         return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
 
     def twins(self) -> list[tuple[Tool, Tool]]:

@@ -35,7 +35,8 @@ def only_talks_about(text: str, tool: Tool) -> bool:
     """As in "the deploy skill keeps failing", "don't use the browser" or "our own deploy script"."""
     text = re.sub(r"[`\"_:-]+", " ", text.lower().replace("’", "'"))
     text = " ".join(text.split())
-    names = {spaced(name).lower() for name in (tool.name, tool.id, (tool.server or "").rpartition(":")[2])} - {""}
+    server = (tool.server or "").rpartition(":")[2]
+    names = {spaced(name).lower() for name in (tool.name, tool.id, server)} - {""}
     for name in names:
         for mention in re.finditer(rf"\b{re.escape(name)}\b( {_KIND})?", text):
             before = text[max(mention.start() - 40, 0) : mention.start()]

@@ -3,12 +3,12 @@
 import threading
 import time
 
-from spotter.errors import SpotterError
 from spotter.model import Tool
 from spotter.rank.embedder import VectorCache
 from spotter.rank.index import Index
 from spotter.rank.shared_model import SharedModel
 from spotter.rank.signals import texts_to_embed
+from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
 
 QUICK_TEXTS = 150

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spotter.model import Tool
 from spotter.rank.lexical import spaced
-from spotter.text import head_and_tail
+from spotter.support.text import head_and_tail
 
 DESCRIPTION_CHARS = 2000
 MAX_CLAUSES = 12
@@ -50,7 +50,8 @@ def sentences(text: str) -> list[str]:
 
 
 def profile(tool: Tool) -> Profile:
-    title = spaced(f"{(tool.server or '').rpartition(':')[2]} {tool.name if tool.server else tool.id}")
+    server = (tool.server or "").rpartition(":")[2]
+    title = spaced(f"{server} {tool.name if tool.server else tool.id}")
     description = _PARAMETERS.sub("", tool.description[:DESCRIPTION_CHARS].replace("\\n", "\n"))
     uses, exclusions = [], []
     for sentence in sentences(re.sub(r"</?\w+>", "\n\n", description)):

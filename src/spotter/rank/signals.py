@@ -14,7 +14,7 @@ from spotter.rank.embedder import Floats, VectorCache
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import spaced, terms
 from spotter.rank.passages import Profile, profile
-from spotter.text import head_and_tail
+from spotter.support.text import head_and_tail
 
 EMBEDDED_CHARS = 560  # About as much as the model reads.
 BACKGROUND_CHARS = 600

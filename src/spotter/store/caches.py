@@ -41,7 +41,7 @@ def load_probe(db: Database, fingerprint: str) -> Probe | None:
 
 
 def save_probe(db: Database, fingerprint: str, probe: Probe) -> None:
-    db.insert("probes", fingerprint=fingerprint, **asdict(probe) | {"tools": json.dumps(probe.tools)})
+    db.replace("probes", fingerprint=fingerprint, **asdict(probe) | {"tools": json.dumps(probe.tools)})
 
 
 def forget_probes(db: Database, fingerprints: Iterable[str]) -> None:
@@ -62,7 +62,7 @@ def load_seen(db: Database, host: str, folder: str) -> list[Tool]:
 
 
 def save_seen(db: Database, host: str, folder: str, tools: Iterable[Tool]) -> None:
-    db.insert("seen_tools", host=host, folder=folder, seen_at=time.time(), tools=json.dumps([*map(asdict, tools)]))
+    db.replace("seen_tools", host=host, folder=folder, seen_at=time.time(), tools=json.dumps([*map(asdict, tools)]))
 
 
 def load_vectors(db: Database, digests: Sequence[bytes]) -> dict[bytes, bytes]:
@@ -77,7 +77,7 @@ def load_vectors(db: Database, digests: Sequence[bytes]) -> dict[bytes, bytes]:
 def save_vectors(db: Database, vectors: dict[bytes, bytes]) -> None:
     with db.transaction():
         for digest, vector in vectors.items():
-            db.insert("vectors", digest=digest, created_at=time.time(), vector=vector)
+            db.replace("vectors", digest=digest, created_at=time.time(), vector=vector)
 
 
 def forget_vectors(db: Database) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from spotter.errors import SpotterError
 from spotter.store.migrations import MIGRATIONS
-from spotter.text import valid_unicode
+from spotter.support.errors import SpotterError
+from spotter.support.text import valid_unicode
 
 BUSY_SECONDS = 2.0
 IMPATIENT_SECONDS = 0.05
@@ -54,9 +54,12 @@ class Database:
                 self._reopen(is_damaged=False)
 
     def insert(self, table: str, **columns: Value) -> int:
-        sql = f"INSERT OR REPLACE INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        with self._cursor() as cursor:
-            return cursor.execute(sql, _storable(tuple(columns.values()))).lastrowid or 0
+        """Return the new row's id."""
+        return self._write_row("INSERT", table, columns)
+
+    def replace(self, table: str, **columns: Value) -> None:
+        """Insert the row, in place of any with the same key."""
+        self._write_row("REPLACE", table, columns)
 
     def update(self, table: str, row_id: int, **columns: Value) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
@@ -92,6 +95,12 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    def _write_row(self, verb: str, table: str, columns: dict[str, Value]) -> int:
+        names, marks = ", ".join(columns), ", ".join("?" for _ in columns)
+        with self._cursor() as cursor:
+            cursor.execute(f"{verb} INTO {table} ({names}) VALUES ({marks})", _storable(tuple(columns.values())))
+            return cursor.lastrowid or 0
 
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:

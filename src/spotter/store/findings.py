@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from spotter.errors import SpotterError
 from spotter.model import Advice, Kind, Stage
 from spotter.store.database import Database, Value
 from spotter.store.turns import Turn
+from spotter.support.errors import SpotterError
 
 Delivery = Literal["queued", "shown", "withheld", "observed", "dropped"]
 Outcome = Literal["pending", "adopted", "ignored", "expired", "unknown"]

@@ -34,7 +34,7 @@ class Presence:
         key, now = (project, type(event).__name__), time.time()
         if now - self._noted_at.get(key, 0) > NOTE_EVERY_SECONDS:
             self._noted_at[key] = now
-            db.insert("hooks_seen", host=host, project=project, hook=key[1], seen_at=now)
+            db.replace("hooks_seen", host=host, project=project, hook=key[1], seen_at=now)
         if (live := LiveConversation(host, project, event.conversation)) != self._announced:
             self._announced = live
             card = db.home / "live" / f"{os.getpid()}-{id(self)}.json"

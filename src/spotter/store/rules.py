@@ -24,7 +24,7 @@ class Rule:
 
 
 def add(db: Database, rule: Rule) -> None:
-    db.insert("rules", project=rule.project, action=rule.action, pattern=rule.pattern, until=rule.until)
+    db.replace("rules", project=rule.project, action=rule.action, pattern=rule.pattern, until=rule.until)
 
 
 def remove(db: Database, rule: Rule) -> bool:

@@ -71,5 +71,7 @@ def used_since(db: Database, start: float, project: str) -> set[str]:
 
 
 def _turn(row: sqlite3.Row) -> Turn:
-    lists: dict[str, Any] = {"used": frozenset(json.loads(row["used"])), "chosen": tuple(json.loads(row["chosen"]))}
-    return Turn(**dict(row) | lists)
+    fields: dict[str, Any] = dict(row)
+    fields["used"] = frozenset(json.loads(row["used"]))
+    fields["chosen"] = tuple(json.loads(row["chosen"]))
+    return Turn(**fields)

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from pathlib import Path
 
-from spotter.errors import SpotterError
+from spotter.support.errors import SpotterError
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from spotter.catalog.sources import Connection
-from spotter.processes import own_module
 from spotter.store.caches import Probe
+from spotter.support.processes import own_module
 
 CRASHED = "Spotter's own probe stopped. Run `spotter db refresh` to see why"
 

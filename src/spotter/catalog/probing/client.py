@@ -18,9 +18,9 @@ from spotter.catalog.probing.lenience import IS_UNTYPED, keep_what_we_read
 from spotter.catalog.probing.limits import OUTPUT_BYTES, OutputMeter
 from spotter.catalog.probing.stdio import stdio_streams
 from spotter.catalog.sources import Connection
-from spotter.masking import MASK, SECRET_NAME, mask_secrets
 from spotter.store.caches import ListedTool, Probe
-from spotter.text import valid_unicode
+from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
+from spotter.support.text import valid_unicode
 
 LONGEST_START_SECONDS = 600
 LIST_SECONDS = 30

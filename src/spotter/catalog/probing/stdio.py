@@ -21,7 +21,7 @@ from mcp.shared.message import SessionMessage
 
 from spotter.catalog.probing.limits import OutputMeter
 from spotter.catalog.sources import Connection
-from spotter.processes import ending_group_if_we_die, kill_group
+from spotter.support.processes import ending_group_if_we_die, kill_group
 
 GRACE_SECONDS = 1.0
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from spotter.events import Reply
 from spotter.features.audit import noise, wording
 from spotter.hook import Hook
-from spotter.masking import mask_secrets
 from spotter.model import Advice, Request, Stage, Tool
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import Turn
-from spotter.text import head_and_tail, one_line
+from spotter.support.masking import mask_secrets
+from spotter.support.text import head_and_tail, one_line
 
 EXCERPT_CHARS = 300
 

@@ -22,7 +22,7 @@ from spotter.model import Request
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
 from spotter.support.budget import Budget
-from spotter.text import head_and_tail
+from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
 

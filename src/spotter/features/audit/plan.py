@@ -44,7 +44,9 @@ def plan_audit(
         return tool.id not in request.used and is_nameable(tool) and allowed(tool)
 
     is_follow_up = request.reply is None and prompts.is_bare_follow_up(request.prompt)
-    subject = Request("\n".join(f"{e.prompt}\n{e.reply}" for e in request.earlier[-2:])) if is_follow_up else request
+    subject = request
+    if is_follow_up:
+        subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
     ranking = index.rank(subject, eligible)
     if not ranking.shortlist:
         return Plan("skip", "no tool is left to advise")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from spotter.model import Stage, Tool
-from spotter.text import FROM_SPOTTER
+from spotter.support.text import FROM_SPOTTER
 
 MAX_TOOLS = 3
 MAX_CHARS = 499

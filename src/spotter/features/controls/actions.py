@@ -4,13 +4,12 @@ import re
 import time
 from collections.abc import Sequence
 
-from spotter.errors import SpotterError
 from spotter.model import Tool
 from spotter.store import findings, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
-from spotter.text import count
-from spotter.views import local_time
+from spotter.support.errors import SpotterError
+from spotter.support.text import count, local_time
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(\d{1,4}(?:\.\d+)?) ?(s(?:ec(?:ond)?)?|m(?:in(?:ute)?)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s?")
@@ -33,7 +32,9 @@ def unmute(db: Database, project: str, pattern: str, everywhere: bool = False) -
     if not was_set:
         listed = "; ".join(map(describe, left)) or "nothing"
         raise SpotterError(f"There is no mute of {describe(rule)}. Muted: {listed}.")
-    return f"Unmuted {describe(rule)}." + "".join(f" Still muted: {describe(r)}." for r in left if r.pattern == pattern)
+    sentences = [f"Unmuted {describe(rule)}."]
+    sentences += [f"Still muted: {describe(other)}." for other in left if other.pattern == pattern]
+    return " ".join(sentences)
 
 
 def pause(db: Database, project: str, duration: str | None, everywhere: bool = False) -> str:
@@ -64,7 +65,9 @@ def describe(rule: Rule) -> str:
     place = "everywhere" if rule.project == EVERYWHERE else "in this project"
     if rule.action == "mute":
         return f"{rule.pattern} {place}"
-    return f"{place} until {f'{local_time(rule.until):%Y-%m-%d %H:%M}' if rule.until else 'resumed'}"
+    if rule.until:
+        return f"{place} until {local_time(rule.until):%Y-%m-%d %H:%M}"
+    return f"{place} until resumed"
 
 
 def seconds(duration: str) -> float:

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from spotter.errors import SpotterError
 from spotter.events import Reply
 from spotter.features.controls import actions
 from spotter.hook import Feature, Hook
 from spotter.settings import how_to_turn_on
 from spotter.store import findings
 from spotter.support.budget import Budget
-from spotter.text import clip, one_line
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, one_line
 
 _EVERYWHERE = ("everywhere", "--everywhere")
 

@@ -12,7 +12,7 @@ from spotter.hosts.base import Host
 from spotter.hosts.entries import Role
 from spotter.store.database import Database
 from spotter.support.budget import Budget
-from spotter.text import FROM_SPOTTER, clip, count, one_line, quoted
+from spotter.support.text import FROM_SPOTTER, clip, count, one_line, quoted
 
 OPENING_CHARS = 300
 SUB_AGENT_SHARE = 2000
@@ -40,15 +40,24 @@ def for_successor(
         exchange = budget.at_most(budget.size * 2 // 3).fill(
             lambda chars: _cut(latest, chars), range(50, budget.size, 50)
         )
-    budget, before, rest = budget.after(exchange), list[Turn](), ""
+    budget = budget.after(exchange)
+    before: list[Turn] = []
+    rest = ""
     for turn in turns:
-        if not budget.fits(text := _whole(turn, "Turn")):
+        text = _whole(turn, "Turn")
+        if not budget.fits(text):
             rest = _left_out(turn)
             break
-        budget, before = budget.after(text), [turn, *before]
-    is_opening_new = bool(opening) and not any(opening in turn.said_by("user") for turn in (latest, *before))
-    quotes = [_BEFORE, *(_whole(turn, "Turn") for turn in before)] if before else []
-    return "\n".join(filter(None, (_HEADER, exchange, *quotes, rest, began * is_opening_new, ending))), 1 + len(before)
+        budget = budget.after(text)
+        before.insert(0, turn)
+    parts = [_HEADER, exchange]
+    if before:
+        parts += [_BEFORE, *(_whole(turn, "Turn") for turn in before)]
+    parts.append(rest)
+    if opening and not any(opening in turn.said_by("user") for turn in (latest, *before)):
+        parts.append(began)
+    parts.append(ending)
+    return "\n".join(filter(None, parts)), 1 + len(before)
 
 
 def after_compaction(host: Host) -> str:
@@ -57,11 +66,14 @@ def after_compaction(host: Host) -> str:
 
 def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], unfiled: str, budget: Budget) -> str:
     """`unfiled` is the latest prompt, which the host may not have written down yet."""
-    filed = islice(dialogue.requests(archive, lineage), LATEST_REQUESTS)
-    latest = [*dict.fromkeys([unfiled, *filed] if prompts.is_request(unfiled) else filed)][:LATEST_REQUESTS]
+    latest = list(islice(dialogue.requests(archive, lineage), LATEST_REQUESTS))
+    if prompts.is_request(unfiled):
+        latest.insert(0, unfiled)
+    latest = list(dict.fromkeys(latest))[:LATEST_REQUESTS]
     # A `/clear` may have gone on with the first goal, or have set another.
     openings = dialogue.opening(archive, lineage), dialogue.opening(archive, lineage[:1])
-    said = [*dict.fromkeys(text for text in (*(t for t in openings if t not in latest), *reversed(latest)) if text)]
+    oldest_first = [text for text in openings if text not in latest] + latest[::-1]
+    said = list(dict.fromkeys(filter(None, oldest_first)))
     if not said:
         return ""
     opening, *later = said
@@ -88,7 +100,9 @@ def _how_to_fetch(host: Host) -> str:
 
 def _whole(turn: Turn, label: str) -> str:
     calls = f" ({count(turn.calls, 'tool call')})" if turn.calls else ""
-    lines = [f"{label} {turn.id}{calls}", *(f"{role.capitalize()}:\n{quoted(text)}" for role, text in turn.messages)]
+    lines = [f"{label} {turn.id}{calls}"]
+    for role, text in turn.messages:
+        lines.append(f"{role.capitalize()}:\n{quoted(text)}")
     if turn.is_interrupted:
         lines.append("The user interrupted this turn.")
     elif turn.is_unanswered:
@@ -97,7 +111,9 @@ def _whole(turn: Turn, label: str) -> str:
 
 
 def _cut(turn: Turn, chars: int) -> str:
-    kept: dict[Role, str] = {"user": "\n\n".join(turn.said_by("user")), "agent": "".join(turn.said_by("agent")[-1:])}
+    request = "\n\n".join(turn.said_by("user"))
+    last_answer = "".join(turn.said_by("agent")[-1:])
+    kept: dict[Role, str] = {"user": request, "agent": last_answer}
     messages = tuple((role, _shortened(text, chars)) for role, text in kept.items() if text)
     return _whole(replace(turn, messages=messages), "The latest exchange, shortened, turn")
 
@@ -107,4 +123,7 @@ def _left_out(turn: Turn) -> str:
 
 
 def _shortened(text: str, chars: int) -> str:
-    return text if len(text) <= chars else f"{text[: chars // 2]} […] {text[-(chars // 2) :]}"
+    if len(text) <= chars:
+        return text
+    half = chars // 2
+    return f"{text[:half]} […] {text[-half:]}"

@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from spotter.errors import SpotterError
 from spotter.features.handoff import dialogue
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
 from spotter.support.budget import Budget
-from spotter.text import clip, one_line
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, one_line
 
 PAGE_BYTES = 12_000
 PART_BYTES = 80
@@ -68,7 +68,8 @@ def search(archive: Database, scope: Sequence[ArchivedConversation], query: str,
         UNION ALL SELECT turn, 'call', id FROM calls WHERE {_IN_SCOPE} AND {_NOT_OURS}
             AND {holding("tool || ' ' || input || coalesce(output, '')", "0")}
         ORDER BY turn DESC, kind DESC, id DESC LIMIT ? OFFSET ?"""
-    rows = archive.query(sql, *[_ids(scope), *words] * 2, limit + 1, offset)
+    values = [_ids(scope), *words]
+    rows = archive.query(sql, *values, *values, limit + 1, offset)
     hits: list[Hit] = []
     budget = Budget(_json_bytes, PAGE_BYTES)
     for turn, kind, number in rows[:limit]:
@@ -139,10 +140,7 @@ def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]
     else:
         rows = archive.query("SELECT text FROM messages WHERE turn = ? AND id <= ? ORDER BY id", turn, number)
         before, text = "".join(row[0] for row in rows[:-1]), rows[-1][0]
-    sought = (
-        re.search(re.escape(each), text, re.IGNORECASE) for each in (" ".join(words), *sorted(words, key=len)[-1:])
-    )
-    start = max(next((found.start() for found in sought if found), 0) - EXCERPT_CHARS // 4, 0)
+    start = max(_position_of(words, text) - EXCERPT_CHARS // 4, 0)
     return Hit(
         turn=turn,
         call=number if kind == "call" else None,
@@ -152,6 +150,14 @@ def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]
         offset=len(before) + start,
         is_undone=is_undone,
     )
+
+
+def _position_of(words: list[str], text: str) -> int:
+    """Of the words together, or else of the longest."""
+    for sought in (" ".join(words), max(reversed(words), key=len, default="")):
+        if found := re.search(re.escape(sought), text, re.IGNORECASE):
+            return found.start()
+    return 0
 
 
 def _ids(scope: Sequence[ArchivedConversation]) -> str:

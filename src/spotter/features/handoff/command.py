@@ -3,12 +3,11 @@
 import time
 from itertools import islice
 
-from spotter.errors import SpotterError
 from spotter.features.handoff import conversations, dialogue
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
-from spotter.text import clip, one_line, quoted
-from spotter.views import local_time
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, local_time, one_line, quoted
 
 LISTED = 5
 
@@ -53,12 +52,17 @@ def _has_turns(archive: Database, conversation: ArchivedConversation) -> bool:
 
 
 def _listing(archive: Database, own: ArchivedConversation, command: str) -> str:
-    others = (c for c in conversations.latest(archive, own.host, own.project) if c.id != own.id)
-    lines = [
-        f"{command} {c.id}  {local_time(c.seen_at):%b %d %H:%M}{f', continues {c.predecessor}' * bool(c.predecessor)}  "
-        + quoted(clip(one_line(dialogue.opening(archive, [c])), 70))
-        for c in islice((c for c in others if _has_turns(archive, c)), LISTED)
-    ]
+    latest = conversations.latest(archive, own.host, own.project)
+    others = (other for other in latest if other.id != own.id and _has_turns(archive, other))
+    lines = [f"{command} {_summary(archive, other)}" for other in islice(others, LISTED)]
     if not lines:
         return "The archive has no other conversation from this project yet."
     return "\n".join(["To continue an earlier conversation here, type its command:", *lines])
+
+
+def _summary(archive: Database, conversation: ArchivedConversation) -> str:
+    when = f"{local_time(conversation.seen_at):%b %d %H:%M}"
+    if conversation.predecessor:
+        when += f", continues {conversation.predecessor}"
+    opening = clip(one_line(dialogue.opening(archive, [conversation])), 70)
+    return f"{conversation.id}  {when}  {quoted(opening)}"

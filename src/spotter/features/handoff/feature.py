@@ -4,7 +4,6 @@ import threading
 import time
 from functools import partial
 
-from spotter.errors import SpotterError
 from spotter.events import (
     AgentStarted,
     CommandExpanded,
@@ -25,6 +24,7 @@ from spotter.hosts import prompts
 from spotter.project import Project
 from spotter.store.database import Database
 from spotter.support.budget import Budget
+from spotter.support.errors import SpotterError
 from spotter.support.jobs import HOST_FIRST_SECONDS
 
 # Claude Code may write a turn's reply down after it has announced the turn's end. The next hook files what is missed.

@@ -32,29 +32,41 @@ def _file_batch(archive: Database, host: Host, number: int) -> bool:
     before = conversations.get(archive, number)
     if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
         return False
-    path, entries, last = Path(before.transcript), list[Entry](), b""
+    entries, end, last, is_full = _read_batch(host, Path(before.transcript), before)
+    if not last:
+        return False
+    with archive.transaction():
+        now = conversations.get(archive, number)
+        if not now or (now.read_to, now.read_last) != (before.read_to, before.read_last):
+            return True  # Someone else filed these lines meanwhile.
+        for entry in entries:
+            _file(archive, number, entry)
+        archive.update("conversations", number, read_to=end, read_last=last)
+    return is_full
+
+
+def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> tuple[list[Entry], int, bytes, bool]:
+    """The new entries, where they end, the bytes just before that, and whether the batch is full."""
+    entries: list[Entry] = []
+    end, last, size = conversation.read_to, b"", 0
     with path.open("rb") as file:
-        file.seek(before.read_to - len(before.read_last))
-        start = end = before.read_to if file.read(len(before.read_last)) == before.read_last else file.seek(0)
-        size = 0
-        while size < BATCH_BYTES and ((line := file.readline(LINE_BYTES)).endswith(b"\n") or len(line) == LINE_BYTES):
-            found = list(host.entries(line, path)) if line.endswith(b"\n") else _too_long(end)
+        file.seek(end - len(conversation.read_last))
+        if file.read(len(conversation.read_last)) != conversation.read_last:  # The file was rewritten.
+            end = file.seek(0)
+        while size < BATCH_BYTES:
+            line = file.readline(LINE_BYTES)
+            if line.endswith(b"\n"):
+                found = list(host.entries(line, path))
+            elif len(line) == LINE_BYTES:
+                found = _too_long(end)
+            else:
+                break
             entries += found
             end, last = end + len(line), line[-FINGERPRINT_BYTES:]
             # A short line may stand for a long output in another file.
-            size += max(len(line), sum(len(entry.output) for entry in found if isinstance(entry, Returned)))
-    if end == start:
-        return False
-    with archive.transaction():
-        if (now := conversations.get(archive, number)) and (now.read_to, now.read_last) == (
-            before.read_to,
-            before.read_last,
-        ):
-            for entry in entries:
-                _file(archive, number, entry)
-            archive.update("conversations", number, read_to=end, read_last=last)
-            return size >= BATCH_BYTES
-    return True
+            output_chars = sum(len(entry.output) for entry in found if isinstance(entry, Returned))
+            size += max(len(line), output_chars)
+    return entries, end, last, size >= BATCH_BYTES
 
 
 def _too_long(position: int) -> list[Entry]:

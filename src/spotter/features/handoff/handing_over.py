@@ -11,7 +11,7 @@ from spotter.hook import Hook
 from spotter.store import once
 from spotter.store.database import Database
 from spotter.support.budget import Budget
-from spotter.text import count
+from spotter.support.text import count
 
 WAIT_SECONDS = 2.0
 # After this long, a briefing would only disturb the work that has begun without it.

@@ -35,7 +35,9 @@ def aim_of(result: CallResult) -> Aim:
         while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
             words.pop(0)
         if words and words[0] not in _CHORES and _ONLY_ASKS.isdisjoint(words):
-            aims.add((words[0].rpartition("/")[2], *[word for word in words[1:] if not word.startswith("-")][:2]))
+            program = words[0].rpartition("/")[2]
+            arguments = [word for word in words[1:] if not word.startswith("-")]
+            aims.add((program, *arguments[:2]))
     return frozenset(aim for aim in aims if aim[0] != "git" or _GIT_LOOKS.isdisjoint(aim[1:2]))
 
 

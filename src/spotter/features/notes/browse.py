@@ -2,12 +2,12 @@
 
 from pydantic import BaseModel
 
-from spotter.errors import SpotterError
 from spotter.features.notes.matcher import Matcher, Query
 from spotter.features.notes.shelf import NOTE_BYTES, Note, Shelf
-from spotter.masking import mask_secrets
 from spotter.rank.lexical import terms
-from spotter.text import clip, decode_file, one_line, valid_unicode
+from spotter.support.errors import SpotterError
+from spotter.support.masking import mask_secrets
+from spotter.support.text import clip, decode_file, one_line, valid_unicode
 
 NEAR_MISS = -5.0
 

@@ -14,7 +14,7 @@ from spotter.hosts import prompts
 from spotter.project import Project
 from spotter.store import notices, once
 from spotter.support.budget import Budget
-from spotter.text import one_line
+from spotter.support.text import one_line
 
 WAIT_SECONDS = 1.5
 

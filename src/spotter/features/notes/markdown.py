@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 from spotter.catalog import frontmatter
-from spotter.text import one_line
+from spotter.support.text import one_line
 
 SECTIONS = ("symptom", "cause", "resolution")
 
@@ -57,10 +57,7 @@ class Document:
             for position, token in enumerate(tokens)
             if token.type == "heading_open" and token.level == 0 and token.map
         ]
-        first = self._headings[:1]
-        self._title = first[0] if first and first[0].level == 1 and not (first[0].section and first[0].start) else None
-        if self._title and self._title.section and not any(h.section == "symptom" for h in self._headings[1:]):
-            self._title = None
+        self._title = _title_among(self._headings)
 
     def content(self, fallback_title: str = "") -> Content:
         """With no Symptom heading, the symptom is whatever comes before the other sections."""
@@ -73,7 +70,9 @@ class Document:
         if self._fields.text("title"):
             field = f"title: {json.dumps(title, ensure_ascii=False)}"
             return _TITLE_FIELD.sub(lambda _: field, self._front, count=1) + body
-        heading = f"# {title}" + " #" * title.endswith("#")  # Markdown drops a heading's last run of #.
+        heading = f"# {title}"
+        if title.endswith("#"):  # Markdown drops a heading's last run of #.
+            heading += " #"
         if self._title:
             return self._replacing(slice(self._title.start, self._title.end), [heading])
         return self._replacing(slice(0, 0), [heading, ""])
@@ -83,8 +82,10 @@ class Document:
         lines = [*_contained(unix_lines(text).strip(), own.level if own else 2).split("\n"), ""]
         if own:
             return self._replacing(span, ["", *lines])
-        gap = [""] * bool(span.start and self._lines[span.start - 1].strip())
-        return self._replacing(span, [*gap, f"## {name.capitalize()}", "", *lines])
+        lines = [f"## {name.capitalize()}", "", *lines]
+        if span.start and self._lines[span.start - 1].strip():
+            lines.insert(0, "")
+        return self._replacing(span, lines)
 
     def _replacing(self, span: slice, lines: list[str]) -> str:
         return self._front + "\n".join([*self._lines[: span.start], *lines, *self._lines[span.stop :]])
@@ -96,7 +97,8 @@ class Document:
         own, end = self._heading(name), len(self._lines)
         if own is None and name != "symptom":
             return slice(end, end)
-        start = own.end if own else self._title.end if self._title else 0
+        above = own or self._title
+        start = above.end if above else 0
 
         def ends_it(heading: _Heading) -> bool:
             # A pasted shell comment or an underlined line of output reads as a heading too, but not as a sibling.
@@ -110,6 +112,16 @@ class Document:
         return "\n".join(self._lines[self._span(name, to_replace=True)]).strip() == text
 
 
+def _title_among(headings: list[_Heading]) -> _Heading | None:
+    """A first heading of level 1. One such as "Fix" counts only on the first line, with a Symptom still to come."""
+    if not headings or headings[0].level != 1:
+        return None
+    first, *others = headings
+    if first.section and (first.start or not any(other.section == "symptom" for other in others)):
+        return None
+    return first
+
+
 def unix_lines(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
@@ -119,5 +131,6 @@ def _contained(text: str, level: int) -> str:
     trial = Document(f"{'#' * level} Symptom\n\n{text}\n\n## Cause\n\nend")
     if trial.holds_whole("symptom", text) and trial.holds_whole("cause", "end"):
         return text
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}\n{text}\n{fence}"

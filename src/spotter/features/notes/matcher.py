@@ -15,7 +15,7 @@ from spotter.features.notes.shelf import Note
 from spotter.rank.embedder import Floats, VectorCache
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import Postings, pairs, terms
-from spotter.text import clip, head_and_tail
+from spotter.support.text import clip, head_and_tail
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 FEATURES = ("shared", "shared_later", "phrases", "text_size", "note_size", "is_error", "meaning")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from spotter.catalog.disk import Disk
-from spotter.errors import SpotterError
 from spotter.features.notes.markdown import Content, Document
 from spotter.settings import Settings
-from spotter.text import clip, count, decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, count, decode_file
 
 NOTE_BYTES = 64 * 1024
 
@@ -71,7 +71,9 @@ class Shelf:
     def find(self, note_id: str) -> Note:
         """By its whole id, or by an ending that only one note has."""
         wanted = note_id.strip().removesuffix(".md")
-        found = [n for n in self.notes if n.id == wanted] or [n for n in self.notes if n.id.endswith(f"/{wanted}")]
+        found = [note for note in self.notes if note.id == wanted]
+        if not found:
+            found = [note for note in self.notes if note.id.endswith(f"/{wanted}")]
         if len(found) > 1:
             ids = clip(", ".join(note.id for note in found), 300)
             raise SpotterError(f"{count(len(found), 'note')} have that name: {ids}. Give the whole id.")

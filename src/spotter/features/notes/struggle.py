@@ -53,7 +53,8 @@ class Struggles:
             struggle.last_call, struggle.last_action = self._calls, action
         if result.state != "succeeded":
             return None
-        ended = [self._open.pop(key) for key, s in list(self._open.items()) if any(old <= aim for old in s.aims)]
+        solved = [key for key, struggle in self._open.items() if any(old <= aim for old in struggle.aims)]
+        ended = [self._open.pop(key) for key in solved]
         return next((s for s in ended if s.failures >= FAILURES and s.took_work and not s.has_note), None)
 
 

@@ -7,7 +7,7 @@ from spotter.features.notes.shelf import Note
 from spotter.features.notes.struggle import Struggle
 from spotter.hosts.base import Host
 from spotter.support.budget import Budget
-from spotter.text import FROM_SPOTTER, clip, one_line, quoted
+from spotter.support.text import FROM_SPOTTER, clip, one_line, quoted
 
 SHARE = 3500
 FIELD_CHARS = range(40, 701, 20)

@@ -7,15 +7,15 @@ import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock
 
-from spotter.errors import SpotterError
 from spotter.features.notes.markdown import Document, unix_lines
 from spotter.features.notes.shelf import NOTE_BYTES, Note, Places, Scope
-from spotter.text import decode_file, one_line, valid_unicode
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file, one_line, valid_unicode
 
 TITLE_CHARS = 200
 NAME_CHARS = 60
@@ -32,7 +32,8 @@ def record(places: Places, scope: Scope, title: str, symptom: str, cause: str, r
     folder, name = places.folder(scope), _file_name(title)
     with _writing(places, scope, folder):
         folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
-        paths = (folder / f"{name}{f'-{number}' * (number > 1)}.md" for number in count(1))
+        names = chain([name], (f"{name}-{number}" for number in count(2)))
+        paths = (folder / f"{each}.md" for each in names)
         path = next(path for path in paths if not os.path.lexists(path) or _holds(path, text))
         _replace(path, text)
     return Note(f"{scope}/{path.stem}", path, Document(text).content())

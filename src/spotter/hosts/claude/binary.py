@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from spotter.hosts.process import HostProcess, host_process
-from spotter.processes import find_program
+from spotter.support.processes import find_program
 
 
 def running_claude() -> HostProcess | None:

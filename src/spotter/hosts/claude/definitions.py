@@ -10,7 +10,7 @@ from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
 from spotter.catalog.frontmatter import Document
 from spotter.model import Tool
-from spotter.text import valid_unicode
+from spotter.support.text import valid_unicode
 
 SKILL_FILE = "SKILL.md"
 HEADLINE_CHARS = 100

@@ -26,7 +26,8 @@ _SAVED = re.compile(
 
 def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
     row = parse_object(line) if b'"uuid"' in line else {}
-    key, message, attachment = str(row.get("uuid")), table(row.get("message")), table(row.get("attachment"))
+    key = str(row.get("uuid"))
+    message, attachment = table(row.get("message")), table(row.get("attachment"))
     if (source := table(row.get("forkedFrom")).get("sessionId")) and not row.get("parentUuid"):
         yield Branched(0, str(source))  # The turns are copied, so only what the source continues is missing.
     if row.get("subtype") == "compact_boundary":

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table, tables
-from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.claude.binary import find_claude
 from spotter.hosts.claude.config import Config, config_dir
@@ -16,6 +15,7 @@ from spotter.hosts.claude.policy import why_plugin_is_blocked
 from spotter.hosts.claude.servers import MANAGED_SERVERS, find_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
+from spotter.support.errors import SpotterError
 
 SERVER = "plugin:spotter:spotter"
 LOCK_OUT_SECONDS = 15 * 60

@@ -12,8 +12,8 @@ from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
 from spotter.hosts.claude.names import id_prefix
 from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object
-from spotter.masking import mask_secrets
 from spotter.model import Exchange, Tool
+from spotter.support.masking import mask_secrets
 
 DESCRIPTION_CHARS = 4000
 _MARKS = (b'"deferred_tools_', *ROW_MARKS)

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from spotter.errors import SpotterError
 from spotter.hosts.process import FlagParser, HostProcess, host_process
-from spotter.processes import find_program
+from spotter.support.errors import SpotterError
+from spotter.support.processes import find_program
 
 NOT_FOUND = "`codex` was not found. Install the Codex CLI, or put it on PATH."
 

@@ -21,10 +21,12 @@ def how_to_call(tool: Tool) -> str:
 
 
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
-    same_kind = (tool for tool in tools if tool.kind == call.kind)
-    return next(
-        (t for t in same_kind if call.name == t.id or t.source.replace("\\", "/").endswith(f"/{call.name}")), None
-    )
+    """A skill may be known only by the end of the path that was read."""
+    for tool in tools:
+        source = tool.source.replace("\\", "/")
+        if tool.kind == call.kind and (call.name == tool.id or source.endswith(f"/{call.name}")):
+            return tool
+    return None
 
 
 def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:

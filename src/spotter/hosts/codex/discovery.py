@@ -11,7 +11,7 @@ from spotter.hosts.codex.config import SYSTEM_DIR, Config, read_toml
 from spotter.hosts.codex.server_list import OWN_SERVER
 from spotter.hosts.codex.servers import find_servers
 from spotter.model import Tool
-from spotter.text import valid_unicode
+from spotter.support.text import valid_unicode
 
 DEPTH = 6
 DESCRIPTION_CHARS = 8000

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
-from spotter.errors import SpotterError
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
 from spotter.hosts.codex.binary import codex_home, require_codex
@@ -15,6 +14,7 @@ from spotter.hosts.codex.server_list import OWN_SERVER, list_servers
 from spotter.hosts.codex.trust import hook_trust
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
+from spotter.support.errors import SpotterError
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
 

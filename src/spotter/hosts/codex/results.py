@@ -40,7 +40,8 @@ def read(item: dict[str, Any]) -> CallResult | None:
             command = words[2] if len(words) == 3 and words[1] in ("-lc", "-c") else " ".join(words)
             return CallResult(key, "Bash", "shell", command, text_of(item.get("aggregated_output")), state)
         case "McpToolCall":
-            tool, result = f"mcp__{item.get('server')}__{item.get('tool')}", table(item.get("result"))
+            tool = f"mcp__{item.get('server')}__{item.get('tool')}"
+            result = table(item.get("result"))
             output = text_of(result.get("content")) or text_of(table(item.get("error")).get("message"))
             if not output and (structured := result.get("structuredContent")):
                 output = json.dumps(structured, ensure_ascii=False)

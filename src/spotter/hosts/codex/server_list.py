@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table, tables
-from spotter.errors import SpotterError
 from spotter.hosts.codex.binary import current_launch, require_codex
-from spotter.processes import run_bounded
+from spotter.support.errors import SpotterError
+from spotter.support.processes import run_bounded
 
 OWN_SERVER = "spotter"
 COMMAND_SECONDS = 30

@@ -5,9 +5,9 @@ import subprocess
 import threading
 from pathlib import Path
 
-from spotter.errors import SpotterError
 from spotter.hosts.installing import PLUGIN_ID
 from spotter.hosts.jsonl import parse_object
+from spotter.support.errors import SpotterError
 
 SECONDS = 20
 

@@ -39,9 +39,8 @@ def predecessor(conversation: str, nearby: Mapping[str, LastSeen], ruled_out: Co
     traces = _traces([conversation, *nearby])
     own = traces.get(conversation)
     if own and own.window:
-        for _, thread, place in sorted(
-            (_placed(key, traces.get(key), seen) for key, seen in nearby.items()), reverse=True
-        ):
+        placed = [_placed(key, traces.get(key), seen) for key, seen in nearby.items()]
+        for _, thread, place in sorted(placed, reverse=True):
             if place == own.window:
                 return thread
             if place == own.process:  # It may have been in any of that process's windows.
@@ -97,4 +96,7 @@ def _trace(log: sqlite3.Connection, thread: str) -> _Trace | None:
 def _is_young(thread: str) -> bool:
     """Its id is a version 7 UUID, which starts with the time."""
     start = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", thread)
-    return start is not None and 0 <= time.time() - int(start[1] + start[2], 16) / 1000 < SURELY_LOADED_SECONDS
+    if start is None:
+        return False
+    created_at = int(start[1] + start[2], 16) / 1000
+    return 0 <= time.time() - created_at < SURELY_LOADED_SECONDS

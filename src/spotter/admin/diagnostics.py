@@ -6,13 +6,14 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from spotter.admin.views import Percentiles
 from spotter.features.audit.pacing import WAIT_SECONDS
-from spotter.masking import mask_secrets
 from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.store.retention import DAY
-from spotter.views import Percentiles, local_time
+from spotter.support.masking import mask_secrets
+from spotter.support.text import local_time
 
 LOG_LINES = 10
 ENOUGH_TO_TELL = 10

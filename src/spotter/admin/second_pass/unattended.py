@@ -6,11 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from spotter.processes import own_module
+from spotter.admin.views import FindingView
 from spotter.settings import spotter_home
 from spotter.store import findings
 from spotter.store.database import Database
-from spotter.views import FindingView
+from spotter.support.processes import own_module
 
 
 def main(ids: str, *options: str) -> None:

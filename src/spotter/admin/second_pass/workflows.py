@@ -7,13 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from spotter.errors import SpotterError
+from spotter.admin.second_pass.findings_file import Item
 from spotter.hosts.codex.server_list import list_servers
 from spotter.judges import codex_exec
 from spotter.judges.protocol import JudgeError
-from spotter.second_pass.findings_file import Item
 from spotter.store import findings, second_passes
 from spotter.store.database import Database
+from spotter.support.errors import SpotterError
 
 TASKS = {
     "risk-check": "Say what could have gone wrong in this project because each tool was not used, and how likely.",

@@ -5,18 +5,19 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from spotter.admin.diagnostics import REMEDIES
+from spotter.admin.views import Percentiles
 from spotter.catalog import health
 from spotter.features.controls import actions as controls
 from spotter.judges.protocol import JudgeError
-from spotter.manage.diagnostics import REMEDIES
-from spotter.plugin_files import version
 from spotter.project import Project
 from spotter.rank import download
 from spotter.settings import load_settings
 from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
-from spotter.views import Percentiles, local_time
+from spotter.support.plugin_files import version
+from spotter.support.text import local_time
 
 MAX_SOURCE_PROBLEMS = 10
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from spotter.features.audit.cases import LabelledCase
+from spotter.admin.evaluation.cases import LabelledCase
 from spotter.model import Route
 
 
@@ -66,9 +66,14 @@ class Confusion:
 
 def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
     """Wrong advice comes before wrong silence, since it costs more."""
-    wrong = [(next(iter(t.case.expect), None), next(iter(t.advice), None), t.case.prompt) for t in trials if t.is_wrong]
-    counts = Counter((expected, advised) for expected, advised, _ in wrong)
-    examples = {(expected, advised): prompt for expected, advised, prompt in reversed(wrong)}
+    counts: Counter[tuple[str | None, str | None]] = Counter()
+    examples: dict[tuple[str | None, str | None], str] = {}
+    for trial in trials:
+        if trial.is_wrong:
+            expected = next(iter(trial.case.expect), None)
+            advised = next(iter(trial.advice), None)
+            counts[expected, advised] += 1
+            examples.setdefault((expected, advised), trial.case.prompt)
     worst = sorted(counts, key=lambda pair: (pair[1] is None, -counts[pair]))[:limit]
     return [Confusion(*pair, counts[pair], examples[pair]) for pair in worst]
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from spotter.admin.lint import lint
+from spotter.admin.views import FindingView
 from spotter.catalog import health
 from spotter.catalog.health import SourceHealth
 from spotter.catalog.sources import Flaw
-from spotter.manage.lint import lint
 from spotter.model import Kind, Tool
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.store import audits, findings, second_passes
 from spotter.store.audits import Audit
 from spotter.store.database import Database
-from spotter.text import clip, one_line
-from spotter.views import FindingView
+from spotter.support.text import clip, one_line
 
 DESCRIPTION_CHARS = 300
 MAX_ROWS = 40

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter
 
-from spotter.errors import SpotterError
-from spotter.features.audit.cases import bad_input
+from spotter.admin.evaluation.cases import bad_input
 from spotter.model import Stage
-from spotter.text import decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
 
 MAX_FINDINGS = 200
 REMEDY = "`spotter findings export` writes a file of the right shape."

@@ -6,11 +6,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from spotter.errors import SpotterError
+from spotter.admin.second_pass.findings_file import Item
+from spotter.admin.second_pass.workflows import Pass, ask_codex, prompt_for
 from spotter.judges import codex_exec
-from spotter.second_pass.findings_file import Item
-from spotter.second_pass.workflows import Pass, ask_codex, prompt_for
-from spotter.text import one_line
+from spotter.support.errors import SpotterError
+from spotter.support.text import one_line
 
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 _SYMLINK, _NESTED_REPOSITORY = "120000", "160000"

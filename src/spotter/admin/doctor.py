@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from spotter.admin.status import judge_state
 from spotter.catalog import health
-from spotter.errors import SpotterError
 from spotter.features.controls import actions as controls
 from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
-from spotter.manage.status import judge_state
 from spotter.project import Project
 from spotter.rank import download
 from spotter.rank.embedder import Embedder
 from spotter.settings import load_settings
 from spotter.store import presence
-from spotter.text import count
-from spotter.views import local_time
+from spotter.support.errors import SpotterError
+from spotter.support.text import count, local_time
 
 _HOOK_NAMES = {"PromptSubmitted": "prompt", "ToolsCalled": "tool call", "TurnEnded": "end of turn"}
 

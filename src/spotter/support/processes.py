@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from spotter.plugin_files import bundle_root
+from spotter.support.plugin_files import bundle_root
 
 OUTPUT_BYTES = 4_000_000
 

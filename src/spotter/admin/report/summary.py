@@ -7,11 +7,11 @@ from datetime import date, timedelta
 
 from pydantic import BaseModel
 
-from spotter.manage.diagnostics import latencies
+from spotter.admin.diagnostics import latencies
+from spotter.admin.views import FindingView, Percentiles
 from spotter.project import Project
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
-from spotter.views import FindingView, Percentiles
 
 Z = 1.96
 MAX_FINDINGS = 1000
@@ -115,7 +115,8 @@ def compare_hold_out(found: list[Finding]) -> HoldOut | None:
         return None
     a, b = (_wilson(sum(group.values()), len(group)) for group in used.values())
     gap = a.value - b.value  # Newcombe's interval for a difference of two shares.
-    low, high = gap - math.hypot(a.value - a.low, b.high - b.value), gap + math.hypot(a.high - a.value, b.value - b.low)
+    low = gap - math.hypot(a.value - a.low, b.high - b.value)
+    high = gap + math.hypot(a.high - a.value, b.value - b.low)
     return HoldOut(shown=a, withheld=b, difference=Estimate(value=gap, low=low, high=high))
 
 

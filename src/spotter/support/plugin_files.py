@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def bundle_root() -> Path:
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     packaged = package / "bundle"
     return packaged if packaged.is_dir() else package.parents[1]
 

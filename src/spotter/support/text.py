@@ -1,6 +1,7 @@
 """Bounding and cleaning text that other people wrote."""
 
 import re
+from datetime import datetime
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _HOST_TAG = re.compile(
@@ -30,7 +31,9 @@ def quoted(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number} {noun}s"
 
 
 def clip(text: str, limit: int) -> str:
@@ -43,8 +46,17 @@ def head_and_tail(text: str, limit: int) -> str:
         return text
     half = (limit - 3) // 2
     # Cut between lines where one is near: half a log line no longer looks like one.
-    head_end, tail_start = text.rfind("\n", half * 9 // 10, half), text.find("\n", -half, -half * 9 // 10)
-    return f"{text[: half if head_end < 0 else head_end]}\n…\n{text[-half if tail_start < 0 else tail_start + 1 :]}"
+    near = half * 9 // 10
+    head, tail = text[:half], text[-half:]
+    if (line_end := text.rfind("\n", near, half)) >= 0:
+        head = text[:line_end]
+    if (line_end := text.find("\n", -half, -half * 9 // 10)) >= 0:
+        tail = text[line_end + 1 :]
+    return f"{head}\n…\n{tail}"
+
+
+def local_time(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(int(timestamp)).astimezone()
 
 
 def decode_file(data: bytes) -> str:

@@ -7,10 +7,7 @@ from pydantic import BaseModel
 
 from spotter.model import Kind, Stage
 from spotter.store.findings import Delivery, Feedback, Finding, Outcome
-
-
-def local_time(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(int(timestamp)).astimezone()
+from spotter.support.text import local_time
 
 
 class Percentiles(BaseModel):

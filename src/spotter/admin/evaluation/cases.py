@@ -7,9 +7,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
-from spotter.errors import SpotterError
 from spotter.model import Exchange, Request
-from spotter.text import decode_file
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
 
 CASES_REMEDY = 'A case is {"prompt": "...", "expect": ["id"]} or {"query": "...", "should_trigger": true}.'
 

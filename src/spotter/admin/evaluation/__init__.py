@@ -1,0 +1,1 @@
+"""Labelled cases, and the figures that `spotter eval` makes of them."""
