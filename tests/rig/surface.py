@@ -1,0 +1,76 @@
+"""The public surface as a set of lines, one for each thing that a user's program can rely on."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import typer
+
+from spotter.cli import app
+from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
+
+JSON_COMMANDS = (
+    ("status",),
+    ("lint",),
+    ("report", "--everywhere"),
+    ("db", "list"),
+    ("db", "refresh"),
+    ("findings", "list"),
+    ("findings", "show", "1"),
+    ("notes", "list"),
+    ("notes", "show", "lock"),
+    ("diagnostics", "logs"),
+    ("audit", "--explain", "Write the release notes"),
+)
+
+
+def surface(box, bundle: Path):
+    """`box` needs a finding, a note named `lock`, and a skill with no description."""
+    lines = set(_commands(typer.main.get_command(app), "spotter"))
+    for name, default in Settings().model_dump(mode="json").items():
+        lines.add(f"setting {name} = {json.dumps(default)}, or {VARIABLES[name]}")
+    lines.update(_schema("setting", Settings.model_json_schema()))
+    lines.update(f"variable {name}" for name in NODE_VARIABLES)
+    lines.update(f"skill {path.parent.name}" for path in bundle.glob("skills/*/SKILL.md"))
+    lines.update(f"agent {path.stem}" for path in bundle.glob("agents/*.md"))
+    for tool in json.loads((bundle / "mcp_server" / "tools.json").read_bytes()):
+        lines.add(f"mcp {tool['name']} requires {tool['inputSchema'].get('required', [])}")
+        lines.update(_schema(f"mcp {tool['name']} in", tool["inputSchema"]))
+        lines.update(_schema(f"mcp {tool['name']} out", tool["outputSchema"]))
+    for command in JSON_COMMANDS:
+        name = " ".join(word for word in command[:2] if not word.startswith("-"))
+        lines.update(_keys(f"json {name} ", box.cli_json(*command)))
+    return lines
+
+
+def _commands(group, prefix):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{prefix} {name}")
+            continue
+        yield f"{prefix} {name} requires {sum(option.required for option in command.params)}"
+        for option in command.params:
+            choices = [choice for choice in get_args(option.type_descriptor.annotation) if isinstance(choice, str)]
+            for flag in (*option.opts, *option.secondary_opts):
+                shown = flag if flag.startswith("-") else "ARGUMENT"
+                yield f"{prefix} {name} {shown}"
+                yield from (f"{prefix} {name} {shown} {choice}" for choice in choices)
+
+
+def _schema(prefix, schema):
+    for owner, model in {"": schema, **schema.get("$defs", {})}.items():
+        for name, field in model.get("properties", {}).items():
+            for form in field.get("anyOf", [field]):
+                yield from (
+                    f"{prefix} {owner}.{name} {value}" for value in form.get("enum", [form.get("type", "object")])
+                )
+
+
+def _keys(path, value):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from _keys(f"{path}.{key}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _keys(f"{path}[]", inner)

@@ -1,0 +1,60 @@
+"""What users stored with a released version opens whole, and the public surface only grows."""
+
+import pytest
+
+from rig.examples import WANTS_MIGRATION
+from rig.released import RELEASED, restore_home
+from rig.sandbox import REPO
+from rig.surface import surface
+from rig.traps import LOCK, LOCK_ERROR
+from rig.window import Window
+from spotter.features.handoff.archive import open_archive
+from spotter.store.database import Database
+
+USERS_TABLES = {
+    "spotter.db": ("findings", "audits", "turns", "rules", "second_passes"),
+    "archive.db": ("conversations", "turns", "messages", "calls"),
+}
+
+
+@pytest.fixture(autouse=True)
+def old_home(box):
+    restore_home(box, "0.2.0")
+
+
+def test_every_row_survives_the_migrations(box):
+    def rows():
+        tables = [(file, table) for file, names in USERS_TABLES.items() for table in names]
+        return [(file, table, row) for file, table in tables for row in box.rows(f"SELECT * FROM {table}", file=file)]
+
+    before = rows()
+    Database(box.spotter_home).close()
+    open_archive(box.spotter_home, print).close()
+    assert {table for _, table, _ in before} == {table for names in USERS_TABLES.values() for table in names}
+    for (_, _, old), (_, _, new) in zip(before, rows(), strict=True):
+        assert old.items() <= new.items()
+
+
+def test_findings_mutes_and_notes_read_as_they_did(box):
+    finding = box.cli_json("findings", "show", 1)
+    assert (finding["tool"], finding["outcome"], finding["feedback"]) == ("release-notes", "ignored", "useful")
+    assert finding["second_passes"][0]["workflow"] == "review"
+    status = box.cli_json("status")
+    assert (status["muted"], status["problems"]) == (["database-migration in this project"], [])
+    assert [note["title"] for note in box.cli_json("notes", "list")] == [LOCK["title"]]
+
+
+def test_an_old_conversation_goes_on(box):
+    window = Window(box)
+    assert "Fix the checkout" in window.prompt("/spotter:handoff 2")
+    assert window.tools.archive_read(call=1).parts[-1].text == "3 tests failed"
+    assert window.prompt(WANTS_MIGRATION) == ""
+    assert LOCK["title"] not in window.hook("UserPromptSubmit", prompt=LOCK_ERROR, session_id="first")
+    assert LOCK["title"] in window.prompt(LOCK_ERROR)
+
+
+def test_the_public_surface_only_grows(box):
+    released = set((RELEASED / "surface.txt").read_text().splitlines())
+    now = surface(box, REPO)
+    assert sorted(released - now) == [], "Programs rely on these. Keep them working."
+    assert sorted(now - released) == [], "These become promises. Add them to tests/released/surface.txt."
