@@ -10,6 +10,7 @@ from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
 from rig.window import Window
+from spotter import features
 from spotter.rank import shared_model
 
 
@@ -79,4 +80,22 @@ def test_a_clear_on_a_full_disk_is_told_and_briefed_later(box):
         relay.prompt("Go on", session_id="two")
         worker.rlimit(resource.RLIMIT_FSIZE, limits)
         assert "Check the disk" in told["systemMessage"]
+        assert "handoff" in told["systemMessage"]
         assert "> The plan" in relay.prompt("Go on", session_id="two")["hookSpecificOutput"]["additionalContext"]
+
+
+def test_a_clear_whose_second_hook_was_lost(window):
+    window.say("The plan")
+    window.hook("SessionEnd")
+    window.begin()
+    assert "> The plan" in window.prompt("Go on")
+
+
+def test_a_feature_that_cannot_be_loaded_fails_alone(talk, monkeypatch):
+    monkeypatch.setattr(features, "FEATURES", (features.Registration("absent:Absent", "a trial"), *features.FEATURES))
+    assert "release-notes" in talk.prompt(WANTS_RELEASE)
+    assert any(notice.startswith("Spotter skipped a trial") for notice in talk.notices)
+
+
+def test_a_commands_argument_ends_with_its_line(talk):
+    assert "Muted release-notes in" in talk.prompt("/spotter:mute release-notes\nNow fix the login test")

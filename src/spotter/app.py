@@ -1,5 +1,6 @@
 """The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
 
+from functools import partial
 from pathlib import Path
 
 from spotter.conversation import Conversations
@@ -51,9 +52,9 @@ class App:
         conversation = self.conversations.get(event.conversation)
         hook = Hook(event, project, conversation, deadline)
         reply = Reply()
-        for feature in self.features.enabled(hook.settings, self.home):
-            with conversation.reporting_failure_of(feature.job):
-                reply += feature.handle(hook, hook.budget.after(reply.context))
+        for entry in self.features.enabled(hook.settings, self.home):
+            with conversation.reporting_failure_of(entry.activity):
+                reply += self.features.get(entry).handle(hook, hook.budget.after(reply.context))
         self.jobs.start_after_reply(hook.deferred)
         if event.is_heard and not deadline.has_passed:
             reply += Reply(notices=conversation.take_notices(project.db))
@@ -67,8 +68,8 @@ class App:
 
     def _prepare(self, folder: Path) -> None:
         project = self.projects.get(folder)
-        for feature in self.features.enabled(project.settings, self.home):
-            feature.prepare(project)
+        for entry in self.features.enabled(project.settings, self.home):
+            self.jobs.start(partial(self.features.get(entry).prepare, project))
 
     def current_project(self) -> Project:
         """For the user's tools, whose calls do not name the project."""

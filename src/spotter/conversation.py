@@ -17,7 +17,7 @@ REMEMBERED_CONVERSATIONS = 32
 
 
 class Conversation:
-    """Its hooks can run side by side, since its sub-agents' do. Hold `lock` while changing a state."""
+    """Its hooks can run side by side, since its sub-agents' do. Hold `lock` for a change of several steps."""
 
     def __init__(self, key: str, home: Path, is_workers_first: bool) -> None:
         self.key = key
@@ -44,11 +44,11 @@ class Conversation:
             return not turn_key or before != self._latest_command
 
     @contextmanager
-    def reporting_failure_of(self, job: str) -> Iterator[None]:
+    def reporting_failure_of(self, activity: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # One feature's failure must not cost the others' answers.
-            self._failures.report(error, job)
+            self._failures.report(error, activity)
 
     def take_notices(self, db: Database) -> tuple[str, ...]:
         """What the user has yet to be told."""

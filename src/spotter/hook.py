@@ -44,7 +44,7 @@ class Hook:
 
     @cached_property
     def own_command(self) -> OwnCommand | None:
-        """The one of Spotter's commands that this hook is to carry out."""
+        """The one of Spotter's commands that this hook is to carry out. One that was announced twice counts once."""
         event = self.event
         if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
             return None
@@ -66,14 +66,12 @@ class Hook:
 
     @cached_property
     def _rules(self) -> list[Rule]:
+        """Not read before the audit asks, so a mute typed in this hook counts."""
         return self.project.rules()
 
 
 class Feature(Protocol):
     """A worker makes one of each, with no arguments. What it keeps of a conversation goes in `Conversation.state`."""
-
-    job: str
-    """Completes "Spotter skipped ..." when it fails."""
 
     def prepare(self, project: Project) -> None:
         """Called in the background before the first prompt, on hosts that name the project so early."""

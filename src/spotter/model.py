@@ -26,7 +26,7 @@ class Tool:
 
     @property
     def label(self) -> str:
-        """Unique in a catalog."""
+        """Its kind and id, such as `skill:deploy`. Unlike the id, it is unique in a catalog."""
         return f"{self.kind}:{self.id}"
 
 

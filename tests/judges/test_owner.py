@@ -25,3 +25,17 @@ def test_it_lives_until_the_settings_change_or_the_worker_ends(box, talk, judge)
     assert judge.times_closed == 1
     talk.app.close(60)
     assert judge.times_closed == 2
+
+
+def test_an_edit_neither_closes_it_in_a_call_nor_ends_its_back_off(box, talk, judge, monkeypatch):
+    def ask(*arguments):
+        box.configure(no_probe=["x"])
+        talk.app.current_project().judge()
+        calls.append(judge.times_closed)
+        raise TimeoutError
+
+    calls = []
+    monkeypatch.setattr(judge, "ask", ask)
+    talk.turn(ORDINARY)
+    talk.turn(ORDINARY)
+    assert (calls, judge.times_closed) == ([0], 1)

@@ -10,7 +10,7 @@ from spotter.admin.status import Status, status
 from spotter.app import App
 from spotter.catalog import refresh
 from spotter.features.audit.explanation import Explanation, explain
-from spotter.features.audit.once import audit_once
+from spotter.features.audit.on_request import audit_once
 from spotter.features.controls import actions as controls
 from spotter.model import Kind, Request
 from spotter.store import findings

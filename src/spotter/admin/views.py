@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.model import Kind, Stage
-from spotter.store.findings import Delivery, Feedback, Finding, Outcome
+from spotter.store.findings import DeliveryState, Feedback, Finding, Outcome
 from spotter.support.text import local_time
 
 
@@ -32,7 +32,7 @@ class FindingView(BaseModel):
     kind: Kind
     stage: Stage
     outcome: Outcome
-    delivery: Delivery
+    delivery: DeliveryState
     source: str
     score: float
     reason: str | None

@@ -8,7 +8,7 @@ from spotter.admin.evaluation.cases import Case, bad_input
 from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
 from spotter.features.audit.explanation import Explanation, explain
-from spotter.features.audit.once import Result, audit_once
+from spotter.features.audit.on_request import Result, audit_once
 from spotter.model import Request
 from spotter.project import Project
 from spotter.support.text import one_line

@@ -14,7 +14,7 @@ from spotter.admin.views import Percentiles
 from spotter.catalog.exchange import read_catalog
 from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
-from spotter.features.audit.once import Result, audit_once
+from spotter.features.audit.on_request import Result, audit_once
 from spotter.judges.owner import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project

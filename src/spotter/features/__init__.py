@@ -2,7 +2,7 @@
 
 import pkgutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,18 +13,22 @@ from spotter.store.retention import ARCHIVE
 
 class Registration(NamedTuple):
     path: str
+    activity: str
+    """Completes "Spotter skipped ..." when it fails."""
     is_on: Callable[[Settings, Path], bool] = lambda settings, home: True
 
 
 # In the order that they run. A mute counts for the audit of the same hook, and the audit has first call on the budget.
 FEATURES = (
-    Registration("upkeep:Upkeep"),
-    Registration("controls.feature:Controls"),
-    Registration("audit.feature:Audit"),
-    Registration("notes.feature:Notes", lambda settings, home: settings.notes),
-    Registration("handoff.feature:Handoff", lambda settings, home: settings.handoff),
-    Registration("handoff.expiry:ArchiveExpiry", lambda settings, home: (home / ARCHIVE).is_file()),
-    Registration("risk_check:RiskCheck", lambda settings, home: settings.codex_risk_check),
+    Registration("upkeep:Upkeep", "its housekeeping"),
+    Registration("controls.feature:Controls", "a command"),
+    Registration("audit.feature:Audit", "an audit"),
+    Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
+    Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),
+    Registration(
+        "handoff.expiry:ArchiveExpiry", "tidying its archive", lambda settings, home: (home / ARCHIVE).is_file()
+    ),
+    Registration("risk_check:RiskCheck", "a risk check", lambda settings, home: settings.codex_risk_check),
 )
 
 
@@ -33,13 +37,11 @@ class Features:
         self._lock = threading.Lock()
         self._made: dict[str, Feature] = {}
 
-    def enabled(self, settings: Settings, home: Path) -> Iterator[Feature]:
-        for registration in FEATURES:
-            if registration.is_on(settings, home):
-                yield self._get(registration.path)
+    def enabled(self, settings: Settings, home: Path) -> list[Registration]:
+        return [entry for entry in FEATURES if entry.is_on(settings, home)]
 
-    def _get(self, path: str) -> Feature:
+    def get(self, entry: Registration) -> Feature:
         with self._lock:
-            if path not in self._made:
-                self._made[path] = pkgutil.resolve_name(f"{__name__}.{path}")()
-            return self._made[path]
+            if entry.path not in self._made:
+                self._made[entry.path] = pkgutil.resolve_name(f"{__name__}.{entry.path}")()
+            return self._made[entry.path]

@@ -42,8 +42,6 @@ class TranscriptReader:
 
 
 class Upkeep(Feature):
-    job = "an audit"
-
     def __init__(self) -> None:
         self._presence = Presence()
         self._prepared: set[Path] = set()

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _MACHINE = re.compile(r"\s*<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]")
-_OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)", re.DOTALL)
+_OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)")  # Its argument ends with the line.
 _ASSENT = frozenset(
     """ok okay k kk y yes yeah yep yup sure fine good great nice cool perfect thanks thank you thx please pls go on
     ahead continue proceed resume carry keep going do it that so next sounds looks lgtm alright right now then and

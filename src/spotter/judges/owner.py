@@ -5,7 +5,7 @@ import pkgutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from spotter.judges import JUDGES
 from spotter.judges.protocol import Judge, JudgeError
@@ -31,7 +31,9 @@ class GuardedJudge:
         self.failures_in_a_row = 0
         self._retry_at = 0.0
         self._judge: Judge | None = None
-        self._lock = threading.Lock()
+        self._is_outdated = False
+        self._calls_in_flight = 0
+        self._lock = threading.RLock()
 
     @property
     def is_backing_off(self) -> bool:
@@ -53,16 +55,34 @@ class GuardedJudge:
         with self._guarded() as judge:
             return judge.credential()
 
+    def follow(self, settings: Settings) -> None:
+        """New settings take a new judge, once the old one has finished its calls. The back-off stays."""
+        with self._lock:
+            if settings != self.settings:
+                self.settings, self._is_outdated = settings, True
+                self._close_if_outdated()
+
     def close(self) -> None:
-        if self._judge:
-            with suppress(JudgeError), self._guarded() as judge:  # It is in the log, and nothing depends on it.
+        with self._lock:
+            judge, self._judge, self._is_outdated = self._judge, None, False
+        try:
+            if judge:
                 judge.close()
+        except Exception:  # Nothing depends on it any more.
+            log.exception("the judge %s did not close", self.name)
+
+    def _close_if_outdated(self) -> None:
+        if self._is_outdated and not self._calls_in_flight:
+            self.close()
 
     @contextmanager
     def _guarded(self) -> Iterator[Judge]:
         try:
             with self._lock:
-                judge = self._judge = self._judge or pkgutil.resolve_name(JUDGES[self.name])(self.name, self.settings)
+                self._calls_in_flight += 1
+                if self._judge is None:
+                    self._judge = pkgutil.resolve_name(JUDGES[self.name])(self.name, self.settings)
+                judge = self._judge
             yield judge
         except JudgeError:
             raise
@@ -71,6 +91,10 @@ class GuardedJudge:
             cause = clip(mask_secrets(one_line(f"{type(error).__name__}: {error}")), 200)
             remedy = 'If this goes on, update Spotter, or set judge = "none".'
             raise JudgeError("unavailable", f"The judge failed ({cause}). {remedy}") from error
+        finally:
+            with self._lock:
+                self._calls_in_flight -= 1
+                self._close_if_outdated()
 
 
 class Judges:
@@ -85,16 +109,13 @@ class Judges:
         if name == "auto":
             name = self._hosts_own
         with self._lock:
-            if any(judge.settings != settings for judge in self._by_name.values()):
-                self._close_all()
+            for judge in self._by_name.values():
+                judge.follow(settings)
             if name != "none" and name not in self._by_name:
                 self._by_name[name] = GuardedJudge(name, settings)
             return self._by_name.get(name)
 
     def close(self) -> None:
         with self._lock:
-            self._close_all()
-
-    def _close_all(self) -> None:
-        while self._by_name:
-            self._by_name.popitem()[1].close()
+            for judge in self._by_name.values():
+                judge.close()

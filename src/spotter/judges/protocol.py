@@ -39,7 +39,7 @@ class Judge(Protocol):
     def __init__(self, name: str, settings: Settings) -> None: ...
 
     def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
-        """One stateless call with no tools. Raises `JudgeError`."""
+        """One stateless call with no tools, which may run beside others. Raises `JudgeError`."""
         ...
 
     def credential(self) -> str:

@@ -37,12 +37,12 @@ class LiveIndex:
             self._wanted, self._retry_at = tools, None
         self._jobs.start(lambda: self._build(tools))
 
-    def for_hook(self, tools: tuple[Tool, ...], patience: float) -> Index | None:
+    def for_hook(self, tools: tuple[Tool, ...], at_most: float) -> Index | None:
         """A large catalog is waited for only at the start. Until it is ready it has its previous index, or none."""
         if len(tools) <= QUICK_TOOLS:
-            return self.get(tools, min(QUICK_SECONDS, patience))
+            return self.get(tools, min(QUICK_SECONDS, at_most))
         seconds, self._start_seconds = self._start_seconds, 0.0
-        return self._wait(tools, min(seconds, patience))
+        return self._wait(tools, min(seconds, at_most))
 
     def get(self, tools: tuple[Tool, ...], seconds: float = 60) -> Index:
         index = self._wait(tools, seconds)

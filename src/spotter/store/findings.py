@@ -10,7 +10,8 @@ from spotter.store.database import Database, Value
 from spotter.store.turns import Turn
 from spotter.support.errors import SpotterError
 
-Delivery = Literal["queued", "shown", "withheld", "observed", "dropped"]
+DeliveryState = Literal["queued", "shown", "withheld", "observed", "dropped"]
+"""A finding is `queued` while it is held for a later hook."""
 Outcome = Literal["pending", "adopted", "ignored", "expired", "unknown"]
 Feedback = Literal["useful", "wrong"]
 
@@ -32,7 +33,7 @@ class Finding:
     source: str
     score: float
     reason: str | None
-    delivery: Delivery
+    delivery: DeliveryState
     holdout: float
     """The share of hints that were being withheld when it was delivered."""
     in_context: bool
@@ -116,7 +117,7 @@ def history(db: Database, project: str, advice: Advice, since: float) -> list[Fi
     return _select(db, where, project, advice.tool.id, advice.tool.kind, since)
 
 
-def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: Delivery, holdout: float) -> None:
+def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: DeliveryState, holdout: float) -> None:
     db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
 
 

@@ -24,29 +24,33 @@ def explain(error: Exception, home: Path) -> str:
 
 
 class Failures:
-    """Each cause is told once."""
+    """Each cause is told once, and each activity that it stops is named once."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
         self._lock = threading.Lock()
-        self._causes: set[str] = set()
+        self._skipped: dict[str, list[str]] = {}
+        """Activities, by cause."""
         self._untold: list[str] = []
 
-    def report(self, error: Exception, job: str = "an audit") -> None:
-        log.error("%s failed", job, exc_info=error)
+    def report(self, error: Exception, activity: str = "an audit") -> None:
+        log.error("%s failed", activity, exc_info=error)
         cause = explain(error, self._home)
-        self._add(cause, f"Spotter skipped {job}: {cause}")
+        with self._lock:
+            skipped = self._skipped.setdefault(cause, [])
+            if not skipped:
+                self._untold.append(f"Spotter skipped {activity}: {cause}")
+            elif activity not in skipped:
+                self._untold.append(f"Spotter skipped {activity} too, for the same reason.")
+            else:
+                return
+            skipped.append(activity)
 
     def tell(self, text: str) -> None:
-        self._add(text, f"Spotter: {text}")
+        with self._lock:
+            self._untold.append(f"Spotter: {text}")
 
     def take(self) -> tuple[str, ...]:
         with self._lock:
             untold, self._untold = self._untold, []
         return tuple(untold)
-
-    def _add(self, cause: str, text: str) -> None:
-        with self._lock:
-            if cause not in self._causes:
-                self._causes.add(cause)
-                self._untold.append(text)

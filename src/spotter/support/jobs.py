@@ -19,7 +19,7 @@ class Jobs:
         return self._start_in_order([job], after)
 
     def start_after_reply(self, jobs: Sequence[Job]) -> None:
-        """One after another. A job that fails does not stop the next."""
+        """One after another, once the host has had a moment with the reply. A failure does not stop the next."""
         if jobs:
             self._start_in_order(jobs, HOST_FIRST_SECONDS)
 

@@ -28,7 +28,9 @@ class Delivery:
             return []
         turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
         is_superseded = turn != turns.latest(self.db, turn.conversation, turn.agent)
-        stage: Stage = "turn_end" if turn.ended_at or is_superseded else request.stage
+        stage = request.stage
+        if turn.ended_at or is_superseded:  # Too late for the request, so it is about the reply.
+            stage = "turn_end"
         keeps_text = self._settings.store_excerpts
         found = []
         for item in self._news(turn, request, advice):
@@ -59,7 +61,9 @@ class Delivery:
             if tool and is_fresh and finding.label not in turn.used:
                 ready.setdefault(tool, finding)
         how_to_call = self._hook.host.how_to_call
-        lines: list[wording.Line] = [("amend" if amending else found.stage, tool) for tool, found in ready.items()]
+        lines: list[wording.Line] = [(finding.stage, tool) for tool, finding in ready.items()]
+        if amending:
+            lines = [("amend", tool) for tool in ready]
         lines = lines[: wording.fitting(lines, how_to_call)]
         chosen = {ready[tool].id for _, tool in lines}
         delivery = self._kind_of_delivery(turn)
@@ -117,7 +121,7 @@ class Delivery:
         """The tool with this label, if it is still in the catalog and is not muted."""
         return next((tool for tool in self._hook.tools if tool.label == label and self._hook.may_advise(tool)), None)
 
-    def _kind_of_delivery(self, turn: Turn) -> findings.Delivery:
+    def _kind_of_delivery(self, turn: Turn) -> findings.DeliveryState:
         if self._settings.mode == "observe":
             return "observed"
         # One draw per turn, or a later hint would give away the one withheld.

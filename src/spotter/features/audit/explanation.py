@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from spotter.features.audit.once import Result
+from spotter.features.audit.on_request import Result
 from spotter.model import Kind, Request, Route
 from spotter.rank.index import Index
 

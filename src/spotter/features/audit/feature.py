@@ -34,8 +34,6 @@ class LatestPrompt:
 
 
 class Audit(Feature):
-    job = "an audit"
-
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
         tasks = hook.conversation.state(TaskBoard)
@@ -68,7 +66,8 @@ def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
     earlier = hook.exchanges if prompts.is_bare_follow_up(prompt) else ()
     run = AuditRun(hook, turn, Request(prompt, earlier=earlier))
     run.start(left_open=left_open)
-    found = run.findings(run.seconds_worth_waiting)
+    hook.deferred.append(run.wait_to_end)
+    found = run.wait_for_findings(run.seconds_worth_waiting)
     delivery = Delivery(hook)
     with hook.db.transaction():
         return delivery.show(turn, found + delivery.held(turn, "turn_end"))
@@ -96,7 +95,7 @@ def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) ->
     run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)))
     run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
     with hook.db.transaction():
-        return Delivery(hook).show(turn, run.findings(0))
+        return Delivery(hook).show(turn, run.wait_for_findings(0))
 
 
 def _on_turn_end(hook: Hook, reply: str) -> Reply:
@@ -112,7 +111,7 @@ def _on_turn_end(hook: Hook, reply: str) -> Reply:
         turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
         if not _may_amend(hook, turn):
             turn_keeping.close(hook, turn)
-            hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply).hold_verdict())
+            hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply).wait_to_end())
             return Reply()
     return _amend(hook, turn, _audit_reply(hook, turn, prompt, reply))
 
@@ -161,7 +160,8 @@ def _may_amend(hook: Hook, turn: Turn) -> bool:
 
 
 def _amend(hook: Hook, turn: Turn, run: AuditRun) -> Reply:
-    found = run.findings(hook.settings.judge_timeout + 1)
+    hook.deferred.append(run.wait_to_end)
+    found = run.wait_for_findings(hook.settings.judge_timeout + 1)
     delivery, new_ids = Delivery(hook), {finding.id for finding in found}
     with hook.db.transaction():
         late = [finding for finding in delivery.held(turn, "turn_end", "user_input") if finding.id not in new_ids]

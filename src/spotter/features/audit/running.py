@@ -26,16 +26,15 @@ log = logging.getLogger(__name__)
 
 
 class AuditRun:
-    """`start` ranks, and sets the judge going. `findings` then gives what is ready in time."""
+    """`start` ranks, and sets the judge going. `wait_for_findings` then gives what is ready in time."""
 
     def __init__(self, hook: Hook, turn: Turn, request: Request) -> None:
         self._hook, self._db = hook, hook.db
         self._turn, self._request = turn, request
         self._plan = Plan("skip", "not started")
         self._id = 0
-        self._local_findings: list[Finding] = []
+        self._findings: list[Finding] = []
         self._judging: Thread | None = None
-        self._judgement: Judgement | None = None
         self.seconds_worth_waiting = 0.0
         """How long a prompt should wait for this judge."""
 
@@ -48,25 +47,18 @@ class AuditRun:
             judge = self._record_start(judge, local_ms)
         if judge:
             delay = 0 if self.seconds_worth_waiting else HOST_FIRST_SECONDS
-            self._judging = self._hook.project.jobs.start(lambda: self._ask(judge), after=delay)
+            self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
 
-    def findings(self, seconds: float) -> list[Finding]:
-        """Wait that long for the judge. A later verdict is held for a later hook."""
-        if self._judging is None:
-            return self._local_findings
-        self._judging.join(self._hook.deadline.allows(seconds))
-        if self._judgement:
-            return self._local_findings + self._record_judgement(self._judgement)
-        self._hook.deferred.append(self.hold_verdict)
-        return self._local_findings
+    def wait_for_findings(self, seconds: float) -> list[Finding]:
+        """Those made within that time. A later verdict's are held in the store, for the next hook to show."""
+        if self._judging:
+            self._judging.join(self._hook.deadline.allows(seconds))
+        return list(self._findings)
 
-    def hold_verdict(self) -> None:
-        """For a thread that no hook waits for."""
+    def wait_to_end(self) -> None:
+        """As a deferred job, this makes later features' jobs see the verdict."""
         if self._judging:
             self._judging.join()
-        if self._judgement:
-            with self._db.transaction(patiently=True):
-                self._record_judgement(self._judgement)
 
     def _rank(self, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
         hook = self._hook
@@ -98,7 +90,7 @@ class AuditRun:
         why_unjudged = why_not_ask(db, judge) if judge else ""
         if judge is None or why_unjudged:
             self._id = add(route="local", outcome="pending")
-            self._local_findings = self._record(plan.advice)
+            self._findings = self._record(plan.advice)
             status, detail = self._status(bool(plan.advice), why_unjudged)
             audits.finish(db, self._id, status, detail=detail)
             return None
@@ -106,30 +98,31 @@ class AuditRun:
         if waits:
             self.seconds_worth_waiting = WAIT_SECONDS - local_ms / 1000
         self._id = add(route="wait" if waits else "background", outcome="pending", judge=judge.name)
-        self._local_findings = self._record(decision.advice_before_judge(self._request, plan))
+        self._findings = self._record(decision.advice_before_judge(self._request, plan))
         return judge
 
-    def _ask(self, judge: GuardedJudge) -> None:
+    def _judge(self, judge: GuardedJudge) -> None:
         request = self._request
         if request.reply is None:
             request = replace(request, earlier=self._hook.exchanges)  # Read here, off the prompt's path.
-        self._judgement = decision.ask_judge(judge, request, self._plan)
-
-    def _record_judgement(self, judgement: Judgement) -> list[Finding]:
-        db, result, judge_ms = self._db, judgement.result, judgement.milliseconds
-        with db.transaction():
+        judgement = decision.ask_judge(judge, request, self._plan)
+        with self._db.transaction(patiently=True):
             found = self._record(decision.advice_after_judge(self._request, self._plan, judgement))
-            if isinstance(result, JudgeError):
-                log.warning("judge %s: %s", result.failure, result)
-                audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=result.failure)
-                text = f"Spotter: {result} It will be tried again, and local advice goes on."
-                self._hook.tell_once(f"judge {result.failure}", text)
-                return found
-            if self._request.reply is None:
-                turns.set_chosen(db, self._turn, [tool.label for tool in result.picks])
-            status, detail = self._status(bool(result.picks))
-            audits.finish(db, self._id, status, judge_ms=judge_ms, detail=detail, usage=result.usage)
-            return found
+            self._record_end(judgement)
+        self._findings += found
+
+    def _record_end(self, judgement: Judgement) -> None:
+        db, result, judge_ms = self._db, judgement.result, judgement.milliseconds
+        if isinstance(result, JudgeError):
+            log.warning("judge %s: %s", result.failure, result)
+            audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=result.failure)
+            text = f"Spotter: {result} It will be tried again, and local advice goes on."
+            self._hook.tell_once(f"judge {result.failure}", text)
+            return
+        if self._request.reply is None:
+            turns.set_chosen(db, self._turn, [tool.label for tool in result.picks])
+        status, detail = self._status(bool(result.picks))
+        audits.finish(db, self._id, status, judge_ms=judge_ms, detail=detail, usage=result.usage)
 
     def _record(self, advice: list[Advice]) -> list[Finding]:
         return Delivery(self._hook).record(self._turn, self._id, self._request, advice)

@@ -1,5 +1,6 @@
 """`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
 
+import sqlite3
 from typing import NamedTuple
 
 from spotter.events import Reply
@@ -9,6 +10,7 @@ from spotter.settings import how_to_turn_on
 from spotter.store import findings
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
+from spotter.support.failures import explain
 from spotter.support.text import clip, one_line
 
 _EVERYWHERE = ("everywhere", "--everywhere")
@@ -22,8 +24,6 @@ class Arguments(NamedTuple):
 
 
 class Controls(Feature):
-    job = "a command"
-
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         command = hook.own_command
         if command and command.name == "handoff" and not hook.settings.handoff:
@@ -33,8 +33,8 @@ class Controls(Feature):
         carry_out = _mute if command.name == "mute" else _pause
         try:
             result = carry_out(hook, _parse(command.argument))
-        except SpotterError as error:
-            result = f"Nothing was changed. {error}"
+        except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
+            result = f"Nothing was changed. {explain(error, hook.project.home)}"
         return Reply.for_both(clip(one_line(result), 400))
 
 

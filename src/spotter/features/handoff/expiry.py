@@ -13,15 +13,16 @@ TIDY_SECONDS = 3600
 
 
 class ArchiveExpiry(Feature):
-    job = "tidying its archive"
-
     def __init__(self) -> None:
         self._due = 0.0
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    def prepare(self, project: Project) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + TIDY_SECONDS
-            hook.project.jobs.start(lambda: _tidy(hook.project))
+            project.jobs.start(lambda: _tidy(project))
+
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        self.prepare(hook.project)
         return Reply()
 
 

@@ -38,16 +38,15 @@ _MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | Con
 
 
 class Handoff(Feature):
-    job = "a step of the handoff"
-
     def __init__(self) -> None:
         self._archive: Database | None = None
         self._opening = threading.Lock()
+        self._expects_successor = False
+        """A conversation has announced its `/clear`, and the one that replaces it has not appeared."""
 
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         event, state = hook.event, hook.conversation.state(HandoffState)
-        if isinstance(event, ContextReset) and event.is_cleared:
-            state.has_unfiled_clear = True  # First of all, since anything that touches the disk may fail.
+        self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
         archive = self._open(hook.project)
@@ -78,6 +77,15 @@ class Handoff(Feature):
             case ContextReset(is_cleared=False):
                 return Reply(briefing.after_compaction(hook.host))
         return Reply()
+
+    def _notice_clear(self, hook: Hook, state: HandoffState) -> None:
+        event = hook.event
+        is_announced = isinstance(event, ContextReset) and event.is_cleared
+        is_implied = self._expects_successor and isinstance(event, PromptSubmitted) and not hook.exchanges
+        if is_announced or is_implied:
+            state.has_unfiled_clear, self._expects_successor = True, False
+        elif isinstance(event, ConversationLeft):
+            self._expects_successor = True
 
     def _open(self, project: Project) -> Database:
         with self._opening:

@@ -20,8 +20,6 @@ WAIT_SECONDS = 1.5
 
 
 class Notes(Feature):
-    job = "a look at your notes"
-
     def __init__(self) -> None:
         self._libraries: dict[Path, Library] = {}
         self._lock = threading.Lock()
