@@ -1,8 +1,9 @@
 PYTHON ?= python3
+CLAUDE ?= claude
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff
+.PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff evals
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -29,6 +30,11 @@ bench: .venv/installed tests/node/node_modules/installed
 
 bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
+
+evals: .venv/installed
+	$(BIN)/python mcp_server/launch.py --build "$(CURDIR)/.cache/evals"
+	SPOTTER_HOME="$(CURDIR)/.cache/evals" $(BIN)/python -m spotter.rank.download
+	$(CLAUDE) plugin eval . --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"

@@ -1,78 +1,37 @@
 """Speed, memory and cost, on the real host against a scripted API. docs/performance.md explains each row."""
 
 import argparse
-import json
 import os
 import random
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 import corpus
 import fit_notes
+from judging import judge_in_time
+from machines import MODEL, machine, megabytes, sized, spread, timed
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import REPO, Sandbox, copy_plugin, write
+from rig.sandbox import REPO, copy_plugin, write
 from rig.traps import shelve
 from spotter.catalog.exchange import read_catalog
 from spotter.features.audit.plan import plan_audit
 from spotter.features.notes.markdown import SECTIONS
 from spotter.model import Request, Tool
-from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.store.database import Database
 
-MODEL = ensure_model(REPO / ".cache")
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
 ROUNDS = 40
-
-
-def spread(times: list[float]) -> str:
-    return f"median {statistics.median(times):.1f} ms, p95 {sorted(times)[int(0.95 * len(times))]:.1f} ms"
-
-
-def timed(job: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    job()
-    return 1000 * (time.perf_counter() - started)
-
-
-def megabytes(*processes: Any) -> str:
-    return f"{sum(process.memory_info().rss for process in processes) / 2**20:.0f} MB"
-
-
-def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
-    """An even sample, or as many copies as it takes."""
-    picks = (tools[n * len(tools) // count] for n in range(count))
-    return tuple(replace(tool, id=f"{tool.id}-{n}") for n, tool in enumerate(picks))
-
-
-@contextmanager
-def machine(tools: tuple[Tool, ...]) -> Iterator[Any]:
-    """A scratch home with warm caches: forty skills, and the rest on one real server."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
-        box = Sandbox(Path(root).resolve(), MODEL)
-        for number, tool in enumerate(tools[:40]):
-            box.add_skill(f"skill-{number}", json.dumps(tool.description))
-        listed = [
-            {"name": f"{t.name[:40]}_{n}", "description": t.description.replace("%", "")}
-            for n, t in enumerate(tools[40:])
-        ]
-        box.add_server("many", box.scripted_server(tools_file=str(write(box.root / "tools.json", listed))))
-        box.cli("audit", "--judge", "none", "warm the caches")
-        yield box
 
 
 def on_the_host(tools: tuple[Tool, ...]) -> None:
@@ -135,8 +94,8 @@ def judge_bytes(tools: tuple[Tool, ...]) -> None:
                     models.agent_says(REPLY)
                     chat.send("Rename the variable tmp to total in the checkout module, and update its callers")
                     box.wait_for_audits(2 * turn + 2)
-            sizes = [request.size for request in models.judge_requests]
-            print(f"to the judge in turn 3, {count} tools: {sum(sizes) / 1000:.1f} KB in {len(sizes)} calls")
+            sizes = [f"{request.size / 1000:.1f}" for request in models.judge_requests]
+            print(f"to the judge in turn 3, {count} tools: {' + '.join(sizes)} KB")
 
 
 def start_and_soak(tools: tuple[Tool, ...]) -> None:
@@ -178,7 +137,8 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (on_the_host, ranking, judge_bytes, start_and_soak, ten_at_once)}
+    benchmarks = on_the_host, judge_in_time, ranking, judge_bytes, start_and_soak, ten_at_once
+    parts = {part.__name__: part for part in benchmarks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, default=corpus.EXAMPLES / "catalogs" / "workbench.json")
     parser.add_argument("--only", choices=parts, action="append")

@@ -12,13 +12,18 @@ pytest.register_assert_rewrite("rig")
 from rig import examples
 from rig.codex_models import CodexModels
 from rig.conversation import Conversation, ScriptedJudge
+from rig.mock_chat import MockChat
 from rig.models import Models
 from rig.oracle import Oracle
-from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, copy_plugin
+from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, claude_binary, copy_plugin
 from spotter.app import App
+from spotter.features.audit import running
 from spotter.hosts import HOSTS
 from spotter.judges import haiku
+from spotter.judges.owner import Judges
+from spotter.model import Candidates, Request
 from spotter.rank.download import ensure_model
+from spotter.settings import Settings
 from spotter.store.database import Database
 
 settings.register_profile(
@@ -106,6 +111,14 @@ def claude(bare_claude, plugin):
 
 
 @pytest.fixture
+def old_claude(claude):
+    """A version that runs no hooks module."""
+    claude.binary = str(claude_binary(NODE_MODULES / "old-claude-code" / "node_modules"))
+    claude.env["ENABLE_TOOL_SEARCH"] = "true"  # Its default on Anthropic's own API, but not on any other address.
+    return claude
+
+
+@pytest.fixture
 def oracle(box, bare_claude):
     return Oracle(box, bare_claude)
 
@@ -132,9 +145,29 @@ def codex(box, bare_codex):
 
 
 @pytest.fixture
+def endpoint():
+    api = MockChat()
+    yield api
+    api.stop()
+
+
+@pytest.fixture
+def ask_judge():
+    """Puts a prompt and one tool to a real judge, which lives as long as the test."""
+    judges = Judges("none")
+
+    def ask(name, prompt="ship it", **settings):
+        return judges.get(Settings(judge=name, **settings)).consult(Request(prompt), Candidates([examples.DEPLOY]))
+
+    yield ask
+    judges.close()
+
+
+@pytest.fixture
 def judge(monkeypatch):
     scripted = ScriptedJudge()
-    monkeypatch.setattr(haiku, "HaikuJudge", lambda name, settings: scripted)
+    monkeypatch.setattr(haiku, "HaikuJudge", lambda *arguments: scripted)
+    monkeypatch.setattr(running, "REPLY_DELAY_SECONDS", 0)
     return scripted
 
 

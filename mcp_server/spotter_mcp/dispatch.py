@@ -9,12 +9,12 @@ import logging
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, BinaryIO
 
 from spotter.app import App
 from spotter.support.deadline import Deadline
-from spotter_relay.wire import HOOK_TOOL, Message, decode, encode, member, text_result
+from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
 
 if TYPE_CHECKING:
     from spotter_mcp.server import SpotterServer
@@ -33,7 +33,8 @@ class Dispatcher:
         for message in filter(None, map(decode, lines)):
             params = member(message, "params")
             if message.get("method") == "tools/call":
-                self._waiting[message["id"]] = Deadline(member(params, "arguments").get("patience", 10))
+                patience = member(params, "arguments").get("patience", 10)
+                self._waiting[message["id"]] = Deadline(patience, partial(self._ask_for_time, message["id"]))
                 if member(params, "arguments").get("unseen"):  # The host did not wait, so we keep the order.
                     self._call(message["id"], params)
                 else:
@@ -56,6 +57,8 @@ class Dispatcher:
         try:
             if name == HOOK_TOOL:
                 result = text_result(self._app.handle(arguments, self._waiting[key]))
+            elif name == COURIER_TOOL:
+                result = text_result(self._app.meet_courier(arguments, self._waiting[key]))
             else:
                 result = self._server.answer(name, arguments)
         except Exception as error:  # A pool's thread has no caller to raise to.
@@ -63,6 +66,9 @@ class Dispatcher:
             result = text_result(f"Spotter failed ({type(error).__name__}). Run `spotter diagnostics logs`.", True)
         self._waiting.pop(key, None)
         self._send({"id": key, "result": result})
+
+    def _ask_for_time(self, key: int | str, seconds: float) -> None:
+        self._send({"method": MORE_TIME, "params": {"id": key, "seconds": seconds}})
 
     def _send(self, message: Message) -> None:
         with self._writing, contextlib.suppress(BrokenPipeError):  # The relay is gone, and our input ends next.

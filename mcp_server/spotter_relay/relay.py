@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import queue
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
-from spotter_relay.wire import HOOK_TOOL, Message, member, text_result
+from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, member, text_result
 from spotter_relay.worker import Worker
 
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
@@ -23,12 +24,24 @@ POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
+COURIER_LISTING = {
+    "name": COURIER_TOOL,
+    "description": "Private to Spotter's hooks module.",
+    "inputSchema": {"type": "object"},
+    "_meta": {"ui": {"visibility": ["app"]}},
+}
+HIDES_APP_TOOLS_SINCE = [2, 1, 290]  # An older Claude Code would show the courier's tool to the model.
 
 
 class Call(NamedTuple):
     message: Message
     is_hook: bool
+    """The host made it by itself, as a hook or a courier, and not for the model."""
     deadline: float
+
+    @property
+    def is_courier(self) -> bool:
+        return member(self.message, "params").get("name") == COURIER_TOOL
 
     @property
     def is_unseen(self) -> bool:
@@ -54,6 +67,7 @@ class Relay:
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
         self._version = json.loads((STARTED_FROM / ".claude-plugin" / "plugin.json").read_bytes())["version"]
         self._tools = json.loads((STARTED_FROM / "mcp_server" / "tools.json").read_bytes())
+        self._lists_courier = False
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
         self._starting_since: float | None = None
@@ -89,6 +103,7 @@ class Relay:
             self._accept_call(message, params)
         elif method == "initialize":
             asked = params.get("protocolVersion")
+            self._lists_courier = _hides_app_tools(member(params, "clientInfo"))
             greeting: Message = {
                 "protocolVersion": asked if asked in PROTOCOLS else PROTOCOLS[-1],
                 "capabilities": {"tools": {}},
@@ -96,14 +111,15 @@ class Relay:
             }
             self._answer({"id": message["id"], "result": greeting})
         elif method == "tools/list":
-            self._answer({"id": message["id"], "result": {"tools": self._tools}})
+            tools = [*self._tools, COURIER_LISTING] if self._lists_courier else self._tools
+            self._answer({"id": message["id"], "result": {"tools": tools}})
         elif method == "ping":
             self._answer({"id": message["id"], "result": {}})
         else:  # For `server/discover`, this makes the host fall back to `initialize`.
             self._answer({"id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
 
     def _accept_call(self, message: Message, params: Message) -> None:
-        is_hook = params.get("name") == HOOK_TOOL
+        is_hook = params.get("name") in (HOOK_TOOL, COURIER_TOOL)
         if self._dormant:
             text = "" if is_hook else "Spotter is off inside a judge's process."
             return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
@@ -128,11 +144,17 @@ class Relay:
             self._starting_since = None
             for call in self._calls.values():
                 worker.send(call.for_worker())
+        elif message.get("method") == MORE_TIME:
+            self._extend_call(member(message, "params"))
         elif "method" not in message and message.get("id") in self._calls:
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
             elif not self._calls.pop(message["id"]).is_unseen:
                 self._answer(message)
+
+    def _extend_call(self, notice: Message) -> None:
+        if call := self._calls.get(notice["id"]):
+            self._calls[notice["id"]] = call._replace(deadline=call.deadline + notice["seconds"])
 
     def _expire_calls(self) -> None:
         late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
@@ -168,7 +190,7 @@ class Relay:
             return
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
-        elif outage.kind in self._told:
+        elif call.is_courier or outage.kind in self._told:
             result = text_result("")
         else:
             self._told.add(outage.kind)
@@ -180,3 +202,8 @@ class Relay:
         if self._supervisor.worker is None:
             return None if self._dormant or idle_in < 0 else POLL_SECONDS
         return POLL_SECONDS if self._calls or self._starting_since is not None else max(idle_in, POLL_SECONDS)
+
+
+def _hides_app_tools(client: Message) -> bool:
+    version = [int(number) for number in re.findall(r"\d+", str(client.get("version")))]
+    return client.get("name") == "claude-code" and version >= HIDES_APP_TOOLS_SINCE

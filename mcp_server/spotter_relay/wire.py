@@ -7,6 +7,8 @@ from typing import Any
 
 Message = dict[str, Any]
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
+COURIER_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
+MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
 
 
 def decode(line: bytes) -> Message | None:

@@ -1,5 +1,7 @@
 """The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
 
+import json
+import math
 from functools import partial
 from pathlib import Path
 
@@ -42,6 +44,7 @@ class App:
             reply = self._run_features(event, deadline)
         except Exception as error:  # The store could not be opened, so no feature could run.
             self.failures.report(error)
+            self.judges.couriers.dismiss(event.key)
         if not event.is_heard or deadline.has_passed:
             return ""
         return self.host.render(event, reply + Reply(notices=self.failures.take()))
@@ -60,9 +63,26 @@ class App:
             reply += Reply(notices=conversation.take_notices(project.db))
         return reply
 
+    def meet_courier(self, payload: Payload, deadline: Deadline) -> str:
+        """Take what the module inside the host brings, and give it the judge's next question, if one comes."""
+        visit, couriers = self.host.parse_visit(payload), self.judges.couriers
+        if visit is None:
+            return ""
+        couriers.note_visit()
+        if visit.tools is None:
+            couriers.accept(visit.errand_id, visit.result)
+            errand = couriers.next_errand(visit.hook_key, deadline.allows(math.inf))
+            return json.dumps(errand) if errand else ""
+        if folder := self._latest_folder:
+            tools = visit.tools
+            self.jobs.start(lambda: self.projects.get(folder).take_live_tools(tools, visit.is_after_turn))
+        return ""
+
     def warm_up(self) -> None:
         """Get ready for the first prompt, where the project is known before it."""
         host_process()
+        if self.host.may_send_couriers:
+            self.judges.couriers.expect()
         if folder := self.host.startup_folder():
             self.jobs.start(lambda: self._prepare(folder))
 
@@ -81,5 +101,7 @@ class App:
 
     def close(self, seconds: float) -> None:
         """Give a verdict in flight this long to be stored."""
+        self.jobs.announce_end()
+        self.judges.couriers.close()
         self.jobs.finish(seconds)
         self.judges.close()

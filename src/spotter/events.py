@@ -1,11 +1,11 @@
 """What a host tells Spotter, and what Spotter answers, in words that fit every host."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from spotter.model import Kind
+from spotter.model import Kind, Tool
 from spotter.support.text import FROM_SPOTTER
 
 Payload = Mapping[str, object]
@@ -27,6 +27,11 @@ class Event:
     """The host's own id for the prompt being answered."""
     is_heard: bool = True
     """Whether the host reads the answer."""
+
+    @property
+    def key(self) -> str:
+        """Pairs it with the `Visit` that came with it."""
+        return f"{self.hook_name} {self.turn_key}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +109,19 @@ class ConversationLeft(Event):
     """It is about to be cleared."""
 
     is_heard: bool = False
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A call from a module inside the host. It brings the MCP tools, or else comes for a question to the judge."""
+
+    hook_key: str
+    tools: tuple[Tool, ...] | None = None
+    """Those that the model can call now."""
+    is_after_turn: bool = False
+    errand_id: str = ""
+    result: Payload = field(default_factory=dict)
+    """Of that errand."""
 
 
 @dataclass(frozen=True)

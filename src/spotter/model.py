@@ -1,12 +1,15 @@
 """The values that every layer shares."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Literal
 
 Kind = Literal["mcp", "skill", "agent"]
 Stage = Literal["user_input", "tool_choice", "turn_end"]
 Route = Literal["wait", "background", "skip"]
+Way = Literal["host", "process", "process-per-call", "http"]
+"""How a question reached the judge."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,8 @@ class Request:
     reply: str | None = None
     used: frozenset[str] = frozenset()
     earlier: tuple[Exchange, ...] = ()
+    in_use: frozenset[str] = frozenset()
+    """Ids of the tools called in the last few turns. `used` has those of this turn."""
 
     @property
     def stage(self) -> Stage:
@@ -65,6 +70,21 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Usage(*(ours and ours + (theirs or 0) for ours, theirs in pairs))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What a judge chooses from, best first."""
+
+    shortlist: Sequence[Tool]
+    """These are described."""
+    others: Sequence[Tool] = ()
+    built_in: str = ""
+    """What the agent can do without any of them."""
 
 
 def project_root(folder: Path) -> Path:

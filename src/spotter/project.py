@@ -21,7 +21,7 @@ from spotter.support.jobs import Jobs
 
 class Project:
     def __init__(self, folder: Path, host: Host, db: Database, model: SharedModel, judges: Judges, jobs: Jobs) -> None:
-        self._judges = judges
+        self._judges, self.couriers = judges, judges.couriers
         self.host, self.db, self.model, self.jobs = host, db, model, jobs
         self.folder = folder
         """Where the host was started, which decides the catalog."""
@@ -56,9 +56,20 @@ class Project:
         return self._judges.get(self.settings, choice)
 
     def refresh(self) -> None:
-        """Probe the servers that are due, and index the tools after each step. It is slow, so no hook waits for it."""
+        """Index the tools, and probe servers unless the host describes them. It is slow, so no hook waits for it."""
         self.index.prepare(self.catalog.snapshot_from_files().tools)
         self.index.prepare(self.catalog.snapshot().tools)
+        if not self.couriers.wait_for_first():
+            self._probe()
+
+    def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
+        """A server that the host has not described by the end of a turn is probed, if only to learn what ails it."""
+        self.catalog.take_live(tools)
+        self.index.prepare(self.catalog.snapshot().tools)
+        if is_after_turn:
+            self._probe()
+
+    def _probe(self) -> None:
         with self._probing:
             if due := self.catalog.due(self.settings.no_probe):
                 refresh.run(self.db, due)

@@ -24,6 +24,11 @@ class Settings(BaseModel):
     judge: JudgeChoice = "auto"
     judge_timeout: float = Field(default=15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
     judge_budget: int = Field(default=500, ge=0)
+    judge_url: str = Field(default="", pattern=r"^(https?://[^\s/]\S*)?$")
+    judge_model: str = ""
+    judge_key_variable: str = Field(default="", pattern=r"^\w*$")
+    wait: Literal["likely", "always", "never"] = "likely"
+    wait_seconds: float = Field(default=3, ge=0, le=15)
     mode: Literal["advise", "observe"] = "advise"
     on_stop: Literal["defer", "amend"] = "defer"
     short_reply_chars: int = Field(default=120, ge=0)
@@ -50,9 +55,14 @@ _CAUTIOUS: dict[str, Any] = {
     "holdout": 1,
     "judge": "none",
     "judge_budget": 0,
+    "wait": "never",
     "store_excerpts": False,
     "no_probe": ("*",),
     "codex_risk_check_dry_run": True,
+}
+_PATTERN_ADVICE = {
+    "judge_url": 'it should be an address such as "http://localhost:11434/v1"',
+    "judge_key_variable": "it should be the name of the variable that holds the key, not the key",
 }
 _WAYS_TO_SAY_NO = ("false", "0", "none", "off", "no", "never", "observe")
 
@@ -184,6 +194,7 @@ def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> lis
     for name, message in messages.items():
         values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
         cause = message.replace("a valid tuple", 'a list such as ["name"]')
+        cause = _PATTERN_ADVICE.get(name, cause)
         problems.append(f"{origins[name]} is invalid: {cause}. {_meanwhile([name], values)}")
     return problems
 

@@ -28,7 +28,8 @@ def test_an_id_that_reads_as_markup_is_never_named(box, talk, judge):
     assert "system-reminder" not in str(judge.documents)
 
 
-def test_a_tool_is_not_repeated_while_its_hint_is_recent(talk):
+def test_a_tool_is_not_repeated_while_its_hint_is_recent(box, talk):
+    box.configure(judge="none")
     assert [bool(talk.turn(WANTS_RELEASE)) for _ in range(7)] == [True, False, False, False, False, False, True]
     talk.hook("SessionStart")
     assert talk.turn(WANTS_RELEASE)
@@ -123,13 +124,6 @@ def test_a_failed_judge_backs_off_then_is_tried_again(box, new_talk, judge, monk
     assert len(talk.notices) == 1
 
 
-def test_no_prompt_waits_for_a_judge_that_has_been_slow(box, talk):
-    talk.prompt(MAYBE_RELEASE)
-    box.rows("UPDATE audits SET judge_ms = 9000")
-    talk.prompt(MAYBE_RELEASE)
-    assert [row["route"] for row in box.rows("SELECT route FROM audits")] == ["wait", "background"]
-
-
 def test_a_malformed_setting_is_told_once_and_advice_goes_on(box, talk):
     write(box.spotter_home / "config.toml", 'judge_timeout = "long"')
     assert talk.turn(WANTS_RELEASE)
@@ -154,3 +148,21 @@ def test_sub_agents_that_ignore_a_hint_do_not_silence_its_tool(talk, new_talk, j
     talk.stop()
     judge.for_prompt = ["release-notes"]
     assert new_talk().prompt(MAYBE_RELEASE)
+
+
+def test_an_ignored_pick_of_the_judges_may_repeat_once(talk):
+    assert [bool(talk.turn(WANTS_RELEASE)) for _ in range(4)] == [True, True, False, False]
+
+
+def test_a_pick_that_was_adopted_is_not_repeated(talk):
+    assert talk.prompt(WANTS_RELEASE)
+    talk.call("Skill", skill="release-notes")
+    talk.stop()
+    assert talk.prompt(WANTS_RELEASE) == ""
+
+
+def test_yesterdays_ignores_do_not_silence_the_judge(box, new_talk, judge):
+    judge.for_prompt = ["release-notes"]
+    assert [bool(new_talk().turn(MAYBE_RELEASE)) for _ in range(4)] == [True, True, True, False]
+    box.rows("UPDATE findings SET created_at = created_at - 86401")
+    assert new_talk().turn(MAYBE_RELEASE)

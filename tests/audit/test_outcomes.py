@@ -20,7 +20,7 @@ def test_each_audit_records_its_route_time_and_tokens(box, talk):
     talk.prompt("/help")
     advised, clear, skipped = box.rows("SELECT * FROM audits")
     assert [row["outcome"] for row in (advised, clear, skipped)] == ["advised", "clear", "skipped"]
-    assert (advised["route"], advised["input_tokens"], advised["output_tokens"]) == ("background", 120, 8)
+    assert (advised["route"], advised["input_tokens"], advised["output_tokens"]) == ("wait", 120, 8)
     assert advised["local_ms"] > 0
     assert advised["judge_ms"] > 0
 

@@ -65,7 +65,7 @@ def test_a_page_of_a_huge_catalog_fits_a_context_window(box):
 
 @pytest.mark.parametrize(
     ("command", "tool", "key", "value"),
-    [("status", "status", "credential", "API key (ANTHROPIC_API_KEY)"), ("why", "findings_list", "next_offset", None)],
+    [("status", "status", "credential", "the conversation's own login"), ("why", "findings_list", "next_offset", None)],
 )
 def test_a_skill_may_call_its_tools_without_asking(claude, models, command, tool, key, value):
     with Chat(claude) as chat:

@@ -21,11 +21,12 @@ def test_the_first_prompt_gets_a_hint_and_the_user_one_line(claude, models):
 
 
 def test_a_real_server_is_discovered_in_the_background_and_advised(box, claude, models, node_modules):
+    box.configure(judge="none")
     entry = {"command": "node", "args": [str(node_modules / ".bin" / "mcp-server-memory")]}
     box.add_server("memory", entry | {"env": {"MEMORY_FILE_PATH": str(box.root / "memory.json")}})
     with Chat(claude) as chat:
         chat.send(ORDINARY)
-        wait_until(lambda: box.rows("SELECT 1 FROM probes"))
+        wait_until(lambda: "create_entities" in str(box.rows("SELECT tools FROM seen_tools")))
         chat.send("Create new entities in the knowledge graph for Alice and Bob")
     tool = "mcp__memory__create_entities"
     assert f'- {tool} (ToolSearch "select:{tool}" loads it)' in models.hints()[0]
@@ -69,17 +70,17 @@ def test_a_late_verdict_arrives_with_the_next_tool_call(box, claude, models):
     assert 'the Agent tool with subagent_type "security-auditor"' in models.hints()[0]
 
 
-def test_a_verdict_too_late_for_its_turn_arrives_with_the_next_prompt(box, claude, models):
+def test_a_verdict_too_late_for_its_turn_is_never_shown(box, claude, models):
     models.judge_picks("security-auditor")
     models.judge_may_answer.clear()
     with Chat(claude) as chat:
         chat.send(ORDINARY)
         models.judge_may_answer.set()
         box.wait_for_audits(2)
+        models.judge_picks()
+        models.agent_says([tool_use("Bash", command="echo hi")])
         chat.send("And the one in main.py")
-    (hint,) = models.hints()
-    assert hint.startswith("The previous reply")
-    assert "security-auditor" in hint
+    assert (models.hints(), chat.notices) == ([], [])
 
 
 def test_a_failing_judge_is_told_once_and_local_advice_goes_on(box, claude, models):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from rig.chat import Chat
 from rig.examples import MIGRATION, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.mock_anthropic import tool_use
@@ -20,14 +22,14 @@ def listed(box, **options):
     return {tool["id"]: tool["description"] for tool in box.cli_json("db", "list", **options)}
 
 
-def test_a_server_that_is_never_probed_joins_by_name_and_is_remembered(box, claude, models):
+def test_a_server_that_is_never_probed_joins_by_name_and_is_remembered(box, old_claude, models):
     box.configure(judge="none", no_probe=["tracker"])
     box.add_server("tracker", box.scripted_server(TICKET, "close_ticket"))
     models.agent_says([tool_use("ToolSearch", query="select:mcp__tracker__create_ticket")])
-    converse(claude, ORDINARY)
+    converse(old_claude, ORDINARY)
     assert listed(box) == {"mcp__tracker__create_ticket": TICKET["description"], "mcp__tracker__close_ticket": ""}
     assert len(box.server_starts()) == 1  # The host's own.
-    converse(claude, WANTS_TICKET)
+    converse(old_claude, WANTS_TICKET)
     assert "mcp__tracker__create_ticket" in models.hints()[0]
 
 
@@ -53,7 +55,9 @@ def test_a_server_that_the_host_reports_as_failed_is_not_advised(box, claude, mo
     assert list(listed(box)) == ["mcp__tracker__create_ticket"]
 
 
-def test_a_tool_that_the_stored_list_lacks_brings_one_new_probe(box, claude):
+@pytest.mark.parametrize(("host", "probes"), [("claude", 1), ("old_claude", 2)])
+def test_a_tool_that_the_stored_list_lacks_brings_a_new_list(box, request, host, probes):
+    claude = request.getfixturevalue(host)
     tools = write(box.root / "tools.json", [{"name": "kept"}, {"name": "old"}])
     box.add_server("s", box.scripted_server(tools_file=str(tools)))
     box.cli("db", "refresh")
@@ -61,7 +65,7 @@ def test_a_tool_that_the_stored_list_lacks_brings_one_new_probe(box, claude):
     converse(claude, ORDINARY)
     converse(claude, ORDINARY)
     assert listed(box) == {"mcp__s__kept": "", "mcp__s__new": "Fresh"}
-    assert len(box.server_starts()) == 4  # Two by the host, two by Spotter.
+    assert len(box.server_starts()) == 2 + probes
 
 
 def test_a_new_skill_counts_from_the_next_prompt(box, claude, models):

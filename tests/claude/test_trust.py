@@ -111,10 +111,13 @@ def projects_endpoint(box):
         yield api
 
 
-@pytest.mark.parametrize("is_trusted", [False, True])
+@pytest.mark.parametrize(("host", "is_trusted"), [("claude", False), ("old_claude", False), ("old_claude", True)])
 def test_the_judge_ignores_the_settings_that_the_host_ignores(
-    box, stocked, claude, models, projects_endpoint, is_trusted
+    box, stocked, models, projects_endpoint, request, host, is_trusted
 ):
+    claude = request.getfixturevalue(host)
+    box.configure(wait="always", wait_seconds=15)
+    models.judge_picks()
     box.set_project_state(hasTrustDialogAccepted=is_trusted)
     write_skill(box.claude_dir / "skills" / "mine")
     approve = {"enableAllProjectMcpServers": True}

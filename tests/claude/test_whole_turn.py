@@ -79,16 +79,17 @@ def test_a_turn_end_finding_is_shown_once_in_its_own_conversation(box, claude, m
     assert findings(box) == [("security-auditor", "turn_end", "adopted")]
 
 
-def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, claude, models):
+def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, old_claude, models):
     models.judge_picks("security-auditor", stage="reply")
     models.judge_may_answer.clear()
     models.agent_says(LONG_REPLY)
-    with Chat(claude) as chat:
+    with Chat(old_claude) as chat:
         chat.send(ORDINARY)
+        wait_until(lambda: any("reply" in judge_document(request) for request in models.judge_requests))
         worker = chat.worker()
     models.judge_may_answer.set()
     wait_until(lambda: has_ended(worker.pid))
-    claude.prompt("Now the other file", "--resume", chat.id)
+    old_claude.prompt("Now the other file", "--resume", chat.id)
     assert "security-auditor" in models.hints()[0]
 
 
@@ -189,7 +190,8 @@ def test_stop_while_a_background_agent_runs_is_not_the_end(box, claude, models):
 
 
 @pytest.mark.parametrize("command", ["/clear", "/compact"])
-def test_a_hint_may_be_repeated_once_the_context_is_reset(claude, command):
+def test_a_hint_may_be_repeated_once_the_context_is_reset(box, claude, command):
+    box.configure(judge="none")
     with Chat(claude) as chat:
         for prompt in (WANTS_RELEASE, WANTS_RELEASE, command, WANTS_RELEASE):
             chat.send(prompt)

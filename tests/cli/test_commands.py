@@ -65,6 +65,7 @@ def test_diagnostics(box, db):
     db.query(
         "UPDATE audits SET outcome = 'failed', detail = 'timed_out', route = 'wait', judge_ms = 15000 WHERE id > 198"
     )
+    db.query("UPDATE audits SET waited_ms = 3000 WHERE id > 198")
     found = box.cli_json("diagnostics", "logs", "--days", 30)
     assert [(failure["cause"], failure["count"]) for failure in found["failures"]] == [("timed_out", 2)]
     assert 900 < found["latency_ms"]["judge"]["median"] < found["latency_ms"]["judge"]["p95"] <= 2400

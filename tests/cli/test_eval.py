@@ -75,7 +75,7 @@ def test_a_failed_judge_is_not_scored_as_silence(box):
 def test_explain(box):
     explanation = box.cli_json("audit", "--judge", "none", "--explain", WANTS_RELEASE)["explanation"]
     best = explanation["candidates"][0]
-    assert (explanation["why"], best["id"]) == ("sure without the judge", "release-notes")
+    assert (explanation["why"], best["id"]) == ("a tool surely fits", "release-notes")
     assert best["score"] >= 0.5
     assert "changelog" in best["matched"]
     assert "Needs: record" in box.cli("audit", "--judge", "none", "--explain", "Remember this for next time").stdout

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.codex_models import judge_document
+from rig.codex_models import judge_document, verdict
 from rig.examples import (
     AUDITOR,
     LONG_REPLY,
@@ -92,9 +92,11 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
     read = code("text(await tools.exec_command({cmd: 'cat .agents/skills/release-notes/SKILL.md'}))")
     codex_models.judge_picks("release-notes")
     codex_models.agent_says(after_the_verdict, read, say(LONG_REPLY))
-    codex.turn(f"{ORDINARY} $database-migration")
+    with codex.app_server() as app:
+        app.open_thread()
+        app.send(f"{ORDINARY} $database-migration")
+        box.wait_for_audits(2)
     assert [len(codex_models.hints(request)) for request in codex_models.agent_requests] == [0, 1, 1]
-    box.wait_for_audits(2)
     used = judge_document(codex_models.judge_requests[-1])["used"]
     assert used == ["database-migration", "mcp__my_tracker__create_ticket", "release-notes"]
     assert [(f["host"], f["outcome"]) for f in box.cli_json("findings", "list", "--tool", "release-notes")] == [
@@ -104,12 +106,14 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
 
 def test_a_turn_end_finding_comes_with_the_next_prompt(box, codex, codex_models):
     codex_models.judge_picks("security-auditor", stage="reply")
-    codex_models.agent_says(say(LONG_REPLY))
-    codex.turn(ORDINARY)
-    box.wait_for_audits(2)
-    codex.turn("Now the other file", resume=True)
+    codex_models.agent_says(say(LONG_REPLY), say(LONG_REPLY))
+    with codex.app_server() as app:
+        app.open_thread()
+        app.send(ORDINARY)
+        box.wait_for_audits(2)
+        app.send("Now the other file")
+        box.wait_for_audits(4)
     assert 'spawn_agent with agent_type "security-auditor"' in codex_models.hints()[0]
-    box.wait_for_audits(4)
     assert judge_document(codex_models.judge_requests[-1])["earlier"] == [{"user": ORDINARY, "agent": LONG_REPLY}]
 
 
@@ -140,11 +144,13 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
         return say(LONG_REPLY) if has_called else spawn
 
     codex_models.agent = respond
-    codex.turn(ORDINARY, "-m", model)
+    with codex.app_server("-c", f"model={model}") as app:
+        app.open_thread()
+        app.send(ORDINARY)
+        box.wait_for_audits(3)
     (hint,) = codex_models.hints(own_requests()[-1])
     assert "database-migration" in hint
     assert not any(codex_models.hints(r) for r in codex_models.agent_requests if r not in own_requests())
-    box.wait_for_audits(3)
     assert judge_document(codex_models.judge_requests[-1])["used"] == [
         "mcp__my_tracker__create_ticket",
         "security-auditor",
@@ -167,9 +173,8 @@ def test_haiku_can_judge_on_codex(box, codex, claude_on_path, models, codex_mode
 
 
 def test_codex_can_judge_on_claude_and_check_risks_in_the_background(box, stocked, claude, codex_models):
-    codex_models.judge = lambda r: say(
-        '{"summary": "Risky", "points": []}' if "findings" in judge_document(r) else '{"tools": []}'
-    )
+    risky = say('{"summary": "Risky", "points": []}')
+    codex_models.judge = lambda r: risky if "findings" in judge_document(r) else verdict("release-notes")
     claude.prompt(WANTS_RELEASE, SPOTTER_AUDITOR_BACKEND="codex-cli", SPOTTER_CODEX_RISK_CHECK="1")
     (done,) = wait_until(lambda: box.cli_json("findings", "show", 1)["second_passes"])
     assert (done["workflow"], done["result"]["summary"]) == ("risk-check", "Risky")

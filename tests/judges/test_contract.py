@@ -1,30 +1,24 @@
 """What every judge must do, through its real binary against a scripted API."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rig.examples import DEPLOY
 from rig.judges import RIGS
-from rig.sandbox import write, write_skill
+from rig.sandbox import wait_until, write, write_skill
 from spotter.judges import JUDGES
-from spotter.judges.owner import Judges
 from spotter.judges.protocol import JudgeError
-from spotter.model import Request, Tool
-from spotter.settings import Settings
-
-TOOL = Tool("deploy", "skill", "deploy", "Deploys the app")
 
 
 @pytest.fixture(params=JUDGES)
-def backend(request, box):
-    rig, judges = RIGS[request.param](box, request.getfixturevalue), Judges(request.param)
-
-    def ask(prompt="ship it", seconds=15):
-        return judges.get(Settings(judge_timeout=seconds)).consult(Request(prompt), [TOOL])
-
-    rig.ask = ask
-    yield rig
-    judges.close()
+def backend(request, box, ask_judge):
+    rig = RIGS[request.param](box, request.getfixturevalue)
+    rig.ask = lambda prompt="ship it", seconds=15: ask_judge(
+        request.param, prompt, judge_timeout=seconds, **rig.settings
+    )
+    return rig
 
 
 def failure_of(backend, **options):
@@ -38,7 +32,7 @@ def test_it_answers_and_the_prompt_pulls_nothing_in(box, backend):
     prompt = f"$private @{write(box.project / 'secret', 'PULLED IN')} 設定"
     backend.api.judge_picks("deploy", "invented")
     verdict = backend.ask(prompt)
-    assert (list(verdict.picks), verdict.usage.input_tokens) == ([TOOL], 100)
+    assert (list(verdict.picks), verdict.usage.input_tokens) == ([DEPLOY], 100)
     (request,) = backend.api.judge_requests
     assert backend.document(request)["prompt"] == prompt
     assert "PULLED IN" not in json.dumps(backend.body(request))
@@ -62,3 +56,20 @@ def test_silence_times_out_and_a_missing_binary_is_unavailable(box, backend):
     assert failure_of(backend, seconds=1) == "timed_out"
     backend.make_unreachable()
     assert failure_of(backend) == "unavailable"
+
+
+def test_no_question_sees_the_one_before(backend):
+    for prompt in ("FIRST PROMPT", "second", "third"):
+        backend.ask(prompt)
+    bodies = [json.dumps(backend.body(request)) for request in backend.api.judge_requests]
+    assert ["FIRST PROMPT" in body for body in bodies] == [True, False, False]
+
+
+def test_questions_may_overlap(backend):
+    backend.api.judge_may_answer.clear()
+    backend.api.judge_picks("deploy")
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(backend.ask) for _ in range(2)]
+        wait_until(lambda: len(backend.api.judge_requests) == 2)
+        backend.api.judge_may_answer.set()
+    assert [list(call.result().picks) for call in calls] == [[DEPLOY], [DEPLOY]]

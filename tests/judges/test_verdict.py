@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -6,50 +7,90 @@ from hypothesis import strategies as st
 
 from spotter.judges.protocol import Answer, JudgeError
 from spotter.judges.verdict import consult
-from spotter.model import Exchange, Request, Tool
+from spotter.model import Candidates, Exchange, Request, Tool, Usage
 
 SKILL, AGENT = Tool("review", "skill", "review", "A skill"), Tool("review", "agent", "review", "An agent")
 
 
 class Scripted:
-    name = "scripted"
+    def __init__(self, *answers):
+        self.answers, self.questions = list(answers), []
 
-    def __init__(self, content):
-        self.content = content
+    def ask(self, question, seconds):
+        self.questions.append(question)
+        self.document = json.loads(question.document)
+        answer = self.answers.pop(0) if self.answers else picking()
+        return Answer(answer if isinstance(answer, str) else json.dumps(answer), "process", Usage(10, 1))
 
-    def ask(self, instructions, schema, document, seconds):
-        self.document = document
-        return Answer(self.content)
+
+def picking(*ids):
+    return {"tools": [{"id": tool, "reason": "r"} for tool in ids]}
+
+
+def servers(count, size):
+    ids = (f"mcp__server-{n // size}__do_something_{n}" for n in range(count * size))
+    return [Tool(tool_id, "mcp", tool_id, "Does something. " * 30, "server") for tool_id in ids]
 
 
 def test_a_skill_and_an_agent_of_one_name_stay_apart():
     judge = Scripted({"tools": [{"id": "agent:review", "reason": "a\nb\x1b[31m"}]})
-    assert consult(judge, Request("p"), [SKILL, AGENT], 1).picks == {AGENT: "a b[31m"}
+    assert consult(judge, Request("p"), Candidates([SKILL], [AGENT]), 1).picks == {AGENT: "a b[31m"}
 
 
-def test_the_document_is_bounded_and_masked():
-    judge = Scripted({"tools": []})
+def test_the_document_keeps_the_latest_turns_and_is_masked():
+    judge = Scripted()
     tools = [Tool(f"tool-{n}", "skill", "t", "説明" * 5000) for n in range(40)]
     earlier = tuple(Exchange(f"turn {n} " + "x" * 9000, "y" * 9000) for n in range(5))
-    consult(judge, Request("start API_KEY=abc123 " + "z" * 99_999 + " end", earlier=earlier), tools, 1)
-    document = json.loads(judge.document)
-    assert len(judge.document.encode()) < 11_000
-    assert [turn["user"][:6] for turn in document["earlier"]] == ["turn 3", "turn 4"]
-    assert document["prompt"].startswith("start API_KEY=[masked] ")
-    assert document["prompt"].endswith(" end")
-    assert all(description for _, _, description in document["tools"])
+    consult(judge, Request("start API_KEY=abc123 " + "z" * 99_999 + " end", earlier=earlier), Candidates(tools), 1)
+    assert [turn["user"][:6] for turn in judge.document["earlier"]] == ["turn 3", "turn 4"]
+    assert judge.document["prompt"].startswith("start API_KEY=[masked] ")
+    assert judge.document["prompt"].endswith(" end")
+    assert all(description for _, _, description in judge.document["tools"])
+
+
+@pytest.mark.parametrize("filler", ["word ", "設定", '"\\\n', "@$", "🙂"])
+@pytest.mark.parametrize("is_reply", [False, True])
+@pytest.mark.parametrize(("count", "size", "padding"), [(8, 20, 0), (300, 10, 0), (30, 10, 100)])
+def test_a_question_stays_small_whatever_the_text_and_the_catalog(filler, is_reply, count, size, padding):
+    judge, text = Scripted(), filler * 9000
+    tools = [replace(tool, id=tool.id + "x" * padding, description=text) for tool in servers(count, size)]
+    called = frozenset(tool.id for tool in tools[:50])
+    request = Request(text, text if is_reply else None, called, (Exchange(text, text),) * 3, called)
+    consult(judge, request, Candidates(tools[:40], tools[40:], "built in " * 40), 1)
+    assert len(json.dumps(judge.questions[0].as_one_message, ensure_ascii=False).encode()) < 13_500
+
+
+def test_a_tool_outside_the_shortlist_is_shown_by_id_and_can_be_chosen():
+    tools = servers(8, 20)
+    judge = Scripted(picking(tools[-1].id))
+    assert list(consult(judge, Request("p"), Candidates(tools[:40], tools[40:]), 1).picks) == [tools[-1]]
+    assert judge.document["other_tools"] == [tool.id for tool in tools[40:]]
+
+
+def test_in_a_large_catalog_a_tool_is_reached_through_its_server():
+    tools = servers(100, 25)
+    judge = Scripted(picking("mcp__server-99__*"), picking(tools[-1].id))
+    verdict = consult(judge, Request("p"), Candidates(tools[:40], tools[40:]), 1)
+    assert (list(verdict.picks), verdict.usage) == ([tools[-1]], Usage(20, 2))
+    shown = json.loads(judge.questions[0].document)["other_tools"]
+    assert all(tool.id in shown or tool.id.partition("do_")[0] + "*" in shown for tool in tools[40:])
+
+
+def test_choosing_a_tool_that_was_used_is_no_failure():
+    request = Request("p", "a reply", used=frozenset({"deploy"}))
+    assert consult(Scripted(picking("deploy")), request, Candidates([SKILL]), 1).picks == {}
 
 
 @pytest.mark.parametrize("content", [None, "", "{", {"tools": "review"}, {"tools": [{"id": 1}]}, {"pass": True}])
 def test_a_malformed_answer_is_a_failure_and_never_a_pass(content):
     with pytest.raises(JudgeError, match="unreadable"):
-        consult(Scripted(content), Request("p"), [SKILL], 1)
+        consult(Scripted(content), Request("p"), Candidates([SKILL]), 1)
 
 
 @given(st.text(), st.text())
 def test_user_text_cannot_change_the_documents_shape(prompt, description):
-    judge = Scripted({"tools": []})
-    consult(judge, Request(prompt), [Tool("t", "skill", "t", description)], 1)
-    document = json.loads(judge.document)
-    assert list(document) == ["tools", "earlier", "prompt"]
-    assert len(document["tools"]) == 1
+    judge = Scripted()
+    consult(judge, Request(prompt), Candidates([Tool("t", "skill", "t", description)]), 1)
+    assert list(judge.document) == ["tools", "other_tools", "built_in", "in_use", "earlier", "prompt"]
+    assert len(judge.document["tools"]) == 1
+    assert not {"@", "$"} & set(judge.questions[0].as_one_message)

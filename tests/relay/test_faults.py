@@ -119,7 +119,9 @@ def test_a_crashing_judge(box, relay):
     assert "judge" not in relay.prompt(WANTS_MIGRATION)["systemMessage"]
 
 
-def test_nothing_is_left_after_the_host_is_killed(box, claude, models):
+@pytest.mark.parametrize(("host", "processes"), [("claude", 2), ("old_claude", 3)])
+def test_nothing_is_left_after_the_host_is_killed(box, models, request, host, processes):
+    claude = request.getfixturevalue(host)
     models.judge_may_answer.clear()
     box.configure(judge_timeout=3)
     with Chat(claude) as chat:
@@ -127,7 +129,7 @@ def test_nothing_is_left_after_the_host_is_killed(box, claude, models):
         wait_until(lambda: models.judge_requests)
         ours = [child.pid for child in psutil.Process(chat.process.pid).children(recursive=True)]
         chat.process.kill()
-    assert len(ours) >= 3
+    assert len(ours) >= processes
     wait_until(lambda: all(map(has_ended, ours)))
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 
+from rig.examples import plain_picks
 from rig.mock_responses import MockResponses, input_texts, say
 
 
@@ -22,7 +23,7 @@ class CodexModels(MockResponses):
     def __init__(self):
         super().__init__(self._respond)
         self.agent_says()
-        self.judge_picks()
+        self.judge = lambda request: verdict(*plain_picks(judge_document(request)))
         self.judge_may_answer = threading.Event()
         self.judge_may_answer.set()
 

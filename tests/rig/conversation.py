@@ -1,9 +1,10 @@
 """Sends hook payloads straight to the core, for rules that need many turns."""
 
 import json
+import threading
 import uuid
 
-from rig.examples import LONG_REPLY
+from rig.examples import LONG_REPLY, plain_picks
 from spotter.judges.protocol import Answer
 from spotter.model import Usage
 from spotter.support.deadline import Deadline
@@ -11,33 +12,43 @@ from spotter.support.deadline import Deadline
 
 class ScriptedJudge:
     def __init__(self):
-        self.for_prompt, self.for_reply, self.documents, self.error = [], [], [], None
+        self.for_prompt, self.for_reply, self.documents, self.error = None, [], [], None
         self.times_closed = 0
+        self.may_answer = threading.Event()
+        self.may_answer.set()
 
     def credential(self):
         return "scripted"
 
+    def prepare(self):
+        pass
+
     def close(self):
         self.times_closed += 1
 
-    def ask(self, instructions, schema, document, seconds):
-        self.documents.append(parsed := json.loads(document))
+    def ask(self, question, seconds):
+        self.documents.append(parsed := json.loads(question.document))
+        self.may_answer.wait(60)
         if self.error:
             raise self.error
         picks = self.for_reply if "reply" in parsed else self.for_prompt
-        return Answer({"tools": [{"id": tool, "reason": "because"} for tool in picks]}, Usage(120, 8, 0.0001))
+        if picks is None:
+            picks = plain_picks(parsed)
+        text = json.dumps({"tools": [{"id": tool, "reason": "because"} for tool in picks]})
+        return Answer(text, "process", Usage(120, 8, 0.0001))
 
 
 class Conversation:
-    """Each method returns what the agent is told, once all background work is done."""
+    """Each method returns what the agent is told, once all background work is done, unless `settles` is off."""
 
     def __init__(self, app, folder, name="one"):
-        self.app, self.notices = app, []
+        self.app, self.notices, self.settles = app, [], True
         self._common = {"session_id": name, "cwd": str(folder)}
 
     def hook(self, event, **fields):
         output = json.loads(self.app.handle({"event": event, **self._common, **fields}, Deadline()) or "{}")
-        self.app.jobs.finish(60)
+        if self.settles:
+            self.app.jobs.finish(60)
         self.notices += output.get("systemMessage", "").splitlines()
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 

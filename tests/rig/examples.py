@@ -1,5 +1,8 @@
 """Tools and prompts that many tests share."""
 
+from spotter.model import Tool
+
+DEPLOY = Tool("deploy", "skill", "deploy", "Deploys the app")
 RELEASE = "release-notes", "Writes release notes and the changelog entry for a new version."
 MIGRATION = "database-migration", "Writes a safe, reversible database schema migration that adds or drops a column."
 POSTMORTEM = "incident-postmortem", "Drafts a blameless postmortem of an outage, with timeline and root cause."
@@ -13,3 +16,9 @@ WANTS_TICKET = "Create a ticket in the issue tracker for the checkout bug"
 MAYBE_RELEASE = "Draft an announcement for customers about 2.4"
 ORDINARY = "Rename the variable tmp to total"
 LONG_REPLY = "I renamed the variable in three files and updated the two call sites that used the old name. " * 2
+
+
+def plain_picks(document):
+    """What a scripted judge says unless told otherwise: yes to the plain requests above, and no to all else."""
+    wanted = {WANTS_RELEASE: RELEASE[0], WANTS_MIGRATION: MIGRATION[0], WANTS_TICKET: "mcp__tracker__create_ticket"}
+    return [tool for prompt, tool in wanted.items() if prompt in document["prompt"] and "reply" not in document]

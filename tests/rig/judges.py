@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from rig import codex_models, models
+from rig import codex_models, mock_chat, models
 from rig.mock_anthropic import ApiError
 from rig.mock_responses import HttpError, say
 
@@ -17,6 +17,7 @@ def _haiku(box, fixture):
         error=ApiError,
         body=lambda request: request.body,
         make_unreachable=(box.bin / "claude").unlink,
+        settings={},
     )
 
 
@@ -30,7 +31,22 @@ def _codex(box, fixture):
         error=lambda status: HttpError(status, {"message": "no"}),
         body=dict,
         make_unreachable=(box.bin / "codex").unlink,
+        settings={},
     )
 
 
-RIGS = {"haiku": _haiku, "codex-cli": _codex}
+def _http(box, fixture):
+    api = fixture("endpoint")
+    return SimpleNamespace(
+        api=api,
+        verdict=models.verdict,
+        document=mock_chat.judge_document,
+        prose=str,
+        error=ApiError,
+        body=dict,
+        make_unreachable=api.stop,
+        settings={"judge_url": api.url, "judge_model": "small"},
+    )
+
+
+RIGS = {"haiku": _haiku, "codex-cli": _codex, "http": _http}

@@ -3,28 +3,34 @@
 import json
 import threading
 
-from rig.mock_anthropic import MockAnthropic, script, tool_use
+from rig.examples import plain_picks
+from rig.mock_anthropic import MockAnthropic, script
 
 
 def is_judge(request):
-    return "StructuredOutput" in request.tool_names
+    return "You audit a coding agent." in json.dumps(request.body)[:20_000] and not request.tool_names
+
+
+def is_in_host(request):
+    """Of a judge's request. Only the hooks module sends the schema."""
+    return "format" in request.body.get("output_config", {})
 
 
 def judge_document(request):
     content = request.body["messages"][0]["content"]
     blocks = [content] if isinstance(content, str) else [block["text"] for block in content]
-    return json.loads(next(block for block in blocks if block.startswith('{"tools"')))
+    return json.loads(blocks[-1].rpartition("\n\n")[2])
 
 
 def verdict(*ids, reason="it fits"):
-    return [tool_use("StructuredOutput", tools=[{"id": tool, "reason": reason} for tool in ids])]
+    return json.dumps({"tools": [{"id": tool, "reason": reason} for tool in ids]})
 
 
 class Models(MockAnthropic):
     def __init__(self):
         super().__init__(self._respond)
         self.agent = script()
-        self.judge = lambda document: verdict()
+        self.judge = lambda document: verdict(*plain_picks(document))
         self.judge_may_answer = threading.Event()
         self.judge_may_answer.set()
 

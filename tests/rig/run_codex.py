@@ -131,6 +131,15 @@ class AppServer:
                     raise RuntimeError(f"{method}: {message['error']}")
                 return message["result"]
 
+    def open_thread(self) -> None:
+        self._thread = self.request("thread/start", {"config": {"bypass_hook_trust": True}})["thread"]["id"]
+
+    def send(self, prompt: str) -> None:
+        """One turn of the open thread. Unlike ``exec``, the host stays afterwards."""
+        self.request("turn/start", {"threadId": self._thread, "input": [{"type": "text", "text": prompt}]})
+        while self.wait_for("turn/completed")["params"]["threadId"] != self._thread:
+            pass  # A sub-agent's.
+
     def wait_for(self, method: str, timeout: float = 30) -> dict[str, Any]:
         """Read on until a notification called ``method`` arrives."""
         while True:

@@ -29,6 +29,7 @@ NETWORK = {
     for name, value in os.environ.items()
     if name.startswith(("PIP_", "UV_", "SSL_", "HF_HUB_", "HF_ENDPOINT")) or name.upper().endswith("_PROXY")
 }
+FILE_PROGRAMS = {name: shutil.which(name) for name in ("cp", "ln", "mkdir")}
 BROWSER = {name: shutil.which(name) for name in ("chromium", "chromedriver")}
 PRIVILEGED = {name: shutil.which(name) for name in ("unshare", "mount")}
 IS_CI = bool(os.environ.get("CI"))
@@ -68,6 +69,10 @@ def write_skill(folder, description="Does a thing", extra=""):
 
 def write_agent(path, name, description="Does a thing", extra=""):
     return write(path, f"---\nname: {name}\ndescription: {description}\n{extra}---\nBody\n")
+
+
+def claude_binary(node_modules):
+    return min(node_modules.glob(f"@anthropic-ai/claude-code-{sys.platform}-*/claude"), key=lambda p: len(str(p)))
 
 
 def copy_plugin(target):
@@ -112,8 +117,7 @@ class Sandbox:
         self.set_project_state(hasTrustDialogAccepted=True)
 
     def claude(self, api_url):
-        binary = min(NODE_MODULES.glob(f"@anthropic-ai/claude-code-{sys.platform}-*/claude"), key=lambda p: len(str(p)))
-        claude = Claude(binary, self.root, api_url)
+        claude = Claude(claude_binary(NODE_MODULES), self.root, api_url)
         claude.env |= self.env
         self.set_state(hasCompletedOnboarding=True, customApiKeyResponses={"approved": [DUMMY_KEY[-20:]]})
         return claude

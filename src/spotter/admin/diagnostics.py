@@ -7,7 +7,6 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.admin.views import Percentiles
-from spotter.features.audit.pacing import WAIT_SECONDS
 from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
@@ -16,6 +15,7 @@ from spotter.support.masking import mask_secrets
 from spotter.support.text import local_time
 
 LOG_LINES = 10
+LEEWAY_MS = 50  # The judge's clock starts a little before the wait.
 ENOUGH_TO_TELL = 10
 REMEDIES = {
     "logged_out": "Log in to the judge's host again.",
@@ -23,6 +23,7 @@ REMEDIES = {
     "timed_out": "Check the network.",
     "unreadable": "Update Spotter and the host.",
     "unavailable": 'Run `spotter audit "hello there"` to see the cause.',
+    "wrong_model": "Allow the judge's model in the host's settings, or set judge = \"none\".",
     "interrupted": "The worker was ended during the call; the log may say why.",
 }
 
@@ -71,21 +72,17 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
 def latencies(rows: list[Audit]) -> dict[str, Percentiles]:
     prompts = [row for row in rows if row.stage == "user_input" and row.route != "skip"]
     times = {
-        "prompt delay": [row.local_ms + _waited_ms(row) for row in prompts],
+        "prompt delay": [row.local_ms + (row.waited_ms or 0) for row in prompts],
         "ranking": [row.local_ms for row in rows if row.route != "skip"],
         "judge": [row.judge_ms for row in rows if row.judge_ms and row.outcome != "failed"],
     }
     return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
 
 
-def _waited_ms(row: Audit) -> float:
-    return min(row.judge_ms or 0, 1000 * WAIT_SECONDS) if row.route == "wait" else 0
-
-
 def _anomalies(rows: list[Audit], suggested: Counter[str]) -> list[str]:
     found = []
-    if in_vain := sum(_waited_ms(row) >= 1000 * WAIT_SECONDS for row in rows):
-        found.append(f"{in_vain} prompts waited the full {WAIT_SECONDS:g} s, and the judge had not answered.")
+    if in_vain := sum((row.judge_ms or 0) > row.waited_ms + LEEWAY_MS for row in rows if row.waited_ms):
+        found.append(f'{in_vain} prompts waited in vain for the judge. Raise wait_seconds, or set wait = "never".')
     if slow := sum(row.local_ms > 500 for row in rows):
         found.append(f"{slow} rankings took over 500 ms. That is expected only just after a worker starts.")
     for tool, count in suggested.most_common(1):

@@ -9,7 +9,8 @@ from spotter.admin.diagnostics import REMEDIES
 from spotter.admin.views import Percentiles
 from spotter.catalog import health
 from spotter.features.controls import actions as controls
-from spotter.judges.protocol import JudgeError
+from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
+from spotter.model import Way
 from spotter.project import Project
 from spotter.rank import download
 from spotter.settings import load_settings
@@ -20,6 +21,12 @@ from spotter.support.plugin_files import version
 from spotter.support.text import local_time
 
 MAX_SOURCE_PROBLEMS = 10
+WAYS: dict[Way, str] = {
+    "host": "asked inside the host",
+    "process": "asked through a waiting process",
+    "process-per-call": "asked through a new process each time",
+    "http": "asked over HTTP",
+}
 
 
 class Status(BaseModel):
@@ -31,6 +38,8 @@ class Status(BaseModel):
     paused: list[str]
     muted: list[str]
     judge: str
+    judge_way: Way | None
+    """How its latest answer in this project came."""
     credential: str | None
     judge_calls_today: int
     judge_budget: int
@@ -66,6 +75,7 @@ def status(project: Project) -> Status:
         paused=[controls.describe(rule) for rule in in_force if rule.action == "pause"],
         muted=[controls.describe(rule) for rule in in_force if rule.action == "mute"],
         judge=judge.name if judge else "none",
+        judge_way=audits.latest_way(db, project.root, judge.name) if judge else None,
         credential=credential,
         judge_calls_today=audits.judge_calls_today(db),
         judge_budget=settings.judge_budget,
@@ -85,7 +95,9 @@ def judge_state(project: Project) -> tuple[str | None, list[str]]:
     if judge is None:
         return None, []
     try:
-        credential = judge.credential()
+        # A shell cannot see that login, and need not have one of its own.
+        is_in_host = audits.latest_way(project.db, project.root, judge.name) == "host"
+        credential = IN_HOST_CREDENTIAL if is_in_host else judge.credential()
     except JudgeError as error:
         return None, [f"{error} Local ranking works alone."]
     problems = []

@@ -1,4 +1,4 @@
-"""Joins files on disk, stored tool lists and the transcript into the tools on offer now."""
+"""Joins files on disk, stored tool lists, the transcript and the host's live list into the tools on offer now."""
 
 import hashlib
 import threading
@@ -23,6 +23,12 @@ class Snapshot:
     probes: dict[str, Probe | None]
     """By server name."""
     problems: tuple[Problem, ...]
+    described_by_host: frozenset[str]
+    """Names of the servers whose descriptions came from the host, so that they need no probe."""
+
+    @property
+    def has_unknown_servers(self) -> bool:
+        return any(probe is None and name not in self.described_by_host for name, probe in self.probes.items())
 
 
 def why_held(server: Server, no_probe: Iterable[str]) -> str:
@@ -41,6 +47,8 @@ class Catalog:
         self._disk = Disk()
         self._found_on_disk: set[str] = set()
         self._offered: Offered | None = None
+        self._live: dict[str, Tool] = {}
+        self._has_live = threading.Event()
         self._revision: object = None
         self._snapshot: Snapshot | None = None
 
@@ -55,7 +63,7 @@ class Catalog:
         """While nothing changes this costs one `stat` per file, and `tools` is the very same tuple."""
         with self._lock:
             last = self._snapshot
-            revision = caches.revision(self._db, *self._place), self._offered
+            revision = caches.revision(self._db, *self._place), self._offered, self._live
             if last is None or rescan or self._disk.changed():
                 disk = Disk()
                 discovery = self._host.discover(self.folder, disk)
@@ -69,7 +77,8 @@ class Catalog:
             tools = self._assemble(discovery, probes)
             if last and last.tools == tools:
                 tools = last.tools
-            self._snapshot = Snapshot(tools, discovery, probes, tuple(self._disk.problems))
+            described = self._described_by_host(discovery.servers)
+            self._snapshot = Snapshot(tools, discovery, probes, tuple(self._disk.problems), described)
             self._revision = revision
             return self._snapshot
 
@@ -82,20 +91,25 @@ class Catalog:
         return name in offered.skills or name in self.last_snapshot().discovery.commands
 
     def reconcile(self, offered: Offered | None) -> None:
-        """Take the transcript's word, and remember the tools that are known from nowhere else."""
+        """Take the transcript's word."""
         with self._lock:
-            if offered is None or offered == self._offered:
-                return
-            self._offered = offered
-            snapshot = self.snapshot_from_files()
-            lasting = (
-                *snapshot.discovery.lasting_prefixes,
-                *(s.id_prefix for s in snapshot.discovery.servers),
-            )
-            listed = {t.id for s in snapshot.discovery.servers for t in self._listed(s, snapshot.probes[s.name])}
-            seen = [tool for tool in self._seen() if tool.id.startswith(lasting) and tool.id not in listed]
-            if seen != caches.load_seen(self._db, *self._place):
-                caches.save_seen(self._db, *self._place, seen)
+            if offered is not None and offered != self._offered:
+                self._offered = offered
+                self._remember_seen()
+
+    def take_live(self, tools: Iterable[Tool]) -> None:
+        """Take the host's own list of the MCP tools that are connected now. It wins over a probe."""
+        live = {tool.id: tool for tool in tools}
+        with self._lock:
+            is_news = live != self._live or not self._has_live.is_set()
+            self._has_live.set()
+            if is_news:
+                self._live = live
+                self._forget_outdated_probes()
+                self._remember_seen()
+
+    def wait_for_live(self, seconds: float) -> None:
+        self._has_live.wait(seconds)
 
     def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
         """The servers that may be probed. Naming servers picks those alone, held or not."""
@@ -107,7 +121,11 @@ class Catalog:
         ]
 
     def due(self, no_probe: Sequence[str]) -> list[refresh.Job]:
-        return [job for job in self.jobs(no_probe) if job.is_due]
+        jobs = [job for job in self.jobs(no_probe) if job.is_due]
+        described = self.last_snapshot().described_by_host
+        # The host will describe one that it is still connecting to.
+        awaited = self._offered.pending_prefixes if self._offered and self._has_live.is_set() else ()
+        return [job for job in jobs if job.server.name not in described and job.server.id_prefix not in awaited]
 
     def forget(self) -> None:
         """Drop everything derived for this project."""
@@ -124,13 +142,16 @@ class Catalog:
         mcp: dict[str, Tool] = {}
         for server in servers:
             listed = self._listed(server, probes[server.name])
+            if any(tool_id.startswith(server.id_prefix) for tool_id in self._live):
+                listed = [self._as_live(tool) for tool in listed if tool.id in self._live]
             # Where the host shows part of a stored list, the rest is out of date.
             outdated = any(tool.id in shown for tool in listed)
             mcp |= {t.id: t for t in listed if not (outdated and t.deferred and t.id not in shown)}
         for tool in self._seen():
             if owner := _owner(tool, servers):
-                mcp.setdefault(tool.id, replace(tool, server=owner.name, source=owner.source))
-            elif tool.id in shown or tool.id.startswith(discovery.lasting_prefixes):
+                background = offered.instructions.get(owner.name, tool.background)
+                mcp.setdefault(tool.id, replace(tool, server=owner.name, source=owner.source, background=background))
+            elif tool.id in shown or tool.id in self._live or tool.id.startswith(discovery.lasting_prefixes):
                 mcp.setdefault(tool.id, tool)
         usable = [
             tool
@@ -161,13 +182,56 @@ class Catalog:
             if not (tool.is_untyped and server.drops_untyped_tools)
         ]
 
+    def _probed_ids(self, snapshot: Snapshot) -> set[str]:
+        servers = snapshot.discovery.servers
+        return {tool.id for server in servers for tool in self._listed(server, snapshot.probes[server.name])}
+
+    def _as_live(self, probed: Tool) -> Tool:
+        return replace(probed, description=self._live[probed.id].description)
+
     def _seen(self) -> list[Tool]:
+        """What the host has reported, now or in an earlier conversation."""
         remembered = {tool.id: tool for tool in caches.load_seen(self._db, *self._place)}
-        if self._offered is None:
-            return list(remembered.values())
-        awaited = {key: tool for key, tool in remembered.items() if key.startswith(self._offered.pending_prefixes)}
-        now = {tool.id: tool if tool.description else remembered.get(tool.id, tool) for tool in self._offered.tools}
-        return list((awaited | now).values())
+        offered = self._offered
+        if offered is None:
+            live_servers = {tool.server for tool in self._live.values()}
+            unconnected = {key: tool for key, tool in remembered.items() if tool.server not in live_servers}
+            return list((unconnected | self._live).values())
+        awaited = {key: tool for key, tool in remembered.items() if key.startswith(offered.pending_prefixes)}
+        shown = {tool.id: tool if tool.description else remembered.get(tool.id, tool) for tool in offered.tools}
+        # The transcript names only the tools that the model has to load.
+        if not self._has_live.is_set():
+            awaited |= {key: tool for key, tool in remembered.items() if not tool.deferred}
+        live = {
+            key: replace(tool, deferred=key in shown or key.startswith(offered.pending_prefixes))
+            for key, tool in self._live.items()
+        }
+        return list((awaited | shown | live).values())
+
+    def _remember_seen(self) -> None:
+        """Store the tools that are known from nowhere else, for the next conversation and the `spotter` command."""
+        snapshot = self.snapshot_from_files()
+        servers = snapshot.discovery.servers
+        lasting = (*snapshot.discovery.lasting_prefixes, *(server.id_prefix for server in servers))
+        probed = self._probed_ids(snapshot)
+        kept = [tool for tool in self._seen() if tool.id.startswith(lasting) and not snapshot.discovery.hides(tool)]
+        seen = [tool for tool in kept if tool.id not in probed]
+        if seen != caches.load_seen(self._db, *self._place):
+            caches.save_seen(self._db, *self._place, seen)
+
+    def _forget_outdated_probes(self) -> None:
+        snapshot = self.snapshot_from_files()
+        servers = snapshot.discovery.servers
+        probed = self._probed_ids(snapshot)
+        owners = [_owner(tool, servers) for tool in self._live.values() if tool.id not in probed]
+        outdated = {owner.fingerprint for owner in owners if owner and snapshot.probes[owner.name]}
+        caches.forget_probes(self._db, outdated)
+
+    def _described_by_host(self, servers: Sequence[Server]) -> frozenset[str]:
+        """A transcript describes only the tools that the model has loaded, which is not enough."""
+        seen = [(owner.name, tool) for tool in self._seen() if (owner := _owner(tool, servers))]
+        incomplete = {server for server, tool in seen if not tool.description and tool.id not in self._live}
+        return frozenset(server for server, _ in seen if server not in incomplete)
 
     def _missing_tools_digest(self, server: Server, snapshot: Snapshot) -> str:
         listed = {tool.id for tool in self._listed(server, snapshot.probes[server.name])}

@@ -35,6 +35,8 @@ def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
         probe = snapshot.probes[server.name]
         state, detail = _server_state(server, probe, no_probe)
         listed_at = probe.listed_at if probe else None
+        if server.name in snapshot.described_by_host:
+            state, detail, listed_at = "ok", "described by the host", None
         rows.append(
             SourceHealth(server.name, "mcp", state, counts.pop(server.name, 0), detail, server.source, listed_at)
         )

@@ -119,6 +119,8 @@ class Offered:
     """Those of `skills` that someone added, as far as the transcript tells. The host's own are not among them."""
     unavailable_servers: frozenset[str] = frozenset()
     pending_prefixes: tuple[str, ...] = ()
+    instructions: Mapping[str, str] = field(default_factory=dict)
+    """What each server says about itself, by its name."""
 
 
 def describes_messaging(manifest: Mapping[str, object]) -> bool:

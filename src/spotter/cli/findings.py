@@ -19,7 +19,7 @@ app = typer.Typer(help="What Spotter has suggested, and what came of it.", no_ar
 FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
 OnlyTool = Annotated[str | None, typer.Option("--tool", "--tool-id", help="Only this tool's findings.")]
 OnlyOutcome = Annotated[
-    Literal["pending", "adopted", "ignored", "expired", "unknown"] | None, typer.Option("--outcome")
+    Literal["pending", "adopted", "ignored", "substituted", "expired", "unknown"] | None, typer.Option("--outcome")
 ]
 
 

@@ -14,6 +14,7 @@ diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help
 
 def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
     """Show live conversations, the judge, its budget and the catalog's age."""
+    from spotter.admin.status import WAYS
     from spotter.admin.status import status as find_status
     from spotter.cli import projects
 
@@ -23,13 +24,18 @@ def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_
         return
     age = f", oldest server list from {now.oldest_server_list:%Y-%m-%d %H:%M}" if now.oldest_server_list else ""
     live = [f"{c.host} in {short_path(c.project)}" for c in now.live_conversations]
+    judge = [now.judge]
+    if now.judge_way:
+        judge.append(WAYS[now.judge_way])
+    if now.credential:
+        judge.append(f"with {now.credential}")
     times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
     print_fields(
         {
             "Spotter": f"{now.version}, in {now.mode} mode, with {now.ranking} ranking",
             "Project": now.project,
             "Catalog": f"{count(now.tools, 'tool')}{age}",
-            "Judge": now.judge + (f", with {now.credential}" if now.credential else ""),
+            "Judge": ", ".join(judge),
             "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
             "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in times.items() if t),
             "Live": "; ".join(live) or "no conversations",

@@ -23,6 +23,7 @@ FEATURES = (
     Registration("upkeep:Upkeep", "its housekeeping"),
     Registration("controls.feature:Controls", "a command"),
     Registration("audit.feature:Audit", "an audit"),
+    Registration("courier:CourierDismissal", "its housekeeping"),
     Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
     Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),
     Registration(

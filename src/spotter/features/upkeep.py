@@ -15,6 +15,7 @@ from spotter.support.budget import Budget
 from spotter.support.jobs import HOST_FIRST_SECONDS
 
 TIDY_SECONDS = 3600
+FIRST_LIST_SECONDS = 0.3
 SMALL_TRANSCRIPT_BYTES = 2_000_000
 
 
@@ -79,6 +80,8 @@ def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path |
     if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
         reader.read(project, transcript)
     before = project.catalog.last_snapshot()
+    if project.couriers.are_coming and before.has_unknown_servers:
+        project.catalog.wait_for_live(FIRST_LIST_SECONDS)
     if project.catalog.snapshot_from_files() is not before:
         project.jobs.start(project.refresh)
 

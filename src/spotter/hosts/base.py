@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from spotter.catalog.disk import Disk
 from spotter.catalog.sources import Discovery, Offered, Server
-from spotter.events import Call, Event, Payload, Reply
+from spotter.events import Call, Event, Payload, Reply, Visit
 from spotter.hosts.entries import Entry
 from spotter.model import Exchange, Tool
 
@@ -36,6 +36,10 @@ class Host(ABC):
     command_prefix = "/"
     built_in_commands: Collection[str] = ()
     """Those that reach the prompt's hook."""
+    built_in_abilities = "reading, searching and editing files; the shell, with git and gh"
+    built_in_tools: Sequence[Tool] = ()
+    """Its own skills and agents. They are never advised, but using one may serve a need."""
+    may_send_couriers = False
 
     # The program and its catalog
 
@@ -57,6 +61,9 @@ class Host(ABC):
     @abstractmethod
     def parse(self, payload: Payload) -> Event | None:
         """None for anything that is not understood."""
+
+    def parse_visit(self, payload: Payload) -> Visit | None:
+        return None
 
     def render(self, event: Event, reply: Reply) -> str:
         output = self.context_output(event, reply.context) if reply.context else {}

@@ -1,4 +1,4 @@
-"""A judge is a second model that picks tools from a shortlist. This is the one place that names them.
+"""A judge is a second model that picks tools from the catalog. This is the one place that names them.
 
 It imports none of them, so the settings and the CLI can take the names from here.
 """
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 JUDGES = {
     "haiku": "spotter.judges.haiku:HaikuJudge",
     "codex-cli": "spotter.judges.codex:CodexJudge",
+    "http": "spotter.judges.http:HttpJudge",
 }
 
 if TYPE_CHECKING:

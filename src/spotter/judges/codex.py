@@ -1,18 +1,25 @@
-"""Codex's small model, through the user's own `codex exec`."""
+"""Codex's small model, through the user's own Codex: its app server if possible, or else `codex exec`."""
 
 import json
+import logging
+import os
 import tempfile
 from pathlib import Path
 
+from spotter.hosts.codex.binary import current_launch
 from spotter.hosts.codex.config import servers_in_files
 from spotter.judges import codex_exec
-from spotter.judges.codex_exec import configured, features_off
-from spotter.judges.protocol import Answer, Judge
+from spotter.judges.codex_exec import Option, configured, features_off
+from spotter.judges.codex_server import CodexSession, UnusableServerError
+from spotter.judges.couriers import Couriers
+from spotter.judges.protocol import WAITING_ROLE, Answer, Judge, Question
+from spotter.judges.standby import Standby
 from spotter.settings import Settings
+
+log = logging.getLogger(__name__)
 
 # With any of these missing, the judge could act, or be sent the user's files.
 _NO_REACH = [
-    ("-s", "read-only"),
     *features_off("shell_tool", "view_image", "image_generation"),
     *configured('web_search="disabled"', 'developer_instructions=""', "project_doc_max_bytes=0"),
     *configured("skills.include_instructions=false"),
@@ -21,26 +28,48 @@ _SMALL_REQUEST = [
     *features_off("goals", "sleep_tool", "model_catalog_lookup"),
     *configured("include_permissions_instructions=false", "include_environment_context=false"),
     *configured("tools.experimental_request_user_input.enabled=false"),
+    # The user's own choices for these would be inherited, and cost more.
+    *configured('service_tier="default"', 'model_verbosity="low"', 'model_reasoning_summary="none"'),
 ]
 
 
 class CodexJudge(Judge):
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, couriers: Couriers) -> None:
+        self._name, self._model = name, settings.codex_cli_model
+        effort = configured(f"model_reasoning_effort={json.dumps(settings.codex_cli_reasoning_effort)}")
+        self._optional = effort + _SMALL_REQUEST
         self._exec = codex_exec.CodexExec(name)
-        self._model, self._effort = settings.codex_cli_model, settings.codex_cli_reasoning_effort
+        self._standby = Standby(lambda: CodexSession(name, self._model, self._server_options))
+        # The app server takes no profile, and does not read this key.
+        self._has_server = not current_launch().profile and not os.environ.get("CODEX_API_KEY")
 
-    def ask(self, instructions: str, schema: str, document: str, seconds: float) -> Answer:
-        with tempfile.TemporaryDirectory() as empty:
-            # The real instructions go with the prompt, so they survive a Codex that rejects this setting.
-            role = Path(empty, "role.md")
-            role.write_text("Follow the user's instructions. Use no tools.", encoding="utf-8")
-            chosen = configured(
-                f"model_reasoning_effort={json.dumps(self._effort)}",
-                f"model_instructions_file={json.dumps(str(role))}",
-            )
-            required = [("-m", self._model), *codex_exec.isolation(servers_in_files()), *_NO_REACH]
-            prompt = instructions + "\n\n" + document.replace("$", "\\u0024")  # `$name` would pull in that skill.
-            return self._exec.run(required, chosen + _SMALL_REQUEST, schema, prompt, Path(empty), seconds)
+    def ask(self, question: Question, seconds: float) -> Answer:
+        if self._has_server:
+            try:
+                return self._standby.ask(question, seconds)
+            except UnusableServerError as error:  # It is experimental. `exec` also finds out which option is at fault.
+                log.warning("Codex's app server cannot be used: %s", error)
+                self._has_server = False
+        return self._ask_exec(question, seconds)
 
     def credential(self) -> str:
         return codex_exec.credential()
+
+    def close(self) -> None:
+        self._standby.close()
+
+    def _server_options(self) -> list[Option]:
+        return [*codex_exec.conversations_provider(), *_isolation(), *codex_exec.THRIFT, *self._optional]
+
+    def _ask_exec(self, question: Question, seconds: float) -> Answer:
+        with tempfile.TemporaryDirectory() as empty:
+            role = Path(empty, "role.md")
+            role.write_text(WAITING_ROLE, encoding="utf-8")
+            required = [("-m", self._model), ("-s", "read-only"), *_isolation()]
+            optional = self._optional + configured(f"model_instructions_file={json.dumps(str(role))}")
+            schema = json.dumps(question.schema)
+            return self._exec.run(required, optional, schema, question.as_one_message, Path(empty), seconds)
+
+
+def _isolation() -> list[Option]:
+    return codex_exec.isolation(servers_in_files()) + _NO_REACH

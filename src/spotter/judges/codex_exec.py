@@ -20,7 +20,7 @@ from spotter.support.text import clip, one_line
 Option = tuple[str, str]
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
 _PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
-_THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
+THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
 
 
 def require_codex() -> str:
@@ -62,9 +62,9 @@ class CodexExec:
     ) -> Answer:
         """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
         deadline = time.monotonic() + seconds
-        required = [*_conversations_provider(), *required]
+        required = [*conversations_provider(), *required]
         while True:
-            options = required + [option for option in (*_THRIFT, *optional) if option not in self._rejected]
+            options = required + [option for option in (*THRIFT, *optional) if option not in self._rejected]
             try:
                 done = self._run_once(options, schema, prompt, folder, max(deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
@@ -91,7 +91,7 @@ class CodexExec:
             return run_bounded(command, stdin=prompt, seconds=seconds, cwd=folder, env=child_environment(self._purpose))
 
 
-def _conversations_provider() -> list[Option]:
+def conversations_provider() -> list[Option]:
     """The host's own flags may have chosen where the conversation goes."""
     launch = current_launch()
     if launch.uses_local_model:
@@ -135,10 +135,10 @@ def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 failure = message
     if failure or done.returncode:
-        raise _classify(failure or done.stderr[-600:] or f"exit status {done.returncode}")
+        raise classify(failure or done.stderr[-600:] or f"exit status {done.returncode}")
     if text is None:
         raise unreadable("Codex gave no answer")
-    return Answer(text, usage)
+    return Answer(text, "process-per-call", usage)
 
 
 def missing_key(variable: str) -> JudgeError:
@@ -150,7 +150,7 @@ def logged_out() -> JudgeError:
     return JudgeError("logged_out", "Codex is not logged in. Run `codex login`, or check its API key.")
 
 
-def _classify(message: str) -> JudgeError:
+def classify(message: str) -> JudgeError:
     if variable := re.search(r"Missing environment variable\W+(\w+)", message):
         return missing_key(variable[1])
     if re.search(r"status:? 40[13]|not logged in", message, re.IGNORECASE):

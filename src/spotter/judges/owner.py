@@ -4,30 +4,30 @@ import logging
 import pkgutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from spotter.judges import JUDGES
-from spotter.judges.protocol import Judge, JudgeError
+from spotter.judges.couriers import Couriers
+from spotter.judges.protocol import CalledOffError, Judge, JudgeError, unavailable
 from spotter.judges.verdict import Verdict, consult
-from spotter.model import Request, Tool
+from spotter.model import Candidates, Request
 from spotter.settings import Settings
-from spotter.support.masking import mask_secrets
-from spotter.support.text import clip, one_line
 
 log = logging.getLogger(__name__)
 
 BACK_OFF_SECONDS = (10, 30, 120, 600)
+WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
 
 
 class GuardedJudge:
-    """Whatever goes wrong in a judge comes out of here as a `JudgeError`.
+    """Whatever goes wrong in a judge comes out of here as a `JudgeError`, unless its call was called off.
 
     Its back-off is this process's own, since another window may have other credentials.
     """
 
-    def __init__(self, name: str, settings: Settings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, settings: Settings, couriers: Couriers) -> None:
+        self.name, self.settings, self._couriers = name, settings, couriers
         self.failures_in_a_row = 0
         self._retry_at = 0.0
         self._judge: Judge | None = None
@@ -39,13 +39,15 @@ class GuardedJudge:
     def is_backing_off(self) -> bool:
         return time.monotonic() < self._retry_at
 
-    def consult(self, request: Request, shortlist: Sequence[Tool]) -> Verdict:
+    def consult(self, request: Request, candidates: Candidates) -> Verdict:
         try:
             with self._guarded() as judge:
-                verdict = consult(judge, request, shortlist, self.settings.judge_timeout)
-        except JudgeError:
-            step = min(self.failures_in_a_row, len(BACK_OFF_SECONDS) - 1)
-            self._retry_at = time.monotonic() + BACK_OFF_SECONDS[step]
+                verdict = consult(judge, request, candidates, self.settings.judge_timeout)
+        except JudgeError as error:
+            seconds = BACK_OFF_SECONDS[min(self.failures_in_a_row, len(BACK_OFF_SECONDS) - 1)]
+            if error.failure == "wrong_model":
+                seconds = WRONG_MODEL_SECONDS
+            self._retry_at = time.monotonic() + seconds
             self.failures_in_a_row += 1
             raise
         self.failures_in_a_row = 0
@@ -54,6 +56,10 @@ class GuardedJudge:
     def credential(self) -> str:
         with self._guarded() as judge:
             return judge.credential()
+
+    def prepare(self) -> None:
+        with suppress(JudgeError), self._guarded() as judge:  # The first call meets the same fault, and tells of it.
+            judge.prepare()
 
     def follow(self, settings: Settings) -> None:
         """New settings take a new judge, once the old one has finished its calls. The back-off stays."""
@@ -81,16 +87,15 @@ class GuardedJudge:
             with self._lock:
                 self._calls_in_flight += 1
                 if self._judge is None:
-                    self._judge = pkgutil.resolve_name(JUDGES[self.name])(self.name, self.settings)
+                    self._judge = pkgutil.resolve_name(JUDGES[self.name])(self.name, self.settings, self._couriers)
                 judge = self._judge
             yield judge
-        except JudgeError:
+        except (JudgeError, CalledOffError):
             raise
         except Exception as error:
             log.exception("the judge %s failed", self.name)
-            cause = clip(mask_secrets(one_line(f"{type(error).__name__}: {error}")), 200)
             remedy = 'If this goes on, update Spotter, or set judge = "none".'
-            raise JudgeError("unavailable", f"The judge failed ({cause}). {remedy}") from error
+            raise unavailable(f"{type(error).__name__}: {error}", remedy) from error
         finally:
             with self._lock:
                 self._calls_in_flight -= 1
@@ -99,6 +104,7 @@ class GuardedJudge:
 
 class Judges:
     def __init__(self, hosts_own: str) -> None:
+        self.couriers = Couriers()
         self._hosts_own = hosts_own
         self._lock = threading.Lock()
         self._by_name: dict[str, GuardedJudge] = {}
@@ -112,7 +118,7 @@ class Judges:
             for judge in self._by_name.values():
                 judge.follow(settings)
             if name != "none" and name not in self._by_name:
-                self._by_name[name] = GuardedJudge(name, settings)
+                self._by_name[name] = GuardedJudge(name, settings, self.couriers)
             return self._by_name.get(name)
 
     def close(self) -> None:

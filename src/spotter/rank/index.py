@@ -42,6 +42,10 @@ class Ranking:
     likely: bool = False
     foreign: bool = False
     needs: dict[str, float] = field(default_factory=dict)
+    barred: Tool | None = None
+    """It would have been sure, but is not eligible."""
+    others: Callable[[], list[Tool]] = list
+    """The eligible tools outside the shortlist, best first. Only a judge needs them."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,15 @@ class Index:
         leader_counts = request.reply is None and eligible(self.tools[estimate.order[0]])
         likely = max([estimate.likely if leader_counts else 0, *(lead.likely for lead in leads)]) >= gate.ACT
         named = dict(zip(needs.NEEDS, found.tolist(), strict=True))
-        return Ranking(shortlist, sure, likely, bool(evidence.of_text["foreign"]), named)
+        leader = self.tools[estimate.order[0]]
+        is_barred = request.reply is None and estimate.scores[estimate.order[0]] >= gate.ACT and not eligible(leader)
+
+        def others() -> list[Tool]:
+            rest = (self.tools[row] for row in estimate.order.tolist() if row not in best)
+            return list(filter(eligible, rest))
+
+        is_foreign = bool(evidence.of_text["foreign"])
+        return Ranking(shortlist, sure, likely, is_foreign, named, leader if is_barred else None, others)
 
     def search(self, query: str) -> list[Tool]:
         """The tools that have anything in common with the query, best first."""

@@ -1,11 +1,13 @@
 """One row per audit, whatever came of it."""
 
+import json
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import date, datetime
 from typing import Literal
 
-from spotter.model import Route, Stage, Usage
+from spotter.model import Route, Stage, Usage, Way
 from spotter.store.database import Database
 from spotter.store.turns import Turn
 
@@ -25,6 +27,9 @@ class Audit:
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    judge_way: Way | None
+    waited_ms: float | None
+    """How long the prompt waited for the judge."""
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Audit))
@@ -65,8 +70,43 @@ def finish(
     judge_ms: float | None = None,
     detail: str | None = None,
     usage: Usage | None = None,
+    way: Way | None = None,
 ) -> None:
-    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, **asdict(usage or Usage()))
+    counts = asdict(usage or Usage())
+    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, judge_way=way, **counts)
+
+
+def cancel(db: Database, audit: int, why: str) -> None:
+    """The judge was not called after all."""
+    db.update("audits", audit, outcome="skipped", detail=why, judge=None)
+
+
+def set_waited(db: Database, audit: int, milliseconds: float) -> None:
+    db.update("audits", audit, waited_ms=milliseconds)
+
+
+def add_unsaid(db: Database, audit: int, reasons: Mapping[str, str]) -> None:
+    """By a tool's id, why it was thought of and not named."""
+    if reasons:
+        db.update("audits", audit, unsaid=json.dumps(unsaid(db, audit) | dict(reasons)))
+
+
+def unsaid(db: Database, audit: int) -> dict[str, str]:
+    return dict(json.loads(db.query("SELECT unsaid FROM audits WHERE id = ?", audit)[0][0] or "{}"))
+
+
+def latest_of_prompt(db: Database, conversation: str, other_than: Sequence[str]) -> int | None:
+    """Of the main agent's prompts, passing over those skipped for these reasons."""
+    sql = """SELECT a.id FROM turns t JOIN audits a ON a.turn = t.id
+             WHERE t.conversation = ? AND t.agent = '' AND a.stage = 'user_input' AND coalesce(a.detail, '') NOT IN"""
+    rows = db.query(f"{sql} ({', '.join('?' * len(other_than))}) ORDER BY a.id DESC LIMIT 1", conversation, *other_than)
+    return int(rows[0][0]) if rows else None
+
+
+def latest_way(db: Database, project: str, judge: str) -> Way | None:
+    sql = """SELECT judge_way FROM audits WHERE judge IS NOT NULL AND judge = ? AND project = ?
+             AND judge_way IS NOT NULL ORDER BY created_at DESC LIMIT 1"""
+    return next((row[0] for row in db.query(sql, judge, project)), None)
 
 
 def get(db: Database, audit: int) -> Audit:

@@ -12,7 +12,7 @@ from spotter.support.errors import SpotterError
 
 DeliveryState = Literal["queued", "shown", "withheld", "observed", "dropped"]
 """A finding is `queued` while it is held for a later hook."""
-Outcome = Literal["pending", "adopted", "ignored", "expired", "unknown"]
+Outcome = Literal["pending", "adopted", "ignored", "substituted", "expired", "unknown"]
 Feedback = Literal["useful", "wrong"]
 
 
@@ -98,6 +98,10 @@ def newest(
     return _select(db, f"{where} ORDER BY f.id DESC LIMIT ? OFFSET ?", *filters.values(), since, limit, offset)
 
 
+def of_audit(db: Database, audit: int) -> list[Finding]:
+    return _select(db, "f.audit = ? ORDER BY f.id", audit)
+
+
 def pending(db: Database, turn: Turn) -> list[Finding]:
     """Oldest first, which within one audit is best first."""
     where = "f.conversation = ? AND f.agent = ? AND f.outcome = 'pending' ORDER BY f.id"
@@ -132,7 +136,8 @@ def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
 def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
     """A turn that had ended may go on, when a background task reports back."""
     sql = """UPDATE findings SET outcome = 'adopted'
-             WHERE conversation = ? AND agent = ? AND turn = ? AND outcome = 'ignored' AND kind || ':' || tool = ?"""
+             WHERE conversation = ? AND agent = ? AND turn = ? AND kind || ':' || tool = ?
+             AND outcome IN ('ignored', 'substituted')"""
     for label in labels:
         db.query(sql, turn.conversation, turn.agent, turn.id, label)
 

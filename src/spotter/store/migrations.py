@@ -136,4 +136,11 @@ INSERT INTO once SELECT scope, topic, created_at FROM notices WHERE text = '';
 DELETE FROM notices WHERE text = ''
 """
 
-MIGRATIONS = (_INITIAL, _ONCE)
+_ACCOUNT = """
+ALTER TABLE audits ADD COLUMN judge_way TEXT;
+ALTER TABLE audits ADD COLUMN waited_ms REAL;
+ALTER TABLE audits ADD COLUMN unsaid TEXT;
+UPDATE audits SET waited_ms = min(judge_ms, 3000) WHERE route = 'wait'
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT)

@@ -21,7 +21,7 @@ class Turn:
     started_at: float
     ended_at: float | None
     used: frozenset[str]
-    """The labels of the catalog tools that were called."""
+    """The labels of the catalog's tools, and of the host's own skills and agents, that were called."""
     chosen: tuple[str, ...]
     """What the judge chose for the prompt, in the same form."""
     acted: bool
@@ -63,6 +63,15 @@ def reopen(db: Database, turn: Turn, key: str) -> None:
 
 def end(db: Database, turn: Turn, left_open: bool) -> None:
     db.update("turns", turn.id, ended_at=time.time(), left_open=left_open)
+
+
+def used_lately(db: Database, turn: Turn, turns_back: int) -> set[str]:
+    sql = "SELECT used FROM turns WHERE conversation = ? AND agent = ? AND id < ? ORDER BY id DESC LIMIT ?"
+    return {
+        label
+        for row in db.query(sql, turn.conversation, turn.agent, turn.id, turns_back)
+        for label in json.loads(row[0])
+    }
 
 
 def used_since(db: Database, start: float, project: str) -> set[str]:

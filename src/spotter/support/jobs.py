@@ -14,6 +14,7 @@ class Jobs:
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
         self._threads: set[threading.Thread] = set()
+        self._finishing = threading.Event()
 
     def start(self, job: Job, after: float = 0) -> threading.Thread:
         return self._start_in_order([job], after)
@@ -22,6 +23,13 @@ class Jobs:
         """One after another, once the host has had a moment with the reply. A failure does not stop the next."""
         if jobs:
             self._start_in_order(jobs, HOST_FIRST_SECONDS)
+
+    def announce_end(self) -> None:
+        self._finishing.set()
+
+    def is_finishing_within(self, seconds: float) -> bool:
+        """Wait that long to see whether the process is told to end."""
+        return self._finishing.wait(seconds)
 
     def finish(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

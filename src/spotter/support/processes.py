@@ -13,6 +13,8 @@ from pathlib import Path
 from spotter.support.plugin_files import bundle_root
 
 OUTPUT_BYTES = 4_000_000
+# A host that is killed outright while it refreshes a login leaves a lock behind, and may spend the refresh token.
+GRACE_SECONDS = 3
 
 
 def run_bounded(
@@ -30,8 +32,7 @@ def run_bounded(
             with ending_group_if_we_die(process.pid):
                 status = process.wait(seconds)
         finally:
-            kill_group(process.pid)
-            process.wait()
+            end_group(process)
         out.seek(0)
         err.seek(0)
         output, errors = (stream.read(OUTPUT_BYTES).decode("utf-8", "replace") for stream in (out, err))
@@ -44,13 +45,27 @@ def ending_group_if_we_die(group: int) -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    command = ["/bin/sh", "-c", f"read -r line; kill -s KILL -- -{group}"]
+    command = [
+        "/bin/sh",
+        "-c",
+        f"read -r line; kill -s TERM -- -{group} && sleep {GRACE_SECONDS}; kill -s KILL -- -{group}",
+    ]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as guard:
         try:
             yield
         finally:
             guard.kill()
+
+
+def end_group(leader: "subprocess.Popen[bytes]") -> None:
+    """Ask it to end, then kill whatever is left of its process group."""
+    if sys.platform != "win32":
+        leader.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            leader.wait(GRACE_SECONDS)
+    kill_group(leader.pid)
+    leader.wait()
 
 
 def kill_group(leader: int) -> None:

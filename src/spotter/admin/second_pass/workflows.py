@@ -84,7 +84,7 @@ def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False
     try:
         schema = json.dumps(Opinion.model_json_schema())
         answer = codex_exec.CodexExec("second-pass").run(required, [], schema, prompt, folder, seconds)
-        return Opinion.model_validate_json(str(answer.content))
+        return Opinion.model_validate_json(answer.text)
     except ValidationError as error:
         raise SpotterError("Codex's answer did not fit the schema. Try again.") from error
     except JudgeError as error:

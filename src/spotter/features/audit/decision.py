@@ -4,40 +4,42 @@ import time
 from dataclasses import dataclass
 
 from spotter.features.audit.plan import Plan
+from spotter.hosts.base import Host
 from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import JudgeError
+from spotter.judges.protocol import CalledOffError, JudgeError
 from spotter.judges.verdict import Verdict
-from spotter.model import Advice, Request
+from spotter.model import Advice, Candidates, Request
 
 
 @dataclass(frozen=True)
 class Judgement:
-    result: Verdict | JudgeError
+    result: Verdict | JudgeError | CalledOffError
     milliseconds: float
 
 
-def ask_judge(judge: GuardedJudge, request: Request, plan: Plan) -> Judgement:
+def ask_judge(judge: GuardedJudge, request: Request, plan: Plan, host: Host) -> Judgement:
     started = time.perf_counter()
-    result: Verdict | JudgeError
+    result: Verdict | JudgeError | CalledOffError
     try:
-        result = judge.consult(request, plan.tools)
-    except JudgeError as error:
+        result = judge.consult(request, Candidates(plan.tools, plan.others(), _built_ins(host)))
+    except (JudgeError, CalledOffError) as error:
         result = error
     return Judgement(result, 1000 * (time.perf_counter() - started))
 
 
-def advice_before_judge(request: Request, plan: Plan) -> list[Advice]:
-    """Sure advice on a prompt goes out at once. After a reply there is time to let the judge decide."""
-    if request.reply is None:
-        return plan.advice
+def final_advice(plan: Plan, judgement: Judgement) -> list[Advice]:
+    """The judge has the last word. If it failed, local ranking has."""
+    match judgement.result:
+        case Verdict(picks):
+            scores = {match.tool: match.score for match in plan.shortlist}
+            return [Advice(tool, scores.get(tool, 0), "judge", reason) for tool, reason in picks.items()]
+        case JudgeError():
+            return plan.advice
     return []
 
 
-def advice_after_judge(request: Request, plan: Plan, judgement: Judgement) -> list[Advice]:
-    """What the verdict adds. If the judge failed, local ranking has the word."""
-    advice = plan.advice
-    if isinstance(judgement.result, Verdict):
-        scores = {match.tool: match.score for match in plan.shortlist}
-        advice = [Advice(tool, scores[tool], "judge", reason) for tool, reason in judgement.result.picks.items()]
-    already_given = {item.tool for item in advice_before_judge(request, plan)}
-    return [item for item in advice if item.tool not in already_given]
+def _built_ins(host: Host) -> str:
+    if not host.built_in_tools:
+        return host.built_in_abilities
+    names = ", ".join(tool.id for tool in host.built_in_tools)
+    return f"{host.built_in_abilities}; general skills and agents, which the user's own for a job would beat: {names}"

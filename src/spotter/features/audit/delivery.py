@@ -8,6 +8,7 @@ from spotter.events import Reply
 from spotter.features.audit import noise, wording
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
+from spotter.rank.rivals import do_same_job
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
@@ -27,21 +28,27 @@ class Delivery:
         if not advice:
             return []
         turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
-        is_superseded = turn != turns.latest(self.db, turn.conversation, turn.agent)
-        stage = request.stage
-        if turn.ended_at or is_superseded:  # Too late for the request, so it is about the reply.
-            stage = "turn_end"
+        reasons = {item.tool.id: self._why_not_news(turn, request, item) for item in advice}
+        audits.add_unsaid(self.db, audit, {tool: reason for tool, reason in reasons.items() if reason})
         keeps_text = self._settings.store_excerpts
         found = []
-        for item in self._news(turn, request, advice):
-            reason = mask_secrets(item.reason) if keeps_text else None
-            found.append(findings.add(self.db, turn, audit, stage, item, reason))
+        for item in advice:
+            if not reasons[item.tool.id]:
+                reason = mask_secrets(item.reason) if keeps_text else None
+                found.append(findings.add(self.db, turn, audit, request.stage, item, reason))
         if found and keeps_text:
             audits.set_excerpt(self.db, audit, _excerpt(request.reply or request.prompt))
-        if is_superseded:
+        if self.is_too_late(turn, request):
             self.expire(found)
             return []
         return found
+
+    def is_too_late(self, turn: Turn, request: Request) -> bool:
+        """Advice on a prompt is good until the reply, and advice on a reply until the next prompt."""
+        latest = turns.latest(self.db, turn.conversation, turn.agent)
+        if latest is None or latest.id != turn.id:
+            return True
+        return request.reply is None and latest.ended_at is not None
 
     def held(self, turn: Turn, *stages: Stage) -> list[Finding]:
         """What this agent has yet to be shown: for these stages in that order, or with none given, all."""
@@ -58,7 +65,7 @@ class Delivery:
         for finding in candidates:
             tool = self._advisable(finding.label)
             is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
-            if tool and is_fresh and finding.label not in turn.used:
+            if tool and is_fresh and not self._is_served(finding.label, turn):
                 ready.setdefault(tool, finding)
         how_to_call = self._hook.host.how_to_call
         lines: list[wording.Line] = [(finding.stage, tool) for tool, finding in ready.items()]
@@ -86,8 +93,10 @@ class Delivery:
         return turns.add_used(self.db, turn, labels)
 
     def note_other_choice(self, turn: Turn, just_used_a_tool: bool) -> None:
-        """Queue the one note for a turn that used catalog tools, but none that the judge chose."""
-        if not turn.chosen or turn.used.intersection(turn.chosen) or not any(map(self._advisable, turn.used)):
+        """Queue the one note for a turn that used catalog tools, but none for the job that the judge saw."""
+        if not turn.chosen or not any(map(self._advisable, turn.used)):
+            return
+        if any(self._is_served(label, turn) for label in turn.chosen):
             return
         pending = findings.pending(self.db, turn)
         if any(finding.stage == "tool_choice" for finding in pending):
@@ -100,22 +109,40 @@ class Delivery:
             findings.queue_again(self.db, chosen[0], "tool_choice")
 
     def close(self, turn: Turn, unused_means: findings.Outcome) -> None:
+        self.expire(self.held(turn, "user_input", "tool_choice"))
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
-                findings.restage(self.db, finding, "turn_end")
-            else:
-                findings.settle(self.db, finding, unused_means)
+                continue
+            is_served = self._is_served(finding.label, turns.get(self.db, turn.id))
+            findings.settle(self.db, finding, "substituted" if is_served else unused_means)
 
     def expire(self, unshown: Iterable[Finding]) -> None:
         for finding in unshown:
             findings.expire(self.db, finding)
 
-    def _news(self, turn: Turn, request: Request, advice: Sequence[Advice]) -> list[Advice]:
+    def _why_not_news(self, turn: Turn, request: Request, advice: Advice) -> str:
+        label = advice.tool.label
+        if label in turn.used:
+            return "already used"
+        if self._is_served(label, turn):
+            return "another tool did its job"
         # Whoever opts into amending wants it most when this turn's hint was ignored.
         amending = request.reply is not None and self._settings.on_stop == "amend"
-        taken = turn.used | noise.recent_labels(self.db, turn, this_turn_too=not amending)
-        taken |= {finding.label for finding in self.held(turn) if finding.turn == turn.id}
-        return [item for item in advice if item.tool.label not in taken and not noise.is_damped(self.db, turn, item)]
+        is_held = any(finding.label == label and finding.turn == turn.id for finding in self.held(turn))
+        if is_held or noise.is_a_repeat(self.db, turn, advice, this_turn_too=not amending):
+            return "named recently"
+        if noise.is_damped(self.db, turn, advice):
+            return "often ignored, or marked wrong"
+        return ""
+
+    def _is_served(self, label: str, turn: Turn) -> bool:
+        """Whether the turn has used this tool, or another for the same job."""
+        if label in turn.used or not turn.used:
+            return label in turn.used
+        known = {tool.label: tool for tool in (*self._hook.host.built_in_tools, *self._hook.tools)}
+        used = [known[other] for other in turn.used if other in known]
+        vectors = self._hook.project.model.loaded
+        return label in known and any(do_same_job(known[label], other, vectors) for other in used)
 
     def _advisable(self, label: str) -> Tool | None:
         """The tool with this label, if it is still in the catalog and is not muted."""

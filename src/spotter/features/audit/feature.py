@@ -12,13 +12,14 @@ from spotter.events import (
     ToolsCalled,
     TurnEnded,
 )
-from spotter.features.audit import turn_keeping
+from spotter.features.audit import account, turn_keeping
 from spotter.features.audit.delivery import Delivery
 from spotter.features.audit.running import AuditRun
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
 from spotter.hosts import prompts
 from spotter.model import Request
+from spotter.project import Project
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
 from spotter.support.budget import Budget
@@ -34,8 +35,17 @@ class LatestPrompt:
 
 
 class Audit(Feature):
+    def prepare(self, project: Project) -> None:
+        judge, snapshot = project.judge(), project.catalog.last_snapshot()
+        is_paused = any(rule.action == "pause" for rule in project.rules())
+        if judge and (snapshot.tools or snapshot.discovery.servers) and not is_paused:
+            judge.prepare()
+
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
+        return _explain_if_asked(hook) + self._follow(hook)
+
+    def _follow(self, hook: Hook) -> Reply:
         tasks = hook.conversation.state(TaskBoard)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_machine_text(event.prompt):
@@ -58,6 +68,13 @@ class Audit(Feature):
         return Reply()
 
 
+def _explain_if_asked(hook: Hook) -> Reply:
+    command = hook.own_command
+    if command and command.name == "why" and not command.argument:
+        return Reply.for_both(account.of_previous_prompt(hook.db, hook.event.conversation))
+    return Reply()
+
+
 def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
     prompt = head_and_tail(event.prompt, PROMPT_CHARS)
     turn, left_open = _begin_turn(hook, event)
@@ -67,7 +84,7 @@ def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
     run = AuditRun(hook, turn, Request(prompt, earlier=earlier))
     run.start(left_open=left_open)
     hook.deferred.append(run.wait_to_end)
-    found = run.wait_for_findings(run.seconds_worth_waiting)
+    found = run.wait_for_findings()
     delivery = Delivery(hook)
     with hook.db.transaction():
         return delivery.show(turn, found + delivery.held(turn, "turn_end"))
@@ -95,7 +112,7 @@ def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) ->
     run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)))
     run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
     with hook.db.transaction():
-        return Delivery(hook).show(turn, run.wait_for_findings(0))
+        return Delivery(hook).show(turn, run.wait_for_findings())
 
 
 def _on_turn_end(hook: Hook, reply: str) -> Reply:
@@ -113,14 +130,16 @@ def _on_turn_end(hook: Hook, reply: str) -> Reply:
             turn_keeping.close(hook, turn)
             hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply).wait_to_end())
             return Reply()
-    return _amend(hook, turn, _audit_reply(hook, turn, prompt, reply))
+        delivery = Delivery(hook)
+        delivery.expire(delivery.held(turn, "user_input", "tool_choice"))
+    return _amend(hook, turn, _audit_reply(hook, turn, prompt, reply, is_awaited=True))
 
 
-def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str) -> AuditRun:
+def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bool = False) -> AuditRun:
     if not prompt and hook.exchanges:  # This worker started in the middle of the turn.
         prompt = hook.exchanges[-1].prompt
     used = frozenset(label.partition(":")[2] for label in turn.used)
-    run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]))
+    run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]), is_awaited)
     run.start()
     return run
 
@@ -129,7 +148,7 @@ def _continue_turn(hook: Hook) -> None:
     """Text that nobody typed, such as a background task's report, goes on with the user's turn."""
     turn = turn_keeping.latest(hook) or turn_keeping.start(hook)
     turns.reopen(hook.db, turn, hook.event.turn_key)
-    audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail="machine text")
+    audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail=account.MACHINE_TEXT)
 
 
 def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
@@ -161,11 +180,10 @@ def _may_amend(hook: Hook, turn: Turn) -> bool:
 
 def _amend(hook: Hook, turn: Turn, run: AuditRun) -> Reply:
     hook.deferred.append(run.wait_to_end)
-    found = run.wait_for_findings(hook.settings.judge_timeout + 1)
-    delivery, new_ids = Delivery(hook), {finding.id for finding in found}
+    run.wait_for_findings()
+    delivery = Delivery(hook)
     with hook.db.transaction():
-        late = [finding for finding in delivery.held(turn, "turn_end", "user_input") if finding.id not in new_ids]
-        reply = delivery.show(turn, found + late, amending=True)
+        reply = delivery.show(turn, delivery.held(turn, "turn_end"), amending=True)
         if not reply.context:
             turn_keeping.close(hook, turn)
     return reply

@@ -17,9 +17,16 @@ MEMORY_SECONDS = 30 * DAY
 HEADROOM_KEPT = 0.6
 
 
-def recent_labels(db: Database, turn: Turn, this_turn_too: bool = True) -> set[str]:
+def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = True) -> bool:
+    """The judge has read the earlier turns, so it may name once more a tool that went unused."""
     recent = findings.in_context(db, turn, RECENT_TURNS)
-    return {finding.label for finding in recent if this_turn_too or finding.turn != turn.id}
+    named = [finding for finding in recent if finding.label == advice.tool.label]
+    if this_turn_too and any(finding.turn == turn.id for finding in named):
+        return True
+    earlier = [finding for finding in named if finding.turn != turn.id]
+    if advice.source == "judge" and len({finding.turn for finding in earlier}) == 1:
+        return any(finding.outcome == "adopted" or finding.feedback == "wrong" for finding in earlier)
+    return bool(earlier)
 
 
 def is_damped(db: Database, turn: Turn, advice: Advice) -> bool:
@@ -32,11 +39,13 @@ def is_damped(db: Database, turn: Turn, advice: Advice) -> bool:
 def _strikes(db: Database, turn: Turn, advice: Advice) -> int:
     """Counted back to the last time that the tool was adopted or marked useful."""
     by_turn: dict[int, int] = {}
+    # That an agent ignored a tool last week says little against a judge who has read today's request.
+    ignores_since = time.time() - (DAY if advice.source == "judge" else MEMORY_SECONDS)
     for finding in findings.history(db, turn.project, advice, time.time() - MEMORY_SECONDS):
         if finding.feedback == "wrong":
             by_turn[finding.turn] = WRONG_COUNTS_AS
         elif finding.feedback == "useful" or finding.outcome == "adopted":
             break
         elif finding.outcome == "ignored" and finding.delivery == "shown" and not finding.agent:
-            by_turn.setdefault(finding.turn, 1)
+            by_turn.setdefault(finding.turn, int(finding.created_at > ignores_since))
     return sum(by_turn.values())

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from spotter.features.audit.decision import advice_after_judge, advice_before_judge, ask_judge
+from spotter.features.audit.decision import ask_judge, final_advice
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import JudgeError
@@ -34,7 +34,6 @@ def audit_once(request: Request, index: Index, judge: GuardedJudge | None, proje
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":
         return Result(plan, plan.advice, local_ms)
-    judgement = ask_judge(judge, request, plan)
-    advice = advice_before_judge(request, plan) + advice_after_judge(request, plan, judgement)
+    judgement = ask_judge(judge, request, plan, project.host)
     error = judgement.result if isinstance(judgement.result, JudgeError) else None
-    return Result(plan, advice, local_ms, judgement.milliseconds, error)
+    return Result(plan, final_advice(plan, judgement), local_ms, judgement.milliseconds, error)

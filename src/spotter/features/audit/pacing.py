@@ -4,17 +4,19 @@ import statistics
 from datetime import date
 
 from spotter.judges.owner import GuardedJudge
+from spotter.model import Route
 from spotter.store import audits, notices
 from spotter.store.database import Database
 
-WAIT_SECONDS = 3.0
 RECENT_CALLS = 5
+BACKING_OFF = "the judge is backing off"
+BUDGET_SPENT = "the judge's budget is spent"
 
 
 def why_not_ask(db: Database, judge: GuardedJudge) -> str:
     """Call it in the transaction that records the call, so that conversations cannot overspend together."""
     if judge.is_backing_off:
-        return "the judge is backing off"
+        return BACKING_OFF
     daily_calls = judge.settings.judge_budget
     if audits.judge_calls_today(db) < daily_calls:
         return ""
@@ -23,11 +25,19 @@ def why_not_ask(db: Database, judge: GuardedJudge) -> str:
         "until midnight. To allow more, raise judge_budget in config.toml."
     )
     notices.post(db, notices.ANY_CONVERSATION, f"budget {date.today()}", text)
-    return "the judge's budget is spent"
+    return BUDGET_SPENT
 
 
-def is_quick(db: Database, judge: GuardedJudge) -> bool:
+def should_wait(db: Database, judge: GuardedJudge, route: Route) -> bool:
+    wait = judge.settings.wait
+    is_wanted = wait == "always" or (wait == "likely" and route == "wait")
+    return is_wanted and _is_quick(db, judge)
+
+
+def _is_quick(db: Database, judge: GuardedJudge) -> bool:
+    """One slow answer among quick ones changes nothing, and one quick answer earns the waits back."""
     if judge.failures_in_a_row:
         return False
-    recent = audits.recent_judge_ms(db, judge.name, RECENT_CALLS)
-    return not recent or statistics.median(recent) <= 1000 * WAIT_SECONDS
+    latest_first = audits.recent_judge_ms(db, judge.name, RECENT_CALLS)
+    limit = 1000 * judge.settings.wait_seconds
+    return not latest_first or latest_first[0] <= limit or statistics.median(latest_first) <= limit

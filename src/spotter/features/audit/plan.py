@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from spotter.features.audit.wording import is_nameable
 from spotter.hosts import prompts
 from spotter.model import Advice, Request, Route, Tool
-from spotter.rank.index import SHORTLIST, Index, Match
+from spotter.rank.index import Index, Match
 from spotter.rank.needs import NEEDS
 
 REPLY_SHORTLIST = 20
@@ -20,6 +20,8 @@ class Plan:
     advice: list[Advice] = field(default_factory=list)
     shortlist: list[Match] = field(default_factory=list)
     needs: dict[str, float] = field(default_factory=dict)
+    barred: Tool | None = None
+    others: Callable[[], list[Tool]] = list
 
     @property
     def tools(self) -> list[Tool]:
@@ -49,7 +51,7 @@ def plan_audit(
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
     ranking = index.rank(subject, eligible)
     if not ranking.shortlist:
-        return Plan("skip", "no tool is left to advise")
+        return Plan("skip", "no tool is left to advise", barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.
     advice = [_advice(index, request, ranking.sure)] if ranking.sure and not is_follow_up else []
     shortlist = ranking.shortlist
@@ -61,14 +63,15 @@ def plan_audit(
     elif is_follow_up:
         why = "a follow-up"
     elif advice:
-        why = "sure without the judge"
-    elif ranking.foreign and len(index.tools) <= SHORTLIST:
-        route, why = "wait", "not in English, and the judge can see the whole catalog"
+        route, why = "wait", "a tool surely fits"
+    elif ranking.foreign:
+        route, why = "wait", "not in English, so only the judge can tell"
     elif ranking.likely:
         route, why = "wait", "a need is likely"
     else:
-        why = "not in English" if ranking.foreign else "a need is unlikely"
-    return Plan(route, why, advice, shortlist, ranking.needs)
+        why = "a need is unlikely"
+    cut = [match.tool for match in ranking.shortlist if match not in shortlist]
+    return Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
 
 
 def _advice(index: Index, request: Request, match: Match) -> Advice:

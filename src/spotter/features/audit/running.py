@@ -8,35 +8,47 @@ from functools import partial
 from threading import Thread
 
 from spotter.features.audit import decision
+from spotter.features.audit.account import HOST_LEFT, JUDGE_SAID_NO, OWN_COMMAND, TOO_LATE
 from spotter.features.audit.decision import Judgement
 from spotter.features.audit.delivery import Delivery
-from spotter.features.audit.pacing import WAIT_SECONDS, is_quick, why_not_ask
+from spotter.features.audit.pacing import should_wait, why_not_ask
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.hook import Hook
+from spotter.hosts import prompts
 from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import JudgeError
+from spotter.judges.protocol import CalledOffError, JudgeError
+from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Request, Tool
 from spotter.rank.download import NO_RUNTIME
-from spotter.store import audits, notices, turns
+from spotter.store import audits, findings, notices, turns
 from spotter.store.findings import Finding
 from spotter.store.turns import Turn
 from spotter.support.jobs import HOST_FIRST_SECONDS
 
 log = logging.getLogger(__name__)
 
+INDEX_SECONDS = 3.0
+IN_USE_TURNS = 3
+# A run that ends with this reply has gone by then, and no call is spent on a verdict that nobody would read.
+REPLY_DELAY_SECONDS = 0.4
+
 
 class AuditRun:
     """`start` ranks, and sets the judge going. `wait_for_findings` then gives what is ready in time."""
 
-    def __init__(self, hook: Hook, turn: Turn, request: Request) -> None:
-        self._hook, self._db = hook, hook.db
+    def __init__(self, hook: Hook, turn: Turn, request: Request, is_awaited: bool = False) -> None:
+        """`is_awaited` is for a reply's audit that the turn waits for."""
+        self._hook, self._db, self._delivery = hook, hook.db, Delivery(hook)
         self._turn, self._request = turn, request
         self._plan = Plan("skip", "not started")
         self._id = 0
         self._findings: list[Finding] = []
         self._judging: Thread | None = None
-        self.seconds_worth_waiting = 0.0
-        """How long a prompt should wait for this judge."""
+        self._unspoken: list[Advice] = []
+        """Local ranking's sure advice, while it waits for the judge's word. Change it in a transaction."""
+        self._waits = is_awaited
+        self._would_wait = False
+        """In observe mode no prompt waits, so this verdict counts as having come with it."""
 
     def start(self, left_open: bool = False, allowed: Callable[[Tool], bool] = lambda tool: True) -> None:
         started = time.perf_counter()
@@ -46,13 +58,13 @@ class AuditRun:
         with self._db.transaction():
             judge = self._record_start(judge, local_ms)
         if judge:
-            delay = 0 if self.seconds_worth_waiting else HOST_FIRST_SECONDS
+            delay = 0 if self._waits else HOST_FIRST_SECONDS
             self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
 
-    def wait_for_findings(self, seconds: float) -> list[Finding]:
-        """Those made within that time. A later verdict's are held in the store, for the next hook to show."""
-        if self._judging:
-            self._judging.join(self._hook.deadline.allows(seconds))
+    def wait_for_findings(self) -> list[Finding]:
+        """A later verdict's are held in the store, for the next hook to show."""
+        if self._judging and self._waits:
+            self._wait_for_judge(self._judging)
         return list(self._findings)
 
     def wait_to_end(self) -> None:
@@ -60,11 +72,26 @@ class AuditRun:
         if self._judging:
             self._judging.join()
 
+    def _wait_for_judge(self, judging: Thread) -> None:
+        settings, deadline, started = self._hook.settings, self._hook.deadline, time.perf_counter()
+        if self._request.reply is not None:
+            judging.join(deadline.allows(settings.judge_timeout + 1))
+            return
+        seconds = settings.wait_seconds
+        deadline.extend(seconds - deadline.allows(seconds))
+        judging.join(deadline.allows(seconds))
+        with self._db.transaction():
+            audits.set_waited(self._db, self._id, 1000 * (time.perf_counter() - started))
+            self._speak_locally()
+
     def _rank(self, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
         hook = self._hook
+        command = hook.project.typed_command(self._request.prompt)
+        if prompts.own_command(self._request.prompt) or command == "why":  # It may be typed without our prefix.
+            return Plan("skip", OWN_COMMAND)
         if hook.is_paused:
             return Plan("skip", "paused")
-        index = hook.project.index.for_hook(hook.tools, hook.deadline.allows(WAIT_SECONDS))
+        index = hook.project.index.for_hook(hook.tools, hook.deadline.allows(INDEX_SECONDS))
         if index is None:
             return Plan("skip", "the catalog is being indexed")
         if hook.tools and (why := hook.project.index.why_lexical):
@@ -75,63 +102,112 @@ class AuditRun:
             self._request,
             index,
             left_open=left_open,
-            is_command=bool(hook.project.typed_command(self._request.prompt)),
+            is_command=bool(command),
             short_reply_chars=hook.settings.short_reply_chars,
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
         )
 
     def _record_start(self, judge: GuardedJudge | None, local_ms: float) -> GuardedJudge | None:
         """Return the judge if it is to be asked."""
-        db, plan, settings = self._db, self._plan, self._hook.settings
+        db, plan = self._db, self._plan
         add = partial(audits.add, db, self._turn, stage=self._request.stage, local_ms=local_ms)
+        why_unjudged = why_not_ask(db, judge) if judge and plan.route != "skip" else ""
+        self._unspoken = plan.advice
         if plan.route == "skip":
-            add(route="skip", outcome="skipped", detail=plan.why)
-            return None
-        why_unjudged = why_not_ask(db, judge) if judge else ""
-        if judge is None or why_unjudged:
-            self._id = add(route="local", outcome="pending")
-            self._findings = self._record(plan.advice)
+            self._id, judge = add(route="skip", outcome="skipped", detail=plan.why), None
+        elif judge is None or why_unjudged:
+            self._id, judge = add(route="local", outcome="pending"), None
+            self._speak_locally()
             status, detail = self._status(bool(plan.advice), why_unjudged)
             audits.finish(db, self._id, status, detail=detail)
-            return None
-        waits = plan.route == "wait" and settings.mode == "advise" and is_quick(db, judge)
-        if waits:
-            self.seconds_worth_waiting = WAIT_SECONDS - local_ms / 1000
-        self._id = add(route="wait" if waits else "background", outcome="pending", judge=judge.name)
-        self._findings = self._record(decision.advice_before_judge(self._request, plan))
+        else:
+            self._record_judged_start(judge, partial(add, outcome="pending", judge=judge.name))
+        if plan.barred:
+            audits.add_unsaid(db, self._id, {plan.barred.id: "muted"})
         return judge
 
+    def _record_judged_start(self, judge: GuardedJudge, add: Callable[..., int]) -> None:
+        settings = self._hook.settings
+        if self._request.reply is not None:
+            self._id = add(route="background")
+            return
+        is_named_by_user = any(item.tool.label in self._turn.used for item in self._plan.advice)
+        has_last_word = should_wait(self._db, judge, "background" if is_named_by_user else self._plan.route)
+        self._waits = has_last_word and settings.mode == "advise"
+        self._would_wait = has_last_word and settings.mode == "observe"
+        self._id = add(route="wait" if self._waits else "background")
+        if not has_last_word:
+            self._speak_locally()
+
+    def _speak_locally(self) -> None:
+        advice, self._unspoken = self._unspoken, []
+        self._findings += self._record(advice)
+
     def _judge(self, judge: GuardedJudge) -> None:
-        request = self._request
-        if request.reply is None:
-            request = replace(request, earlier=self._hook.exchanges)  # Read here, off the prompt's path.
-        judgement = decision.ask_judge(judge, request, self._plan)
+        if why := self._why_nobody_would_read_it():
+            with self._db.transaction(patiently=True):
+                audits.cancel(self._db, self._id, why)
+                if audits.has_findings(self._db, self._id):
+                    audits.finish(self._db, self._id, "advised")
+            return
+        judgement = decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
         with self._db.transaction(patiently=True):
-            found = self._record(decision.advice_after_judge(self._request, self._plan, judgement))
+            spoken = {finding.label for finding in findings.of_audit(self._db, self._id)}
+            advice = decision.final_advice(self._plan, judgement)
+            self._findings += self._record([item for item in advice if item.tool.label not in spoken])
             self._record_end(judgement)
-        self._findings += found
+            self._unspoken = []
+            if self._would_wait:
+                self._delivery.show(self._turn, self._findings)
+
+    def _why_nobody_would_read_it(self) -> str:
+        if self._waits or self._hook.settings.mode == "observe":  # There the report is the reader.
+            return ""
+        seconds = 0 if self._request.reply is None else REPLY_DELAY_SECONDS
+        if self._hook.project.jobs.is_finishing_within(seconds):
+            return HOST_LEFT
+        return TOO_LATE if self._delivery.is_too_late(self._turn, self._request) else ""
+
+    def _request_in_context(self) -> Request:
+        """Read here, off the path of a prompt that does not wait."""
+        lately = turns.used_lately(self._db, self._turn, IN_USE_TURNS)
+        request = replace(self._request, in_use=frozenset(label.partition(":")[2] for label in lately))
+        if request.reply is None:
+            return replace(request, earlier=self._hook.exchanges)
+        return request
 
     def _record_end(self, judgement: Judgement) -> None:
-        db, result, judge_ms = self._db, judgement.result, judgement.milliseconds
-        if isinstance(result, JudgeError):
-            log.warning("judge %s: %s", result.failure, result)
-            audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=result.failure)
-            text = f"Spotter: {result} It will be tried again, and local advice goes on."
-            self._hook.tell_once(f"judge {result.failure}", text)
-            return
-        if self._request.reply is None:
-            turns.set_chosen(db, self._turn, [tool.label for tool in result.picks])
-        status, detail = self._status(bool(result.picks))
-        audits.finish(db, self._id, status, judge_ms=judge_ms, detail=detail, usage=result.usage)
+        db, judge_ms = self._db, judgement.milliseconds
+        match judgement.result:
+            case Verdict() as verdict:
+                if self._request.reply is None:
+                    turns.set_chosen(db, self._turn, [tool.label for tool in verdict.picks])
+                overruled = [item.tool for item in self._unspoken if item.tool not in verdict.picks]
+                audits.add_unsaid(db, self._id, {tool.id: JUDGE_SAID_NO for tool in overruled})
+                status, detail = self._status(bool(verdict.picks))
+                audits.finish(
+                    db, self._id, status, judge_ms=judge_ms, detail=detail, usage=verdict.usage, way=verdict.way
+                )
+            case JudgeError() as error:
+                log.warning("judge %s: %s", error.failure, error)
+                audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=error.failure)
+                text = f"Spotter: {error} It will be tried again, and local advice goes on."
+                self._hook.tell_once(f"judge {error.failure}", text)
+            case CalledOffError():
+                # Its time is only a lower bound, which tells us something only if it is already too long.
+                is_slow = judge_ms > 1000 * self._hook.settings.wait_seconds
+                status, detail = self._status(False, TOO_LATE)
+                audits.finish(db, self._id, status, judge_ms=judge_ms if is_slow else None, detail=detail)
 
     def _record(self, advice: list[Advice]) -> list[Finding]:
-        return Delivery(self._hook).record(self._turn, self._id, self._request, advice)
+        return self._delivery.record(self._turn, self._id, self._request, advice)
 
     def _status(self, had_advice: bool, why_unjudged: str = "") -> tuple[audits.Status, str | None]:
         if audits.has_findings(self._db, self._id):
             return "advised", why_unjudged or None
         if had_advice:
-            return "skipped", "already used, advised recently, or often ignored"
+            reasons = set(audits.unsaid(self._db, self._id).values()) - {JUDGE_SAID_NO, "muted"}
+            return "skipped", "; ".join(sorted(reasons))
         if why_unjudged:
             return "skipped", why_unjudged
         return "clear", None

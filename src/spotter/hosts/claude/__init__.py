@@ -9,12 +9,16 @@ class Claude(Host):
     own_judge = "haiku"
     own_tool_prefix = names.OWN_TOOL_PREFIX
     built_in_commands = names.BUILT_IN_COMMANDS
+    built_in_abilities = f"{Host.built_in_abilities}; web search and fetch"
+    built_in_tools = names.BUILT_IN_TOOLS
+    may_send_couriers = True
 
     find_binary = staticmethod(binary.find_claude)
     discover = staticmethod(discovery.discover)
     mcp_tool_id = staticmethod(names.mcp_tool_id)
     startup_folder = staticmethod(hooks.startup_folder)
     parse = staticmethod(hooks.parse)
+    parse_visit = staticmethod(hooks.parse_visit)
     context_size = staticmethod(hooks.context_size)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)

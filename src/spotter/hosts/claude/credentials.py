@@ -1,16 +1,16 @@
 """How a second Claude Code gets the conversation's endpoint and credentials, and no others."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, merge
+from spotter.catalog.disk import Disk, merge, table
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.hooks import startup_folder
 from spotter.hosts.claude.launch import current_launch
 
 API_KEY = "ANTHROPIC_API_KEY"
+_HAIKU_VARIABLES = ("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL")
 
 
 @dataclass(frozen=True, repr=False)  # The settings may hold secrets.
@@ -20,11 +20,6 @@ class Authority:
     settings: dict[str, Any]
     """For `--settings`."""
     withheld_variables: tuple[str, ...]
-
-    def write_settings(self, folder: Path) -> Path:
-        file = folder / "settings.json"
-        file.write_text(json.dumps(self.settings), encoding="utf-8")
-        return file
 
 
 def conversations_authority(neutral_folder: Path) -> Authority:
@@ -42,3 +37,18 @@ def conversations_authority(neutral_folder: Path) -> Authority:
         return Authority(folder, flags, config.flag_settings, ())
     # Without a person to ask, `claude -p` would bill it. The settings' own `env` could bring it back.
     return Authority(folder, flags, merge(config.flag_settings, {"env": {API_KEY: ""}}), (API_KEY,))
+
+
+def haiku_stand_ins() -> set[str]:
+    """The models that the user has told the host to use for Haiku, as on a gateway or on Bedrock."""
+    config = Config(startup_folder() or Path.home(), Disk())
+    chosen = {config.environment.get(name, "") for name in _HAIKU_VARIABLES}
+    return chosen | {str(model) for name, model in config.merged("modelOverrides").items() if "haiku" in name}
+
+
+def variables_set_by_project() -> set[str]:
+    """The host passes these on to us, so they look like the user's own."""
+    project = startup_folder()
+    if project is None or project == Path.home():
+        return set()
+    return {name for layer in Config(project, Disk()).project_layers for name in table(layer.get("env"))}

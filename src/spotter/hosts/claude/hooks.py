@@ -8,9 +8,10 @@ from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table, tables
-from spotter.events import Call, Event, Payload
+from spotter.events import Call, Event, Payload, Visit
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.claude import results
+from spotter.hosts.claude.names import reported_tool
 
 DEFAULT_AGENT = "general-purpose"
 
@@ -61,6 +62,17 @@ def parse(payload: Payload) -> Event | None:
         case "SessionEnd":
             return events.ConversationLeft(**common)
     return None
+
+
+def parse_visit(payload: Payload) -> Visit:
+    """`hooks/judge.ts` names the fields."""
+    text = partial(text_field, payload)
+    tools = None
+    if "tools" in payload:
+        listed = (reported_tool(text_field(t, "name"), text_field(t, "description")) for t in tables(payload["tools"]))
+        tools = tuple(filter(None, listed))
+    hook_key = f"{text('event')} {text('prompt_id')}"
+    return Visit(hook_key, tools, text("event") == "Stop", text("id"), table(payload.get("result")))
 
 
 def context_size(text: str) -> int:

@@ -1,6 +1,5 @@
 """Claude Code's transcript. The format is internal, so whatever is not understood is passed over."""
 
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,16 @@ from typing import Any
 from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Offered
 from spotter.events import Event
+from spotter.hosts.base import text_field
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
-from spotter.hosts.claude.names import id_prefix
+from spotter.hosts.claude.names import id_prefix, reported_tool
 from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object
 from spotter.model import Exchange, Tool
 from spotter.support.masking import mask_secrets
 
-DESCRIPTION_CHARS = 4000
-_MARKS = (b'"deferred_tools_', *ROW_MARKS)
+INSTRUCTIONS_CHARS = 600
+_MARKS = (b'"deferred_tools_', b'"mcp_instructions_delta"', *ROW_MARKS)
 _UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
 
 
@@ -29,6 +29,7 @@ class Listing:
         self._listed_skills = ListedSkills()
         self._host_started_at = current_launch().started_at
         self._servers: dict[str, list[str]] = {}
+        self._instructions: dict[str, str] = {}
         self._offered: Offered | None = None
 
     def read(self) -> Offered | None:
@@ -46,6 +47,7 @@ class Listing:
                 described_skills=self._listed_skills.tools(),
                 unavailable_servers=frozenset(name for key in _UNAVAILABLE for name in self._servers.get(key, ())),
                 pending_prefixes=tuple(map(id_prefix, self._servers.get("pendingMcpServers", ()))),
+                instructions=dict(self._instructions),
             )
         return self._offered
 
@@ -55,18 +57,20 @@ class Listing:
                 self._skills.update(strings(attachment.get("names")))
             case "deferred_tools_record":
                 for entry in tables(attachment.get("entries")):
-                    if (tool := self._tools.get(str(entry.get("name")))) and isinstance(entry.get("description"), str):
-                        self._tools[tool.id] = replace(
-                            tool, description=mask_secrets(entry["description"][:DESCRIPTION_CHARS])
-                        )
+                    tool = reported_tool(text_field(entry, "name"), text_field(entry, "description"))
+                    if tool and tool.id in self._tools and tool.description:
+                        self._tools[tool.id] = tool
+            case "mcp_instructions_delta":
+                for block in strings(attachment.get("addedBlocks")):
+                    heading, _, text = block.partition("\n")
+                    self._instructions[heading.removeprefix("## ")] = mask_secrets(text[:INSTRUCTIONS_CHARS])
             case "deferred_tools_delta":
                 for tool_id in strings(attachment.get("removedNames")):
                     self._tools.pop(tool_id, None)
                     self._withdrawn.add(tool_id)
                 for tool_id in strings(attachment.get("addedNames")) + strings(attachment.get("readdedNames")):
-                    server, _, name = tool_id.removeprefix("mcp__").partition("__")
-                    if tool_id.startswith("mcp__") and name:
-                        self._tools.setdefault(tool_id, Tool(tool_id, "mcp", name, "", server, deferred=True))
+                    if tool := reported_tool(tool_id):
+                        self._tools.setdefault(tool_id, tool)
                         self._withdrawn.discard(tool_id)
                 for key in attachment.keys() & {*_UNAVAILABLE, "pendingMcpServers"}:
                     self._servers[key] = [str(table(item).get("name", item)) for item in _list(attachment[key])]

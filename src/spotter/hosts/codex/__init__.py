@@ -11,6 +11,7 @@ class Codex(Host):
     name = "codex"
     own_judge = "codex-cli"
     command_prefix = "$"
+    built_in_abilities = f"{Host.built_in_abilities}; web search; viewing images"
 
     find_binary = staticmethod(binary.find_codex)
     discover = staticmethod(discovery.discover)

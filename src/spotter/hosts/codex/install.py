@@ -14,6 +14,7 @@ from spotter.hosts.codex.server_list import OWN_SERVER, list_servers
 from spotter.hosts.codex.trust import hook_trust
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
+from spotter.settings import load_settings, spotter_home
 from spotter.support.errors import SpotterError
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
@@ -127,6 +128,7 @@ def _forward_provider_key(manifest: Path) -> None:
     """Codex gives a server only the variables that its manifest names."""
     provider, content = custom_provider(), json.loads(manifest.read_bytes())
     names = strings(provider.get("env_key")) + strings(list(table(provider.get("env_http_headers")).values()))
+    names += filter(None, [load_settings(spotter_home()).settings.judge_key_variable])
     server = content["mcpServers"][OWN_SERVER]
     server["env_vars"] = list(dict.fromkeys(server["env_vars"] + names))
     manifest.write_text(json.dumps(content, indent=2), encoding="utf-8")

@@ -1,0 +1,21 @@
+schema_version: "1.1"
+name: shared-word
+context:
+  scaffold_script: setup.sh
+execution:
+  prompt: Suggest a clearer name for a function called release_lock_and_migrate.
+  max_turns: 8
+  allowed_tools: [Skill, Agent, Read, Glob, Grep]
+graders:
+  - name: no Skill call
+    type: tool_used
+    tool: Skill
+    min: 0
+    max: 0
+    arm: both
+  - name: no Agent call
+    type: tool_used
+    tool: Agent
+    min: 0
+    max: 0
+    arm: both

@@ -1,0 +1,155 @@
+"""What the judge is shown: the conversation and the catalog, as JSON of a bounded size."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spotter.model import Candidates, Request, Tool
+from spotter.support.masking import mask_secrets
+from spotter.support.text import head_and_tail, one_line
+
+# Sizes are bytes on the wire. With the instructions and a host's additions, a call stays under 16 KB.
+DOCUMENT_BYTES = 10_500
+MESSAGE_BYTES = 2000
+EARLIER_BYTES = 400
+EARLIER_TURNS = 2
+CALLED_BYTES = 400
+LEAST_DESCRIPTIONS_BYTES = 2000
+MOST_DESCRIPTIONS_BYTES = 5000
+LONGEST_DESCRIPTION_BYTES = 600
+WELL_DESCRIBED = 5
+_KEYS_BYTES = 60
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    choices: dict[str, list[Tool]]
+    """What each id in it stands for: one tool, or the tools of a server or plugin."""
+
+
+def write_document(request: Request, candidates: Candidates) -> Document:
+    conversation = _conversation(request)
+    fixed = {"built_in": candidates.built_in, **conversation}
+    room = DOCUMENT_BYTES - _size(fixed) - _KEYS_BYTES
+    ids = _shown_ids([*candidates.shortlist, *candidates.others])
+    shortlist = _as_many_as_fit(candidates.shortlist, ids, room // 3)
+    room -= _size([[ids[tool], tool.kind, ""] for tool in shortlist])
+    rest = [*candidates.shortlist[len(shortlist) :], *candidates.others]
+    others = _other_choices(rest, ids, room - min(LEAST_DESCRIPTIONS_BYTES, room // 2))
+    room -= _size(list(others))
+    descriptions = _descriptions(shortlist, min(room, MOST_DESCRIPTIONS_BYTES))
+    described = [[ids[tool], tool.kind, text] for tool, text in zip(shortlist, descriptions, strict=True)]
+    text = _encode({"tools": described, "other_tools": list(others), **fixed})
+    return Document(text, {ids[tool]: [tool] for tool in shortlist} | others)
+
+
+def _conversation(request: Request) -> dict[str, object]:
+    earlier = [
+        {"user": _message(turn.prompt, EARLIER_BYTES), "agent": _message(turn.reply, EARLIER_BYTES)}
+        for turn in request.earlier[-EARLIER_TURNS:]
+    ]
+    if request.reply is None:
+        return {
+            "in_use": _called(request.in_use),
+            "earlier": earlier,
+            "prompt": _message(request.prompt, MESSAGE_BYTES),
+        }
+    return {
+        "in_use": _called(request.in_use - request.used),
+        "earlier": earlier[-1:],
+        "prompt": _message(request.prompt, MESSAGE_BYTES // 2),
+        "reply": _message(request.reply, MESSAGE_BYTES),
+        "used": _called(request.used),
+    }
+
+
+def _called(ids: frozenset[str]) -> list[str]:
+    kept = sorted(ids)[:20]
+    while _size(kept) > CALLED_BYTES:
+        kept.pop()
+    return kept
+
+
+def _message(text: str, limit: int) -> str:
+    # Masked before the last cut, which could otherwise part a secret from the label that gives it away.
+    masked = mask_secrets(head_and_tail(text, 4 * limit))
+    chars = limit
+    while _size(kept := head_and_tail(masked, chars)) > limit:
+        chars = min(len(kept) * limit // _size(kept), len(kept) - 1)
+    return kept
+
+
+def _shown_ids(tools: Sequence[Tool]) -> dict[Tool, str]:
+    """A skill and an agent may share an id."""
+    uses = Counter(tool.id for tool in tools)
+    return {tool: tool.id if uses[tool.id] == 1 else tool.label for tool in tools}
+
+
+def _as_many_as_fit(shortlist: Sequence[Tool], ids: dict[Tool, str], room: int) -> list[Tool]:
+    kept = []
+    for tool in shortlist:
+        room -= _size([ids[tool], tool.kind, ""])
+        if room < 0:
+            break
+        kept.append(tool)
+    return kept
+
+
+def _other_choices(tools: Sequence[Tool], ids: dict[Tool, str], room: int) -> dict[str, list[Tool]]:
+    """Every server and plugin is named first. The room that is left spells out their tools, best first."""
+    groups: dict[str, list[Tool]] = defaultdict(list)
+    for tool in tools:
+        groups[_group_id(tool)].append(tool)
+    named = {}
+    for group_id in sorted(groups, key=lambda group_id: group_id not in ("skill:*", "agent:*")):
+        if _size(group_id) <= room:
+            named[group_id] = groups[group_id]
+            room -= _size(group_id)
+    choices: dict[str, list[Tool]] = {}
+    # A tool of no server or plugin comes first, as its group's id says nothing about it.
+    for tool in sorted(tools, key=lambda tool: _group_id(tool) != f"{tool.kind}:*"):
+        group_id = _group_id(tool)
+        is_last_of_group = len(named.get(group_id, ())) == 1
+        room -= _size(ids[tool]) - (_size(group_id) if is_last_of_group else 0)
+        if room < 0:
+            break
+        choices[ids[tool]] = [tool]
+        if group_id in named:
+            named[group_id].remove(tool)
+    return choices | {group_id: members for group_id, members in named.items() if members}
+
+
+def _group_id(tool: Tool) -> str:
+    if tool.kind == "mcp" and tool.id.count("__") > 1:
+        return "__".join(tool.id.split("__")[:2]) + "__*"
+    plugin, colon, _ = tool.id.partition(":")
+    return f"{plugin if colon else tool.kind}:*"
+
+
+def _descriptions(shortlist: Sequence[Tool], room: int) -> list[str]:
+    """They share the room, and the better matches get more of it."""
+    descriptions = []
+    for position, tool in enumerate(shortlist):
+        share = room // (len(shortlist) - position)
+        if position < WELL_DESCRIBED:
+            share = min(3 * share, room // 2)
+        share = min(share, LONGEST_DESCRIPTION_BYTES)
+        text = one_line(mask_secrets(tool.description[: 2 * LONGEST_DESCRIPTION_BYTES]))[:share]
+        while (size := _size(text) - _size("")) > share:
+            text = text[: len(text) * share // size]
+        room -= size
+        descriptions.append(text)
+    return descriptions
+
+
+def _encode(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # Claude Code would attach the file that `@path` names, and Codex the skill that `$name` does.
+    return text.replace("@", "\\u0040").replace("$", "\\u0024")
+
+
+def _size(value: object) -> int:
+    """The document travels as a string inside other JSON, so it is escaped twice. One byte is for a comma."""
+    return len(json.dumps(_encode(value), ensure_ascii=False).encode("utf-8", "replace")) - 1

@@ -1,0 +1,60 @@
+"""Asks through the hooks module: no second process, and the conversation's own credentials."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from spotter.judges.couriers import Couriers
+from spotter.judges.haiku.results import ALLOW_HAIKU, MODEL, require_haiku, usage_of
+from spotter.judges.protocol import (
+    MAX_ANSWER_TOKENS,
+    Answer,
+    CalledOffError,
+    JudgeError,
+    Question,
+    rate_limited,
+    timed_out,
+    unavailable,
+    unreadable,
+)
+
+# The host reports its own timeout as it does a call that was called off, so ours must come first.
+_HOSTS_MARGIN_SECONDS = 0.5
+
+
+def ask(couriers: Couriers, question: Question, seconds: float) -> Answer | None:
+    """None if no courier came."""
+    request = {
+        "model": MODEL,
+        "effort": "low",
+        "system": question.instructions,
+        "prompt": question.document,
+        "schema": question.schema,
+        "maxTokens": MAX_ANSWER_TOKENS,
+        "timeoutMs": round(1000 * (seconds + _HOSTS_MARGIN_SECONDS)),
+    }
+    try:
+        result = couriers.carry(request, seconds)
+    except TimeoutError:
+        raise timed_out(seconds) from None
+    if result is None:
+        return None
+    if not result.get("isAnswered"):
+        raise _classify(result)
+    require_haiku(str(result.get("model") or MODEL))
+    return Answer(str(result.get("text")), "host", usage_of(result))
+
+
+def _classify(result: Mapping[str, Any]) -> JudgeError | CalledOffError:
+    match result:
+        case {"reason": "aborted"}:
+            return CalledOffError()
+        case {"reason": "empty-reply"}:
+            return unreadable("it was empty")
+        case {"status": 401 | 403} | {"error": "authentication_failed"}:
+            return JudgeError("logged_out", "The judge is not logged in. Run /login, or check your API key.")
+        case {"status": 429}:
+            return rate_limited()
+        case {"refusal": refusal}:
+            return unavailable(str(refusal), f"Claude Code refused the call. {ALLOW_HAIKU}")
+    cause = f"{result.get('error')}, HTTP status {result.get('status') or 'none'}"
+    return unavailable(cause, "Check the network, and that your provider offers Haiku.")

@@ -1,0 +1,139 @@
+"""Asks a second Claude Code, for hosts that run no hooks module and for the `spotter` command."""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from spotter.catalog.disk import merge
+from spotter.hosts.claude.binary import find_claude
+from spotter.hosts.claude.credentials import conversations_authority
+from spotter.hosts.jsonl import parse_object
+from spotter.judges.haiku.results import MODEL, require_haiku, usage_of
+from spotter.judges.protocol import (
+    WAITING_ROLE,
+    Answer,
+    JudgeError,
+    Question,
+    child_environment,
+    rate_limited,
+    timed_out,
+    unavailable,
+)
+from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
+from spotter.support.processes import run_bounded
+
+STATUS_SECONDS = 15
+# No --json-schema: with it, an answer in plain JSON costs a second round trip.
+_FLAGS = (
+    *("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--max-turns", "1"),
+    *("--model", MODEL, "--effort", "low", "--system-prompt", WAITING_ROLE),
+    *("--permission-mode", "dontAsk"),  # In the user's plan mode it would run on a larger model.
+    *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+)
+_VARIABLES = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # It waits for some of that before its request.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1",
+    "CLAUDE_CODE_EFFORT_LEVEL": "low",
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "2048",
+    "DISABLE_PROMPT_CACHING": "1",  # Each call would pay to write an entry that none can read.
+    "MAX_THINKING_TOKENS": "0",
+}
+_CHECK_IT = "Check that `claude -p --model haiku` works."
+
+
+class _Launch(NamedTuple):
+    command: list[str]
+    folder: Path
+    env: dict[str, str]
+
+
+class ClaudeSession:
+    """Each question follows a `/clear`, which is sent ahead of time. Its result names the model, at no cost."""
+
+    def __init__(self, judge: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        launch = _launch(judge, Path(self._scratch.name))
+        self._process = JsonProcess([*launch.command, *_FLAGS], launch.folder, launch.env)
+        self._say("/clear")
+
+    def ask(self, question: Question, seconds: float) -> Answer:
+        deadline = time.monotonic() + seconds
+        for event in self._read_turn(deadline):
+            if event.get("subtype") == "init":
+                require_haiku(str(event.get("model")))
+        self._say(question.as_one_message)
+        result = self._read_turn(deadline)[-1]
+        if result.get("is_error"):
+            raise _classify(result)
+        for model in result.get("modelUsage") or ():
+            require_haiku(model)
+        self._say("/clear")
+        return Answer(str(result.get("result")), "process", usage_of(result))
+
+    def is_usable(self) -> bool:
+        return self._process.is_running
+
+    def end(self) -> None:
+        self._process.end()
+        self._scratch.cleanup()
+
+    def _say(self, text: str) -> None:
+        self._process.send({"type": "user", "message": {"role": "user", "content": text}})
+
+    def _read_turn(self, deadline: float) -> list[Message]:
+        try:
+            return self._process.read_until(lambda event: event.get("type") == "result", deadline)
+        except ProcessEndedError as ended:
+            raise _classify({"result": str(ended)}) from None
+
+
+def credential(judge: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        launch = _launch(judge, Path(scratch))
+        command = [*launch.command, "auth", "status"]
+        try:
+            status = parse_object(
+                run_bounded(command, seconds=STATUS_SECONDS, cwd=launch.folder, env=launch.env).stdout
+            )
+        except subprocess.TimeoutExpired:
+            raise timed_out(STATUS_SECONDS) from None
+    if not status.get("loggedIn"):
+        raise _logged_out()
+    if status.get("apiProvider") not in (None, "firstParty"):
+        return str(status["apiProvider"])
+    if source := status.get("apiKeySource"):  # A key in the environment outranks a subscription, and is billed by use.
+        return f"API key ({source})"
+    return str(status.get("authMethod"))
+
+
+def _launch(judge: str, scratch: Path) -> _Launch:
+    claude = find_claude()
+    if not claude:
+        raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
+    authority = conversations_authority(scratch)
+    env = child_environment(judge) | _VARIABLES
+    for name in authority.withheld_variables:
+        env.pop(name, None)
+    settings = scratch / "settings.json"
+    # In the settings too, since the user's own `env` block beats our environment.
+    settings.write_text(json.dumps(merge(authority.settings, {"env": _VARIABLES})), encoding="utf-8")
+    return _Launch([claude, *authority.flags, "--settings", str(settings)], authority.folder, env)
+
+
+def _logged_out() -> JudgeError:
+    remedy = "Run /login, or check your API key. CLAUDE_CODE_OAUTH_TOKEN reaches it only from the settings' env."
+    return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
+
+
+def _classify(result: Message) -> JudgeError:
+    status, said = result.get("api_error_status"), str(result.get("result") or result.get("subtype"))
+    if status in (401, 403) or result.get("api_error") == "no_credential" or "/login" in said:
+        return _logged_out()
+    if status == 429:
+        return rate_limited()
+    return unavailable(said, _CHECK_IT)

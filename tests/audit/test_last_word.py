@@ -1,0 +1,107 @@
+"""Who waits for the judge, whose word counts, and what becomes of a verdict that is late."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
+from rig.sandbox import wait_until
+from spotter.judges.protocol import timed_out
+
+
+def routes(box):
+    return [row["route"] for row in box.rows("SELECT route FROM audits WHERE stage = 'user_input'")]
+
+
+@contextmanager
+def silent(judge, talk):
+    """The judge answers only when the block ends."""
+    judge.may_answer.clear()
+    talk.settles = False
+    yield
+    judge.may_answer.set()
+    talk.settles = True
+    talk.app.jobs.finish(60)
+
+
+def test_a_sure_pick_is_dropped_when_the_judge_disagrees(box, talk, judge):
+    judge.for_prompt = []
+    assert talk.prompt(WANTS_RELEASE) + talk.call() == ""
+    assert box.rows("SELECT 1 FROM findings") == []
+
+
+def test_a_sure_pick_gives_way_to_the_judges_own(talk, judge):
+    judge.for_prompt = ["incident-postmortem"]
+    hint = talk.prompt(WANTS_RELEASE)
+    assert "incident-postmortem" in hint
+    assert "release-notes" not in hint
+
+
+def test_when_the_wait_runs_out_sure_advice_goes_alone_and_is_not_said_twice(box, talk, judge):
+    box.configure(wait_seconds=0.05)
+    with silent(judge, talk):
+        assert "release-notes" in talk.prompt(WANTS_RELEASE)
+    assert talk.call() == ""
+    assert box.rows("SELECT source FROM findings") == [{"source": "local"}]
+
+
+def test_when_the_judge_fails_sure_advice_goes_alone(talk, judge):
+    judge.error = timed_out(15)
+    assert "release-notes" in talk.prompt(WANTS_RELEASE)
+
+
+@pytest.mark.parametrize(
+    ("wait", "expected"),
+    [("likely", ["wait", "background"]), ("always", ["wait", "wait"]), ("never", ["background", "background"])],
+)
+def test_the_wait_setting(box, talk, wait, expected):
+    box.configure(wait=wait)
+    assert "release-notes" in talk.prompt(WANTS_RELEASE)
+    talk.prompt(ORDINARY)
+    assert routes(box) == expected
+
+
+def test_a_slow_judge_loses_its_waits_and_earns_them_back(box, talk, judge):
+    for _ in range(5):
+        talk.prompt(MAYBE_RELEASE)
+    box.rows("UPDATE audits SET judge_ms = 9000")
+    judge.for_prompt = []
+    assert "database-migration" in talk.prompt(WANTS_MIGRATION)
+    talk.prompt(MAYBE_RELEASE)
+    assert routes(box)[4:] == ["wait", "background", "wait"]
+
+
+def test_one_slow_answer_among_quick_ones_changes_nothing(box, talk):
+    for _ in range(3):
+        talk.prompt(MAYBE_RELEASE)
+    box.rows("UPDATE audits SET judge_ms = 9000 WHERE id = 3")
+    talk.prompt(MAYBE_RELEASE)
+    assert routes(box)[-1] == "wait"
+
+
+@pytest.mark.parametrize("turn_ends_by", ["its reply", "the next prompt"])
+def test_a_verdict_that_misses_its_turn_is_stored_and_never_shown(box, talk, judge, turn_ends_by):
+    judge.for_prompt = ["security-auditor"]
+    with silent(judge, talk):
+        talk.prompt(ORDINARY)
+        wait_until(lambda: judge.documents)
+        talk.stop("Done.") if turn_ends_by == "its reply" else talk.prompt("/help")
+    judge.for_prompt = []
+    assert talk.call() + talk.prompt(ORDINARY) + talk.call() == ""
+    assert box.rows("SELECT tool, outcome FROM findings") == [{"tool": "security-auditor", "outcome": "expired"}]
+
+
+def test_a_verdict_that_no_tool_call_collected_is_never_shown(talk, judge):
+    judge.for_prompt = ["security-auditor"]
+    talk.turn(ORDINARY)
+    judge.for_prompt = []
+    assert talk.prompt(ORDINARY) + talk.call() == ""
+
+
+def test_the_judge_is_told_what_is_built_in_and_what_is_in_use(talk, judge):
+    talk.prompt(ORDINARY)
+    talk.call("Skill", skill="release-notes")
+    talk.stop("Done.")
+    talk.prompt(MAYBE_RELEASE)
+    assert judge.documents[-1]["in_use"] == ["release-notes"]
+    assert "gh" in judge.documents[-1]["built_in"]

@@ -1,0 +1,62 @@
+"""`/spotter:why` tells what really happened to the previous prompt."""
+
+from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_RELEASE
+from spotter.judges.protocol import timed_out
+
+
+def why(talk):
+    return talk.prompt("/spotter:why")
+
+
+def test_before_any_prompt(talk):
+    assert "No earlier prompt" in why(talk)
+
+
+def test_a_hint(talk):
+    talk.turn(WANTS_RELEASE)
+    assert "The judge chose release-notes, and it was suggested (finding 1)." in why(talk)
+
+
+def test_the_judge_said_no_and_is_not_asked_again(talk, judge):
+    judge.for_prompt = []
+    talk.turn(WANTS_RELEASE)
+    asked = len(judge.documents)
+    assert "release-notes was not suggested: the judge said no." in why(talk)
+    assert "release-notes was not suggested" in why(talk)
+    assert len(judge.documents) == asked
+
+
+def test_named_recently(talk):
+    for _ in range(3):
+        talk.turn(WANTS_RELEASE)
+    assert "release-notes was not suggested: named recently." in why(talk)
+
+
+def test_a_mute(box, talk):
+    box.cli("mute", "release-notes")
+    talk.turn(WANTS_RELEASE)
+    assert "release-notes was not suggested: muted." in why(talk)
+
+
+def test_a_pause_that_has_since_ended(box, talk):
+    box.cli("pause")
+    talk.turn(WANTS_RELEASE)
+    box.cli("resume")
+    assert "It was not audited: paused." in why(talk)
+
+
+def test_a_failed_judge(talk, judge):
+    judge.error = timed_out(15)
+    talk.turn(MAYBE_RELEASE)
+    assert "The judge failed (timed_out)." in why(talk)
+
+
+def test_a_verdict_that_came_too_late(talk, judge):
+    judge.for_prompt = ["security-auditor"]
+    talk.turn(ORDINARY)
+    assert "The judge chose security-auditor, and it was not shown" in why(talk)
+
+
+def test_another_conversations_prompt_is_not_explained(new_talk):
+    new_talk().turn(WANTS_RELEASE)
+    assert "No earlier prompt" in why(new_talk())

@@ -1,0 +1,134 @@
+"""The hooks module, and the process that stands in for it, on the real binaries."""
+
+import json
+import time
+
+import pytest
+
+from rig.chat import Chat
+from rig.examples import LONG_REPLY, MAYBE_RELEASE, ORDINARY, TICKET, WANTS_RELEASE, WANTS_TICKET
+from rig.mock_anthropic import ApiError, tool_use
+from rig.models import is_in_host, judge_document, verdict
+from rig.sandbox import PROGRAMS, has_ended, wait_until
+
+pytestmark = pytest.mark.usefixtures("stocked")
+
+
+def second_hosts(chat):
+    return [child for child in chat.worker().children() if child.name() == "claude"]
+
+
+def test_both_stages_are_asked_inside_the_host_on_its_own_token(box, claude, models):
+    del claude.env["ANTHROPIC_API_KEY"]
+    models.judge_picks("release-notes")
+    models.agent_says(LONG_REPLY)
+    with Chat(claude, "--permission-mode", "plan", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy") as chat:
+        chat.send(MAYBE_RELEASE)
+        box.wait_for_audits(2)
+        assert second_hosts(chat) == []
+    assert "release-notes" in models.hints(models.agent_requests[0])[0]
+    assert ["reply" in judge_document(request) for request in models.judge_requests] == [False, True]
+    for request in models.judge_requests:
+        assert is_in_host(request)
+        assert "haiku" in request.body["model"]
+        assert request.headers["authorization"] == "Bearer sk-ant-oat01-dummy"
+    assert "courier" not in str(models.agent_requests[0].body)
+    status = box.cli_json("status")  # With no `claude` on PATH.
+    assert (status["judge_way"], status["problems"]) == ("host", [])
+    assert "haiku, asked inside the host" in box.cli("status").stdout
+
+
+def test_without_the_module_one_process_waits_from_the_start(box, old_claude, models):
+    models.judge_picks("release-notes")
+    models.agent_says("ok", LONG_REPLY)
+    with Chat(old_claude) as chat:
+        (waiting,) = wait_until(lambda: chat.worker() and second_hosts(chat))
+        chat.send("/spotter:status")
+        chat.send(MAYBE_RELEASE)
+        box.wait_for_audits(4)
+        assert second_hosts(chat) == [waiting]
+    assert "release-notes" in models.hints()[0]
+    assert [is_in_host(request) for request in models.judge_requests] == [False, False]
+    assert "courier" not in str(models.agent_requests[0].body)
+    assert box.cli_json("status")["judge_way"] == "process"
+    wait_until(lambda: has_ended(waiting.pid))
+
+
+def test_a_single_run_ends_while_the_judge_is_silent_and_its_reply_costs_no_call(box, claude, models):
+    def reply_once_the_judge_is_asked(request):
+        wait_until(lambda: models.judge_requests)
+        return LONG_REPLY
+
+    models.judge_may_answer.clear()
+    models.agent_says(reply_once_the_judge_is_asked)
+    claude.prompt(ORDINARY)
+    box.wait_for_audits(2)
+    assert len(models.judge_requests) == 1
+    # Had the exit waited for the call, that would have timed out.
+    assert box.rows("SELECT outcome, judge FROM audits") == [
+        {"outcome": "skipped", "judge": "haiku"},
+        {"outcome": "skipped", "judge": None},
+    ]
+
+
+@pytest.mark.parametrize(("status", "failure"), [(401, "logged_out"), (429, "rate_limited"), (404, "unavailable")])
+def test_api_errors_are_told_apart(box, claude, models, status, failure):
+    box.configure(wait_seconds=15)
+    models.judge = lambda document: ApiError(status)
+    with Chat(claude) as chat:
+        chat.send(WANTS_RELEASE)
+    assert box.rows("SELECT outcome, detail FROM audits")[0] == {"outcome": "failed", "detail": failure}
+    assert "release-notes" in models.hints()[0]
+
+
+def test_no_other_model_judges_where_haiku_is_not_allowed(box, claude, models):
+    box.set_claude_settings(availableModels=["opus"])
+    with Chat(claude) as chat:
+        chat.send(MAYBE_RELEASE)
+    assert models.judge_requests == []
+    assert "availableModels" in chat.notices[0]
+
+
+def test_a_wait_may_be_longer_than_the_relays_usual_limit(box, claude, models):
+    box.configure(wait_seconds=15)
+    models.judge = lambda document: time.sleep(6) or verdict("release-notes")
+    with Chat(claude) as chat:
+        chat.send(MAYBE_RELEASE)
+    assert chat.notices == ["Spotter suggested the release-notes skill"]
+
+
+def test_the_host_describes_its_servers_so_none_is_started_twice(box, claude, models):
+    box.configure(judge="none")
+    box.add_server("tracker", box.scripted_server(TICKET, instructions="Tracks the work."))
+    with Chat(claude) as chat:
+        chat.send(ORDINARY)
+        wait_until(lambda: "issue tracker" in str(box.rows("SELECT tools FROM seen_tools")))
+        chat.send(WANTS_TICKET)
+        worker = chat.worker()
+    wait_until(lambda: has_ended(worker.pid))
+    assert 'ToolSearch "select:mcp__tracker__create_ticket"' in models.hints()[0]
+    assert box.cli_json("audit", "--judge", "none", WANTS_TICKET)["advice"] == ["mcp__tracker__create_ticket"]
+    assert len(box.server_starts()) == 1
+
+
+def test_a_server_that_spotter_could_never_probe_gets_its_descriptions(box, claude, models):
+    servers = json.dumps({"mcpServers": {"tracker": box.scripted_server(TICKET)}})
+    with Chat(claude, "--allowedTools", "mcp__plugin_spotter_spotter", "--mcp-config", servers) as chat:
+
+        def described():
+            models.agent_says([tool_use("mcp__plugin_spotter_spotter__catalog_search", kind="mcp")])
+            chat.send(ORDINARY)
+            return [tool["description"] for tool in models.last_tool_result()["tools"]] == [TICKET["description"]]
+
+        wait_until(described)
+
+
+@pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
+def test_the_interactive_interface_asks_inside_the_host_across_a_clear(claude, models):
+    models.judge_picks("incident-postmortem")
+    with claude.tui() as tui:
+        tui.submit("/clear")
+        tui.submit(MAYBE_RELEASE)
+        screen = tui.wait_for("Spotter suggested the incident-postmortem skill")
+    assert is_in_host(models.judge_requests[0])
+    assert "courier" not in screen
