@@ -83,6 +83,7 @@ def judge_in_time(tools: tuple[Tool, ...]) -> None:
 
 def _converse(box: Any, window: Window, judge_seconds: float) -> None:
     """Every other prompt surely needs a tool. The judge picks another skill in each turn."""
+    window.api.judge_picks()
     window.send("hello there")
     delays, arrivals, largest = [], Counter[str](), 0
     for turn in range(TURNS):
@@ -103,6 +104,7 @@ def _converse(box: Any, window: Window, judge_seconds: float) -> None:
     helpers = _children_of_worker(window.pid)
     memory = megabytes(*helpers)
     time.sleep(judge_seconds)
+    window.api.judge_picks()
     window.send("thanks, that is all")
     shown = "".join(window.api.hints()).count('"skill-')
     print(f"  {len(delays)} prompts waited; to the agent's first request: {spread(delays)}")
