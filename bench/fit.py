@@ -24,7 +24,7 @@ from spotter.rank.download import ensure_model
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.rank.lexical import terms
-from spotter.rank.passages import own_words
+from spotter.rank.reading import own_words
 from spotter.rank.signals import Signals
 from spotter.rank.weights import DATA, Stages, Weights
 from spotter.settings import Settings

@@ -10,7 +10,8 @@ from spotter.admin.evaluation.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
 from spotter.rank.needs import NEEDS, Reader, classify, cues_in
-from spotter.rank.passages import own_words, profile
+from spotter.rank.passages import profile
+from spotter.rank.reading import own_words
 
 CUE_SCALE = 0.5
 

@@ -7,6 +7,7 @@ from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand
+from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Exchange, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
@@ -43,12 +44,19 @@ class Hook:
         return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
 
     @cached_property
+    def typed(self) -> Typed:
+        """The event's prompt, without what an editor or a wrapper put around it."""
+        if isinstance(self.event, PromptSubmitted | CommandExpanded):
+            return separate(self.event.prompt)
+        return separate("")
+
+    @cached_property
     def own_command(self) -> OwnCommand | None:
         """The one of Spotter's commands that this hook is to carry out. One that was announced twice counts once."""
         event = self.event
         if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
             return None
-        command = prompts.own_command(event.prompt)
+        command = prompts.own_command(self.typed.request)
         if command and self.conversation.is_new_command(event.turn_key, command):
             return command
         return None

@@ -49,6 +49,8 @@ class Request:
     earlier: tuple[Exchange, ...] = ()
     in_use: frozenset[str] = frozenset()
     """Ids of the tools called in the last few turns. `used` has those of this turn."""
+    pasted: str = ""
+    """What the host marked as pasted. It is evidence, and no part of `prompt`."""
 
     @property
     def stage(self) -> Stage:
@@ -61,6 +63,8 @@ class Advice:
     score: float
     source: Literal["local", "judge"]
     reason: str
+    is_asked_for: bool = False
+    """The user named it."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from spotter.model import Exchange, Request, Tool
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.rank.language import is_foreign
-from spotter.rank.passages import own_words, profile
+from spotter.rank.passages import profile
+from spotter.rank.reading import own_words
 
 HELD_OUT = REPO / "bench" / "heldout"
 

@@ -11,8 +11,9 @@ from spotter.app import App
 from spotter.catalog import refresh
 from spotter.features.audit.explanation import Explanation, explain
 from spotter.features.audit.on_request import audit_once
+from spotter.features.audit.plan import request_from_text
 from spotter.features.controls import actions as controls
-from spotter.model import Kind, Request
+from spotter.model import Kind
 from spotter.store import findings
 from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 
@@ -76,7 +77,7 @@ class Tools:
     ) -> AuditResult:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
-        request, index = Request(prompt, reply), project.index.get(project.catalog.snapshot().tools)
+        request, index = request_from_text(prompt, reply), project.index.get(project.catalog.snapshot().tools)
         result = audit_once(request, index, project.judge() if judge else None, project)
         return AuditResult(
             **explain(request, result, index).model_dump(),

@@ -25,13 +25,13 @@ def audit(
 
     from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
-    from spotter.model import Request
+    from spotter.features.audit.plan import request_from_text
 
     session = AuditSession(projects.open_project(folder, host_agent), catalog, judge, explain)
     if prompt is None:
         session.run_batch()
     else:
-        session.run_one(Request(prompt, reply), as_json)
+        session.run_one(request_from_text(prompt, reply), as_json)
     raise typer.Exit(1 if session.has_failed else 0)
 
 

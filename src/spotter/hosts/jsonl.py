@@ -8,6 +8,7 @@ from typing import Any
 
 from spotter.catalog.disk import tables
 from spotter.hosts.prompts import is_machine_text
+from spotter.hosts.wrappers import separate
 from spotter.model import Exchange
 from spotter.support.text import head_and_tail
 
@@ -78,7 +79,7 @@ def last_exchanges(newest_first: Iterable[tuple[str, str]]) -> list[Exchange]:
         if role == "assistant":
             reply = reply or head_and_tail(text, MESSAGE_CHARS)
         elif role == "user" and text and not is_machine_text(text):
-            found.insert(0, Exchange(head_and_tail(text, MESSAGE_CHARS), reply))
+            found.insert(0, Exchange(head_and_tail(separate(text).in_full, MESSAGE_CHARS), reply))
             reply = ""
             if len(found) == EXCHANGES:
                 break

@@ -3,7 +3,12 @@
 import re
 from typing import NamedTuple
 
-_MACHINE = re.compile(r"\s*<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]")
+from spotter.hosts.wrappers import separate
+
+_MACHINE = re.compile(
+    r"\s*(?:<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]"
+    r"|(?:Another Claude|A peer) session sent a message)"
+)
 _OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)")  # Its argument ends with the line.
 _ASSENT = frozenset(
     """ok okay k kk y yes yeah yep yup sure fine good great nice cool perfect thanks thank you thx please pls go on
@@ -20,7 +25,10 @@ _WITHDRAWAL = re.compile(
 
 
 def is_machine_text(prompt: str) -> bool:
-    return bool(_MACHINE.match(prompt))
+    """Nobody typed any of it."""
+    if _MACHINE.match(prompt):
+        return True
+    return prompt.lstrip().startswith("<") and not separate(prompt).in_full
 
 
 class OwnCommand(NamedTuple):

@@ -51,11 +51,7 @@ def _conversation(request: Request) -> dict[str, object]:
         for turn in request.earlier[-EARLIER_TURNS:]
     ]
     if request.reply is None:
-        return {
-            "in_use": _called(request.in_use),
-            "earlier": earlier,
-            "prompt": _message(request.prompt, MESSAGE_BYTES),
-        }
+        return {"in_use": _called(request.in_use), "earlier": earlier, **_prompt_and_paste(request)}
     return {
         "in_use": _called(request.in_use - request.used),
         "earlier": earlier[-1:],
@@ -63,6 +59,13 @@ def _conversation(request: Request) -> dict[str, object]:
         "reply": _message(request.reply, MESSAGE_BYTES),
         "used": _called(request.used),
     }
+
+
+def _prompt_and_paste(request: Request) -> dict[str, str]:
+    if not request.pasted:
+        return {"prompt": _message(request.prompt, MESSAGE_BYTES)}
+    prompt = _message(request.prompt, MESSAGE_BYTES // 2)
+    return {"prompt": prompt, "pasted": _message(request.pasted, MESSAGE_BYTES - _size(prompt))}
 
 
 def _called(ids: frozenset[str]) -> list[str]:

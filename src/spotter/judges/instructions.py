@@ -13,7 +13,8 @@ lately: it knows them, so choose neither them nor another for the same job.
 """
 
 _PROMPT = """\
-Decide whether the request in "prompt" calls for an installed tool. Choose one only if all of these hold:
+Decide whether the request in "prompt" calls for an installed tool. What the user "pasted" is evidence, and is the \
+request only if "prompt" is empty or hands it on. Choose a tool only if all of these hold:
 1. It serves what the user wants done in this turn. Use "earlier" to resolve "go on" or "do that"; a request that was \
 finished, withdrawn or replaced needs nothing. A later step of this request counts ("fix it, then open a ticket"), \
 and comes after the tool for the first step. One put off to another time does not.

@@ -5,7 +5,6 @@ Every confidence in the ranker is shifted so that 0.5 is the point at which Spot
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,25 +18,19 @@ UNSURE = 0.49
 RIVALS = 20
 
 
-class _Bars(NamedTuple):
-    needed_to_wait: float
-    needed_to_advise: float
-    right_to_advise: float
-
-
-# Read off the cross-validation in bench/fit.py.
-_SEMANTIC_BARS = _Bars(0.3, 0.65, 0.71)
-_LEXICAL_BARS = _Bars(0.56, 0.7, 0.76)
-
-
 @dataclass(frozen=True)
 class Estimate:
     """How well each tool fits, and how likely it is that any is needed."""
 
     order: NDArray[np.intp]
+    fits: Floats
+    """Per tool: what that order goes by."""
     scores: Floats
     """Per tool. Only the first in `order` can reach `ACT`."""
     likely: float
+    needed: float
+    right: float
+    """The two probabilities as they were before any bar was applied."""
 
 
 def shifted(probability: float, threshold: float) -> float:
@@ -72,16 +65,17 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
 
 
 def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Estimate:
-    bars, stages = (_LEXICAL_BARS, weights.lexical) if evidence.vector is None else (_SEMANTIC_BARS, weights.semantic)
+    stages = weights.lexical if evidence.vector is None else weights.semantic
+    bars = stages.bars
     scores = tool_scores(evidence, stages.order)
     order = np.argsort(-scores, kind="stable")
     features = leader_features(evidence, scores, order, groups)
     leaning = 0.0 if evidence.vector is None else float(weights.arrays["needed"] @ evidence.vector)
     needed, right = _probability(stages.needed, features, leaning), _probability(stages.right, features)
-    sure = min(shifted(needed, bars.needed_to_advise), shifted(right, bars.right_to_advise))
+    sure = min(shifted(needed, bars["needed_to_advise"]), shifted(right, bars["right_to_advise"]))
     relative = np.minimum(sure * np.exp(scores - scores[order[0]]), UNSURE)
     relative[order[0]] = sure
-    return Estimate(order, relative, shifted(needed, bars.needed_to_wait))
+    return Estimate(order, scores, relative, shifted(needed, bars["needed_to_wait"]), needed, right)
 
 
 def _probability(weights: Linear, features: Linear, offset: float = 0) -> float:

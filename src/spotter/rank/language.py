@@ -18,7 +18,6 @@ _RULES_IT_OUT = re.compile(
     r"\b(?:don'?t|do not|never|without|stop|no need (?:to|for)|instead of|skip)"
     r"(?: (?:use|using|call|calling|run|running|the|any|my|our)){0,3} $"
 )
-_IS_THEIR_OWN = re.compile(r"\b(?:(?:my|our) own|local)(?: \w+){0,2} $")
 
 
 def is_foreign(text: str) -> bool:
@@ -32,7 +31,7 @@ def is_foreign(text: str) -> bool:
 
 
 def only_talks_about(text: str, tool: Tool) -> bool:
-    """As in "the deploy skill keeps failing", "don't use the browser" or "our own deploy script"."""
+    """As in "the deploy skill keeps failing" or "don't use the browser"."""
     text = re.sub(r"[`\"_:-]+", " ", text.lower().replace("’", "'"))
     text = " ".join(text.split())
     server = (tool.server or "").rpartition(":")[2]
@@ -41,7 +40,7 @@ def only_talks_about(text: str, tool: Tool) -> bool:
         for mention in re.finditer(rf"\b{re.escape(name)}\b( {_KIND})?", text):
             before = text[max(mention.start() - 40, 0) : mention.start()]
             is_kind_named = mention[1] and (tool.kind == "mcp" or mention[1].strip() not in ("server", "command"))
-            if _RULES_IT_OUT.search(before) or _IS_THEIR_OWN.search(before):
+            if _RULES_IT_OUT.search(before):
                 return True
             if is_kind_named and not _ASKS_FOR_IT.search(before):
                 return True

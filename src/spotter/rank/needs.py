@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotter.rank.embedder import DIMENSIONS, Embedder, Floats
-from spotter.rank.gate import shifted
 from spotter.rank.passages import Profile, sentences
 from spotter.rank.weights import DATA, Weights
 
@@ -29,8 +28,6 @@ NEEDS = {
 LAST_RESORTS = ("docs", "web")
 Reader = Literal["request", "reply", "tool"]
 
-SURE = {"request": 0.7, "reply": 0.62}
-LIKELY = {"request": 0.25, "reply": 0.3}
 UNCUED_POWER = {"request": 2.5, "reply": 1.5}
 SERVES = 0.55
 MAY_SERVE = 0.3
@@ -76,11 +73,6 @@ def in_request(weights: Weights, embedder: Embedder, text: str, vector: Floats) 
 
 def in_reply(weights: Weights, embedder: Embedder, reply: str) -> Floats:
     return _in_sentences(weights, embedder, "reply", reply)
-
-
-def confidences(probability: float, reader: Reader) -> tuple[float, float]:
-    """How sure, and how likely."""
-    return shifted(probability, SURE[reader]), shifted(probability, LIKELY[reader])
 
 
 def _in_sentences(weights: Weights, embedder: Embedder, reader: Reader, text: str) -> Floats:

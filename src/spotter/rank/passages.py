@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 from spotter.model import Tool
 from spotter.rank.lexical import spaced
-from spotter.support.text import head_and_tail
 
 DESCRIPTION_CHARS = 2000
 MAX_CLAUSES = 12
 MAX_EXCLUSIONS = 4
-TEXT_CHARS = 8000
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*] )")
 _QUOTED = re.compile(r'"([^"\n]{8,160})"|“([^”\n]{8,160})”|(?<!\w)\'([^\'\n]{8,160})\'(?!\w)')
@@ -25,12 +23,6 @@ _PREAMBLE = re.compile(
     r"(?:when(?:ever)?|for|to|on|if):? "
     r"(?:(?:the |a )?(?:user|someone|you) (?:wants?|needs?|asks?)(?: to| for| about)? )?",
     re.IGNORECASE,
-)
-_FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_PASTED_LINE = re.compile(
-    r"""^(?:\s{2,}[^\s*\d-]|\t|\s*(?:at \S+[ (]|File "|Traceback|[$>+@]\S* """
-    r"""|\[?\d{2,4}[-:/]\d\d[-:/]|\[?[A-Z]{4,7}\]?[ :]))"""
-    r"|[;{}]\s*$"
 )
 
 
@@ -67,11 +59,3 @@ def profile(tool: Tool) -> Profile:
         tuple(clauses)[:MAX_CLAUSES],
         tuple(filter(None, exclusions))[:MAX_EXCLUSIONS],
     )
-
-
-def own_words(text: str) -> str:
-    """The text without pasted code and logs, which share words with tools by accident."""
-    text = head_and_tail(text, TEXT_CHARS)
-    lines = _FENCE.sub("\n", text).split("\n")
-    kept = "\n".join(line for line in lines if not _PASTED_LINE.search(line)).strip()
-    return kept if len(lines) > 1 and kept else text

@@ -24,12 +24,15 @@ class Stages:
     """Whether any tool is needed."""
     right: Linear
     """If one is, whether it is the first."""
+    bars: Mapping[str, float]
+    """The probabilities from which a prompt waits, and from which advice is given."""
 
 
 @dataclass(frozen=True)
 class Weights:
     semantic: Stages
     lexical: Stages
+    need_bars: Mapping[str, float]
     everyday_terms: Mapping[str, int]
     """In how many everyday prompts each term occurs."""
     arrays: Mapping[str, Floats]
@@ -42,4 +45,5 @@ def shipped_weights() -> Weights:
     named = json.loads((DATA / "weights.json").read_bytes())
     with np.load(DATA / "weights.npz") as packed:
         arrays = {name: packed[name].astype(np.float32) for name in packed.files}
-    return Weights(Stages(**named["semantic"]), Stages(**named["lexical"]), named["everyday_terms"], arrays)
+    semantic, lexical = Stages(**named["semantic"]), Stages(**named["lexical"])
+    return Weights(semantic, lexical, named["need_bars"], named["everyday_terms"], arrays)

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
+from spotter.features.audit.plan import request_from_text
+from spotter.hosts.wrappers import separate
 from spotter.model import Exchange, Request
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
@@ -29,7 +32,8 @@ class Case(BaseModel):
 
     def request(self) -> Request:
         reply = None if self.stage == "user_input" else self.reply
-        return Request(self.prompt, reply, frozenset(self.used), tuple(self.earlier))
+        earlier = tuple(Exchange(separate(turn.prompt).in_full, turn.reply) for turn in self.earlier)
+        return replace(request_from_text(self.prompt, reply), used=frozenset(self.used), earlier=earlier)
 
 
 class LabelledCase(Case):

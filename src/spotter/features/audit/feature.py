@@ -1,6 +1,6 @@
 """What each event of a conversation means for the audit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spotter.events import (
     AgentRequested,
@@ -14,18 +14,18 @@ from spotter.events import (
 )
 from spotter.features.audit import account, turn_keeping
 from spotter.features.audit.delivery import Delivery
+from spotter.features.audit.plan import PROMPT_CHARS, is_follow_up, request_of
 from spotter.features.audit.running import AuditRun
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
 from spotter.hosts import prompts
+from spotter.hosts.wrappers import separate
 from spotter.model import Request
 from spotter.project import Project
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
 from spotter.support.budget import Budget
 from spotter.support.text import head_and_tail
-
-PROMPT_CHARS = 16_000
 
 
 @dataclass
@@ -76,12 +76,13 @@ def _explain_if_asked(hook: Hook) -> Reply:
 
 
 def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
-    prompt = head_and_tail(event.prompt, PROMPT_CHARS)
+    request = request_of(hook.typed)
     turn, left_open = _begin_turn(hook, event)
     latest = hook.conversation.state(LatestPrompt)
-    latest.turn, latest.text = turn.id, prompt
-    earlier = hook.exchanges if prompts.is_bare_follow_up(prompt) else ()
-    run = AuditRun(hook, turn, Request(prompt, earlier=earlier))
+    latest.turn, latest.text = turn.id, head_and_tail(hook.typed.in_full, PROMPT_CHARS)
+    if is_follow_up(request):
+        request = replace(request, earlier=hook.exchanges)
+    run = AuditRun(hook, turn, request)
     run.start(left_open=left_open)
     hook.deferred.append(run.wait_to_end)
     found = run.wait_for_findings()
@@ -109,7 +110,7 @@ def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
 
 def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
     turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
-    run = AuditRun(hook, turn, Request(head_and_tail(task, PROMPT_CHARS)))
+    run = AuditRun(hook, turn, request_of(separate(task)))
     run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
     with hook.db.transaction():
         return Delivery(hook).show(turn, run.wait_for_findings())
@@ -155,7 +156,7 @@ def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
     """The new turn, and whether the one before it left something open."""
     delivery, left_open = Delivery(hook), False
     calls = event.calls
-    if command := hook.project.typed_command(event.prompt):
+    if command := hook.project.typed_command(hook.typed.request):
         calls = (*calls, Call("skill", command))
     labels = turn_keeping.labels_of(hook, calls)
     with hook.db.transaction():
@@ -163,7 +164,7 @@ def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
             left_open = bool(previous.left_open or findings.pending(hook.db, previous))
             delivery.close(previous, "unknown")
         turn = turn_keeping.start(hook)
-        if prompts.is_withdrawal(event.prompt):
+        if prompts.is_withdrawal(hook.typed.request):
             delivery.expire(delivery.held(turn))
         if labels:
             turn = delivery.note_use(turn, labels)

@@ -1,14 +1,17 @@
 """The part of an audit that needs no judge and no history. Hooks and the CLI both run it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spotter.features.audit.wording import is_nameable
 from spotter.hosts import prompts
+from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Advice, Request, Route, Tool
 from spotter.rank.index import Index, Match
 from spotter.rank.needs import NEEDS
+from spotter.support.text import head_and_tail
 
+PROMPT_CHARS = 16_000
 REPLY_SHORTLIST = 20
 
 
@@ -28,6 +31,21 @@ class Plan:
         return [match.tool for match in self.shortlist]
 
 
+def request_of(typed: Typed) -> Request:
+    return Request(head_and_tail(typed.request, PROMPT_CHARS), pasted=head_and_tail(typed.pasted, PROMPT_CHARS))
+
+
+def request_from_text(prompt: str, reply: str | None = None) -> Request:
+    """For a prompt that no hook has read. Machine text stays whole, so that it is known for what it is."""
+    if prompts.is_machine_text(prompt):
+        return Request(prompt, reply)
+    return replace(request_of(separate(prompt)), reply=reply)
+
+
+def is_follow_up(request: Request) -> bool:
+    return request.reply is None and not request.pasted and prompts.is_bare_follow_up(request.prompt)
+
+
 def plan_audit(
     request: Request,
     index: Index,
@@ -39,28 +57,27 @@ def plan_audit(
 ) -> Plan:
     if not index.tools:
         return Plan("skip", "the catalog is empty")
-    if request.reply is None and (why := _nothing_to_audit(request.prompt, left_open, is_command)):
+    if request.reply is None and (why := _nothing_to_audit(request, left_open, is_command)):
         return Plan("skip", why)
 
     def eligible(tool: Tool) -> bool:
         return tool.id not in request.used and is_nameable(tool) and allowed(tool)
 
-    is_follow_up = request.reply is None and prompts.is_bare_follow_up(request.prompt)
     subject = request
-    if is_follow_up:
+    if is_follow_up(request):
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
     ranking = index.rank(subject, eligible)
     if not ranking.shortlist:
         return Plan("skip", "no tool is left to advise", barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.
-    advice = [_advice(index, request, ranking.sure)] if ranking.sure and not is_follow_up else []
+    advice = [_advice(index, request, ranking.sure)] if ranking.sure and not is_follow_up(request) else []
     shortlist = ranking.shortlist
     route: Route = "background"
     if request.reply is not None:
         why, shortlist = "the end of a turn", _for_a_reply(shortlist)
         if len(request.reply.strip()) <= short_reply_chars and not ranking.likely:
             route, why = "skip", "a trivial reply"
-    elif is_follow_up:
+    elif is_follow_up(request):
         why = "a follow-up"
     elif advice:
         route, why = "wait", "a tool surely fits"
@@ -75,13 +92,17 @@ def plan_audit(
 
 
 def _advice(index: Index, request: Request, match: Match) -> Advice:
-    if match.need:
+    if match.basis == "name":
+        reason = "the request asks for it by name"
+    elif match.basis == "routine":
+        reason = f"the request asks for {match.subject}"
+    elif match.need:
         reason = f"the {'request' if request.reply is None else 'reply'} calls for {NEEDS[match.need]}"
     elif words := index.shared_words(request, match):
         reason = f"its description matches the request ({', '.join(words[:6])})"
     else:
         reason = "its description means much the same as the request"
-    return Advice(match.tool, match.score, "local", reason)
+    return Advice(match.tool, match.score, "local", reason, is_asked_for=match.basis == "name")
 
 
 def _for_a_reply(shortlist: list[Match]) -> list[Match]:
@@ -90,11 +111,11 @@ def _for_a_reply(shortlist: list[Match]) -> list[Match]:
     return [match for match in shortlist if match in kept]
 
 
-def _nothing_to_audit(prompt: str, left_open: bool, is_command: bool) -> str:
-    if prompts.is_machine_text(prompt):
+def _nothing_to_audit(request: Request, left_open: bool, is_command: bool) -> str:
+    if prompts.is_machine_text(request.prompt):
         return "machine text"
-    if is_command or prompts.own_command(prompt):
+    if is_command or prompts.own_command(request.prompt):
         return "a typed command"
-    if prompts.is_bare_follow_up(prompt) and not left_open:
+    if is_follow_up(request) and not left_open:
         return "a bare follow-up with nothing left open"
     return ""

@@ -1,11 +1,12 @@
 """What was said in the archive's turns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.hosts import prompts
 from spotter.hosts.entries import Role
+from spotter.hosts.wrappers import separate
 from spotter.store.database import Database
 
 
@@ -31,6 +32,12 @@ def turn(archive: Database, number: int) -> Turn:
     return Turn(number, tuple((role, text) for role, text in rows), calls, is_interrupted)
 
 
+def _as_typed(found: Turn) -> Turn:
+    """The archive keeps an editor's context, and a briefing has no room for it."""
+    messages = ((role, separate(text).in_full if role == "user" else text) for role, text in found.messages)
+    return replace(found, messages=tuple((role, text) for role, text in messages if text))
+
+
 def standing(archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False) -> Iterator[Turn]:
     """Newest first, without turns that the user took back or that only worked Spotter's controls."""
     sql = """SELECT id FROM turns WHERE conversation = ? AND NOT is_undone AND coalesce(position < ?, 1)
@@ -38,7 +45,7 @@ def standing(archive: Database, lineage: Sequence[ArchivedConversation], oldest_
     ends = [None, *(conversation.forked_at for conversation in lineage)]
     numbers = [row[0] for c, end in zip(lineage, ends, strict=False) for row in archive.query(sql, c.id, end)]
     for number in reversed(numbers) if oldest_first else numbers:
-        found = turn(archive, number)
+        found = _as_typed(turn(archive, number))
         if found.messages and not prompts.own_command(found.messages[0][1]):
             yield found
 

@@ -64,7 +64,7 @@ class Handoff(Feature):
             state.owed_since = None
             return Reply.for_both(result) if result else handover.brief(own, was_asked_for=True)
         match event:
-            case PromptSubmitted() if hook.project.typed_command(event.prompt) == "handoff":
+            case PromptSubmitted() if hook.project.typed_command(hook.typed.request) == "handoff":
                 # It is ours if its expansion follows, and that may say "off". So any briefing waits.
                 state.owed_since = state.owed_since or time.monotonic()
             case PromptSubmitted():
@@ -134,8 +134,8 @@ def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, promp
     """A prompt can make a briefing due: as a new conversation's first, or by replacing the one that was briefed."""
     state = hook.conversation.state(HandoffState)
     if not prompts.is_machine_text(prompt):
-        state.latest_prompt = prompt
-    if not own.was_prompted and not prompts.own_command(prompt):
+        state.latest_prompt = hook.typed.in_full
+    if not own.was_prompted and not prompts.own_command(hook.typed.request):
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or hook.exchanges)
         if is_new and (offered := conversations.take_offer(archive, own)):

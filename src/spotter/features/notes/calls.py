@@ -7,8 +7,8 @@ from spotter.events import CallResult
 from spotter.features.notes.aims import aim_of
 from spotter.features.notes.matcher import TEXT_CHARS
 from spotter.features.notes.struggle import Struggles
-from spotter.features.notes.trouble import plain, trouble_lines
 from spotter.support.text import head_and_tail
+from spotter.support.trouble import plain, trouble_lines
 
 REMEMBERED_CALLS = 500
 REMEMBERED_AGENTS = 20

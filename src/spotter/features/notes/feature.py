@@ -31,8 +31,10 @@ class Notes(Feature):
         if hook.is_paused:
             return Reply()
         match event := hook.event:
-            case PromptSubmitted() if prompts.is_request(event.prompt):
-                found = self._matcher(hook).surfacing(Query(event.prompt))
+            case PromptSubmitted() if not prompts.is_machine_text(event.prompt) and prompts.is_request(
+                hook.typed.in_full
+            ):
+                found = self._matcher(hook).surfacing(Query(hook.typed.in_full))
                 return _show(hook, found, "request", budget)
             case ToolFailed():
                 with hook.conversation.lock:

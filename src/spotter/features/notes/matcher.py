@@ -16,6 +16,7 @@ from spotter.rank.embedder import Floats, VectorCache
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import Postings, pairs, terms
 from spotter.support.text import clip, head_and_tail
+from spotter.support.trouble import trouble_lines
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 FEATURES = ("shared", "shared_later", "phrases", "text_size", "note_size", "is_error", "meaning")
@@ -32,6 +33,14 @@ SMALLEST_NOTE = 12
 
 _INCIDENTAL = re.compile(r"(?<![\w.~@/-])(?:[\w.~@-]*/){2,}|\b[0-9a-f]{7,}\b|\d[\d.:T-]{4,}")
 _GRAMMAR = re.compile(r"[\u3040-\u309f]{2}")
+_QUOTE = re.compile(r'```[^\n`]*\n([^`]+)```|`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|^> (.+)', re.MULTILINE)
+_IN_ANY_ERROR = frozenset(
+    terms(
+        """error exception fail failure fatal panic denied refused rejected traceback cannot unable found timed
+        permission command file directory module connection connect build test exit code status unknown internal
+        server most recent call last segmentation fault core dumped process completed bash sh zsh npm err"""
+    )
+)
 _CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
 
 
@@ -66,7 +75,7 @@ class Matcher:
             Postings([dict.fromkeys(words, 1.0) for words in field]) for field in (heads, tails, phrases)
         )
         self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
-        self._verbatim = [_verbatim_form(symptom) for symptom in symptoms]
+        self._verbatim = [_verbatim_forms(symptom) for symptom in symptoms]
         self._is_mute = np.array([not symptom for symptom in symptoms], bool)
         gists = [_gist(f"{c.title}. {s} {c.cause[:FIELD_CHARS]}") for c, s in zip(contents, symptoms, strict=True)]
         self._vectors = vectors.vectors(gists) if vectors else None
@@ -80,7 +89,7 @@ class Matcher:
             return []
         margins = np.max([_margins(features) for features in self.features(query)], axis=0)
         flat = f" {_flat(head_and_tail(query.text, TEXT_CHARS))} "
-        is_quoted = np.array([bool(form) and form in flat for form in self._verbatim])
+        is_quoted = np.array([any(form in flat for form in forms) for forms in self._verbatim])
         margins = np.where(is_quoted, np.maximum(margins, 0) + RUNNER_UP_MARGIN, margins)
         margins = np.where(self._is_mute, np.minimum(margins, 0), margins)
         return [Match(self.notes[row], float(margins[row])) for row in np.argsort(-margins, kind="stable")]
@@ -158,7 +167,17 @@ def _flat(text: str) -> str:
     return " ".join(re.findall(r"[a-z0-9]+|[^\W_]", text.lower()))
 
 
-def _verbatim_form(symptom: str) -> str:
-    """A symptom too short to score, such as one error code, counts where it appears whole."""
+def _verbatim_forms(symptom: str) -> list[str]:
+    """A symptom too short to score counts where it appears whole. So does an error that a longer one quotes."""
+    forms = [_flat(error) for error in _quoted_errors(symptom)]
     bare = re.sub(r"^```\w*\n", "", symptom).strip("`'\"\n ")
-    return f" {flat} " if (flat := _flat(bare)) and (" " in flat or _CODE_WORD.fullmatch(bare)) else ""
+    if " " in _flat(bare) or _CODE_WORD.fullmatch(bare):
+        forms.append(_flat(bare))
+    return [f" {form} " for form in forms if form]
+
+
+def _quoted_errors(symptom: str) -> list[str]:
+    """A quoted command is no error, and "command not found" by itself is anybody's."""
+    quotes = ("".join(groups) for groups in _QUOTE.findall(symptom))
+    lines = (line for quote in quotes for line in quote.splitlines())
+    return [line for line in lines if trouble_lines(line) and set(terms(line)) - _IN_ANY_ERROR]

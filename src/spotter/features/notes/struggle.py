@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from spotter.events import CallResult
 from spotter.features.notes.aims import Aim, aim_of, only_looks
-from spotter.features.notes.trouble import trouble_lines
+from spotter.support.trouble import trouble_lines
 
 FAILURES = 3
 REMEMBERED = 20

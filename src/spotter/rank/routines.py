@@ -1,0 +1,123 @@
+"""Everyday jobs that a person may have their own tool for: "commit this" shares too little with any description."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from spotter.model import Tool
+from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.lexical import spaced
+from spotter.rank.reading import Reading
+from spotter.rank.weights import DATA
+
+PLAIN_CHARS = 300
+"""In a longer request, only the first order is surely for now."""
+FITS_ITS_NAME = 0.36
+FITS_WHATEVER_ITS_NAME = 0.62
+NAME_BONUS = 0.25
+PREFIX_COST = 0.06
+SHARED_PREFIX = 3
+
+WORK_AT_HAND = (
+    r"(?: (?:all|of|the|my|our|your|this|that|these|those|it|them|both|everything|what|current|latest|last|recent|new"
+    r"|local|(?:un)?staged|uncommitted|whole|changes?|code|diff|patch|branch(?:/pr)?|work|pr|pull request"
+    r"|commits?|files|fix(?:es)?|implementation|#?\d+|\S+ url|again|now|first|please|pls|too))*"
+    r"(?=$| (?:in|on|for|to|with|as|so|before|once|one|by|we|we've|i|i've|you|you've|that|added|made|then|carefully)\b)"
+)
+_SAYS_NOTHING = {"agent", "skill", "workflow", "command", "expert", "helper", "assistant", "my"}
+
+
+@dataclass(frozen=True)
+class Routine:
+    key: str
+    title: str
+    job: str
+    names: re.Pattern[str]
+    asks: re.Pattern[str]
+    suggests: re.Pattern[str]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    routine: Routine
+    fits: dict[int, float]
+    """How well each of its tools fits the job, by row."""
+    is_sure: bool
+
+
+@cache
+def all_routines() -> list[Routine]:
+    found = []
+    for key, entry in tomllib.loads((DATA / "routines.toml").read_text(encoding="utf-8")).items():
+        asks = entry["asks"].replace("<it>", WORK_AT_HAND)
+        patterns = map(re.compile, (entry["names"], asks, entry["suggests"]))
+        found.append(Routine(key, entry["title"], entry["job"], *patterns))
+    return found
+
+
+class Routines:
+    """The general tools of one catalog for each routine."""
+
+    def __init__(
+        self, tools: Sequence[Tool], summaries: Floats | None, cache: VectorCache | None, reserve: set[int]
+    ) -> None:
+        rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in reserve]
+        prefixes = Counter(_own_name(tools[row])[0] for row in rows if len(_own_name(tools[row])) > 1)
+        shared = {prefix for prefix, times in prefixes.items() if times >= SHARED_PREFIX}
+        self.fits: dict[str, dict[int, float]] = {}
+        for routine in all_routines():
+            likeness = np.full(len(tools), FITS_ITS_NAME)
+            if cache is not None and summaries is not None:
+                likeness = np.einsum("rd,d->r", summaries, cache.vectors([routine.job])[0])
+            fits = {row: _fit(routine, tools[row], shared, float(likeness[row])) for row in rows}
+            self.fits[routine.key] = {row: fit for row, fit in fits.items() if fit}
+
+    def wanted(self, reading: Reading) -> list[Wanted]:
+        """Those that some tool serves, in the order in which they are asked for."""
+        served = [routine for routine in all_routines() if self.fits[routine.key]]
+        found: dict[str, Wanted] = {}
+        for position, order in enumerate(reading.orders):
+            is_sure = position == 0 or len(reading.words) <= PLAIN_CHARS
+            if routine := next((routine for routine in all_routines() if routine.asks.match(order)), None):
+                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure))
+        if "pull_request" in found and self.fits["pull_request"]:  # Its tool commits too.
+            found.pop("commit", None)
+        text = " ".join(reading.sentences)
+        for routine in served:
+            if routine.key == "debug" and reading.shows_failure:
+                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], _only_wants_it_fixed(reading)))
+            elif routine.suggests.search(text):
+                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure=False))
+        return [wanted for wanted in found.values() if wanted.fits]
+
+
+def _own_name(tool: Tool) -> list[str]:
+    """Without its plugin's, which some repeat."""
+    plugin, _, name = tool.id.rpartition(":")
+    if plugin:
+        name = name.removeprefix(f"{plugin}-")
+    return [word for word in spaced(name).lower().split() if word not in _SAYS_NOTHING] or [name]
+
+
+def _fit(routine: Routine, tool: Tool, shared_prefixes: set[str], likeness: float) -> float:
+    """Zero for a tool that is not for this job, or is a specialist in it."""
+    first, *rest = name = _own_name(tool)
+    if likeness >= FITS_ITS_NAME:
+        if routine.names.fullmatch(" ".join(name)):
+            return likeness + NAME_BONUS
+        if first in shared_prefixes and routine.names.fullmatch(" ".join(rest)):
+            return likeness + NAME_BONUS - PREFIX_COST
+    if likeness >= FITS_WHATEVER_ITS_NAME and len(name) == 1:
+        return likeness
+    return 0
+
+
+def _only_wants_it_fixed(reading: Reading) -> bool:
+    return not reading.is_typed or any(
+        re.match(r"(?:fix|why|what|help|solve)\b", order) for order in (*reading.orders, *reading.sentences)
+    )
