@@ -37,7 +37,7 @@ evals: .venv/installed
 	$(CLAUDE) plugin eval . --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
 
 weights: .venv/installed
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)"
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"
 
 note-weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit_notes.py $(if $(DATA),"$(DATA)") $(ARGS)

@@ -29,6 +29,18 @@ class Sample:
     tools: Catalog
     weight: float = 1.0
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether it is from a real conversation."""
+        return self.suite.startswith(("real", "quiet"))
+
+    @property
+    def origin(self) -> str:
+        """People of one team share their words and tools, so all of an owner's repositories count as one."""
+        if self.is_typed:
+            return self.case.source.partition("/")[0]
+        return self.case.source
+
 
 def sections(name: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
@@ -92,9 +104,12 @@ def made_up(samples: list[Sample]) -> Iterator[Sample]:
 
 
 def folds(samples: list[Sample]) -> dict[str, int]:
-    """By source, never by row. The largest sources are dealt out first, so that they land in different folds."""
-    sizes = Counter(sample.case.source for sample in samples)
-    return {source: position % FOLDS for position, (source, _) in enumerate(sizes.most_common())}
+    """By origin, never by row. The largest are dealt out first, so that they land in different folds."""
+    fold_of: dict[str, int] = {}
+    for are_typed in (True, False):
+        sizes = Counter(sample.origin for sample in samples if sample.is_typed == are_typed)
+        fold_of |= {origin: position % FOLDS for position, (origin, _) in enumerate(sizes.most_common())}
+    return fold_of
 
 
 def _distinct(all_catalogs: Iterator[Catalog]) -> list[Catalog]:

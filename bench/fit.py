@@ -1,66 +1,115 @@
-"""Rebuilds the ranker's shipped weights, and prints their figures cross-validated by source.
+"""Rebuilds the ranker's shipped weights and thresholds, and prints their cross-validated figures.
 
-make weights DATA=/path/to/benchmark    (a folder with catalogs/*.json and cases/*.jsonl)
+make weights DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see docs/accuracy.md)
 """
 
 import argparse
 import json
 import statistics
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache as memoised
 from pathlib import Path
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 import corpus
+import fit_bars
+import real
 from corpus import HEADLINE, Sample
-from fit_gate import Measured, fit_stages
+from fit_gate import Measured, fit_stages, predict
 from fit_needs import fit_needs
+from real import RealCase, RealTrial
 from spotter.admin.evaluation.scoring import Trial, figures
 from spotter.features.audit.plan import plan_audit
+from spotter.rank import needs
 from spotter.rank.download import ensure_model
-from spotter.rank.embedder import Embedder, VectorCache
+from spotter.rank.embedder import Embedder, Floats, VectorCache
 from spotter.rank.index import Index
 from spotter.rank.lexical import terms
-from spotter.rank.reading import own_words
+from spotter.rank.reading import own_words, read
 from spotter.rank.signals import Signals
 from spotter.rank.weights import DATA, Stages, Weights
 from spotter.settings import Settings
 from spotter.store.database import Database
 
 CACHE = Path(__file__).resolve().parents[1] / ".cache"
-EVERYDAY_CENTRES = 96
+REAL_WEIGHT = 2
 NOT_FITTED_ON = ("scenarios", "replies")
 # Catalogs with no general tool for any need, as further examples of what does not serve one.
 UNRELATED = ("workbench", "everyday-a", "skills-commerce", "agents-specialists")
 
 
-def from_examples(cache: VectorCache, data: Path) -> Weights:
-    """All that is fitted without the benchmark's prompts."""
-    prompts = [own_words(prompt) for section in corpus.everyday_prompts().values() for prompt in section]
+def everyday_terms() -> dict[str, int]:
+    prompts = [read(prompt).words for section in corpus.everyday_prompts().values() for prompt in section]
     counts = Counter(term for prompt in prompts for term in set(terms(prompt)))
-    centres = KMeans(EVERYDAY_CENTRES, n_init=3, random_state=0).fit(cache.vectors(prompts)).cluster_centers_
+    return {term: count for term, count in sorted(counts.items()) if count > 1}
+
+
+def measure(samples: list[Sample], cache: VectorCache | None) -> list[Measured]:
+    counts, catalogs = everyday_terms(), {id(sample.tools): sample.tools for sample in samples}
+    signals = {key: Signals(tools, cache, counts) for key, tools in catalogs.items()}
+    measured = []
+    for sample in samples:
+        request, of_catalog = sample.case.request(), signals[id(sample.tools)]
+        measured.append(Measured(sample, of_catalog.measure(read(request.prompt, request.pasted)), of_catalog.groups))
+    return measured
+
+
+def stages_by_fold(measured: list[Measured], fold_of: dict[str, int], hit: float) -> list[Stages]:
+    """One for each fold, fitted without it, and last the one that ships. A fold's bars come from the other folds."""
+    taught = [m for m in measured if _is_to_learn_from(m.sample)]
+    folds = range(corpus.FOLDS + 1)
+    fitted = [fit_stages([m for m in taught if fold_of[m.sample.origin] != fold]) for fold in folds]
+    unseen = [predict(m, fitted[fold_of[m.sample.origin]]) for m in measured]
+    with_bars = []
+    for fold, stages in enumerate(fitted):
+        others = [prediction for prediction in unseen if fold_of[prediction.sample.origin] != fold]
+        to_wait, to_advise = fit_bars.bar_to_wait(others), fit_bars.bar_to_advise(unseen, hit)
+        with_bars.append(replace(stages, to_wait=to_wait, to_advise=to_advise))
+    return with_bars
+
+
+def _is_to_learn_from(sample: Sample) -> bool:
+    """Many real calls have no cue in their prompt."""
+    case = sample.case
+    if isinstance(case, RealCase):
+        return not (case.called or case.expect) or bool({"evident", "missed"}.intersection(case.tags))
+    return True
+
+
+def needs_by_fold(
+    cache: VectorCache, data: Path, typed: list[Sample], fold_of: dict[str, int]
+) -> tuple[list[dict[str, Floats]], dict[str, float]]:
+    """The classifiers, in the order of `stages_by_fold`, and their bars."""
     catalogs = corpus.catalogs(data, corpus.EXAMPLES)
     unrelated = [tool for name in UNRELATED for tool in catalogs.get(name, ())]
-    arrays = fit_needs(cache, unrelated, catalogs.get("large", ())) | {"everyday": centres}
-    unfitted = Stages({}, {}, {})
-    return Weights(unfitted, unfitted, {term: count for term, count in sorted(counts.items()) if count > 1}, arrays)
+    ordinary = [sample for sample in typed if not (sample.case.called or sample.case.expect)]
+    fitted = []
+    for fold in range(corpus.FOLDS + 1):
+        prompts = [sample.case.prompt for sample in ordinary if fold_of[sample.origin] != fold]
+        fitted.append(fit_needs(cache, unrelated, catalogs.get("large", ()), prompts))
+    found: dict[needs.Reader, list[Floats]] = {"request": [], "reply": []}
+    for sample in ordinary:
+        unseen, words = fitted[fold_of[sample.origin]], read(sample.case.prompt).words
+        found["request"].append(needs.in_request(unseen, cache.embedder, words, cache.embedder.embed(words)))
+        for earlier in sample.case.earlier[-1:]:
+            found["reply"].append(needs.in_reply(unseen, cache.embedder, own_words(earlier.reply)))
+    return fitted, fit_bars.need_bars(found)
 
 
-def measure(samples: list[Sample], cache: VectorCache | None, base: Weights) -> list[Measured]:
-    catalogs = {id(sample.tools): sample.tools for sample in samples}
-    signals = {k: Signals(tools, cache, base.everyday_terms, base.arrays["everyday"]) for k, tools in catalogs.items()}
-    return [
-        Measured(s, signals[id(s.tools)].measure(own_words(s.case.prompt)), signals[id(s.tools)].groups)
-        for s in samples
-    ]
-
-
-def fit(base: Weights, semantic: list[Measured], lexical: list[Measured]) -> Weights:
-    stages, leaning = fit_stages(semantic)
-    return replace(base, semantic=stages, lexical=fit_stages(lexical)[0], arrays={**base.arrays, "needed": leaning})
+def fit(
+    cache: VectorCache, data: Path, given: list[Sample], typed: list[Sample]
+) -> tuple[list[Weights], dict[str, int]]:
+    training = [sample for sample in given if sample.suite not in NOT_FITTED_ON] + [*corpus.made_up(given), *typed]
+    fold_of = corpus.folds(training + given)
+    semantic = stages_by_fold(measure(training, cache), fold_of, fit_bars.HIT["semantic"])
+    lexical = stages_by_fold(measure(training, None), fold_of, fit_bars.HIT["lexical"])
+    classifiers, need_bars = needs_by_fold(cache, data, typed, fold_of)
+    model, counts = cache.embedder.identity.hex(), everyday_terms()
+    by_fold = zip(semantic, lexical, classifiers, strict=True)
+    return [Weights(model, one, other, need_bars, counts, arrays) for one, other, arrays in by_fold], fold_of
 
 
 def run(samples: list[Sample], cache: VectorCache | None, weights: Weights, trials: dict[str, list[Trial]]) -> None:
@@ -87,49 +136,64 @@ def report(title: str, trials: dict[str, list[Trial]]) -> None:
         print(f"  {suite:10}", "  ".join(f"{name} {value:.3f}" for name, value in row.items()))
 
 
+def report_real(title: str, trials: Sequence[RealTrial]) -> None:
+    print(f"\n{title}")
+    for name, (count, total) in real.figures(trials).items():
+        print(f"  {name:20} {count / total:.3f}  ({count}/{total})")
+
+
+def cross_validate(
+    samples: list[Sample], cache: VectorCache | None, by_fold: list[Weights], fold_of: dict[str, int], title: str
+) -> None:
+    public: dict[str, list[Trial]] = defaultdict(list)
+    plain: list[RealTrial] = []
+    learning: list[RealTrial] = []
+    for fold, weights in enumerate(by_fold[: corpus.FOLDS]):
+        unseen = [sample for sample in samples if fold_of[sample.origin] == fold]
+        run([sample for sample in unseen if sample.suite != real.SUITE], cache, weights, public)
+        typed = [sample for sample in unseen if sample.suite == real.SUITE]
+        plain += real.run(typed, cache, weights, learns=False)
+        learning += real.run(typed, cache, weights, learns=True)
+    report_real(f"Real prompts, {title}", plain)
+    report_real(f"Real prompts, {title}, learning as they come", learning)
+    report(f"Public suites, {title}", public)
+
+
 def save(weights: Weights) -> None:
-    named = {name: value for name, value in asdict(weights).items() if name != "arrays"}
+    named = asdict(weights)
+    arrays = named.pop("classifiers") | {"leaning": named["semantic"].pop("leaning")}
+    del named["lexical"]["leaning"]
     (DATA / "weights.json").write_text(json.dumps(named, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-    halves = {name: array.astype(np.float16) for name, array in weights.arrays.items()}
+    halves = {name: array.astype(np.float16) for name, array in arrays.items()}
     np.savez_compressed(DATA / "weights.npz", allow_pickle=False, **halves)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    given = corpus.labelled(data) + corpus.labelled(corpus.EXAMPLES)
+    parser.add_argument("real", type=Path)
+    arguments = parser.parse_args()
+    given = corpus.labelled(arguments.data) + corpus.labelled(corpus.EXAMPLES)
     if missing := {*HEADLINE, "quiet"} - {sample.suite for sample in given}:
-        parser.error(f"{data}/cases lacks these suites: {', '.join(sorted(missing))}. See docs/accuracy.md.")
+        parser.error(f"{arguments.data}/cases lacks these suites: {', '.join(sorted(missing))}. See docs/accuracy.md.")
+    if not (arguments.real / "cases" / "real.jsonl").is_file():
+        parser.error(f"{arguments.real}/cases/real.jsonl is missing. See docs/accuracy.md.")
+    typed = real.load(arguments.real, REAL_WEIGHT)
     embedder = Embedder(ensure_model(CACHE))
     embedder.embed = memoised(embedder.embed)  # type: ignore[method-assign]
     cache = VectorCache(embedder, Database(CACHE))
-    base = from_examples(cache, data)
-    training = [sample for sample in given if sample.suite not in NOT_FITTED_ON] + list(corpus.made_up(given))
-    semantic, lexical = measure(training, cache, base), measure(training, None, base)
 
-    fold_of = corpus.folds(training + given)
-    with_model: dict[str, list[Trial]] = defaultdict(list)
-    words_alone: dict[str, list[Trial]] = defaultdict(list)
-    for fold in range(corpus.FOLDS):
-        weights = fit(
-            base, *([m for m in rows if fold_of[m.sample.case.source] != fold] for rows in (semantic, lexical))
-        )
-        unseen = [sample for sample in given if fold_of[sample.case.source] == fold]
-        run(unseen, cache, weights, with_model)
-        run(unseen, None, weights, words_alone)
-    report("Cross-validated by source", with_model)
-    report("The same, by words alone", words_alone)
-
-    weights = fit(base, semantic, lexical)
+    by_fold, fold_of = fit(cache, arguments.data, given, typed)
+    cross_validate(given + typed, cache, by_fold, fold_of, "cross-validated")
+    cross_validate(given + typed, None, by_fold, fold_of, "by words alone")
     for title, folder in (
         ("Tuning set: read, not fitted on", corpus.TUNING),
         ("Held out: never read", corpus.HELD_OUT),
     ):
         trials: dict[str, list[Trial]] = defaultdict(list)
-        run(corpus.labelled(folder), cache, weights, trials)
+        run(corpus.labelled(folder), cache, by_fold[-1], trials)
         report(title, trials)
-    save(weights)
+    save(by_fold[-1])
 
 
 if __name__ == "__main__":

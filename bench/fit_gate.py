@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
+import real
 from corpus import Sample
+from fit_bars import Prediction
 from spotter.rank import gate
-from spotter.rank.embedder import Floats
 from spotter.rank.signals import Evidence
 from spotter.rank.weights import Linear, Stages
 
@@ -23,15 +24,10 @@ class Measured:
     groups: NDArray[np.intp]
 
 
-def fit_stages(measured: list[Measured]) -> tuple[Stages, Floats]:
-    """Also returns the `needed` stage's weights for the prompt's own vector."""
-    order = _fit_order([m for m in measured if m.sample.case.expect and m.sample.suite != "small"])
-    rows, leaders = [], []
-    for m in measured:
-        scores = gate.tool_scores(m.evidence, order)
-        ranked = np.argsort(-scores, kind="stable")
-        rows.append(gate.leader_features(m.evidence, scores, ranked, m.groups))
-        leaders.append(m.sample.tools[ranked[0]].id)
+def fit_stages(measured: list[Measured]) -> Stages:
+    """Its bars are left for `fit_bars`."""
+    order = _fit_order([m for m in measured if m.sample.case.expect and m.sample.suite not in ("small", real.SUITE)])
+    rows, leaders = zip(*(_leader(m, order) for m in measured), strict=True)
     names, features = list(rows[0]), np.array([list(row.values()) for row in rows])
     cases, weights = [m.sample.case for m in measured], np.array([m.sample.weight for m in measured])
     is_needy = np.array([bool(case.expect) for case in cases])
@@ -43,11 +39,23 @@ def fit_stages(measured: list[Measured]) -> tuple[Stages, Floats]:
     is_forbidden = np.array([leader in case.forbid for leader, case in zip(leaders, cases, strict=True)])
     is_absent = np.array([m.sample.suite == "absent" for m in measured])
     # How a prompt or a description is worded tells the sources apart, not right from wrong.
-    kept = [name for name in names if name not in measured[0].evidence.of_text and name != "wordiness"]
+    kept = [name for name in names if name == "length" or name not in (*measured[0].evidence.of_text, "wordiness")]
     columns = [names.index(name) for name in kept]
     right = _logistic(features[:, columns], is_right, weights * (is_needy | is_forbidden | is_absent))
-    stages = Stages(order, _named(names, needed[: len(names)]), _named(kept, right))
-    return stages, (VECTOR_SCALE * needed[len(names) :]).astype(np.float32)
+    leaning = (VECTOR_SCALE * needed[len(names) :]).astype(np.float32)
+    return Stages(order, _named(names, needed[: len(names)]), _named(kept, right), gate.ACT, gate.ACT, leaning)
+
+
+def predict(measured: Measured, stages: Stages) -> Prediction:
+    features, leader = _leader(measured, stages.order)
+    needed, advisable = gate.probabilities(features, measured.evidence.vector, stages)
+    return Prediction(measured.sample, needed, advisable, leader in measured.sample.case.expect)
+
+
+def _leader(measured: Measured, order: Linear) -> tuple[Linear, str]:
+    scores = gate.tool_scores(measured.evidence, order)
+    ranked = np.argsort(-scores, kind="stable")
+    return gate.leader_features(measured.evidence, scores, ranked, measured.groups), measured.sample.tools[ranked[0]].id
 
 
 def _fit_order(measured: list[Measured]) -> Linear:

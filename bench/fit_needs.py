@@ -1,4 +1,4 @@
-"""Fits the three need classifiers. Their requests and replies come from the examples alone."""
+"""Fits the three need classifiers. Their examples of a need are all model-written."""
 
 from collections.abc import Sequence
 
@@ -9,16 +9,18 @@ from corpus import EXAMPLES, everyday_prompts, sections
 from spotter.admin.evaluation.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
-from spotter.rank.needs import NEEDS, Reader, classify, cues_in
+from spotter.rank.needs import NEEDS, WHOLE_CHARS, Reader, classify, cues_in
 from spotter.rank.passages import profile
-from spotter.rank.reading import own_words
+from spotter.rank.reading import read
 
 CUE_SCALE = 0.5
+CLEAR_NEED = 0.9
 
 
 def fit_needs(
-    cache: VectorCache, unrelated_tools: Sequence[Tool], unlabelled_tools: Sequence[Tool]
+    cache: VectorCache, unrelated_tools: Sequence[Tool], unlabelled_tools: Sequence[Tool], typed: Sequence[str]
 ) -> dict[str, Floats]:
+    """`typed` are real prompts on which no tool was called."""
     files = [sections(need) for need in NEEDS]
     replies = sections("replies")
     other_requests = [case.prompt for case in read_cases(EXAMPLES / "cases" / "casual.jsonl")]
@@ -31,11 +33,21 @@ def fit_needs(
     # Repeated, so that the many real descriptions below do not drown them.
     serving = [examples * 3 for examples in serving]
     other_tools += _of_servers_with_no_need(cache, first_guess, unlabelled_tools)
+    no_need = [read(prompt).words for prompt in no_need]
+    requests = [[read(prompt).words for prompt in file["requests"]] for file in files]
+    no_need += _with_no_need(cache, _fit(cache, "request", [no_need, *requests], 10), typed)
     return {
-        "request": _fit(cache, "request", [[*map(own_words, no_need)], *(file["requests"] for file in files)], 10),
+        "request": _fit(cache, "request", [no_need, *requests], 10),
         "reply": _fit(cache, "reply", [replies["fine"], *(replies[need] for need in NEEDS)], 10),
         "tool": _fit(cache, "tool", [other_tools, *serving], 30),
     }
+
+
+def _with_no_need(cache: VectorCache, classifier: Floats, typed: Sequence[str]) -> list[str]:
+    """That no tool was called does not show that none was needed, so the clear cases of a need are left out."""
+    texts = [words for prompt in typed if len(words := read(prompt).words) <= WHOLE_CHARS]
+    found = classify(classifier, cache.vectors(texts), np.array([cues_in(text, "request") for text in texts]))
+    return [text for text, row in zip(texts, found, strict=True) if row.max() < CLEAR_NEED]
 
 
 def _of_servers_with_no_need(cache: VectorCache, classifier: Floats, tools: Sequence[Tool]) -> list[str]:

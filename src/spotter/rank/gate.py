@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from spotter.rank.embedder import Floats
 from spotter.rank.signals import Evidence
-from spotter.rank.weights import Linear, Weights
+from spotter.rank.weights import Linear, Stages, Weights
 
 ACT = 0.5
 UNSURE = 0.49
 RIVALS = 20
+_MARGINS = ("words", "telling_words", "name", "summary", "clause", "title")
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,6 @@ class Estimate:
     scores: Floats
     """Per tool. Only the first in `order` can reach `ACT`."""
     likely: float
-    needed: float
-    right: float
-    """The two probabilities as they were before any bar was applied."""
 
 
 def shifted(probability: float, threshold: float) -> float:
@@ -54,6 +52,12 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
     absent_rival = max(float(scores[leader]) / 2, 0)
     return {
         **{name: float(values[leader]) for name, values in evidence.per_tool.items()},
+        **{
+            f"margin_of_{name}": _margin(evidence.per_tool[name], leader)
+            for name in _MARGINS
+            if name in evidence.per_tool
+        },
+        **evidence.of_tool(int(leader)),
         **evidence.of_text,
         "lead_on_second": min(float(leads[0]) if len(leads) else absent_rival, 6),
         "lead_on_fifth": min(float(leads[3]) if len(leads) > 3 else absent_rival, 10),
@@ -66,16 +70,28 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
 
 def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Estimate:
     stages = weights.lexical if evidence.vector is None else weights.semantic
-    bars = stages.bars
     scores = tool_scores(evidence, stages.order)
     order = np.argsort(-scores, kind="stable")
     features = leader_features(evidence, scores, order, groups)
-    leaning = 0.0 if evidence.vector is None else float(weights.arrays["needed"] @ evidence.vector)
-    needed, right = _probability(stages.needed, features, leaning), _probability(stages.right, features)
-    sure = min(shifted(needed, bars["needed_to_advise"]), shifted(right, bars["right_to_advise"]))
+    needed, advisable = probabilities(features, evidence.vector, stages)
+    sure = shifted(advisable, stages.to_advise)
     relative = np.minimum(sure * np.exp(scores - scores[order[0]]), UNSURE)
     relative[order[0]] = sure
-    return Estimate(order, scores, relative, shifted(needed, bars["needed_to_wait"]), needed, right)
+    return Estimate(order, scores, relative, shifted(needed, stages.to_wait))
+
+
+def probabilities(features: Linear, vector: Floats | None, stages: Stages) -> tuple[float, float]:
+    """That a tool is needed, and that advising the first would be right."""
+    leaning = 0.0 if vector is None else float(stages.leaning @ vector)
+    needed = _probability(stages.needed, features, leaning)
+    return needed, math.sqrt(needed) * _probability(stages.right, features)
+
+
+def _margin(values: Floats, leader: np.intp) -> float:
+    """By how much one kind of evidence, taken alone, agrees with the choice."""
+    others = np.delete(values, leader)
+    best_other = others.max() if len(others) else values[leader] / 2
+    return float(np.clip(values[leader] - best_other, -1, 1))
 
 
 def _probability(weights: Linear, features: Linear, offset: float = 0) -> float:

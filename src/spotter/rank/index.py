@@ -9,8 +9,11 @@ import numpy as np
 from spotter.model import Request, Tool
 from spotter.rank import gate, needs
 from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.experience import Experience, Gist
 from spotter.rank.language import only_talks_about
 from spotter.rank.leads import Basis, Lead, Leads, Preference
+from spotter.rank.learned import Learned
+from spotter.rank.lexical import terms
 from spotter.rank.reading import Reading, own_words, read
 from spotter.rank.signals import Evidence, Signals
 from spotter.rank.weights import Weights, shipped_weights
@@ -18,6 +21,10 @@ from spotter.rank.weights import Weights, shipped_weights
 SHORTLIST = 40
 BY_SCORE_ALONE = 30
 RELATED_SIMILARITY = 0.25
+PLAIN_TERMS = 7
+HABIT_SCORE = 0.3
+GIST_TERMS = 40
+NO_EXPERIENCE = Experience()
 
 Eligible = Callable[[Tool], bool]
 
@@ -51,6 +58,9 @@ class Ranking:
     """It would have been sure, but is not eligible."""
     others: Callable[[], list[Tool]] = list
     """The eligible tools outside the shortlist, best first. Only a judge needs them."""
+    gist: Gist = field(default_factory=Gist)
+    quietened: Tool | None = None
+    """It would have been sure, but it went unwanted on prompts like this one."""
 
 
 class Index:
@@ -58,27 +68,37 @@ class Index:
         self.tools = tools
         self.is_semantic = cache is not None
         self._weights = weights or shipped_weights()
-        self._signals = Signals(tools, cache, self._weights.everyday_terms, self._weights.arrays["everyday"])
+        self._signals = Signals(tools, cache, self._weights.everyday_terms)
+        self._rows = {tool.label: row for row, tool in enumerate(tools)}
         self._leads = Leads(tools, self._signals, cache, self._weights)
 
-    def rank(self, request: Request, eligible: Eligible = lambda tool: True) -> Ranking:
+    def rank(
+        self, request: Request, eligible: Eligible = lambda tool: True, experience: Experience = NO_EXPERIENCE
+    ) -> Ranking:
         """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
         if not self.tools:
             return Ranking([])
         reading = read(request.prompt, request.pasted)
-        text = reading.words if request.reply is None else f"{reading.words}\n{own_words(request.reply)}"
-        evidence = self._signals.measure(text)
+        compared = reading
+        if request.reply is not None:
+            compared = replace(reading, words=f"{reading.words}\n{own_words(request.reply)}")
+        evidence = self._signals.measure(compared, experience.familiar_terms)
         estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, reading.words, evidence)
-        preference = Preference(estimate.fits, np.zeros_like(estimate.fits))
+        learned = Learned(experience, self.tools, self._rows, evidence.vector)
+        preference = Preference(estimate.fits, learned.habit)
         leads = self._all_leads(request, reading, evidence, estimate, found, preference)
+        if request.reply is None:
+            leads = learned.applied_to(leads)
         leads = [self._checked(lead, request) for lead in leads]
+        leads = _yielding_to_specialist(leads, reading)
         strongest = max(leads, key=lambda lead: lead.sure)
         leads = [lead for lead in leads if eligible(self.tools[lead.row])]
 
         order = estimate.order.tolist()
-        rows = self._shortlist_rows(order, [lead.row for lead in leads], eligible)
-        leads += [Lead(row, "description", min(float(estimate.scores[row]), gate.UNSURE), 0) for row in rows]
+        rows = self._shortlist_rows(order, [lead.row for lead in leads] + learned.most_used(), eligible)
+        scores = np.minimum(np.maximum(estimate.scores, HABIT_SCORE * learned.habit), gate.UNSURE)
+        leads += [Lead(row, "description", float(scores[row]), 0) for row in rows]
         shortlist = self._matches(leads, evidence)
         listed = {match.row for match in shortlist}
 
@@ -95,13 +115,15 @@ class Index:
             needs=dict(zip(needs.NEEDS, found.tolist(), strict=True)),
             barred=self.tools[strongest.row] if is_barred and request.reply is None else None,
             others=others,
+            gist=Gist(frozenset(terms(reading.words)[:GIST_TERMS]), evidence.vector),
+            quietened=next((self.tools[lead.row] for lead in leads if lead.is_quietened), None),
         )
 
     def search(self, query: str) -> list[Tool]:
         """The tools that have anything in common with the query, best first."""
         if not self.tools:
             return []
-        evidence = self._signals.measure(own_words(query))
+        evidence = self._signals.measure(read(query))
         related = (evidence.per_tool["words"] > 0) | (evidence.per_tool.get("clause", 0) > RELATED_SIMILARITY)
         order = gate.estimate(evidence, self._signals.groups, self._weights).order.tolist()
         return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
@@ -117,8 +139,8 @@ class Index:
         if meaning is None or evidence.vector is None or evidence.of_text["foreign"]:
             return np.zeros(len(needs.NEEDS), np.float32)
         if request.reply is None:
-            return needs.in_request(self._weights, meaning.embedder, text, evidence.vector)
-        return needs.in_reply(self._weights, meaning.embedder, own_words(request.reply))
+            return needs.in_request(self._weights.classifiers, meaning.embedder, text, evidence.vector)
+        return needs.in_reply(self._weights.classifiers, meaning.embedder, own_words(request.reply))
 
     def _all_leads(
         self,
@@ -175,3 +197,17 @@ class Index:
                 servers.add(tool.server)
                 chosen[row] = None
         return list(chosen | dict.fromkeys(by_score))[:SHORTLIST]
+
+
+def _yielding_to_specialist(leads: list[Lead], reading: Reading) -> list[Lead]:
+    """A plain request gets the general tool. One with particulars gets a tool that surely fits them."""
+    specialist = next(lead for lead in leads if lead.basis == "description")
+    if specialist.sure < gate.ACT:
+        return leads
+    if len(terms(reading.words)) <= PLAIN_TERMS and any(
+        lead.basis == "routine" and lead.sure >= gate.ACT for lead in leads
+    ):
+        yielding = ("description", "need")
+    else:
+        yielding = ("routine", "need")
+    return [replace(lead, sure=min(lead.sure, gate.UNSURE)) if lead.basis in yielding else lead for lead in leads]

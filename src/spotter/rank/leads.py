@@ -21,8 +21,8 @@ from spotter.rank.weights import Weights
 ASKED_FOR = 0.99
 ROUTINE = 0.9
 RIVAL_SIMILARITY = 0.35
-# These decide only between tools that fit equally well otherwise.
-SIMILARITY_WEIGHT = 0.02
+TIE_BREAK = 0.02
+WITHIN_A_SERVICE = 0.8
 HABIT_WEIGHT = 0.5
 
 Basis = Literal["name", "routine", "need", "history", "description"]
@@ -36,6 +36,8 @@ class Lead:
     likely: float
     subject: str = ""
     """The need, or the routine's title."""
+    is_quietened: bool = False
+    """It would have been sure, but for what the project has learned."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,9 @@ class Preference:
     by_description: Floats
     by_habit: Floats
 
-    def best(self, fits: dict[int, float]) -> int:
+    def best(self, fits: dict[int, float], description_weight: float = TIE_BREAK) -> int:
         def worth(row: int) -> float:
-            return float(fits[row] + SIMILARITY_WEIGHT * self.by_description[row] + HABIT_WEIGHT * self.by_habit[row])
+            return float(fits[row] + description_weight * self.by_description[row] + HABIT_WEIGHT * self.by_habit[row])
 
         return max(fits, key=worth)
 
@@ -61,7 +63,7 @@ class Leads:
         self._routines = Routines(tools, summaries, cache, self.reserve)
         self._serves = np.zeros((len(tools), len(needs.NEEDS)), np.float32)
         if summaries is not None:
-            self._serves = needs.served_by(weights, signals.profiles, summaries, signals.groups)
+            self._serves = needs.served_by(weights.classifiers, signals.profiles, summaries, signals.groups)
 
     def in_words(self, reading: Reading, preference: Preference) -> list[Lead]:
         """The strongest kind first."""
@@ -70,7 +72,9 @@ class Leads:
             leads.append(Lead(preference.best(dict.fromkeys(rows, 0)), "name", ASKED_FOR, 1))
         for mention in self._services.mentioned(reading):
             sure = ASKED_FOR if mention.is_asked_for else UNSURE
-            leads.append(Lead(preference.best(mention.fits), "name", sure, float(mention.is_asked_for)))
+            leads.append(
+                Lead(preference.best(mention.fits, WITHIN_A_SERVICE), "name", sure, float(mention.is_asked_for))
+            )
         for wanted in self._routines.wanted(reading):
             sure = ROUTINE if wanted.is_sure else UNSURE
             leads.append(Lead(preference.best(wanted.fits), "routine", sure, 1, wanted.routine.title))

@@ -36,7 +36,8 @@ _DESCRIBED = re.compile(
 )
 _NOT_AN_ORDER = re.compile(
     r"^\W*(?:(?:but|and|so|ok|okay|hmm+)\W+)*(?:why|what|how|when|where|did|does|is|are|was|do (?:i|we|you))\b"
-    r"|(?<!can )(?<!could )(?<!would )\b(?:i|we|it|you|they)(?:'ll| will| always| usually| never| was| were| am| are| is|'m)? $"
+    r"|(?<!can )(?<!could )(?<!would )\b(?:i|we|it|you|they)"
+    r"(?:'ll| will| always| usually| never| was| were| am| are| is|'m)? $"
 )
 # As a skill's whole name, these would be asked for all day.
 _EVERYDAY_VERBS = frozenset(

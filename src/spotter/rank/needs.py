@@ -5,7 +5,7 @@ Three classifiers, fitted on the files in bench/examples, read requests, replies
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Literal
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from spotter.rank.embedder import DIMENSIONS, Embedder, Floats
 from spotter.rank.passages import Profile, sentences
-from spotter.rank.weights import DATA, Weights
+from spotter.rank.weights import DATA
 
 NEEDS = {
     "record": "recording something for later",
@@ -27,6 +27,7 @@ NEEDS = {
 # A tool made for the very subject, such as a weather service, beats a general search.
 LAST_RESORTS = ("docs", "web")
 Reader = Literal["request", "reply", "tool"]
+Classifiers = Mapping[str, Floats]
 
 UNCUED_POWER = {"request": 2.5, "reply": 1.5}
 SERVES = 0.55
@@ -55,8 +56,10 @@ def classify(matrix: Floats, vectors: Floats, cues: Floats) -> Floats:
     return probabilities
 
 
-def served_by(weights: Weights, profiles: Sequence[Profile], vectors: Floats, groups: NDArray[np.intp]) -> Floats:
-    serves = classify(weights.arrays["tool"], vectors, np.array([cues_in(p.summary, "tool") for p in profiles]))
+def served_by(
+    classifiers: Classifiers, profiles: Sequence[Profile], vectors: Floats, groups: NDArray[np.intp]
+) -> Floats:
+    serves = classify(classifiers["tool"], vectors, np.array([cues_in(p.summary, "tool") for p in profiles]))
     # On a server that records, whatever searches recalls, however plainly it is described.
     record, recall = (list(NEEDS).index(need) for need in ("record", "recall"))
     for row in np.flatnonzero(np.isin(groups, groups[serves[:, record] >= SERVES])).tolist():
@@ -65,36 +68,36 @@ def served_by(weights: Weights, profiles: Sequence[Profile], vectors: Floats, gr
     return serves
 
 
-def in_request(weights: Weights, embedder: Embedder, text: str, vector: Floats) -> Floats:
+def in_request(classifiers: Classifiers, embedder: Embedder, text: str, vector: Floats) -> Floats:
     if len(text) > WHOLE_CHARS:
-        return _in_sentences(weights, embedder, "request", text)
-    return _strongest(weights, "request", vector[None], cues_in(text, "request")[None])
+        return _in_sentences(classifiers, embedder, "request", text)
+    return _strongest(classifiers, "request", vector[None], cues_in(text, "request")[None])
 
 
-def in_reply(weights: Weights, embedder: Embedder, reply: str) -> Floats:
-    return _in_sentences(weights, embedder, "reply", reply)
+def in_reply(classifiers: Classifiers, embedder: Embedder, reply: str) -> Floats:
+    return _in_sentences(classifiers, embedder, "reply", reply)
 
 
-def _in_sentences(weights: Weights, embedder: Embedder, reader: Reader, text: str) -> Floats:
+def _in_sentences(classifiers: Classifiers, embedder: Embedder, reader: Reader, text: str) -> Floats:
     """Embedding is the costly step, so only the sentences with the most promising cues get it."""
     parts = sentences(text)
     parts = parts if len(parts) <= 30 else parts[:15] + parts[-15:]
     if not parts:
         return np.zeros(len(NEEDS), np.float32)
     cues = np.array([cues_in(part, reader) for part in parts])
-    best = np.argsort(-_cue_support(weights, reader, cues).max(axis=1), kind="stable")[: MAX_SENTENCES[reader]]
+    best = np.argsort(-_cue_support(classifiers, reader, cues).max(axis=1), kind="stable")[: MAX_SENTENCES[reader]]
     vectors = np.array([embedder.embed(parts[row][:SENTENCE_CHARS]) for row in best])
-    return _strongest(weights, reader, vectors, cues[best])
+    return _strongest(classifiers, reader, vectors, cues[best])
 
 
-def _strongest(weights: Weights, reader: Reader, vectors: Floats, cues: Floats) -> Floats:
+def _strongest(classifiers: Classifiers, reader: Reader, vectors: Floats, cues: Floats) -> Floats:
     """The embedding alone mostly sees the topic, so without a cue that agrees it has to be much surer."""
-    doubt = np.where(_cue_support(weights, reader, cues) > 0.5, 1, UNCUED_POWER[reader])
-    strongest: Floats = (classify(weights.arrays[reader], vectors, cues) ** doubt).max(axis=0)
+    doubt = np.where(_cue_support(classifiers, reader, cues) > 0.5, 1, UNCUED_POWER[reader])
+    strongest: Floats = (classify(classifiers[reader], vectors, cues) ** doubt).max(axis=0)
     return strongest
 
 
-def _cue_support(weights: Weights, reader: Reader, cues: Floats) -> Floats:
-    matrix = weights.arrays[reader][:, DIMENSIONS:-1]
+def _cue_support(classifiers: Classifiers, reader: Reader, cues: Floats) -> Floats:
+    matrix = classifiers[reader][:, DIMENSIONS:-1]
     support: Floats = cues @ (matrix[1:] - matrix[0]).T
     return support

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +15,20 @@ from spotter.rank.embedder import Floats, VectorCache
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import spaced, terms
 from spotter.rank.passages import Profile, profile
+from spotter.rank.reading import Reading
 from spotter.support.text import head_and_tail
 
 EMBEDDED_CHARS = 560  # About as much as the model reads.
 BACKGROUND_CHARS = 600
 TWIN_SIMILARITY = 0.86
+FAMILIAR_WEIGHT = 0.2
+_EDITS = frozenset(terms("add fix rename remove change move implement refactor update make replace extract style"))
 _STYLE = {
     "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
     "muses": re.compile(r"\b(?:i (?:think|wonder|feel|guess)|maybe|(?:should|could|can) we|what if|hmm+)\b", re.I),
     "asks": re.compile(r"\?"),
+    "confers": re.compile(r"\b(?:we|us|let'?s)\b", re.I),
+    "on_agents": re.compile(r"\b(?:skill|plugin|agent|mcp|hook)s?\b", re.I),
     "continues": re.compile(r"^\W*(?:ok|okay|yes|yeah|no|but|and|so|oh|also|wait|sorry|actually|i mean)\b", re.I),
 }
 
@@ -32,6 +38,8 @@ class Evidence:
     per_tool: dict[str, Floats]
     of_text: dict[str, float]
     vector: Floats | None
+    of_tool: Callable[[int], dict[str, float]]
+    """More about one tool, by its row. It is too slow to measure for all."""
 
 
 def texts_to_embed(tools: Sequence[Tool]) -> list[str]:
@@ -39,14 +47,13 @@ def texts_to_embed(tools: Sequence[Tool]) -> list[str]:
 
 
 class Signals:
-    def __init__(
-        self, tools: Sequence[Tool], cache: VectorCache | None, everyday_terms: Mapping[str, int], everyday: Floats
-    ) -> None:
+    def __init__(self, tools: Sequence[Tool], cache: VectorCache | None, everyday_terms: Mapping[str, int]) -> None:
+        self._tools = tools
         self.profiles = [profile(tool) for tool in tools]
         # A server's tools form one group, so that siblings do not count as rivals. Any other tool is its own.
         numbers: dict[str, int] = {}
         self.groups = np.array([numbers.setdefault(t.server or t.label, len(numbers)) for t in tools], np.intp)
-        self.meaning = _Meaning(self.profiles, self.groups, cache, everyday) if cache and tools else None
+        self.meaning = _Meaning(self.profiles, self.groups, cache) if cache and tools else None
         self._everyday_terms = everyday_terms
         documents = [terms(p.title) + terms(p.summary) for p in self.profiles]
         pooled: list[list[str]] = [[] for _ in numbers]
@@ -60,11 +67,13 @@ class Signals:
         )
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
 
-    def measure(self, text: str) -> Evidence:
+    def measure(self, reading: Reading, familiar_terms: frozenset[str] = frozenset()) -> Evidence:
+        """`familiar_terms` are those that this project's prompts hold all the time, such as its name."""
+        text = reading.words
         words = terms(text)
-        plain = dict.fromkeys(words, 1.0)
+        plain = {word: FAMILIAR_WEIGHT if word in familiar_terms else 1.0 for word in words}
         # "Branch" and "test" are rare in a catalog, yet say little: people type them all day.
-        telling = {word: 1 / (1 + self._everyday_terms.get(word, 0) / 4) for word in plain}
+        telling = {word: weight / (1 + self._everyday_terms.get(word, 0) / 4) for word, weight in plain.items()}
         per_tool = {
             "words": np.log1p(self._words.scores(plain)),
             "telling_words": np.log1p(self._words.scores(telling)),
@@ -77,11 +86,25 @@ class Signals:
         }
         of_text = {name: float(bool(pattern.search(text))) for name, pattern in _STYLE.items()}
         of_text |= {"length": math.log1p(min(len(words), 100)), "foreign": float(is_foreign(text))}
+        of_text["sentences"] = math.log1p(len(reading.sentences))
+        of_tool = partial(self._of_tool, reading.orders, telling)
         if self.meaning is None:
-            return Evidence(per_tool, of_text, None)
+            return Evidence(per_tool, of_text, None, of_tool)
         vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
-        of_text["everyday_prompt"] = float((self.meaning.everyday @ vector).max())
-        return Evidence(per_tool | self.meaning.measure(vector), of_text, vector)
+        return Evidence(per_tool | self.meaning.measure(vector), of_text, vector, of_tool)
+
+    def _of_tool(self, orders: Sequence[str], telling: dict[str, float], row: int) -> dict[str, float]:
+        held = set(terms(self.profiles[row].summary))
+        shared = sorted(weight for word, weight in telling.items() if word in held)
+        verbs = {verb for order in orders for verb in terms(order[:40])[:1]}
+        does_as_told = bool(verbs & held)
+        is_building = self._tools[row].kind == "mcp" and bool(verbs & _EDITS) and not does_as_told
+        return {
+            "beyond_one_word": math.log1p(sum(shared[:-1])),
+            "words_shared": len(shared) / max(len(telling), 1),
+            "does_as_told": float(does_as_told),
+            "is_building": float(is_building),
+        }
 
     def twins(self) -> Iterator[tuple[int, int]]:
         """Pairs with much the same description. One server's tools are alike by design, so they must be equal."""
@@ -104,8 +127,8 @@ class Signals:
 
 
 class _Meaning:
-    def __init__(self, profiles: list[Profile], groups: NDArray[np.intp], cache: VectorCache, everyday: Floats) -> None:
-        self.embedder, self.everyday = cache.embedder, everyday
+    def __init__(self, profiles: list[Profile], groups: NDArray[np.intp], cache: VectorCache) -> None:
+        self.embedder = cache.embedder
         self.summaries = cache.vectors([p.summary for p in profiles])
         self._titles = cache.vectors([p.title for p in profiles])
         self._clauses = cache.vectors([clause for p in profiles for clause in p.clauses])
@@ -116,7 +139,6 @@ class _Meaning:
         self._centres = np.zeros((groups.max() + 1, self.summaries.shape[1]), np.float32)
         np.add.at(self._centres, groups, self.summaries)
         self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True)
-        self._everyday_tool = _similarities(self.summaries, everyday).max(axis=1)
 
     def measure(self, vector: Floats) -> dict[str, Floats]:
         summary = _similarities(self.summaries, vector)
@@ -129,11 +151,10 @@ class _Meaning:
             "title": _similarities(self._titles, vector),
             "excluded": np.maximum(exclusion - clause + 0.1, 0),
             "group": _similarities(self._centres, vector)[self._groups],
-            "everyday_tool": self._everyday_tool,
         }
 
 
 def _similarities(rows: Floats, against: Floats) -> Floats:
     """Not `@`: BLAS would wake a thread per core, and they spin while the host needs the processor."""
-    result: Floats = np.einsum("rd,...d->r...", rows, against)
+    result: Floats = np.einsum("rd,d->r", rows, against)
     return result

@@ -24,20 +24,24 @@ class Stages:
     """Whether any tool is needed."""
     right: Linear
     """If one is, whether it is the first."""
-    bars: Mapping[str, float]
-    """The probabilities from which a prompt waits, and from which advice is given."""
+    to_wait: float
+    to_advise: float
+    """The probabilities from which a prompt waits for the judge, and from which advice is given."""
+    leaning: Floats
+    """The `needed` stage's weights for the prompt's own vector. Empty where there is none."""
 
 
 @dataclass(frozen=True)
 class Weights:
+    model: str
+    """The SHA-256 of the embedding model that they were fitted with."""
     semantic: Stages
     lexical: Stages
     need_bars: Mapping[str, float]
     everyday_terms: Mapping[str, int]
     """In how many everyday prompts each term occurs."""
-    arrays: Mapping[str, Floats]
-    """`everyday`: typical everyday prompts. `needed`: that stage's weights for the prompt's own vector.
-    `request`, `reply`, `tool`: the need classifiers."""
+    classifiers: Mapping[str, Floats]
+    """Of needs: `request`, `reply` and `tool`."""
 
 
 @cache
@@ -45,5 +49,6 @@ def shipped_weights() -> Weights:
     named = json.loads((DATA / "weights.json").read_bytes())
     with np.load(DATA / "weights.npz") as packed:
         arrays = {name: packed[name].astype(np.float32) for name in packed.files}
-    semantic, lexical = Stages(**named["semantic"]), Stages(**named["lexical"])
-    return Weights(semantic, lexical, named["need_bars"], named["everyday_terms"], arrays)
+    semantic = Stages(**named["semantic"], leaning=arrays.pop("leaning"))
+    lexical = Stages(**named["lexical"], leaning=np.zeros(0, np.float32))
+    return Weights(named["model"], semantic, lexical, named["need_bars"], named["everyday_terms"], arrays)

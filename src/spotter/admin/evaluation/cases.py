@@ -23,6 +23,8 @@ class Case(BaseModel):
     reply: str | None = None
     used: list[str] = []
     earlier: list[Exchange] = []
+    called: list[str] = []
+    """What the agent went on to call, for `--learn`."""
 
     @model_validator(mode="after")
     def _has_its_reply(self) -> Self:

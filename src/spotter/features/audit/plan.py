@@ -7,7 +7,8 @@ from spotter.features.audit.wording import is_nameable
 from spotter.hosts import prompts
 from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Advice, Request, Route, Tool
-from spotter.rank.index import Index, Match
+from spotter.rank.experience import Experience, Gist
+from spotter.rank.index import NO_EXPERIENCE, Index, Match
 from spotter.rank.needs import NEEDS
 from spotter.support.text import head_and_tail
 
@@ -25,6 +26,8 @@ class Plan:
     needs: dict[str, float] = field(default_factory=dict)
     barred: Tool | None = None
     others: Callable[[], list[Tool]] = list
+    gist: Gist = field(default_factory=Gist)
+    quietened: Tool | None = None
 
     @property
     def tools(self) -> list[Tool]:
@@ -54,6 +57,7 @@ def plan_audit(
     is_command: bool = False,
     short_reply_chars: int = 0,
     allowed: Callable[[Tool], bool] = lambda tool: True,
+    experience: Experience = NO_EXPERIENCE,
 ) -> Plan:
     if not index.tools:
         return Plan("skip", "the catalog is empty")
@@ -66,7 +70,7 @@ def plan_audit(
     subject = request
     if is_follow_up(request):
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-    ranking = index.rank(subject, eligible)
+    ranking = index.rank(subject, eligible, experience)
     if not ranking.shortlist:
         return Plan("skip", "no tool is left to advise", barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.
@@ -88,7 +92,10 @@ def plan_audit(
     else:
         why = "a need is unlikely"
     cut = [match.tool for match in ranking.shortlist if match not in shortlist]
-    return Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
+    plan = Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
+    if is_follow_up(request):  # Its words say nothing of what it called for.
+        return plan
+    return replace(plan, gist=ranking.gist, quietened=ranking.quietened)
 
 
 def _advice(index: Index, request: Request, match: Match) -> Advice:
@@ -96,6 +103,8 @@ def _advice(index: Index, request: Request, match: Match) -> Advice:
         reason = "the request asks for it by name"
     elif match.basis == "routine":
         reason = f"the request asks for {match.subject}"
+    elif match.basis == "history":
+        reason = "requests like this one called for it before"
     elif match.need:
         reason = f"the {'request' if request.reply is None else 'reply'} calls for {NEEDS[match.need]}"
     elif words := index.shared_words(request, match):

@@ -1,0 +1,54 @@
+"""Sets each threshold where it meets a stated aim, on predictions for sources that the fit did not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corpus import HEADLINE, Sample
+from real import RealCase
+from spotter.rank import needs
+from spotter.rank.embedder import Floats
+
+# Advice by description is as quiet as it can be while it keeps this `hit` on the public suites.
+HIT = {"semantic": 0.47, "lexical": 0.3}
+# Shares of people's ordinary prompts, or of the replies to them.
+WAITS_BY_DESCRIPTION = 0.12
+NEED_SHARES = {"request_to_advise": 0.008, "request_to_wait": 0.07, "reply_to_advise": 0.02, "reply_to_wait": 0.1}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    sample: Sample
+    needed: float
+    advisable: float
+    is_right: bool
+
+
+def bar_to_wait(predictions: Sequence[Prediction]) -> float:
+    ordinary = [p.needed for p in predictions if isinstance(p.sample.case, RealCase) and p.sample.case.is_ordinary]
+    return _passed_by(WAITS_BY_DESCRIPTION, ordinary)
+
+
+def bar_to_advise(predictions: Sequence[Prediction], hit: float) -> float:
+    bars = np.arange(0.95, 0.05, -0.002)
+    hits = []
+    for suite in HEADLINE:
+        of_suite = [p for p in predictions if p.sample.suite == suite and p.sample.case.expect]
+        right = np.array([p.advisable for p in of_suite if p.is_right])
+        if of_suite:
+            hits.append((right >= bars[:, None]).sum(axis=1) / len(of_suite))
+    return round(float(bars[np.argmax(np.mean(hits, axis=0) >= hit)]), 3)
+
+
+def need_bars(strongest: dict[needs.Reader, list[Floats]]) -> dict[str, float]:
+    """From each ordinary text's probabilities, as if every catalog served every need."""
+    return {
+        f"{reader}_{purpose}": _passed_by(NEED_SHARES[f"{reader}_{purpose}"], [float(row.max()) for row in rows])
+        for reader, rows in strongest.items()
+        for purpose in ("to_advise", "to_wait")
+    }
+
+
+def _passed_by(share: float, values: list[float]) -> float:
+    return round(float(np.quantile(values, 1 - share)), 3)
