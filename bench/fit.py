@@ -58,7 +58,7 @@ def measure(samples: list[Sample], cache: VectorCache | None) -> list[Measured]:
 
 
 def stages_by_fold(measured: list[Measured], fold_of: dict[str, int], hit: float) -> list[Stages]:
-    """One for each fold, fitted without it, and last the one that ships. A fold's bars come from the other folds."""
+    """One for each fold, fitted without it, and last the one that ships. A fold's bar to wait is set on the others."""
     taught = [m for m in measured if _is_to_learn_from(m.sample)]
     folds = range(corpus.FOLDS + 1)
     fitted = [fit_stages([m for m in taught if fold_of[m.sample.origin] != fold]) for fold in folds]
@@ -81,15 +81,17 @@ def _is_to_learn_from(sample: Sample) -> bool:
 
 def needs_by_fold(
     cache: VectorCache, data: Path, typed: list[Sample], fold_of: dict[str, int]
-) -> tuple[list[dict[str, Floats]], dict[str, float]]:
+) -> tuple[list[dict[str, Floats]], dict[str, dict[str, float]]]:
     """The classifiers, in the order of `stages_by_fold`, and their bars."""
     catalogs = corpus.catalogs(data, corpus.EXAMPLES)
     unrelated = [tool for name in UNRELATED for tool in catalogs.get(name, ())]
     ordinary = [sample for sample in typed if not (sample.case.called or sample.case.expect)]
     fitted = []
     for fold in range(corpus.FOLDS + 1):
-        prompts = [sample.case.prompt for sample in ordinary if fold_of[sample.origin] != fold]
-        fitted.append(fit_needs(cache, unrelated, catalogs.get("large", ()), prompts))
+        cases = [sample.case for sample in ordinary if fold_of[sample.origin] != fold]
+        prompts = [case.prompt for case in cases]
+        replies = [earlier.reply for case in cases for earlier in case.earlier[-1:]]
+        fitted.append(fit_needs(cache, unrelated, catalogs.get("large", ()), prompts, replies))
     found: dict[needs.Reader, list[Floats]] = {"request": [], "reply": []}
     for sample in ordinary:
         unseen, words = fitted[fold_of[sample.origin]], read(sample.case.prompt).words

@@ -11,10 +11,12 @@ from spotter.rank import needs
 from spotter.rank.embedder import Floats
 
 # Advice by description is as quiet as it can be while it keeps this `hit` on the public suites.
-HIT = {"semantic": 0.47, "lexical": 0.3}
+HIT = {"semantic": 0.466, "lexical": 0.3}
 # Shares of people's ordinary prompts, or of the replies to them.
-WAITS_BY_DESCRIPTION = 0.12
-NEED_SHARES = {"request_to_advise": 0.008, "request_to_wait": 0.07, "reply_to_advise": 0.02, "reply_to_wait": 0.1}
+WAITS_BY_DESCRIPTION = 0.14
+NEED_SHARES = {"request_to_advise": 0.003, "request_to_wait": 0.015, "reply_to_advise": 0.005, "reply_to_wait": 0.02}
+"""For each need."""
+LOWEST_NEED_BARS = {"to_advise": 0.55, "to_wait": 0.15}
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,15 @@ def bar_to_advise(predictions: Sequence[Prediction], hit: float) -> float:
     return round(float(bars[np.argmax(np.mean(hits, axis=0) >= hit)]), 3)
 
 
-def need_bars(strongest: dict[needs.Reader, list[Floats]]) -> dict[str, float]:
-    """From each ordinary text's probabilities, as if every catalog served every need."""
-    return {
-        f"{reader}_{purpose}": _passed_by(NEED_SHARES[f"{reader}_{purpose}"], [float(row.max()) for row in rows])
-        for reader, rows in strongest.items()
-        for purpose in ("to_advise", "to_wait")
-    }
+def need_bars(found: dict[needs.Reader, list[Floats]]) -> dict[str, dict[str, float]]:
+    """From each ordinary text's probability of each need, as if every catalog served them all."""
+    bars = {}
+    for reader, rows in found.items():
+        by_need = dict(zip(needs.NEEDS, np.array(rows).T.tolist(), strict=True))
+        for purpose, lowest in LOWEST_NEED_BARS.items():
+            share = NEED_SHARES[f"{reader}_{purpose}"]
+            bars[f"{reader}_{purpose}"] = {need: max(_passed_by(share, by_need[need]), lowest) for need in by_need}
+    return bars
 
 
 def _passed_by(share: float, values: list[float]) -> float:

@@ -9,18 +9,22 @@ from corpus import EXAMPLES, everyday_prompts, sections
 from spotter.admin.evaluation.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
-from spotter.rank.needs import NEEDS, WHOLE_CHARS, Reader, classify, cues_in
-from spotter.rank.passages import profile
-from spotter.rank.reading import read
+from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in
+from spotter.rank.passages import profile, sentences
+from spotter.rank.reading import own_words, read
 
 CUE_SCALE = 0.5
 CLEAR_NEED = 0.9
 
 
 def fit_needs(
-    cache: VectorCache, unrelated_tools: Sequence[Tool], unlabelled_tools: Sequence[Tool], typed: Sequence[str]
+    cache: VectorCache,
+    unrelated_tools: Sequence[Tool],
+    unlabelled_tools: Sequence[Tool],
+    prompts: Sequence[str],
+    real_replies: Sequence[str],
 ) -> dict[str, Floats]:
-    """`typed` are real prompts on which no tool was called."""
+    """`prompts` are real ones on which no tool was called, and `real_replies` came before them."""
     files = [sections(need) for need in NEEDS]
     replies = sections("replies")
     other_requests = [case.prompt for case in read_cases(EXAMPLES / "cases" / "casual.jsonl")]
@@ -35,19 +39,22 @@ def fit_needs(
     other_tools += _of_servers_with_no_need(cache, first_guess, unlabelled_tools)
     no_need = [read(prompt).words for prompt in no_need]
     requests = [[read(prompt).words for prompt in file["requests"]] for file in files]
-    no_need += _with_no_need(cache, _fit(cache, "request", [no_need, *requests], 10), typed)
+    typed = [words for prompt in prompts if len(words := read(prompt).words) <= WHOLE_CHARS]
+    answered = [part[:SENTENCE_CHARS] for reply in real_replies for part in sentences(own_words(reply))]
+    cued = [part for part in dict.fromkeys(answered) if cues_in(part, "reply").any()]
     return {
-        "request": _fit(cache, "request", [no_need, *requests], 10),
-        "reply": _fit(cache, "reply", [replies["fine"], *(replies[need] for need in NEEDS)], 10),
+        "request": _fit_with_real(cache, "request", [no_need, *requests], typed),
+        "reply": _fit_with_real(cache, "reply", [replies["fine"], *(replies[need] for need in NEEDS)], cued),
         "tool": _fit(cache, "tool", [other_tools, *serving], 30),
     }
 
 
-def _with_no_need(cache: VectorCache, classifier: Floats, typed: Sequence[str]) -> list[str]:
-    """That no tool was called does not show that none was needed, so the clear cases of a need are left out."""
-    texts = [words for prompt in typed if len(words := read(prompt).words) <= WHOLE_CHARS]
-    found = classify(classifier, cache.vectors(texts), np.array([cues_in(text, "request") for text in texts]))
-    return [text for text, row in zip(texts, found, strict=True) if row.max() < CLEAR_NEED]
+def _fit_with_real(cache: VectorCache, reader: Reader, classes: list[list[str]], real: list[str]) -> Floats:
+    """Real texts join the examples of no need. Some did have a need, so the clear cases of one are left out."""
+    first_guess = _fit(cache, reader, classes, 10)
+    found = classify(first_guess, cache.vectors(real), np.array([cues_in(text, reader) for text in real]))
+    ordinary = [text for text, row in zip(real, found, strict=True) if row.max() < CLEAR_NEED]
+    return _fit(cache, reader, [classes[0] + ordinary, *classes[1:]], 10)
 
 
 def _of_servers_with_no_need(cache: VectorCache, classifier: Floats, tools: Sequence[Tool]) -> list[str]:

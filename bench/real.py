@@ -9,8 +9,9 @@ from corpus import Sample, catalogs
 from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Trial
 from spotter.features.audit.plan import plan_audit
-from spotter.features.audit.replay import Replay
+from spotter.features.audit.replay import with_lesson
 from spotter.rank.embedder import VectorCache
+from spotter.rank.experience import NO_EXPERIENCE
 from spotter.rank.index import Index
 from spotter.rank.weights import Weights
 
@@ -47,13 +48,13 @@ def load(folder: Path, weight: float) -> list[Sample]:
 
 def run(samples: list[Sample], cache: VectorCache | None, weights: Weights, learns: bool) -> Iterator[RealTrial]:
     for tools, same_catalog in groupby(samples, lambda sample: sample.tools):
-        index, replay = Index(tools, cache, weights), Replay(tools)
+        index, experience = Index(tools, cache, weights), NO_EXPERIENCE
         for sample in same_catalog:
             assert isinstance(sample.case, RealCase)
             request = sample.case.request()
-            plan = plan_audit(request, index, left_open=bool(request.earlier), experience=replay.experience)
+            plan = plan_audit(request, index, left_open=bool(request.earlier), experience=experience)
             if learns:
-                replay.learn(plan, plan.advice, sample.case.called)
+                experience = with_lesson(experience, plan, plan.advice, sample.case.called)
             advice = [advice.tool.id for advice in plan.advice]
             yield RealTrial(sample.case, advice, [tool.id for tool in plan.tools], plan.route)
 

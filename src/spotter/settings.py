@@ -34,6 +34,7 @@ class Settings(BaseModel):
     short_reply_chars: int = Field(default=120, ge=0)
     holdout: float = Field(default=0, ge=0, le=1)
     store_excerpts: bool = True
+    learn: bool = True
     no_probe: tuple[str, ...] = ()
     notes: bool = False
     notes_dirs: tuple[str, ...] = ()
@@ -57,6 +58,7 @@ _CAUTIOUS: dict[str, Any] = {
     "judge_budget": 0,
     "wait": "never",
     "store_excerpts": False,
+    "learn": False,
     "no_probe": ("*",),
     "codex_risk_check_dry_run": True,
 }

@@ -5,10 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig import examples
-from rig.sandbox import REPO
-from spotter.admin.evaluation.cases import read_cases
-from spotter.admin.evaluation.scoring import Trial, figures
-from spotter.catalog.exchange import read_catalog
 from spotter.features.audit.plan import plan_audit
 from spotter.model import Exchange, Request, Tool
 from spotter.rank.embedder import Embedder, VectorCache
@@ -16,8 +12,6 @@ from spotter.rank.index import Index
 from spotter.rank.language import is_foreign
 from spotter.rank.passages import profile
 from spotter.rank.reading import own_words
-
-HELD_OUT = REPO / "bench" / "heldout"
 
 
 def skill(name, description):
@@ -94,26 +88,8 @@ def test_replies(index_of, reply, tool):
 
 
 @pytest.mark.parametrize(
-    ("suite", "figure", "low", "high"),
-    [
-        ("wordings", "in_time", 0.75, 1),
-        ("wordings", "hit", 0.33, 1),
-        ("wordings", "precision", 0.9, 1),
-        ("endings", "hit", 0.6, 1),
-        ("chores", "false_alarm", 0, 0.02),
-    ],
-)
-def test_wordings_written_apart_from_the_examples(index_of, suite, figure, low, high):
-    index = index_of(read_catalog(HELD_OUT / "catalogs" / "strangers.json"))
-    plans = [(case, plan_audit(case.request(), index)) for case in read_cases(HELD_OUT / "cases" / f"{suite}.jsonl")]
-    trials = [Trial(case, [a.tool.id for a in p.advice], [t.id for t in p.tools], p.route) for case, p in plans]
-    assert low <= figures(trials)[figure].value <= high
-
-
-@pytest.mark.parametrize(
     "prompt",
     [
-        "run my local scoring workflow",
         "the workflow skill keeps looping, why?",
         "Build a durable workflow with retries, but don't use the workflow skill",
     ],

@@ -10,6 +10,7 @@ from spotter.admin.status import Status, status
 from spotter.app import App
 from spotter.catalog import refresh
 from spotter.features.audit.explanation import Explanation, explain
+from spotter.features.audit.learning import Learner
 from spotter.features.audit.on_request import audit_once
 from spotter.features.audit.plan import request_from_text
 from spotter.features.controls import actions as controls
@@ -78,7 +79,7 @@ class Tools:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
         request, index = request_from_text(prompt, reply), project.index.get(project.catalog.snapshot().tools)
-        result = audit_once(request, index, project.judge() if judge else None, project)
+        result = audit_once(request, index, project.judge() if judge else None, project, Learner(project).experience())
         return AuditResult(
             **explain(request, result, index).model_dump(),
             advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],

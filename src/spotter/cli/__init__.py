@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(install.install, install.uninstall, health.status, health.doctor, health.lint, report.report),
-    *(quiet.mute, quiet.unmute, quiet.pause, quiet.resume, audit.audit),
+    *(quiet.mute, quiet.unmute, quiet.pause, quiet.resume, quiet.forget, audit.audit),
 )
 for command in _COMMANDS:
     app.command()(command)

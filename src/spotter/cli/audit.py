@@ -12,6 +12,7 @@ def audit(
     prompt: Annotated[str | None, typer.Argument(help="The prompt to audit.", show_default=False)] = None,
     reply: Annotated[str | None, typer.Option(help="Audit this reply to the prompt instead.")] = None,
     batch: Annotated[bool, typer.Option("--batch", help="Read JSON lines and write one for each.")] = False,
+    learn: Annotated[bool, typer.Option("--learn", help="With --batch, learn from each line's `called`.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show scores, matched words, needs and route.")] = False,
     catalog: CatalogFile = None,
     judge: JudgeChoice = None,
@@ -22,6 +23,8 @@ def audit(
     """Say which installed tool a prompt calls for, if any."""
     if batch == (prompt is not None):
         raise typer.BadParameter("give either a PROMPT or --batch")
+    if learn and not batch:
+        raise typer.BadParameter("--learn goes with --batch")
 
     from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
@@ -29,7 +32,7 @@ def audit(
 
     session = AuditSession(projects.open_project(folder, host_agent), catalog, judge, explain)
     if prompt is None:
-        session.run_batch()
+        session.run_batch(learn)
     else:
         session.run_one(request_from_text(prompt, reply), as_json)
     raise typer.Exit(1 if session.has_failed else 0)

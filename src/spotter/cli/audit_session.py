@@ -7,10 +7,14 @@ from pathlib import Path
 from spotter.admin.evaluation.cases import Case, bad_input
 from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
+from spotter.features.audit.account import WENT_UNWANTED
 from spotter.features.audit.explanation import Explanation, explain
+from spotter.features.audit.learning import Learner
 from spotter.features.audit.on_request import Result, audit_once
+from spotter.features.audit.replay import with_lesson
 from spotter.model import Request
 from spotter.project import Project
+from spotter.rank.experience import NO_EXPERIENCE, Experience
 from spotter.support.text import one_line
 
 LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
@@ -23,10 +27,11 @@ class AuditSession:
         self._judge = project.judge(judge)
         self._judge_is_required = (judge or project.settings.judge) != "auto"
         self._index = projects.build_index(project, catalog_file)
+        self._is_projects_own = catalog_file is None
         self._warned: set[str] = set()
 
     def run_one(self, request: Request, as_json: bool) -> None:
-        result = self.audit(request)
+        result = self.audit(request, Learner(self._project).experience() if self._is_projects_own else NO_EXPERIENCE)
         if as_json:
             print_json(self._as_json(request, result))
             return
@@ -37,23 +42,28 @@ class AuditSession:
         if self._explain:
             _print_explanation(explain(request, result, self._index))
 
-    def run_batch(self) -> None:
+    def run_batch(self, learns: bool) -> None:
+        experience = NO_EXPERIENCE
         for number, raw in enumerate(sys.stdin.buffer, start=1):
             if not (line := raw.decode("utf-8-sig", "replace")).strip():
                 continue
             try:
-                request = Case.model_validate(json.loads(line)).request()
+                case = Case.model_validate(json.loads(line))
             except (ValueError, RecursionError) as error:
                 message = str(bad_input(f"line {number}", error, LINE_REMEDY))
                 self.has_failed = True
                 warn(message)
                 output: dict[str, object] = {"advice": [], "shortlist": [], "route": "skip", "error": message}
             else:
-                output = self._as_json(request, self.audit(request))
+                request = case.request()
+                result = self.audit(request, experience)
+                output = self._as_json(request, result)
+                if learns and request.reply is None:
+                    experience = with_lesson(experience, result.plan, result.advice, case.called)
             print(json.dumps(output), flush=True)
 
-    def audit(self, request: Request) -> Result:
-        result = audit_once(request, self._index, self._judge, self._project)
+    def audit(self, request: Request, experience: Experience = NO_EXPERIENCE) -> Result:
+        result = audit_once(request, self._index, self._judge, self._project, experience)
         if error := result.judge_error:
             self.has_failed |= self._judge_is_required
             if error.failure not in self._warned:
@@ -66,6 +76,8 @@ class AuditSession:
             return result.plan.why
         if result.judge_ms is not None and not result.judge_error:
             return "the judge chose nothing"
+        if result.plan.quietened:
+            return one_line(f"{result.plan.quietened.id} fits, but {WENT_UNWANTED}")
         if result.plan.route == "wait":
             return one_line(f"{result.plan.tools[0].id} may fit, but only a judge could confirm it")
         return "no installed tool clearly fits"
@@ -86,9 +98,12 @@ def _print_explanation(explanation: Explanation) -> None:
     print(f"\nRoute: {explanation.route} ({explanation.why}).")
     if explanation.needs:
         print("Needs:", ", ".join(f"{need} {share:.2f}" for need, share in explanation.needs.items()))
+    if explanation.learned:
+        print("Learned:", *map(one_line, explanation.learned), sep="\n- ")
     if explanation.candidates:
         print("A score of 0.5 or more is sure enough to advise without the judge.\n")
         rows = (
-            (c.id, f"{c.score:.2f}", c.similarity, c.bm25, c.need, " ".join(c.matched)) for c in explanation.candidates
+            (c.id, f"{c.score:.2f}", c.similarity, c.bm25, c.basis, c.need, " ".join(c.matched))
+            for c in explanation.candidates
         )
-        print_table(("Tool", "Score", "Similarity", "BM25", "Need", "Matched words"), rows)
+        print_table(("Tool", "Score", "Similarity", "BM25", "Basis", "Need", "Matched words"), rows)

@@ -1,4 +1,4 @@
-"""`spotter mute`, `unmute`, `pause` and `resume`."""
+"""`spotter mute`, `unmute`, `pause`, `resume` and `forget`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -52,3 +52,12 @@ def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> No
 
     project = projects.open_project(folder)
     print(controls.resume(project.db, project.root, everywhere))
+
+
+def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
+    """Forget what was learned from earlier prompts."""
+    from spotter.cli import projects
+    from spotter.features.controls import actions as controls
+
+    project = projects.open_project(folder)
+    print(controls.forget(project.db, project.root, everywhere))

@@ -26,7 +26,7 @@ class Gist:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """One earlier prompt. Tools are given by label."""
+    """One earlier prompt. Tools are given by id."""
 
     gist: Gist
     wanted: frozenset[str]
@@ -51,7 +51,7 @@ class Precedents:
 class Experience:
     def __init__(self, lessons: Sequence[Lesson] = ()) -> None:
         self.lessons = lessons[-MAX_LESSONS:]
-        self.uses = Counter(label for lesson in self.lessons for label in lesson.wanted)
+        self.uses = Counter(tool for lesson in self.lessons for tool in lesson.wanted)
         self._comparable = [lesson for lesson in self.lessons if lesson.gist.vector is not None]
         self._vectors = np.array([lesson.gist.vector for lesson in self._comparable], np.float32).reshape(
             -1, DIMENSIONS
@@ -79,6 +79,13 @@ class Experience:
 
 
 def _familiar_terms(lessons: Sequence[Lesson]) -> frozenset[str]:
-    without_tool = Counter(term for lesson in lessons if not lesson.wanted for term in lesson.gist.terms)
+    """One that goes with calls more often than other words do is a cue, however common."""
+    with_tool = Counter(term for lesson in lessons if lesson.wanted for term in lesson.gist.terms)
+    without = Counter(term for lesson in lessons if not lesson.wanted for term in lesson.gist.terms)
     least = max(FAMILIAR_AT_LEAST, FAMILIAR_SHARE * len(lessons))
-    return frozenset(term for term, times in without_tool.items() if times >= least)
+    usual_odds = (with_tool.total() + 1) / (without.total() + 1)
+    common = (term for term, times in without.items() if times >= least)
+    return frozenset(term for term in common if with_tool[term] <= usual_odds * without[term])
+
+
+NO_EXPERIENCE = Experience()

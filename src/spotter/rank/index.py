@@ -9,7 +9,7 @@ import numpy as np
 from spotter.model import Request, Tool
 from spotter.rank import gate, needs
 from spotter.rank.embedder import Floats, VectorCache
-from spotter.rank.experience import Experience, Gist
+from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist, Precedents
 from spotter.rank.language import only_talks_about
 from spotter.rank.leads import Basis, Lead, Leads, Preference
 from spotter.rank.learned import Learned
@@ -21,10 +21,8 @@ from spotter.rank.weights import Weights, shipped_weights
 SHORTLIST = 40
 BY_SCORE_ALONE = 30
 RELATED_SIMILARITY = 0.25
-PLAIN_TERMS = 7
 HABIT_SCORE = 0.3
 GIST_TERMS = 40
-NO_EXPERIENCE = Experience()
 
 Eligible = Callable[[Tool], bool]
 
@@ -59,6 +57,7 @@ class Ranking:
     others: Callable[[], list[Tool]] = list
     """The eligible tools outside the shortlist, best first. Only a judge needs them."""
     gist: Gist = field(default_factory=Gist)
+    precedents: Precedents | None = None
     quietened: Tool | None = None
     """It would have been sure, but it went unwanted on prompts like this one."""
 
@@ -69,7 +68,7 @@ class Index:
         self.is_semantic = cache is not None
         self._weights = weights or shipped_weights()
         self._signals = Signals(tools, cache, self._weights.everyday_terms)
-        self._rows = {tool.label: row for row, tool in enumerate(tools)}
+        self._rows = {tool.id: row for row, tool in enumerate(tools)}
         self._leads = Leads(tools, self._signals, cache, self._weights)
 
     def rank(
@@ -91,7 +90,6 @@ class Index:
         if request.reply is None:
             leads = learned.applied_to(leads)
         leads = [self._checked(lead, request) for lead in leads]
-        leads = _yielding_to_specialist(leads, reading)
         strongest = max(leads, key=lambda lead: lead.sure)
         leads = [lead for lead in leads if eligible(self.tools[lead.row])]
 
@@ -116,6 +114,7 @@ class Index:
             barred=self.tools[strongest.row] if is_barred and request.reply is None else None,
             others=others,
             gist=Gist(frozenset(terms(reading.words)[:GIST_TERMS]), evidence.vector),
+            precedents=learned.precedents,
             quietened=next((self.tools[lead.row] for lead in leads if lead.is_quietened), None),
         )
 
@@ -157,17 +156,18 @@ class Index:
             # A reply resembles the tools of its own topic, which is no sign that one was missed.
             by_need = self._leads.of_needs(found, "reply", similarity, request.used, preference)
             return [*by_need, Lead(leader, "description", min(float(estimate.scores[leader]), gate.UNSURE), 0)]
-        return [
-            *self._leads.in_words(reading, preference),
-            *self._leads.of_needs(found, "request", similarity, request.used, preference),
-            Lead(leader, "description", float(estimate.scores[leader]), estimate.likely),
-        ]
+        by_need = self._leads.of_needs(found, "request", similarity, request.used, preference)
+        by_description = Lead(leader, "description", float(estimate.scores[leader]), estimate.likely)
+        return self._leads.for_request(reading, preference, by_need, by_description)
 
     def _checked(self, lead: Lead, request: Request) -> Lead:
-        if lead.sure < gate.ACT or lead.basis == "name":
+        tool = self.tools[lead.row]
+        if lead.basis == "name":
             return lead
-        if lead.row in self._leads.reserve or only_talks_about(own_words(request.prompt), self.tools[lead.row]):
-            return replace(lead, sure=gate.UNSURE)
+        if lead.row in self._leads.reserve:  # The judge may know what a bare name is for.
+            return replace(lead.doubted(), likely=0 if tool.description else lead.likely)
+        if lead.sure >= gate.ACT and only_talks_about(own_words(request.prompt), tool):
+            return lead.doubted()
         return lead
 
     def _matches(self, leads: list[Lead], evidence: Evidence) -> list[Match]:
@@ -197,17 +197,3 @@ class Index:
                 servers.add(tool.server)
                 chosen[row] = None
         return list(chosen | dict.fromkeys(by_score))[:SHORTLIST]
-
-
-def _yielding_to_specialist(leads: list[Lead], reading: Reading) -> list[Lead]:
-    """A plain request gets the general tool. One with particulars gets a tool that surely fits them."""
-    specialist = next(lead for lead in leads if lead.basis == "description")
-    if specialist.sure < gate.ACT:
-        return leads
-    if len(terms(reading.words)) <= PLAIN_TERMS and any(
-        lead.basis == "routine" and lead.sure >= gate.ACT for lead in leads
-    ):
-        yielding = ("description", "need")
-    else:
-        yielding = ("routine", "need")
-    return [replace(lead, sure=min(lead.sure, gate.UNSURE)) if lead.basis in yielding else lead for lead in leads]

@@ -122,6 +122,6 @@ def _is_a_name(verb: str, name: str, rest: str) -> bool:
     if re.match(rf"[`\"]? {_KIND}\b", rest):
         return True
     if re.search(r"[:_-]", name):
-        return not _AFTER_A_TOPIC.match(rest) and not verb.startswith(("with", "have", "through"))
+        return not _AFTER_A_TOPIC.match(rest) and not verb.startswith(("with", "have a", "through"))
     is_plain_use = re.fullmatch(r"(?:use|run|invoke|ask|spawn) ", verb)
     return bool(is_plain_use and _ENDS_A_NAME.match(rest) and not _EVERYDAY_VERBS.issuperset(terms(name)))

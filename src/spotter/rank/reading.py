@@ -42,6 +42,12 @@ _STATEMENT = re.compile(
     r"|wh(?:y|at|ere|ich|o)|whats|how|did|does|do (?:i|we|you)|is|are|was|were|has|have (?:i|we|you)|should|would)\b"
 )
 _PAUSE = re.compile(r"[,;:]\s|\s[–—-]+\s|\sthen\s|\s(?=(?:can|could) you |please |let'?s )")
+_EDIT = re.compile(r"(?:add|fix|rename|remove|change|move|implement|refactor|update|make|replace|style|build|wire)\b")
+_PART_OF_A_PROGRAM = re.compile(
+    r"`…`|\b(?:button|component|modal|dialog|dropdown|endpoint|handler|function|method|class|module|helper|wrapper"
+    r"|mock|stub|unit test|null check|validation|logic|variable|parameter|support for|implement|refactor)s?\b",
+    re.IGNORECASE,
+)
 _PUT_OFF = re.compile(r"\b(?:later|tomorrow|next (?:week|time)|at some point|eventually|some ?day|from now on)\b")
 _SHOWS_FAILURE = re.compile(
     r"^Traceback \(|^\s*at \S+ \(.*:\d+|^\s*(?:--- )?FAIL(?:ED)?\b|^\W*(?:\w+\.)*\w*(?:Error|Exception)\b.{0,20}: "
@@ -61,6 +67,15 @@ class Reading:
     is_typed: bool
     """False for a prompt that is only a paste."""
     shows_failure: bool
+
+    @property
+    def asks_for_an_edit(self) -> bool:
+        return any(_EDIT.match(order) for order in self.orders[:1])
+
+    @property
+    def asks_for_code(self) -> bool:
+        """As in "add a refund button", which refunds nothing."""
+        return self.asks_for_an_edit and bool(_PART_OF_A_PROGRAM.search(self.words))
 
 
 def read(request: str, pasted: str = "") -> Reading:

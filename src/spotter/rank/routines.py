@@ -11,7 +11,7 @@ import numpy as np
 
 from spotter.model import Tool
 from spotter.rank.embedder import Floats, VectorCache
-from spotter.rank.lexical import spaced
+from spotter.rank.lexical import spaced, terms
 from spotter.rank.reading import Reading
 from spotter.rank.weights import DATA
 
@@ -26,8 +26,9 @@ SHARED_PREFIX = 3
 WORK_AT_HAND = (
     r"(?: (?:all|of|the|my|our|your|this|that|these|those|it|them|both|everything|what|current|latest|last|recent|new"
     r"|local|(?:un)?staged|uncommitted|whole|changes?|code|diff|patch|branch(?:/pr)?|work|pr|pull request"
-    r"|commits?|files|fix(?:es)?|implementation|#?\d+|\S+ url|again|now|first|please|pls|too))*"
-    r"(?=$| (?:in|on|for|to|with|as|so|before|once|one|by|we|we've|i|i've|you|you've|that|added|made|then|carefully)\b)"
+    r"|commits?|files|tests|fix(?:es)?|implementation|#?\d+|\S+ url|again|now|first|please|pls|too))*"
+    r"(?=$| (?:in|on|for|to(?! \w+ing)|with|as|so|before|once|one|by"
+    r"|we|we've|i|i've|you|you've|that|added|made|then|carefully)\b)"
 )
 _SAYS_NOTHING = {"agent", "skill", "workflow", "command", "expert", "helper", "assistant", "my"}
 
@@ -39,7 +40,12 @@ class Routine:
     job: str
     names: re.Pattern[str]
     asks: re.Pattern[str]
-    suggests: re.Pattern[str]
+    suggests: re.Pattern[str] | None
+
+    @property
+    def terms(self) -> set[str]:
+        """Those that any request for it might hold."""
+        return set(terms(f"{self.job} {WORK_AT_HAND}"))
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,8 @@ def all_routines() -> list[Routine]:
     found = []
     for key, entry in tomllib.loads((DATA / "routines.toml").read_text(encoding="utf-8")).items():
         asks = entry["asks"].replace("<it>", WORK_AT_HAND)
-        patterns = map(re.compile, (entry["names"], asks, entry["suggests"]))
-        found.append(Routine(key, entry["title"], entry["job"], *patterns))
+        suggests = re.compile(entry["suggests"]) if "suggests" in entry else None
+        found.append(Routine(key, entry["title"], entry["job"], re.compile(entry["names"]), re.compile(asks), suggests))
     return found
 
 
@@ -69,6 +75,7 @@ class Routines:
         rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in reserve]
         prefixes = Counter(_own_name(tools[row])[0] for row in rows if len(_own_name(tools[row])) > 1)
         shared = {prefix for prefix, times in prefixes.items() if times >= SHARED_PREFIX}
+        self.on_servers = _on_servers(tools)
         self.fits: dict[str, dict[int, float]] = {}
         for routine in all_routines():
             likeness = np.full(len(tools), FITS_ITS_NAME)
@@ -78,8 +85,7 @@ class Routines:
             self.fits[routine.key] = {row: fit for row, fit in fits.items() if fit}
 
     def wanted(self, reading: Reading) -> list[Wanted]:
-        """Those that some tool serves, in the order in which they are asked for."""
-        served = [routine for routine in all_routines() if self.fits[routine.key]]
+        """In the order in which they are asked for. One that is only suggested needs a tool that serves it."""
         found: dict[str, Wanted] = {}
         for position, order in enumerate(reading.orders):
             is_sure = position == 0 or len(reading.words) <= PLAIN_CHARS
@@ -88,12 +94,22 @@ class Routines:
         if "pull_request" in found and self.fits["pull_request"]:  # Its tool commits too.
             found.pop("commit", None)
         text = " ".join(reading.sentences)
-        for routine in served:
-            if routine.key == "debug" and reading.shows_failure:
-                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], _only_wants_it_fixed(reading)))
-            elif routine.suggests.search(text):
-                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure=False))
-        return [wanted for wanted in found.values() if wanted.fits]
+        for routine in all_routines():
+            fits = self.fits[routine.key]
+            if fits and routine.key == "debug" and reading.shows_failure:
+                found.setdefault(routine.key, Wanted(routine, fits, _only_wants_it_fixed(reading)))
+            elif fits and routine.suggests and routine.suggests.search(text):
+                found.setdefault(routine.key, Wanted(routine, fits, is_sure=False))
+        return list(found.values())
+
+
+def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:
+    """A server's tool for the job is no routine of the person's, but the judge should see it."""
+    names = {row: spaced(tool.name).lower() for row, tool in enumerate(tools) if tool.kind == "mcp"}
+    return {
+        routine.key: {row: 0 for row, name in names.items() if " " in name and routine.names.fullmatch(name)}
+        for routine in all_routines()
+    }
 
 
 def _own_name(tool: Tool) -> list[str]:
@@ -107,7 +123,7 @@ def _own_name(tool: Tool) -> list[str]:
 def _fit(routine: Routine, tool: Tool, shared_prefixes: set[str], likeness: float) -> float:
     """Zero for a tool that is not for this job, or is a specialist in it."""
     first, *rest = name = _own_name(tool)
-    if likeness >= FITS_ITS_NAME:
+    if likeness >= FITS_ITS_NAME or len(name) > 2:  # A short name may mean something else.
         if routine.names.fullmatch(" ".join(name)):
             return likeness + NAME_BONUS
         if first in shared_prefixes and routine.names.fullmatch(" ".join(rest)):

@@ -22,7 +22,6 @@ EMBEDDED_CHARS = 560  # About as much as the model reads.
 BACKGROUND_CHARS = 600
 TWIN_SIMILARITY = 0.86
 FAMILIAR_WEIGHT = 0.2
-_EDITS = frozenset(terms("add fix rename remove change move implement refactor update make replace extract style"))
 _STYLE = {
     "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
     "muses": re.compile(r"\b(?:i (?:think|wonder|feel|guess)|maybe|(?:should|could|can) we|what if|hmm+)\b", re.I),
@@ -87,18 +86,18 @@ class Signals:
         of_text = {name: float(bool(pattern.search(text))) for name, pattern in _STYLE.items()}
         of_text |= {"length": math.log1p(min(len(words), 100)), "foreign": float(is_foreign(text))}
         of_text["sentences"] = math.log1p(len(reading.sentences))
-        of_tool = partial(self._of_tool, reading.orders, telling)
+        of_tool = partial(self._of_tool, reading, telling)
         if self.meaning is None:
             return Evidence(per_tool, of_text, None, of_tool)
         vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
         return Evidence(per_tool | self.meaning.measure(vector), of_text, vector, of_tool)
 
-    def _of_tool(self, orders: Sequence[str], telling: dict[str, float], row: int) -> dict[str, float]:
+    def _of_tool(self, reading: Reading, telling: dict[str, float], row: int) -> dict[str, float]:
         held = set(terms(self.profiles[row].summary))
         shared = sorted(weight for word, weight in telling.items() if word in held)
-        verbs = {verb for order in orders for verb in terms(order[:40])[:1]}
+        verbs = {verb for order in reading.orders for verb in terms(order[:40])[:1]}
         does_as_told = bool(verbs & held)
-        is_building = self._tools[row].kind == "mcp" and bool(verbs & _EDITS) and not does_as_told
+        is_building = self._tools[row].kind == "mcp" and reading.asks_for_an_edit and not does_as_told
         return {
             "beyond_one_word": math.log1p(sum(shared[:-1])),
             "words_shared": len(shared) / max(len(telling), 1),

@@ -37,7 +37,8 @@ class Weights:
     """The SHA-256 of the embedding model that they were fitted with."""
     semantic: Stages
     lexical: Stages
-    need_bars: Mapping[str, float]
+    need_bars: Mapping[str, Mapping[str, float]]
+    """By purpose, such as `request_to_advise`, and then by need."""
     everyday_terms: Mapping[str, int]
     """In how many everyday prompts each term occurs."""
     classifiers: Mapping[str, Floats]

@@ -143,4 +143,14 @@ ALTER TABLE audits ADD COLUMN unsaid TEXT;
 UPDATE audits SET waited_ms = min(judge_ms, 3000) WHERE route = 'wait'
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT)
+_LESSONS = """
+CREATE TABLE lessons (
+    turn INTEGER PRIMARY KEY,
+    project TEXT NOT NULL,
+    terms TEXT NOT NULL,
+    vector BLOB
+);
+CREATE INDEX lessons_by_project ON lessons (project, turn)
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS)

@@ -45,6 +45,7 @@ def tidy(db: Database) -> None:
             db.query(sql, time.time() - age)
         for table, kept in (("turns", ""), ("audits", "AND id NOT IN (SELECT audit FROM findings)")):
             db.query(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? {kept}", MAX_ROWS)
+        db.query("DELETE FROM lessons WHERE turn NOT IN (SELECT id FROM turns)")
 
 
 def tidy_if_writable(db: Database) -> None:

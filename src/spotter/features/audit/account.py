@@ -7,6 +7,7 @@ from spotter.store.database import Database
 from spotter.store.findings import Finding
 
 JUDGE_SAID_NO = "the judge said no"
+WENT_UNWANTED = "it went unwanted on earlier prompts like this one"
 TOO_LATE = "the turn was over before the judge could answer"
 HOST_LEFT = "the conversation ended"
 MACHINE_TEXT = "machine text"

@@ -32,7 +32,10 @@ def final_advice(plan: Plan, judgement: Judgement) -> list[Advice]:
     match judgement.result:
         case Verdict(picks):
             scores = {match.tool: match.score for match in plan.shortlist}
-            return [Advice(tool, scores.get(tool, 0), "judge", reason) for tool, reason in picks.items()]
+            asked_for = {advice.tool for advice in plan.advice if advice.is_asked_for}
+            return [
+                Advice(tool, scores.get(tool, 0), "judge", reason, tool in asked_for) for tool, reason in picks.items()
+            ]
         case JudgeError():
             return plan.advice
     return []

@@ -1,6 +1,7 @@
 """What each event of a conversation means for the audit."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 from spotter.events import (
     AgentRequested,
@@ -14,6 +15,7 @@ from spotter.events import (
 )
 from spotter.features.audit import account, turn_keeping
 from spotter.features.audit.delivery import Delivery
+from spotter.features.audit.learning import Learner
 from spotter.features.audit.plan import PROMPT_CHARS, is_follow_up, request_of
 from spotter.features.audit.running import AuditRun
 from spotter.features.audit.subagents import TaskBoard
@@ -35,7 +37,11 @@ class LatestPrompt:
 
 
 class Audit(Feature):
+    def __init__(self) -> None:
+        self._learner = cache(Learner)
+
     def prepare(self, project: Project) -> None:
+        self._learner(project).read_lessons()
         judge, snapshot = project.judge(), project.catalog.last_snapshot()
         is_paused = any(rule.action == "pause" for rule in project.rules())
         if judge and (snapshot.tools or snapshot.discovery.servers) and not is_paused:
@@ -52,10 +58,11 @@ class Audit(Feature):
                 _continue_turn(hook)
             case PromptSubmitted():
                 tasks.clear()
-                return _on_prompt(hook, event)
+                return _on_prompt(hook, event, self._learner(hook.project))
             case ToolsCalled():
                 return _on_tools(hook, event.calls)
             case TurnEnded() if not event.agents_running:
+                hook.deferred.append(self._learner(hook.project).read_lessons)
                 return _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
                 tasks.post(event)
@@ -75,7 +82,7 @@ def _explain_if_asked(hook: Hook) -> Reply:
     return Reply()
 
 
-def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
+def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
     request = request_of(hook.typed)
     turn, left_open = _begin_turn(hook, event)
     latest = hook.conversation.state(LatestPrompt)
@@ -83,7 +90,9 @@ def _on_prompt(hook: Hook, event: PromptSubmitted) -> Reply:
     if is_follow_up(request):
         request = replace(request, earlier=hook.exchanges)
     run = AuditRun(hook, turn, request)
-    run.start(left_open=left_open)
+    run.start(left_open=left_open, experience=learner.experience())
+    if not hook.is_paused and not prompts.own_command(request.prompt):
+        hook.deferred.append(lambda: learner.keep(turn, request.prompt, run.gist))
     hook.deferred.append(run.wait_to_end)
     found = run.wait_for_findings()
     delivery = Delivery(hook)

@@ -24,6 +24,8 @@ def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = 
     if this_turn_too and any(finding.turn == turn.id for finding in named):
         return True
     earlier = [finding for finding in named if finding.turn != turn.id]
+    if advice.is_asked_for:
+        return False
     if advice.source == "judge" and len({finding.turn for finding in earlier}) == 1:
         return any(finding.outcome == "adopted" or finding.feedback == "wrong" for finding in earlier)
     return bool(earlier)
@@ -31,6 +33,8 @@ def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = 
 
 def is_damped(db: Database, turn: Turn, advice: Advice) -> bool:
     """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
+    if advice.is_asked_for:
+        return False
     strikes = _strikes(db, turn, advice) - FREE_IGNORES
     usual_bar = ACT if advice.source == "local" else 0.0
     return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes

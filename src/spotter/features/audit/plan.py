@@ -7,8 +7,8 @@ from spotter.features.audit.wording import is_nameable
 from spotter.hosts import prompts
 from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Advice, Request, Route, Tool
-from spotter.rank.experience import Experience, Gist
-from spotter.rank.index import NO_EXPERIENCE, Index, Match
+from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist, Precedents
+from spotter.rank.index import Index, Match
 from spotter.rank.needs import NEEDS
 from spotter.support.text import head_and_tail
 
@@ -27,6 +27,7 @@ class Plan:
     barred: Tool | None = None
     others: Callable[[], list[Tool]] = list
     gist: Gist = field(default_factory=Gist)
+    precedents: Precedents | None = None
     quietened: Tool | None = None
 
     @property
@@ -95,7 +96,7 @@ def plan_audit(
     plan = Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
     if is_follow_up(request):  # Its words say nothing of what it called for.
         return plan
-    return replace(plan, gist=ranking.gist, quietened=ranking.quietened)
+    return replace(plan, gist=ranking.gist, precedents=ranking.precedents, quietened=ranking.quietened)
 
 
 def _advice(index: Index, request: Request, match: Match) -> Advice:

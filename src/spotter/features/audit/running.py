@@ -8,7 +8,7 @@ from functools import partial
 from threading import Thread
 
 from spotter.features.audit import decision
-from spotter.features.audit.account import HOST_LEFT, JUDGE_SAID_NO, OWN_COMMAND, TOO_LATE
+from spotter.features.audit.account import HOST_LEFT, JUDGE_SAID_NO, OWN_COMMAND, TOO_LATE, WENT_UNWANTED
 from spotter.features.audit.decision import Judgement
 from spotter.features.audit.delivery import Delivery
 from spotter.features.audit.pacing import should_wait, why_not_ask
@@ -20,6 +20,7 @@ from spotter.judges.protocol import CalledOffError, JudgeError
 from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Request, Tool
 from spotter.rank.download import NO_RUNTIME
+from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
 from spotter.store import audits, findings, notices, turns
 from spotter.store.findings import Finding
 from spotter.store.turns import Turn
@@ -50,9 +51,14 @@ class AuditRun:
         self._would_wait = False
         """In observe mode no prompt waits, so this verdict counts as having come with it."""
 
-    def start(self, left_open: bool = False, allowed: Callable[[Tool], bool] = lambda tool: True) -> None:
+    def start(
+        self,
+        left_open: bool = False,
+        allowed: Callable[[Tool], bool] = lambda tool: True,
+        experience: Experience = NO_EXPERIENCE,
+    ) -> None:
         started = time.perf_counter()
-        self._plan = self._rank(left_open, allowed)
+        self._plan = self._rank(left_open, allowed, experience)
         local_ms = 1000 * (time.perf_counter() - started)
         judge = None if self._turn.agent else self._hook.project.judge()
         with self._db.transaction():
@@ -60,6 +66,10 @@ class AuditRun:
         if judge:
             delay = 0 if self._waits else HOST_FIRST_SECONDS
             self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
+
+    @property
+    def gist(self) -> Gist:
+        return self._plan.gist
 
     def wait_for_findings(self) -> list[Finding]:
         """A later verdict's are held in the store, for the next hook to show."""
@@ -84,7 +94,7 @@ class AuditRun:
             audits.set_waited(self._db, self._id, 1000 * (time.perf_counter() - started))
             self._speak_locally()
 
-    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool]) -> Plan:
+    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience) -> Plan:
         hook = self._hook
         command = hook.project.typed_command(self._request.prompt)
         if prompts.own_command(self._request.prompt) or command == "why":  # It may be typed without our prefix.
@@ -105,6 +115,7 @@ class AuditRun:
             is_command=bool(command),
             short_reply_chars=hook.settings.short_reply_chars,
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
+            experience=experience,
         )
 
     def _record_start(self, judge: GuardedJudge | None, local_ms: float) -> GuardedJudge | None:
@@ -124,6 +135,8 @@ class AuditRun:
             self._record_judged_start(judge, partial(add, outcome="pending", judge=judge.name))
         if plan.barred:
             audits.add_unsaid(db, self._id, {plan.barred.id: "muted"})
+        if plan.quietened and not plan.advice:
+            audits.add_unsaid(db, self._id, {plan.quietened.id: WENT_UNWANTED})
         return judge
 
     def _record_judged_start(self, judge: GuardedJudge, add: Callable[..., int]) -> None:

@@ -1,11 +1,11 @@
-"""Muting, pausing and feedback. Each returns one sentence for the user."""
+"""Muting, pausing, forgetting and feedback. Each returns one sentence for the user."""
 
 import re
 import time
 from collections.abc import Sequence
 
 from spotter.model import Tool
-from spotter.store import findings, rules
+from spotter.store import findings, lessons, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
 from spotter.support.errors import SpotterError
@@ -52,6 +52,12 @@ def resume(db: Database, project: str, everywhere: bool = False) -> str:
             command = "spotter resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
             return f"Still paused {describe(rule)}. `{command}` ends that."
     return "Resumed." if was_paused else "Spotter was not paused here."
+
+
+def forget(db: Database, project: str, everywhere: bool = False) -> str:
+    forgotten = lessons.forget(db, None if everywhere else project)
+    place = "in every project" if everywhere else "in this project"
+    return f"Forgot {count(forgotten, 'prompt')} {place}. To stop learning, put `learn = false` in config.toml."
 
 
 def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:

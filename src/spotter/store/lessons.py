@@ -1,0 +1,51 @@
+"""What is kept of each prompt in order to learn from it. What came of it is in its turn, audit and findings."""
+
+import json
+from dataclasses import dataclass
+
+from spotter.store.database import Database
+from spotter.store.turns import Turn
+
+
+@dataclass(frozen=True)
+class StoredLesson:
+    """Tools are given by id."""
+
+    turn: int
+    terms: str
+    vector: bytes | None
+    used_or_chosen: set[str]
+    unsaid: dict[str, str]
+    fates: list[tuple[str, str]]
+    """For each finding on the prompt, its tool and the user's mark, or else the outcome of a hint that was shown."""
+
+
+def add(db: Database, turn: Turn, terms: str, vector: bytes | None, keep: int) -> None:
+    with db.transaction(patiently=True):
+        db.replace("lessons", turn=turn.id, project=turn.project, terms=terms, vector=vector)
+        oldest_kept = "SELECT turn FROM lessons WHERE project = ?1 ORDER BY turn DESC LIMIT 1 OFFSET ?2"
+        db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", turn.project, keep - 1)
+
+
+def of_project(db: Database, project: str) -> list[StoredLesson]:
+    """Oldest first. A turn that is under way, or was cut off before any call, teaches nothing."""
+    sql = """SELECT l.turn, l.terms, l.vector, t.used, t.chosen, a.unsaid,
+                 (SELECT json_group_array(json_array(tool, coalesce(feedback, outcome))) FROM findings
+                  WHERE audit = a.id AND (feedback IS NOT NULL OR delivery = 'shown')) AS fates
+             FROM lessons l JOIN turns t ON t.id = l.turn
+             JOIN audits a ON a.id = (SELECT min(id) FROM audits WHERE turn = l.turn)
+             WHERE l.project = ? AND (t.ended_at IS NOT NULL OR t.used != '[]') ORDER BY l.turn"""
+    found = []
+    for turn, terms, vector, used, chosen, unsaid, fates in db.query(sql, project):
+        ids = {label.partition(":")[2] for label in json.loads(used) + json.loads(chosen)}
+        found.append(StoredLesson(turn, terms, vector, ids, json.loads(unsaid or "{}"), json.loads(fates)))
+    return found
+
+
+def exists(db: Database, turn: int) -> bool:
+    return bool(db.query("SELECT 1 FROM lessons WHERE turn = ?", turn))
+
+
+def forget(db: Database, project: str | None) -> int:
+    """With no project, in all of them. Returns how many prompts that was."""
+    return db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
