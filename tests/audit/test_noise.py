@@ -29,7 +29,7 @@ def test_an_id_that_reads_as_markup_is_never_named(box, talk, judge):
 
 
 def test_a_tool_is_not_repeated_while_its_hint_is_recent(box, talk):
-    box.configure(judge="none")
+    box.configure(judge="none", learn=False)
     assert [bool(talk.turn(WANTS_RELEASE)) for _ in range(7)] == [True, False, False, False, False, False, True]
     talk.hook("SessionStart")
     assert talk.turn(WANTS_RELEASE)

@@ -5,22 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig import examples
+from rig.examples import mcp, skill
 from spotter.features.audit.plan import plan_audit
 from spotter.model import Exchange, Request, Tool
-from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.rank.language import is_foreign
 from spotter.rank.passages import profile
 from spotter.rank.reading import own_words
-
-
-def skill(name, description):
-    return Tool(name, "skill", name, description)
-
-
-def mcp(server, name, description=""):
-    return Tool(f"mcp__{server}__{name}", "mcp", name, description, server)
-
 
 SKILLS = tuple(skill(*entry) for entry in (examples.RELEASE, examples.MIGRATION, examples.POSTMORTEM))
 GENERAL = (
@@ -33,12 +24,6 @@ GENERAL = (
     Tool("critic", "agent", "critic", "Reviews code changes for bugs before they are merged."),
     *SKILLS,
 )
-
-
-@pytest.fixture
-def index_of(db, model_dir):
-    cache = VectorCache(Embedder(model_dir), db)
-    return lambda tools: Index(tuple(tools), cache)
 
 
 def advice(index, prompt, reply=None, used=()):

@@ -30,7 +30,7 @@ class Lesson:
 
     gist: Gist
     wanted: frozenset[str]
-    """Called, chosen by the judge, or marked useful."""
+    """Called, marked useful, or chosen by the judge and not then ignored."""
     unwanted: frozenset[str]
     """Advised and then ignored, or overruled by the judge."""
     wrong: frozenset[str] = frozenset()

@@ -14,6 +14,7 @@ from spotter.rank.language import only_talks_about
 from spotter.rank.leads import Basis, Lead, Leads, Preference
 from spotter.rank.learned import Learned
 from spotter.rank.lexical import terms
+from spotter.rank.naming import is_discussed
 from spotter.rank.reading import Reading, own_words, read
 from spotter.rank.signals import Evidence, Signals
 from spotter.rank.weights import Weights, shipped_weights
@@ -89,7 +90,7 @@ class Index:
         leads = self._all_leads(request, reading, evidence, estimate, found, preference)
         if request.reply is None:
             leads = learned.applied_to(leads)
-        leads = [self._checked(lead, request) for lead in leads]
+        leads = [self._checked(lead, request, reading) for lead in leads]
         strongest = max(leads, key=lambda lead: lead.sure)
         leads = [lead for lead in leads if eligible(self.tools[lead.row])]
 
@@ -160,13 +161,13 @@ class Index:
         by_description = Lead(leader, "description", float(estimate.scores[leader]), estimate.likely)
         return self._leads.for_request(reading, preference, by_need, by_description)
 
-    def _checked(self, lead: Lead, request: Request) -> Lead:
+    def _checked(self, lead: Lead, request: Request, reading: Reading) -> Lead:
         tool = self.tools[lead.row]
         if lead.basis == "name":
             return lead
         if lead.row in self._leads.reserve:  # The judge may know what a bare name is for.
             return replace(lead.doubted(), likely=0 if tool.description else lead.likely)
-        if lead.sure >= gate.ACT and only_talks_about(own_words(request.prompt), tool):
+        if lead.sure >= gate.ACT and (is_discussed(tool, reading) or only_talks_about(own_words(request.prompt), tool)):
             return lead.doubted()
         return lead
 

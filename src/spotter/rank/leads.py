@@ -19,7 +19,7 @@ from spotter.rank.services import Services
 from spotter.rank.signals import Signals
 from spotter.rank.weights import Weights
 
-ASKED_FOR = 0.99
+ASKED_FOR = 1.0
 ROUTINE = 0.9
 SUGGESTED = 0.8
 RIVAL_SIMILARITY = 0.35

@@ -29,6 +29,7 @@ _BEFORE_A_NAME = re.compile(rf"\b{_USE} {_OWNER}?[`\"]?")
 _ENDS_A_NAME = re.compile(
     rf"[`\"]?(?: {_KIND}\b|$|[,.!?;]| (?:to|on|for|and|then|now|first|again|here|please|pls|instead|with|in)\b)"
 )
+_ON_THE_WORK = re.compile(rf"(?!replace|compare|merge|combine)\w+(?= ){WORK_AT_HAND}")
 _DESCRIBED = re.compile(
     rf"(?:use|run|invoke|call|ask|apply|load|spawn) {_OWNER}?"
     rf"(?:{_KIND} (?P<after>[\w -]{{3,40}}?)(?=$|[,.!?]| (?:to|on|for|and)\b)"
@@ -92,7 +93,7 @@ class Names:
                 continue
             for name, rest in _openings(order[verb.end() :].lstrip("/$")):
                 rows = self._rows.get(_key(name))
-                if rows and _is_a_name(verb[0], name, rest):
+                if rows and _is_a_name(order[: verb.start()], verb[0], name, rest):
                     yield rows
 
     def _described(self, order: str) -> Iterator[list[int]]:
@@ -106,6 +107,12 @@ class Names:
             yield [row for row, count in unsaid.items() if count == fewest]
 
 
+def is_discussed(tool: Tool, reading: Reading) -> bool:
+    """Its unmistakable name is in a question or a remark, and nothing is ordered."""
+    name = tool.id.rpartition(":")[2].lower()
+    return not reading.orders and "-" in name and name in reading.words.lower()
+
+
 def _key(name: str) -> str:
     return spaced(name.lower())
 
@@ -117,11 +124,12 @@ def _openings(text: str) -> Iterator[tuple[str, str]]:
         yield text[:end], text[end:]
 
 
-def _is_a_name(verb: str, name: str, rest: str) -> bool:
+def _is_a_name(before: str, verb: str, name: str, rest: str) -> bool:
     """ "Run the benchmark" and "start with review" are plain English, whatever is installed."""
     if re.match(rf"[`\"]? {_KIND}\b", rest):
         return True
     if re.search(r"[:_-]", name):
-        return not _AFTER_A_TOPIC.match(rest) and not verb.startswith(("with", "have a", "through"))
+        is_loose = verb.startswith(("with", "have a", "through")) and not _ON_THE_WORK.fullmatch(before.rstrip())
+        return not _AFTER_A_TOPIC.match(rest) and not is_loose
     is_plain_use = re.fullmatch(r"(?:use|run|invoke|ask|spawn) ", verb)
     return bool(is_plain_use and _ENDS_A_NAME.match(rest) and not _EVERYDAY_VERBS.issuperset(terms(name)))

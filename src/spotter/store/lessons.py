@@ -14,7 +14,9 @@ class StoredLesson:
     turn: int
     terms: str
     vector: bytes | None
-    used_or_chosen: set[str]
+    used: set[str]
+    chosen: set[str]
+    """By the judge."""
     unsaid: dict[str, str]
     fates: list[tuple[str, str]]
     """For each finding on the prompt, its tool and the user's mark, or else the outcome of a hint that was shown."""
@@ -37,9 +39,13 @@ def of_project(db: Database, project: str) -> list[StoredLesson]:
              WHERE l.project = ? AND (t.ended_at IS NOT NULL OR t.used != '[]') ORDER BY l.turn"""
     found = []
     for turn, terms, vector, used, chosen, unsaid, fates in db.query(sql, project):
-        ids = {label.partition(":")[2] for label in json.loads(used) + json.loads(chosen)}
-        found.append(StoredLesson(turn, terms, vector, ids, json.loads(unsaid or "{}"), json.loads(fates)))
+        reasons = json.loads(unsaid or "{}")
+        found.append(StoredLesson(turn, terms, vector, _ids(used), _ids(chosen), reasons, json.loads(fates)))
     return found
+
+
+def _ids(labels: str) -> set[str]:
+    return {label.partition(":")[2] for label in json.loads(labels)}
 
 
 def exists(db: Database, turn: int) -> bool:

@@ -56,10 +56,11 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     def tools_with(fate: str) -> set[str]:
         return {tool for tool, its_fate in stored.fates if its_fate == fate}
 
-    wrong = tools_with("wrong")
-    wanted = (stored.used_or_chosen | tools_with("useful")) - wrong
+    # A pick of the judge's that the agent ignored counts neither way.
+    wrong, ignored = tools_with("wrong"), tools_with("ignored")
+    wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.unsaid.items() if why == JUDGE_SAID_NO}
-    unwanted = (tools_with("ignored") | overruled) - wanted
+    unwanted = (ignored | overruled) - wanted - stored.chosen
     gist = Gist()
     if with_text:
         vector = None if stored.vector is None else np.frombuffer(stored.vector, "<f2").astype(np.float32)

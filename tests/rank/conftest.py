@@ -1,0 +1,10 @@
+import pytest
+
+from spotter.rank.embedder import Embedder, VectorCache
+from spotter.rank.index import Index
+
+
+@pytest.fixture
+def index_of(db, model_dir):
+    cache = VectorCache(Embedder(model_dir), db)
+    return lambda tools: Index(tuple(tools), cache)
