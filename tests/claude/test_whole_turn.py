@@ -199,6 +199,7 @@ def test_a_hint_may_be_repeated_once_the_context_is_reset(box, claude, command):
 
 
 def test_go_on_is_judged_with_the_two_earlier_turns(box, claude, models):
+    box.configure(wait="always")  # Or the instant agent may end the turn before the judge is asked.
     models.agent_says("First answer", "Second answer", "I can check them. Shall I?")
     with Chat(claude) as chat:
         for prompt in ("An old matter", ORDINARY, "Check the known traps first"):

@@ -167,7 +167,7 @@ def test_the_users_tools_and_typed_commands(codex, codex_models):
 def test_haiku_can_judge_on_codex(box, codex, claude_on_path, models, codex_models):
     codex.env = box.env | {"SPOTTER_AUDITOR_BACKEND": "haiku"}
     models.judge_picks("release-notes")
-    codex.turn(ORDINARY)
+    codex.turn(WANTS_RELEASE)
     box.wait_for_audits(2)
     assert (len(models.judge_requests), codex_models.judge_requests) == (1, [])
 

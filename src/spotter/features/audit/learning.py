@@ -56,13 +56,14 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     def tools_with(fate: str) -> set[str]:
         return {tool for tool, its_fate in stored.fates if its_fate == fate}
 
-    # A pick of the judge's that the agent ignored counts neither way.
     wrong, ignored = tools_with("wrong"), tools_with("ignored")
     wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.unsaid.items() if why == JUDGE_SAID_NO}
     unwanted = (ignored | overruled) - wanted - stored.chosen
+    # A pick of the judge's that the agent ignored shows neither that a tool was needed, nor that none was.
+    is_disputed = bool(stored.chosen) and not (wanted or unwanted or wrong)
     gist = Gist()
-    if with_text:
+    if with_text and not is_disputed:
         vector = None if stored.vector is None else np.frombuffer(stored.vector, "<f2").astype(np.float32)
         gist = Gist(frozenset(stored.terms.split()), vector)
     return Lesson(gist, frozenset(wanted), frozenset(unwanted), frozenset(wrong))
