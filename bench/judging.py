@@ -83,6 +83,7 @@ def judge_in_time(tools: tuple[Tool, ...]) -> None:
 
 def _converse(box: Any, window: Window, judge_seconds: float) -> None:
     """Every other prompt surely needs a tool. The judge picks another skill in each turn."""
+    box.configure(learn=False)  # Or a prompt that is overruled again and again would stop waiting.
     window.api.judge_picks()
     window.send("hello there")
     delays, arrivals, largest = [], Counter[str](), 0

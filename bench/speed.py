@@ -85,6 +85,7 @@ def ranking(tools: tuple[Tool, ...]) -> None:
 def judge_bytes(tools: tuple[Tool, ...]) -> None:
     for count in (50, 500, 2000):
         with Models() as models, machine(sized(tools, count)) as box:
+            box.configure(wait="always")  # Or the instant agent may end the turn before the judge is asked.
             claude = box.claude(models.url)
             claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
             with Chat(claude) as chat:
