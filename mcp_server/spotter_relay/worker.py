@@ -18,6 +18,8 @@ from spotter_relay.wire import Message, decode, encode
 LOG_BYTES = 1_000_000
 # Tells which conversations shared a window, across workers. Process ids repeat in containers.
 RELAY_ID = os.urandom(8).hex()
+# glibc gives each thread a heap of its own and keeps them all, which costs a long conversation 40 MB.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 
 def log_path(home: Path) -> Path:
@@ -41,7 +43,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 cwd=home,
-                env={**os.environ, **facts},
+                env={**_ONE_HEAP, **os.environ, **facts},
                 start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
             )
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
