@@ -59,7 +59,7 @@ class HttpJudge(Judge):
                 status, body = self._post(plain, deadline)
                 self._takes_options &= status != 200
         except (httpx2.TimeoutException, TimeoutError):
-            raise timed_out(seconds) from None
+            raise timed_out(seconds, "Check its endpoint, or choose a faster judge_model.") from None
         except httpx2.HTTPError as error:
             raise unavailable(str(error), f"Check judge_url, and that {self._url.netloc.decode()} is up.") from None
         if status != 200:

@@ -26,8 +26,8 @@ class CalledOffError(SpotterError):
     """The turn or the conversation ended during the call. That is no fault of the judge's."""
 
 
-def timed_out(seconds: float) -> JudgeError:
-    return JudgeError("timed_out", f"The judge timed out after {seconds:g} s. Check the network.")
+def timed_out(seconds: float, remedy: str = "Check the network.") -> JudgeError:
+    return JudgeError("timed_out", f"The judge timed out after {seconds:g} s. {remedy}")
 
 
 def rate_limited() -> JudgeError:
