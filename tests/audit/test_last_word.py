@@ -6,6 +6,7 @@ import pytest
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until
+from rig.window import Window
 from spotter.judges.protocol import timed_out
 
 
@@ -105,3 +106,24 @@ def test_the_judge_is_told_what_is_built_in_and_what_is_in_use(talk, judge):
     talk.prompt(MAYBE_RELEASE)
     assert judge.documents[-1]["in_use"] == ["release-notes"]
     assert "gh" in judge.documents[-1]["built_in"]
+
+
+def test_a_late_verdict_stays_unshown_when_a_message_reopens_its_turn(talk, judge):
+    judge.for_prompt, talk.settles = ["security-auditor"], False
+    judge.may_answer.clear()
+    talk.prompt(ORDINARY)
+    wait_until(lambda: judge.documents)
+    talk.stop("Done.")
+    talk.prompt('<cross-session-message from="b">What is your branch?</cross-session-message>')
+    judge.may_answer.set()
+    talk.app.jobs.finish(60)
+    assert talk.call() == ""
+
+
+def test_the_users_own_shell_commands_do_not_reach_the_judge(box, stocked, judge):
+    window = Window(box)
+    window.record("Draft the plan", "Shall I?")
+    window.write("user", "<bash-input>cat customers.csv</bash-input>")
+    window.write("user", "<bash-stdout>Jane Roe</bash-stdout><bash-stderr></bash-stderr>")
+    window.prompt(ORDINARY)
+    assert judge.documents[-1]["earlier"] == [{"user": "Draft the plan", "agent": "Shall I?"}]

@@ -60,3 +60,11 @@ def test_a_verdict_that_came_too_late(talk, judge):
 def test_another_conversations_prompt_is_not_explained(new_talk):
     new_talk().turn(WANTS_RELEASE)
     assert "No earlier prompt" in why(new_talk())
+
+
+def test_a_tool_that_the_judge_brought_back_is_not_also_called_unsaid(box, talk, judge):
+    box.configure(wait="never")
+    talk.turn(WANTS_RELEASE)
+    talk.prompt(WANTS_RELEASE)
+    assert "release-notes" in talk.call()
+    assert "was not suggested" not in why(talk)

@@ -24,6 +24,7 @@ CATALOG = (
     mcp("page", "browser_screenshot", "Take a screenshot of the page in the browser."),
     mcp("disk", "list_directory", "List the files and folders in a directory."),
     mcp("disk", "read_file", "Read a file."),
+    mcp("memory", "read_graph", "Read the entire knowledge graph."),
     mcp("pictures", "resize_image"),
     skill("picture-editor", "Crops, rotates and annotates an image."),
     skill("git:commit", "Create a git commit."),
@@ -65,6 +66,16 @@ def advised(plan):
         "[Image #9]",
         "add a null check in src/slack/post_message.py",
         "Never refund the payment yourself. Just tell me what the bug is.",
+        "Just tell me what the bug is. Never refund the payment yourself.",
+        "Fix the off-by-one. Don't use code-reviewer.",
+        "ok don't use code-reviewer",
+        "skip /commit this time",
+        "fix it without /commit",
+        "avoid using code-reviewer here",
+        "don't test, commit, or push anything",
+        "don't push, commit or open a PR, just fix the import",
+        'make this shorter: "Run the tests, commit your changes, and go home"',
+        "add a line to the README saying people should run /commit",
         "Don't commit yet",
         "add a hover state to the button",
         "add a drag and drop upload",
@@ -128,6 +139,8 @@ def test_a_routine_in_few_words_gets_its_general_tool(advised, prompt, tool):
         ("all good, /commit it", "git:commit"),
         ("all good, $commit it", "git:commit"),
         ("use code-reviewer", "code-reviewer"),
+        ("PLEASE use code-reviewer on this\nthanks", "code-reviewer"),
+        ("don't push, just /commit it", "git:commit"),
         ("use code-reviewer to look for silent failures and swallowed exceptions", "code-reviewer"),
         ("review my changes with swallowed-error-hunter", "swallowed-error-hunter"),
         ("use resize_image on the logo", "mcp__pictures__resize_image"),
@@ -135,6 +148,11 @@ def test_a_routine_in_few_words_gets_its_general_tool(advised, prompt, tool):
 )
 def test_what_is_asked_for_by_name_wins(plan, prompt, tool):
     assert [(advice.tool.id, advice.is_asked_for) for advice in plan(prompt).advice] == [(tool, True)]
+
+
+def test_an_everyday_word_does_not_name_a_server(plan):
+    assert not any(advice.is_asked_for for advice in plan("cache the graph in memory").advice)
+    assert plan("read the graph from the memory server").advice[0].is_asked_for
 
 
 def test_a_tool_with_no_description_is_left_to_the_judge(plan):

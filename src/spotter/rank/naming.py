@@ -11,6 +11,7 @@ from spotter.rank.reading import Reading
 from spotter.rank.routines import WORK_AT_HAND
 
 LONGEST_NAME = 6
+CONTEXT_CHARS = 300
 
 _KIND = r"(?:skill|sub-?agent|agent|plugin|command|mcp)"
 _USE = r"(?:use|using|run|invoke|call|ask|apply|load|spawn|launch|dispatch|try|have|let|via|with|through)"
@@ -40,6 +41,7 @@ _NOT_AN_ORDER = re.compile(
     r"|(?<!can )(?<!could )(?<!would )\b(?:i|we|it|you|they)"
     r"(?:'ll| will| always| usually| never| was| were| am| are| is|'m)? $"
 )
+_ADVICE_TO_OTHERS = re.compile(r"\b(?:saying|says|explaining|telling \w+|mentioning)\b")
 # As a skill's whole name, these would be asked for all day.
 _EVERYDAY_VERBS = frozenset(
     terms(
@@ -82,18 +84,22 @@ class Names:
 
     def _as_commands(self, sentence: str) -> Iterator[list[int]]:
         for command in _COMMAND.finditer(sentence):
-            before, after = sentence[: command.start()], sentence[command.end() :]
+            rows = self._rows.get(_key(command[1]))
+            if not rows:
+                continue
+            before, after = sentence[: command.start()][-CONTEXT_CHARS:], sentence[command.end() :]
             is_topic = _BEFORE_A_TOPIC.search(before) or _AFTER_A_TOPIC.match(after) or _NOT_AN_ORDER.search(before)
-            if not is_topic and (rows := self._rows.get(_key(command[1]))):
+            if not is_topic and not _ADVICE_TO_OTHERS.search(before):
                 yield rows
 
     def _after_a_verb(self, order: str) -> Iterator[list[int]]:
         for verb in _BEFORE_A_NAME.finditer(order):
-            if _NOT_AN_ORDER.search(order[: verb.start()]):
+            before = order[: verb.start()][-CONTEXT_CHARS:]
+            if _NOT_AN_ORDER.search(before) or _ADVICE_TO_OTHERS.search(before):
                 continue
             for name, rest in _openings(order[verb.end() :].lstrip("/$")):
                 rows = self._rows.get(_key(name))
-                if rows and _is_a_name(order[: verb.start()], verb[0], name, rest):
+                if rows and _is_a_name(before, verb[0], name, rest):
                     yield rows
 
     def _described(self, order: str) -> Iterator[list[int]]:

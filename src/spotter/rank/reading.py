@@ -14,7 +14,8 @@ MAX_SENTENCES = 24
 _FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _PASTED_LINE = re.compile(
     r"""^(?:\s{2,}[^\s*\d-]|\t|\s*(?:at \S+[ (]|File "|Traceback|[$>+❯⎿│┃]\S* |@@ |={3}|-{3} |\S+:\d+[:)]"""
-    r"""|\[?\d{2,4}[-:/]\d\d[-:/]|\[?[A-Z]{4,7}\]?[ :]"""
+    r"""|\[?\d{2,4}[-:/]\d\d[-:/]|\[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL)\]?[ :]"""
+    r"""|(?:FAIL|PASS)(?:ED)?[ :]"""
     r"""|(?:\w*(?:Error|Exception)|error|fatal|panic|remote|warning): ))"""
     r"|[;{}]\s*$"
 )
@@ -23,11 +24,14 @@ _PATH = re.compile(r"(?<![^\s(`'\"])(?:@?[\w.~()\[\]-]*/[\w.~()\[\]/@-]+|@?[\w.-
 _CODE_FILE = re.compile(r"\.(?:py|go|rs|[cm]?[jt]sx?|java|kt|rb|php|cs|c|h|cpp|swift|vue|svelte|sh|s?css)\b")
 _DOCUMENT = re.compile(r"\.(pdf|docx?|xlsx?|pptx?|csv|png|jpe?g|gif|svg|mp[34])\b")
 _REFUSAL = re.compile(
-    r"(?:(?:^|(?<=[,;:(–—-] )|(?<=\()|\b(?:but|and|just|please|pls|so|now) )(?:do not|don'?t|never(?! ?mind))"
+    r"(?:(?:^|(?<=[,;:(–—.!?-] )|(?<=\()|\b(?:but|and|also|just|please|pls|so|now|ok|okay|no|yes) )"
+    r"(?:do not|don'?t|never(?! ?mind))"
     r"|\b(?:we|you|i) (?:do not|don'?t) (?:want|need|have) (?:you )?to|\b(?:you|we) (?:should|must)(?: not|n'?t)"
-    r"|\bno need (?:to|for)|\blet'?s not|\b(?:without|instead of|rather than)(?= \w+ing\b))"
+    r"|\bno need (?:to|for)|\blet'?s not|\b(?:without|instead of|rather than)(?= \w+ing\b)"
+    r"|\b(?:stop|avoid)(?= (?:using|calling|invoking)\b)|\b(?:skip|without|instead of|no|not)(?= [/$][a-z]))"
     r"(?! (?:just )?(?:forget|guess|rely|assum|trust|know|understand|think|remember|see\b|have\b|hesitate|miss))"
-    r" .*?(?=[,;)]|[.!?](?:\s|$)| (?:but|just|only|instead|[–—-]) |$)",
+    r" (?:(?:[\w /-]{1,30}, ){1,4}(?:[\w/-]+ ){0,3}n?or )?"  # A list of things refused.
+    r".*?(?=[,;)]|[.!?](?:\s|$)| (?:but|just|only|instead|[–—-]) |$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _LEAD_IN = re.compile(
@@ -41,6 +45,7 @@ _STATEMENT = re.compile(
     r"(?:i|we|you|it|he|she|they|there|th(?:e|is|at|ese|ose)|my|our|an?|if|when(?:ever)?|once|after|before|because"
     r"|wh(?:y|at|ere|ich|o)|whats|how|did|does|do (?:i|we|you)|is|are|was|were|has|have (?:i|we|you)|should|would)\b"
 )
+_QUOTED_PASSAGE = re.compile(r'["“](?:[^"”\s]+ ){3}[^"”]*["”]?')
 _PAUSE = re.compile(r"[,;:]\s|\s[–—-]+\s|\sthen\s|\s(?=(?:can|could) you |please |let'?s )")
 _EDIT = re.compile(r"(?:add|fix|rename|remove|change|move|implement|refactor|update|make|replace|style|build|wire)\b")
 _PART_OF_A_PROGRAM = re.compile(
@@ -50,7 +55,8 @@ _PART_OF_A_PROGRAM = re.compile(
 )
 _PUT_OFF = re.compile(r"\b(?:later|tomorrow|next (?:week|time)|at some point|eventually|some ?day|from now on)\b")
 _SHOWS_FAILURE = re.compile(
-    r"^Traceback \(|^\s*at \S+ \(.*:\d+|^\s*(?:--- )?FAIL(?:ED)?\b|^\W*(?:\w+\.)*\w*(?:Error|Exception)\b.{0,20}: "
+    r"^Traceback \(|^[ \t]*at \S+ \(.*:\d+|^[ \t]*(?:--- )?FAIL(?:ED)?\b"
+    r"|^[^\w\n]*(?:\w+\.)*\w*(?:Error|Exception)\b.{0,20}: "
     r"|^(?:panic|fatal|error(?:\[\w+\])?): |\berror TS\d+|\bSegmentation fault",
     re.MULTILINE,
 )
@@ -85,7 +91,8 @@ def read(request: str, pasted: str = "") -> Reading:
     parts = [part for line in words.lower().split("\n") for part in sentences(line)]
     if len(parts) > MAX_SENTENCES:
         parts = parts[: MAX_SENTENCES // 2] + parts[-MAX_SENTENCES // 2 :]
-    orders = tuple(order for part in parts for order in _orders_in(part))
+    unquoted = (_QUOTED_PASSAGE.sub("…", part) for part in parts)
+    orders = tuple(order for part in unquoted for order in _orders_in(part))
     everything = head_and_tail(f"{request}\n{pasted}", TEXT_CHARS)
     shows_failure = bool(_SHOWS_FAILURE.search(everything) or trouble_lines(head_and_tail(pasted, TEXT_CHARS)))
     is_typed = bool(request) and not _PASTED_LINE.match(words)

@@ -14,6 +14,8 @@ MAX_MENTIONS = 3
 _NOT_A_BRAND = frozenset(
     {"mcp", "server", "plugin", "claude", "ai", "local", "remote", "official", "api", "tools", "in"}
 )
+# Servers go by these, but in a request they are plain English unless it says that it means the server.
+_EVERYDAY_WORDS = frozenset({"memory", "time", "search", "docs", "context", "files", "database", "db", "web", "app"})
 _SIGNS_IN = re.compile(r"auth|log_?in")
 _ACTIONS = {
     "create": "create add make log file raise write post send put new save submit schedule",
@@ -81,6 +83,8 @@ class Services:
         is_wanted = has_its_thing or (is_a_place and bool(said & things or " mcp" in sentence))
         # The agent can open a public link by itself, but not one into a service that it signs in to.
         is_wanted |= is_linked and brand not in _OPEN_TO_THE_SHELL
+        if brand in _EVERYDAY_WORDS:
+            is_wanted &= bool(re.search(rf"\b{name} (?:mcp|server|tool)", sentence))
         is_a_topic = _WRITES_CODE.search(sentence) or _ASKS_ABOUT.match(sentence)
         return Mention(fits, is_a_place or is_linked or has_its_thing, is_wanted and not is_a_topic)
 

@@ -54,4 +54,6 @@ def exists(db: Database, turn: int) -> bool:
 
 def forget(db: Database, project: str | None) -> int:
     """With no project, in all of them. Returns how many prompts that was."""
-    return db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
+    forgotten = db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
+    db.query("PRAGMA wal_checkpoint(TRUNCATE)")  # Or the journal would still hold their words.
+    return forgotten

@@ -28,7 +28,8 @@ def of_previous_prompt(db: Database, conversation: str) -> str:
         return "No earlier prompt of this conversation was audited."
     audit, found, unsaid = audits.get(db, audit_id), findings.of_audit(db, audit_id), audits.unsaid(db, audit_id)
     sentences = [_fate_of(finding) for finding in found]
-    sentences += [f"{tool} was not suggested: {reason}." for tool, reason in unsaid.items()]
+    chosen = {finding.tool for finding in found}
+    sentences += [f"{tool} was not suggested: {reason}." for tool, reason in unsaid.items() if tool not in chosen]
     if why := _why_no_verdict(audit):
         sentences.append(why)
     elif not sentences and audit.judge:

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from spotter.events import Reply
 from spotter.features.audit import noise, wording
@@ -17,6 +18,13 @@ from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail, one_line
 
 EXCERPT_CHARS = 300
+
+
+@dataclass
+class Reopened:
+    """The latest turn that went on after its reply."""
+
+    turn: int = 0
 
 
 class Delivery:
@@ -48,7 +56,8 @@ class Delivery:
         latest = turns.latest(self.db, turn.conversation, turn.agent)
         if latest is None or latest.id != turn.id:
             return True
-        return request.reply is None and latest.ended_at is not None
+        was_answered = latest.ended_at is not None or self._hook.conversation.state(Reopened).turn == turn.id
+        return request.reply is None and was_answered
 
     def held(self, turn: Turn, *stages: Stage) -> list[Finding]:
         """What this agent has yet to be shown: for these stages in that order, or with none given, all."""

@@ -14,7 +14,7 @@ from spotter.events import (
     TurnEnded,
 )
 from spotter.features.audit import account, turn_keeping
-from spotter.features.audit.delivery import Delivery
+from spotter.features.audit.delivery import Delivery, Reopened
 from spotter.features.audit.learning import Learner
 from spotter.features.audit.plan import PROMPT_CHARS, is_follow_up, request_of
 from spotter.features.audit.running import AuditRun
@@ -157,6 +157,8 @@ def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bo
 def _continue_turn(hook: Hook) -> None:
     """Text that nobody typed, such as a background task's report, goes on with the user's turn."""
     turn = turn_keeping.latest(hook) or turn_keeping.start(hook)
+    if turn.ended_at is not None:
+        hook.conversation.state(Reopened).turn = turn.id
     turns.reopen(hook.db, turn, hook.event.turn_key)
     audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail=account.MACHINE_TEXT)
 

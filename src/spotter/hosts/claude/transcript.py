@@ -95,7 +95,9 @@ def _spoken_text(row: dict[str, Any]) -> str:
     content = table(row.get("message")).get("content")
     parts = [content] if isinstance(content, str) else [block.get("text") for block in tables(content)]
     text = "\n".join(strings(parts))
-    return "" if text.startswith("[Request interrupted") else text
+    if text.startswith(("[Request interrupted", "<bash-input>", "<bash-stdout>", "<bash-stderr>")):
+        return ""
+    return text
 
 
 def _written_at(row: dict[str, Any]) -> float:
