@@ -32,8 +32,8 @@ bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
 
 evals: .venv/installed
-	$(BIN)/python mcp_server/launch.py --build "$(CURDIR)/.cache/evals"
-	SPOTTER_HOME="$(CURDIR)/.cache/evals" $(BIN)/python -m spotter.rank.download
+	$(BIN)/python mcp_server/launch.py --build "$(CURDIR)/.cache/prepared"
+	SPOTTER_HOME="$(CURDIR)/.cache/prepared" $(BIN)/python -m spotter.rank.download
 	$(CLAUDE) plugin eval . --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
 
 weights: .venv/installed

@@ -74,6 +74,7 @@ class Environment:
 
     def build(self) -> str | None:
         """Return what went wrong, or nothing."""
+        make_private_dir(self.home, "envs")
         with self.folder.with_suffix(".lock").open("w") as lock:
             self._inherited_locks = wait_for_lock(lock)
             if not self.is_ready():

@@ -44,6 +44,7 @@ def _build(home: Path) -> None:
     except OSError as error:
         problem = f"{error}. Check that {home} is writable and has 400 MB free"
     sys.stdout.buffer.write((problem or "").encode("utf-8", "replace"))
+    sys.exit(bool(problem))
 
 
 def _read_from_host(relay: Relay) -> None:

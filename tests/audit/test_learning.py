@@ -6,6 +6,7 @@ import pytest
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from spotter.features.audit import learning
+from spotter.judges.protocol import timed_out
 
 HABIT = "Tell the folks upstairs what went out this week"
 
@@ -124,3 +125,10 @@ def test_a_batch_learns_after_answering_and_stores_nothing(box, stocked, flags, 
     results = [json.loads(line) for line in box.cli("audit", "--batch", *flags, stdin=lines).stdout.splitlines()]
     assert (results[0]["advice"], results[2]["advice"]) == ([], last)
     assert box.rows("SELECT * FROM lessons") == []
+
+
+def test_a_turn_that_got_no_verdict_does_not_teach_that_no_tool_was_needed(box, talk, judge):
+    box.configure()
+    judge.error = timed_out(15)
+    talk.turn(ORDINARY)
+    assert box.cli_json("audit", "--judge", "none", "--explain", ORDINARY)["explanation"]["learned"] == []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.mock_responses import HttpError
 from spotter.judges import codex
 from spotter.judges.protocol import JudgeError
 
@@ -39,3 +40,11 @@ def test_an_option_that_isolates_the_judge_is_never_dropped(bare_codex, codex_mo
     with pytest.raises(JudgeError, match=f"rejects `{option[0]} retired_"):
         ask_judge("codex-cli")
     assert codex_models.requests == []
+
+
+@pytest.mark.parametrize(("status", "failure", "requests"), [(500, "unavailable", 5), (401, "logged_out", 1)])
+def test_an_error_is_named_before_codex_starts_over(bare_codex, codex_models, ask_judge, status, failure, requests):
+    codex_models.judge = lambda request: HttpError(status, {"message": "No."})
+    with pytest.raises(JudgeError) as raised:
+        ask_judge("codex-cli")
+    assert (raised.value.failure, len(codex_models.requests)) == (failure, requests)

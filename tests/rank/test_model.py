@@ -102,3 +102,15 @@ def test_each_text_is_embedded_once(db, model_dir):
     assert cat @ kitten > cat @ invoice + 0.3
     assert cache.count_missing(["a cat", "a dog"]) == 1
     assert (cache.vectors(["a cat"])[0] == cat).all()
+
+
+def test_a_prompt_is_ranked_by_meaning_when_the_catalog_moves_on_while_it_waits(db):
+    first, second = (skill("one", "Does a thing."),), (skill("two", "Does another thing."),)
+
+    class MovingModel(SharedModel):
+        def load(self):
+            live.prepare(second)
+            return super().load()
+
+    live = LiveIndex(MovingModel(db), Jobs(pytest.fail))
+    assert live.get(first).is_semantic

@@ -22,7 +22,7 @@ REMEDIES = {
     "rate_limited": "Wait, or lower judge_budget.",
     "timed_out": "Check the network.",
     "unreadable": "Update Spotter and the host.",
-    "unavailable": 'Run `spotter audit "hello there"` to see the cause.',
+    "unavailable": "logs/worker.log in Spotter's home gives the cause.",
     "wrong_model": "Allow the judge's model in the host's settings, or set judge = \"none\".",
     "interrupted": "The worker was ended during the call; the log may say why.",
 }

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from spotter.admin.diagnostics import REMEDIES
 from spotter.admin.views import Percentiles
 from spotter.catalog import health
+from spotter.features.audit.account import WITHOUT_VERDICT
 from spotter.features.controls import actions as controls
 from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
@@ -101,7 +102,8 @@ def judge_state(project: Project) -> tuple[str | None, list[str]]:
     except JudgeError as error:
         return None, [f"{error} Local ranking works alone."]
     problems = []
-    calls = [a for a in audits.since(project.db, time.time() - 3600, project.root) if a.judge == judge.name]
+    recent = audits.since(project.db, time.time() - 3600, project.root)
+    calls = [a for a in recent if a.judge == judge.name and a.outcome != "pending" and a.detail not in WITHOUT_VERDICT]
     if calls and calls[-1].outcome == "failed":
         failure = calls[-1].detail or ""
         problems.append(f"The judge's last call failed ({failure}), so local ranking works alone. {REMEDIES[failure]}")

@@ -13,6 +13,9 @@ from spotter.model import Usage
 from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
 from spotter.support.plugin_files import version
 
+# After an error Codex would try again for longer than a verdict is of use, and the cause would be lost in a timeout.
+_LAST_EVENTS = ("turn/completed", "error")
+
 
 class UnusableServerError(Exception):
     """It refused our options or our requests, before any question reached a model."""
@@ -48,7 +51,7 @@ class CodexSession:
             self._request("turn/start", threadId=thread, outputSchema=question.schema, input=text), deadline
         )
         try:
-            events = self._process.read_until(lambda event: event.get("method") == "turn/completed", deadline)
+            events = self._process.read_until(lambda event: event.get("method") in _LAST_EVENTS, deadline)
         except ProcessEndedError as ended:
             raise classify(str(ended)) from None
         answer = self._answer(events)
@@ -107,6 +110,8 @@ class CodexSession:
                     self._require_model(model)
                 case "turn/completed", {"turn": {"error": {"message": str(failure)}}}:
                     raise classify(failure)
+                case "error", {"error": dict(error)}:
+                    raise classify(f"{error.get('additionalDetails') or ''} {error.get('message')}")
         if text is None:
             raise unreadable("Codex gave no answer")
         return Answer(text, "process", usage)

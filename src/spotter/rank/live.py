@@ -46,7 +46,9 @@ class LiveIndex:
 
     def get(self, tools: tuple[Tool, ...], seconds: float = 60) -> Index:
         index = self._wait(tools, seconds)
-        return index if index and index.tools is tools else Index(tools, None)
+        if index and (index.tools is tools or index.tools is self._wanted):  # The catalog may have moved on meanwhile.
+            return index
+        return Index(tools, None)
 
     def vectors(self, seconds: float) -> VectorCache | None:
         """The embedding model, once the first index shows whether there is one."""

@@ -20,6 +20,8 @@ class StoredLesson:
     unsaid: dict[str, str]
     fates: list[tuple[str, str]]
     """For each finding on the prompt, its tool and the user's mark, or else the outcome of a hint that was shown."""
+    audit_outcome: str
+    audit_detail: str | None
 
 
 def add(db: Database, turn: Turn, terms: str, vector: bytes | None, keep: int) -> None:
@@ -31,16 +33,17 @@ def add(db: Database, turn: Turn, terms: str, vector: bytes | None, keep: int) -
 
 def of_project(db: Database, project: str) -> list[StoredLesson]:
     """Oldest first. A turn that is under way, or was cut off before any call, teaches nothing."""
-    sql = """SELECT l.turn, l.terms, l.vector, t.used, t.chosen, a.unsaid,
+    sql = """SELECT l.turn, l.terms, l.vector, t.used, t.chosen, a.unsaid, a.outcome, a.detail,
                  (SELECT json_group_array(json_array(tool, coalesce(feedback, outcome))) FROM findings
                   WHERE audit = a.id AND (feedback IS NOT NULL OR delivery = 'shown')) AS fates
              FROM lessons l JOIN turns t ON t.id = l.turn
              JOIN audits a ON a.id = (SELECT min(id) FROM audits WHERE turn = l.turn)
              WHERE l.project = ? AND (t.ended_at IS NOT NULL OR t.used != '[]') ORDER BY l.turn"""
     found = []
-    for turn, terms, vector, used, chosen, unsaid, fates in db.query(sql, project):
+    for turn, terms, vector, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project):
         reasons = json.loads(unsaid or "{}")
-        found.append(StoredLesson(turn, terms, vector, _ids(used), _ids(chosen), reasons, json.loads(fates)))
+        came_of_it = _ids(used), _ids(chosen), reasons, json.loads(fates)
+        found.append(StoredLesson(turn, terms, vector, *came_of_it, outcome, detail))
     return found
 
 

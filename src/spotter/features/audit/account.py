@@ -12,6 +12,7 @@ TOO_LATE = "the turn was over before the judge could answer"
 HOST_LEFT = "the conversation ended"
 MACHINE_TEXT = "machine text"
 OWN_COMMAND = "one of Spotter's commands"
+WITHOUT_VERDICT = (TOO_LATE, HOST_LEFT, BACKING_OFF, BUDGET_SPENT)
 
 _FATES: dict[findings.DeliveryState, str] = {
     "shown": "it was suggested",
@@ -51,6 +52,6 @@ def _why_no_verdict(audit: Audit) -> str:
         return "The judge has not answered yet."
     if audit.outcome == "failed":
         return f"The judge failed ({audit.detail})."
-    if audit.detail in (TOO_LATE, HOST_LEFT, BACKING_OFF, BUDGET_SPENT):
+    if audit.detail in WITHOUT_VERDICT:
         return f"There was no verdict: {audit.detail}."
     return ""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spotter.features.audit.account import JUDGE_SAID_NO
+from spotter.features.audit.account import JUDGE_SAID_NO, WITHOUT_VERDICT
 from spotter.project import Project
 from spotter.rank.experience import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
@@ -60,8 +60,9 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.unsaid.items() if why == JUDGE_SAID_NO}
     unwanted = (ignored | overruled) - wanted - stored.chosen
-    # A pick of the judge's that the agent ignored shows neither that a tool was needed, nor that none was.
-    is_disputed = bool(stored.chosen) and not (wanted or unwanted or wrong)
+    # That nothing was called does not show that nothing was needed, if the judge chose a tool or could not answer.
+    lacks_verdict = stored.audit_outcome == "failed" or stored.audit_detail in WITHOUT_VERDICT
+    is_disputed = (bool(stored.chosen) or lacks_verdict) and not (wanted or unwanted or wrong)
     gist = Gist()
     if with_text and not is_disputed:
         vector = None if stored.vector is None else np.frombuffer(stored.vector, "<f2").astype(np.float32)
