@@ -7,12 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rig.examples import WANTS_MIGRATION, WANTS_RELEASE
+from rig.examples import WANTS_MIGRATION, WANTS_RELEASE, skill
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
+from spotter.rank.live import LiveIndex
+from spotter.rank.shared_model import SharedModel
 from spotter.support.errors import SpotterError
+from spotter.support.jobs import Jobs
 
 
 @pytest.fixture

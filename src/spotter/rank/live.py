@@ -42,13 +42,10 @@ class LiveIndex:
         if len(tools) <= QUICK_TOOLS:
             return self.get(tools, min(QUICK_SECONDS, at_most))
         seconds, self._start_seconds = self._start_seconds, 0.0
-        return self._wait(tools, min(seconds, at_most))
+        return self._wait(tools, min(seconds, at_most)) or self._index
 
     def get(self, tools: tuple[Tool, ...], seconds: float = 60) -> Index:
-        index = self._wait(tools, seconds)
-        if index and (index.tools is tools or index.tools is self._wanted):  # The catalog may have moved on meanwhile.
-            return index
-        return Index(tools, None)
+        return self._wait(tools, seconds) or Index(tools, None)
 
     def vectors(self, seconds: float) -> VectorCache | None:
         """The embedding model, once the first index shows whether there is one."""
@@ -57,10 +54,11 @@ class LiveIndex:
             return self._model.loaded
 
     def _wait(self, tools: tuple[Tool, ...], seconds: float) -> Index | None:
+        """The index of these tools, or of a catalog that took their place meanwhile. None if time runs out."""
         self.prepare(tools)
         with self._changed:
-            self._changed.wait_for(lambda: self._index and self._index.tools is self._wanted, seconds)
-            return self._index
+            is_ready = self._changed.wait_for(lambda: self._index and self._index.tools is self._wanted, seconds)
+            return self._index if is_ready else None
 
     def _build(self, tools: tuple[Tool, ...]) -> None:
         """Before anything slow, an index that ranks by words alone is put in place."""
