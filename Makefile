@@ -1,6 +1,7 @@
 PYTHON ?= python3
 CLAUDE ?= claude
 BIN := .venv/bin
+TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
 .PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff evals
@@ -31,10 +32,12 @@ bench: .venv/installed tests/node/node_modules/installed
 bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
 
+# On a copy, since the host refuses a plugin folder that holds a Python environment.
 evals: .venv/installed
-	$(BIN)/python mcp_server/launch.py --build "$(CURDIR)/.cache/prepared"
-	SPOTTER_HOME="$(CURDIR)/.cache/prepared" $(BIN)/python -m spotter.rank.download
-	$(CLAUDE) plugin eval . --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
+	$(BIN)/python mcp_server/launch.py --build "$(TRIAL)/home"
+	SPOTTER_HOME="$(TRIAL)/home" $(BIN)/python -m spotter.rank.download
+	git checkout-index --all --force --prefix="$(TRIAL)/spotter/"
+	$(CLAUDE) plugin eval "$(TRIAL)/spotter" --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"

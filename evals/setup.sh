@@ -1,7 +1,7 @@
 # Runs before each arm of each case, in that run's throwaway home. Both arms get the same tools.
 set -eu
 repository=$(cd "$(dirname "$0")/../.." && pwd)
-prepared=$repository/.cache/prepared  # The host refuses a link under any folder that is named evals.
+prepared=$repository/../home
 if [ ! -d "$prepared/envs" ]; then
   echo "Spotter would spend the whole run setting itself up. Start the suite with: make evals" >&2
   exit 1

@@ -20,7 +20,7 @@ def test_the_two_arms_differ_by_spotters_hint(box, bare_claude, plugin, models, 
     for name, path in FILE_PROGRAMS.items():
         (box.bin / name).symlink_to(path)
     # What `make evals` prepares, with this Python in place of a new environment.
-    prepared = plugin / ".cache" / "prepared"
+    prepared = plugin.parent / "home"
     environment = Environment(prepared)
     write(environment.python, f'#!/bin/sh\nexec "{sys.executable}" "$@"\n').chmod(0o755)
     write(environment.folder / "ready", "")
