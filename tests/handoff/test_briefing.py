@@ -10,7 +10,7 @@ from rig.window import Window
 from spotter.support.budget import CONTEXT_SIZE
 
 
-def test_whole_turns_fill_what_the_hint_and_a_note_leave(box, stocked, window):
+def test_whole_turns_fill_what_the_hint_a_note_and_the_users_words_leave(box, stocked, window):
     box.configure(handoff=True, notes=True, judge="none")
     shelve(box, "watchers", WATCHERS)
     for number in range(30):
@@ -18,7 +18,8 @@ def test_whole_turns_fill_what_the_hint_and_a_note_leave(box, stocked, window):
     window.clear()
     text = window.say(f"{WANTS_RELEASE}\n{WATCHERS_ERROR}")
     assert CONTEXT_SIZE - 1200 < len(text.encode("utf-16")) // 2 <= CONTEXT_SIZE
-    assert all(part in text for part in ("release-notes", WATCHERS["title"], "archive_read", "with:\n> Request 0"))
+    assert all(part in text for part in ("release-notes", WATCHERS["title"], "archive_read"))
+    assert text.count("> Request") == 30
     numbers = [int(number) for number in re.findall(r"> Reply (\d+) .*end \1\n", text)]
     assert numbers == [29, *range(30 - len(numbers), 29)]
     assert (text.count("> Reply"), "TRAFFIC" in text) == (len(numbers), False)
@@ -115,8 +116,10 @@ def test_the_goal_outlives_clears(window):
             window.say(prompt, "r" * 3000)
     text = window.hook("SubagentStart", agent_id="a", agent_type="Explore")
     assert re.findall(r"> (.*)", text) == ["The goal", "Now the tests", "One", "Two", "Three"]
+    for _ in range(40):
+        window.record("words " * 100)
     window.clear()
-    assert "Turn 4 and those before it did not fit here.\nThe work began with:\n> The goal" in window.say("go on")
+    assert "and those before it did not fit here.\nThe work began with:\n> The goal" in window.say("go on")
 
 
 @pytest.mark.parametrize(
@@ -171,3 +174,14 @@ def test_a_clear_that_no_worker_heard_of_is_not_confused_with_a_resume(window):
     window.begin()
     window.record("Last week's matter")
     assert window.say("go on") == ""
+
+
+def test_the_users_words_come_before_the_agents_prose(window):
+    window.record("Port the billing module")
+    window.record("Start with the totals. IMPORTANT: never touch payments/legacy.py")
+    for number in range(8):
+        window.record(f"Step {number}", "prose " * 1400)
+    window.clear()
+    text = window.say("go on")
+    assert "> Start with the totals. IMPORTANT: never touch payments/legacy.py" in text
+    assert re.findall(r"> Step (\d)", text) == list("70123456")

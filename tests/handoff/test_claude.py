@@ -133,3 +133,28 @@ def test_the_archive_can_be_deleted_while_in_use(box, claude, models):
         for prompt in ("More", "/clear", "go on"):
             chat.send(prompt)
         assert chat.notices == ["Spotter handed over the last 2 turns. The rest is in its archive."]
+
+
+def test_the_briefing_says_where_the_work_stands(box, claude, models):
+    def stop_job(position):
+        return lambda request: [tool_use("TaskStop", task_id=re.findall(r"with ID: (\w+)", request.text)[position])]
+
+    def in_background(command):
+        return [tool_use("Bash", command=command, run_in_background=True)]
+
+    with Chat(claude, "--allowedTools", "Bash,Write,Edit,TaskStop") as chat:
+        models.agent_says(
+            [tool_use("Write", file_path=str(box.project / "new.py"), content="x")],
+            [tool_use("Edit", file_path=str(box.project / "absent.py"), old_string="a", new_string="b")],
+            [tool_use("Bash", command="ls absent.py")],
+            in_background("sleep 91"),
+            in_background("until test -e done; do sleep 0.2; done"),
+            stop_job(0),
+        )
+        chat.send("Set it up")
+        chat.send("/clear")
+        chat.send("go on")
+        (briefing,) = models.hints()
+        write(box.project / "done", "")
+    assert "1 file, latest first:\n> new.py\nThe last command that failed, in turn 1:\n> ls absent.py\n" in briefing
+    assert re.findall(r"> command \w+: (\w+)", briefing) == ["until"]

@@ -166,3 +166,21 @@ def test_a_long_conversation_is_found_after_the_log_has_forgotten_its_window(box
             ask(tui, codex_models, "go on")
     (briefing,) = codex_models.hints()
     assert ("> My matter" in briefing, "parallel matter" in briefing) == (True, False)
+
+
+def test_the_briefing_says_where_the_work_stands(box, codex, codex_models):
+    def in_background(command):
+        return code(f"text(await tools.exec_command({{cmd: '{command}', yield_time_ms: 250}}))")
+
+    patch = code("await tools.apply_patch('*** Begin Patch\\n*** Add File: new.py\\n+x\\n*** End Patch')")
+    jobs = in_background("sleep 91"), in_background("sleep 1")
+    codex_models.agent_says(patch, shell("ls absent.py"), *jobs, shell("sleep 3"))
+    with codex.app_server("-c", "sandbox_mode='danger-full-access'") as app:
+        app.open_thread()
+        app.send("Set it up")
+        app.send("$spotter:handoff")
+        app.open_thread()
+        app.send("go on")
+    (briefing,) = codex_models.hints()
+    assert "1 file, latest first:\n> new.py\nThe last command that failed, in turn 1:\n> ls absent.py\n" in briefing
+    assert re.findall(r"> command \d+: (.*)", briefing) == ["sleep 91"]

@@ -53,8 +53,32 @@ class Returned:
 
 
 @dataclass(frozen=True)
+class Attempted:
+    """A step of the work, by its call's key: a file's change, a command, or a sub-agent's task."""
+
+    key: str
+    kind: Literal["file", "command", "agent"]
+    subject: str
+
+
+@dataclass(frozen=True)
+class Detached:
+    """That step goes on in the background, under the host's id for the job."""
+
+    key: str
+    job: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    key: str
+    """The step's, or its job's id."""
+    outcome: Literal["succeeded", "failed", "stopped"]
+
+
+@dataclass(frozen=True)
 class Compacted:
     pass
 
 
-Entry = TurnBegan | Branched | Interrupted | Said | Called | Returned | Compacted
+Entry = TurnBegan | Branched | Interrupted | Said | Called | Returned | Attempted | Detached | Finished | Compacted

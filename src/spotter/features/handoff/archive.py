@@ -80,7 +80,26 @@ _SEQUENCE = """
 ALTER TABLE conversations ADD sequence INTEGER NOT NULL DEFAULT 0;
 UPDATE conversations SET sequence = (SELECT count(*) FROM conversations c WHERE c.seen_at <= conversations.seen_at)
 """
-MIGRATIONS = (_INITIAL, _SEQUENCE)
+_STEPS = """
+CREATE TABLE steps (
+    id INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    job TEXT,
+    state TEXT NOT NULL DEFAULT 'attempted',
+    UNIQUE (conversation, key)
+);
+CREATE INDEX steps_by_turn ON steps (turn);
+CREATE INDEX steps_running ON steps (job) WHERE state = 'running';
+
+CREATE TRIGGER steps_of_turn_deleted AFTER DELETE ON turns BEGIN
+    DELETE FROM steps WHERE turn = old.id;
+END
+"""
+MIGRATIONS = (_INITIAL, _SEQUENCE, _STEPS)
 
 _USED_BYTES = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from spotter.features.handoff import dialogue
+from spotter.features.handoff import dialogue, steps
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.features.handoff.dialogue import Turn
+from spotter.features.handoff.steps import Progress
 from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.entries import Role
@@ -15,6 +16,10 @@ from spotter.support.budget import Budget
 from spotter.support.text import FROM_SPOTTER, clip, count, one_line, quoted
 
 OPENING_CHARS = 300
+MESSAGE_CHARS = 1200
+MOST_TURNS = 200
+FILES_CHARS = 600
+JOBS = 4
 SUB_AGENT_SHARE = 2000
 LATEST_REQUESTS = 3
 
@@ -22,42 +27,78 @@ _HEADER = (
     f"{FROM_SPOTTER} This conversation continues an earlier one. Its last turns are quoted below as a record, without "
     "their tool calls. The user's new message may refer to them, or start something else."
 )
-_BEFORE = "Before that, oldest first:"
+_BEFORE = "Before that, oldest first. The agent's replies are left out where they did not fit:"
 
 
 def for_successor(
     archive: Database, host: Host, earlier: Sequence[ArchivedConversation], budget: Budget
 ) -> tuple[str, int]:
-    """The briefing, and how many turns it quotes. Only the latest exchange is ever cut."""
-    turns = dialogue.standing(archive, earlier)
-    if (latest := next(turns, None)) is None:
+    """The briefing, and how many turns it quotes. The user's words have first call on the room."""
+    turns = list(islice(dialogue.standing(archive, earlier), MOST_TURNS))
+    if not turns:
         return "", 0
+    latest, *older = turns
     opening, ending = dialogue.opening(archive, earlier), _how_to_fetch(host)
     began = f"The work began with:\n{quoted(clip(one_line(opening), OPENING_CHARS))}"
-    budget = budget.after(_HEADER).after(_BEFORE).after(_left_out(latest)).after(began).after(ending)
-    exchange = _whole(latest, "The latest exchange, turn")
-    if not budget.fits(exchange):
-        exchange = budget.at_most(budget.size * 2 // 3).fill(
-            lambda chars: _cut(latest, chars), range(50, budget.size, 50)
-        )
-    budget = budget.after(exchange)
-    before: list[Turn] = []
-    rest = ""
-    for turn in turns:
-        text = _whole(turn, "Turn")
-        if not budget.fits(text):
-            rest = _left_out(turn)
-            break
-        budget = budget.after(text)
-        before.insert(0, turn)
+    progress = _progress(steps.progress(archive, earlier))
+    for fixed in (_HEADER, _BEFORE, _left_out(latest), began, progress, ending):
+        budget = budget.after(fixed)
+    for_user = min(sum(budget.measure(_users_part(turn)) + 2 for turn in older), budget.size * 2 // 3)
+    exchange = _latest_exchange(latest, budget.at_most(budget.size - for_user))
+    before = _earlier_turns(older, budget.after(exchange))
     parts = [_HEADER, exchange]
     if before:
-        parts += [_BEFORE, *(_whole(turn, "Turn") for turn in before)]
-    parts.append(rest)
-    if opening and not any(opening in turn.said_by("user") for turn in (latest, *before)):
+        parts += [_BEFORE, *reversed(before)]
+    if len(before) < len(older):
+        parts.append(_left_out(older[len(before)]))
+    if opening and not any(opening in turn.said_by("user") for turn in turns[: 1 + len(before)]):
         parts.append(began)
-    parts.append(ending)
-    return "\n".join(filter(None, parts)), 1 + len(before)
+    return "\n".join(filter(None, [*parts, progress, ending])), 1 + len(before)
+
+
+def _latest_exchange(turn: Turn, budget: Budget) -> str:
+    exchange = _whole(turn, "The latest exchange, turn")
+    if budget.fits(exchange):
+        return exchange
+    return budget.fill(lambda chars: _cut(turn, chars), range(50, budget.size, 50))
+
+
+def _earlier_turns(turns: Sequence[Turn], budget: Budget) -> list[str]:
+    """Latest first. What the user's words leave of the room makes the latest of them whole."""
+    chars = MESSAGE_CHARS
+    while chars > OPENING_CHARS and not budget.fits("\n\n".join(_users_part(turn, chars) for turn in turns)):
+        chars //= 2
+    texts = []
+    for text in (_users_part(turn, chars) for turn in turns):
+        if not budget.fits(text):
+            break
+        texts.append(text)
+        budget = budget.after(text)
+    for position, text in enumerate(texts):
+        whole = _whole(turns[position], "Turn")
+        room = budget.size + budget.measure(text) - budget.measure(whole)
+        if room < 0:
+            break
+        texts[position], budget = whole, budget.at_most(room)
+    return texts
+
+
+def _users_part(turn: Turn, chars: int = MESSAGE_CHARS) -> str:
+    said = [f"User:\n{quoted(_shortened(text, chars))}" for text in turn.said_by("user")]
+    return "\n".join([f"Turn {turn.id}", *said, *_how_it_ended(turn)])
+
+
+def _progress(progress: Progress) -> str:
+    lines = []
+    if progress.files:
+        files = clip(", ".join(progress.files), FILES_CHARS)
+        lines += [f"The agent's edits changed {count(len(progress.files), 'file')}, latest first:", quoted(files)]
+    if failure := progress.failure:
+        since = ". It has passed since" if failure.has_passed_since else ""
+        lines += [f"The last command that failed, in turn {failure.turn}{since}:", quoted(failure.command)]
+    if progress.jobs:
+        lines += ["Started in the background, and not seen to end:", *map(quoted, progress.jobs[:JOBS])]
+    return "\n".join(lines)
 
 
 def after_compaction(host: Host) -> str:
@@ -103,11 +144,15 @@ def _whole(turn: Turn, label: str) -> str:
     lines = [f"{label} {turn.id}{calls}"]
     for role, text in turn.messages:
         lines.append(f"{role.capitalize()}:\n{quoted(text)}")
+    return "\n".join(lines + _how_it_ended(turn))
+
+
+def _how_it_ended(turn: Turn) -> list[str]:
     if turn.is_interrupted:
-        lines.append("The user interrupted this turn.")
-    elif turn.is_unanswered:
-        lines.append("It got no answer. The user may have withdrawn it.")
-    return "\n".join(lines)
+        return ["The user interrupted this turn."]
+    if turn.is_unanswered:
+        return ["It got no answer. The user may have withdrawn it."]
+    return []
 
 
 def _cut(turn: Turn, chars: int) -> str:

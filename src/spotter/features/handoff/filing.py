@@ -6,10 +6,22 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from spotter.features.handoff import conversations, dialogue
+from spotter.features.handoff import conversations, dialogue, steps
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.hosts.base import Host
-from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
+from spotter.hosts.entries import (
+    Attempted,
+    Branched,
+    Called,
+    Compacted,
+    Detached,
+    Entry,
+    Finished,
+    Interrupted,
+    Returned,
+    Said,
+    TurnBegan,
+)
 from spotter.store.database import Database
 
 BATCH_BYTES = 1024 * 1024
@@ -95,6 +107,8 @@ def _file(archive: Database, conversation: int, entry: Entry) -> None:
         case Returned(key, output, chars):
             sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
             count("traffic_chars", chars, sql, output, len(output), conversation, key)
+        case Attempted() | Detached() | Finished():
+            steps.file(archive, conversation, _current_turn(archive, conversation), entry)
         case Compacted():
             archive.update("conversations", conversation, dialogue_chars=0, traffic_chars=0)
 

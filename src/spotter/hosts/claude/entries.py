@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table, tables
+from spotter.hosts.claude import steps
 from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.jsonl import parse_object, text_of
 from spotter.hosts.prompts import is_machine_text
@@ -43,6 +44,7 @@ def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
         for block in results:
             shown = text_of(block.get("content"))
             yield Returned(str(block.get("tool_use_id")), _in_full(shown, transcript), len(shown))
+            yield from steps.of_result(block, table(row.get("toolUseResult")))
         if not results:
             turn = TurnBegan(key, str(row.get("timestamp") or ""), str(row.get("parentUuid")))
             yield from _from_user(key, text_of(message.get("content")), turn)
@@ -60,7 +62,7 @@ def _from_user(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
 
 
 def _from_host(key: str, text: str) -> list[Entry]:
-    return [Called(key, "host", "", 0), Returned(key, text, len(text))]
+    return [Called(key, "host", "", 0), Returned(key, text, len(text)), *steps.of_notification(text)]
 
 
 def _as_typed(text: str) -> str:
@@ -76,6 +78,7 @@ def _from_agent(key: str, message: dict[str, Any]) -> Iterator[Entry]:
         elif block.get("type") == "tool_use":
             arguments = json.dumps(block.get("input"), ensure_ascii=False)
             yield Called(str(block.get("id")), str(block.get("name")), arguments, len(arguments))
+            yield from steps.of_call(block)
 
 
 def _in_full(shown: str, transcript: Path) -> str:

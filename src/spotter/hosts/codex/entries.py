@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import table
-from spotter.hosts.codex import results
+from spotter.hosts.codex import results, steps
 from spotter.hosts.entries import Branched, Called, Compacted, Entry, Interrupted, Returned, Said, TurnBegan
 from spotter.hosts.jsonl import parse_object, text_of
 
@@ -36,6 +36,7 @@ def entries(line: bytes, transcript: Path) -> Iterator[Entry]:
             yield Said(key, "agent", text)
         elif outcome := results.read(item):
             yield from (Called(key, outcome.tool, outcome.action, 0), Returned(key, outcome.output, 0))
+            yield from steps.of_item(key, item, outcome)
 
 
 def _number(value: object) -> int:
@@ -49,6 +50,8 @@ def _from_model(item: dict[str, Any]) -> Iterator[Entry]:
         text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
         tool = "__".join(str(part) for part in (item.get("namespace"), item.get("name") or kind) if part)
         yield Called(key, tool, text, len(text))
+        yield from steps.of_call(key, text)
     elif kind.endswith("_call_output"):
         output = text_of(item.get("output"))
         yield Returned(key, output, len(output))
+        yield from steps.of_output(key, output)
