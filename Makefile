@@ -4,7 +4,7 @@ BIN := .venv/bin
 TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff evals
+.PHONY: setup demo test lint lock generated weights note-weights bench bench-handoff bench-rules evals
 
 setup: .venv/installed
 	$(BIN)/python -m spotter.rank.download
@@ -31,6 +31,10 @@ bench: .venv/installed tests/node/node_modules/installed
 
 bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
+
+bench-rules: .venv/installed
+	$(BIN)/python bench/rules.py $(REAL)
+	$(BIN)/python bench/capture.py $(REAL)
 
 # On a copy, since the host refuses a plugin folder that holds a Python environment.
 evals: .venv/installed

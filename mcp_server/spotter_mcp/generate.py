@@ -49,6 +49,7 @@ def _codex_manifest() -> object:
         "env_vars": [*_PLACES, *_NOTES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
     }
     shared = json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())
+    del shared["userConfig"]  # Codex has no screen for it.
     return shared | {"hooks": "./hooks/codex.json", "mcpServers": {"spotter": server}}
 
 

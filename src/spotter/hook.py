@@ -1,21 +1,31 @@
 """What a feature is handed, and what a feature is."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand
 from spotter.hosts.wrappers import Typed, separate
-from spotter.model import Exchange, Tool
+from spotter.model import Exchange, Guidance, StandingAnswer, StandingQuestion, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
 from spotter.store import notices
 from spotter.store.rules import Rule
+from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.deadline import Deadline
 from spotter.support.jobs import Job
+
+
+class Rider(NamedTuple):
+    """A question that rides on the audit's call to the judge."""
+
+    question: StandingQuestion
+    settle: Callable[[StandingAnswer | None], None]
+    """Gets the answer, or None if no judge gave one. That may be after the hook has been answered."""
 
 
 class Hook:
@@ -30,11 +40,19 @@ class Hook:
         """How much all features together may add to the agent's context."""
         self.deferred: list[Job] = []
         """Jobs to run, in order, once the hook has been answered."""
+        self.rider: Rider | None = None
+        """Set before the audit runs."""
+        self.inherited: list[Instruction] = []
+        """Set by the handoff: the standing instructions of the conversation that it has just briefed from."""
         self._transcript_end = _size_of_transcript(event)  # A deferred job must not see what is written later.
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
         return self.project.catalog.last_snapshot().tools
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        return self.project.guidance.load(self.tools).guidance
 
     @cached_property
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -66,7 +84,8 @@ class Hook:
         return any(rule.action == "pause" for rule in self._rules)
 
     def may_advise(self, tool: Tool) -> bool:
-        return not self.is_paused and not any(rule.mutes(tool) for rule in self._rules)
+        is_muted = tool.label in self.guidance.muted or any(rule.mutes(tool) for rule in self._rules)
+        return not self.is_paused and not is_muted
 
     def tell_once(self, topic: str, text: str) -> None:
         """Tell the user, with this hook's answer or the conversation's next."""

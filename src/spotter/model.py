@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -26,17 +27,71 @@ class Tool:
     """What its server says about itself."""
     deferred: bool = False
     """The model sees only its name until it loads the schema."""
+    plugin: str = ""
+    """The one that brought it, where its id and its server's name do not say."""
 
     @property
     def label(self) -> str:
         """Its kind and id, such as `skill:deploy`. Unlike the id, it is unique in a catalog."""
         return f"{self.kind}:{self.id}"
 
+    @property
+    def owners(self) -> set[str]:
+        """What people call its server and its plugin."""
+        if self.server:
+            parts = self.server.removeprefix("plugin:").split(":")
+            return {self.server, *parts, self.plugin} - {""}
+        return set(self.id.split(":")[:-1][:1])
+
+    def matches(self, pattern: str) -> bool:
+        return any(name == pattern or fnmatchcase(name, pattern) for name in (self.id, self.name, *self.owners))
+
+
+@dataclass(frozen=True)
+class ProjectRule:
+    when: str
+    tool: Tool
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What a project's files say about its tools. None of its words may reach the agent."""
+
+    muted: frozenset[str] = frozenset()
+    """By label, as are those that are ruled out."""
+    rules: tuple[ProjectRule, ...] = ()
+    sentences: tuple[str, ...] = ()
+    """Of the agent's instruction files, those that name a tool."""
+    ruled_out: frozenset[str] = frozenset()
+    sole: tuple[ProjectRule, ...] = ()
+    """Tools that those sentences make the only one for a job."""
+
+
+NO_GUIDANCE = Guidance()
+
 
 @dataclass(frozen=True)
 class Exchange:
     prompt: str
     reply: str = ""
+
+
+@dataclass(frozen=True)
+class StandingQuestion:
+    """What the judge is asked about the user's standing instructions, in the call that it gets anyway."""
+
+    kept: tuple[str, ...] = ()
+    sentences: tuple[str, ...] = ()
+    """Of the prompt. Any of them may be a new one."""
+
+
+@dataclass(frozen=True)
+class StandingAnswer:
+    """Each text is one of the question's own."""
+
+    new: tuple[str, ...] = ()
+    withdrawn: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +106,7 @@ class Request:
     """Ids of the tools called in the last few turns. `used` has those of this turn."""
     pasted: str = ""
     """What the host marked as pasted. It is evidence, and no part of `prompt`."""
+    standing: StandingQuestion = StandingQuestion()
 
     @property
     def stage(self) -> Stage:
@@ -89,6 +145,9 @@ class Candidates:
     others: Sequence[Tool] = ()
     built_in: str = ""
     """What the agent can do without any of them."""
+    rules: Sequence[ProjectRule] = ()
+    instructions: Sequence[str] = ()
+    """Sentences of the agent's instruction files."""
 
 
 def project_root(folder: Path) -> Path:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
+from spotter.catalog.checkouts import all_checkouts
 from spotter.events import Call
+from spotter.guidance.files import GuidanceFiles
 from spotter.hosts.base import Host
 from spotter.judges.owner import GuardedJudge, Judges
 from spotter.model import Tool, project_root
@@ -26,7 +28,11 @@ class Project:
         self.folder = folder
         """Where the host was started, which decides the catalog."""
         self.root = str(project_root(folder))
-        """The checkout around that folder. Mutes and findings belong to it."""
+        """The checkout around that folder. Findings belong to it."""
+        self.checkouts = [str(checkout) for checkout in all_checkouts(Path(self.root))]
+        """That one and the other worktrees of its repository, which share mutes, pauses and learning."""
+        self.repository = self.checkouts[0]
+        self.guidance = GuidanceFiles(host, Path(self.root), folder)
         self.catalog = Catalog(db, host, folder)
         self.index = LiveIndex(model, jobs)
         self._probing = threading.Lock()
@@ -42,7 +48,7 @@ class Project:
 
     def rules(self) -> list[Rule]:
         """The mutes and pauses in force."""
-        return rules.in_force(self.db, self.root)
+        return rules.in_force(self.db, self.checkouts)
 
     def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
         """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""

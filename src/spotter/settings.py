@@ -39,6 +39,7 @@ class Settings(BaseModel):
     notes: bool = False
     notes_dirs: tuple[str, ...] = ()
     handoff: bool = False
+    standing: bool = False
     codex_cli_model: str = Field(default="gpt-6-luna", pattern=r"^\w[\w.:/-]*$")
     codex_cli_reasoning_effort: str = Field(default="low", pattern=r"^\w+$")
     codex_risk_check: bool = False
@@ -104,7 +105,14 @@ def load_settings(home: Path) -> LoadedSettings:
     except OSError as error:
         content = error.strerror or "unreadable"
     overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
-    return _parse(path, content, _node_spellings() + overrides)
+    return _parse(path, content, _node_spellings() + overrides, os.environ.get("SPOTTER_PLUGIN_OPTIONS", ""))
+
+
+def _from_plugin_screen(options: str) -> dict[str, Any]:
+    """The manifest passes each switch as name=true or name=false. One left at its default says nothing."""
+    effects = {f"{name}=true": (name, True) for name in ("notes", "handoff", "standing")}
+    changed = effects | {"judge=false": ("judge", "none")}
+    return dict(changed[option] for option in options.split() if option in changed)
 
 
 def _node_spellings() -> tuple[tuple[str, str], ...]:
@@ -115,7 +123,7 @@ def _node_spellings() -> tuple[tuple[str, str], ...]:
 
 
 @lru_cache(maxsize=1)
-def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...]) -> LoadedSettings:
+def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...], options: str) -> LoadedSettings:
     from_variables = dict(_split_lists(overrides))
     try:
         values = _read_file(content)
@@ -125,7 +133,7 @@ def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], .
     values |= from_variables
     problems = _mend_unknown_names(values, path)
     problems += _mend_invalid_values(values, origins)
-    return LoadedSettings(Settings.model_validate(values), tuple(problems))
+    return LoadedSettings(Settings.model_validate(_from_plugin_screen(options) | values), tuple(problems))
 
 
 def _split_lists(overrides: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, Any]]:
@@ -152,7 +160,7 @@ def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
     values = _CAUTIOUS | from_variables
     problems = _mend_invalid_values(values, VARIABLES)
     in_force = (
-        "Spotter shows no hint, calls no judge, starts no server, stores no excerpt, and has notes and the handoff off"
+        "Spotter shows no hint, calls no judge, starts no server, stores no excerpt, and has its optional features off"
     )
     if from_variables:
         in_force += f", except as set by {', '.join(VARIABLES[name] for name in from_variables)}"

@@ -14,6 +14,7 @@ class ScriptedJudge:
     def __init__(self):
         self.for_prompt, self.for_reply, self.documents, self.error = None, [], [], None
         self.times_closed = 0
+        self.numbers = {}
         self.may_answer = threading.Event()
         self.may_answer.set()
 
@@ -34,7 +35,7 @@ class ScriptedJudge:
         picks = self.for_reply if "reply" in parsed else self.for_prompt
         if picks is None:
             picks = plain_picks(parsed)
-        text = json.dumps({"tools": [{"id": tool, "reason": "because"} for tool in picks]})
+        text = json.dumps({"tools": [{"id": tool, "reason": "because"} for tool in picks]} | self.numbers)
         return Answer(text, "process", Usage(120, 8, 0.0001))
 
 

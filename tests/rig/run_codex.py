@@ -132,12 +132,12 @@ class AppServer:
                 return message["result"]
 
     def open_thread(self) -> None:
-        self._thread = self.request("thread/start", {"config": {"bypass_hook_trust": True}})["thread"]["id"]
+        self.thread = self.request("thread/start", {"config": {"bypass_hook_trust": True}})["thread"]["id"]
 
     def send(self, prompt: str) -> None:
         """One turn of the open thread. Unlike ``exec``, the host stays afterwards."""
-        self.request("turn/start", {"threadId": self._thread, "input": [{"type": "text", "text": prompt}]})
-        while self.wait_for("turn/completed")["params"]["threadId"] != self._thread:
+        self.request("turn/start", {"threadId": self.thread, "input": [{"type": "text", "text": prompt}]})
+        while self.wait_for("turn/completed")["params"]["threadId"] != self.thread:
             pass  # A sub-agent's.
 
     def wait_for(self, method: str, timeout: float = 30) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Tools for the catalog, the audit and its findings."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from mcp.types import ToolAnnotations
@@ -102,9 +103,8 @@ class Tools:
         project = self._app.current_project()
         finding = findings.get(project.db, id)
         if verdict == "mute":
-            return Done(
-                result=controls.mute(project.db, finding.project, finding.tool, project.catalog.snapshot().tools)
-            )
+            its_project = self._app.projects.get(Path(finding.project))
+            return Done(result=controls.mute(its_project, finding.tool, project.catalog.snapshot().tools))
         return Done(result=controls.mark(project.db, id, verdict))
 
     def status(self) -> Status:

@@ -67,7 +67,7 @@ def catalog_page(
     project: Project, index: Index, query: str, kind: Kind | None, flawed_only: bool, limit: int, offset: int
 ) -> CatalogPage:
     flaws: dict[str | None, list[Flaw]] = defaultdict(list)
-    for flaw in lint(project, index) if flawed_only else ():
+    for flaw in lint(project, index, is_for_agent=True) if flawed_only else ():
         flaws[flaw.tool].append(flaw)
     ordered: Sequence[Tool] = index.search(query) if query.strip() else index.tools
     tools = [tool for tool in ordered if kind in (None, tool.kind) and (not flawed_only or tool.id in flaws)]

@@ -12,10 +12,14 @@ OFTEN = 5
 _SERVERS_OWN = "Its server writes the description, so tell its authors"
 
 
-def lint(project: Project, index: Index) -> list[Flaw]:
+def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Flaw]:
     snapshot = project.catalog.snapshot()
     flaws = [Flaw("broken", None, problem.path, problem.message) for problem in snapshot.problems]
     flaws += snapshot.discovery.flaws
+    loaded = project.guidance.load(snapshot.tools)
+    for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
+        message = mistake.told(with_word=not is_for_agent)
+        flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
     for tool in snapshot.tools:
         probe = snapshot.probes.get(tool.server or "")
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):

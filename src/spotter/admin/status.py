@@ -19,7 +19,7 @@ from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
 from spotter.support.plugin_files import version
-from spotter.support.text import local_time
+from spotter.support.text import count, local_time
 
 MAX_SOURCE_PROBLEMS = 10
 WAYS: dict[Way, str] = {
@@ -36,6 +36,7 @@ class Status(BaseModel):
     mode: str
     notes: bool
     handoff: bool
+    standing: bool
     paused: list[str]
     muted: list[str]
     judge: str
@@ -65,6 +66,13 @@ def status(project: Project) -> Status:
     listed = [source.listed_at for source in sources if source.listed_at]
     judge = project.judge()
     own_problems = list(load_settings(project.home).problems)
+    shared = project.guidance.load(snapshot.tools)
+    muted = [controls.describe(rule) for rule in in_force if rule.action == "mute"]
+    if shared.guidance.muted:
+        muted.append(f"{count(len(shared.guidance.muted), 'tool')} by {project.guidance.shared_path.name}")
+    if shared.mistakes:
+        mistakes = count(len(shared.mistakes), "mistake")
+        own_problems.append(f"{project.guidance.shared_path} has {mistakes}. `spotter lint` says where.")
     if db.is_locked_out():
         own_problems.append(f"Another program has locked {db.path}, so audits are skipped. Close it, or wait.")
     return Status(
@@ -73,8 +81,9 @@ def status(project: Project) -> Status:
         mode=settings.mode,
         notes=settings.notes,
         handoff=settings.handoff,
+        standing=settings.standing,
         paused=[controls.describe(rule) for rule in in_force if rule.action == "pause"],
-        muted=[controls.describe(rule) for rule in in_force if rule.action == "mute"],
+        muted=muted,
         judge=judge.name if judge else "none",
         judge_way=audits.latest_way(db, project.root, judge.name) if judge else None,
         credential=credential,

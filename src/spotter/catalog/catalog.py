@@ -177,6 +177,7 @@ class Catalog:
                 source=server.source,
                 background=probe.instructions,
                 deferred=not (server.always_loaded or tool.always_loaded),
+                plugin=server.plugin,
             )
             for tool in probe.tools
             if not (tool.is_untyped and server.drops_untyped_tools)

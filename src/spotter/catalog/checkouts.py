@@ -7,19 +7,34 @@ from spotter.catalog.disk import Disk
 
 
 def main_checkout(root: Path, disk: Disk) -> Path:
-    """The checkout that `root` is a worktree of, or else `root`.
+    """The checkout that `root` is a worktree of, or else `root`."""
+    git_dir = _shared_git_dir(root, disk)
+    if git_dir and git_dir.name == ".git":
+        return git_dir.parent
+    return root
 
-    Anyone can write a `.git` file, so the claim counts only if that checkout points back.
-    """
+
+def all_checkouts(root: Path) -> list[Path]:
+    """Those of the repository that `root` belongs to. The first stands for them all, and may be a bare repository."""
+    disk = Disk()
+    git_dir = _shared_git_dir(root, disk) or root / ".git"
+    first = git_dir.parent if git_dir.name == ".git" else git_dir
+    claimed = (_follow(entry / "gitdir", disk).parent for entry in disk.children(git_dir / "worktrees"))
+    linked = (checkout for checkout in claimed if _shared_git_dir(checkout, disk) == git_dir)
+    return list(dict.fromkeys([first, root, *linked]))
+
+
+def _shared_git_dir(root: Path, disk: Disk) -> Path | None:
+    """Anyone can write a `.git` file, so its claim counts only if the repository points back."""
     pointer = root / ".git"
     if pointer.is_symlink() or not pointer.is_file():
-        return root
+        return None
     git_dir = _follow(pointer, disk)
-    if git_dir.parts[-3:-1] != (".git", "worktrees"):
-        return root
+    if git_dir.parent.name != "worktrees":
+        return None
     if _follow(git_dir / "gitdir", disk) != Path(os.path.realpath(pointer)):
-        return root
-    return git_dir.parents[2]
+        return None
+    return git_dir.parent.parent
 
 
 def _follow(pointer: Path, disk: Disk) -> Path:

@@ -45,6 +45,8 @@ class Server:
     """Why Spotter cannot probe it, though the host uses it."""
     messaging: bool = False
     drops_untyped_tools: bool = False
+    plugin: str = ""
+    """The one that brought it, where its name does not say."""
 
     @cached_property
     def fingerprint(self) -> str:

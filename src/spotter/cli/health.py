@@ -41,6 +41,7 @@ def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_
             "Live": "; ".join(live) or "no conversations",
             "Notes": "on" if now.notes else "off",
             "Handoff": "on" if now.handoff else "off",
+            "Standing instructions": "captured from prompts" if now.standing else "only those that you keep",
             "Paused": "; ".join(now.paused),
             "Muted": "; ".join(now.muted),
         }

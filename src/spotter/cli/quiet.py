@@ -8,28 +8,49 @@ import typer
 from spotter.cli.options import HostAgent, ProjectFolder
 from spotter.support.text import one_line
 
-Pattern = Annotated[str, typer.Argument(help="A tool, a server, or a pattern such as 'mcp__github__*'.")]
+Pattern = Annotated[str, typer.Argument(help="A tool, a server, a plugin, or a pattern such as 'mcp__github__*'.")]
 Everywhere = Annotated[bool, typer.Option("--everywhere", help="In every project, not just this one.")]
+Shared = Annotated[bool, typer.Option("--shared", help="For the team, in the repository's .spotter.toml.")]
 
 
 def mute(
-    pattern: Pattern, everywhere: Everywhere = False, folder: ProjectFolder = Path(), host_agent: HostAgent = "claude"
+    pattern: Pattern,
+    everywhere: Everywhere = False,
+    shared: Shared = False,
+    folder: ProjectFolder = Path(),
+    host_agent: HostAgent = "claude",
 ) -> None:
     """Never suggest these tools."""
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
+    _refuse_both(everywhere, shared)
     project = projects.open_project(folder, host_agent)
-    print(one_line(controls.mute(project.db, project.root, pattern, project.catalog.snapshot().tools, everywhere)))
+    tools = project.catalog.snapshot().tools
+    if shared:
+        print(one_line(controls.mute_for_team(project, pattern, tools)))
+    else:
+        print(one_line(controls.mute(project, pattern, tools, everywhere)))
 
 
-def unmute(pattern: Pattern, everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
+def unmute(
+    pattern: Pattern, everywhere: Everywhere = False, shared: Shared = False, folder: ProjectFolder = Path()
+) -> None:
     """Take back a mute."""
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
+    _refuse_both(everywhere, shared)
     project = projects.open_project(folder)
-    print(one_line(controls.unmute(project.db, project.root, pattern, everywhere)))
+    if shared:
+        print(one_line(controls.unmute_for_team(project, pattern)))
+    else:
+        print(one_line(controls.unmute(project, pattern, everywhere)))
+
+
+def _refuse_both(everywhere: bool, shared: bool) -> None:
+    if everywhere and shared:
+        raise typer.BadParameter("--shared is for this repository, so it cannot go with --everywhere.")
 
 
 def pause(
@@ -42,7 +63,7 @@ def pause(
     from spotter.features.controls import actions as controls
 
     project = projects.open_project(folder)
-    print(controls.pause(project.db, project.root, duration, everywhere))
+    print(controls.pause(project, duration, everywhere))
 
 
 def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
@@ -51,7 +72,7 @@ def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> No
     from spotter.features.controls import actions as controls
 
     project = projects.open_project(folder)
-    print(controls.resume(project.db, project.root, everywhere))
+    print(controls.resume(project, everywhere))
 
 
 def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
@@ -60,4 +81,4 @@ def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> No
     from spotter.features.controls import actions as controls
 
     project = projects.open_project(folder)
-    print(controls.forget(project.db, project.root, everywhere))
+    print(controls.forget(project, everywhere))

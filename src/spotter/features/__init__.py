@@ -22,10 +22,12 @@ class Registration(NamedTuple):
 FEATURES = (
     Registration("upkeep:Upkeep", "its housekeeping"),
     Registration("controls.feature:Controls", "a command"),
+    Registration("standing.listening:Listening", "a look for standing instructions"),
     Registration("audit.feature:Audit", "an audit"),
     Registration("courier:CourierDismissal", "its housekeeping"),
     Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
     Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),
+    Registration("standing.reminding:Reminding", "your standing instructions"),
     Registration(
         "handoff.expiry:ArchiveExpiry", "tidying its archive", lambda settings, home: (home / ARCHIVE).is_file()
     ),

@@ -9,11 +9,13 @@ from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Feature, Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
-from spotter.store import retention
+from spotter.store import notices, retention
 from spotter.store.presence import Presence
 from spotter.support.budget import Budget
 from spotter.support.jobs import HOST_FIRST_SECONDS
+from spotter.support.text import one_line
 
+MISTAKES_TOLD = 5
 TIDY_SECONDS = 3600
 FIRST_LIST_SECONDS = 0.3
 SMALL_TRANSCRIPT_BYTES = 2_000_000
@@ -61,6 +63,8 @@ class Upkeep(Feature):
             hook.project.jobs.start(partial(retention.tidy, hook.db))
         for problem in hook.settings_problems:
             hook.tell_once(problem, f"Spotter: {problem}")
+        if isinstance(hook.event, PromptSubmitted):
+            _tell_of_mistakes(hook)
         self._presence.note(hook.db, hook.host.name, hook.project.root, hook.event)
         return Reply()
 
@@ -73,6 +77,19 @@ class Upkeep(Feature):
         elif isinstance(event, TurnEnded) or is_first_call:
             reader.has_seen_it_grow = True
             project.jobs.start(partial(_catch_up, project, reader, event.transcript), after=HOST_FIRST_SECONDS)
+
+
+def _tell_of_mistakes(hook: Hook) -> None:
+    """Once for all conversations, since a colleague's file may name a tool that this user will never install."""
+    files, snapshot = hook.project.guidance, hook.project.catalog.last_snapshot()
+    loaded = files.load(snapshot.tools)
+    mistakes = loaded.mistakes
+    if not snapshot.has_unknown_servers:
+        mistakes = mistakes + loaded.unknown_ids
+    for mistake in mistakes[:MISTAKES_TOLD]:
+        told = one_line(mistake.told(with_word=True))
+        topic = f"{hook.project.repository} {told}"
+        notices.post(hook.db, notices.ANY_CONVERSATION, topic, f"Spotter: {files.shared_path}: {told}")
 
 
 def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:

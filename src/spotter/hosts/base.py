@@ -56,6 +56,10 @@ class Host(ABC):
         """The project, if it is known before the first hook."""
         return None
 
+    def personal_instructions(self) -> list[Path]:
+        """The files of instructions that it loads in every project."""
+        return []
+
     # Hooks
 
     @abstractmethod

@@ -68,10 +68,11 @@ def write_local_marketplace(home: Path, host: str) -> Path:
         shutil.rmtree(target / name, ignore_errors=True)
         shutil.copytree(bundle_root() / name, target / name)
     manifest = json.loads((bundle_root() / f".{host}-plugin" / "plugin.json").read_bytes())
-    manifest["mcpServers"]["spotter"].update(
+    server = manifest["mcpServers"]["spotter"]
+    server.update(
         command=sys.executable,
         args=["-I", "-S", str(bundle_root() / "mcp_server" / "launch.py"), "--host", host],
-        env={"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)},
+        env=server.get("env", {}) | {"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)},
     )
     for folder in (".claude-plugin", f".{host}-plugin"):
         (target / folder).mkdir(exist_ok=True)

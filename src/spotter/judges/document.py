@@ -2,15 +2,19 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from spotter.model import Candidates, Request, Tool
+from spotter.model import Candidates, Request, StandingQuestion, Tool
 from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail, one_line
 
-# Sizes are bytes on the wire. With the instructions and a host's additions, a call stays under 16 KB.
+# Sizes are bytes on the wire.
 DOCUMENT_BYTES = 10_500
+LEAST_TOOLS_BYTES = 3000
+GUIDANCE_BYTES = 1400
+NUMBERED_BYTES = 1600
 MESSAGE_BYTES = 2000
 EARLIER_BYTES = 400
 EARLIER_TURNS = 2
@@ -21,6 +25,8 @@ LONGEST_DESCRIPTION_BYTES = 600
 WELL_DESCRIBED = 5
 _KEYS_BYTES = 60
 
+Item = TypeVar("Item")
+
 
 @dataclass(frozen=True)
 class Document:
@@ -29,11 +35,14 @@ class Document:
     """What each id in it stands for: one tool, or the tools of a server or plugin."""
 
 
-def write_document(request: Request, candidates: Candidates) -> Document:
-    conversation = _conversation(request)
-    fixed = {"built_in": candidates.built_in, **conversation}
-    room = DOCUMENT_BYTES - _size(fixed) - _KEYS_BYTES
+def write_document(request: Request, candidates: Candidates, most_bytes: int = DOCUMENT_BYTES) -> Document:
     ids = _shown_ids([*candidates.shortlist, *candidates.others])
+    fixed = {"built_in": candidates.built_in, **_guidance(candidates, ids), **_conversation(request)}
+    fixed |= _standing(request.standing)
+    room = min(most_bytes, DOCUMENT_BYTES) - _KEYS_BYTES
+    if room - _size(fixed) < LEAST_TOOLS_BYTES:
+        fixed["earlier"] = []
+    room -= _size(fixed)
     shortlist = _as_many_as_fit(candidates.shortlist, ids, room // 3)
     room -= _size([[ids[tool], tool.kind, ""] for tool in shortlist])
     rest = [*candidates.shortlist[len(shortlist) :], *candidates.others]
@@ -59,6 +68,49 @@ def _conversation(request: Request) -> dict[str, object]:
         "reply": _message(request.reply, MESSAGE_BYTES),
         "used": _called(request.used),
     }
+
+
+def _guidance(candidates: Candidates, ids: dict[Tool, str]) -> dict[str, object]:
+    rules = [[mask_secrets(rule.when), ids[rule.tool]] for rule in candidates.rules if rule.tool in ids]
+    rules = _first_that_fit(rules, GUIDANCE_BYTES // 2 if candidates.instructions else GUIDANCE_BYTES)
+    names = [{name.lower() for name in (tool.name, *tool.owners)} for tool in candidates.shortlist]
+
+    def best_tool_named(sentence: str) -> int:
+        lowered = sentence.lower()
+        named = (position for position, its in enumerate(names) if any(name in lowered for name in its))
+        return next(named, len(names))
+
+    sentences = map(mask_secrets, sorted(candidates.instructions, key=best_tool_named))
+    parts = {"rules": rules, "project_says": _first_that_fit(sentences, GUIDANCE_BYTES - _size(rules))}
+    return {key: value for key, value in parts.items() if value}
+
+
+def _first_that_fit(items: Iterable[Item], room: int) -> list[Item]:
+    kept = []
+    for item in items:
+        room -= _size(item)
+        if room < 0:
+            break
+        kept.append(item)
+    return kept
+
+
+def _standing(question: StandingQuestion) -> dict[str, object]:
+    """The prompt is shown whole, so its sentences may be cut shorter."""
+    parts = {
+        "standing": _numbered(question.kept, NUMBERED_BYTES),
+        "sentences": _numbered(question.sentences, NUMBERED_BYTES * 3 // 4),
+    }
+    return {key: value for key, value in parts.items() if value}
+
+
+def _numbered(texts: Sequence[str], room: int) -> dict[str, str]:
+    """What the short ones leave of their share goes to the long ones."""
+    shown = {}
+    for left, position in enumerate(sorted(range(len(texts)), key=lambda position: len(texts[position]))):
+        shown[position] = _message(texts[position], room // (len(texts) - left))
+        room -= _size(shown[position])
+    return {str(position + 1): shown[position] for position in range(len(texts))}
 
 
 def _prompt_and_paste(request: Request) -> dict[str, str]:

@@ -8,9 +8,11 @@ from typing import Any
 from spotter.judges import instructions
 from spotter.judges.document import write_document
 from spotter.judges.protocol import Judge, Question, unreadable
-from spotter.model import Candidates, Request, Tool, Usage, Way
+from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
+TEXT_BYTES = 13_200
+"""For the instructions and the document. With a host's additions, a call stays under 16 KB."""
 REASON_CHARS = 200
 MAX_PICKS = 3
 DESCRIBED_OF_GROUP = 40
@@ -21,13 +23,10 @@ _PICK = {
     "required": ["id", "reason"],
     "additionalProperties": False,
 }
-SCHEMA: dict[str, object] = {
-    "type": "object",
-    "properties": {"tools": {"type": "array", "items": _PICK}},
-    "required": ["tools"],
-    "additionalProperties": False,
-}
-_ACCEPTED = SCHEMA | {"additionalProperties": {"type": "array"}}  # Not every endpoint holds a model to the schema.
+_PICKS = {"type": "array", "items": _PICK}
+_NUMBERS = {"type": "array", "items": {"type": "integer"}}
+# Not every endpoint holds a model to the schema.
+_ACCEPTED = {"properties": {"tools": _PICKS}, "required": ["tools"], "additionalProperties": {"type": "array"}}
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Verdict:
     """Each with the judge's reason, best first."""
     way: Way
     usage: Usage | None
+    standing: StandingAnswer
 
 
 def consult(judge: Judge, request: Request, candidates: Candidates, seconds: float) -> Verdict:
@@ -46,16 +46,18 @@ def consult(judge: Judge, request: Request, candidates: Candidates, seconds: flo
         return first
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
-    second, _ = _ask(judge, request, narrowed, max(round(deadline - time.monotonic(), 1), 0.1))
-    return replace(second, usage=(first.usage or Usage()) + (second.usage or Usage()))
+    of_tools_alone = replace(request, standing=StandingQuestion())
+    second, _ = _ask(judge, of_tools_alone, narrowed, max(round(deadline - time.monotonic(), 1), 0.1))
+    return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
 
 def _ask(judge: Judge, request: Request, candidates: Candidates, seconds: float) -> tuple[Verdict, list[Tool]]:
     """The verdict, and the tools of the groups that were chosen."""
-    document = write_document(request, candidates)
-    told = instructions.FOR_PROMPT if request.reply is None else instructions.FOR_REPLY
-    answer = judge.ask(Question(told, SCHEMA, valid_unicode(document.text)), seconds)
-    named = _validated(answer.text)
+    told, keys = instructions.for_request(request, candidates), instructions.further_keys(request)
+    document = write_document(request, candidates, TEXT_BYTES - len(told))
+    answer = judge.ask(Question(told, _schema(keys), valid_unicode(document.text)), seconds)
+    parsed = _validated(answer.text)
+    named = parsed["tools"]
     # A tool that it knows of but may not choose, such as one that was used, is a wrong pick and no fault.
     if named and all(pick["id"] not in document.text for pick in named):
         raise unreadable("it named only tools that it was not shown")
@@ -66,10 +68,26 @@ def _ask(judge: Judge, request: Request, candidates: Candidates, seconds: float)
             grouped += document.choices[shown_id]
         else:
             picks[document.choices[shown_id][0]] = clip(one_line(reasons[shown_id]), REASON_CHARS)
-    return Verdict(picks, answer.way, answer.usage), grouped
+    standing = _standing(request.standing, {key: parsed.get(key, []) for key in keys})
+    return Verdict(picks, answer.way, answer.usage, standing), grouped
 
 
-def _validated(text: str) -> list[dict[str, str]]:
+def _schema(further_keys: list[str]) -> dict[str, object]:
+    properties = {"tools": _PICKS} | dict.fromkeys(further_keys, _NUMBERS)
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _standing(question: StandingQuestion, numbers: dict[str, list[object]]) -> StandingAnswer:
+    def chosen(key: str, texts: tuple[str, ...]) -> tuple[str, ...]:
+        named = {str(number) for number in numbers.get(key, [])}
+        return tuple(text for number, text in enumerate(texts, 1) if str(number) in named)
+
+    return StandingAnswer(
+        chosen("keep", question.sentences), chosen("drop", question.kept), chosen("broken", question.kept)
+    )
+
+
+def _validated(text: str) -> dict[str, Any]:
     import jsonschema
 
     try:  # A model that answers in text often wraps the JSON in a fence or a remark.
@@ -78,4 +96,4 @@ def _validated(text: str) -> list[dict[str, str]]:
         raise unreadable("it held no JSON") from None
     if not jsonschema.Draft202012Validator(_ACCEPTED).is_valid(parsed):
         raise unreadable("it did not fit the schema")
-    return list(parsed["tools"])
+    return dict(parsed)

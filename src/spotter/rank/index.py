@@ -6,10 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from spotter.model import Request, Tool
-from spotter.rank import gate, needs
+from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Request, Tool
+from spotter.rank import gate, needs, rules
 from spotter.rank.embedder import Floats, VectorCache
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist, Precedents
+from spotter.rank.guided import Guided
 from spotter.rank.language import only_talks_about
 from spotter.rank.leads import Basis, Lead, Leads, Preference
 from spotter.rank.learned import Learned
@@ -61,11 +62,14 @@ class Ranking:
     precedents: Precedents | None = None
     quietened: Tool | None = None
     """It would have been sure, but it went unwanted on prompts like this one."""
+    rules: list[ProjectRule] = field(default_factory=list)
+    """The project's, the best fit first."""
 
 
 class Index:
     def __init__(self, tools: tuple[Tool, ...], cache: VectorCache | None, weights: Weights | None = None) -> None:
         self.tools = tools
+        self._cache = cache
         self.is_semantic = cache is not None
         self._weights = weights or shipped_weights()
         self._signals = Signals(tools, cache, self._weights.everyday_terms)
@@ -73,7 +77,11 @@ class Index:
         self._leads = Leads(tools, self._signals, cache, self._weights)
 
     def rank(
-        self, request: Request, eligible: Eligible = lambda tool: True, experience: Experience = NO_EXPERIENCE
+        self,
+        request: Request,
+        eligible: Eligible = lambda tool: True,
+        experience: Experience = NO_EXPERIENCE,
+        guidance: Guidance = NO_GUIDANCE,
     ) -> Ranking:
         """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
         if not self.tools:
@@ -86,11 +94,12 @@ class Index:
         estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, reading.words, evidence)
         learned = Learned(experience, self.tools, self._rows, evidence.vector)
-        preference = Preference(estimate.fits, learned.habit)
+        guided = self._guided(guidance, request, reading, evidence)
+        preference = Preference(estimate.fits, learned.habit + guided.stance)
         leads = self._all_leads(request, reading, evidence, estimate, found, preference)
         if request.reply is None:
             leads = learned.applied_to(leads)
-        leads = [self._checked(lead, request, reading) for lead in leads]
+        leads = guided.applied_to([self._checked(lead, request, reading) for lead in leads], reading)
         strongest = max(leads, key=lambda lead: lead.sure)
         leads = [lead for lead in leads if eligible(self.tools[lead.row])]
 
@@ -117,6 +126,7 @@ class Index:
             gist=Gist(frozenset(terms(reading.words)[:GIST_TERMS]), evidence.vector),
             precedents=learned.precedents,
             quietened=next((self.tools[lead.row] for lead in leads if lead.is_quietened), None),
+            rules=guided.rules_by_fit(),
         )
 
     def search(self, query: str) -> list[Tool]:
@@ -133,6 +143,16 @@ class Index:
 
     def shared_words(self, request: Request, match: Match) -> list[str]:
         return self._signals.shared_words(read(request.prompt, request.pasted).words, match.row)
+
+    def _guided(self, guidance: Guidance, request: Request, reading: Reading, evidence: Evidence) -> Guided:
+        embedder = self._cache.embedder if self._cache else None
+
+        def fit(when: str) -> float:
+            if request.reply is not None:  # The prompt has had its rules.
+                return 0
+            return rules.fit(when, reading, evidence.vector, embedder, self._weights.everyday_terms)
+
+        return Guided(guidance, self.tools, self._cache, fit)
 
     def _needs_in(self, request: Request, text: str, evidence: Evidence) -> Floats:
         meaning = self._signals.meaning

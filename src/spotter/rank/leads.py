@@ -29,7 +29,7 @@ HABIT_WEIGHT = 0.5
 
 _UI = list(needs.NEEDS).index("ui")
 
-Basis = Literal["name", "mention", "routine", "need", "history", "description"]
+Basis = Literal["name", "rule", "mention", "routine", "need", "history", "description"]
 
 
 @dataclass(frozen=True)

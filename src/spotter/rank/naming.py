@@ -43,7 +43,7 @@ _NOT_AN_ORDER = re.compile(
 )
 _ADVICE_TO_OTHERS = re.compile(r"\b(?:saying|says|explaining|telling \w+|mentioning)\b")
 # As a skill's whole name, these would be asked for all day.
-_EVERYDAY_VERBS = frozenset(
+EVERYDAY_VERBS = frozenset(
     terms(
         """add build change check continue create explain find fix go help implement init list look make read remove run
         search set setup show start status stop test try update work write"""
@@ -78,7 +78,7 @@ class Names:
         for order in reading.orders:
             for name, rest in _openings(order):
                 rows = [row for row in self._rows.get(_key(name), ()) if row in self._terms]
-                if rows and not _EVERYDAY_VERBS.issuperset(terms(name)) and re.match(WORK_AT_HAND, rest):
+                if rows and not EVERYDAY_VERBS.issuperset(terms(name)) and re.match(WORK_AT_HAND, rest):
                     return rows
         return []
 
@@ -138,4 +138,4 @@ def _is_a_name(before: str, verb: str, name: str, rest: str) -> bool:
         is_loose = verb.startswith(("with", "have a", "through")) and not _ON_THE_WORK.fullmatch(before.rstrip())
         return not _AFTER_A_TOPIC.match(rest) and not is_loose
     is_plain_use = re.fullmatch(r"(?:use|run|invoke|ask|spawn) ", verb)
-    return bool(is_plain_use and _ENDS_A_NAME.match(rest) and not _EVERYDAY_VERBS.issuperset(terms(name)))
+    return bool(is_plain_use and _ENDS_A_NAME.match(rest) and not EVERYDAY_VERBS.issuperset(terms(name)))

@@ -103,8 +103,12 @@ def own_words(text: str) -> str:
     """The text without the code and logs that were pasted into it."""
     text = head_and_tail(text, TEXT_CHARS)
     lines = _FENCE.sub("\n", text).split("\n")
-    kept = "\n".join(line for line in lines if not _PASTED_LINE.search(line)).strip()
+    kept = "\n".join(line for line in lines if not is_pasted_line(line)).strip()
     return kept if len(lines) > 1 and kept else text
+
+
+def is_pasted_line(line: str) -> bool:
+    return bool(_PASTED_LINE.search(line))
 
 
 def _what_a_link_says(link: re.Match[str]) -> str:

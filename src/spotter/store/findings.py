@@ -1,7 +1,8 @@
 """Findings. Those not yet shown are also the delivery queue, keyed by conversation and agent."""
 
+import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -114,11 +115,12 @@ def in_context(db: Database, turn: Turn, turns_back: int) -> list[Finding]:
     return _select(db, where, turn.conversation, turn.agent, turns_back)
 
 
-def history(db: Database, project: str, advice: Advice, since: float) -> list[Finding]:
+def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float) -> list[Finding]:
     """What came of one tool's hints in a project, latest news first."""
-    where = """f.project = ? AND f.tool = ? AND f.kind = ? AND coalesce(f.feedback_at, f.created_at) > ?
+    where = """f.project IN (SELECT value FROM json_each(?)) AND f.tool = ? AND f.kind = ?
+               AND coalesce(f.feedback_at, f.created_at) > ?
                ORDER BY coalesce(f.feedback_at, f.created_at) DESC LIMIT 50"""
-    return _select(db, where, project, advice.tool.id, advice.tool.kind, since)
+    return _select(db, where, json.dumps(checkouts), advice.tool.id, advice.tool.kind, since)
 
 
 def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: DeliveryState, holdout: float) -> None:

@@ -24,11 +24,11 @@ class StoredLesson:
     audit_detail: str | None
 
 
-def add(db: Database, turn: Turn, terms: str, vector: bytes | None, keep: int) -> None:
+def add(db: Database, project: str, turn: Turn, terms: str, vector: bytes | None, keep: int) -> None:
     with db.transaction(patiently=True):
-        db.replace("lessons", turn=turn.id, project=turn.project, terms=terms, vector=vector)
+        db.replace("lessons", turn=turn.id, project=project, terms=terms, vector=vector)
         oldest_kept = "SELECT turn FROM lessons WHERE project = ?1 ORDER BY turn DESC LIMIT 1 OFFSET ?2"
-        db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", turn.project, keep - 1)
+        db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", project, keep - 1)
 
 
 def of_project(db: Database, project: str) -> list[StoredLesson]:

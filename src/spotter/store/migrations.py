@@ -153,4 +153,15 @@ CREATE TABLE lessons (
 CREATE INDEX lessons_by_project ON lessons (project, turn)
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS)
+_STANDING = """
+CREATE TABLE standing (
+    conversation TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    was_asked_for INTEGER NOT NULL,
+    said_at REAL NOT NULL,
+    PRIMARY KEY (conversation, number)
+)
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING)

@@ -32,6 +32,7 @@ _RULES = (
     (EXCERPT_SECONDS, "DELETE FROM once WHERE created_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
     (AUDIT_SECONDS, "DELETE FROM hooks_seen WHERE seen_at < ?"),
+    (AUDIT_SECONDS, "DELETE FROM standing WHERE said_at < ?"),
     (0, "DELETE FROM rules WHERE until < ?"),
     (CACHE_SECONDS, "DELETE FROM probes WHERE attempted_at < ?"),
     (CACHE_SECONDS, "DELETE FROM seen_tools WHERE seen_at < ?"),

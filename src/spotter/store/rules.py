@@ -1,8 +1,9 @@
 """Mutes and pauses, for one project or for all."""
 
+import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from spotter.model import Tool
@@ -19,19 +20,20 @@ class Rule:
     until: float | None = None
 
     def mutes(self, tool: Tool) -> bool:
-        names = filter(None, (tool.id, tool.server, tool.name))
-        return self.action == "mute" and any(n == self.pattern or fnmatchcase(n, self.pattern) for n in names)
+        return self.action == "mute" and tool.matches(self.pattern)
 
 
 def add(db: Database, rule: Rule) -> None:
     db.replace("rules", project=rule.project, action=rule.action, pattern=rule.pattern, until=rule.until)
 
 
-def remove(db: Database, rule: Rule) -> bool:
-    sql = "DELETE FROM rules WHERE project = ? AND action = ? AND pattern = ?"
-    return bool(db.change(sql, rule.project, rule.action, rule.pattern))
+def remove(db: Database, rule: Rule, checkouts: Sequence[str]) -> bool:
+    places = [EVERYWHERE] if rule.project == EVERYWHERE else checkouts
+    sql = "DELETE FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND action = ? AND pattern = ?"
+    return bool(db.change(sql, json.dumps(places), rule.action, rule.pattern))
 
 
-def in_force(db: Database, project: str) -> list[Rule]:
-    sql = "SELECT * FROM rules WHERE project IN (?, ?) AND (until IS NULL OR until > ?)"
-    return [Rule(**dict(row)) for row in db.query(sql, project, EVERYWHERE, time.time())]
+def in_force(db: Database, checkouts: Sequence[str]) -> list[Rule]:
+    """A rule is stored under the first of a repository's checkouts, but an older one may be under any."""
+    sql = "SELECT * FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND (until IS NULL OR until > ?)"
+    return [Rule(**dict(row)) for row in db.query(sql, json.dumps([*checkouts, EVERYWHERE]), time.time())]

@@ -21,7 +21,8 @@ def ask_judge(judge: GuardedJudge, request: Request, plan: Plan, host: Host) -> 
     started = time.perf_counter()
     result: Verdict | JudgeError | CalledOffError
     try:
-        result = judge.consult(request, Candidates(plan.tools, plan.others(), _built_ins(host)))
+        candidates = Candidates(plan.tools, plan.others(), _built_ins(host), plan.rules, plan.instructions)
+        result = judge.consult(request, candidates)
     except (JudgeError, CalledOffError) as error:
         result = error
     return Judgement(result, 1000 * (time.perf_counter() - started))

@@ -140,7 +140,7 @@ class Delivery:
         is_held = any(finding.label == label and finding.turn == turn.id for finding in self.held(turn))
         if is_held or noise.is_a_repeat(self.db, turn, advice, this_turn_too=not amending):
             return "named recently"
-        if noise.is_damped(self.db, turn, advice):
+        if noise.is_damped(self.db, self._hook.project.checkouts, advice):
             return "often ignored, or marked wrong"
         return ""
 

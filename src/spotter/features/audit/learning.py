@@ -36,7 +36,7 @@ class Learner:
         settings = self._project.settings
         if not settings.learn:
             return
-        stored = lessons.of_project(self._project.db, self._project.root)
+        stored = lessons.of_project(self._project.db, self._project.repository)
         self._experience = Experience([_lesson(one, settings.store_excerpts) for one in stored])
         self._newest_turn = max((one.turn for one in stored), default=0)
         self._keeps_text = settings.store_excerpts
@@ -49,7 +49,7 @@ class Learner:
         if settings.store_excerpts and gist.terms:
             words = " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
             vector = None if gist.vector is None else gist.vector.astype("<f2").tobytes()
-        lessons.add(self._project.db, turn, words, vector, MAX_LESSONS)
+        lessons.add(self._project.db, self._project.repository, turn, words, vector, MAX_LESSONS)
 
 
 def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:

@@ -1,6 +1,7 @@
 """Why good-looking advice may still go unsaid."""
 
 import time
+from collections.abc import Sequence
 
 from spotter.model import Advice
 from spotter.rank.gate import ACT
@@ -31,21 +32,21 @@ def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = 
     return bool(earlier)
 
 
-def is_damped(db: Database, turn: Turn, advice: Advice) -> bool:
+def is_damped(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
     """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
     if advice.is_asked_for:
         return False
-    strikes = _strikes(db, turn, advice) - FREE_IGNORES
+    strikes = _strikes(db, checkouts, advice) - FREE_IGNORES
     usual_bar = ACT if advice.source == "local" else 0.0
     return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes
 
 
-def _strikes(db: Database, turn: Turn, advice: Advice) -> int:
+def _strikes(db: Database, checkouts: Sequence[str], advice: Advice) -> int:
     """Counted back to the last time that the tool was adopted or marked useful."""
     by_turn: dict[int, int] = {}
     # That an agent ignored a tool last week says little against a judge who has read today's request.
     ignores_since = time.time() - (DAY if advice.source == "judge" else MEMORY_SECONDS)
-    for finding in findings.history(db, turn.project, advice, time.time() - MEMORY_SECONDS):
+    for finding in findings.history(db, checkouts, advice, time.time() - MEMORY_SECONDS):
         if finding.feedback == "wrong":
             by_turn[finding.turn] = WRONG_COUNTS_AS
         elif finding.feedback == "useful" or finding.outcome == "adopted":

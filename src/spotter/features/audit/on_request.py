@@ -35,6 +35,7 @@ def audit_once(
         is_command=bool(project.typed_command(request.prompt, index.tools)),
         short_reply_chars=settings.short_reply_chars,
         experience=experience,
+        guidance=project.guidance.load(index.tools).guidance,
     )
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from spotter.features.audit.wording import is_nameable
 from spotter.hosts import prompts
 from spotter.hosts.wrappers import Typed, separate
-from spotter.model import Advice, Request, Route, Tool
+from spotter.model import NO_GUIDANCE, Advice, Guidance, ProjectRule, Request, Route, Tool
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist, Precedents
 from spotter.rank.index import Index, Match
 from spotter.rank.needs import NEEDS
@@ -14,6 +14,11 @@ from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
 REPLY_SHORTLIST = 20
+EMPTY_CATALOG = "the catalog is empty"
+NO_TOOL_LEFT = "no tool is left to advise"
+TRIVIAL_REPLY = "a trivial reply"
+SKIPS_FOR_WANT_OF_TOOLS = (EMPTY_CATALOG, NO_TOOL_LEFT, TRIVIAL_REPLY)
+"""The judge may still have something to say about standing instructions."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,9 @@ class Plan:
     gist: Gist = field(default_factory=Gist)
     precedents: Precedents | None = None
     quietened: Tool | None = None
+    rules: list[ProjectRule] = field(default_factory=list)
+    """Those that the judge is shown, the best fit first."""
+    instructions: tuple[str, ...] = ()
 
     @property
     def tools(self) -> list[Tool]:
@@ -59,21 +67,22 @@ def plan_audit(
     short_reply_chars: int = 0,
     allowed: Callable[[Tool], bool] = lambda tool: True,
     experience: Experience = NO_EXPERIENCE,
+    guidance: Guidance = NO_GUIDANCE,
 ) -> Plan:
     if not index.tools:
-        return Plan("skip", "the catalog is empty")
+        return Plan("skip", EMPTY_CATALOG)
     if request.reply is None and (why := _nothing_to_audit(request, left_open, is_command)):
         return Plan("skip", why)
 
     def eligible(tool: Tool) -> bool:
-        return tool.id not in request.used and is_nameable(tool) and allowed(tool)
+        return tool.id not in request.used and is_nameable(tool) and tool.label not in guidance.muted and allowed(tool)
 
     subject = request
     if is_follow_up(request):
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-    ranking = index.rank(subject, eligible, experience)
+    ranking = index.rank(subject, eligible, experience, guidance)
     if not ranking.shortlist:
-        return Plan("skip", "no tool is left to advise", barred=ranking.barred)
+        return Plan("skip", NO_TOOL_LEFT, barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.
     advice = [_advice(index, request, ranking.sure)] if ranking.sure and not is_follow_up(request) else []
     shortlist = ranking.shortlist
@@ -81,7 +90,7 @@ def plan_audit(
     if request.reply is not None:
         why, shortlist = "the end of a turn", _for_a_reply(shortlist)
         if len(request.reply.strip()) <= short_reply_chars and not ranking.likely:
-            route, why = "skip", "a trivial reply"
+            route, why = "skip", TRIVIAL_REPLY
     elif is_follow_up(request):
         why = "a follow-up"
     elif advice:
@@ -94,6 +103,8 @@ def plan_audit(
         why = "a need is unlikely"
     cut = [match.tool for match in ranking.shortlist if match not in shortlist]
     plan = Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
+    rules = ranking.rules if request.reply is None else []
+    plan = replace(plan, rules=rules, instructions=guidance.sentences)
     if is_follow_up(request):  # Its words say nothing of what it called for.
         return plan
     return replace(plan, gist=ranking.gist, precedents=ranking.precedents, quietened=ranking.quietened)
@@ -102,6 +113,8 @@ def plan_audit(
 def _advice(index: Index, request: Request, match: Match) -> Advice:
     if match.basis == "name":
         reason = "the request asks for it by name"
+    elif match.basis == "rule":
+        reason = "one of the project's rules calls for it"
     elif match.basis == "routine":
         reason = f"the request asks for {match.subject}"
     elif match.basis == "history":

@@ -12,13 +12,13 @@ from spotter.features.audit.account import HOST_LEFT, JUDGE_SAID_NO, OWN_COMMAND
 from spotter.features.audit.decision import Judgement
 from spotter.features.audit.delivery import Delivery
 from spotter.features.audit.pacing import should_wait, why_not_ask
-from spotter.features.audit.plan import Plan, plan_audit
+from spotter.features.audit.plan import SKIPS_FOR_WANT_OF_TOOLS, Plan, plan_audit
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import CalledOffError, JudgeError
 from spotter.judges.verdict import Verdict
-from spotter.model import Advice, Request, Tool
+from spotter.model import Advice, Request, StandingAnswer, Tool
 from spotter.rank.download import NO_RUNTIME
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
 from spotter.store import audits, findings, notices, turns
@@ -41,6 +41,8 @@ class AuditRun:
         """`is_awaited` is for a reply's audit that the turn waits for."""
         self._hook, self._db, self._delivery = hook, hook.db, Delivery(hook)
         self._turn, self._request = turn, request
+        if hook.rider:
+            self._request = replace(request, standing=hook.rider.question)
         self._plan = Plan("skip", "not started")
         self._id = 0
         self._findings: list[Finding] = []
@@ -63,6 +65,8 @@ class AuditRun:
         judge = None if self._turn.agent else self._hook.project.judge()
         with self._db.transaction():
             judge = self._record_start(judge, local_ms)
+            if not judge:
+                self._settle_rider(None)
         if judge:
             delay = 0 if self._waits else HOST_FIRST_SECONDS
             self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
@@ -108,7 +112,7 @@ class AuditRun:
             # A platform's lack is no news to the next conversation.
             scope = notices.ANY_CONVERSATION if why == NO_RUNTIME else hook.event.conversation
             notices.post(self._db, scope, f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
-        return plan_audit(
+        plan = plan_audit(
             self._request,
             index,
             left_open=left_open,
@@ -116,7 +120,11 @@ class AuditRun:
             short_reply_chars=hook.settings.short_reply_chars,
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
             experience=experience,
+            guidance=hook.guidance,
         )
+        if hook.rider and plan.why in SKIPS_FOR_WANT_OF_TOOLS:
+            return replace(plan, route="background")
+        return plan
 
     def _record_start(self, judge: GuardedJudge | None, local_ms: float) -> GuardedJudge | None:
         """Return the judge if it is to be asked."""
@@ -162,6 +170,7 @@ class AuditRun:
                 audits.cancel(self._db, self._id, why)
                 if audits.has_findings(self._db, self._id):
                     audits.finish(self._db, self._id, "advised")
+                self._settle_rider(None)
             return
         judgement = decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
         with self._db.transaction(patiently=True):
@@ -169,9 +178,14 @@ class AuditRun:
             advice = decision.final_advice(self._plan, judgement)
             self._findings += self._record([item for item in advice if item.tool.label not in spoken])
             self._record_end(judgement)
+            self._settle_rider(judgement.result.standing if isinstance(judgement.result, Verdict) else None)
             self._unspoken = []
             if self._would_wait:
                 self._delivery.show(self._turn, self._findings)
+
+    def _settle_rider(self, answer: StandingAnswer | None) -> None:
+        if self._hook.rider:
+            self._hook.rider.settle(answer)
 
     def _why_nobody_would_read_it(self) -> str:
         if self._waits or self._hook.settings.mode == "observe":  # There the report is the reader.

@@ -4,7 +4,9 @@ import re
 import time
 from collections.abc import Sequence
 
+from spotter.guidance import editing, shared_file
 from spotter.model import Tool
+from spotter.project import Project
 from spotter.store import findings, lessons, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
@@ -15,47 +17,57 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(\d{1,4}(?:\.\d+)?) ?(s(?:ec(?:ond)?)?|m(?:in(?:ute)?)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s?")
 
 
-def mute(db: Database, project: str, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:
-    if not pattern.strip():
-        raise SpotterError("Name a tool, a server or a pattern such as 'mcp__github__*'.")
-    rule = Rule(EVERYWHERE if everywhere else project, "mute", pattern.strip())
-    rules.add(db, rule)
-    muted = sum(map(rule.mutes, tools))
-    covered = f"{count(muted, 'tool')} here" if muted else "no tool here: check it with `spotter db list`"
-    return f"Muted {describe(rule)}. That covers {covered}."
+def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:
+    rule = Rule(_place(project, everywhere), "mute", _required(pattern))
+    rules.add(project.db, rule)
+    return f"Muted {describe(rule)}. {_coverage(rule.pattern, tools)}"
 
 
-def unmute(db: Database, project: str, pattern: str, everywhere: bool = False) -> str:
-    rule = Rule(EVERYWHERE if everywhere else project, "mute", pattern.strip())
-    was_set = rules.remove(db, rule)
-    left = [other for other in rules.in_force(db, project) if other.action == "mute"]
+def mute_for_team(project: Project, pattern: str, tools: Sequence[Tool]) -> str:
+    path, pattern = project.guidance.shared_path, _required(pattern)
+    editing.add_mute(path, pattern)
+    return f"Muted {pattern} in {path}, which you can commit. {_coverage(pattern, tools)}"
+
+
+def unmute(project: Project, pattern: str, everywhere: bool = False) -> str:
+    rule = Rule(_place(project, everywhere), "mute", pattern.strip())
+    was_set = rules.remove(project.db, rule, project.checkouts)
+    left = [other for other in project.rules() if other.action == "mute"]
+    still = [f"Still muted: {describe(other)}." for other in left if other.pattern == rule.pattern]
+    if rule.pattern in project.guidance.shared().patterns:
+        still.append(f"{shared_file.NAME} mutes it for the team. `spotter unmute --shared` takes that back.")
     if not was_set:
         listed = "; ".join(map(describe, left)) or "nothing"
-        raise SpotterError(f"There is no mute of {describe(rule)}. Muted: {listed}.")
-    sentences = [f"Unmuted {describe(rule)}."]
-    sentences += [f"Still muted: {describe(other)}." for other in left if other.pattern == pattern]
-    return " ".join(sentences)
+        raise SpotterError(" ".join([f"There is no mute of {describe(rule)}.", *(still or [f"Muted: {listed}."])]))
+    return " ".join([f"Unmuted {describe(rule)}.", *still])
 
 
-def pause(db: Database, project: str, duration: str | None, everywhere: bool = False) -> str:
-    rule = Rule(
-        EVERYWHERE if everywhere else project, "pause", until=time.time() + seconds(duration) if duration else None
-    )
-    rules.add(db, rule)
+def unmute_for_team(project: Project, pattern: str) -> str:
+    path, pattern = project.guidance.shared_path, pattern.strip()
+    editing.remove_mute(path, pattern)
+    return f"Unmuted {pattern} in {path}."
+
+
+def pause(project: Project, duration: str | None, everywhere: bool = False) -> str:
+    until = time.time() + seconds(duration) if duration else None
+    rule = Rule(_place(project, everywhere), "pause", until=until)
+    with project.db.transaction():
+        rules.remove(project.db, rule, project.checkouts)
+        rules.add(project.db, rule)
     return f"Paused {describe(rule)}."
 
 
-def resume(db: Database, project: str, everywhere: bool = False) -> str:
-    was_paused = rules.remove(db, Rule(EVERYWHERE if everywhere else project, "pause"))
-    for rule in rules.in_force(db, project):
+def resume(project: Project, everywhere: bool = False) -> str:
+    was_paused = rules.remove(project.db, Rule(_place(project, everywhere), "pause"), project.checkouts)
+    for rule in project.rules():
         if rule.action == "pause":
             command = "spotter resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
             return f"Still paused {describe(rule)}. `{command}` ends that."
     return "Resumed." if was_paused else "Spotter was not paused here."
 
 
-def forget(db: Database, project: str, everywhere: bool = False) -> str:
-    forgotten = lessons.forget(db, None if everywhere else project)
+def forget(project: Project, everywhere: bool = False) -> str:
+    forgotten = lessons.forget(project.db, None if everywhere else project.repository)
     place = "in every project" if everywhere else "in this project"
     return f"Forgot {count(forgotten, 'prompt')} {place}. To stop learning, put `learn = false` in config.toml."
 
@@ -81,3 +93,19 @@ def seconds(duration: str) -> float:
     if not match or not float(match[1]):
         raise SpotterError(f"{duration!r} is not a length of time. Write it like 30m, 2h or 1d.")
     return float(match[1]) * _UNIT_SECONDS[match[2][0]]
+
+
+def _place(project: Project, everywhere: bool) -> str:
+    return EVERYWHERE if everywhere else project.repository
+
+
+def _required(pattern: str) -> str:
+    if not pattern.strip():
+        raise SpotterError("Name a tool, a server, a plugin or a pattern such as 'mcp__github__*'.")
+    return pattern.strip()
+
+
+def _coverage(pattern: str, tools: Sequence[Tool]) -> str:
+    if muted := sum(tool.matches(pattern) for tool in tools):
+        return f"That covers {count(muted, 'tool')} here."
+    return "That covers no tool here: check it with `spotter db list`."

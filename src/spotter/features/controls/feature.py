@@ -51,8 +51,8 @@ def _parse(text: str) -> Arguments:
 def _mute(hook: Hook, arguments: Arguments) -> str:
     pattern = arguments.subject or _suggested_last(hook)
     if arguments.is_undo:
-        return actions.unmute(hook.db, hook.project.root, pattern, arguments.everywhere)
-    return actions.mute(hook.db, hook.project.root, pattern, hook.tools, arguments.everywhere)
+        return actions.unmute(hook.project, pattern, arguments.everywhere)
+    return actions.mute(hook.project, pattern, hook.tools, arguments.everywhere)
 
 
 def _suggested_last(hook: Hook) -> str:
@@ -62,6 +62,6 @@ def _suggested_last(hook: Hook) -> str:
 
 def _pause(hook: Hook, arguments: Arguments) -> str:
     if arguments.is_undo:
-        return actions.resume(hook.db, hook.project.root, arguments.everywhere)
+        return actions.resume(hook.project, arguments.everywhere)
     duration = arguments.subject.removeprefix("for ") or None
-    return actions.pause(hook.db, hook.project.root, duration, arguments.everywhere)
+    return actions.pause(hook.project, duration, arguments.everywhere)

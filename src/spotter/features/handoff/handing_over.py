@@ -8,14 +8,15 @@ from spotter.features.handoff import briefing, conversations, dialogue, filing
 from spotter.features.handoff.conversations import ArchivedConversation
 from spotter.features.handoff.state import HandoffState
 from spotter.hook import Hook
-from spotter.store import once
+from spotter.store import once, standing
 from spotter.store.database import Database
 from spotter.support.budget import Budget
-from spotter.support.text import count
+from spotter.support.text import count, quoted
 
 WAIT_SECONDS = 2.0
 # After this long, a briefing would only disturb the work that has begun without it.
 LATE_SECONDS = 300
+STANDING_OPENING_CHARS = 100
 NOTHING_ARCHIVED = (
     "There is no briefing, because no turn of that conversation is archived. "
     "The host kept no transcript that Spotter can read, or the turns have expired."
@@ -60,12 +61,19 @@ class Handover:
 
     def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
         earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
-        text, turns = briefing.for_successor(self._archive, self._hook.host, earlier, self._budget)
+        inherited = standing.of_conversation(self._hook.db, earlier[0].key) if earlier else []
+        budget = self._budget
+        for instruction in inherited:
+            budget = budget.after(quoted(instruction.text))
+        if inherited:
+            budget = budget.at_most(budget.size - STANDING_OPENING_CHARS)
+        text, turns = briefing.for_successor(self._archive, self._hook.host, earlier, budget)
         briefed_after = None
         if text and not isinstance(self._hook.event, ToolsCalled):  # It goes with a prompt, which may be replaced.
             briefed_after = dialogue.latest_turn(self._archive, own.id)
         if not conversations.mark_briefed(self._archive, own, briefed_after):
             return Reply()
+        self._hook.inherited = inherited
         if text:
             self._state.was_answered = False
             return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))

@@ -1,7 +1,9 @@
 """Claude Code."""
 
+from pathlib import Path
+
 from spotter.hosts.base import Host
-from spotter.hosts.claude import binary, calling, discovery, entries, hooks, names, transcript
+from spotter.hosts.claude import binary, calling, config, discovery, entries, hooks, names, transcript
 
 
 class Claude(Host):
@@ -27,3 +29,6 @@ class Claude(Host):
     exchanges = staticmethod(transcript.exchanges)
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(entries.entries)
+
+    def personal_instructions(self) -> list[Path]:
+        return [config.config_dir() / "CLAUDE.md"]

@@ -1,6 +1,7 @@
 """The Codex CLI."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
@@ -25,6 +26,9 @@ class Codex(Host):
     entries = staticmethod(entries.entries)
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
+
+    def personal_instructions(self) -> list[Path]:
+        return [binary.codex_home() / "AGENTS.md"]
 
     def context_output(self, event: Event, context: str) -> dict[str, object]:
         """Codex fails a hook whose output has a key that its event does not allow."""

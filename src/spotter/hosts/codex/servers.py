@@ -84,7 +84,9 @@ def _plugin_servers(config: Config, plugin: Path) -> dict[str, Entry]:
 
 def _server(config: Config, name: str, entry: Entry, is_confirmed: bool) -> Server:
     layers = [layer for layer in config.layers if name in table(layer.values.get("mcp_servers"))]
-    channels = (root for root in config.plugins().values() if describes_messaging(config.manifest(root)))
+    plugins = {}
+    if not layers:
+        plugins = {plugin: root for plugin, root in config.plugins().items() if name in _plugin_servers(config, root)}
     folder = config.folder if config.is_trusted else empty_folder(spotter_home())
     return Server(
         name=name,
@@ -93,7 +95,8 @@ def _server(config: Config, name: str, entry: Entry, is_confirmed: bool) -> Serv
         connection=_connection(entry, folder),
         per_project=any(layer.is_projects for layer in layers),
         hold=_hold(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
-        messaging=not layers and any(name in _plugin_servers(config, root) for root in channels),
+        messaging=any(describes_messaging(config.manifest(root)) for root in plugins.values()),
+        plugin=next(iter(plugins), ""),
     )
 
 

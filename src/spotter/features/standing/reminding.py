@@ -1,0 +1,98 @@
+"""Runs after the audit and the handoff: says the instructions again when they are due, or were broken."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from spotter.events import AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.features.standing.keeping import Keeper
+from spotter.features.standing.state import StandingState
+from spotter.hook import Feature, Hook
+from spotter.hosts import prompts
+from spotter.store import once, standing
+from spotter.store.standing import Instruction
+from spotter.support.budget import Budget
+from spotter.support.text import FROM_SPOTTER, quoted
+
+# They state facts. Models report commanding lines from a hook as prompt injection.
+_EARLIER = "Earlier the user said:"
+_TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
+_BROKEN = "The previous reply may have gone against this. Earlier the user said:"
+_TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
+
+
+class Reminding(Feature):
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        event, state = hook.event, hook.conversation.state(StandingState)
+        if event.agent:
+            return _to_sub_agent(hook)
+        match event:
+            case ContextReset():
+                state.may_be_lost = True
+            case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
+                return _with_prompt(hook, state, budget)
+            case ToolsCalled():
+                state.calls_unsaid += len(event.calls)
+            case TurnEnded():
+                return _amendment(hook, state)
+            case _ if not hook.inherited:
+                return Reply()
+        return _all_if_due(hook, state, budget)
+
+
+def _with_prompt(hook: Hook, state: StandingState, budget: Budget) -> Reply:
+    state.prompts += 1
+    state.turns_unsaid += 1
+    state.was_amended = False
+    breach = _breach(hook, state, _BROKEN)
+    return breach + _all_if_due(hook, state, budget.after(breach.context))
+
+
+def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
+    if not (state.is_due or hook.inherited) or hook.deadline.has_passed:
+        return Reply()
+    keeper = Keeper(hook)
+    notices: tuple[str, ...] = ()
+    if hook.inherited:
+        keeper.take_over(hook.inherited)
+        state.may_be_lost = True
+        notices = (f"Spotter carried over your standing instructions. {keeper.command} list shows them.",)
+    text = _wording(_EARLIER, keeper.kept())
+    if not budget.fits(text):  # They stay due, and the next hook has room.
+        return Reply(notices=notices)
+    state.note_said()
+    if text:
+        hook.deferred.append(partial(standing.note_said, hook.db, hook.event.conversation))
+    return Reply(text, notices)
+
+
+def _amendment(hook: Hook, state: StandingState) -> Reply:
+    if hook.settings.on_stop != "amend" or state.was_amended:
+        return Reply()
+    reply = _breach(hook, state, _TO_AMEND)
+    state.was_amended = bool(reply.context)
+    return reply
+
+
+def _breach(hook: Hook, state: StandingState, opening: str) -> Reply:
+    texts, state.broken = state.broken, ()
+    if not texts:
+        return Reply()
+    broken = [instruction for instruction in Keeper(hook).kept() if instruction.text in texts]
+    notices = (f"Spotter repeated instruction {one.number}, which the reply may have broken" for one in broken)
+    return Reply(_wording(opening, broken), tuple(notices))
+
+
+def _to_sub_agent(hook: Hook) -> Reply:
+    event = hook.event
+    if not isinstance(event, AgentStarted | ContextReset) or not (kept := Keeper(hook).kept()):
+        return Reply()
+    # A host may announce one agent twice.
+    if isinstance(event, AgentStarted) and not once.claim(hook.db, event.conversation, f"standing {event.agent}"):
+        return Reply()
+    return Reply(_wording(_TO_SUB_AGENT, kept))
+
+
+def _wording(opening: str, instructions: Sequence[Instruction]) -> str:
+    if not instructions:
+        return ""
+    return "\n".join([f"{FROM_SPOTTER} {opening}", *(quoted(instruction.text) for instruction in instructions)])

@@ -1,0 +1,156 @@
+"""Reads `.spotter.toml`. A mistake costs only the entry that it is in."""
+
+import difflib
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file, one_line
+
+NAME = ".spotter.toml"
+MAX_BYTES = 64 * 1024
+MAX_RULES = 50
+MAX_MUTES = 200
+WHEN_CHARS = 300
+
+_IGNORED = "Until then the whole file is ignored."
+_RULE_SHAPE = 'A rule is a line [[rule]], then when = "plain words" and use = "a tool\'s id".'
+
+
+class Mistake(NamedTuple):
+    line: int
+    """0 if it has none."""
+    message: str
+    word: str = ""
+    """The file's own word that is at fault. It is for the user's eyes only."""
+
+    def told(self, with_word: bool) -> str:
+        place = [f"line {self.line}"] if self.line else []
+        if self.word and with_word:
+            place.append(repr(self.word[:80]))
+        return ": ".join([*place, self.message])
+
+
+class Mute(NamedTuple):
+    pattern: str
+    line: int
+
+
+class WrittenRule(NamedTuple):
+    when: str
+    use: str
+    line: int
+    """That of `use`."""
+
+
+@dataclass
+class SharedFile:
+    mutes: list[Mute] = field(default_factory=list)
+    rules: list[WrittenRule] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    @property
+    def patterns(self) -> list[str]:
+        return [mute.pattern for mute in self.mutes]
+
+
+def read_text(path: Path) -> str:
+    if not path.exists() and not path.is_symlink():
+        return ""
+    if not path.is_file():
+        raise SpotterError("It is not a file. Remove it.")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SpotterError(f"It is over {MAX_BYTES // 1024} KB. Shorten it.")
+        return decode_file(path.read_bytes())
+    except OSError as error:
+        raise SpotterError(f"It cannot be read: {error.strerror}. Check its permissions.") from error
+
+
+def load(path: Path) -> SharedFile:
+    try:
+        return parse(read_text(path))
+    except SpotterError as error:
+        return SharedFile(mistakes=[Mistake(0, f"{error} {_IGNORED}")])
+
+
+def parse(text: str) -> SharedFile:
+    try:
+        values = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        line = int(place[1]) if place else len(text.splitlines())
+        cause = str(error).rpartition(" (at ")[0]
+        return SharedFile(mistakes=[Mistake(line, f"It is not valid TOML. Correct it. {_IGNORED}", cause)])
+    return _Reader(text).read(values)
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._file = SharedFile()
+
+    def read(self, values: dict[str, Any]) -> SharedFile:
+        self._refuse_other_keys(values, ("mute", "rule"), 1)
+        self._read_mutes(values.get("mute", []))
+        self._read_rules(values.get("rule", []))
+        return self._file
+
+    def _read_mutes(self, patterns: object) -> None:
+        line = self._line_of("mute")
+        if isinstance(patterns, str):
+            patterns = [patterns]
+        if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+            self._note(line, 'mute is ignored. Write it as a list, such as ["github", "mcp__slack__*"].')
+            return
+        if len(patterns) > MAX_MUTES:
+            self._note(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
+        self._file.mutes = [Mute(pattern.strip(), self._line_of(pattern, line)) for pattern in patterns[:MAX_MUTES]]
+
+    def _read_rules(self, tables: object) -> None:
+        if isinstance(tables, dict):
+            tables = [tables]
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            self._note(self._line_of("rule"), f"rule is ignored. {_RULE_SHAPE}")
+            return
+        headers = [number for number, line in enumerate(self._lines, 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)]
+        for position, table in enumerate(tables):
+            line = headers[position] if len(headers) == len(tables) else self._line_of("rule")
+            if position == MAX_RULES:
+                self._note(line, f"Only the first {MAX_RULES} rules count. Merge or remove some.")
+                return
+            self._read_rule(table, line)
+
+    def _read_rule(self, table: dict[str, Any], line: int) -> None:
+        if table.pop("mute", None) is not None:
+            self._note(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
+        self._refuse_other_keys(table, ("when", "use"), line)
+        when, use = table.get("when"), table.get("use")
+        if not (isinstance(when, str) and isinstance(use, str) and when.strip() and use.strip()):
+            self._note(line, f"This rule is ignored. {_RULE_SHAPE}")
+        elif len(one_line(when)) > WHEN_CHARS:
+            self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
+        else:
+            self._file.rules.append(WrittenRule(one_line(when), use.strip(), self._line_of(use, line)))
+
+    def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, str], from_line: int) -> None:
+        for key in [key for key in table if key not in known][:10]:
+            advice = f"The keys here are {' and '.join(known)}; settings belong in your own config.toml."
+            if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
+                advice = f"Did you mean {meant[0]}?"
+            self._note(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)
+
+    def _line_of(self, word: str, from_line: int = 1) -> int:
+        """Where it first stands as a key, a table's name or a whole string. `tomllib` keeps no positions."""
+        escaped = re.escape(word)
+        pattern = re.compile(rf"""^[\s\[]*{escaped}\s*[=.\]]|["']{escaped}["']""")
+        for number, line in enumerate(self._lines[from_line - 1 :], from_line):
+            if not line.lstrip().startswith("#") and pattern.search(line):
+                return number
+        return from_line
+
+    def _note(self, line: int, message: str, word: str = "") -> None:
+        self._file.mistakes.append(Mistake(line, message, word))

@@ -1,0 +1,64 @@
+"""Which sentences are taken for standing instructions when there is no judge."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spotter.features.standing.cues import instructions_in, withdrawn_by
+from spotter.features.standing.sentences import own_sentences
+
+
+@pytest.mark.parametrize(
+    ("before", "instruction", "after"),
+    [
+        ("", "You are a strict reviewer.", " Look at the parser."),
+        ("Fix the total. ", "IMPORTANT: never touch payments/legacy.py", ""),
+        ("thanks! ", "From now on, answer in one line, e.g. with a verb first.", ""),
+        ("", "Never:\n- push to main.\n- edit the lock file", "\n\nNow add the flag."),
+        ("- add a flag\n- ", "always run the linter before you commit", ""),
+    ],
+)
+def test_the_whole_sentence_is_kept_word_for_word(before, instruction, after):
+    assert instructions_in(before + instruction + after) == (instruction,)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "The cache should always expire after an hour",
+        "never mind, it works",
+        "why does it always fail?",
+        "don't commit yet",
+        "you're a lifesaver",
+        "summarize what we did in this session",
+        "rename tmp to total throughout",
+        'Add a banner that says "Stop. Never share your password."',
+        "What is this?\n```\nAlways run make first.\n```",
+        "What is this?\n> Always run make first.",
+        "Always use the key sk-ant-api03-Zq8vN2xLw5Rt7Yb1Kd4Hs9Jf3Mg6Pc0A",
+    ],
+)
+def test_the_right_value_is_nothing(prompt):
+    assert instructions_in(prompt) == ()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "positions"),
+    [
+        ("forget what I said about pushing", [0]),
+        ("you can push to main again", [0]),
+        ("forget all my rules", [0, 1]),
+        ("you can push this time", []),
+        ("you can run the tests again", []),
+        ("don't forget what I said about pushing", []),
+    ],
+)
+def test_a_withdrawal_must_be_plain(prompt, positions):
+    kept = ("Never push to main.", "Always run the tests.")
+    assert withdrawn_by(prompt, kept) == tuple(kept[position] for position in positions)
+
+
+@given(st.lists(st.sampled_from(["never go", ". ", "\n", "- ", ":", '"', "```", "e.g. ", "。", ", ", "1. "])))
+def test_a_sentence_is_always_the_users_own_text(parts):
+    request = "".join(parts)
+    assert all(sentence in request for sentence in own_sentences(request))

@@ -1,0 +1,140 @@
+"""Keeping, repeating and checking standing instructions, through hooks with no host."""
+
+import json
+
+import pytest
+
+from rig.examples import ORDINARY
+from rig.window import Window
+from spotter.features.standing.state import REPEAT_CALLS, REPEAT_TURNS
+from spotter.judges.protocol import timed_out
+from spotter.support.budget import CONTEXT_SIZE
+
+RULE = "Never touch payments/legacy.py."
+SAID = f"Earlier the user said:\n> {RULE}"
+
+
+def compact(talk):
+    return talk.hook("SessionStart", source="compact")
+
+
+def test_keep_list_and_off(talk):
+    long = "First line\n" + "word " * 150 + "end"
+    for text in (RULE, long, RULE):
+        assert "Keeping instruction" in talk.turn(f"/spotter:keep {text}")
+    assert compact(talk).endswith(f"{SAID}\n> " + long.replace("\n", "\n> "))
+    assert f"1. {RULE}\n> 2. First" in talk.turn("/spotter:keep list")
+    assert "no instruction 3" in talk.turn("/spotter:keep off 3")
+    assert "Shorten it" in talk.turn("/spotter:keep " + "x" * 1501)
+    talk.turn("/spotter:keep off 2")
+    assert compact(talk).endswith(SAID)
+    talk.turn("/spotter:keep off")
+    assert compact(talk) == ""
+
+
+def test_they_belong_to_their_conversation(new_talk):
+    new_talk().turn(f"/spotter:keep {RULE}")
+    assert compact(new_talk()) == ""
+
+
+def test_they_are_repeated_after_many_turns_or_calls_and_go_to_sub_agents(talk):
+    talk.turn(f"/spotter:keep {RULE}")
+    repeats = [SAID in talk.turn(ORDINARY) for _ in range(2 * REPEAT_TURNS)]
+    assert sum(repeats) == 2
+    assert sum(SAID in talk.call() for _ in range(REPEAT_CALLS + 5)) == 1
+    assert [RULE in talk.hook("SubagentStart", agent_id="a", agent_type="Plan") for _ in range(2)] == [True, False]
+
+
+def test_captured_ones_give_way_first_and_the_user_is_told(box, talk):
+    box.configure(standing=True, judge="none")
+    talk.turn("/spotter:keep Be brief.")
+    for number in range(7):
+        talk.turn(f"Never touch module {number}.")
+    assert [notice for notice in talk.notices if "gave way" in notice] == [
+        "Spotter: Instruction 2 gave way, as Spotter keeps at most 7, in 1,500 characters: “Never touch module 0.”"
+    ]
+    talk.turn("/spotter:keep " + "x" * 1490)
+    talk.turn("Never touch module 8.")
+    assert "Not kept" in talk.notices[-1]
+    assert compact(talk).endswith("said:\n> Be brief.\n> " + "x" * 1490)
+
+
+def test_nothing_is_captured_unless_it_is_on(talk, judge):
+    talk.turn(RULE)
+    assert (compact(talk), "sentences" in judge.documents[0]) == ("", False)
+
+
+@pytest.mark.parametrize("tag", ["pasted_content", "ide_selection", "agent-message", "task-notification"])
+def test_only_what_the_user_typed_is_captured(box, talk, tag):
+    box.configure(standing=True, judge="none")
+    talk.turn(f"<{tag}>{RULE}</{tag}>")
+    assert compact(talk) == ""
+
+
+def test_the_judge_picks_and_withdraws_by_number_in_its_one_call(box, talk, judge):
+    box.configure(standing=True)
+    judge.numbers = {"keep": [2, 99]}
+    talk.prompt("Always start here. Sé breve conmigo.")
+    assert [document["sentences"] for document in judge.documents] == [
+        {"1": "Always start here.", "2": "Sé breve conmigo."}
+    ]
+    judge.numbers = {"keep": [1], "drop": [1]}
+    talk.prompt("Mejor explica todo.")
+    assert judge.documents[-1]["standing"] == {"1": "Sé breve conmigo."}
+    assert compact(talk).endswith("said:\n> Mejor explica todo.")
+    assert [sum(words in notice for notice in talk.notices) for words in ("Keeping", "no longer holds")] == [2, 1]
+
+
+def test_wording_stands_in_for_a_judge_that_fails(box, talk, judge):
+    box.configure(standing=True)
+    judge.error = timed_out(15)
+    talk.turn(RULE)
+    assert compact(talk).endswith(SAID)
+
+
+def test_a_breach_brings_that_sentence_back_with_the_next_prompt(talk, judge):
+    for text in ("Be brief.", RULE):
+        talk.turn(f"/spotter:keep {text}")
+    talk.prompt(ORDINARY)
+    judge.numbers = {"broken": [2]}
+    assert talk.stop("Done.") == ""
+    judge.numbers = {}
+    assert talk.turn(ORDINARY).endswith(f"may have gone against this. {SAID}")
+    assert talk.turn(ORDINARY) == ""
+
+
+def test_amend_brings_it_back_at_once_and_once_even_with_no_tools(box, judge):
+    box.configure(on_stop="amend")
+    window = Window(box)
+    window.turn(f"/spotter:keep {RULE}")
+    window.prompt(ORDINARY)
+    judge.numbers = {"broken": [1]}
+    assert [SAID in window.stop("LGTM") for _ in range(2)] == [True, False]
+
+
+def test_they_return_with_a_new_worker_and_a_handoff_but_not_a_plain_clear(box):
+    box.configure(judge="none", handoff=True)
+    window = Window(box)
+    window.say(f"/spotter:keep {RULE}")
+    window.say("/spotter:keep " + "y" * 1400)
+    window.restart_worker()
+    assert SAID in window.say(ORDINARY)
+    for number in range(60):
+        window.record(f"Request {number} " + "word " * 40)
+    window.clear()
+    told = window.say("go on")
+    assert (SAID in told, "Request 59" in told, len(told) <= CONTEXT_SIZE) == (True, True, True)
+    assert SAID in compact(window)
+    box.configure(judge="none")
+    window.clear()
+    assert window.say(ORDINARY) + compact(window) == ""
+
+
+def test_a_full_question_leaves_the_call_its_size_and_its_tools(box, talk, judge):
+    box.configure(standing=True)
+    for number in range(7):
+        talk.turn(f"/spotter:keep {number} " + "規" * 200)
+    talk.prompt(" ".join(f"Sentence {number} {'語' * 100}." for number in range(40)))
+    document = judge.documents[-1]
+    assert (len(document["standing"]), len(document["sentences"]), len(document["tools"])) == (7, 16, 4)
+    assert len(json.dumps(document, ensure_ascii=False).encode()) < 9000
