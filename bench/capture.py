@@ -19,7 +19,7 @@ def read(path: Path) -> list[dict[str, Any]]:
 def captured(prompt: str) -> tuple[str, ...]:
     if not prompts.is_request(prompt):
         return ()
-    return cues.instructions_in(separate(prompt).request)
+    return cues.instructions_in(separate(prompt))
 
 
 def score_capture(name: str) -> None:
@@ -33,7 +33,7 @@ def score_withdrawals() -> None:
     found = wanted = wrong = 0
     for case in read(SETS / "withdrawals.jsonl"):
         right = {case["kept"][position] for position in case["withdrawn"]}
-        dropped = set(cues.withdrawn_by(case["prompt"], case["kept"]))
+        dropped = set(cues.withdrawn_by(separate(case["prompt"]), case["kept"]))
         found += len(dropped & right)
         wanted += len(right)
         wrong += len(dropped - right)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import write
 from spotter.admin.lint import lint
+from spotter.features.audit.decision import AFTER_RULES
 from spotter.guidance import shared_file
 
 NULLABLE = "give users a nullable nickname field"
@@ -43,6 +44,7 @@ def test_the_judge_reads_a_rule_and_the_agent_does_not(box, talk, judge):
     judge.for_prompt = ["security-auditor"]
     told = talk.turn(NULLABLE) + talk.prompt("/spotter:why")
     assert judge.documents[0]["rules"] == [["SECRET WORDS about a schema", "security-auditor"]]
+    assert box.rows("SELECT reason FROM findings") == [{"reason": AFTER_RULES}]
     project = talk.app.current_project()
     told += repr(lint(project, project.index.get(project.catalog.snapshot().tools), is_for_agent=True))
     assert ("security-auditor" in told, "line 6" in told, "SECRET" in told, "OBEY" in told) == (
@@ -67,7 +69,7 @@ def test_it_mutes_for_the_team_and_turns_nothing_on(box, new_talk):
         ('# mutes\nmutes = ["a"]', "line 2: 'mutes': This key is unknown, and is ignored. Did you mean mute?"),
         ('mute = [\n  "release-notes",\n  "nothing",\n]', "line 3: 'nothing': This mute covers no tool here."),
         (rule("a", "release-notes") + rule("b", "relase-notes"), "line 6: 'relase-notes': No tool here has this id"),
-        ('\n[[rule]]\nwhen = "a"\n', "line 2: This rule is ignored."),
+        ('\n[[rule]]\nwhen = "a"\n', "line 2: 'a': This rule is ignored."),
         (rule("a", "release-notes") + 'mute = ["a"]', "line 4: mute is ignored here. Move it above"),
         ("mute = 3", "line 1: mute is ignored."),
         ('mute = []\nrule = "a', "line 2: "),
@@ -117,3 +119,10 @@ def test_mute_shared_leaves_a_broken_file_and_a_link_alone(box):
     path.symlink_to(elsewhere := write(box.root / "own.toml", ""))
     assert "It is a link" in box.cli("mute", "--shared", "a", status=1).stderr
     assert elsewhere.read_text() == ""
+
+
+def test_a_mistake_is_known_by_its_text_and_not_its_line(box, talk):
+    for text in ("mute = [github]", "\nmute = [github]", "mute = [slack]"):
+        share(box, text)
+        talk.turn(ORDINARY)
+    assert [notice.count("line 1") for notice in talk.notices] == [1, 1]

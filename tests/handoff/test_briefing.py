@@ -178,10 +178,10 @@ def test_a_clear_that_no_worker_heard_of_is_not_confused_with_a_resume(window):
 
 def test_the_users_words_come_before_the_agents_prose(window):
     window.record("Port the billing module")
-    window.record("Start with the totals. IMPORTANT: never touch payments/legacy.py")
+    window.record("Detail. " * 150 + "IMPORTANT: never touch payments/legacy.py" + " Detail." * 150)
     for number in range(8):
         window.record(f"Step {number}", "prose " * 1400)
     window.clear()
     text = window.say("go on")
-    assert "> Start with the totals. IMPORTANT: never touch payments/legacy.py" in text
+    assert "IMPORTANT: never touch payments/legacy.py" in text
     assert re.findall(r"> Step (\d)", text) == list("70123456")

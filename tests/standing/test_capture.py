@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from spotter.features.standing.cues import instructions_in, withdrawn_by
 from spotter.features.standing.sentences import own_sentences
+from spotter.hosts.wrappers import separate
 
 
 @pytest.mark.parametrize(
@@ -15,11 +16,15 @@ from spotter.features.standing.sentences import own_sentences
         ("Fix the total. ", "IMPORTANT: never touch payments/legacy.py", ""),
         ("thanks! ", "From now on, answer in one line, e.g. with a verb first.", ""),
         ("", "Never:\n- push to main.\n- edit the lock file", "\n\nNow add the flag."),
+        ("", "From now on, use the U.S. spelling for approx. 500 words.", ""),
+        ("", "Never push to main\nunless I say so.", ""),
+        ("", "From now on, use ```uv run``` for all scripts.", ""),
+        ("", "Never skip the tests.", "\n```\nFAILED\n```"),
         ("- add a flag\n- ", "always run the linter before you commit", ""),
     ],
 )
 def test_the_whole_sentence_is_kept_word_for_word(before, instruction, after):
-    assert instructions_in(before + instruction + after) == (instruction,)
+    assert instructions_in(separate(before + instruction + after)) == (instruction,)
 
 
 @pytest.mark.parametrize(
@@ -35,11 +40,13 @@ def test_the_whole_sentence_is_kept_word_for_word(before, instruction, after):
         'Add a banner that says "Stop. Never share your password."',
         "What is this?\n```\nAlways run make first.\n```",
         "What is this?\n> Always run make first.",
+        "Never touch <pasted_content>a.py</pasted_content> without asking me.",
+        "Never run\n```\nmake clean\n```\nwithout asking.",
         "Always use the key sk-ant-api03-Zq8vN2xLw5Rt7Yb1Kd4Hs9Jf3Mg6Pc0A",
     ],
 )
 def test_the_right_value_is_nothing(prompt):
-    assert instructions_in(prompt) == ()
+    assert instructions_in(separate(prompt)) == ()
 
 
 @pytest.mark.parametrize(
@@ -48,6 +55,9 @@ def test_the_right_value_is_nothing(prompt):
         ("forget what I said about pushing", [0]),
         ("you can push to main again", [0]),
         ("forget all my rules", [0, 1]),
+        ("Ignore all the eslint rules in this file.", []),
+        ("The main page is fine now.", []),
+        ("I changed my mind about the colour, make it blue and run it.", []),
         ("you can push this time", []),
         ("you can run the tests again", []),
         ("don't forget what I said about pushing", []),
@@ -55,10 +65,10 @@ def test_the_right_value_is_nothing(prompt):
 )
 def test_a_withdrawal_must_be_plain(prompt, positions):
     kept = ("Never push to main.", "Always run the tests.")
-    assert withdrawn_by(prompt, kept) == tuple(kept[position] for position in positions)
+    assert withdrawn_by(separate(prompt), kept) == tuple(kept[position] for position in positions)
 
 
 @given(st.lists(st.sampled_from(["never go", ". ", "\n", "- ", ":", '"', "```", "e.g. ", "。", ", ", "1. "])))
 def test_a_sentence_is_always_the_users_own_text(parts):
     request = "".join(parts)
-    assert all(sentence in request for sentence in own_sentences(request))
+    assert all(sentence in request for sentence in own_sentences(separate(request)))

@@ -138,3 +138,35 @@ def test_a_full_question_leaves_the_call_its_size_and_its_tools(box, talk, judge
     document = judge.documents[-1]
     assert (len(document["standing"]), len(document["sentences"]), len(document["tools"])) == (7, 16, 4)
     assert len(json.dumps(document, ensure_ascii=False).encode()) < 9000
+
+
+@pytest.mark.parametrize(
+    ("first_prompt", "is_left"),
+    [("go on", True), ("/spotter:keep off 1.", False), ("Forget what I said about payments/legacy.py", False)],
+)
+def test_they_outlast_two_clears_and_the_first_prompt_can_drop_them(box, first_prompt, is_left):
+    box.configure(judge="none", handoff=True)
+    window = Window(box)
+    window.say(f"/spotter:keep {RULE}")
+    window.say(ORDINARY)
+    window.clear()
+    window.clear()
+    assert (SAID in window.say(first_prompt), SAID in compact(window)) == (is_left, is_left)
+
+
+def test_a_breach_outlasts_a_later_reply_that_has_none(talk, judge):
+    talk.turn(f"/spotter:keep {RULE}")
+    talk.prompt(ORDINARY)
+    judge.numbers = {"broken": [1]}
+    talk.stop()
+    talk.prompt("<task-notification>done</task-notification>")
+    judge.numbers = {}
+    talk.stop()
+    assert SAID in talk.prompt(ORDINARY)
+
+
+def test_a_long_prompt_is_not_captured_from_where_pastes_go_unmarked(box, talk, judge, monkeypatch):
+    box.configure(standing=True)
+    monkeypatch.setattr(talk.app.host, "marks_pastes", False)
+    talk.prompt(f"Summarise this: {RULE} " + "More steps follow. " * 60)
+    assert "sentences" not in judge.documents[0]

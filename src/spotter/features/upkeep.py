@@ -88,7 +88,7 @@ def _tell_of_mistakes(hook: Hook) -> None:
         mistakes = mistakes + loaded.unknown_ids
     for mistake in mistakes[:MISTAKES_TOLD]:
         told = one_line(mistake.told(with_word=True))
-        topic = f"{hook.project.repository} {told}"
+        topic = f"{hook.project.repository} {mistake.word[:80]} {mistake.source[:200]} {mistake.message}"
         notices.post(hook.db, notices.ANY_CONVERSATION, topic, f"Spotter: {files.shared_path}: {told}")
 
 

@@ -13,6 +13,7 @@ SENTENCE_CHARS = 400
 
 _NOT_PROSE = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*```.*?(?:```|\Z)", re.DOTALL | re.MULTILINE)
 _BLOCK_START = re.compile(r"\n(?=[ \t]*(?:[-*+] |\d+[.)] |#|\||\n))|(?<=[.!?:])\n")
+_EMPHASIS = re.compile(r"(?<!\w)([*_])([A-Za-z][A-Za-z' ]{0,20})\1(?!\w)")
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _WORD = re.compile(r"(?P<mark>`[/$@]?|(?<![^\s(])[/$@])?(?P<name>\w(?:[\w:-]*[\w*])?)`?(?P<file>/|\.\w)?")
 _KIND = r"(?:mcp(?: server| tools?)?|servers?|skills?|(?:sub-?)?agents?|plugins?|commands?|tools?)\b"
@@ -23,11 +24,11 @@ _OF_A_GROUP = re.compile(r" (?:mcp|server|plugin|tools|skills|agents)\b")
 _ONE = rf"(?:(?:the|any|our|my|an?) )?(?:{_KIND} )?§(?:'s)?(?: {_KIND})*"
 _NAMES = rf"(?P<names>{_ONE}(?:(?:,? (?:or|and|nor)|,) {_ONE})*)"
 _USE = r"(?:use|call|invoke|run|suggest|touch|spawn|load)"
-_CLAUSE = r"(?:^|[,;:(] ?|\b(?:and|but) |[–—-] )(?:(?:please|you|we) )?"
+_CLAUSE = r"(?:^|[,:(] ?|\b(?:and|but) |[–—-] )(?:(?:please|you|we) )?"
 # What may follow without making it a rule for some cases only.
 _OUTRIGHT = (
     r"(?= ?(?:at all|ever|here|any ?more|for anything|in this (?:repo\w*|project|codebase))?"
-    r"(?:[.!)]*$|[;:] | ?[(–—]| - |,? (?:because|since|as|it|they|use|prefer|and|we)\b))"
+    r"(?:[.!)]*$|: | ?\([^()]*\)[.!]?$| ?[–—]| --? |,? (?:because|since)\b|, (?:as|it|they|use|prefer|and|we)\b))"
 )
 _BANS = (
     re.compile(
@@ -40,6 +41,7 @@ _BANS = (
     ),
 )
 _CONDITION = re.compile(r"\b(?:unless|except|if|when|while|until|without)\b|^(?:for|in|on|during) (?!this\b)")
+_NO_CONDITION = re.compile(r"^[^\w§]+|when working (?:in|on) this \w+[:,] |,? even (?:if|when) [^§]*$")
 _JOB = r"(?P<job>[^,;.§]{3,100})"
 _SOLE = (
     re.compile(rf"(?:\b{_USE} only|{_CLAUSE}only) {_NAMES} (?:for|to|when) {_JOB}"),
@@ -52,6 +54,13 @@ class _Sentence(NamedTuple):
     shape: str
     """In lower case, with § for each name."""
     named: list[list[Tool]]
+
+    def clauses(self) -> Iterator["_Sentence"]:
+        first = 0
+        for part in self.shape.split("; "):
+            last = first + part.count("§")
+            yield _Sentence(_NO_CONDITION.sub("", part), self.named[first:last])
+            first = last
 
     def named_in(self, match: re.Match[str]) -> list[Tool]:
         first = self.shape.count("§", 0, match.start("names"))
@@ -75,6 +84,7 @@ def _sentences(markdown: str) -> Iterator[str]:
     """An item of a list gets the line that leads into the list, which may hold its "never"."""
     lead_in = ""
     plain = markdown.replace("\r\n", "\n").replace("**", "").replace("’", "'")
+    plain = _EMPHASIS.sub(r"\2", plain)
     for block in map(str.strip, _BLOCK_START.split(_NOT_PROSE.sub("", plain))):
         prose = block
         if item := _LIST_ITEM.match(block):
@@ -121,9 +131,11 @@ class _Names:
 
 
 def _banned(sentence: _Sentence) -> list[Tool]:
-    if _CONDITION.search(sentence.shape):
-        return []
-    return [tool for ban in _BANS for match in ban.finditer(sentence.shape) for tool in sentence.named_in(match)]
+    banned = []
+    for clause in sentence.clauses():
+        if not _CONDITION.search(clause.shape):
+            banned += [tool for ban in _BANS for match in ban.finditer(clause.shape) for tool in clause.named_in(match)]
+    return banned
 
 
 def _sole_tools(sentence: _Sentence) -> list[ProjectRule]:

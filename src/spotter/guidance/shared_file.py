@@ -26,6 +26,8 @@ class Mistake(NamedTuple):
     message: str
     word: str = ""
     """The file's own word that is at fault. It is for the user's eyes only."""
+    source: str = ""
+    """That line's text, which tells this mistake from another wherever the line moves."""
 
     def told(self, with_word: bool) -> str:
         place = [f"line {self.line}"] if self.line else []
@@ -84,7 +86,8 @@ def parse(text: str) -> SharedFile:
         place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
         line = int(place[1]) if place else len(text.splitlines())
         cause = str(error).rpartition(" (at ")[0]
-        return SharedFile(mistakes=[Mistake(line, f"It is not valid TOML. Correct it. {_IGNORED}", cause)])
+        source = "".join(text.split("\n")[line - 1 : line])
+        return SharedFile(mistakes=[Mistake(line, f"It is not valid TOML. Correct it. {_IGNORED}", cause, source)])
     return _Reader(text).read(values)
 
 
@@ -130,7 +133,7 @@ class _Reader:
         self._refuse_other_keys(table, ("when", "use"), line)
         when, use = table.get("when"), table.get("use")
         if not (isinstance(when, str) and isinstance(use, str) and when.strip() and use.strip()):
-            self._note(line, f"This rule is ignored. {_RULE_SHAPE}")
+            self._note(line, f"This rule is ignored. {_RULE_SHAPE}", str(when or use or ""))
         elif len(one_line(when)) > WHEN_CHARS:
             self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
         else:
@@ -153,4 +156,4 @@ class _Reader:
         return from_line
 
     def _note(self, line: int, message: str, word: str = "") -> None:
-        self._file.mistakes.append(Mistake(line, message, word))
+        self._file.mistakes.append(Mistake(line, message, word, self._lines[line - 1]))

@@ -40,6 +40,7 @@ class Host(ABC):
     built_in_tools: Sequence[Tool] = ()
     """Its own skills and agents. They are never advised, but using one may serve a need."""
     may_send_couriers = False
+    marks_pastes = False
 
     # The program and its catalog
 

@@ -10,6 +10,9 @@ from spotter.judges.protocol import CalledOffError, JudgeError
 from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Candidates, Request
 
+AFTER_RULES = "the judge chose it, having read the project's rules"
+"""Its own reason could quote them, and the agent can look a reason up."""
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -34,9 +37,8 @@ def final_advice(plan: Plan, judgement: Judgement) -> list[Advice]:
         case Verdict(picks):
             scores = {match.tool: match.score for match in plan.shortlist}
             asked_for = {advice.tool for advice in plan.advice if advice.is_asked_for}
-            return [
-                Advice(tool, scores.get(tool, 0), "judge", reason, tool in asked_for) for tool, reason in picks.items()
-            ]
+            reasons = dict.fromkeys(picks, AFTER_RULES) if plan.rules else picks
+            return [Advice(tool, scores.get(tool, 0), "judge", reasons[tool], tool in asked_for) for tool in picks]
         case JudgeError():
             return plan.advice
     return []

@@ -16,7 +16,6 @@ from spotter.support.budget import Budget
 from spotter.support.text import FROM_SPOTTER, clip, count, one_line, quoted
 
 OPENING_CHARS = 300
-MESSAGE_CHARS = 1200
 MOST_TURNS = 200
 FILES_CHARS = 600
 JOBS = 4
@@ -43,7 +42,7 @@ def for_successor(
     progress = _progress(steps.progress(archive, earlier))
     for fixed in (_HEADER, _BEFORE, _left_out(latest), began, progress, ending):
         budget = budget.after(fixed)
-    for_user = min(sum(budget.measure(_users_part(turn)) + 2 for turn in older), budget.size * 2 // 3)
+    for_user = min(sum(budget.measure(_users_part(turn, budget.size)) + 2 for turn in older), budget.size * 2 // 3)
     exchange = _latest_exchange(latest, budget.at_most(budget.size - for_user))
     before = _earlier_turns(older, budget.after(exchange))
     parts = [_HEADER, exchange]
@@ -65,9 +64,9 @@ def _latest_exchange(turn: Turn, budget: Budget) -> str:
 
 def _earlier_turns(turns: Sequence[Turn], budget: Budget) -> list[str]:
     """Latest first. What the user's words leave of the room makes the latest of them whole."""
-    chars = MESSAGE_CHARS
+    chars = budget.size
     while chars > OPENING_CHARS and not budget.fits("\n\n".join(_users_part(turn, chars) for turn in turns)):
-        chars //= 2
+        chars = chars * 3 // 4
     texts = []
     for text in (_users_part(turn, chars) for turn in turns):
         if not budget.fits(text):
@@ -83,7 +82,7 @@ def _earlier_turns(turns: Sequence[Turn], budget: Budget) -> list[str]:
     return texts
 
 
-def _users_part(turn: Turn, chars: int = MESSAGE_CHARS) -> str:
+def _users_part(turn: Turn, chars: int) -> str:
     said = [f"User:\n{quoted(_shortened(text, chars))}" for text in turn.said_by("user")]
     return "\n".join([f"Turn {turn.id}", *said, *_how_it_ended(turn)])
 

@@ -61,7 +61,9 @@ class Handover:
 
     def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
         earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
-        inherited = standing.of_conversation(self._hook.db, earlier[0].key) if earlier else []
+        # One that was cleared before its own briefing never took them over.
+        holder = next((conversation.key for conversation in earlier if not conversation.awaits_briefing), "")
+        inherited = standing.of_conversation(self._hook.db, holder)
         budget = self._budget
         for instruction in inherited:
             budget = budget.after(quoted(instruction.text))

@@ -6,21 +6,25 @@ import sqlite3
 from spotter.events import Reply
 from spotter.features.standing.keeping import Keeper
 from spotter.hook import Hook
+from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
 from spotter.support.text import FROM_SPOTTER, quoted
 
-_OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))", re.IGNORECASE)
+_OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
 
 
-def run(hook: Hook) -> Reply:
+def run(hook: Hook, budget: Budget) -> Reply:
     argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
     try:
         lines = _carry_out(Keeper(hook), argument)
     except (SpotterError, sqlite3.Error) as error:
         lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
     result = "\n".join(lines)
-    return Reply(f"{FROM_SPOTTER} The result of the user's command:\n{quoted(result)}", (f"Spotter: {result}",))
+    context = f"{FROM_SPOTTER} The result of the user's command:\n{quoted(result)}"
+    if not budget.fits(context):
+        context = f"{FROM_SPOTTER} The command was carried out, and the user has seen its result."
+    return Reply(context, (f"Spotter: {result}",))
 
 
 def _carry_out(keeper: Keeper, argument: str) -> list[str]:

@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from spotter.features.standing.sentences import own_sentences
+from spotter.hosts.wrappers import Typed
 from spotter.rank.lexical import terms
 
-TYPED_CHARS = 1200
+TYPED_CHARS = 1000
 """A longer prompt is mostly a pasted brief, even where the host does not mark it so."""
 
 _QUOTED = re.compile(r""""[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)'[^']*'(?!\w)""")
@@ -18,41 +19,48 @@ _LEAD_IN = re.compile(
     r"|make sure(?: to| you)?|(?:can|could|would) you|i (?:want|need) you to|you (?:should|must))\b\W*|\W+)*"
 )
 _LASTING = ("from_now", "for_a_while", "called_a_rule", "always_or_never", "of_all_work")
+_LIFTING = ("takes_back", "takes_all_back", "withdraws")
+_FILE_ENDING = re.compile(r"\.\w{1,4}\b")
 _ONLY_A_HEADING = re.compile(r"(?:\w+ ){0,2}rules?\W*|.*:")
 _QUESTION = re.compile(
     r"^(?:why|what'?s?|how|where|who|which|did|does|do (?:i|we|you)|is|are|was|should|shall|can (?:i|we))\b"
 )
 _POLITE_ORDER = re.compile(r"\b(?:can|could|would) (?:you|u)\b", re.IGNORECASE)
-_OF_THEM_ALL = re.compile(r"\ball (?:of )?(?:the|my|those)(?: \w+)? (?:rules|instructions)\b")
 _EMPTY_TERMS = frozenset(terms("always never ever dont use rule instruction now again said anymore need"))
 
 
-def instructions_in(request: str) -> tuple[str, ...]:
-    if len(request) > TYPED_CHARS:
+def instructions_in(typed: Typed) -> tuple[str, ...]:
+    if len(typed.request) > TYPED_CHARS:
         return ()
-    return tuple(sentence for sentence in own_sentences(request) if _is_instruction(sentence))
+    return tuple(sentence for sentence in own_sentences(typed) if _is_instruction(sentence))
 
 
-def withdrawn_by(request: str, kept: Sequence[str]) -> tuple[str, ...]:
-    """For each sentence that takes something back, the one instruction that shares the most words with it."""
+def withdrawn_by(typed: Typed, kept: Sequence[str]) -> tuple[str, ...]:
+    """Dropping one that still holds is the worse mistake, so a sentence must point to just one."""
     withdrawn = []
-    for sentence in map(_plain, own_sentences(request)):
-        if not _has(sentence, "withdraws", "allows") or _has(sentence, "this_once") or sentence.endswith("?"):
+    for sentence in map(_plain, own_sentences(typed)):
+        if _has(sentence, "this_once") or sentence.endswith("?"):
             continue
-        if _OF_THEM_ALL.search(sentence):
+        if _has(sentence, "takes_all_back"):
             return tuple(kept)
-        candidates = [text for text in kept if _has(sentence, "withdraws") or _has(_plain(text), "bans")]
-        words = set(terms(sentence)) - _EMPTY_TERMS
-        shared = {text: len(words.intersection(terms(text))) for text in candidates}
-        best = [text for text, count in shared.items() if count and count == max(shared.values())]
-        if len(best) == 1:
-            withdrawn += best
+        meant = [text for text in kept if _withdraws(sentence, _plain(text))]
+        if len(meant) == 1:
+            withdrawn += meant
     return tuple(withdrawn)
+
+
+def _withdraws(sentence: str, instruction: str) -> bool:
+    is_lifted = _has(sentence, "withdraws") or (_has(sentence, "allows") and _has(instruction, "bans"))
+    own_words = set(terms(_FILE_ENDING.sub("", instruction))) - _EMPTY_TERMS
+    shared = own_words.intersection(terms(sentence))
+    if _has(sentence, "takes_back"):
+        return bool(shared)
+    return is_lifted and len(shared) > len(own_words) / 2
 
 
 def _is_instruction(sentence: str) -> bool:
     plain = _QUOTED.sub("…", _plain(sentence))
-    if _is_question(sentence, plain) or _ONLY_A_HEADING.fullmatch(plain) or _has(plain, "this_once", "withdraws"):
+    if _is_question(sentence, plain) or _ONLY_A_HEADING.fullmatch(plain) or _has(plain, "this_once", *_LIFTING):
         return False
     if _has(plain, "to_the_agent"):
         return True

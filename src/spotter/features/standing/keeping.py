@@ -45,13 +45,16 @@ class Keeper:
         told = [f"Keeping instruction {number}: {_in_quotes(new)} ({self.command} off {number} drops it)"]
         return told + [f"Instruction {old.number} gave way, as {limits}: {_in_quotes(old)}" for old in leaving]
 
-    def take_over(self, inherited: list[Instruction]) -> None:
+    def take_over(self, inherited: list[Instruction]) -> list[str]:
         """They are older than any that this conversation has."""
         with self._db.transaction():
             own = self.kept()
             self.drop([instruction.text for instruction in own])
             for instruction in (*inherited, *own):
                 self.keep(instruction.text, instruction.was_asked_for)
+        texts = [instruction.text for instruction in self.kept()]
+        lost = [f"There was no room for {_in_quotes(old)}" for old in (*inherited, *own) if old.text not in texts]
+        return [f"Your standing instructions were carried over. {self.command} list shows them.", *lost]
 
     def drop(self, texts: Collection[str]) -> list[str]:
         with self._db.transaction():

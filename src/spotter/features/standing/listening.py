@@ -1,10 +1,10 @@
-"""Runs before the audit: carries out the command, and adds its question to the audit's call."""
+"""Runs before the audit: adds its question to the audit's call, and acts on the answer."""
 
 import uuid
 from functools import partial
 
 from spotter.events import PromptSubmitted, Reply, TurnEnded
-from spotter.features.standing import command, cues
+from spotter.features.standing import cues
 from spotter.features.standing.keeping import Keeper
 from spotter.features.standing.sentences import own_sentences
 from spotter.features.standing.state import StandingState
@@ -18,8 +18,6 @@ MAX_SENTENCES = 16
 
 class Listening(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
-        if hook.own_command and hook.own_command.name == "keep":
-            return command.run(hook)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_request(event.prompt) and not hook.is_paused:
                 _ask_about_prompt(hook)
@@ -35,7 +33,8 @@ def _ask_about_prompt(hook: Hook) -> None:
     kept = _texts(hook)
     if not kept and not hook.settings.standing:
         return
-    sentences = own_sentences(request) if hook.settings.standing else []
+    may_hide_a_paste = len(request) > cues.TYPED_CHARS and not hook.host.marks_pastes
+    sentences = own_sentences(hook.typed) if hook.settings.standing and not may_hide_a_paste else []
     if len(sentences) > MAX_SENTENCES:
         sentences = sentences[: MAX_SENTENCES // 2] + sentences[-MAX_SENTENCES // 2 :]
     if kept or sentences:
@@ -45,9 +44,8 @@ def _ask_about_prompt(hook: Hook) -> None:
 
 def _settle_prompt(hook: Hook, question: StandingQuestion, answer: StandingAnswer | None) -> None:
     if answer is None:
-        request = hook.typed.request
-        new = cues.instructions_in(request) if hook.settings.standing else ()
-        answer = StandingAnswer(new, cues.withdrawn_by(request, question.kept))
+        new = cues.instructions_in(hook.typed) if hook.settings.standing else ()
+        answer = StandingAnswer(new, cues.withdrawn_by(hook.typed, question.kept))
     keeper = Keeper(hook)
     news = keeper.drop(answer.withdrawn)
     for text in answer.new:
@@ -58,11 +56,10 @@ def _settle_prompt(hook: Hook, question: StandingQuestion, answer: StandingAnswe
 
 def _ask_about_reply(hook: Hook) -> None:
     state = hook.conversation.state(StandingState)
-    prompts_then = state.prompts
 
     def settle(answer: StandingAnswer | None) -> None:
-        if answer and state.prompts == prompts_then and hook.settings.mode == "advise":
-            state.broken = answer.broken
+        if answer and hook.settings.mode == "advise":
+            state.broken += answer.broken
 
     if kept := _texts(hook):
         hook.rider = Rider(StandingQuestion(kept), settle)

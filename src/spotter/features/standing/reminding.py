@@ -1,9 +1,10 @@
-"""Runs after the audit and the handoff: says the instructions again when they are due, or were broken."""
+"""Runs after the audit and the handoff: carries out the command, and says what is due or was broken."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from spotter.events import AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.features.standing import command, cues
 from spotter.features.standing.keeping import Keeper
 from spotter.features.standing.state import StandingState
 from spotter.hook import Feature, Hook
@@ -16,53 +17,55 @@ from spotter.support.text import FROM_SPOTTER, quoted
 # They state facts. Models report commanding lines from a hook as prompt injection.
 _EARLIER = "Earlier the user said:"
 _TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
-_BROKEN = "The previous reply may have gone against this. Earlier the user said:"
+_BROKEN = "A recent reply may have gone against this. Earlier the user said:"
 _TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
 
 
 class Reminding(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
-        event, state = hook.event, hook.conversation.state(StandingState)
-        if event.agent:
+        state = hook.conversation.state(StandingState)
+        if hook.event.agent:
             return _to_sub_agent(hook)
-        match event:
+        reply = _take_over(hook, state)
+        if hook.own_command and hook.own_command.name == "keep":
+            reply += command.run(hook, budget)
+        match event := hook.event:
             case ContextReset():
                 state.may_be_lost = True
             case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
-                return _with_prompt(hook, state, budget)
+                state.turns_unsaid += 1
+                state.was_amended = False
+                reply += _breach(hook, state, _BROKEN)
             case ToolsCalled():
                 state.calls_unsaid += len(event.calls)
             case TurnEnded():
                 return _amendment(hook, state)
             case _ if not hook.inherited:
-                return Reply()
-        return _all_if_due(hook, state, budget)
+                return reply
+        return reply + _all_if_due(hook, state, budget.after(reply.context))
 
 
-def _with_prompt(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    state.prompts += 1
-    state.turns_unsaid += 1
-    state.was_amended = False
-    breach = _breach(hook, state, _BROKEN)
-    return breach + _all_if_due(hook, state, budget.after(breach.context))
+def _take_over(hook: Hook, state: StandingState) -> Reply:
+    """The judge was asked before these were known, so only wording can withdraw one in this prompt."""
+    if not hook.inherited:
+        return Reply()
+    keeper = Keeper(hook)
+    news = keeper.take_over(hook.inherited)
+    news += keeper.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in hook.inherited]))
+    state.may_be_lost = True
+    return Reply(notices=tuple(f"Spotter: {line}" for line in news))
 
 
 def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    if not (state.is_due or hook.inherited) or hook.deadline.has_passed:
+    if not state.is_due or hook.deadline.has_passed:
         return Reply()
-    keeper = Keeper(hook)
-    notices: tuple[str, ...] = ()
-    if hook.inherited:
-        keeper.take_over(hook.inherited)
-        state.may_be_lost = True
-        notices = (f"Spotter carried over your standing instructions. {keeper.command} list shows them.",)
-    text = _wording(_EARLIER, keeper.kept())
+    text = _wording(_EARLIER, Keeper(hook).kept())
     if not budget.fits(text):  # They stay due, and the next hook has room.
-        return Reply(notices=notices)
+        return Reply()
     state.note_said()
     if text:
         hook.deferred.append(partial(standing.note_said, hook.db, hook.event.conversation))
-    return Reply(text, notices)
+    return Reply(text)
 
 
 def _amendment(hook: Hook, state: StandingState) -> Reply:

@@ -2,51 +2,72 @@
 
 import re
 
+from spotter.hosts.wrappers import Typed
 from spotter.rank.reading import TEXT_CHARS, is_pasted_line
 from spotter.support.masking import mask_secrets
 
 SENTENCE_CHARS = 400
+WRAPPED_CHARS = 60
 
-_FENCE = re.compile(r"```.*?(?:```|\Z)|\"\"\".*?(?:\"\"\"|\Z)", re.DOTALL)
+_GAP = "\0"
+"""Stands where something pasted was taken out."""
+_FENCE = re.compile(r"\n?(?:```|\"\"\")[\w-]*\n.*?(?:```|\"\"\"|\Z)", re.DOTALL)
 _COMMENT = re.compile(r"\s*(?://|/\*|# )")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+")
-# A full stop within quotes ends nothing.
+_CONNECTIVE = re.compile(r"(?:unless|without|except|until|before|after|when|if|and|or|but|to|in|on|for|with)\b")
+_ENDINGS = tuple(".!?。！？")
+# A full stop within quotes, or of an abbreviation, ends nothing.
 _QUOTE_OR_END = re.compile(
-    r"""("[^"\n]{1,300}"|“[^”\n]{1,300}”|`[^`\n]{1,300}`|\b(?:e\.g|i\.e|etc|vs|incl)\.|(?<!\S)\d{1,2}\.)"""
-    r"|[.!?]+(?=\s)(?!\s+ever\b)|[。！？]"
+    r"""("[^"\n]{1,300}"|“[^”\n]{1,300}”|`[^`\n]{1,300}`|\b(?:\w\.\w|etc|vs|incl|approx)\.|(?<!\S)\d{1,2}\.)"""
+    r"|[.!?](?=\s)(?! +(?:ever\b|\d))|[。！？]"
 )
 
 
-def own_sentences(request: str) -> list[str]:
-    """Without pasted code and logs, quoted lines, and sentences that are overlong or hold a secret."""
+def own_sentences(typed: Typed) -> list[str]:
+    """Without pasted code and logs, quoted lines, and sentences that are cut, overlong or hold a secret."""
+    request = typed.request
     if len(request) > TEXT_CHARS:  # The cuts fall between lines, so that no sentence loses a part.
         half = TEXT_CHARS // 2
         request = request[:half].rpartition("\n")[0] + "\n\n" + request[-half:].partition("\n")[2]
-    found = (sentence.strip() for passage in _passages(request) for sentence in _split(passage))
-    return [one for one in found if " " in one or not one.isascii() if _may_be_kept(one)]
+    found = [sentence.strip() for passage in _passages(request) for sentence in _split(passage)]
+    if typed.pasted:  # It may have stood in the middle of one.
+        found = [sentence for sentence in found if sentence.endswith(_ENDINGS) and sentence in typed.in_full]
+    return list(filter(_may_be_kept, found))
 
 
 def _may_be_kept(sentence: str) -> bool:
-    return len(sentence) <= SENTENCE_CHARS and mask_secrets(sentence) == sentence
+    is_one_word = sentence.isascii() and " " not in sentence
+    if is_one_word or _GAP in sentence or len(sentence) > SENTENCE_CHARS:
+        return False
+    return mask_secrets(sentence) == sentence
 
 
 def _passages(request: str) -> list[str]:
     """A list stays with the line that leads into it, which may hold its "never"."""
     passages = [""]
-    for line in _FENCE.sub("\n\n", request).splitlines():
+    for line in _FENCE.sub(f"\n{_GAP}\n", request).split("\n"):
         latest = passages[-1]
         item = _LIST_ITEM.match(line)
-        if not line.strip() or _COMMENT.match(line) or (not item and is_pasted_line(line)):
+        if line == _GAP:
+            passages[-1] += f" {_GAP}"
+            passages.append("")
+        elif not line.strip() or _COMMENT.match(line) or (not item and is_pasted_line(line)):
             passages.append("")
         elif item and latest.partition("\n")[0].rstrip().endswith(":"):
             passages[-1] += f"\n{line}"
         elif item:
             passages.append(line[item.end() :])
-        elif latest.rstrip().endswith((",", ":")) or (len(latest) > 60 and line[0].islower()):  # It runs on.
+        elif _runs_on(latest, line):
             passages[-1] += f"\n{line}"
         else:
             passages.append(line)
     return passages
+
+
+def _runs_on(passage: str, line: str) -> bool:
+    if passage.rstrip().endswith((",", ":")) or _CONNECTIVE.match(line):
+        return True
+    return len(passage) > WRAPPED_CHARS and line[0].islower()
 
 
 def _split(passage: str) -> list[str]:

@@ -8,7 +8,6 @@ REPEAT_CALLS = 40
 
 @dataclass
 class StandingState:
-    prompts: int = 0
     turns_unsaid: int = 0
     calls_unsaid: int = 0
     may_be_lost: bool = True

@@ -14,6 +14,7 @@ class Claude(Host):
     built_in_abilities = f"{Host.built_in_abilities}; web search and fetch"
     built_in_tools = names.BUILT_IN_TOOLS
     may_send_couriers = True
+    marks_pastes = True
 
     find_binary = staticmethod(binary.find_claude)
     discover = staticmethod(discovery.discover)
