@@ -86,7 +86,7 @@ def test_a_verdict_too_late_for_its_turn_is_never_shown(box, claude, models):
 def test_a_failing_judge_is_told_once_and_local_advice_goes_on(box, claude, models):
     models.judge = lambda document: ApiError(401)
     with Chat(claude) as chat:
-        chat.send(ORDINARY)
+        chat.send(MAYBE_RELEASE)
         box.wait_for_audits(2)
         chat.send(WANTS_RELEASE)
         chat.send(WANTS_MIGRATION)
