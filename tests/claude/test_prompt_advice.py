@@ -33,6 +33,7 @@ def test_a_real_server_is_discovered_in_the_background_and_advised(box, claude, 
 
 
 def test_ordinary_and_machine_prompts_draw_nothing(box, claude, models):
+    box.configure(wait="always")  # Or the instant agent may end the turn before the judge is asked.
     with Chat(claude) as chat:
         chat.send(ORDINARY)
         chat.send(f"<task-notification>{WANTS_RELEASE}</task-notification>")
