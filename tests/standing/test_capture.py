@@ -20,6 +20,7 @@ from spotter.hosts.wrappers import separate
         ("", "Never push to main\nunless I say so.", ""),
         ("", "From now on, use ```uv run``` for all scripts.", ""),
         ("", "Never skip the tests.", "\n```\nFAILED\n```"),
+        ("<pasted_content>x = 1</pasted_content>\n", "always keep names this short", ""),
         ("- add a flag\n- ", "always run the linter before you commit", ""),
     ],
 )

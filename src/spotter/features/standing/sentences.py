@@ -31,7 +31,8 @@ def own_sentences(typed: Typed) -> list[str]:
         request = request[:half].rpartition("\n")[0] + "\n\n" + request[-half:].partition("\n")[2]
     found = [sentence.strip() for passage in _passages(request) for sentence in _split(passage)]
     if typed.pasted:  # It may have stood in the middle of one.
-        found = [sentence for sentence in found if sentence.endswith(_ENDINGS) and sentence in typed.in_full]
+        whole = (sentence for sentence in found if sentence.endswith(_ENDINGS) or typed.in_full.endswith(sentence))
+        found = [sentence for sentence in whole if sentence in typed.in_full]
     return list(filter(_may_be_kept, found))
 
 
