@@ -84,3 +84,9 @@ def test_the_judge_gets_the_sentences_that_name_a_tool(box, talk, judge):
     talk.prompt(ORDINARY)
     said = judge.documents[0]["project_says"]
     assert (said[0], 10 < len(said) < 50) == ("Use release-notes on Fridays only.", True)
+
+
+def test_the_only_tool_for_a_job_is_not_advised_again_for_the_reply(box):
+    box.add_agent("house-style", "Checks a diff against our conventions.")
+    write(box.project / "CLAUDE.md", "Use only `house-style` for reviews.")
+    assert box.cli_json("audit", "--judge", "none", "--reply", "Done.", "review my changes")["advice"] == []

@@ -1,6 +1,6 @@
 """How a project's rules and instruction files change the leads of one request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,8 +8,6 @@ from spotter.model import Guidance, ProjectRule, Tool
 from spotter.rank.embedder import VectorCache
 from spotter.rank.gate import ACT, UNSURE
 from spotter.rank.leads import SUGGESTED, Lead
-from spotter.rank.lexical import terms
-from spotter.rank.naming import EVERYDAY_VERBS
 from spotter.rank.reading import Reading
 from spotter.rank.rivals import do_same_job
 from spotter.rank.rules import LIKELY_FIT, SURE_FIT
@@ -20,11 +18,11 @@ RULES_SHOWN = 10
 
 class Guided:
     def __init__(
-        self, guidance: Guidance, tools: Sequence[Tool], cache: VectorCache | None, fit: Callable[[str], float]
+        self, guidance: Guidance, tools: Sequence[Tool], cache: VectorCache | None, fits: Mapping[ProjectRule, float]
     ) -> None:
-        """`fit` says how well the request fits a rule's `when`."""
+        """`fits` says how well the request fits each rule's `when`."""
         self._guidance, self._tools, self._cache = guidance, tools, cache
-        self._fits = {rule: fit(rule.when) for rule in (*guidance.rules, *guidance.sole)}
+        self._fits = fits
         self.stance = np.zeros(len(tools), np.float32)
         """Per tool: 1 if the project prescribes it for something, and -1 if it rules it out."""
         self._rows: dict[Tool, int] = {}
@@ -41,7 +39,7 @@ class Guided:
 
     def applied_to(self, leads: list[Lead], reading: Reading) -> list[Lead]:
         """Only the rule that fits best can be sure, and not of a prompt that just asks a question."""
-        fits = self._fits | {rule: SURE_FIT for rule in self._guidance.sole if _is_ordered(rule.when, reading)}
+        fits = self._fits
         fitting = [rule for rule, fit in fits.items() if fit >= LIKELY_FIT and rule.tool in self._rows]
         fitting.sort(key=lambda rule: -fits[rule])
         only_asks = not reading.orders and reading.words.endswith("?")
@@ -59,9 +57,3 @@ class Guided:
         if lead.sure < ACT or lead.basis == "name" or self.stance[lead.row] > 0:
             return False
         return any(do_same_job(self._tools[lead.row], rule.tool, self._cache) for rule in self._guidance.sole)
-
-
-def _is_ordered(job: str, reading: Reading) -> bool:
-    """As "code reviews" are by "review this for races"."""
-    verbs = {verb for order in reading.orders for verb in terms(order[:40])[:1]} - EVERYDAY_VERBS
-    return not verbs.isdisjoint(terms(job)[-1:])

@@ -94,7 +94,7 @@ class Index:
         estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, reading.words, evidence)
         learned = Learned(experience, self.tools, self._rows, evidence.vector)
-        guided = self._guided(guidance, request, reading, evidence)
+        guided = Guided(guidance, self.tools, self._cache, self._rule_fits(guidance, request, reading, evidence))
         preference = Preference(estimate.fits, learned.habit + guided.stance)
         leads = self._all_leads(request, reading, evidence, estimate, found, preference)
         if request.reply is None:
@@ -144,15 +144,16 @@ class Index:
     def shared_words(self, request: Request, match: Match) -> list[str]:
         return self._signals.shared_words(read(request.prompt, request.pasted).words, match.row)
 
-    def _guided(self, guidance: Guidance, request: Request, reading: Reading, evidence: Evidence) -> Guided:
+    def _rule_fits(
+        self, guidance: Guidance, request: Request, reading: Reading, evidence: Evidence
+    ) -> dict[ProjectRule, float]:
+        every_rule = (*guidance.rules, *guidance.sole)
+        if request.reply is not None:  # The prompt has had its rules.
+            return dict.fromkeys(every_rule, 0)
         embedder = self._cache.embedder if self._cache else None
-
-        def fit(when: str) -> float:
-            if request.reply is not None:  # The prompt has had its rules.
-                return 0
-            return rules.fit(when, reading, evidence.vector, embedder, self._weights.everyday_terms)
-
-        return Guided(guidance, self.tools, self._cache, fit)
+        everyday_terms = self._weights.everyday_terms
+        fits = {rule: rules.fit(rule.when, reading, evidence.vector, embedder, everyday_terms) for rule in every_rule}
+        return fits | {rule: rules.SURE_FIT for rule in guidance.sole if rules.is_ordered(rule.when, reading)}
 
     def _needs_in(self, request: Request, text: str, evidence: Evidence) -> Floats:
         meaning = self._signals.meaning

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from spotter.rank.embedder import Embedder, Floats
 from spotter.rank.lexical import terms
+from spotter.rank.naming import EVERYDAY_VERBS
 from spotter.rank.reading import Reading
 from spotter.rank.weights import DATA
 
@@ -50,6 +51,12 @@ def fit(
     telling = sum(1 / (1 + everyday_terms.get(term, 0) / 20) for term in shared)
     is_on_topic = any(signs.search(reading.words) for signs in subject.signs)
     return likeness + WORD_BONUS * min(telling, 2) + (TOPIC_BONUS if is_on_topic else 0)
+
+
+def is_ordered(job: str, reading: Reading) -> bool:
+    """As "code reviews" are by "review this for races"."""
+    verbs = {verb for order in reading.orders for verb in terms(order[:40])[:1]} - EVERYDAY_VERBS
+    return not verbs.isdisjoint(terms(job)[-1:])
 
 
 @lru_cache(maxsize=1)
