@@ -124,6 +124,8 @@ def test_nothing_is_left_after_the_host_is_killed(box, models, request, host, pr
     claude = request.getfixturevalue(host)
     models.judge_may_answer.clear()
     box.configure(judge_timeout=3)
+    # An instant agent could end the turn before the judge is asked.
+    models.agent_says(lambda request: wait_until(lambda: models.judge_requests) and "ok")
     with Chat(claude) as chat:
         chat.send(ORDINARY)
         wait_until(lambda: models.judge_requests)
