@@ -41,7 +41,8 @@ class Tool:
         if self.server:
             parts = self.server.removeprefix("plugin:").split(":")
             return {self.server, *parts, self.plugin} - {""}
-        return set(self.id.split(":")[:-1][:1])
+        prefix, colon, _ = self.id.partition(":")
+        return {prefix} if colon else set()
 
     def matches(self, pattern: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for name in (self.id, self.name, *self.owners))

@@ -51,6 +51,13 @@ VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} 
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
 NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
+# The manifest passes each switch as name=true or name=false. One left at its default says nothing.
+_PLUGIN_SWITCHES = {
+    "judge=false": ("judge", "none"),
+    "notes=true": ("notes", True),
+    "handoff=true": ("handoff", True),
+    "standing=true": ("standing", True),
+}
 # A typing mistake must not show, send, keep or start anything that the user meant to turn off.
 _CAUTIOUS: dict[str, Any] = {
     "mode": "observe",
@@ -109,10 +116,7 @@ def load_settings(home: Path) -> LoadedSettings:
 
 
 def _from_plugin_screen(options: str) -> dict[str, Any]:
-    """The manifest passes each switch as name=true or name=false. One left at its default says nothing."""
-    effects = {f"{name}=true": (name, True) for name in ("notes", "handoff", "standing")}
-    changed = effects | {"judge=false": ("judge", "none")}
-    return dict(changed[option] for option in options.split() if option in changed)
+    return dict(_PLUGIN_SWITCHES[option] for option in options.split() if option in _PLUGIN_SWITCHES)
 
 
 def _node_spellings() -> tuple[tuple[str, str], ...]:

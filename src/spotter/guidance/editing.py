@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spotter.guidance.shared_file import read_text
 from spotter.support.errors import SpotterError
+from spotter.support.files import replace_file
 
 _OPENING_COMMENT = re.compile(r"(?:(?:#.*\n)+\n)?")
 
@@ -41,9 +42,7 @@ def _mutes_of(path: Path) -> Iterator[list[str]]:
         if not isinstance(mutes, list):
             raise SpotterError('Write its mute as a list, such as ["github"].')
         yield mutes
-        draft = path.with_name(f"{path.name}.new")
-        draft.unlink(missing_ok=True)
-        draft.write_text(tomlkit.dumps(document).rstrip() + "\n", "utf-8", newline="\r\n" if "\r\n" in text else "\n")
-        draft.replace(path)
+        edited = tomlkit.dumps(document).rstrip() + "\n"
+        replace_file(path, edited.replace("\n", "\r\n") if "\r\n" in text else edited)
     except (SpotterError, OSError, tomlkit.exceptions.TOMLKitError) as error:
         raise SpotterError(f"{path} was not changed. {error}") from error

@@ -11,7 +11,7 @@ from spotter.guidance import shared_file
 from spotter.guidance.instructions import read_instructions
 from spotter.guidance.shared_file import Mistake, SharedFile
 from spotter.hosts.base import Host
-from spotter.model import Guidance, ProjectRule, Tool
+from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Tool
 
 _INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")
 
@@ -33,7 +33,7 @@ class GuidanceFiles:
         self._lock = threading.Lock()
         self._disk = Disk()
         self._tools: Sequence[Tool] | None = None
-        self._loaded = Loaded(Guidance(), [], [])
+        self._loaded = Loaded(NO_GUIDANCE, [], [])
 
     def shared(self) -> SharedFile:
         return shared_file.load(self.shared_path)

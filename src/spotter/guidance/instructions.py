@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from spotter.model import Guidance, ProjectRule, Tool
+from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Tool
 from spotter.rank.passages import sentences
 
 SENTENCE_CHARS = 400
@@ -68,6 +68,8 @@ class _Sentence(NamedTuple):
 
 
 def read_instructions(texts: Sequence[str], tools: Sequence[Tool]) -> Guidance:
+    if not any(texts):  # Listing a large catalog's names takes time, on a prompt's path.
+        return NO_GUIDANCE
     names = _Names(tools)
     naming, sole = [], []
     ruled_out: set[str] = set()

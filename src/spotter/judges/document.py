@@ -35,7 +35,7 @@ class Document:
     """What each id in it stands for: one tool, or the tools of a server or plugin."""
 
 
-def write_document(request: Request, candidates: Candidates, most_bytes: int = DOCUMENT_BYTES) -> Document:
+def write_document(request: Request, candidates: Candidates, most_bytes: int) -> Document:
     ids = _shown_ids([*candidates.shortlist, *candidates.others])
     fixed = {"built_in": candidates.built_in, **_guidance(candidates, ids), **_conversation(request)}
     fixed |= _standing(request.standing)
@@ -43,8 +43,9 @@ def write_document(request: Request, candidates: Candidates, most_bytes: int = D
     if room - _size(fixed) < LEAST_TOOLS_BYTES:
         fixed["earlier"] = []
     room -= _size(fixed)
-    shortlist = _as_many_as_fit(candidates.shortlist, ids, room // 3)
-    room -= _size([[ids[tool], tool.kind, ""] for tool in shortlist])
+    undescribed = _first_that_fit(([ids[tool], tool.kind, ""] for tool in candidates.shortlist), room // 3)
+    shortlist = candidates.shortlist[: len(undescribed)]
+    room -= _size(undescribed)
     rest = [*candidates.shortlist[len(shortlist) :], *candidates.others]
     others = _other_choices(rest, ids, room - min(LEAST_DESCRIPTIONS_BYTES, room // 2))
     room -= _size(list(others))
@@ -106,9 +107,10 @@ def _standing(question: StandingQuestion) -> dict[str, object]:
 
 def _numbered(texts: Sequence[str], room: int) -> dict[str, str]:
     """What the short ones leave of their share goes to the long ones."""
-    shown = {}
-    for left, position in enumerate(sorted(range(len(texts)), key=lambda position: len(texts[position]))):
-        shown[position] = _message(texts[position], room // (len(texts) - left))
+    shown: dict[int, str] = {}
+    shortest_first = sorted(range(len(texts)), key=lambda position: len(texts[position]))
+    for position in shortest_first:
+        shown[position] = _message(texts[position], room // (len(texts) - len(shown)))
         room -= _size(shown[position])
     return {str(position + 1): shown[position] for position in range(len(texts))}
 
@@ -140,16 +142,6 @@ def _shown_ids(tools: Sequence[Tool]) -> dict[Tool, str]:
     """A skill and an agent may share an id."""
     uses = Counter(tool.id for tool in tools)
     return {tool: tool.id if uses[tool.id] == 1 else tool.label for tool in tools}
-
-
-def _as_many_as_fit(shortlist: Sequence[Tool], ids: dict[Tool, str], room: int) -> list[Tool]:
-    kept = []
-    for tool in shortlist:
-        room -= _size([ids[tool], tool.kind, ""])
-        if room < 0:
-            break
-        kept.append(tool)
-    return kept
 
 
 def _other_choices(tools: Sequence[Tool], ids: dict[Tool, str], room: int) -> dict[str, list[Tool]]:

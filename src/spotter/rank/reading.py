@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from spotter.rank.lexical import terms
 from spotter.rank.passages import sentences
 from spotter.support.text import head_and_tail
 from spotter.support.trouble import trouble_lines
@@ -73,6 +74,11 @@ class Reading:
     is_typed: bool
     """False for a prompt that is only a paste."""
     shows_failure: bool
+
+    @property
+    def verbs(self) -> set[str]:
+        """The first term of each order."""
+        return {verb for order in self.orders for verb in terms(order[:40])[:1]}
 
     @property
     def asks_for_an_edit(self) -> bool:

@@ -55,7 +55,7 @@ def fit(
 
 def is_ordered(job: str, reading: Reading) -> bool:
     """As "code reviews" are by "review this for races"."""
-    verbs = {verb for order in reading.orders for verb in terms(order[:40])[:1]} - EVERYDAY_VERBS
+    verbs = reading.verbs - EVERYDAY_VERBS
     return not verbs.isdisjoint(terms(job)[-1:])
 
 

@@ -95,8 +95,7 @@ class Signals:
     def _of_tool(self, reading: Reading, telling: dict[str, float], row: int) -> dict[str, float]:
         held = set(terms(self.profiles[row].summary))
         shared = sorted(weight for word, weight in telling.items() if word in held)
-        verbs = {verb for order in reading.orders for verb in terms(order[:40])[:1]}
-        does_as_told = bool(verbs & held)
+        does_as_told = bool(reading.verbs & held)
         is_building = self._tools[row].kind == "mcp" and reading.asks_for_an_edit and not does_as_told
         return {
             "beyond_one_word": math.log1p(sum(shared[:-1])),

@@ -42,8 +42,10 @@ def of_project(db: Database, project: str) -> list[StoredLesson]:
     found = []
     for turn, terms, vector, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project):
         reasons = json.loads(unsaid or "{}")
-        came_of_it = _ids(used), _ids(chosen), reasons, json.loads(fates)
-        found.append(StoredLesson(turn, terms, vector, *came_of_it, outcome, detail))
+        lesson = StoredLesson(
+            turn, terms, vector, _ids(used), _ids(chosen), reasons, json.loads(fates), outcome, detail
+        )
+        found.append(lesson)
     return found
 
 

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import unicodedata
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, count
@@ -15,6 +13,7 @@ from filelock import FileLock
 from spotter.features.notes.markdown import Document, unix_lines
 from spotter.features.notes.shelf import NOTE_BYTES, Note, Places, Scope
 from spotter.support.errors import SpotterError
+from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line, valid_unicode
 
 TITLE_CHARS = 200
@@ -35,7 +34,7 @@ def record(places: Places, scope: Scope, title: str, symptom: str, cause: str, r
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         paths = (folder / f"{each}.md" for each in names)
         path = next(path for path in paths if not os.path.lexists(path) or _holds(path, text))
-        _replace(path, text)
+        replace_file(path, text)
     return Note(f"{scope}/{path.stem}", path, Document(text).content())
 
 
@@ -51,7 +50,7 @@ def update(places: Places, note: Note, changes: dict[str, str]) -> Note:
         if "\ufffd" in before and "\ufffd".encode() not in data:
             raise SpotterError(f"{note.path} is not UTF-8, and rewriting it would lose characters. Save it as UTF-8.")
         text = _edited(before, changes)
-        _replace(note.path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
+        replace_file(note.path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
     return Note(note.id, note.path, Document(text).content(note.path.stem))
 
 
@@ -97,17 +96,3 @@ def _writing(places: Places, scope: Scope, path: Path) -> Iterator[None]:
     except OSError as error:
         cause = error.strerror or "another process is writing notes"
         raise SpotterError(f"{path} cannot be written: {cause}. Check the folder and the disk, then retry.") from error
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
