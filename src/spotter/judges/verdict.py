@@ -12,7 +12,7 @@ from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion,
 from spotter.support.text import clip, one_line, valid_unicode
 
 TEXT_BYTES = 13_200
-"""For the instructions and the document. With a host's additions, a call stays under 16 KB."""
+"""For the instructions and the document. With Claude Code's additions, a call stays under 16 KB."""
 REASON_CHARS = 200
 MAX_PICKS = 3
 DESCRIBED_OF_GROUP = 40
