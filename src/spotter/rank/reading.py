@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from spotter.rank.lexical import terms
 from spotter.rank.passages import sentences
@@ -75,7 +76,7 @@ class Reading:
     """False for a prompt that is only a paste."""
     shows_failure: bool
 
-    @property
+    @cached_property
     def verbs(self) -> set[str]:
         """The first term of each order."""
         return {verb for order in self.orders for verb in terms(order[:40])[:1]}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings
 from spotter.hosts.codex.binary import codex_home
+from spotter.support.files import replace_file
 
 
 def projects(home: Path) -> list[str] | None:
@@ -21,8 +22,7 @@ def set_projects(home: Path, chosen: list[str] | None) -> None:
         path.unlink(missing_ok=True)
         return
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (draft := path.with_suffix(".new")).write_text(json.dumps({"projects": sorted(set(chosen))}), encoding="utf-8")
-    draft.replace(path)
+    replace_file(path, json.dumps({"projects": sorted(set(chosen))}))
 
 
 def covers(home: Path, folder: Path) -> bool:
