@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from spotter.admin.evaluation.cases import LabelledCase, read_cases
+from spotter.admin.evaluation.case_files import read_cases
+from spotter.admin.evaluation.cases import LabelledCase
 from spotter.catalog.exchange import read_catalog
 from spotter.model import Tool
 
@@ -65,7 +66,7 @@ def labelled(folder: Path) -> list[Sample]:
     tools = catalogs(folder)
     samples = []
     for path in sorted(folder.glob("cases/*.jsonl")):
-        cases = read_cases(path)
+        cases = read_cases(path).labelled()
         # Every suite with right answers counts the same, whatever its size.
         weight = 600 / max(sum(bool(case.expect) for case in cases), 1)
         for case in cases:

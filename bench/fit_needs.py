@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from corpus import EXAMPLES, everyday_prompts, sections
-from spotter.admin.evaluation.cases import read_cases
+from spotter.admin.evaluation.case_files import read_cases
 from spotter.model import Tool
 from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
 from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in
@@ -27,7 +27,7 @@ def fit_needs(
     """`prompts` are real ones on which no tool was called, and `real_replies` came before them."""
     files = [sections(need) for need in NEEDS]
     replies = sections("replies")
-    other_requests = [case.prompt for case in read_cases(EXAMPLES / "cases" / "casual.jsonl")]
+    other_requests = [case.prompt for case in read_cases(EXAMPLES / "cases" / "casual.jsonl").cases]
     everyday = [prompt for prompts in everyday_prompts().values() for prompt in prompts]
     no_need = [prompt for file in files for prompt in file["near misses"]] + everyday + other_requests[::2]
     other_tools = [_described(line) for file in files for line in file["other tools"]]

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import corpus
-from spotter.admin.evaluation.cases import read_cases
+from spotter.admin.evaluation.case_files import read_cases
 from spotter.features.notes.markdown import Content
 from spotter.features.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
 from spotter.features.notes.shelf import Note
@@ -118,7 +118,8 @@ def main() -> None:
     WEIGHTS.write_text(json.dumps(fit(vectors), indent=2) + "\n")
     notes, cases = load(arguments.set)
     if arguments.data:
-        cases += [Case("quiet", Query(case.prompt)) for case in read_cases(arguments.data / "cases" / "quiet.jsonl")]
+        quiet = read_cases(arguments.data / "cases" / "quiet.jsonl")
+        cases += [Case("quiet", Query(case.prompt)) for case in quiet.cases]
     report(f"{len(notes)} notes", Matcher(notes, vectors), cases)
     report("By words alone", Matcher(notes, None), cases)
     report("Notes cut to a title, one quote or sentence, and the fix", Matcher([*map(terse, notes)], vectors), cases)

@@ -1,6 +1,7 @@
 """What the speed benchmarks share: scratch machines with many tools, and the printing of figures."""
 
 import json
+import random
 import statistics
 import tempfile
 import time
@@ -10,11 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import corpus
 from rig.sandbox import REPO, Sandbox, write
 from spotter.model import Tool
 from spotter.rank.download import ensure_model
 
 MODEL = ensure_model(REPO / ".cache")
+PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 
 
 def spread(times: list[float]) -> str:

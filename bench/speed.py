@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import random
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,9 @@ import psutil
 
 import corpus
 import fit_notes
+from history import history
 from judging import judge_in_time
-from machines import MODEL, machine, megabytes, sized, spread, timed
+from machines import MODEL, PROMPTS, machine, megabytes, sized, spread, timed
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
@@ -29,7 +29,6 @@ from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.store.database import Database
 
-PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
 ROUNDS = 40
 
@@ -138,7 +137,7 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 
 def main() -> None:
-    benchmarks = on_the_host, judge_in_time, ranking, judge_bytes, start_and_soak, ten_at_once
+    benchmarks = on_the_host, judge_in_time, ranking, judge_bytes, start_and_soak, ten_at_once, history
     parts = {part.__name__: part for part in benchmarks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, default=corpus.EXAMPLES / "catalogs" / "workbench.json")

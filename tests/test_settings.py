@@ -75,7 +75,6 @@ def test_the_notice_names_variables_that_still_apply(box):
 
 
 def test_a_dead_link_is_not_an_absent_file(box):
-    box.spotter_home.mkdir()
     (box.spotter_home / "config.toml").symlink_to(box.root / "unmounted")
     assert load_settings(box.spotter_home).settings.judge == "none"
 

@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, BinaryIO
 
 from spotter.app import App
+from spotter.command_line import command
 from spotter.support.deadline import Deadline
 from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
 
@@ -63,7 +64,8 @@ class Dispatcher:
                 result = self._server.answer(name, arguments)
         except Exception as error:  # A pool's thread has no caller to raise to.
             logging.exception("a call to %s failed", name)
-            result = text_result(f"Spotter failed ({type(error).__name__}). Run `spotter diagnostics logs`.", True)
+            text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."
+            result = text_result(text, is_error=True)
         self._waiting.pop(key, None)
         self._send({"id": key, "result": result})
 

@@ -74,6 +74,12 @@ class Environment:
 
     def build(self) -> str | None:
         """Return what went wrong, or nothing."""
+        try:
+            return self._build_in_turn()
+        except OSError as error:
+            return f"{error}. Check that {self.home} is writable and has 400 MB free"
+
+    def _build_in_turn(self) -> str | None:
         make_private_dir(self.home, "envs")
         with self.folder.with_suffix(".lock").open("w") as lock:
             self._inherited_locks = wait_for_lock(lock)

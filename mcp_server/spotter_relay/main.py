@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+from spotter_relay.command import run_command
 from spotter_relay.environment import Environment
 from spotter_relay.paths import spotter_home
 from spotter_relay.relay import Relay
@@ -23,6 +24,8 @@ JUDGE_MARKERS = (
 
 
 def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["--command"]:
+        run_command(arguments[1:])
     # No argparse: an unknown flag must not make the server exit.
     options = dict(zip(arguments[::2], arguments[1::2]))
     if "--build" in options:
@@ -39,10 +42,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _build(home: Path) -> None:
-    try:
-        problem = Environment(home).build()
-    except OSError as error:
-        problem = f"{error}. Check that {home} is writable and has 400 MB free"
+    problem = Environment(home).build()
     sys.stdout.buffer.write((problem or "").encode("utf-8", "replace"))
     sys.exit(bool(problem))
 

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
-from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
+from spotter_relay.supervisor import BUILDING, GOES_ON, Outage, Supervisor
 from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, member, text_result
 from spotter_relay.worker import Worker
 
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
 TOOL_SECONDS = 120.0
+SET_UP_SECONDS = 50.0
 START_SECONDS = 60.0
 IDLE_SECONDS = 3600.0
 POLL_SECONDS = 0.25
@@ -37,6 +38,7 @@ class Call(NamedTuple):
     message: Message
     is_hook: bool
     """The host made it by itself, as a hook or a courier, and not for the model."""
+    received_at: float
     deadline: float
 
     @property
@@ -129,7 +131,7 @@ class Relay:
             self._supervisor.dismiss_worker_if_outdated()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
-        self._calls[message["id"]] = call = Call(message, is_hook, deadline)
+        self._calls[message["id"]] = call = Call(message, is_hook, self._last_call_at, deadline)
         if call.is_unseen:
             self._answer({"id": message["id"], "result": text_result("")})
         if self._supervisor.worker and self._starting_since is None:
@@ -173,10 +175,15 @@ class Relay:
                 self._starting_since = now
                 worker.send({"id": PING_ID, "method": "ping"})
             else:
-                for key in list(self._calls):
-                    self._answer_for_worker(key, supervisor.outage or SLOW_START)
+                self._answer_without_worker(supervisor.outage or SLOW_START)
         elif self._starting_since is not None and now - self._starting_since > START_SECONDS:
             self._replace_worker("did not start")
+
+    def _answer_without_worker(self, outage: Outage) -> None:
+        """No prompt waits for the first set-up, but someone who asks for one of our tools would rather."""
+        for key, call in list(self._calls.items()):
+            if outage is not BUILDING or call.is_hook or time.monotonic() > call.received_at + SET_UP_SECONDS:
+                self._answer_for_worker(key, outage)
 
     def _replace_worker(self, what_happened: str) -> None:
         outage = self._supervisor.discard_worker(what_happened)

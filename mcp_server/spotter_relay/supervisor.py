@@ -25,7 +25,7 @@ class Outage(NamedTuple):
     text: str
 
 
-BUILDING = Outage("building", f"Spotter is setting itself up, once, in the background. {GOES_ON}.")
+BUILDING = Outage("building", f"Spotter is setting itself up, once, and will say when it is ready. {GOES_ON}.")
 
 
 class Supervisor:

@@ -5,6 +5,7 @@ import math
 from functools import partial
 from pathlib import Path
 
+from spotter.command_line import command
 from spotter.conversation import Conversations
 from spotter.events import Event, Payload, Reply
 from spotter.features import Features
@@ -94,7 +95,9 @@ class App:
     def current_project(self) -> Project:
         """For the user's tools, whose calls do not name the project."""
         if self._latest_folder is None:
-            raise SpotterError("No hook has reached Spotter yet, so the project is unknown. Run `spotter doctor`.")
+            raise SpotterError(
+                f"No hook has reached Spotter yet, so the project is unknown. Ask again, or run {command('doctor')}."
+            )
         project = self.projects.get(self._latest_folder)
         retention.tidy_if_writable(project.db)
         return project

@@ -12,12 +12,14 @@ from spotter.guidance.files import GuidanceFiles
 from spotter.hosts.base import Host
 from spotter.judges.owner import GuardedJudge, Judges
 from spotter.model import Tool, project_root
+from spotter.rank.index import Index
 from spotter.rank.live import LiveIndex
 from spotter.rank.shared_model import SharedModel
 from spotter.settings import Settings, load_settings
 from spotter.store import rules
 from spotter.store.database import Database
 from spotter.store.rules import Rule
+from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
 
 
@@ -60,6 +62,25 @@ class Project:
 
     def judge(self, choice: str | None = None) -> GuardedJudge | None:
         return self._judges.get(self.settings, choice)
+
+    def settled_index(self) -> Index | None:
+        """None while a server is yet to be listed, or the tools are being embedded."""
+        snapshot = self.catalog.last_snapshot()
+        if snapshot.awaits_lists(self.settings.no_probe):
+            return None
+        return self.index.finished(snapshot.tools)
+
+    def full_index(self) -> Index:
+        """Waits for the embedding model, and ranks by words alone only if that cannot be had."""
+        tools = self.catalog.snapshot().tools
+        try:
+            return self.index.finished(tools) or Index(tools, self.model.load())
+        except SpotterError:  # The status tells why.
+            return Index(tools, None)
+
+    def at(self, folder: Path) -> "Project":
+        """Another project on this host, for a passing look."""
+        return Project(folder, self.host, self.db, self.model, self._judges, self.jobs)
 
     def refresh(self) -> None:
         """Index the tools, and probe servers unless the host describes them. It is slow, so no hook waits for it."""

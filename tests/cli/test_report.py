@@ -5,8 +5,10 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from rig.examples import WANTS_MIGRATION
 from rig.history import REQUESTS, invent_history
 from rig.sandbox import BROWSER
+from rig.transcripts import Transcript
 
 MARKUP = '</td><script>document.title = "run"</script><img src=x onerror="document.title = 1">'
 
@@ -71,6 +73,7 @@ def test_the_page_in_a_browser(box, db, browser):
     assert (
         len(visible()) == len(box.cli_json("findings", "list", "--tool", "release-notes", "--outcome", "adopted")) > 0
     )
+    assert all("before the reply" in row for row in visible())
     colours = set()
     for scheme in ("light", "dark"):
         browser.execute_cdp_cmd(
@@ -79,3 +82,21 @@ def test_the_page_in_a_browser(box, db, browser):
         colours.add(browser.find_element(By.TAG_NAME, "body").value_of_css_property("background-color"))
     assert len(colours) == 2
     assert browser.get_log("browser") == []
+
+
+def test_the_history_sorts_in_a_browser(box, stocked, browser):
+    talk = Transcript(box).lists(["database-migration"]).turn(f"{WANTS_MIGRATION} {MARKUP}")
+    for skill in ["release-notes"] * 10 + ["incident-postmortem"] * 9:
+        talk.turn("Go", skill)
+    box.cli("report", "--html", page := box.root / "page.html")
+    browser.get(page.as_uri())
+
+    def sorted_by(heading):
+        browser.find_element(By.XPATH, f"//*[@id='tools']//button[.='{heading}']").click()
+        return browser.execute_script("return [...tools.tBodies[0].rows].map(row => row.cells[0].innerText)")
+
+    assert sorted_by("Tool")[0] == "database-migration"
+    assert sorted_by("Uses")[:2] == ["release-notes", "incident-postmortem"]
+    assert sorted_by("Uses")[-1] == "release-notes"
+    assert MARKUP in browser.find_element(By.ID, "missed").text
+    assert (browser.title, browser.get_log("browser")) == ("Spotter report", [])

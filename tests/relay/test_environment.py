@@ -39,6 +39,18 @@ def test_with_uv_two_racing_conversations_build_once(box):
     assert b"release-notes" in listing.stdout
 
 
+def test_a_tool_that_is_asked_for_waits_for_the_build_and_a_clone_has_the_command(box, plugin):
+    (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
+    with RelayClient(box) as relay:
+        status = relay.request("tools/call", name="status", arguments={})["result"]
+        assert status["structuredContent"]["tools"] == 4
+    env = box.env | {"SPOTTER_HOME": str(box.root / "another home")}
+    done = subprocess.run(
+        [plugin / "bin" / "spotter", "lint", ".claude"], cwd=box.project, env=env, capture_output=True, check=True
+    )
+    assert (b"setting itself up" in done.stderr, done.stdout) == (True, b"No flaws in 4 tools.\n")
+
+
 def test_a_failed_build_is_explained_once_and_never_used(box, plugin):
     write(plugin / "mcp_server" / "requirements.txt", "not a requirement\n")
     with RelayClient(box, plugin, PIP_NO_INDEX="1") as relay:

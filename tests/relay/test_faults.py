@@ -93,6 +93,7 @@ def test_a_disk_that_takes_no_more(box, relay):
 
 
 def test_a_home_that_cannot_be_written(box):
+    box.remove_spotter_home()
     write(box.spotter_home, "A file in the way stops root too")
     with RelayClient(box, SPOTTER_AUDITOR_BACKEND="none") as relay:
         assert told_once(relay, "writable")

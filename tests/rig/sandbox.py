@@ -115,6 +115,12 @@ class Sandbox:
             "SPOTTER_WORKER_PYTHON": sys.executable,
         }
         self.set_project_state(hasTrustDialogAccepted=True)
+        self.spotter_home.mkdir(mode=0o700)
+        for host in ("claude", "codex"):  # So that a test can expect silence.
+            (self.spotter_home / f"welcomed-{host}").touch(mode=0o600)
+
+    def remove_spotter_home(self):
+        shutil.rmtree(self.spotter_home)
 
     def claude(self, api_url):
         claude = Claude(claude_binary(NODE_MODULES), self.root, api_url)

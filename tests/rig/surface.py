@@ -12,6 +12,7 @@ from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 JSON_COMMANDS = (
     ("status",),
     ("lint",),
+    ("history",),
     ("report", "--everywhere"),
     ("db", "list"),
     ("db", "refresh"),

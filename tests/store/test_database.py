@@ -10,7 +10,9 @@ from spotter.store.migrations import MIGRATIONS
 from spotter.support.errors import SpotterError
 
 
-def test_only_the_owner_can_read_it(box, db):
+def test_only_the_owner_can_read_it(box):
+    box.remove_spotter_home()
+    db = Database(box.spotter_home)
     assert stat.S_IMODE(box.spotter_home.stat().st_mode) == 0o700
     assert stat.S_IMODE(db.path.stat().st_mode) == 0o600
     assert db.query("PRAGMA journal_mode")[0][0] == "wal"
@@ -23,7 +25,6 @@ def test_a_migration_keeps_what_was_stored(box, db):
 
 
 def test_a_newer_database_is_left_alone(box):
-    box.spotter_home.mkdir()
     newer = sqlite3.connect(path := box.spotter_home / "spotter.db")
     newer.execute("PRAGMA user_version = 999")
     newer.close()

@@ -1,5 +1,5 @@
 """The user's tools. Each is a thin call into the core, which the CLI calls too."""
 
-from spotter_mcp.tools import archive, audit, notes
+from spotter_mcp.tools import archive, audit, history, notes
 
-TOOL_SETS = ((audit.Tools, audit.ANNOTATIONS), (notes.Tools, notes.ANNOTATIONS), (archive.Tools, archive.ANNOTATIONS))
+TOOL_SETS = tuple((module.Tools, module.ANNOTATIONS) for module in (audit, history, notes, archive))

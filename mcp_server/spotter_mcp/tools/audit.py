@@ -7,6 +7,8 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from spotter.admin import browse
+from spotter.admin.evaluation import rewrite
+from spotter.admin.evaluation.cases import TriggerCase
 from spotter.admin.status import Status, status
 from spotter.app import App
 from spotter.catalog import refresh
@@ -23,11 +25,14 @@ ANNOTATIONS = {
     "catalog_search": READS,
     "catalog_refresh": CHANGES,
     "audit_run": ToolAnnotations(read_only_hint=True),
+    "description_eval": READS,
     "findings_list": READS,
     "findings_get": READS,
     "findings_feedback": CHANGES,
     "status": READS,
 }
+
+Prompts = Annotated[tuple[str, ...], Field(max_length=50)]
 
 
 class Advised(BaseModel):
@@ -86,6 +91,18 @@ class Tools:
             advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],
             judge_error=str(result.judge_error) if result.judge_error else None,
         )
+
+    def description_eval(
+        self,
+        tool: str,
+        description: Annotated[str, Field(min_length=1, max_length=8000)],
+        should_trigger: Prompts = (),
+        should_not_trigger: Prompts = (),
+    ) -> rewrite.Comparison:
+        """Score a rewritten description beside the present one. With no prompts, on the skill's own cases."""
+        cases = [TriggerCase(prompt=prompt, should_trigger=True) for prompt in should_trigger]
+        cases += [TriggerCase(prompt=prompt, should_trigger=False) for prompt in should_not_trigger]
+        return rewrite.compare(self._app.current_project(), tool, description, cases)
 
     def findings_list(
         self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from spotter.admin.status import judge_state
 from spotter.catalog import health
+from spotter.command_line import command
 from spotter.features.controls import actions as controls
 from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
@@ -33,7 +34,7 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
         except SpotterError as error:
             yield Check(installer.title, "fault", str(error))
     if not hosts:
-        yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run `spotter install`.")
+        yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run {command('install')}.")
     for installer in INSTALLERS.values():
         yield from node_spotter_checks(installer.node_hook_files(folder))
     try:
@@ -74,7 +75,7 @@ def _store(project: Project) -> Iterator[Check]:
         yield Check("Database", "fault", f"{db.path} is damaged. Move it away, and a new one is made.")
     for rule in project.rules():
         if rule.action == "pause":
-            yield Check("Pause", "note", f"Paused {controls.describe(rule)}. `spotter resume` ends that.")
+            yield Check("Pause", "note", f"Paused {controls.describe(rule)}. {command('resume')} ends that.")
     if project.settings.mode == "observe":
         yield Check("Mode", "note", 'It records and says nothing. Set mode = "advise" for hints.')
 

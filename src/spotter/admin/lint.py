@@ -1,21 +1,25 @@
 """Why a tool goes unused."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from spotter.catalog.sources import Flaw
+from spotter.admin.vagueness import is_vague
+from spotter.catalog.disk import Disk, Problem
+from spotter.catalog.sources import Discovery, Flaw
+from spotter.hosts.base import Host
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.store import findings, turns
+from spotter.support.errors import SpotterError
 
 OFTEN = 5
 _SERVERS_OWN = "Its server writes the description, so tell its authors"
+_VAGUE = 'Its description says neither what it does nor when to use it. Start with a verb, and add "Use when ...".'
 
 
 def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Flaw]:
     snapshot = project.catalog.snapshot()
-    flaws = [Flaw("broken", None, problem.path, problem.message) for problem in snapshot.problems]
-    flaws += snapshot.discovery.flaws
+    flaws = lint_definitions(snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
     for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
         message = mistake.told(with_word=not is_for_agent)
@@ -24,20 +28,38 @@ def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Fla
         probe = snapshot.probes.get(tool.server or "")
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
             flaws.append(Flaw("no-description", tool.id, tool.source, f"It has no description. {_SERVERS_OWN}."))
+    return flaws + list(_never_used(project))
+
+
+def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:
+    """Finding nothing is an error, so that a wrong path cannot pass a check."""
+    disk, path = Disk(), path.resolve()
+    discovery = host.read_repository(path.parent if path.name == "SKILL.md" else path, disk)
+    if not (discovery.definitions or discovery.commands or disk.problems):
+        remedy = "Name a folder with skills/, agents/ or commands/ in it, or one skill's own folder."
+        raise SpotterError(f"{path} holds no skill, agent or command. {remedy}")
+    return discovery, disk.problems
+
+
+def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: Index) -> list[Flaw]:
+    """What can be told from the tools alone."""
+    flaws = [Flaw("broken", None, problem.path, problem.message) for problem in problems]
+    flaws += discovery.flaws
+    undescribed = {flaw.path for flaw in flaws if flaw.rule == "no-description"}
+    for tool in discovery.definitions:
+        if tool.source not in undescribed and is_vague(tool.description):
+            flaws.append(Flaw("vague", tool.id, tool.source, _VAGUE))
     for tool, twin in index.twins():
         remedy = "Mute or remove one" if tool.server and twin.server else "Say in each what only it is for"
         message = f"It cannot be told from the {twin.kind} {twin.id} ({twin.source}). {remedy}."
         flaws.append(Flaw("indistinct", tool.id, tool.source, message))
-    return flaws + list(_never_used(project))
+    return flaws
 
 
 def _never_used(project: Project) -> Iterator[Flaw]:
-    history = findings.newest(project.db, project=project.root)
-    used = turns.used_since(project.db, 0, project.root) | {f.label for f in history if f.outcome == "adopted"}
-    ignored = Counter(
-        label for label, _ in {(f.label, f.turn) for f in history if (f.delivery, f.outcome) == ("shown", "ignored")}
-    )
+    ignored = findings.times_ignored(project.db, project.root)
+    used = turns.used_since(project.db, 0, project.root) | findings.adopted_since(project.db, 0, project.root)
     for tool in project.catalog.snapshot().tools:
-        if ignored[tool.label] >= OFTEN and tool.label not in used:
+        if ignored.get(tool.label, 0) >= OFTEN and tool.label not in used:
             message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."
             yield Flaw("never-used", tool.id, tool.source, message)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from spotter.admin.diagnostics import REMEDIES
 from spotter.admin.views import Percentiles
 from spotter.catalog import health
+from spotter.command_line import command
 from spotter.features.audit.account import WITHOUT_VERDICT
 from spotter.features.controls import actions as controls
 from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
@@ -62,7 +63,7 @@ def status(project: Project) -> Status:
     model_problem = download.why_absent(db.home)
     ailing = [f"{source.name}: {source.detail}" for source in sources if source.is_ailing]
     if len(ailing) > MAX_SOURCE_PROBLEMS:
-        ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run `spotter db list`."]
+        ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
     listed = [source.listed_at for source in sources if source.listed_at]
     judge = project.judge()
     own_problems = list(load_settings(project.home).problems)
@@ -72,7 +73,7 @@ def status(project: Project) -> Status:
         muted.append(f"{count(len(shared.guidance.muted), 'tool')} by {project.guidance.shared_path.name}")
     if shared.mistakes:
         mistakes = count(len(shared.mistakes), "mistake")
-        own_problems.append(f"{project.guidance.shared_path} has {mistakes}. `spotter lint` says where.")
+        own_problems.append(f"{project.guidance.shared_path} has {mistakes}. {command('lint')} says where.")
     if db.is_locked_out():
         own_problems.append(f"Another program has locked {db.path}, so audits are skipped. Close it, or wait.")
     return Status(

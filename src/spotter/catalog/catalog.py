@@ -30,6 +30,13 @@ class Snapshot:
     def has_unknown_servers(self) -> bool:
         return any(probe is None and name not in self.described_by_host for name, probe in self.probes.items())
 
+    def awaits_lists(self, no_probe: Sequence[str]) -> bool:
+        """Whether the host or a probe is about to add tools."""
+        if self.discovery.ask_host:
+            return True
+        probeable = (server for server in self.discovery.servers if not server.hold and not why_held(server, no_probe))
+        return any(self.probes[s.name] is None and s.name not in self.described_by_host for s in probeable)
+
 
 def why_held(server: Server, no_probe: Iterable[str]) -> str:
     """Why this server is not probed unless the user names it."""

@@ -102,7 +102,8 @@ class Disk:
         try:
             value = json.loads(text)
         except json.JSONDecodeError as error:
-            self.report(path, _explain_json_error(error))
+            line, cause = explain_json_error(error)
+            self.report(path, f"line {line}: {cause}; until then the whole file is ignored.")
             return {}
         except (RecursionError, ValueError):
             value = None
@@ -126,7 +127,8 @@ def _stamp(path: str) -> _Stamp:
     return found.st_mode, found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
 
 
-def _explain_json_error(error: json.JSONDecodeError) -> str:
+def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
+    """The line, and the cause with its remedy."""
     before, rest, line = error.doc[: error.pos].rstrip(), error.doc[error.pos :], error.lineno
     if "\x00" in error.doc[:8]:
         cause = "the file is UTF-16. Save it as UTF-8"
@@ -138,7 +140,7 @@ def _explain_json_error(error: json.JSONDecodeError) -> str:
         cause, line = "JSON allows no trailing comma. Remove it", before.count("\n") + 1
     else:
         cause = f"invalid JSON at column {error.colno} ({error.msg}). Correct it"
-    return f"line {line}: {cause}; until then the whole file is ignored."
+    return line, cause
 
 
 def table(value: object) -> dict[str, Any]:

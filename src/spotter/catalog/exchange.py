@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from spotter.command_line import command
 from spotter.model import Kind, Tool
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
@@ -29,7 +30,7 @@ def read_catalog(path: Path) -> tuple[Tool, ...]:
     except ValidationError as invalid:
         first = invalid.errors()[0]
         place = "".join(f"entry {part + 1}: " if isinstance(part, int) else f"{part}: " for part in first["loc"])
-        remedy = "A catalog is a JSON array like the one that `spotter db list --json` prints."
+        remedy = f"A catalog is a JSON array like the one that {command('db list --json')} prints."
         raise SpotterError(f"{path}: {place}{first['msg']}. {remedy}") from invalid
     tools = (
         Tool(e.id, e.kind, e.name or e.id, e.description or "", e.server or None, deferred=e.kind == "mcp")

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from spotter.catalog.catalog import Snapshot, why_held
+from spotter.catalog.groups import folder_of
 from spotter.catalog.sources import Server
+from spotter.command_line import command
 from spotter.store.caches import Probe
 
 State = Literal["ok", "stale", "failed", "unprobed", "by-name", "disabled", "unapproved", "broken"]
@@ -42,9 +43,13 @@ def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
         )
     rows += [SourceHealth(name, "mcp", "by-name", count, "seen in a conversation") for name, count in counts.items()]
     rows += [SourceHealth(s.name, "mcp", s.state, 0, s.detail, s.source) for s in snapshot.discovery.idle_servers]
-    folders = Counter((tool.kind, _folder(tool.source)) for tool in snapshot.tools if tool.kind != "mcp")
+    folders = Counter((tool.kind, folder_of(tool.source)) for tool in snapshot.tools if tool.kind != "mcp")
     rows += [SourceHealth(path, kind, "ok", count, path=path) for (kind, path), count in folders.items()]
-    return rows + [SourceHealth(p.path, "file", "broken", 0, p.message, p.path) for p in snapshot.problems]
+    for problem in snapshot.problems:
+        # What is amiss inside a plugin is for its author to mend, so only the lint tells of it.
+        if not any(plugin.holds(problem.path) for plugin in snapshot.discovery.plugins):
+            rows.append(SourceHealth(problem.path, "file", "broken", 0, problem.message, problem.path))
+    return rows
 
 
 def _server_state(server: Server, probe: Probe | None, no_probe: Sequence[str]) -> tuple[State, str]:
@@ -54,11 +59,4 @@ def _server_state(server: Server, probe: Probe | None, no_probe: Sequence[str]) 
         return "ok", ""
     if reason := server.hold or why_held(server, no_probe):
         return "by-name", f"not probed: {reason}"
-    return "unprobed", "run `spotter db refresh`, or start a conversation"
-
-
-def _folder(source: str) -> str:
-    if not source:
-        return "listed by the host"
-    path = Path(source)
-    return str(path.parent.parent if path.name == "SKILL.md" else path.parent)
+    return "unprobed", f"run {command('db refresh')}, or start a conversation"

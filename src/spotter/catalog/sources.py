@@ -92,6 +92,17 @@ class Flaw:
     message: str
 
 
+@dataclass(frozen=True)
+class EnabledPlugin:
+    name: str
+    id: str
+    """With its marketplace, as the host's commands want it."""
+    root: Path
+
+    def holds(self, path: str) -> bool:
+        return Path(path).is_relative_to(self.root)
+
+
 @dataclass
 class Discovery:
     definitions: list[Tool] = field(default_factory=list)
@@ -102,6 +113,7 @@ class Discovery:
     """Every name that the user can type as a command, even if the model may not use it."""
     servers: list[Server] = field(default_factory=list)
     idle_servers: list[IdleServer] = field(default_factory=list)
+    plugins: list[EnabledPlugin] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()

@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli import audit, codex, db, findings, health, install, node_spelling, notes, quiet, report
+from spotter.cli import (
+    audit,
+    authors,
+    codex,
+    db,
+    findings,
+    health,
+    history,
+    install,
+    node_spelling,
+    notes,
+    quiet,
+    report,
+)
 from spotter.cli.output import warn
 from spotter.support.errors import SpotterError
 from spotter.support.plugin_files import version
@@ -22,12 +35,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    *(install.install, install.uninstall, health.status, health.doctor, health.lint, report.report),
+    *(install.install, install.uninstall, health.status, health.doctor, authors.lint, history.history, report.report),
     *(quiet.mute, quiet.unmute, quiet.pause, quiet.resume, quiet.forget, audit.audit),
 )
 for command in _COMMANDS:
     app.command()(command)
-app.command("eval")(audit.evaluate)
+app.command("eval")(authors.evaluate)
 app.add_typer(db.app, name="db")
 app.add_typer(findings.app, name="findings")
 app.add_typer(notes.app, name="notes")

@@ -1,4 +1,4 @@
-"""`spotter audit` and `spotter eval`."""
+"""`spotter audit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ def audit(
     catalog: CatalogFile = None,
     judge: JudgeChoice = None,
     folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
+    host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Say which installed tool a prompt calls for, if any."""
@@ -36,21 +36,3 @@ def audit(
     else:
         session.run_one(request_from_text(prompt, reply), as_json)
     raise typer.Exit(1 if session.has_failed else 0)
-
-
-def evaluate(
-    cases: Annotated[Path, typer.Argument(help="Labelled cases: JSON lines, or a skill's trigger file.")],
-    tool: Annotated[str | None, typer.Option(help="The skill that a trigger file tests.")] = None,
-    catalog: CatalogFile = None,
-    judge: JudgeChoice = "none",
-    folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
-    as_json: AsJson = False,
-) -> None:
-    """Measure the audit on your own labelled prompts, with or without a judge."""
-    from spotter.cli import evaluation, projects
-
-    is_complete = evaluation.evaluate(
-        projects.open_project(folder, host_agent), cases, catalog, tool, judge or "none", as_json
-    )
-    raise typer.Exit(0 if is_complete else 1)

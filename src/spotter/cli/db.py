@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spotter.cli.options import AsJson, HostAgent, ProjectFolder
-from spotter.cli.output import print_json, print_table, short_path, warn
+from spotter.cli.output import print_json, print_table, warn
 from spotter.support.errors import SpotterError
+from spotter.support.files import short_path
 from spotter.support.text import clip, one_line
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ app = typer.Typer(help="The catalog of installed tools.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     """List the tools and the health of each source. Starts no server."""
     from spotter.catalog import health
     from spotter.catalog.exchange import Entry
@@ -45,7 +46,7 @@ def refresh(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Also probe servers whose list is current.")] = False,
     folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
+    host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask new, changed and failed MCP servers for their tools."""
@@ -62,7 +63,7 @@ def refresh(
 
 
 @app.command()
-def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     """Forget this project's catalog and discover it afresh. Findings are kept."""
     from spotter.cli import projects
 

@@ -1,18 +1,19 @@
-"""`spotter status`, `doctor`, `lint` and `diagnostics logs`."""
+"""`spotter status`, `doctor` and `diagnostics logs`."""
 
 from pathlib import Path
 
 import typer
 
 from spotter.cli.options import AsJson, Days, HostAgent, OnlyProject, ProjectFolder
-from spotter.cli.output import print_fields, print_json, print_table, short_path
+from spotter.cli.output import print_fields, print_json, print_table
 from spotter.model import project_root
+from spotter.support.files import short_path
 from spotter.support.text import count, one_line
 
 diagnostics = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
 
 
-def status(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
+def status(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     """Show live conversations, the judge, its budget and the catalog's age."""
     from spotter.admin.status import WAYS
     from spotter.admin.status import status as find_status
@@ -64,24 +65,6 @@ def doctor(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     else:
         print_table(("State", "Check", "Detail"), ((check.state, check.name, check.detail) for check in checks))
     raise typer.Exit(any(check.state == "fault" for check in checks))
-
-
-def lint(folder: ProjectFolder = Path(), host_agent: HostAgent = "claude", as_json: AsJson = False) -> None:
-    """Say why a tool may go unused, with its file and a remedy."""
-    from spotter.admin.lint import lint as find_flaws
-    from spotter.cli import projects
-
-    project = projects.open_project(folder, host_agent)
-    index = projects.build_index(project)
-    flaws = find_flaws(project, index)
-    if as_json:
-        print_json(flaws)
-        return
-    for flaw in flaws:
-        print(one_line(": ".join(filter(None, (short_path(flaw.path), flaw.rule, flaw.tool)))))
-        print(f"  {one_line(flaw.message)}")
-    total = count(len(flaws), "flaw") if flaws else "No flaws"
-    print(f"{total} in {count(len(index.tools), 'tool')}.")
 
 
 @diagnostics.command()

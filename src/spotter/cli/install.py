@@ -29,6 +29,7 @@ def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path
 
 def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
     from spotter.cli import projects
+    from spotter.command_line import command
     from spotter.hosts.installing import node_spotter_checks
     from spotter.settings import spotter_home
 
@@ -40,6 +41,7 @@ def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: P
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
+    print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
 
 
 def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:

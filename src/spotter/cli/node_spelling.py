@@ -32,7 +32,7 @@ def judge(
     file: Annotated[Path, typer.Option("--input", help="JSON with user_input, or final_response and used_tools.")],
     backend: Annotated[JudgeChoice | None, typer.Option()] = None,
     folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
+    host_agent: HostAgent = None,
 ) -> None:
     """Audit one input file, like `spotter audit --json`."""
     from spotter.admin.evaluation.cases import Case, bad_input

@@ -8,7 +8,10 @@ import typer
 from spotter import judges
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-HostAgent = Annotated[Literal["claude", "codex"], typer.Option("--host-agent", help="Whose catalog.")]
+HostAgent = Annotated[
+    Literal["claude", "codex"] | None,
+    typer.Option("--host-agent", help="Whose catalog. Default: claude, unless only Codex has run Spotter."),
+]
 ProjectFolder = Annotated[
     Path,
     typer.Option("--project", exists=True, file_okay=False, help="The project's folder.", show_default=False),

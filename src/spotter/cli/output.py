@@ -2,12 +2,14 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from spotter.support.errors import SpotterError
 from spotter.support.text import one_line
 
+PROGRESS_SECONDS = 3
 _STYLES = {
     **dict.fromkeys(("ok", "adopted"), "green"),
     **dict.fromkeys(("stale", "unprobed", "unapproved", "ignored", "note"), "yellow"),
@@ -17,6 +19,33 @@ _STYLES = {
 
 def warn(message: str) -> None:
     print(f"spotter: {one_line(message)}", file=sys.stderr)
+
+
+def inform(message: str) -> None:
+    """On standard error, so that it stays out of the result."""
+    print(one_line(message), file=sys.stderr)
+
+
+class Counting:
+    """Shows how far a long step is: on one line of a terminal, and otherwise a line every few seconds."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._next_line_at = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            print(f"\r{self._what}: {done}/{total}", end="\r", file=sys.stderr, flush=True)
+        elif time.monotonic() >= self._next_line_at:
+            self._next_line_at = time.monotonic() + PROGRESS_SECONDS
+            inform(f"{self._what}: {done}/{total}")
+
+    def __enter__(self) -> "Counting":
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        if sys.stderr.isatty():
+            print(" " * (len(self._what) + 16), end="\r", file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -57,10 +86,3 @@ def write_file(path: Path, text: str) -> None:
     except OSError as error:
         raise SpotterError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
     print(f"Wrote {path}", file=sys.stderr)
-
-
-def short_path(path: str) -> str:
-    for base, prefix in ((Path.cwd(), "./"), (Path.home(), "~/")):
-        if base in Path(path).parents:
-            return prefix + str(Path(path).relative_to(base))
-    return path

@@ -16,24 +16,33 @@ from spotter.project import Project, Projects
 from spotter.rank.embedder import VectorCache
 from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
-from spotter.store import retention
+from spotter.store import presence, retention
 from spotter.store.caches import Probe
 from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
 from spotter.support.text import count, one_line
 
+DEFAULT_HOST = "claude"
 
-def open_project(folder: Path = Path(), host: str = "claude", quiet: bool = False) -> Project:
+
+def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = False) -> Project:
     """`quiet` is for commands that report faulty settings themselves."""
-    jobs = Jobs(on_error=lambda error: warn(str(error)))
-    judges = Judges(HOSTS[host].own_judge)
-    atexit.register(judges.close)
-    project = Projects(HOSTS[host], spotter_home(), judges, jobs, warn).get(folder.resolve())
+    project = _open(folder, host or DEFAULT_HOST)
+    seen = presence.hosts_seen(project.db)
+    if not host and seen and DEFAULT_HOST not in seen:
+        project = _open(folder, seen[0])
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)
     retention.tidy_if_writable(project.db)
     return project
+
+
+def _open(folder: Path, host: str) -> Project:
+    jobs = Jobs(on_error=lambda error: warn(str(error)))
+    judges = Judges(HOSTS[host].own_judge)
+    atexit.register(judges.close)
+    return Projects(HOSTS[host], spotter_home(), judges, jobs, warn).get(folder.resolve())
 
 
 def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:

@@ -18,7 +18,7 @@ def mute(
     everywhere: Everywhere = False,
     shared: Shared = False,
     folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
+    host_agent: HostAgent = None,
 ) -> None:
     """Never suggest these tools."""
     from spotter.cli import projects

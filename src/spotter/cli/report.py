@@ -7,6 +7,7 @@ import typer
 
 from spotter.cli.options import AsJson, Days, HostAgent, ProjectFolder
 from spotter.cli.output import print_fields, print_json, print_table, write_file
+from spotter.support.text import count
 
 
 def report(
@@ -15,18 +16,21 @@ def report(
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
     folder: ProjectFolder = Path(),
-    host_agent: HostAgent = "claude",
+    host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Summarise hints, adoption, latency and the judge's cost."""
     if file and not html:
         raise typer.BadParameter("a FILE goes with --html")
 
+    from spotter.admin.history import summary as history
     from spotter.admin.report import page
     from spotter.admin.report.summary import hold_out_verdict, summarise
-    from spotter.cli import projects
+    from spotter.cli import history_runs, projects
 
-    s = summarise(projects.open_project(folder, host_agent), days, everywhere)
+    project = projects.open_project(folder, host_agent)
+    past = history.summarise([history_runs.scan(project, days, everywhere)], days, everywhere)
+    s = summarise(project, days, everywhere, past)
     if html:
         write_file(file or Path("spotter-report.html"), page.render(s))
     if as_json:
@@ -37,11 +41,11 @@ def report(
     print_fields(
         {
             "Period": f"last {days} days, {s.project or 'all projects'}",
-            "Audits": ", ".join(f"{count} {outcome}" for outcome, count in s.audits.items()) or "none",
+            "Audits": ", ".join(f"{times} {outcome}" for outcome, times in s.audits.items()) or "none",
             "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
             "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
             "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),
-            "Not used": _first_few(s.never_used),
+            "Not used": _unused(s.never_used),
             "Effect": hold_out_verdict(s.holdout),
         }
     )
@@ -50,8 +54,9 @@ def report(
         print_table(("Tool", "Shown", "Adopted"), ((tool.name, tool.shown, tool.adopted) for tool in s.by_tool[:10]))
 
 
-def _first_few(ids: list[str]) -> str:
+def _unused(ids: list[str]) -> str:
+    from spotter.command_line import command
+
     if not ids:
         return ""
-    shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
-    return f"{len(ids)} tools: {', '.join(shown)}"
+    return f"{count(len(ids), 'tool')}. {command('history')} says which, and what they cost."

@@ -24,6 +24,7 @@ FEATURES = (
     Registration("controls.feature:Controls", "a command"),
     Registration("standing.listening:Listening", "a look for standing instructions"),
     Registration("audit.feature:Audit", "an audit"),
+    Registration("welcome:Welcome", "its greeting"),
     Registration("courier:CourierDismissal", "its housekeeping"),
     Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
     Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spotter.catalog.disk import Disk
+from spotter.command_line import command
 from spotter.guidance import shared_file
 from spotter.guidance.instructions import read_instructions
 from spotter.guidance.shared_file import Mistake, SharedFile
@@ -78,5 +79,5 @@ def _find(name: str, tools: Sequence[Tool]) -> Tool | None:
 def _unknown_id(line: int, name: str, tools: Sequence[Tool], cause: str) -> Mistake:
     ids = [tool.id for tool in tools]
     meant = [known for known in ids if known.endswith(f":{name}")] or difflib.get_close_matches(name[:140], ids, n=1)
-    advice = f"Did you mean {' or '.join(meant[:3])}?" if meant else "`spotter db list` shows the ids."
+    advice = f"Did you mean {' or '.join(meant[:3])}?" if meant else f"{command('db list')} shows the ids."
     return Mistake(line, f"{cause} {advice}", name)

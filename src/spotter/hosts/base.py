@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from spotter.catalog.disk import Disk
+from spotter.catalog.groups import Group
 from spotter.catalog.sources import Discovery, Offered, Server
 from spotter.events import Call, Event, Payload, Reply, Visit
 from spotter.hosts.entries import Entry
+from spotter.hosts.past import PastConversation, PastEvent, Row
 from spotter.model import Exchange, Tool
+from spotter.support.text import byte_size
 
 
 class LastSeen(NamedTuple):
@@ -50,6 +53,10 @@ class Host(ABC):
     @abstractmethod
     def discover(self, folder: Path, disk: Disk) -> Discovery: ...
 
+    def read_repository(self, path: Path, disk: Disk) -> Discovery:
+        """What an author's folder would bring, if it were installed."""
+        return Discovery()
+
     def mcp_tool_id(self, server: Server, tool_name: str) -> str:
         return server.id_prefix + tool_name
 
@@ -81,7 +88,7 @@ class Host(ABC):
 
     def context_size(self, text: str) -> int:
         """In the units of the host's limit on a hook's context."""
-        return len(text.encode("utf-8", "replace"))
+        return byte_size(text)
 
     # Commands and calls
 
@@ -107,6 +114,11 @@ class Host(ABC):
     def resolve(self, call: Call, tools: Sequence[Tool]) -> Tool | None:
         return next((tool for tool in tools if (tool.kind, tool.id) == (call.kind, call.name)), None)
 
+    def tools_called(self, calls: Iterable[Call], tools: Sequence[Tool]) -> set[Tool]:
+        """Those of `tools` among these calls, and the host's own that could stand in for one."""
+        known = (*tools, *self.built_in_tools)
+        return {tool for call in calls if call.kind and (tool := self.resolve(call, known))}
+
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
         """Which tools a sub-agent may be pointed at."""
         return lambda tool: False
@@ -127,6 +139,23 @@ class Host(ABC):
     def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]:
         """What one line adds to the handoff's archive."""
         return ()
+
+    # The history
+
+    def past_conversations(self, since: float, checkouts: Sequence[str]) -> Iterable[PastConversation]:
+        """The latest first. Given checkouts, it may leave out those that cannot be within them."""
+        return ()
+
+    def past_events(self, row: Row) -> Iterable[PastEvent]:
+        return ()
+
+    def context_tokens(self, tools: Sequence[Tool]) -> Mapping[str, float]:
+        """By label, an estimate of what each adds to every conversation, used or not."""
+        return {}
+
+    def how_to_disable(self, group: Group, everywhere: bool) -> str:
+        """For the user to type. Without `everywhere`, in this project alone if the host can do that."""
+        return ""
 
     # Windows, for a host in which a cleared conversation gets a new relay
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,14 @@ def parse_object(line: str | bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return row if isinstance(row, dict) else {}
+
+
+def written_at(row: dict[str, Any]) -> float:
+    """0 if the row does not say."""
+    try:
+        return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def text_of(content: object) -> str:

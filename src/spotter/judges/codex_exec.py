@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from spotter.command_line import command
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.codex.config import custom_provider
 from spotter.judges.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
@@ -142,7 +143,7 @@ def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
 
 
 def missing_key(variable: str) -> JudgeError:
-    remedy = "Export it. Inside Codex, a plugin sees it only after `spotter codex-hook install` has named it."
+    remedy = f"Export it. Inside Codex, a plugin sees it only after {command('codex-hook install')} names it."
     return JudgeError("logged_out", f"Codex's provider needs {variable}. {remedy}")
 
 

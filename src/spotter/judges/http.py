@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx2
 
+from spotter.command_line import command
 from spotter.hosts.claude.credentials import variables_set_by_project
 from spotter.judges.couriers import Couriers
 from spotter.judges.protocol import (
@@ -78,7 +79,7 @@ class HttpJudge(Judge):
             return {}
         key = os.environ.get(self._key_variable, "").strip()
         if not key or not key.isascii() or not key.isprintable():
-            remedy = "Export it. Inside Codex, a plugin sees it only after `spotter codex-hook install` has named it."
+            remedy = f"Export it. Inside Codex, a plugin sees it only after {command('codex-hook install')} names it."
             raise JudgeError(
                 "logged_out", f"The judge needs a key in the variable that judge_key_variable names. {remedy}"
             )

@@ -47,6 +47,13 @@ class LiveIndex:
     def get(self, tools: tuple[Tool, ...], seconds: float = 60) -> Index:
         return self._wait(tools, seconds) or Index(tools, None)
 
+    def finished(self, tools: tuple[Tool, ...]) -> Index | None:
+        """The index of these tools, unless a better one is on its way."""
+        index = self._index
+        if index is None or index.tools is not tools:
+            return None
+        return index if index.is_semantic or self._retry_at is not None else None
+
     def vectors(self, seconds: float) -> VectorCache | None:
         """The embedding model, once the first index shows whether there is one."""
         with self._changed:

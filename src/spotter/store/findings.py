@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from spotter.command_line import command
 from spotter.model import Advice, Kind, Stage
 from spotter.store.database import Database, Value
 from spotter.store.turns import Turn
@@ -79,7 +80,7 @@ def queue_again(db: Database, finding: Finding, stage: Stage) -> None:
 def get(db: Database, finding_id: int) -> Finding:
     for finding in _select(db, "f.id = ?", finding_id) if abs(finding_id) < 2**63 else ():
         return finding
-    raise SpotterError(f"There is no finding {finding_id}. `spotter findings list` shows the ids.")
+    raise SpotterError(f"There is no finding {finding_id}. {command('findings list')} shows the ids.")
 
 
 def newest(
@@ -121,6 +122,19 @@ def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float
                AND coalesce(f.feedback_at, f.created_at) > ?
                ORDER BY coalesce(f.feedback_at, f.created_at) DESC LIMIT 50"""
     return _select(db, where, json.dumps(checkouts), advice.tool.id, advice.tool.kind, since)
+
+
+def times_ignored(db: Database, project: str) -> dict[str, int]:
+    """By label, in how many turns its hint was shown and ignored."""
+    sql = """SELECT kind || ':' || tool, count(DISTINCT turn) FROM findings
+             WHERE project = ? AND delivery = 'shown' AND outcome = 'ignored' GROUP BY tool, kind"""
+    return {row[0]: row[1] for row in db.query(sql, project)}
+
+
+def adopted_since(db: Database, start: float, project: str | None) -> set[str]:
+    sql = """SELECT DISTINCT kind || ':' || tool FROM findings
+             WHERE outcome = 'adopted' AND created_at >= ?1 AND (?2 IS NULL OR project = ?2)"""
+    return {row[0] for row in db.query(sql, start, project)}
 
 
 def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: DeliveryState, holdout: float) -> None:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from spotter.store import seeds
 from spotter.store.database import Database
 from spotter.store.turns import Turn
 
@@ -60,5 +61,6 @@ def exists(db: Database, turn: int) -> bool:
 def forget(db: Database, project: str | None) -> int:
     """With no project, in all of them. Returns how many prompts that was."""
     forgotten = db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
+    forgotten += seeds.forget(db, project)
     db.query("PRAGMA wal_checkpoint(TRUNCATE)")  # Or the journal would still hold their words.
     return forgotten

@@ -164,4 +164,31 @@ CREATE TABLE standing (
 )
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING)
+_HISTORY = """
+CREATE TABLE past_conversations (
+    transcript TEXT PRIMARY KEY,
+    stamp TEXT NOT NULL,
+    since REAL NOT NULL,
+    read_at REAL NOT NULL,
+    record TEXT NOT NULL
+);
+
+CREATE TABLE past_verdicts (
+    turn TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    is_confirmed INTEGER NOT NULL,
+    judged_at REAL NOT NULL,
+    PRIMARY KEY (turn, tool)
+);
+
+CREATE TABLE past_lessons (
+    project TEXT NOT NULL,
+    asked_at REAL NOT NULL,
+    terms TEXT NOT NULL,
+    vector BLOB,
+    used TEXT NOT NULL
+);
+CREATE INDEX past_lessons_by_project ON past_lessons (project, asked_at)
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY)

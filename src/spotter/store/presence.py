@@ -61,3 +61,7 @@ def live_conversations(home: Path) -> list[LiveConversation]:
 def hooks_seen(db: Database, host: str, project: str) -> dict[str, float]:
     rows = db.query("SELECT hook, seen_at FROM hooks_seen WHERE host = ? AND project = ?", host, project)
     return {row[0]: row[1] for row in rows}
+
+
+def hosts_seen(db: Database) -> list[str]:
+    return [row[0] for row in db.query("SELECT DISTINCT host FROM hooks_seen")]

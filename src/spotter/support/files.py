@@ -19,3 +19,10 @@ def replace_file(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def short_path(path: str) -> str:
+    for base, prefix in ((Path.cwd(), "./"), (Path.home(), "~/")):
+        if base in Path(path).parents:
+            return prefix + str(Path(path).relative_to(base))
+    return path

@@ -17,6 +17,10 @@ def valid_unicode(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
+def byte_size(text: str) -> int:
+    return len(text.encode("utf-8", "replace"))
+
+
 def printable(text: str) -> str:
     return _CONTROL.sub("", valid_unicode(text))
 

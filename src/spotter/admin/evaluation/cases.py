@@ -1,20 +1,14 @@
 """Audit requests as JSON: the lines of `spotter audit --batch`, and the labelled cases of `spotter eval`."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
 
 from spotter.features.audit.plan import request_from_text
 from spotter.hosts.wrappers import separate
 from spotter.model import Exchange, Request
 from spotter.support.errors import SpotterError
-from spotter.support.text import decode_file
-
-CASES_REMEDY = 'A case is {"prompt": "...", "expect": ["id"]} or {"query": "...", "should_trigger": true}.'
 
 
 class Case(BaseModel):
@@ -46,51 +40,16 @@ class LabelledCase(Case):
     source: str = ""
 
 
-class _TriggerCase(BaseModel):
-    query: str
+class TriggerCase(BaseModel):
+    """It is about one skill, which its file may not name."""
+
+    prompt: str = Field(validation_alias=AliasChoices("query", "prompt"))
     should_trigger: bool
 
     def about(self, skill: str) -> LabelledCase:
-        expect, forbid = ([skill], []) if self.should_trigger else ([], [skill])
-        return LabelledCase(prompt=self.query, expect=expect, forbid=forbid)
-
-
-def read_cases(path: Path, skill: str | None = None) -> list[LabelledCase]:
-    """JSON lines or one JSON array. `skill` is the tool that trigger cases are about."""
-    cases = []
-    for place, item in _items(path):
-        try:
-            if not (isinstance(item, dict) and "should_trigger" in item):
-                cases.append(LabelledCase.model_validate(item))
-            elif skill:
-                cases.append(_TriggerCase.model_validate(item).about(skill))
-            else:
-                raise SpotterError(f"{path} does not say which skill it tests. Name it with --tool.")
-        except ValidationError as error:
-            raise bad_input(place, error, CASES_REMEDY) from error
-    if not cases:
-        raise SpotterError(f"{path} holds no cases. {CASES_REMEDY}")
-    return cases
-
-
-def _items(path: Path) -> Iterator[tuple[str, object]]:
-    try:
-        text = decode_file(path.read_bytes())
-    except OSError as error:
-        raise SpotterError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    is_array = text.lstrip().startswith("[")
-    for number, chunk in enumerate([text] if is_array else text.split("\n"), start=1):
-        if not chunk.strip():
-            continue
-        try:
-            parsed = json.loads(chunk)
-        except (ValueError, RecursionError) as error:
-            line = getattr(error, "lineno", 1) if is_array else number
-            raise bad_input(f"{path}, line {line}", error, CASES_REMEDY) from error
-        if is_array:
-            yield from ((f"{path}, case {position}", item) for position, item in enumerate(parsed, start=1))
-        else:
-            yield f"{path}, line {number}", parsed
+        if self.should_trigger:
+            return LabelledCase(prompt=self.prompt, expect=[skill])
+        return LabelledCase(prompt=self.prompt, expect=[], forbid=[skill])
 
 
 def bad_input(place: str, error: Exception, remedy: str) -> SpotterError:

@@ -14,6 +14,8 @@ class Trial:
     advice: list[str]
     shortlist: list[str]
     route: Route
+    why: str = ""
+    """If it went wrong."""
 
     @property
     def is_hit(self) -> bool:
@@ -39,6 +41,9 @@ class Share:
     def value(self) -> float:
         return self.count / self.of
 
+    def __str__(self) -> str:
+        return f"{self.value:.1%} ({self.count}/{self.of})"
+
 
 def figures(trials: Sequence[Trial]) -> dict[str, Share]:
     """Only the figures that these cases can give."""
@@ -54,6 +59,47 @@ def figures(trials: Sequence[Trial]) -> dict[str, Share]:
         "waits": _share(trial.route == "wait" for trial in quiet),
     }
     return {name: share for name, share in shares.items() if share.of}
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_hit: float | None = None
+    max_false_alarm: float | None = None
+
+    def missed_by(self, trials: Sequence[Trial]) -> list[str]:
+        """One that no case can test is missed too. A near miss counts as a false alarm."""
+        hits = _share(trial.is_hit for trial in trials if trial.case.expect)
+        alarms = _share(trial.is_wrong for trial in trials if not trial.case.expect)
+        missed = []
+        if self.min_hit is not None:
+            if not hits.of:
+                missed.append("--min-hit cannot be checked: no case should trigger a tool.")
+            elif hits.value < self.min_hit:
+                missed.append(f"Hits are {hits}, below --min-hit {self.min_hit:g}.")
+        if self.max_false_alarm is not None:
+            if not alarms.of:
+                missed.append("--max-false-alarm cannot be checked: every case should trigger a tool.")
+            elif alarms.value > self.max_false_alarm:
+                missed.append(f"False alarms are {alarms}, above --max-false-alarm {self.max_false_alarm:g}.")
+        return missed
+
+
+@dataclass(frozen=True)
+class Failure:
+    prompt: str
+    expected: list[str]
+    forbidden: list[str]
+    won: str | None
+    """The tool that was advised, if any."""
+    why: str
+
+
+def failures(trials: Sequence[Trial]) -> list[Failure]:
+    return [
+        Failure(trial.case.prompt, trial.case.expect, trial.case.forbid, next(iter(trial.advice), None), trial.why)
+        for trial in trials
+        if trial.is_wrong
+    ]
 
 
 @dataclass(frozen=True)

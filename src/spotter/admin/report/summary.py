@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from pydantic import BaseModel
 
 from spotter.admin.diagnostics import latencies
+from spotter.admin.history.summary import History
 from spotter.admin.views import FindingView, Percentiles
 from spotter.project import Project
 from spotter.store import audits, findings, turns
@@ -62,9 +63,10 @@ class Summary(BaseModel):
     never_used: list[str]
     holdout: HoldOut | None
     findings: list[FindingView]
+    history: History
 
 
-def summarise(project: Project, days: int, everywhere: bool) -> Summary:
+def summarise(project: Project, days: int, everywhere: bool, history: History) -> Summary:
     first_day, only = date.today() - timedelta(days - 1), None if everywhere else project.root
     start = time.mktime(first_day.timetuple())
     rows, found = audits.since(project.db, start, only), findings.newest(project.db, project=only, since=start)
@@ -85,6 +87,7 @@ def summarise(project: Project, days: int, everywhere: bool) -> Summary:
     costs = [row.cost_usd for row in rows if row.cost_usd is not None]
     used = turns.used_since(project.db, start, project.root)
     used |= {finding.label for finding in found if finding.outcome == "adopted"}  # Findings outlive turns.
+    used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
     return Summary(
         project=only,
         days=days,
@@ -101,7 +104,13 @@ def summarise(project: Project, days: int, everywhere: bool) -> Summary:
         never_used=[tool.id for tool in project.catalog.snapshot().tools if tool.label not in used],
         holdout=compare_hold_out(found),
         findings=[FindingView.of(finding) for finding in found[:MAX_FINDINGS]],
+        history=history if project.settings.store_excerpts else _without_excerpts(history),
     )
+
+
+def _without_excerpts(history: History) -> History:
+    """A report is a file that stays."""
+    return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
 
 
 def compare_hold_out(found: list[Finding]) -> HoldOut | None:

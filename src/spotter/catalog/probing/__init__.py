@@ -7,18 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from spotter.catalog.sources import Connection
+from spotter.command_line import command
 from spotter.store.caches import Probe
 from spotter.support.processes import own_module
-
-CRASHED = "Spotter's own probe stopped. Run `spotter db refresh` to see why"
 
 
 def probe_all(connections: Sequence[Connection]) -> Iterator[tuple[int, Probe]]:
     """Each result as it comes, with its place in `connections`."""
     unanswered = set(range(len(connections)))
-    command, pipe = own_module("spotter.catalog.probing.child"), subprocess.PIPE
+    argv, pipe = own_module("spotter.catalog.probing.child"), subprocess.PIPE
     # In a session of its own, so that it outlives a signal to us. Its input closes then, and it ends its servers.
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as child:
+    with subprocess.Popen(argv, stdin=pipe, stdout=pipe, start_new_session=True) as child:
         assert child.stdin
         assert child.stdout
         with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):  # It died, and the rest are failures.
@@ -29,4 +28,5 @@ def probe_all(connections: Sequence[Connection]) -> Iterator[tuple[int, Probe]]:
                 unanswered.remove(number)
                 yield number, probe
     for number in unanswered:
-        yield number, Probe(time.time(), failure=CRASHED)
+        failure = f"Spotter's own probe stopped. Run {command('db refresh')} to see why"
+        yield number, Probe(time.time(), failure=failure)

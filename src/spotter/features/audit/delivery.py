@@ -45,7 +45,7 @@ class Delivery:
                 reason = mask_secrets(item.reason) if keeps_text else None
                 found.append(findings.add(self.db, turn, audit, request.stage, item, reason))
         if found and keeps_text:
-            audits.set_excerpt(self.db, audit, _excerpt(request.reply or request.prompt))
+            audits.set_excerpt(self.db, audit, excerpt_of(request.reply or request.prompt))
         if self.is_too_late(turn, request):
             self.expire(found)
             return []
@@ -165,5 +165,5 @@ class Delivery:
         return "withheld" if is_held_out else "shown"
 
 
-def _excerpt(text: str) -> str:
+def excerpt_of(text: str) -> str:
     return one_line(head_and_tail(mask_secrets(head_and_tail(text, 8000)), EXCERPT_CHARS))

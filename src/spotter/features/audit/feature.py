@@ -1,7 +1,7 @@
 """What each event of a conversation means for the audit."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from spotter.events import (
     AgentRequested,
@@ -18,6 +18,7 @@ from spotter.features.audit.delivery import Delivery, Reopened
 from spotter.features.audit.learning import Learner
 from spotter.features.audit.plan import PROMPT_CHARS, is_follow_up, request_of
 from spotter.features.audit.running import AuditRun
+from spotter.features.audit.seeding import seed
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
 from spotter.hosts import prompts
@@ -39,6 +40,7 @@ class LatestPrompt:
 class Audit(Feature):
     def __init__(self) -> None:
         self._learner = cache(Learner)
+        self._seeded: set[Project] = set()
 
     def prepare(self, project: Project) -> None:
         self._learner(project).read_lessons()
@@ -50,6 +52,14 @@ class Audit(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
         return _explain_if_asked(hook) + self._follow(hook)
+
+    def _start_seeding(self, project: Project) -> None:
+        """After a reply, when the user is reading and no prompt waits for the processor."""
+        if project not in self._seeded and project.settled_index():
+            self._seeded.add(project)
+            project.jobs.start_after_reply(
+                [partial(seed, project, project.settled_index), self._learner(project).read_lessons]
+            )
 
     def _follow(self, hook: Hook) -> Reply:
         tasks = hook.conversation.state(TaskBoard)
@@ -63,6 +73,7 @@ class Audit(Feature):
                 return _on_tools(hook, event.calls)
             case TurnEnded() if not event.agents_running:
                 hook.deferred.append(self._learner(hook.project).read_lessons)
+                hook.deferred.append(partial(self._start_seeding, hook.project))
                 return _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
                 tasks.post(event)

@@ -7,8 +7,10 @@ from spotter.project import Project
 from spotter.rank.experience import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
 from spotter.rank.reading import read
-from spotter.store import lessons
+from spotter.settings import Settings
+from spotter.store import lessons, seeds
 from spotter.store.lessons import StoredLesson
+from spotter.store.seeds import Seed
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
 
@@ -20,6 +22,7 @@ class Learner:
         self._project = project
         self._experience = NO_EXPERIENCE
         self._newest_turn = 0
+        self._has_seeds = False
         self._keeps_text: bool | None = None
         """The setting that they were read under."""
 
@@ -27,8 +30,7 @@ class Learner:
         settings = self._project.settings
         if not settings.learn:
             return NO_EXPERIENCE
-        was_forgotten = self._newest_turn and not lessons.exists(self._project.db, self._newest_turn)
-        if was_forgotten or self._keeps_text != settings.store_excerpts:
+        if self._was_forgotten() or self._keeps_text != settings.store_excerpts:
             self.read_lessons()
         return self._experience
 
@@ -37,7 +39,10 @@ class Learner:
         if not settings.learn:
             return
         stored = lessons.of_project(self._project.db, self._project.repository)
-        self._experience = Experience([_lesson(one, settings.store_excerpts) for one in stored])
+        seeded = seeds.of_project(self._project.db, self._project.repository, max(MAX_LESSONS - len(stored), 0))
+        older = [_lesson_of_seed(seed, settings.store_excerpts) for seed in seeded]
+        self._experience = Experience(older + [_lesson(one, settings.store_excerpts) for one in stored])
+        self._has_seeds = bool(seeded)
         self._newest_turn = max((one.turn for one in stored), default=0)
         self._keeps_text = settings.store_excerpts
 
@@ -45,11 +50,35 @@ class Learner:
         settings = self._project.settings
         if not settings.learn:
             return
-        words, vector = "", None
-        if settings.store_excerpts and gist.terms:
-            words = " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
-            vector = None if gist.vector is None else gist.vector.astype("<f2").tobytes()
+        words, vector = storable(gist, prompt, settings)
         lessons.add(self._project.db, self._project.repository, turn, words, vector, MAX_LESSONS)
+
+    def _was_forgotten(self) -> bool:
+        if self._newest_turn:
+            return not lessons.exists(self._project.db, self._newest_turn)
+        return self._has_seeds and not seeds.exist(self._project.db, self._project.repository)
+
+
+def storable(gist: Gist, prompt: str, settings: Settings) -> tuple[str, bytes | None]:
+    """The words, less any secret, and the vector."""
+    if not settings.store_excerpts or not gist.terms:
+        return "", None
+    words = " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
+    if gist.vector is None:
+        return words, None
+    return words, gist.vector.astype("<f2").tobytes()
+
+
+def _stored_gist(stored: StoredLesson | Seed) -> Gist:
+    words = frozenset(stored.terms.split())
+    if stored.vector is None:
+        return Gist(words)
+    return Gist(words, np.frombuffer(stored.vector, "<f2").astype(np.float32))
+
+
+def _lesson_of_seed(seed: Seed, with_text: bool) -> Lesson:
+    gist = _stored_gist(seed) if with_text else Gist()
+    return Lesson(gist, wanted=frozenset(seed.used), unwanted=frozenset())
 
 
 def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
@@ -65,6 +94,5 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     is_disputed = (bool(stored.chosen) or lacks_verdict) and not (wanted or unwanted or wrong)
     gist = Gist()
     if with_text and not is_disputed:
-        vector = None if stored.vector is None else np.frombuffer(stored.vector, "<f2").astype(np.float32)
-        gist = Gist(frozenset(stored.terms.split()), vector)
+        gist = _stored_gist(stored)
     return Lesson(gist, frozenset(wanted), frozenset(unwanted), frozenset(wrong))

@@ -35,14 +35,9 @@ def close(hook: Hook, turn: Turn) -> None:
 
 
 def labels_of(hook: Hook, calls: tuple[Call, ...]) -> set[str]:
-    """The catalog's tools among these calls, and the host's own that could stand in for one."""
-    labels = set()
-    for call in calls:
-        if call.kind and (tool := hook.host.resolve(call, (*hook.tools, *hook.host.built_in_tools))):
-            labels.add(tool.label)
-        if call.kind == "mcp":  # The catalog may be about to gain it, if its server is still being probed.
-            labels.add(f"mcp:{call.name}")
-    return labels
+    labels = {tool.label for tool in hook.host.tools_called(calls, hook.tools)}
+    # The catalog may be about to gain these, if their server is still being probed.
+    return labels | {f"mcp:{call.name}" for call in calls if call.kind == "mcp"}
 
 
 def leaves_something_open(turn: Turn, prompt: str, reply: str) -> bool:

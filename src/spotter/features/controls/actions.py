@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 
+from spotter.command_line import command
 from spotter.guidance import editing, shared_file
 from spotter.model import Tool
 from spotter.project import Project
@@ -35,7 +36,7 @@ def unmute(project: Project, pattern: str, everywhere: bool = False) -> str:
     left = [other for other in project.rules() if other.action == "mute"]
     still = [f"Still muted: {describe(other)}." for other in left if other.pattern == rule.pattern]
     if rule.pattern in project.guidance.shared().patterns:
-        still.append(f"{shared_file.NAME} mutes it for the team. `spotter unmute --shared` takes that back.")
+        still.append(f"{shared_file.NAME} mutes it for the team. {command('unmute --shared')} takes that back.")
     if not was_set:
         listed = "; ".join(map(describe, left)) or "nothing"
         raise SpotterError(" ".join([f"There is no mute of {describe(rule)}.", *(still or [f"Muted: {listed}."])]))
@@ -61,8 +62,8 @@ def resume(project: Project, everywhere: bool = False) -> str:
     was_paused = rules.remove(project.db, Rule(_place(project, everywhere), "pause"), project.checkouts)
     for rule in project.rules():
         if rule.action == "pause":
-            command = "spotter resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
-            return f"Still paused {describe(rule)}. `{command}` ends that."
+            arguments = "resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
+            return f"Still paused {describe(rule)}. {command(arguments)} ends that."
     return "Resumed." if was_paused else "Spotter was not paused here."
 
 
@@ -108,4 +109,4 @@ def _required(pattern: str) -> str:
 def _coverage(pattern: str, tools: Sequence[Tool]) -> str:
     if muted := sum(tool.matches(pattern) for tool in tools):
         return f"That covers {count(muted, 'tool')} here."
-    return "That covers no tool here: check it with `spotter db list`."
+    return f"That covers no tool here: check it with {command('db list')}."

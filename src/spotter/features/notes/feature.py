@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+from spotter.command_line import command
 from spotter.events import CallResult, PromptSubmitted, Reply, ToolFailed, ToolsCalled
 from spotter.features.notes import wording
 from spotter.features.notes.calls import SeenCalls
@@ -75,7 +76,7 @@ class Notes(Feature):
             first, *others = library.shelf.problems
             text = f"Spotter: {one_line(first)}"
             if others:
-                text += f" `spotter notes list` shows {len(others)} more."
+                text += f" {command('notes list')} shows {len(others)} more."
             notices.post(hook.db, notices.ANY_CONVERSATION, text, text)
         return matcher
 

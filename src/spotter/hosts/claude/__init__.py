@@ -3,7 +3,19 @@
 from pathlib import Path
 
 from spotter.hosts.base import Host
-from spotter.hosts.claude import binary, calling, config, discovery, entries, hooks, names, transcript
+from spotter.hosts.claude import (
+    binary,
+    calling,
+    config,
+    costs,
+    discovery,
+    entries,
+    hooks,
+    names,
+    past,
+    repository,
+    transcript,
+)
 
 
 class Claude(Host):
@@ -18,6 +30,7 @@ class Claude(Host):
 
     find_binary = staticmethod(binary.find_claude)
     discover = staticmethod(discovery.discover)
+    read_repository = staticmethod(repository.read_repository)
     mcp_tool_id = staticmethod(names.mcp_tool_id)
     startup_folder = staticmethod(hooks.startup_folder)
     parse = staticmethod(hooks.parse)
@@ -30,6 +43,10 @@ class Claude(Host):
     exchanges = staticmethod(transcript.exchanges)
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(entries.entries)
+    past_conversations = staticmethod(past.conversations)
+    past_events = staticmethod(past.events)
+    context_tokens = staticmethod(costs.context_tokens)
+    how_to_disable = staticmethod(costs.how_to_disable)
 
     def personal_instructions(self) -> list[Path]:
         return [config.config_dir() / "CLAUDE.md"]

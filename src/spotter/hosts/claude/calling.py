@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
@@ -9,6 +10,7 @@ from spotter.events import Call
 from spotter.hosts.claude.names import rule_covers
 from spotter.model import Tool
 
+DEFAULT_AGENT = "general-purpose"
 _BUILT_IN_AGENTS_WITH_ADDED_TOOLS = ("general-purpose", "claude", "Explore", "Plan")
 
 
@@ -18,6 +20,14 @@ def how_to_call(tool: Tool) -> str:
     if tool.kind == "agent":
         return f'the Agent tool with subagent_type "{tool.id}"'
     return f'{tool.id} (ToolSearch "select:{tool.id}" loads it)' if tool.deferred else tool.id
+
+
+def call_of(name: str, arguments: dict[str, Any]) -> Call:
+    if name == "Skill":
+        return Call("skill", str(arguments.get("skill")).strip().removeprefix("/"))
+    if name in ("Agent", "Task"):
+        return Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT))
+    return Call("mcp" if name.startswith("mcp__") else None, name)
 
 
 def names_of(skill: Tool) -> tuple[str, ...]:

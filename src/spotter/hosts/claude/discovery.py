@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings, table
-from spotter.catalog.sources import Discovery
+from spotter.catalog.sources import Discovery, EnabledPlugin
 from spotter.hosts.claude import calling, names
 from spotter.hosts.claude.config import Config
 from spotter.hosts.claude.definitions import Reader, Skill
-from spotter.hosts.claude.flaws import listing_flaws
+from spotter.hosts.claude.flaws import description_flaws, listing_flaws
 from spotter.hosts.claude.managed import MANAGED_DIR
 from spotter.hosts.claude.plugins import Plugin, enabled_plugins
 from spotter.hosts.claude.policy import is_plugin_only
@@ -29,7 +29,8 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         commands=frozenset(name for skill in typeable for name in calling.names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
-        flaws=list(listing_flaws(skills, overrides)),
+        plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root) for plugin in plugins],
+        flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
         lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
     )

@@ -58,14 +58,14 @@ def _from_user(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
     elif text and not text.startswith(_NOT_SAID):
         if turn:
             yield turn
-        yield from _from_host(key, text) if is_machine_text(text) else [Said(key, "user", _as_typed(text))]
+        yield from _from_host(key, text) if is_machine_text(text) else [Said(key, "user", as_typed(text))]
 
 
 def _from_host(key: str, text: str) -> list[Entry]:
     return [Called(key, "host", "", 0), Returned(key, text, len(text)), *steps.of_notification(text)]
 
 
-def _as_typed(text: str) -> str:
+def as_typed(text: str) -> str:
     if command := _TYPED.match(text):
         return " ".join(filter(None, command.groups()))
     return f"!{shell[1]}" if (shell := _OWN_SHELL.match(text)) else text

@@ -11,7 +11,7 @@ SMALL_LISTING_CHARS = 8000
 BUILT_IN_CHARS = 6000
 
 
-def listing_flaws(skills: Sequence[Skill], overrides: Mapping[str, object]) -> Iterator[Flaw]:
+def description_flaws(skills: Sequence[Skill], overrides: Mapping[str, object]) -> Iterator[Flaw]:
     for skill in skills:
         tool = skill.tool
         if not skill.is_described:
@@ -23,6 +23,9 @@ def listing_flaws(skills: Sequence[Skill], overrides: Mapping[str, object]) -> I
         if overrides.get(tool.id) == "name-only":
             message = "skillOverrides shows the model only its name. Remove that override from the settings."
             yield Flaw("dropped", tool.id, tool.source, message)
+
+
+def listing_flaws(skills: Sequence[Skill]) -> Iterator[Flaw]:
     sizes = {s.tool: len(s.tool.id) + 5 + min(len(s.tool.description), DESCRIPTION_CHARS) for s in skills}
     total = BUILT_IN_CHARS + sum(sizes.values())
     if total > SMALL_LISTING_CHARS:

@@ -11,9 +11,8 @@ from spotter.catalog.disk import table, tables
 from spotter.events import Call, Event, Payload, Visit
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.claude import results
+from spotter.hosts.claude.calling import DEFAULT_AGENT, call_of
 from spotter.hosts.claude.names import reported_tool
-
-DEFAULT_AGENT = "general-purpose"
 
 
 def startup_folder() -> Path | None:
@@ -45,7 +44,7 @@ def parse(payload: Payload) -> Event | None:
         case "PostToolBatch":
             calls = _objects(text("calls"))
             read_results = partial(results.of_batch, calls)
-            return events.ToolsCalled(calls=tuple(map(_call, calls)), read_results=read_results, **common)
+            return events.ToolsCalled(calls=tuple(map(_call_in_batch, calls)), read_results=read_results, **common)
         case "PostToolUseFailure" if text("is_interrupt") != "true":
             return events.ToolFailed(call_id=text("tool_use_id"), **common)
         case "PreToolUse":
@@ -87,10 +86,5 @@ def _objects(encoded: str) -> list[dict[str, Any]]:
         return []
 
 
-def _call(call: dict[str, Any]) -> Call:
-    name, arguments = str(call.get("tool_name")), table(call.get("tool_input"))
-    if name == "Skill":
-        return Call("skill", str(arguments.get("skill")).strip().removeprefix("/"))
-    if name in ("Agent", "Task"):
-        return Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT))
-    return Call("mcp" if name.startswith("mcp__") else None, name)
+def _call_in_batch(call: dict[str, Any]) -> Call:
+    return call_of(str(call.get("tool_name")), table(call.get("tool_input")))

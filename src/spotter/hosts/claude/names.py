@@ -16,7 +16,7 @@ BUILT_IN_COMMANDS = (
     *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
     *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
     *("security-review", "simplify", "statusline", "team-onboarding", "update-config", "verify", "workflow-authoring"),
-    *("handoff", "mute", "pause", "why"),
+    *("handoff", "history", "mute", "pause", "why"),
 )
 # The general ones, for which people also install a tool of their own.
 BUILT_IN_TOOLS = (

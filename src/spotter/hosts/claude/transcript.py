@@ -1,6 +1,5 @@
 """Claude Code's transcript. The format is internal, so whatever is not understood is passed over."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from spotter.hosts.base import text_field
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
 from spotter.hosts.claude.names import id_prefix, reported_tool
-from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object
+from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object, written_at
 from spotter.model import Exchange, Tool
 from spotter.support.masking import mask_secrets
 
@@ -37,7 +36,7 @@ class Listing:
         rows = [row for row in map(parse_object, marked) if table(row.get("attachment"))]
         for row in rows:
             self._apply(row["attachment"])
-            if _written_at(row) >= self._host_started_at:  # An earlier run may have had other flags and plugins.
+            if written_at(row) >= self._host_started_at:  # An earlier run may have had other flags and plugins.
                 self._listed_skills.apply(row["attachment"])
         if rows:
             self._offered = Offered(
@@ -78,7 +77,7 @@ class Listing:
 
 def exchanges(transcript: Path, end: int) -> list[Exchange]:
     lines = (line for line in lines_backwards(transcript, end) if b'"message"' in line and b'"tool_use_id"' not in line)
-    return last_exchanges((str(row.get("type")), _spoken_text(row)) for row in map(parse_object, lines))
+    return last_exchanges((str(row.get("type")), spoken_text(row)) for row in map(parse_object, lines))
 
 
 def agent_task(event: Event) -> str:
@@ -86,10 +85,10 @@ def agent_task(event: Event) -> str:
         return ""
     own = event.transcript.with_suffix("") / "subagents" / f"agent-{event.agent}.jsonl"
     rows = map(parse_object, Tail(own).new_lines())
-    return next((_spoken_text(row) for row in rows if row.get("type") == "user"), "")
+    return next((spoken_text(row) for row in rows if row.get("type") == "user"), "")
 
 
-def _spoken_text(row: dict[str, Any]) -> str:
+def spoken_text(row: dict[str, Any]) -> str:
     if row.get("isMeta") or row.get("isCompactSummary"):
         return ""
     content = table(row.get("message")).get("content")
@@ -98,13 +97,6 @@ def _spoken_text(row: dict[str, Any]) -> str:
     if text.startswith(("[Request interrupted", "<bash-input>", "<bash-stdout>", "<bash-stderr>")):
         return ""
     return text
-
-
-def _written_at(row: dict[str, Any]) -> float:
-    try:
-        return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
-    except ValueError:
-        return 0
 
 
 def _list(value: object) -> list[Any]:

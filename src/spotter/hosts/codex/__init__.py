@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
-from spotter.hosts.codex import binary, calling, discovery, entries, hooks, rollout, servers, windows
+from spotter.hosts.codex import binary, calling, costs, discovery, entries, hooks, past, rollout, servers, windows
 
 
 class Codex(Host):
@@ -16,6 +16,7 @@ class Codex(Host):
 
     find_binary = staticmethod(binary.find_codex)
     discover = staticmethod(discovery.discover)
+    read_repository = staticmethod(discovery.read_repository)
     mcp_tool_id = staticmethod(servers.mcp_tool_id)
     parse = staticmethod(hooks.parse)
     how_to_call = staticmethod(calling.how_to_call)
@@ -24,6 +25,10 @@ class Codex(Host):
     exchanges = staticmethod(rollout.exchanges)
     agent_task = staticmethod(rollout.agent_task)
     entries = staticmethod(entries.entries)
+    past_conversations = staticmethod(past.conversations)
+    past_events = staticmethod(past.events)
+    context_tokens = staticmethod(costs.context_tokens)
+    how_to_disable = staticmethod(costs.how_to_disable)
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
 

@@ -10,6 +10,8 @@ from spotter.hosts.codex.config import read_toml
 from spotter.model import Tool
 
 _PLAIN_PATH = re.compile(r"[\w ./:\\@+()~-]{1,190}")
+_MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
+_SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
 
 
 def how_to_call(tool: Tool) -> str:
@@ -18,6 +20,15 @@ def how_to_call(tool: Tool) -> str:
     if tool.kind == "agent":
         return f'spawn_agent with agent_type "{tool.id}"'
     return f"the MCP tool {tool.id}"
+
+
+def skills_mentioned(prompt: str) -> tuple[Call, ...]:
+    return tuple(Call("skill", name) for name in _MENTION.findall(prompt)[:50])
+
+
+def skills_read(command: str) -> tuple[Call, ...]:
+    """A skill has no tool of its own: the model reads its file."""
+    return tuple(Call("skill", path) for path in _SKILL_FILE.findall(command[:20_000]))
 
 
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, merge, table
+from spotter.catalog.sources import EnabledPlugin
 from spotter.hosts.codex.binary import codex_home, current_launch
 from spotter.model import project_root
 
@@ -65,30 +66,35 @@ class Config:
         self.settings = _merged(self.layers)
 
     def plugins(self) -> dict[str, Path]:
-        """The enabled ones, by name."""
+        """The folders of the enabled ones, by name."""
+        return {plugin.name: plugin.root for plugin in self.enabled_plugins()}
+
+    def enabled_plugins(self) -> list[EnabledPlugin]:
         if table(self.settings.get("features")).get("plugins") is False:
-            return {}
-        found = {}
+            return []
+        found = []
         for plugin_id, switch in table(self.settings.get("plugins")).items():
             name, _, marketplace = plugin_id.partition("@")
             versions = self.disk.children(self.home / "plugins" / "cache" / marketplace / name)
             folders = [path for path in versions if self.disk.is_dir(path)]
             if folders and table(switch).get("enabled", True):
-                found[name] = max(folders, key=lambda path: path.stat().st_mtime)
+                newest = max(folders, key=lambda path: path.stat().st_mtime)
+                found.append(EnabledPlugin(name, plugin_id, newest.resolve()))
         return found
 
     def manifest(self, plugin: Path) -> dict[str, Any]:
         manifests = (self.disk.json(plugin / folder / "plugin.json") for folder in MANIFEST_FOLDERS)
         return next(filter(None, manifests), {})
 
-    def plugin_around(self, skill_file: Path) -> str:
-        """The name of the plugin whose folder holds this file, whether it is installed or not."""
-        for place in skill_file.parents:
-            # Not through `disk`: watching these would add several files for every skill.
-            for manifest in (place / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
-                if os.path.isfile(manifest) and (name := _plugin_name(manifest)):  # noqa: PTH113 - never raises
-                    return name
-        return ""
+
+def plugin_around(skill_file: Path) -> str:
+    """The name of the plugin whose folder holds this file, whether it is installed or not."""
+    for place in skill_file.parents:
+        # Not through `disk`: watching these would add several files for every skill.
+        for manifest in (place / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
+            if os.path.isfile(manifest) and (name := _plugin_name(manifest)):  # noqa: PTH113 - never raises
+                return name
+    return ""
 
 
 def _plugin_name(manifest: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
-from spotter.hosts.codex.config import SYSTEM_DIR, Config, read_toml
+from spotter.hosts.codex.config import SYSTEM_DIR, Config, plugin_around, read_toml
 from spotter.hosts.codex.server_list import OWN_SERVER
 from spotter.hosts.codex.servers import find_servers
 from spotter.model import Tool
@@ -21,7 +21,19 @@ def discover(folder: Path, disk: Disk) -> Discovery:
     config = Config(folder, disk)
     found = find_servers(config)
     found.definitions = _skills(config) + _agents(config)
+    found.plugins = config.enabled_plugins()
     return found
+
+
+def read_repository(path: Path, disk: Disk) -> Discovery:
+    """The skills in an author's own folder."""
+    roots = [path / "skills", path / ".agents" / "skills", path / ".codex" / "skills"]
+    if disk.is_file(path / "SKILL.md") or not any(map(disk.is_dir, roots)):
+        roots = [path]
+    entered: set[str] = set()
+    files = [file for root in roots for file in _skill_files(disk, root, entered)]
+    skills = [skill for file in files if (skill := _skill(disk, file, plugin_around(file)))]
+    return Discovery(definitions=skills, commands=frozenset(file.parent.name for file in files))
 
 
 def _skills(config: Config) -> list[Tool]:
@@ -39,7 +51,7 @@ def _skills(config: Config) -> list[Tool]:
     winners: dict[str, Tool] = {}
     for plugin_name, root in roots:
         for file in _skill_files(config.disk, root, entered):
-            skill = _skill(config.disk, file, plugin_name or config.plugin_around(file))
+            skill = _skill(config.disk, file, plugin_name or plugin_around(file))
             if skill and _is_enabled(skill, rules):
                 winners.setdefault(skill.id, skill)
     return list(winners.values())

@@ -1,6 +1,5 @@
 """Hook input to events. `hooks/codex.json` names the input's fields."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,8 @@ from spotter.catalog.disk import table
 from spotter.events import Call, Event, Payload
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.codex import results, scope
+from spotter.hosts.codex.calling import skills_mentioned, skills_read
 from spotter.settings import spotter_home
-
-_MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
-_SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
 
 
 def parse(payload: Payload) -> Event | None:
@@ -35,8 +32,7 @@ def parse(payload: Payload) -> Event | None:
         case "UserPromptSubmit" if common["agent"]:
             return events.AgentStarted(agent_type="", task=text("prompt"), **common)
         case "UserPromptSubmit":
-            mentioned = tuple(Call("skill", name) for name in _MENTION.findall(text("prompt"))[:50])
-            return events.PromptSubmitted(prompt=text("prompt"), calls=mentioned, **common)
+            return events.PromptSubmitted(prompt=text("prompt"), calls=skills_mentioned(text("prompt")), **common)
         case "PreToolUse" | "PostToolUse":
             calls = _calls(text("tool_name"), table(payload.get("tool_input")))
             awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
@@ -56,6 +52,6 @@ def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
         return (Call("mcp", name),)
     if name.endswith("spawn_agent"):
         return (Call("agent", str(arguments.get("agent_type"))),)
-    # A skill has no tool of its own: the model reads its file.
-    read = _SKILL_FILE.findall(str(arguments.get("command"))[:20_000]) if name == "Bash" else []
-    return tuple(Call("skill", path) for path in read) or (Call(None, name),)
+    if name == "Bash" and (read := skills_read(str(arguments.get("command")))):
+        return read
+    return (Call(None, name),)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
+from spotter.command_line import command
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
 from spotter.hosts.codex.binary import codex_home, require_codex
@@ -45,7 +46,7 @@ class CodexInstaller:
             return "was not installed"
         chosen = scope.projects(home)
         if chosen is None and not user:
-            return "is installed for all your projects. Remove it with --user, or run `spotter pause` here"
+            return f"is installed for all your projects. Remove it with --user, or run {command('pause')} here"
         if not user and (others := [project for project in chosen or () if project != str(project_root(folder))]):
             scope.set_projects(home, others)
             return "removed from this project"
@@ -85,7 +86,7 @@ class CodexInstaller:
         if key and key not in strings(table(own.get("transport")).get("env_vars")):
             detail = (
                 f"Codex hides {key} from the plugin, so the judge cannot use your provider. Run `codex plugin "
-                f"marketplace remove {MARKETPLACE}`, then `spotter codex-hook install --user`, which passes it on."
+                f"marketplace remove {MARKETPLACE}`, then {command('codex-hook install --user')}, which passes it on."
             )
             yield Check("Provider", "fault", detail)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import START_SECONDS, Connection, Discovery, IdleServer, Server, describes_messaging
+from spotter.command_line import command
 from spotter.hosts.codex.config import Config
 from spotter.hosts.codex.server_list import OWN_SERVER, fetch_list, known_list
 from spotter.hosts.process import is_in_worker
@@ -134,7 +135,7 @@ def _hold(transport: Entry) -> str:
     needed += strings(list(table(transport.get("env_http_headers")).values()))
     unseen = [name for name in needed if name not in os.environ]
     if unseen and is_in_worker():
-        return f"Codex hides {unseen[0]} from plugins. Run `spotter db refresh --host-agent codex` in a shell"
+        return f"Codex hides {unseen[0]} from plugins. Run {command('db refresh --host-agent codex')} in a shell"
     return "it needs a secret that only the host holds" if transport.get("http_headers_helper") else ""
 
 

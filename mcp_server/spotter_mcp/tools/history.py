@@ -1,0 +1,37 @@
+"""The tool for past transcripts. It reads only this host's, since its answer goes to this host's model."""
+
+from typing import Annotated
+
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from spotter.admin.history import confirming
+from spotter.admin.history.page import HistoryPage, page_of
+from spotter.admin.history.scan import Scanner
+from spotter.app import App
+from spotter.project import Project
+from spotter.support.deadline import Deadline
+
+ANNOTATIONS = {"history": ToolAnnotations(read_only_hint=True)}
+WORK_SECONDS = 35  # Hosts give a tool a minute or more, and one verdict may take 15 s.
+
+
+class Tools:
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def history(
+        self,
+        days: Annotated[int, Field(ge=1, le=90)] = 30,
+        everywhere: bool = False,
+        judge: Annotated[bool, Field(description="Confirm the candidates. Only if the user agreed.")] = False,
+    ) -> HistoryPage:
+        """From past conversations: which installed tools were used, what they cost, and which were missed."""
+        project, deadline = self._app.current_project(), Deadline(WORK_SECONDS)
+        project.refresh()
+        scan = Scanner(project, days, Project.full_index, lambda done, total: None, deadline).scan(everywhere)
+        if judge:
+            for _ in confirming.confirm(scan, Project.full_index):
+                if deadline.has_passed:
+                    break
+        return page_of(scan, days, everywhere)

@@ -1,0 +1,27 @@
+"""Runs the `spotter` command in the worker's environment, for someone who has only the plugin or a clone."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from spotter_relay.environment import Environment, module_command
+from spotter_relay.paths import spotter_home
+
+
+def run_command(arguments: list[str]) -> NoReturn:
+    home = spotter_home()
+    python = os.environ.get("SPOTTER_WORKER_PYTHON") or _built_python(home)
+    os.execvpe(python, [*module_command(python, "spotter"), *arguments], {**os.environ, "SPOTTER_HOME": str(home)})
+
+
+def _built_python(home: Path) -> str:
+    environment = Environment(home)
+    if not environment.is_ready():
+        print(f"Spotter is setting itself up in {home}, once. That takes about a minute.", file=sys.stderr, flush=True)
+        if problem := environment.build():
+            sys.exit(f"spotter: Spotter could not set itself up: {problem}.")
+        environment.publish()
+    return str(environment.python)

@@ -1,0 +1,44 @@
+"""What one audit of a labelled case came to, and why."""
+
+from dataclasses import replace
+
+from spotter.admin.evaluation.cases import LabelledCase
+from spotter.admin.evaluation.scoring import Trial
+from spotter.features.audit.on_request import Result
+from spotter.rank.gate import ACT
+from spotter.rank.index import Index
+
+
+def trial_of(case: LabelledCase, result: Result, index: Index) -> Trial:
+    advised = [advice.tool.id for advice in result.advice]
+    trial = Trial(case, advised, [tool.id for tool in result.plan.tools], result.plan.route)
+    if not trial.is_wrong:
+        return trial
+    return replace(trial, why=" ".join(filter(None, (_outcome(result), _standing(case, result, index)))))
+
+
+def _outcome(result: Result) -> str:
+    if result.plan.route == "skip":
+        return f"It is not audited: {result.plan.why}."
+    if result.advice:
+        return f"{result.advice[0].tool.id} won: {result.advice[0].reason.rstrip('.')}."
+    if result.judge_ms is not None:
+        return "The judge chose nothing."
+    return f"No tool reached the score of {ACT}."
+
+
+def _standing(case: LabelledCase, result: Result, index: Index) -> str:
+    """Of the tool that should have won."""
+    shortlist = result.plan.shortlist
+    if not case.expect or not shortlist:
+        return ""
+    for place, match in enumerate(shortlist, start=1):
+        if match.tool.id not in case.expect:
+            continue
+        words = ", ".join(index.shared_words(case.request(), match)[:6])
+        shared = f"shares the words: {words}" if words else "shares no word with the prompt"
+        if place == 1:
+            return f"{match.tool.id} leads with {match.score:.2f}, and {shared}."
+        leader = f"{shortlist[0].tool.id} ({shortlist[0].score:.2f})"
+        return f"{match.tool.id} is number {place} with {match.score:.2f}, behind {leader}, and {shared}."
+    return f"{case.expect[0]} is not among the best {len(shortlist)}, which {shortlist[0].tool.id} leads."

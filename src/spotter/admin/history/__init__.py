@@ -1,0 +1,1 @@
+"""What past transcripts say: which tools were used, what they cost, and which were missed."""

@@ -1,0 +1,50 @@
+"""Puts the candidates to the judge, one call each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from spotter.admin.history.records import IndexOf
+from spotter.admin.history.scan import PastMiss, Scan
+from spotter.features.audit.on_request import audit_once
+from spotter.features.audit.plan import request_from_text
+from spotter.hosts.past import TurnReader
+from spotter.judges.owner import GuardedJudge
+from spotter.project import Project
+from spotter.rank.index import Index
+from spotter.store import history
+from spotter.support.errors import SpotterError
+
+MAX_CALLS = 100
+
+
+def unjudged(scan: Scan) -> list[PastMiss]:
+    """Those that one run would put to the judge: the latest, each project's together."""
+    db = scan.project.db
+    waiting = [miss for turn, miss in scan.misses.items() if history.verdict(db, turn, miss.tool.label) is None]
+    latest = sorted(waiting, key=lambda miss: -miss.candidate.at)[:MAX_CALLS]
+    return sorted(latest, key=lambda miss: miss.folder)
+
+
+def required_judge(project: Project) -> GuardedJudge:
+    if judge := project.judge():
+        return judge
+    raise SpotterError(f"The judge is turned off. Set `judge` in {project.home / 'config.toml'}, or go without it.")
+
+
+def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
+    """Yields each once its verdict is stored. The first failure is raised, and the rest stay candidates."""
+    judge = required_judge(scan.project)
+    project = scan.project
+    index: Index | None = None
+    for miss in unjudged(scan):
+        if miss.folder != project.folder:
+            project, index = scan.project.at(miss.folder), None
+        index = index or index_of(project)
+        prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
+        earlier = tuple(project.host.exchanges(miss.transcript, miss.candidate.offset))
+        result = audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
+        if result.judge_error:
+            raise SpotterError(f"{result.judge_error} The rest stay candidates.")
+        is_confirmed = any(advice.tool.label == miss.tool.label for advice in result.advice)
+        history.save_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
+        yield miss

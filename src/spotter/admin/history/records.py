@@ -1,0 +1,147 @@
+"""Reads a project's past conversations into records, and keeps those until a transcript or the catalog changes."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from spotter.events import Call
+from spotter.features.audit.plan import plan_audit, request_from_text
+from spotter.hosts.past import PastConversation, PastTurn, TurnReader
+from spotter.model import Tool
+from spotter.project import Project
+from spotter.rank import download
+from spotter.rank.index import Index
+from spotter.rank.rivals import do_same_job
+from spotter.store import history
+from spotter.support.plugin_files import version
+from spotter.support.text import valid_unicode
+
+IndexOf = Callable[[Project], Index]
+
+
+class ToolUse(NamedTuple):
+    key: str
+    at: float
+    label: str
+
+
+class Candidate(NamedTuple):
+    """Local ranking is sure that this tool fitted the prompt, and it was not called."""
+
+    turn: str
+    at: float
+    offset: int
+    label: str
+
+
+class Record(BaseModel):
+    prompts_at: list[float] = []
+    uses: list[ToolUse] = []
+    candidates: list[Candidate] = []
+    damage: dict[str, str] = {}
+    """By path."""
+
+
+class Recorder:
+    """For the conversations of one catalog."""
+
+    def __init__(self, project: Project, since: float, index_of: IndexOf) -> None:
+        self.project = project
+        self.snapshot = project.catalog.snapshot()
+        self._since, self._index_of = since, index_of
+        self._guidance = project.guidance.load(self.snapshot.tools).guidance
+
+    def stored(self, conversation: PastConversation) -> Record | None:
+        stored = history.load_record(self.project.db, conversation.transcript, self._stamp(conversation), self._since)
+        return None if stored is None else Record.model_validate_json(stored)
+
+    def read(self, conversation: PastConversation) -> Record:
+        stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
+        record, reader = Record(), TurnReader(self.project.host.past_events)
+        for turn in reader.turns(conversation):
+            record.uses += self._uses(turn)
+            if turn.at < self._since:
+                continue
+            record.prompts_at.append(turn.at)
+            if turn.is_answered and (missed := self._missed(turn)):
+                record.candidates.append(Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label))
+        record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
+        history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
+        return record
+
+    @cached_property
+    def index(self) -> Index:
+        return self._index_of(self.project)
+
+    def _uses(self, turn: PastTurn) -> list[ToolUse]:
+        uses: list[ToolUse] = []
+        for use in turn.uses:
+            label = self._label(use.call)
+            is_loaded_already = use.call.kind == "skill" and any(other.label == label for other in uses)
+            if label and not is_loaded_already:
+                uses.append(ToolUse(valid_unicode(use.key), use.at, valid_unicode(label)))
+        return uses
+
+    def _label(self, call: Call) -> str:
+        """A plugin's command that only the user can run is in no catalog, yet shows that the plugin is in use."""
+        if tool := self.project.host.resolve(call, self.snapshot.tools):
+            return tool.label
+        if any(call.name.startswith(f"{plugin.name}:") for plugin in self.snapshot.discovery.plugins):
+            return f"{call.kind}:{call.name}"
+        return ""
+
+    def _missed(self, turn: PastTurn) -> Tool | None:
+        request = request_from_text(turn.prompt)
+        is_command = bool(self.project.typed_command(request.prompt, self.snapshot.tools))
+        plan = plan_audit(request, self.index, is_command=is_command, guidance=self._guidance)
+        if not plan.advice:
+            return None
+        tool = plan.advice[0].tool
+        called = self.project.host.tools_called((use.call for use in turn.uses), self.snapshot.tools)
+        if tool in called or not _was_installed(tool, turn):
+            return None
+        if any(do_same_job(tool, other, self.project.model.loaded) for other in called):
+            return None
+        return tool
+
+    def _stamp(self, conversation: PastConversation) -> str:
+        files = (conversation.transcript, *sorted(conversation.sub_agents))
+        return _digest([self._catalog_digest, *map(_size_and_time, files)])
+
+    @cached_property
+    def _catalog_digest(self) -> str:
+        tools = sorted((tool.label, tool.description) for tool in self.snapshot.tools)
+        rules = [(rule.when, rule.tool.label) for rule in self._guidance.rules]
+        guidance = rules, self._guidance.sentences, sorted(self._guidance.muted)
+        return _digest([version(), download.why_absent(self.project.home), tools, guidance])
+
+
+def _was_installed(tool: Tool, turn: PastTurn) -> bool:
+    """By the transcript's listing, or else by the age of the tool's file. An edited file then passes for a new one."""
+    shown = turn.shown.get(tool.kind)
+    if shown is not None:
+        server_prefix = tool.id.rpartition("__")[0]
+        if tool.id in shown or server_prefix in shown:
+            return True
+        if tool.kind != "mcp" or tool.deferred:  # A tool that is always loaded is in no listing.
+            return False
+    try:
+        return bool(tool.source) and Path(tool.source).stat().st_mtime <= turn.at
+    except OSError:
+        return False
+
+
+def _size_and_time(file: Path) -> tuple[int, int] | None:
+    try:
+        found = file.stat()
+    except OSError:
+        return None
+    return found.st_size, found.st_mtime_ns
+
+
+def _digest(parts: list[object]) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

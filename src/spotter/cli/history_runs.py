@@ -1,0 +1,69 @@
+"""The slow steps of `spotter history`, with their progress."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from spotter.admin.history import confirming
+from spotter.admin.history.scan import Scan, Scanner
+from spotter.cli import projects
+from spotter.cli.output import Counting, inform, warn
+from spotter.features.audit.seeding import seed
+from spotter.hosts import HOSTS
+from spotter.project import Project
+from spotter.rank.index import Index
+from spotter.store.retention import DAY
+from spotter.support.deadline import Deadline
+from spotter.support.errors import SpotterError
+from spotter.support.text import count
+
+
+def scan_hosts(folder: Path, host: str | None, days: int, everywhere: bool) -> list[Scan]:
+    """With no host named, each that has had a conversation here."""
+    usual = projects.open_project(folder, host)
+    names = [host] if host else [name for name in HOSTS if _has_past(name, usual, days, everywhere)]
+    scans = []
+    for name in names or [usual.host.name]:
+        project = usual if name == usual.host.name else projects.open_project(folder, name, quiet=True)
+        projects.current_tools(project)  # Other projects' servers are not started.
+        scans.append(scan(project, days, everywhere))
+    return scans
+
+
+def scan(project: Project, days: int, everywhere: bool) -> Scan:
+    with Counting("Reading conversations") as progress:
+        found = Scanner(project, days, _index_of, progress, Deadline()).scan(everywhere)
+    for path, why in found.damage.items():
+        warn(f"{path}: {why}.")
+    return found
+
+
+def confirm(scans: Sequence[Scan]) -> bool:
+    """Return whether the judge answered every call."""
+    for found in scans:
+        judge, calls = confirming.required_judge(found.project), len(confirming.unjudged(found))
+        inform(f"Making {count(calls, 'call')} to the {judge.name} judge. Ctrl-C stops, and keeps its verdicts.")
+        try:
+            with Counting("Asking the judge") as progress:
+                for done, _ in enumerate(confirming.confirm(found, _index_of), start=1):
+                    progress(done, calls)
+        except SpotterError as error:
+            warn(str(error))
+            return False
+    return True
+
+
+def seed_learning(scans: Sequence[Scan]) -> None:
+    for found in scans:
+        seed(found.project, partial(_index_of, found.project))
+
+
+def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:
+    checkouts = () if everywhere else project.checkouts
+    conversations = HOSTS[host].past_conversations(time.time() - days * DAY, checkouts)
+    return any(everywhere or conversation.is_within(checkouts) for conversation in conversations)
+
+
+def _index_of(project: Project) -> Index:
+    return Index(project.catalog.snapshot().tools, projects.load_model(project))

@@ -1,0 +1,90 @@
+"""The history, for a terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from spotter.admin.history.confirming import MAX_CALLS
+from spotter.admin.history.summary import GroupUsage, History, Miss
+from spotter.cli.output import print_table
+from spotter.command_line import command
+from spotter.support.files import short_path
+from spotter.support.text import clip, count, one_line
+
+FIRST_FEW = 5
+LATEST_MISSES = 10
+EXCERPT_CHARS = 70
+
+
+def print_history(history: History) -> None:
+    place = one_line(short_path(history.project)) if history.project else "all projects"
+    totals = f"{count(history.conversations, 'conversation')}, {count(history.prompts, 'prompt')}"
+    print(f"The last {count(history.days, 'day')} in {place}: {totals}.")
+    if not history.conversations:
+        print("No transcript was found, so nothing is known of use. Try --everywhere, or more --days.")
+    if not history.groups:
+        print("No skills, agents or MCP servers are installed here.")
+        return
+    _print_usage(history)
+    if history.conversations:
+        _print_unused(history)
+        _print_misses(history.missed)
+
+
+def _print_usage(history: History) -> None:
+    total = sum(group.context_tokens for group in history.groups)
+    print(f"Your {count(len(history.tools), 'tool')} add an estimated {total:,} tokens to every conversation.")
+    rows = []
+    for group in history.groups:
+        if group.uses or not group.disable:
+            last_use = f"{group.last_used:%Y-%m-%d}" if group.last_used else "-"
+            used = f"{group.tools_used} of {group.tools}"
+            rows.append((_title(group, history), used, group.uses, last_use, f"{group.context_tokens:,}"))
+    if rows:
+        print("\nWhat you use, and what it costs\n")
+        print_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
+    if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]:
+        print("\n" + one_line(f"Most used: {', '.join(most_used)}."))
+
+
+def _print_unused(history: History) -> None:
+    unused = sorted((group for group in history.groups if group.disable), key=lambda group: -group.unused_tokens)
+    if not unused:
+        return
+    print(f"\nNot used: {sum(group.unused_tokens for group in unused):,} tokens. Spotter removes nothing.\n")
+    rows = ((_title(g, history), g.tools - g.tools_used, f"{g.unused_tokens:,}", g.disable) for g in unused)
+    print_table(("From", "Tools", "Tokens", "To turn them off"), rows)
+    dearest = [f"{tool.id} ({tool.context_tokens})" for tool in history.tools if not tool.uses][:FIRST_FEW]
+    print("\n" + one_line(f"The dearest of them: {', '.join(dearest)}. --json lists every tool."))
+    cautions = []
+    if history.project:
+        cautions.append("Other projects may use these: --everywhere tells.")
+    if any(group.kind == "plugin" for group in unused):
+        cautions.append("A plugin's hooks work without a call.")
+    if cautions:
+        print(" ".join(cautions))
+
+
+def _print_misses(missed: Sequence[Miss]) -> None:
+    print("\nWhat you missed\n")
+    if not missed:
+        print("No prompt clearly called for a tool that then went unused.")
+        return
+    states = {"local": "candidate", "judge": "confirmed"}
+    latest = missed[:LATEST_MISSES]
+    rows = ((f"{m.at:%Y-%m-%d}", m.tool, states[m.source], clip(m.excerpt, EXCERPT_CHARS)) for m in latest)
+    print_table(("When", "Tool", "State", "Prompt"), rows)
+    if len(missed) > LATEST_MISSES:
+        often = ", ".join(f"{tool} ({times})" for tool, times in Counter(m.tool for m in missed).most_common(FIRST_FEW))
+        print(one_line(f"And {len(missed) - LATEST_MISSES} earlier, which --json lists. Most often: {often}."))
+    if candidates := sum(miss.source == "local" for miss in missed):
+        calls = count(min(candidates, MAX_CALLS), "model call")
+        print(f"\nA candidate is local ranking's guess. {command('history --judge')} checks them, with {calls}.")
+
+
+def _title(group: GroupUsage, history: History) -> str:
+    title = f"{group.kind} {group.name}"
+    if group.kind in ("skills", "agents"):
+        title = short_path(group.name)
+    if any(other.host != group.host for other in history.groups):
+        return f"{group.host}: {title}"
+    return title

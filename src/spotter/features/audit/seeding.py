@@ -1,0 +1,63 @@
+"""Starts a project's learning from its past transcripts."""
+
+import time
+from collections.abc import Callable
+
+from spotter.features.audit.learning import storable
+from spotter.features.audit.plan import PROMPT_CHARS, plan_audit, request_from_text
+from spotter.hosts.past import PastTurn, TurnReader
+from spotter.hosts.prompts import own_command
+from spotter.project import Project
+from spotter.rank.experience import MAX_LESSONS, Gist
+from spotter.rank.index import Index
+from spotter.store import seeds
+from spotter.store.retention import EXCERPT_SECONDS
+from spotter.store.seeds import Seed
+from spotter.support.text import head_and_tail
+
+# The host stamps a prompt a little before its hook reaches us.
+HOOK_LAG_SECONDS = 30
+
+
+def seed(project: Project, get_index: Callable[[], Index | None]) -> None:
+    """Stores nothing if there is no index yet or the process is ending, so the next call starts again."""
+    db, host = project.db, project.host
+    is_paused = any(rule.action == "pause" for rule in project.rules())
+    if not project.settings.learn or is_paused or not seeds.are_wanted(db, host.name, project.repository):
+        return
+    found = []
+    if turns := _turns_before_spotter(project):
+        index = get_index()
+        for turn in turns:
+            if index is None or project.jobs.is_finishing_within(0):
+                return
+            found.append(_seed_of(turn, project, index))
+    seeds.sow(db, host.name, project.repository, found)
+
+
+def _turns_before_spotter(project: Project) -> list[PastTurn]:
+    start = time.time() - EXCERPT_SECONDS
+    end = seeds.first_turn_at(project.db, project.host.name, project.checkouts) - HOOK_LAG_SECONDS
+    reader = TurnReader(project.host.past_events)
+    found: dict[str, PastTurn] = {}
+    for conversation in project.host.past_conversations(start, project.checkouts):
+        if len(found) >= MAX_LESSONS or project.jobs.is_finishing_within(0):
+            break
+        if not conversation.is_within(project.checkouts):
+            continue
+        for turn in reader.turns(conversation):
+            if start < turn.at < end and turn.is_answered and not own_command(turn.prompt):
+                turn.prompt = head_and_tail(turn.prompt, PROMPT_CHARS)
+                found[turn.key] = turn
+    return sorted(found.values(), key=lambda turn: turn.at)[-MAX_LESSONS:]
+
+
+def _seed_of(turn: PastTurn, project: Project, index: Index) -> Seed:
+    request = request_from_text(turn.prompt)
+    plan = plan_audit(request, index, is_command=bool(project.typed_command(request.prompt, index.tools)))
+    used = sorted(tool.id for tool in project.host.tools_called((use.call for use in turn.uses), index.tools))
+    gist = plan.gist
+    if plan.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
+        gist = Gist()
+    terms, vector = storable(gist, request.prompt, project.settings)
+    return Seed(turn.at, terms, vector, used)

@@ -1,0 +1,19 @@
+"""Says, once for each host, that the first set-up has finished."""
+
+from spotter.events import PromptSubmitted, Reply, TurnEnded
+from spotter.hook import Feature, Hook
+from spotter.support.budget import Budget
+from spotter.support.text import count
+
+
+class Welcome(Feature):
+    def handle(self, hook: Hook, budget: Budget) -> Reply:
+        if not isinstance(hook.event, PromptSubmitted | TurnEnded):
+            return Reply()
+        marker = hook.project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
+        if marker.exists() or not hook.project.settled_index():
+            return Reply()
+        marker.touch(mode=0o600)
+        ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
+        history = hook.host.spell_own_command("history")
+        return Reply(notices=(f"{ready} {history} shows which you use, what they cost and what you missed.",))

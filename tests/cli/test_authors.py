@@ -1,0 +1,170 @@
+"""`lint PATH` and `eval` in an author's repository, with nothing installed."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
+from rig.sandbox import write, write_agent, write_skill
+from spotter.admin.evaluation.case_files import read_cases
+from spotter.admin.vagueness import is_vague
+from spotter.app import App
+from spotter.hosts import HOSTS
+from spotter.support.errors import SpotterError
+from spotter.support.text import one_line
+from spotter_mcp.tools.audit import Tools
+
+LABEL = "Our Alembic conventions."
+LISTS = {"skill_name": MIGRATION[0], "should_trigger": [WANTS_MIGRATION], "should_not_trigger": [WANTS_RELEASE]}
+EVALS = {"evals": [{"id": 1, "prompt": WANTS_MIGRATION, "expected_output": "A file", "files": []}]}
+
+
+@pytest.fixture
+def repository(box):
+    box.git(box.project, "init")
+    write_skill(box.project / "skills" / RELEASE[0], RELEASE[1])
+    return write_skill(box.project / "skills" / MIGRATION[0], MIGRATION[1]).parent
+
+
+def flaws(box, *arguments, **options):
+    return {(flaw["rule"], flaw["tool"]) for flaw in box.cli_json("lint", *arguments, **options)}
+
+
+def hits(report):
+    return report["figures"]["hit"]["count"], report["figures"]["hit"]["of"]
+
+
+@pytest.mark.parametrize(
+    "text", [LABEL, "Helpers.", "PDF tools", "Does things.", "Guidelines for this project", "TODO"]
+)
+def test_a_label_is_vague(text):
+    assert is_vague(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Create a git commit", "Transpiles Sass files", "Safely rotate the keys", "Use when editing Terraform"),
+        *("PostgreSQL indexing, vacuum and query plans", "リリースノートを書く", RELEASE[1]),
+    ],
+)
+def test_a_short_description_need_not_be(text):
+    assert not is_vague(text)
+
+
+def test_lint_reads_the_three_folders(box, repository):
+    assert box.cli("lint", ".", "--strict").stdout == "No flaws in 2 tools.\n"
+    write_skill(repository, LABEL)
+    write_agent(box.project / "agents" / "helper.md", "helper", "Helpers.")
+    write(box.project / "commands" / "go.md", "Just go")
+    write_skill(box.project / "skills" / "typed", "Stuff", "disable-model-invocation: true\n")
+    expected = {("vague", MIGRATION[0]), ("vague", "helper"), ("no-description", "go")}
+    assert flaws(box, ".") == flaws(box, ".", "--strict", status=1) == expected
+    for path in (repository, repository / "SKILL.md", repository.parent):
+        assert flaws(box, path) == {("vague", MIGRATION[0])}
+    assert flaws(box, "agents/helper.md") == {("vague", "helper")}
+
+
+def test_lint_follows_a_marketplace_to_its_plugins(box):
+    listing = {"plugins": [{"name": "kit", "source": "./plugins/kit"}, {"name": "far", "source": {"source": "url"}}]}
+    write(box.project / ".claude-plugin" / "marketplace.json", listing)
+    write_agent(box.project / "plugins" / "kit" / "agents" / "a.md", *AUDITOR)
+    write_skill(box.project / "plugins" / "kit" / "skills" / "db", LABEL)
+    assert flaws(box, ".") == {("vague", "kit:db")}
+
+
+def test_lint_goes_by_the_host(box, repository):
+    write(repository / "SKILL.md", b"\xef\xbb\xbf" + (repository / "SKILL.md").read_bytes())
+    assert flaws(box, ".") == set()
+    assert flaws(box, ".", "--host-agent", "codex") == {("broken", None)}
+
+
+def test_a_folder_with_nothing_to_lint_does_not_pass(box):
+    assert "holds no skill" in box.cli("lint", ".", status=1).stderr
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("place", "content"),
+    [
+        ("skills/database-migration/evals/evals.json", EVALS),
+        ("evals/database-migration.json", EVALS),
+        ("tests/triggers.json", LISTS),
+    ],
+)
+def test_eval_finds_the_skill(box, repository, place, content, indent):
+    report = box.cli_json("eval", write(box.project / place, json.dumps(content, indent=indent)))
+    assert (report["tool"], hits(report), report["failures"]) == (MIGRATION[0], (1, 1), [])
+
+
+def test_the_repositorys_skill_counts_and_not_an_installed_copy(box, repository):
+    write_skill(box.claude_dir / "skills" / MIGRATION[0], "Sorts socks by colour")
+    write(box.project / ".claude-plugin" / "plugin.json", {"name": "kit"})
+    report = box.cli_json("eval", write(repository / "evals.json", LISTS))
+    assert (report["tool"], hits(report)) == ("kit:database-migration", (1, 1))
+
+
+def test_every_failure_is_listed_with_the_winner_and_thresholds_fail(box, repository):
+    lists = {"should_trigger": [WANTS_RELEASE, *[ORDINARY] * 12], "should_not_trigger": [WANTS_MIGRATION]}
+    cases = write(repository / "evals.json", lists)
+    text = box.cli("eval", cases).stdout
+    assert "Failures (14)" in text
+    assert "release-notes won: " in text
+    assert "not the host's own triggering" in text
+    assert box.cli_json("eval", cases)["failures"][0]["won"] == "release-notes"
+    assert "below --min-hit 0.5" in box.cli("eval", cases, "--min-hit", 0.5, status=1).stderr
+    assert "100.0% (1/1), above" in box.cli("eval", cases, "--max-false-alarm", 0, status=1).stderr
+    box.cli("eval", write(cases, LISTS), "--min-hit", 1, "--max-false-alarm", 0)
+    assert "cannot be checked" in box.cli("eval", write(cases, EVALS), "--max-false-alarm", 0, status=1).stderr
+    assert "from 0 to 1" in box.cli("eval", cases, "--min-hit", 80, status=2).stderr
+
+
+def test_a_rewrite_is_scored_beside_the_present_description(box):
+    skill = write_skill(box.project / "db", LABEL)
+    cases = write(skill.parent / "evals" / "evals.json", EVALS)
+    report = box.cli_json("eval", cases, "--description", MIGRATION[1], "--min-hit", 1)
+    assert (hits(report), hits(report["rewrite"])) == ((0, 1), (1, 1))
+    assert "hit 0.0% (0/1) 100.0% (1/1)" in one_line(box.cli("eval", cases, "--description", MIGRATION[1]).stdout)
+    assert LABEL in skill.read_text()
+
+
+def test_the_catalog_doctor_scores_on_cases_that_it_has_not_seen(box):
+    box.configure(judge="none")
+    skill = box.add_skill("db", LABEL)
+    app = App(HOSTS["claude"], box.spotter_home)
+    app._latest_folder = box.project
+    with pytest.raises(SpotterError, match="no cases of its own"):
+        Tools(app).description_eval("db", MIGRATION[1])
+    write(skill.parent / "evals" / "evals.json", EVALS)
+    scores = Tools(app).description_eval("db", MIGRATION[1])
+    assert (scores.before.figures["hit"].count, scores.after.figures["hit"].count) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{\n "should_trigger": [\n "a",\n ]\n}', "line 3: not JSON: JSON allows no trailing comma"),
+        ({"should_trigger": "a"}, "should_trigger is not a list"),
+        ({"should_trigger": ["a"], "shouldnt_trigger": ["b"]}, "'shouldnt_trigger' is unknown"),
+        ({"evals": [{"id": 1}]}, "evals 1: query"),
+        ({"evals": []}, "holds no cases"),
+    ],
+)
+def test_a_bad_file_is_explained(box, content, message):
+    with pytest.raises(SpotterError, match=message):
+        read_cases(write(box.root / "cases.json", content))
+
+
+@given(wanted=st.lists(st.text(), min_size=1), unwanted=st.lists(st.text()), indent=st.sampled_from([None, 1]))
+def test_each_format_gives_the_same_cases(box, wanted, unwanted, indent):
+    labelled = [(prompt, True) for prompt in wanted] + [(prompt, False) for prompt in unwanted]
+    documents = (
+        {"should_trigger": wanted, "should_not_trigger": unwanted},
+        {"evals": [{"prompt": prompt, "should_trigger": label} for prompt, label in labelled]},
+        [{"query": prompt, "should_trigger": label} for prompt, label in labelled],
+    )
+    for document in documents:
+        cases = read_cases(write(box.root / "cases.json", json.dumps(document, indent=indent))).cases
+        assert [(case.prompt, case.should_trigger) for case in cases] == labelled
