@@ -6,8 +6,10 @@ import time
 from typing import Any
 
 from machines import PROMPTS, machine, sized
+from rig.history import invent_history
 from rig.transcripts import Transcript
 from spotter.model import Tool
+from spotter.store.database import Database
 
 # Through a small process, since a child's peak starts at its parent's size.
 MEASURE = """import resource, subprocess, sys
@@ -41,3 +43,13 @@ def history(tools: tuple[Tool, ...]) -> None:
                 size += talk.path.stat().st_size
             print(f"history of {size / 10**6:.0f} MB, {turns} prompts: {run_measured(box, 'history')}")
             print(f"the same again: {run_measured(box, 'history')}")
+
+
+def many_findings(tools: tuple[Tool, ...]) -> None:
+    with machine(sized(tools, 250)) as box:
+        db = Database(box.spotter_home)
+        with db.transaction():
+            invent_history(db, str(box.project), count=100_000, share_advised=1)
+        db.close()
+        for arguments in (("report",), ("report", "--html"), ("lint",)):
+            print(f"{' '.join(arguments)} with 100,000 findings: {run_measured(box, *arguments)}")

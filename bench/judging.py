@@ -11,12 +11,12 @@ from typing import Any
 
 import psutil
 
-from machines import machine, megabytes, sized, spread
+from machines import machine, megabytes, sized, spread, with_plugin
 from rig import codex_models, mock_responses, models
 from rig.chat import Chat
 from rig.examples import LONG_REPLY, ORDINARY, RELEASE, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
-from rig.sandbox import NODE_MODULES, claude_binary, copy_plugin, write_skill
+from rig.sandbox import NODE_MODULES, claude_binary, write_skill
 from spotter.model import Tool
 
 JUDGE_SECONDS = (0.8, 5)
@@ -41,9 +41,7 @@ class Window:
 @contextmanager
 def on_claude(box: Any, binary: str | None = None) -> Iterator[Window]:
     box.add_skill(*RELEASE)
-    with models.Models() as api:
-        claude = box.claude(api.url)
-        claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
+    with with_plugin(box) as (api, claude):
         claude.binary = binary or claude.binary
         with Chat(claude, report_hooks=False) as chat:
             call = [tool_use("Bash", command="true")]

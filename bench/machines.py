@@ -6,18 +6,22 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import corpus
-from rig.sandbox import REPO, Sandbox, write
+from rig.models import Models
+from rig.sandbox import REPO, Sandbox, copy_plugin, write
 from spotter.model import Tool
 from spotter.rank.download import ensure_model
 
 MODEL = ensure_model(REPO / ".cache")
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
+REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
 
 
 def spread(times: list[float]) -> str:
@@ -41,16 +45,35 @@ def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
 
 
 @contextmanager
-def machine(tools: tuple[Tool, ...]) -> Iterator[Any]:
-    """A scratch home with warm caches: forty skills, and the rest on one real server."""
+def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
+    """A scratch home with warm caches: some skills, and the rest on one real server."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         box = Sandbox(Path(root).resolve(), MODEL)
-        for number, tool in enumerate(tools[:40]):
+        for number, tool in enumerate(tools[:skills]):
             box.add_skill(f"skill-{number}", json.dumps(tool.description))
         listed = [
             {"name": f"{t.name[:40]}_{n}", "description": t.description.replace("%", "")}
-            for n, t in enumerate(tools[40:])
+            for n, t in enumerate(tools[skills:])
         ]
         box.add_server("many", box.scripted_server(tools_file=str(write(box.root / "tools.json", listed))))
         box.cli("audit", "--judge", "none", "warm the caches")
         yield box
+
+
+def own_processes(ancestor: int) -> list[psutil.Process]:
+    """The relays and workers below a process, or with it."""
+    root, found = psutil.Process(ancestor), []
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            if {"mcp_server/launch.py", "spotter_mcp"}.intersection(process.cmdline()):
+                found.append(process)
+    return found
+
+
+@contextmanager
+def with_plugin(box: Any) -> Iterator[tuple[Any, Any]]:
+    """The scripted models, and the real Claude Code with a copy of the plugin."""
+    with Models() as models:
+        claude = box.claude(models.url)
+        claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
+        yield models, claude

@@ -8,28 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
-
 import corpus
-import fit_notes
-from history import history
+import memory
+from history import history, many_findings
 from judging import judge_in_time
-from machines import MODEL, PROMPTS, machine, megabytes, sized, spread, timed
+from large_setups import add_notes, busy_state_file, large_setups
+from machines import MODEL, PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
 from rig.sandbox import REPO, copy_plugin, write
-from rig.traps import shelve
 from spotter.catalog.exchange import read_catalog
 from spotter.features.audit.plan import plan_audit
-from spotter.features.notes.markdown import SECTIONS
 from spotter.model import Request, Tool
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
 from spotter.store.database import Database
 
-REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
 ROUNDS = 40
 
 
@@ -38,13 +34,11 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
     with ExitStack() as stack:
         models, chats, boxes = stack.enter_context(Models()), {}, {}
         for name in ("bare", "plugin", "with notes and handoff"):
-            boxes[name] = box = stack.enter_context(machine(sized(tools, 250)))
+            boxes[name] = box = stack.enter_context(machine(sized(tools, 250), skills=250))
             claude = box.claude(models.url)
             if name not in ("bare", "plugin"):
                 box.configure(notes=True, handoff=True)
-                for note in fit_notes.load("tuning")[0]:
-                    text = note.content
-                    shelve(box, note.id, {key: getattr(text, key) for key in ("title", *SECTIONS)})
+                add_notes(box, 80)
             if name != "bare":
                 claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
             chats[name] = stack.enter_context(Chat(claude, report_hooks=False))
@@ -70,7 +64,6 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
         for name in list(chats)[1:]:
             print(f"ratio of medians, {name}: {median(prompts[name]) / median(prompts['bare']):.2f}")
             print(f"added per tool call, {name}: {median(calls[name]) - median(calls['bare']):.1f} ms")
-            print(f"worker, {name}: {megabytes(chats[name].worker())}")
 
 
 def ranking(tools: tuple[Tool, ...]) -> None:
@@ -83,10 +76,8 @@ def ranking(tools: tuple[Tool, ...]) -> None:
 
 def judge_bytes(tools: tuple[Tool, ...]) -> None:
     for count in (50, 500, 2000):
-        with Models() as models, machine(sized(tools, count)) as box:
+        with machine(sized(tools, count)) as box, with_plugin(box) as (models, claude):
             box.configure(wait="always")  # Or the instant agent may end the turn before the judge is asked.
-            claude = box.claude(models.url)
-            claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
             with Chat(claude) as chat:
                 for turn in range(3):
                     time.sleep(2)
@@ -98,26 +89,18 @@ def judge_bytes(tools: tuple[Tool, ...]) -> None:
             print(f"to the judge in turn 3, {count} tools: {' + '.join(sizes)} KB")
 
 
-def start_and_soak(tools: tuple[Tool, ...]) -> None:
+def start(tools: tuple[Tool, ...]) -> None:
+    """From a copy of the plugin, which has no bytecode beside it."""
     with machine(sized(tools, 250)) as box:
         box.configure(judge="none")
-        starts, began = len(box.server_starts()), time.perf_counter()
-        with RelayClient(box, shell=True) as relay:
-            print(f"handshake: {1000 * (time.perf_counter() - began):.0f} ms")
-            relay.prompt(PROMPTS[0])
-            print(f"first prompt answered: {time.perf_counter() - began:.2f} s after the start")
-            processes = psutil.Process(relay.process.pid), *relay.children()
-            print(f"relay alone, as when idle: {megabytes(processes[0])}")
-            for turn in range(1, 2501):
-                relay.prompt(PROMPTS[turn % len(PROMPTS)])
-                for _ in range(2):
-                    relay.hook("PostToolBatch", calls='[{"tool_name": "Bash"}]')
-                relay.hook("Stop", reply=f"Renamed {turn} things in three files.")
-                if turn in (250, 1250, 2500):
-                    stored = box.rows("SELECT page_count * page_size AS n FROM pragma_page_count, pragma_page_size")[0][
-                        "n"
-                    ]
-                    print(f"after {4 * turn} events: {megabytes(*processes)}, database {stored / 2**20:.1f} MB")
+        plugin, starts = copy_plugin(box.root / "plugin"), len(box.server_starts())
+        for occasion in ("a first start", "a later start", "a later start"):
+            began = time.perf_counter()
+            with RelayClient(box, plugin, shell=True) as relay:
+                handshake = 1000 * (time.perf_counter() - began)
+                relay.prompt(PROMPTS[0])
+                print(f"{occasion}: handshake {handshake:.0f} ms, prompt answered {time.perf_counter() - began:.2f} s")
+                time.sleep(1)
         print(f"server starts with nothing changed: {len(box.server_starts()) - starts}")
 
 
@@ -137,7 +120,11 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 
 def main() -> None:
-    benchmarks = on_the_host, judge_in_time, ranking, judge_bytes, start_and_soak, ten_at_once, history
+    benchmarks = (
+        *(on_the_host, judge_in_time, ranking, judge_bytes, start, ten_at_once, large_setups, busy_state_file),
+        *(memory.long_conversation, memory.eight_windows, memory.codex_sub_agents, memory.huge_output),
+        *(history, many_findings, memory.left_alone),
+    )
     parts = {part.__name__: part for part in benchmarks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, default=corpus.EXAMPLES / "catalogs" / "workbench.json")

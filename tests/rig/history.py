@@ -15,7 +15,7 @@ REQUESTS = {
 }
 
 
-def invent_history(db, project, requests=REQUESTS, count=900):
+def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2):
     rng = random.Random(1)
     for number in range(count):
         at = time.time() - 29 * 86400 * (1 - number / count) ** 1.2
@@ -24,7 +24,7 @@ def invent_history(db, project, requests=REQUESTS, count=900):
         audit = audits.add(
             db, turn, stage="user_input", route=route, outcome="pending", local_ms=rng.uniform(3, 9), judge="haiku"
         )
-        is_advised, usage = rng.random() < 0.2, Usage(rng.randint(1500, 3000), 20, 0.0003)
+        is_advised, usage = rng.random() < share_advised, Usage(rng.randint(1500, 3000), 20, 0.0003)
         audits.finish(db, audit, "advised" if is_advised else "clear", judge_ms=rng.uniform(900, 2400), usage=usage)
         db.update("audits", audit, created_at=at)
         if is_advised:

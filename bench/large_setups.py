@@ -1,0 +1,96 @@
+"""Processor time for a turn, where there is a lot on disk to keep an eye on."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+import fit_notes
+from machines import PROMPTS, REPLY, machine, own_processes, sized, spread, timed, with_plugin
+from rig.chat import Chat
+from rig.mock_anthropic import tool_use
+from rig.relay_client import RelayClient
+from rig.sandbox import wait_until, write
+from rig.traps import shelve
+from spotter.features.notes.markdown import SECTIONS
+from spotter.model import Tool
+
+TURNS = 30
+
+
+def add_notes(box: Any, count: int) -> None:
+    notes = fit_notes.load("tuning")[0]
+    for number in range(count):
+        note = notes[number % len(notes)]
+        shelve(box, f"note-{number}", {key: getattr(note.content, key) for key in ("title", *SECTIONS)})
+
+
+def large_setups(tools: tuple[Tool, ...]) -> None:
+    def many_notes(box: Any) -> None:
+        box.configure(notes=True)
+        add_notes(box, 5000)
+
+    def notes_in_git(box: Any) -> None:
+        box.configure(notes=True)
+        add_notes(box, 80)
+        for number in range(20_000):
+            write(box.spotter_home / "notes" / ".git" / "objects" / f"{number % 256:02x}" / str(number), "")
+
+    setups: dict[str, tuple[int, Callable[[Any], None]]] = {
+        "250 skills": (250, lambda box: None),
+        "2,000 skills": (2000, lambda box: None),
+        "250 skills and 5,000 notes": (250, many_notes),
+        "250 skills, 80 notes and 20,000 files in their .git": (250, notes_in_git),
+    }
+    for name, (skills, furnish) in setups.items():
+        with machine(sized(tools, skills), skills) as box:
+            furnish(box)
+            print(f"processor time for a turn, {name}: {_milliseconds_a_turn(box):.0f} ms")
+
+
+def _milliseconds_a_turn(box: Any) -> float:
+    """A turn is a prompt, two tool calls and a reply, with both calls to the judge."""
+    with with_plugin(box) as (models, claude), Chat(claude, "--allowedTools", "Bash", report_hooks=False) as chat:
+
+        def converse(prompts: list[str]) -> None:
+            for prompt in prompts:
+                models.requests = []
+                step = [tool_use("Bash", command="sleep 0.2")]
+                models.agent_says(step, [tool_use("Bash", command="true")], REPLY)
+                chat.send(prompt)
+                time.sleep(0.8)
+
+        converse(PROMPTS[-3:])
+        processes = own_processes(chat.process.pid)
+        wait_until(lambda: not any(process.cpu_percent(0.5) for process in processes), 600)
+        before = _processor_seconds(processes)
+        converse(PROMPTS[:TURNS])
+        return 1000 * (_processor_seconds(processes) - before) / TURNS
+
+
+def _processor_seconds(processes: list[psutil.Process]) -> float:
+    """With that of their children that have ended."""
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def busy_state_file(tools: tuple[Tool, ...]) -> None:
+    history = [{"display": prompt, "pastedContents": {}} for prompt in PROMPTS]
+    for projects in (0, 1250):
+        with machine(sized(tools, 250)) as box:
+            box.configure(judge="none")
+            others = {f"/work/project-{number}": {"history": history} for number in range(projects)}
+            box.set_state(projects=box.state()["projects"] | others)
+            with RelayClient(box) as relay:
+                relay.prompt("ok", patience=60)
+                time.sleep(8)
+                processes, times = own_processes(relay.process.pid), []
+                before = _processor_seconds(processes)
+                for turn, prompt in enumerate(PROMPTS[:TURNS]):
+                    box.set_state(numStartups=turn)
+                    times.append(timed(lambda: relay.prompt(prompt)))  # noqa: B023
+                    relay.hook("Stop", reply=REPLY)
+                    time.sleep(1)
+                each = 1000 * (_processor_seconds(processes) - before) / TURNS
+            size = (box.home / ".claude.json").stat().st_size / 10**6
+            print(f"a changing .claude.json of {size:.0f} MB: the prompt's hook {spread(times)}; {each:.0f} ms a turn")
