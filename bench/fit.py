@@ -181,7 +181,7 @@ def main() -> None:
     if not (arguments.real / "cases" / "real.jsonl").is_file():
         parser.error(f"{arguments.real}/cases/real.jsonl is missing. See docs/accuracy.md.")
     typed = real.load(arguments.real, REAL_WEIGHT)
-    embedder = Embedder(ensure_model(CACHE))
+    embedder = Embedder(ensure_model(CACHE), CACHE)
     embedder.embed = memoised(embedder.embed)  # type: ignore[method-assign]
     cache = VectorCache(embedder, Database(CACHE))
 

@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="?", help="The audit benchmark's folder, for its quiet prompts.")
     parser.add_argument("--set", default="heldout", choices=("heldout", "tuning"), help="The set to report on.")
     arguments = parser.parse_args()
-    vectors = VectorCache(RememberingEmbedder(ensure_model(CACHE)), Database(CACHE))
+    vectors = VectorCache(RememberingEmbedder(ensure_model(CACHE), CACHE), Database(CACHE))
     WEIGHTS.write_text(json.dumps(fit(vectors), indent=2) + "\n")
     notes, cases = load(arguments.set)
     if arguments.data:

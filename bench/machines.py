@@ -65,7 +65,7 @@ def own_processes(ancestor: int) -> list[psutil.Process]:
     root, found = psutil.Process(ancestor), []
     for process in (root, *root.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):
-            if {"mcp_server/launch.py", "spotter_mcp"}.intersection(process.cmdline()):
+            if any(word.endswith(("launch.py", "spotter_mcp")) for word in process.cmdline()):
                 found.append(process)
     return found
 

@@ -28,7 +28,7 @@ def report(title: str, groups: list[tuple[list[str], list[str]]], embedder: Embe
 def main() -> None:
     cases = [json.loads(line) for line in Path(__file__).with_name("rules.jsonl").read_bytes().splitlines()]
     with tempfile.TemporaryDirectory() as home:
-        embedder = Embedder(ensure_model(Path(home)))
+        embedder = Embedder(ensure_model(Path(home)), Path(home))
     for kind in ("fits", "misses"):
         report(kind, [([case["when"]], case[kind]) for case in cases], embedder)
     if len(sys.argv) > 1:

@@ -67,7 +67,7 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
 
 
 def ranking(tools: tuple[Tool, ...]) -> None:
-    cache = VectorCache(Embedder(MODEL), Database(REPO / ".cache"))
+    cache = VectorCache(Embedder(MODEL, REPO / ".cache"), Database(REPO / ".cache"))
     for count in (250, 2900, 29_000):
         index = Index(sized(tools, count), cache)
         times = [timed(lambda: plan_audit(Request(prompt), index)) for prompt in PROMPTS]  # noqa: B023

@@ -1,24 +1,17 @@
-"""Answers the relay.
-
-Hooks skip the SDK: importing it takes most of a second and 37 MB, and its dispatch costs more than the hook
-itself. It is loaded for the first of the user's tools, which it validates and serves.
-"""
+"""Answers one relay."""
 
 import contextlib
 import logging
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, BinaryIO
+from functools import partial
+from typing import BinaryIO
 
 from spotter.app import App
 from spotter.command_line import command
 from spotter.support.deadline import Deadline
 from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
-
-if TYPE_CHECKING:
-    from spotter_mcp.server import SpotterServer
 
 CALLS_AT_ONCE = 16
 
@@ -46,12 +39,7 @@ class Dispatcher:
                 self._send({"id": message["id"], "result": {}})
         for deadline in list(self._waiting.values()):
             deadline.cancel()
-
-    @cached_property
-    def _server(self) -> "SpotterServer":
-        from spotter_mcp.server import SpotterServer
-
-        return SpotterServer(self._app)
+        pool.shutdown(wait=False)
 
     def _call(self, key: int | str, params: Message) -> None:
         name, arguments = str(params.get("name")), member(params, "arguments")
@@ -61,7 +49,9 @@ class Dispatcher:
             elif name == COURIER_TOOL:
                 result = text_result(self._app.meet_courier(arguments, self._waiting[key]))
             else:
-                result = self._server.answer(name, arguments)
+                from spotter_mcp import user_tools  # Most conversations call none.
+
+                result = user_tools.answer(self._app, name, arguments)
         except Exception as error:  # A pool's thread has no caller to raise to.
             logging.exception("a call to %s failed", name)
             text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."
@@ -73,6 +63,6 @@ class Dispatcher:
         self._send({"method": MORE_TIME, "params": {"id": key, "seconds": seconds}})
 
     def _send(self, message: Message) -> None:
-        with self._writing, contextlib.suppress(BrokenPipeError):  # The relay is gone, and our input ends next.
+        with self._writing, contextlib.suppress(OSError):  # The relay is gone, and our input ends next.
             self._output.write(encode(message))
             self._output.flush()

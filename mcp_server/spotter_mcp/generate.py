@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import anyio
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
 
 from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.settings import NODE_VARIABLES, VARIABLES
 from spotter.support.plugin_files import bundle_root
-from spotter_mcp.server import SpotterServer
+from spotter_mcp.tools import TOOL_SETS
 from spotter_relay.main import JUDGE_MARKERS
 
 _PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "SPOTTER_MODEL_DIR", "XDG_DATA_HOME")
@@ -34,9 +36,18 @@ def generated_files() -> dict[Path, str]:
     return files
 
 
+def sdk_server(app: App) -> MCPServer:
+    """The SDK writes the tools' schemas, and a test holds the worker's own answers to its."""
+    server = MCPServer("spotter", log_level="WARNING")
+    for tool_set, annotations in TOOL_SETS:
+        for name, hints in annotations.items():
+            server.add_tool(getattr(tool_set(app), name), annotations=ToolAnnotations.model_validate(hints))
+    return server
+
+
 def _tool_listing() -> object:
     """The relay answers `tools/list` from this."""
-    tools = anyio.run(SpotterServer(App(HOSTS["claude"], Path())).list_tools)
+    tools = anyio.run(sdk_server(App(HOSTS["claude"], Path())).list_tools)
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 

@@ -12,7 +12,7 @@ from spotter_relay.command import run_command
 from spotter_relay.environment import Environment
 from spotter_relay.paths import spotter_home
 from spotter_relay.relay import Relay
-from spotter_relay.wire import Message, decode, encode
+from spotter_relay.wire import Message, encode, messages
 
 # Set on a judge's process by us, by the Node Spotter or by Throughline. Auditing a judge would recurse.
 JUDGE_MARKERS = (
@@ -49,9 +49,8 @@ def _build(home: Path) -> None:
 
 def _read_from_host(relay: Relay) -> None:
     try:
-        for line in sys.stdin.buffer:
-            if message := decode(line):
-                relay.inbox.put((None, message))
+        for message in messages(sys.stdin.buffer):
+            relay.inbox.put((None, message))
     finally:
         relay.inbox.put((None, None))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import sys
 from typing import IO
 
@@ -11,6 +12,9 @@ if sys.platform == "win32":
     import subprocess
 
     VENV_PYTHON = "Scripts/python.exe"
+
+    def local_socket() -> socket.socket:
+        raise OSError("Python has no local sockets on Windows")
 
     def wait_for_lock(file: IO[str]) -> list[int]:
         """Return the descriptors through which a child can share the lock."""
@@ -32,6 +36,9 @@ else:
     import shlex
 
     VENV_PYTHON = "bin/python"
+
+    def local_socket() -> socket.socket:
+        return socket.socket(socket.AF_UNIX)
 
     def wait_for_lock(file: IO[str]) -> list[int]:
         fcntl.flock(file, fcntl.LOCK_EX)

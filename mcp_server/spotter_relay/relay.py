@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
 from spotter_relay.supervisor import BUILDING, GOES_ON, Outage, Supervisor
-from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, member, text_result
-from spotter_relay.worker import Worker
+from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, LINE_BYTES, MORE_TIME, WAS_CUT, Message, member, text_result
+from spotter_relay.worker import BorrowedWorker, Worker
 
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
 TOOL_SECONDS = 120.0
 SET_UP_SECONDS = 50.0
 START_SECONDS = 60.0
-IDLE_SECONDS = 3600.0
+IDLE_SECONDS = 600.0
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
@@ -73,8 +73,9 @@ class Relay:
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
         self._starting_since: float | None = None
-        # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
-        self._last_call_at = -math.inf if host == "codex" else time.monotonic()
+        # Codex starts a server for every sub-agent, so there a worker is sought only when it is called for.
+        self._shares_workers = host == "codex"
+        self._last_call_at = -math.inf if self._shares_workers else time.monotonic()
 
     def run(self) -> None:
         """Serve until the host's input ends."""
@@ -125,7 +126,13 @@ class Relay:
         if self._dormant:
             text = "" if is_hook else "Spotter is off inside a judge's process."
             return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
-        patience = member(params, "arguments").get("patience")
+        if message.get(WAS_CUT) and not is_hook:
+            text = f"That call is over {LINE_BYTES // 2**20} MB, so nothing was done. Send less."
+            return self._answer({"id": message["id"], "result": text_result(text, is_error=True)})
+        arguments = member(params, "arguments")
+        if self._shares_workers and arguments.get("session_id"):
+            self._supervisor.conversation = str(arguments["session_id"])
+        patience = arguments.get("patience")
         seconds = patience if isinstance(patience, (int, float)) else HOOK_SECONDS
         if not self._calls:
             self._supervisor.dismiss_worker_if_outdated()
@@ -140,7 +147,10 @@ class Relay:
     def _from_worker(self, message: Message | None) -> None:
         worker = self._supervisor.worker
         assert worker
-        if message is None:
+        if message is None and isinstance(worker, BorrowedWorker):  # Its own relay has let it go. The calls are kept.
+            self._supervisor.dismiss_worker()
+            self._starting_since = None
+        elif message is None:
             self._replace_worker("stopped")
         elif message.get("id") == PING_ID:
             self._starting_since = None

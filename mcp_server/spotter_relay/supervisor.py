@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import time
-from collections.abc import Callable
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.environment import Environment, module_command
-from spotter_relay.paths import server_dir
-from spotter_relay.wire import Message
-from spotter_relay.worker import Worker, log_path
+from spotter_relay.paths import make_private_dir, server_dir
+from spotter_relay.worker import BorrowedWorker, OwnWorker, Report, Worker, log_path
 
 RESTART_DELAYS = (0, 1, 5, 15, 60)
 REBUILD_DELAYS = (30, 120, 600, 3600)
@@ -29,10 +30,12 @@ BUILDING = Outage("building", f"Spotter is setting itself up, once, and will say
 
 
 class Supervisor:
-    def __init__(self, home: Path, host: str, report: Callable[[Worker, Message | None], None]) -> None:
+    def __init__(self, home: Path, host: str, report: Report) -> None:
         self.worker: Worker | None = None
         self.outage: Outage | None = None
         self._home, self._host, self._report = home, host, report
+        self.conversation = ""
+        """Set on a host that starts several relays for one conversation, which then share a worker."""
         self._builder: subprocess.Popen[bytes] | None = None
         self._code = server_dir()
         self._failures = 0
@@ -43,11 +46,16 @@ class Supervisor:
         if time.monotonic() < self._retry_at:
             return None
         try:
+            window_socket = self._window_socket()
+            if window_socket:
+                with suppress(OSError):
+                    self.worker = BorrowedWorker(window_socket, self._report)
+                    return self.worker
             python = os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python()
             if python:
                 self._code = server_dir()
                 command = [*module_command(python, "spotter_mcp"), self._host]
-                self.worker = Worker(command, self._home, self._report)
+                self.worker = OwnWorker(command, self._home, window_socket, self._report)
                 self.outage, self._started_at = None, time.monotonic()
         except OSError as error:
             remedy = f"Check SPOTTER_WORKER_PYTHON, if set, and that {self._home} is writable"
@@ -72,6 +80,13 @@ class Supervisor:
         """Its folder is gone, so the next module that it loads would fail."""
         if self._code != server_dir():
             self.dismiss_worker()
+
+    def _window_socket(self) -> Path | None:
+        """Its name is short, since a socket's whole path has about 100 bytes."""
+        if not self.conversation or sys.platform == "win32":
+            return None
+        checksum = zlib.crc32(self.conversation.encode("utf-8", "replace"))
+        return make_private_dir(self._home, "windows") / f"{os.getppid()}-{checksum:x}"
 
     def _built_python(self) -> str | None:
         environment = Environment(self._home)

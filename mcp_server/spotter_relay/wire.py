@@ -3,12 +3,49 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+import re
+from collections.abc import Iterator
+from typing import IO, Any
 
 Message = dict[str, Any]
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 COURIER_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
 MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
+WINDOW_SOCKET = "SPOTTER_WINDOW_SOCKET"  # Where a worker is to listen for the other relays of its window.
+WAS_CUT = "spotter/was_cut"
+LINE_BYTES = 4 * 2**20
+
+_PART_BYTES = LINE_BYTES // 4
+# Outside any escape and any character, even in a string that holds JSON text of its own.
+_SAFE_CUT = re.compile(rb"(?<=[^\\])(?=\\)|(?<=[^\\]{6})(?![\x80-\xbf])")
+_ID_AT_THE_START = re.compile(rb'\{(?:"jsonrpc": ?"2.0", ?)?"id": ?(\d+|"[\w-]+")')
+_ID_AT_THE_END = re.compile(rb'"id": ?(\d+|"[\w-]+")\}\s*$')
+_TOOL_NAME = re.compile(rb'"name": ?"(\w+)"')
+
+
+def messages(stream: IO[bytes]) -> Iterator[Message]:
+    """A hook can carry a tool's whole output. Of a line past the limit, only the two ends are ever held."""
+    while line := stream.readline(LINE_BYTES):
+        if len(line) < LINE_BYTES or line.endswith(b"\n"):
+            message = decode(line)
+        else:
+            head, tail = line[:_PART_BYTES], line[-_PART_BYTES:]
+            while not tail.endswith(b"\n") and (line := stream.readline(_PART_BYTES)):
+                tail = (tail + line)[-_PART_BYTES:]
+            message = _without_middle(head, tail)
+        if message:
+            yield message
+
+
+def _without_middle(head: bytes, tail: bytes) -> Message | None:
+    """Both cuts usually fall inside one huge string. If they do not, the call loses its arguments."""
+    end, start = _SAFE_CUT.search(head, len(head) - 1000), _SAFE_CUT.search(tail)
+    if end and start and (message := decode(head[: end.start()] + " … ".encode() + tail[start.start() :])):
+        return {**message, WAS_CUT: True}
+    key, name = _ID_AT_THE_START.match(head) or _ID_AT_THE_END.search(tail[-200:]), _TOOL_NAME.search(head[:200])
+    if key and name:
+        return {"id": json.loads(key[1]), "method": "tools/call", "params": {"name": name[1].decode()}, WAS_CUT: True}
+    return None
 
 
 def decode(line: bytes) -> Message | None:

@@ -1,4 +1,4 @@
-"""One worker process. Its pipes have their own threads, so a stuck worker cannot stall the relay."""
+"""The relay's end of one worker. Each direction has its own thread, so a stuck worker cannot stall the relay."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ import contextlib
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 from spotter_relay.paths import make_private_dir
-from spotter_relay.wire import Message, decode, encode
+from spotter_relay.platforms import local_socket
+from spotter_relay.wire import WINDOW_SOCKET, Message, decode, encode
 
 LOG_BYTES = 1_000_000
+CONNECT_SECONDS = 0.5
 # Tells which conversations shared a window, across workers. Process ids repeat in containers.
 RELAY_ID = os.urandom(8).hex()
 # glibc gives each thread a heap of its own and keeps them all, which costs a long conversation 40 MB.
@@ -27,28 +31,12 @@ def log_path(home: Path) -> Path:
 
 
 class Worker:
-    """Calls `report` with each message, then with None when the process has ended."""
+    """Calls `report` with each message, then with None when the worker has ended."""
 
-    def __init__(self, command: list[str], home: Path, report: Callable[[Worker, Message | None], None]):
-        make_private_dir(home, "logs")
-        log = log_path(home)
-        with contextlib.suppress(OSError):  # Windows cannot move a log that another worker has open.
-            if log.stat().st_size > LOG_BYTES:
-                log.replace(log.with_suffix(".old"))
-        facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
-        with log.open("ab") as errors:
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                cwd=home,
-                env={**_ONE_HEAP, **os.environ, **facts},
-                start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
-            )
+    def __init__(self, sink: IO[bytes], source: IO[bytes], report: Report) -> None:
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        threading.Thread(target=self._write, daemon=True).start()
-        threading.Thread(target=self._read, args=(report,), daemon=True).start()
+        threading.Thread(target=self._write, args=(sink,), daemon=True).start()
+        threading.Thread(target=self._read, args=(source, report), daemon=True).start()
 
     def send(self, message: Message) -> None:
         self._outbox.put(message)
@@ -59,6 +47,49 @@ class Worker:
 
     def kill(self) -> None:
         self.dismiss()
+
+    def _write(self, sink: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), sink:  # `_read` reports the death.
+            for message in iter(self._outbox.get, None):
+                sink.write(encode(message))
+                sink.flush()
+
+    def _read(self, source: IO[bytes], report: Report) -> None:
+        with contextlib.suppress(OSError), source:
+            for line in source:
+                if message := decode(line):
+                    report(self, message)
+        report(self, None)
+
+
+Report = Callable[[Worker, "Message | None"], None]
+
+
+class OwnWorker(Worker):
+    def __init__(self, command: list[str], home: Path, window_socket: Path | None, report: Report) -> None:
+        make_private_dir(home, "logs")
+        log = log_path(home)
+        with contextlib.suppress(OSError):  # Windows cannot move a log that another worker has open.
+            if log.stat().st_size > LOG_BYTES:
+                log.replace(log.with_suffix(".old"))
+        facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
+        facts[WINDOW_SOCKET] = str(window_socket or "")
+        with log.open("ab") as errors:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                cwd=home,
+                env={**_ONE_HEAP, **os.environ, **facts},
+                start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
+            )
+        assert self._process.stdin
+        assert self._process.stdout
+        super().__init__(self._process.stdin, self._process.stdout, report)
+
+    def kill(self) -> None:
+        self.dismiss()
         if self._process.poll() is None:
             with contextlib.suppress(OSError):
                 if sys.platform == "win32":
@@ -66,18 +97,22 @@ class Worker:
                 else:
                     os.killpg(self._process.pid, signal.SIGKILL)
 
-    def _write(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(OSError), self._process.stdin as pipe:  # `_read` reports the death.
-            for message in iter(self._outbox.get, None):
-                pipe.write(encode(message))
-                pipe.flush()
-
-    def _read(self, report: Callable[[Worker, Message | None], None]) -> None:
-        assert self._process.stdout
-        with self._process.stdout as pipe:
-            for line in pipe:
-                if message := decode(line):
-                    report(self, message)
-        report(self, None)
+    def _read(self, source: IO[bytes], report: Report) -> None:
+        super()._read(source, report)
         self._process.wait()
+
+
+class BorrowedWorker(Worker):
+    """That of another relay of this window. Raises `OSError` if there is none."""
+
+    def __init__(self, window_socket: Path, report: Report) -> None:
+        self._socket = local_socket()
+        self._socket.settimeout(CONNECT_SECONDS)
+        self._socket.connect(str(window_socket))
+        self._socket.settimeout(None)
+        super().__init__(self._socket.makefile("wb"), self._socket.makefile("rb"), report)
+
+    def _write(self, sink: IO[bytes]) -> None:
+        super()._write(sink)
+        with contextlib.suppress(OSError), self._socket:
+            self._socket.shutdown(socket.SHUT_WR)

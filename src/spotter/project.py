@@ -84,21 +84,24 @@ class Project:
 
     def refresh(self) -> None:
         """Index the tools, and probe servers unless the host describes them. It is slow, so no hook waits for it."""
-        self.index.prepare(self.catalog.snapshot_from_files().tools)
-        self.index.prepare(self.catalog.snapshot().tools)
+        snapshot = self.catalog.snapshot_from_files()
+        self.index.prepare(snapshot.tools)
+        if snapshot.needs_slow_work:
+            self.index.prepare(self.catalog.snapshot().tools)
         if not self.couriers.wait_for_first():
             self._probe()
 
     def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
         """A server that the host has not described by the end of a turn is probed, if only to learn what ails it."""
         self.catalog.take_live(tools)
-        self.index.prepare(self.catalog.snapshot().tools)
+        self.index.prepare(self.catalog.last_snapshot().tools)
         if is_after_turn:
             self._probe()
 
     def _probe(self) -> None:
         with self._probing:
-            if due := self.catalog.due(self.settings.no_probe):
+            no_probe = self.settings.no_probe
+            if self.catalog.seems_due(no_probe) and (due := self.catalog.due(no_probe)):
                 refresh.run(self.db, due)
                 self.index.prepare(self.catalog.snapshot().tools)
 

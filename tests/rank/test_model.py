@@ -57,7 +57,7 @@ def test_a_download_cut_short_is_not_used(box, hub):
         download.ensure_model(box.spotter_home)
     assert download.needs_download(box.spotter_home)
     hub.damage = bytes
-    assert len(Embedder(download.ensure_model(box.spotter_home)).embed("hello")) == 384
+    assert len(Embedder(download.ensure_model(box.spotter_home), box.spotter_home).embed("hello")) == 384
     assert all(f"/resolve/{download.REVISION}/" in path for path in hub.paths)
 
 
@@ -100,7 +100,7 @@ def test_words_alone_rank_until_the_model_arrives(box, stocked, hub):
 
 
 def test_each_text_is_embedded_once(db, model_dir):
-    cache = VectorCache(Embedder(model_dir), db)
+    cache = VectorCache(Embedder(model_dir, model_dir.parents[1]), db)
     cat, kitten, invoice = cache.vectors(["a cat", "a kitten", "an invoice"])
     assert cat @ kitten > cat @ invoice + 0.3
     assert cache.count_missing(["a cat", "a dog"]) == 1

@@ -160,4 +160,4 @@ def test_a_tool_with_no_description_is_left_to_the_judge(plan):
 
 
 def test_the_weights_are_for_the_model_that_is_downloaded(model_dir):
-    assert shipped_weights().model == Embedder(model_dir).identity.hex()
+    assert shipped_weights().model == Embedder(model_dir, model_dir.parents[1]).identity.hex()

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from spotter.admin import browse
@@ -19,12 +18,12 @@ from spotter.features.audit.plan import request_from_text
 from spotter.features.controls import actions as controls
 from spotter.model import Kind
 from spotter.store import findings
-from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
+from spotter_mcp.tools.common import CHANGES, MAY_ASK_THE_JUDGE, READS, Limit, Offset
 
 ANNOTATIONS = {
     "catalog_search": READS,
     "catalog_refresh": CHANGES,
-    "audit_run": ToolAnnotations(read_only_hint=True),
+    "audit_run": MAY_ASK_THE_JUDGE,
     "description_eval": READS,
     "findings_list": READS,
     "findings_get": READS,

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from spotter.admin.history import confirming
@@ -11,8 +10,9 @@ from spotter.admin.history.scan import Scanner
 from spotter.app import App
 from spotter.project import Project
 from spotter.support.deadline import Deadline
+from spotter_mcp.tools.common import MAY_ASK_THE_JUDGE
 
-ANNOTATIONS = {"history": ToolAnnotations(read_only_hint=True)}
+ANNOTATIONS = {"history": MAY_ASK_THE_JUDGE}
 WORK_SECONDS = 35  # Hosts give a tool a minute or more, and one verdict may take 15 s.
 
 

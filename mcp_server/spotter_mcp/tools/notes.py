@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from spotter.app import App
@@ -10,17 +9,13 @@ from spotter.features.notes import browse, writing
 from spotter.features.notes.matcher import Matcher
 from spotter.features.notes.shelf import Places, Scope, Shelf
 from spotter.settings import require
-from spotter_mcp.tools.common import READS, Limit, Offset
+from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 
 ANNOTATIONS = {
     "notes_search": READS,
     "notes_read": READS,
-    "notes_record": ToolAnnotations(
-        read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False
-    ),
-    "notes_update": ToolAnnotations(
-        read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
-    ),
+    "notes_record": CHANGES | {"open_world_hint": False},
+    "notes_update": CHANGES | {"destructive_hint": True, "open_world_hint": False},
 }
 
 

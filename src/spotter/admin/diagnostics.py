@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.admin.views import Percentiles
-from spotter.store import audits, findings
+from spotter.store import audits, tallies
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.store.retention import DAY
@@ -53,7 +53,7 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
     last_at = {row.detail: row.created_at for row in failed}
     log = db.home / "logs" / "worker.log"
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.is_file() else []
-    suggested = Counter(finding.tool for finding in findings.newest(db, project=project, since=start))
+    suggested = Counter(tallies.findings_by(db, "tool", start, project))
     return Diagnostics(
         days=days,
         audits=Counter(str(row.outcome) for row in rows),
@@ -62,20 +62,15 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
             Failure(cause=str(cause), count=count, last_at=local_time(last_at[cause]), remedy=REMEDIES[str(cause)])
             for cause, count in Counter(row.detail for row in failed).most_common()
         ],
-        latency_ms=latencies(rows),
+        latency_ms=latencies(db, start, project),
         anomalies=_anomalies(rows, suggested),
         log=str(log),
         log_tail=[mask_secrets(line[:300]) for line in lines[-LOG_LINES:]],
     )
 
 
-def latencies(rows: list[Audit]) -> dict[str, Percentiles]:
-    prompts = [row for row in rows if row.stage == "user_input" and row.route != "skip"]
-    times = {
-        "prompt delay": [row.local_ms + (row.waited_ms or 0) for row in prompts],
-        "ranking": [row.local_ms for row in rows if row.route != "skip"],
-        "judge": [row.judge_ms for row in rows if row.judge_ms and row.outcome != "failed"],
-    }
+def latencies(db: Database, start: float, project: str | None) -> dict[str, Percentiles]:
+    times = tallies.milliseconds(db, start, project)
     return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
 
 

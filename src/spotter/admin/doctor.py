@@ -52,7 +52,7 @@ def _model(home: Path) -> Check:
     if download.needs_download(home) or not download.has_runtime():
         return Check("Embedding model", "note", download.why_absent(home))
     try:
-        Embedder(download.model_dir(home))
+        Embedder(download.model_dir(home), home)
     except SpotterError as error:
         return Check("Embedding model", "fault", str(error))
     return Check("Embedding model", "ok", str(download.model_dir(home)))

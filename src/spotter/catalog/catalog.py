@@ -30,6 +30,11 @@ class Snapshot:
     def has_unknown_servers(self) -> bool:
         return any(probe is None and name not in self.described_by_host for name, probe in self.probes.items())
 
+    @property
+    def needs_slow_work(self) -> bool:
+        busy_file = self.discovery.busy_file
+        return bool(self.discovery.ask_host or (busy_file and busy_file.is_overdue))
+
     def awaits_lists(self, no_probe: Sequence[str]) -> bool:
         """Whether the host or a probe is about to add tools."""
         if self.discovery.ask_host:
@@ -60,7 +65,9 @@ class Catalog:
         self._snapshot: Snapshot | None = None
 
     def snapshot(self) -> Snapshot:
-        """Runs the host's own command where its word is needed, so no hook may call this."""
+        """Runs the host's own command where its word is needed, and reads any file, so no hook may call this."""
+        if busy_file := self.last_snapshot().discovery.busy_file:
+            busy_file.catch_up()
         if ask_host := self.snapshot_from_files().discovery.ask_host:
             ask_host()
             return self.snapshot_from_files(rescan=True)
@@ -120,7 +127,9 @@ class Catalog:
 
     def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
         """The servers that may be probed. Naming servers picks those alone, held or not."""
-        snapshot = self.snapshot()
+        return self._jobs(self.snapshot(), no_probe, named)
+
+    def _jobs(self, snapshot: Snapshot, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
         return [
             refresh.Job(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
             for server in snapshot.discovery.servers
@@ -128,8 +137,15 @@ class Catalog:
         ]
 
     def due(self, no_probe: Sequence[str]) -> list[refresh.Job]:
-        jobs = [job for job in self.jobs(no_probe) if job.is_due]
-        described = self.last_snapshot().described_by_host
+        return self._due(self.snapshot(), no_probe)
+
+    def seems_due(self, no_probe: Sequence[str]) -> bool:
+        """By what was last read. Only `due` may lead to a probe."""
+        return bool(self._due(self.last_snapshot(), no_probe))
+
+    def _due(self, snapshot: Snapshot, no_probe: Sequence[str]) -> list[refresh.Job]:
+        jobs = [job for job in self._jobs(snapshot, no_probe) if job.is_due]
+        described = snapshot.described_by_host
         # The host will describe one that it is still connecting to.
         awaited = self._offered.pending_prefixes if self._offered and self._has_live.is_set() else ()
         return [job for job in jobs if job.server.name not in described and job.server.id_prefix not in awaited]

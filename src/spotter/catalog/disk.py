@@ -12,8 +12,7 @@ DEFINITION_BYTES = 64 * 1024
 JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
 
-_Stamp = tuple[int, ...] | None
-_Select = Callable[[dict[str, Any]], dict[str, Any]]
+Stamp = tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
@@ -25,23 +24,20 @@ class Problem:
 class Disk:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self._stamps: dict[str, _Stamp] = {}
-        self._parts: dict[str, tuple[_Select, dict[str, Any]]] = {}
+        self._stamps: dict[str, Stamp] = {}
+        self._listed: set[str] = set()
+        self._watched: dict[str, Stamp] | None = None
+        self._other_checks: list[Callable[[], bool]] = []
 
     def changed(self) -> bool:
-        for path, stamp in self._stamps.items():
-            if (now := _stamp(path)) != stamp:
-                select, kept = self._parts.get(path, (None, None))
-                if select is None or select(Disk().json(Path(path))) != kept:
-                    return True
-                self._stamps[path] = now
-        return False
+        if self._watched is None:
+            self._watched = self._worth_watching()
+        if any(stamp_of(path) != stamp for path, stamp in self._watched.items()):
+            return True
+        return any(has_changed() for has_changed in self._other_checks)
 
-    def part_of_json(self, path: Path, select: _Select) -> dict[str, Any]:
-        """For a file that the host rewrites all the time: only a change in this part counts."""
-        kept = select(self.json(path))
-        self._parts[str(path)] = select, kept
-        return kept
+    def also_check(self, has_changed: Callable[[], bool]) -> None:
+        self._other_checks.append(has_changed)
 
     def report(self, path: Path | str, message: str) -> None:
         if (problem := Problem(str(path), message)) not in self.problems:
@@ -56,6 +52,7 @@ class Disk:
     def children(self, folder: Path) -> list[Path]:
         if not self.is_dir(folder):
             return []
+        self._listed.add(str(folder))
         try:
             children = sorted(folder.iterdir())
         except OSError as error:
@@ -115,11 +112,17 @@ class Disk:
     def _mode(self, path: Path) -> int:
         key = str(path)
         if key not in self._stamps:
-            self._stamps[key] = _stamp(key)
+            self._stamps[key], self._watched = stamp_of(key), None
         return (self._stamps[key] or (0,))[0]
 
+    def _worth_watching(self) -> dict[str, Stamp]:
+        """A folder that was only passed through cannot go without its file going too."""
+        parents = {os.path.dirname(path) for path, stamp in self._stamps.items() if stamp}  # noqa: PTH120 - quicker
+        passed_through = parents - self._listed
+        return {path: stamp for path, stamp in self._stamps.items() if path not in passed_through}
 
-def _stamp(path: str) -> _Stamp:
+
+def stamp_of(path: str) -> Stamp:
     try:
         found = os.stat(path)  # noqa: PTH116 - this runs for every file on every prompt
     except (OSError, ValueError):

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
+from spotter.catalog.busy_file import BusyFile
 from spotter.catalog.disk import Disk
 from spotter.model import Tool
 
@@ -118,6 +119,8 @@ class Discovery:
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""
+    busy_file: BusyFile | None = None
+    """If it is large, what was read of it may be out of date."""
     ask_host: Callable[[], None] | None = None
     """Set while the servers need the host's word, which may be slow. Call it, then discover again."""
 

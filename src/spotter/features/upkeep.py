@@ -13,6 +13,7 @@ from spotter.store import notices, retention
 from spotter.store.presence import Presence
 from spotter.support.budget import Budget
 from spotter.support.jobs import HOST_FIRST_SECONDS
+from spotter.support.memory import release_freed_memory
 from spotter.support.text import one_line
 
 MISTAKES_TOLD = 5
@@ -107,3 +108,4 @@ def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | Non
     if transcript:
         reader.read(project, transcript)
     project.refresh()
+    release_freed_memory()

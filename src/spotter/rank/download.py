@@ -18,6 +18,8 @@ FILES = {
     ),
     "tokenizer.json": ("tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
 }
+# Where that model.onnx keeps the vectors of its tokens, which are half of it: name, offset and shape.
+TOKEN_TABLE = "embeddings.word_embeddings.weight_quantized", 288_599, (30_522, 384)
 NO_RUNTIME = (
     "onnxruntime is not installed. It has no build for musl, for Python 3.15, "
     "or for Python 3.14 on Intel Macs and macOS 13."

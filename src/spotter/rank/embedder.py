@@ -19,25 +19,20 @@ _SAVE_EVERY = 64
 
 
 class Embedder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, home: Path) -> None:
         try:
-            import onnxruntime
             import tokenizers
+
+            from spotter.rank.session import Session
         except ImportError as error:
             raise SpotterError(f"The embedding model cannot run ({error}). Install onnxruntime again.") from error
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = False
-        options.log_severity_level = 4
         try:
             with (folder / "model.onnx").open("rb") as file:
                 self.identity = hashlib.file_digest(file, "sha256").digest()
             self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
             self._truncation = tokenizers.Truncation(MAX_TOKENS)
-            self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-            self._inputs = {expected.name for expected in self._session.get_inputs()}
+            self._session = Session(folder / "model.onnx", self.identity.hex(), home / "models")
             if len(self.embed("")) != DIMENSIONS:
                 raise ValueError("its vectors have the wrong size")
         except Exception as error:  # Neither library has a common base class for its errors.
@@ -49,9 +44,7 @@ class Embedder:
     def embed(self, text: str) -> Floats:
         """One text at a time: the model quantises per batch, so batching would change the vectors."""
         encoding = self._tokenizer.encode(valid_unicode(text), padding=None, truncation=self._truncation)
-        ids = np.array([encoding.ids], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        tokens = self._session.token_vectors(np.array([encoding.ids], dtype=np.int64))
         vector: Floats = tokens.mean(axis=0)
         return vector / np.float32(np.linalg.norm(vector))
 

@@ -10,6 +10,7 @@ from spotter.rank.shared_model import SharedModel
 from spotter.rank.signals import texts_to_embed
 from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
+from spotter.support.memory import release_freed_memory
 
 QUICK_TEXTS = 150
 QUICK_TOOLS = 600
@@ -97,3 +98,4 @@ class LiveIndex:
             if tools is self._wanted:
                 self._index = index
                 self._changed.notify_all()
+        release_freed_memory()

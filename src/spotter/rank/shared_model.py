@@ -5,6 +5,7 @@ import threading
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.store.database import Database
+from spotter.support.memory import release_freed_memory
 
 
 class SharedModel:
@@ -21,5 +22,6 @@ class SharedModel:
         """Downloads it if need be. Raises `SpotterError`."""
         with self._loading:
             if self.loaded is None:
-                self.loaded = VectorCache(Embedder(download.ensure_model(self._db.home)), self._db)
+                self.loaded = VectorCache(Embedder(download.ensure_model(self._db.home), self._db.home), self._db)
+                release_freed_memory()
             return self.loaded

@@ -17,6 +17,7 @@ from spotter.support.text import valid_unicode
 BUSY_SECONDS = 2.0
 IMPATIENT_SECONDS = 0.05
 OPEN_SECONDS = 10.0
+CACHE_KILOBYTES = 512  # The system caches the file too, and for all windows at once.
 WAL_BYTES = 8 * 1024 * 1024
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 log = logging.getLogger(__name__)
@@ -162,6 +163,7 @@ class Database:
             "journal_mode = WAL",
             "synchronous = NORMAL",
             "secure_delete = ON",
+            f"cache_size = -{CACHE_KILOBYTES}",
             f"journal_size_limit = {WAL_BYTES}",
         ):
             connection.execute(f"PRAGMA {pragma}")

@@ -11,8 +11,8 @@ from spotter.admin.diagnostics import latencies
 from spotter.admin.history.summary import History
 from spotter.admin.views import FindingView, Percentiles
 from spotter.project import Project
-from spotter.store import audits, findings, turns
-from spotter.store.findings import Finding
+from spotter.store import findings, tallies, turns
+from spotter.store.tallies import Hints, JudgeUse
 
 Z = 1.96
 MAX_FINDINGS = 1000
@@ -67,45 +67,57 @@ class Summary(BaseModel):
 
 
 def summarise(project: Project, days: int, everywhere: bool, history: History) -> Summary:
-    first_day, only = date.today() - timedelta(days - 1), None if everywhere else project.root
+    db, only = project.db, None if everywhere else project.root
+    first_day = date.today() - timedelta(days - 1)
     start = time.mktime(first_day.timetuple())
-    rows, found = audits.since(project.db, start, only), findings.newest(project.db, project=only, since=start)
-    by_day = {(day := first_day + timedelta(n)): Day(name=day.isoformat()) for n in range(days)}
-    by_tool: dict[str, Tally] = {}
-
-    def day_of(timestamp: float) -> Day:
-        return by_day[min(date.fromtimestamp(timestamp), date.today())]
-
-    shown = [finding for finding in found if finding.delivery == "shown"]
-    for finding in shown:
-        for tally in (day_of(finding.created_at), by_tool.setdefault(finding.tool, Tally(name=finding.tool))):
-            tally.shown += 1
-            tally.adopted += finding.outcome == "adopted"
-    for row in rows:
-        day_of(row.created_at).judge_calls += row.judge is not None
-        day_of(row.created_at).tokens += (row.input_tokens or 0) + (row.output_tokens or 0)
-    costs = [row.cost_usd for row in rows if row.cost_usd is not None]
-    used = turns.used_since(project.db, start, project.root)
-    used |= {finding.label for finding in found if finding.outcome == "adopted"}  # Findings outlive turns.
+    hints, judge_use = tallies.hints(db, start, only), tallies.judge_use(db, start, only)
+    costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
+    used = turns.used_since(db, start, project.root) | findings.adopted_since(db, start, only)  # They outlive turns.
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
+    latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
     return Summary(
         project=only,
         days=days,
-        audits=Counter(str(row.outcome) for row in rows),
-        outcomes=Counter(str(finding.outcome) for finding in found),
-        shown=len(shown),
-        adopted=sum(finding.outcome == "adopted" for finding in shown),
-        by_day=list(by_day.values()),
-        by_tool=sorted(by_tool.values(), key=lambda tally: -tally.shown),
-        latency_ms=latencies(rows),
-        judge_calls=sum(day.judge_calls for day in by_day.values()),
-        judge_tokens=sum(day.tokens for day in by_day.values()),
+        audits=tallies.audits_by_outcome(db, start, only),
+        outcomes=tallies.findings_by(db, "outcome", start, only),
+        shown=sum(hint.shown for hint in hints),
+        adopted=sum(hint.adopted for hint in hints),
+        by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
+        by_tool=_by_tool(hints),
+        latency_ms=latencies(db, start, only),
+        judge_calls=sum(use.calls for use in judge_use),
+        judge_tokens=sum(use.tokens for use in judge_use),
         judge_cost_usd=round(sum(costs), 4) if costs else None,
         never_used=[tool.id for tool in project.catalog.snapshot().tools if tool.label not in used],
-        holdout=compare_hold_out(found),
-        findings=[FindingView.of(finding) for finding in found[:MAX_FINDINGS]],
+        holdout=_compare_hold_out(tallies.drawn_turns(db, start, only)),
+        findings=[FindingView.of(finding) for finding in latest],
         history=history if project.settings.store_excerpts else _without_excerpts(history),
     )
+
+
+def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) -> list[Day]:
+    days = {day: Day(name=day.isoformat()) for day in dates}
+
+    def day_of(timestamp: float) -> Day:
+        return days[min(date.fromtimestamp(timestamp), dates[-1])]
+
+    for hint in hints:
+        day = day_of(hint.at)
+        day.shown += hint.shown
+        day.adopted += hint.adopted
+    for use in judge_use:
+        day = day_of(use.at)
+        day.judge_calls += use.calls
+        day.tokens += use.tokens
+    return list(days.values())
+
+
+def _by_tool(hints: list[Hints]) -> list[Tally]:
+    shown, adopted = Counter[str](), Counter[str]()
+    for hint in hints:
+        shown[hint.tool] += hint.shown
+        adopted[hint.tool] += hint.adopted
+    return [Tally(name=tool, shown=times, adopted=adopted[tool]) for tool, times in shown.most_common()]
 
 
 def _without_excerpts(history: History) -> History:
@@ -113,16 +125,11 @@ def _without_excerpts(history: History) -> History:
     return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
 
 
-def compare_hold_out(found: list[Finding]) -> HoldOut | None:
-    """By turn, since that is what was drawn, and only from the time when turns were being drawn."""
-    used: dict[str, dict[int, bool]] = {"shown": {}, "withheld": {}}
-    for finding in found:
-        if 0 < finding.holdout < 1 and finding.delivery in used and finding.outcome != "pending":
-            group = used[finding.delivery]
-            group[finding.turn] = group.get(finding.turn, False) or finding.outcome == "adopted"
-    if not all(used.values()):
+def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
+    """By turn, since that is what was drawn."""
+    if "shown" not in drawn or "withheld" not in drawn:
         return None
-    a, b = (_wilson(sum(group.values()), len(group)) for group in used.values())
+    a, b = _wilson(*drawn["shown"]), _wilson(*drawn["withheld"])
     gap = a.value - b.value  # Newcombe's interval for a difference of two shares.
     low = gap - math.hypot(a.value - a.low, b.high - b.value)
     high = gap + math.hypot(a.high - a.value, b.value - b.low)

@@ -75,24 +75,26 @@ class Matcher:
             Postings([dict.fromkeys(words, 1.0) for words in field]) for field in (heads, tails, phrases)
         )
         self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
-        self._verbatim = [_verbatim_forms(symptom) for symptom in symptoms]
+        self._verbatim = [(form, row) for row, symptom in enumerate(symptoms) for form in _verbatim_forms(symptom)]
         self._is_mute = np.array([not symptom for symptom in symptoms], bool)
         gists = [_gist(f"{c.title}. {s} {c.cause[:FIELD_CHARS]}") for c, s in zip(contents, symptoms, strict=True)]
         self._vectors = vectors.vectors(gists) if vectors else None
 
     def surfacing(self, query: Query) -> list[Note]:
-        best = [match for match in self.ranked(query)[:MAX_NOTES] if match.margin > 0]
+        best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
         return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
 
-    def ranked(self, query: Query) -> list[Match]:
+    def ranked(self, query: Query, limit: int | None = None) -> list[Match]:
         if not self.notes:
             return []
         margins = np.max([_margins(features) for features in self.features(query)], axis=0)
         flat = f" {_flat(head_and_tail(query.text, TEXT_CHARS))} "
-        is_quoted = np.array([any(form in flat for form in forms) for forms in self._verbatim])
+        is_quoted = np.zeros(len(self.notes), bool)
+        is_quoted[[row for form, row in self._verbatim if form in flat]] = True
         margins = np.where(is_quoted, np.maximum(margins, 0) + RUNNER_UP_MARGIN, margins)
         margins = np.where(self._is_mute, np.minimum(margins, 0), margins)
-        return [Match(self.notes[row], float(margins[row])) for row in np.argsort(-margins, kind="stable")]
+        best_first = np.argsort(-margins, kind="stable")[:limit]
+        return [Match(self.notes[row], float(margins[row])) for row in best_first]
 
     def features(self, query: Query) -> list[Floats]:
         """A table of notes by `FEATURES` for each promising passage. By words alone, it lacks the last column."""

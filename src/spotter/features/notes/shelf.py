@@ -58,7 +58,7 @@ class Shelf:
             allows = partial(self._allows, folder)
             for path in self._disk.markdown_files(folder, allows) if allows(folder) else ():
                 parts = path.relative_to(folder).with_suffix("").parts
-                if path.name.lower() == "readme.md" or any(part.startswith(".") for part in parts):
+                if path.name.lower() == "readme.md":
                     continue
                 if _real(path) not in self._notes and (content := self._read(path)):
                     self._notes[_real(path)] = Note("/".join((label, *parts)), path, content)
@@ -83,6 +83,8 @@ class Shelf:
 
     def _allows(self, folder: Path, path: Path) -> bool:
         """A clone's links may lead anywhere. Those in the user's own folders are theirs."""
+        if path != folder and path.name.startswith("."):  # Such as `.git`, which is not even entered.
+            return False
         if folder not in self._cloned or self.places.stays_in(folder, path):
             return True
         if self._disk.is_dir(path) or path.suffix == ".md":

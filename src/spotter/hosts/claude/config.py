@@ -2,16 +2,18 @@
 
 import os
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from spotter.catalog.busy_file import BusyFile
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, strings, table
 from spotter.hosts.claude import managed
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
+from spotter.support.json_part import Shape
 
 _VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")
 # The host sets these for each plugin, so Spotter's own must not reach another server.
@@ -24,6 +26,12 @@ _PROJECT_KEYS = (
     "disabledMcpjsonServers",
     "enableAllProjectMcpServers",
 )
+# The rest of `.claude.json` is history, and counters that change with every turn.
+_STATE_SHAPE: Shape = {
+    "mcpServers": None,
+    "projects": {"*": dict.fromkeys(_PROJECT_KEYS)},
+    "customApiKeyResponses": {"rejected": None},
+}
 
 
 def config_dir() -> Path:
@@ -48,7 +56,8 @@ class Config:
         self.launch = current_launch()
         self.user_dir = config_dir()
         self.state_path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-        self.state = disk.part_of_json(self.state_path, _what_spotter_reads)
+        self.state_file = _state_file(self.state_path)
+        self.state = self.state_file.part(disk)
         self._root = project_root(folder)
         self._main_checkout = main_checkout(self._root, disk)
         self.project_state = self._state_of(self._main_checkout)
@@ -96,7 +105,8 @@ class Config:
         return [*self.user_layers, *project, self.flag_settings, self.managed]
 
     def has_declined(self, api_key: str) -> bool:
-        return api_key.strip()[-20:] in strings(self.state.get("declinedKeys"))
+        declined = table(self.state.get("customApiKeyResponses")).get("rejected")
+        return api_key.strip()[-20:] in strings(declined)
 
     def _folders_up_to_root(self) -> list[Path]:
         """Neither trust nor definitions reach into a repository from above it."""
@@ -127,11 +137,6 @@ class Config:
         return table(projects.get(str(place)) or projects.get(place.as_posix()))
 
 
-def _what_spotter_reads(state: dict[str, Any]) -> dict[str, Any]:
-    """The rest of `.claude.json` is counters that change with every turn."""
-    projects = {
-        place: {key: table(project)[key] for key in _PROJECT_KEYS if key in table(project)}
-        for place, project in table(state.get("projects")).items()
-    }
-    declined = table(state.get("customApiKeyResponses")).get("rejected")
-    return {"mcpServers": state.get("mcpServers"), "projects": projects, "declinedKeys": declined}
+@cache
+def _state_file(path: Path) -> BusyFile:
+    return BusyFile(path, _STATE_SHAPE)

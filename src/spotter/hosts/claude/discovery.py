@@ -30,6 +30,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         servers=servers,
         idle_servers=idle_servers,
         plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root) for plugin in plugins],
+        busy_file=config.state_file,
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
         lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),

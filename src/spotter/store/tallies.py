@@ -1,0 +1,74 @@
+"""Sums over audits and findings, which may be too many to load. With no project, they cover all."""
+
+from typing import NamedTuple
+
+from spotter.store.database import Database
+from spotter.store.retention import MAX_ROWS
+
+_WITHIN = "created_at >= ?1 AND (?2 IS NULL OR project = ?2)"
+# Every time zone's midnight falls on a quarter of an hour, and SQLite's own local time is slow.
+_QUARTER = "CAST(created_at / 900 AS INTEGER) * 900"
+
+
+class Hints(NamedTuple):
+    at: int
+    tool: str
+    shown: int
+    adopted: int
+
+
+class JudgeUse(NamedTuple):
+    at: int
+    calls: int
+    tokens: int
+    cost_usd: float | None
+
+
+def audits_by_outcome(db: Database, start: float, project: str | None) -> dict[str, int]:
+    return _counts(db, "audits", "outcome", start, project)
+
+
+def findings_by(db: Database, column: str, start: float, project: str | None) -> dict[str, int]:
+    return _counts(db, "findings", column, start, project)
+
+
+def hints(db: Database, start: float, project: str | None) -> list[Hints]:
+    """The latest first."""
+    sql = f"""SELECT {_QUARTER}, tool, count(*), sum(outcome = 'adopted') FROM findings
+              WHERE {_WITHIN} AND delivery = 'shown' GROUP BY 1, 2"""
+    return [Hints(*row) for row in reversed(db.query(sql, start, project))]
+
+
+def judge_use(db: Database, start: float, project: str | None) -> list[JudgeUse]:
+    sql = f"""SELECT {_QUARTER}, count(judge), total(input_tokens) + total(output_tokens), sum(cost_usd) FROM audits
+              WHERE {_WITHIN} GROUP BY 1"""
+    return [JudgeUse(at, calls, int(tokens), cost) for at, calls, tokens, cost in db.query(sql, start, project)]
+
+
+def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tuple[int, int]]:
+    """For `shown` and `withheld`: how many turns used the tool, and of how many. Only while hints were being drawn."""
+    sql = f"""SELECT delivery, sum(used), count(*) FROM
+              (SELECT delivery, max(outcome = 'adopted') AS used FROM findings
+               WHERE {_WITHIN} AND holdout > 0 AND holdout < 1 AND outcome != 'pending' GROUP BY turn, delivery)
+              GROUP BY delivery"""
+    return {delivery: (used, turns) for delivery, used, turns in db.query(sql, start, project)}
+
+
+def milliseconds(db: Database, start: float, project: str | None) -> dict[str, list[float]]:
+    """Of the latest audits, which are all that retention promises."""
+    sql = f"""SELECT stage, route, outcome, local_ms, waited_ms, judge_ms FROM audits
+              WHERE {_WITHIN} ORDER BY created_at DESC LIMIT {MAX_ROWS}"""
+    delays, rankings, verdicts = [], [], []
+    for stage, route, outcome, local_ms, waited_ms, judge_ms in db.query(sql, start, project):
+        if route != "skip":
+            rankings.append(local_ms)
+        if route != "skip" and stage == "user_input":
+            delays.append(local_ms + (waited_ms or 0))
+        if judge_ms and outcome != "failed":
+            verdicts.append(judge_ms)
+    return {"prompt delay": delays, "ranking": rankings, "judge": verdicts}
+
+
+def _counts(db: Database, table: str, column: str, start: float, project: str | None) -> dict[str, int]:
+    sql = f"SELECT {column}, count(*) FROM {table} WHERE {_WITHIN} GROUP BY 1"
+    return {row[0]: row[1] for row in db.query(sql, start, project)}
