@@ -12,9 +12,11 @@ from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
+from rig.transcripts import Transcript
 from rig.traps import shelve
 from spotter.features.notes.markdown import SECTIONS
 from spotter.model import Tool
+from spotter.rank.experience import MAX_LESSONS
 
 TURNS = 30
 
@@ -46,7 +48,16 @@ def large_setups(tools: tuple[Tool, ...]) -> None:
     for name, (skills, furnish) in setups.items():
         with machine(sized(tools, skills), skills) as box:
             furnish(box)
+            _add_lessons(box)
             print(f"processor time for a turn, {name}: {_milliseconds_a_turn(box):.0f} ms")
+
+
+def _add_lessons(box: Any) -> None:
+    """As many as a project ever keeps."""
+    talk = Transcript(box)
+    for number in range(MAX_LESSONS):
+        talk.turn(PROMPTS[number % len(PROMPTS)])
+    box.cli("history")
 
 
 def _milliseconds_a_turn(box: Any) -> float:

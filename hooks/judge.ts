@@ -8,6 +8,8 @@ type TurnEvent = ClassicHookInputs["UserPromptSubmit" | "Stop"];
 const SERVER = "plugin:spotter:spotter";
 // MCP servers connect one by one after the start.
 const VISITS_AFTER_START_MS = [500, 2000, 5000, 15000];
+// A call costs the host 5 ms. By then a prompt that does not wait for the judge has gone to the model.
+const VISIT_AFTER_PROMPT_MS = 30;
 // `claude -p` waits at its exit for an open call, but not for a timer. By then a finished run has gone.
 const VISIT_AFTER_REPLY_MS = 500;
 
@@ -53,7 +55,7 @@ export const register: Register = (on) => {
   });
   on("classic.UserPromptSubmit", ($, e, next) => {
     callOff();
-    later($, 0, () => runErrands($, e));
+    later($, VISIT_AFTER_PROMPT_MS, () => runErrands($, e));
     if (!hasListedTools) later($, 0, () => listTools($, e.hook_event_name));
     return next(e);
   });

@@ -6,12 +6,13 @@ import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 from spotter.app import App
 from spotter.command_line import command
 from spotter.support.deadline import Deadline
-from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
+from spotter_relay.wire import COURIER_TOOL, FOLDER, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
 
 CALLS_AT_ONCE = 16
 
@@ -51,6 +52,7 @@ class Dispatcher:
             else:
                 from spotter_mcp import user_tools  # Most conversations call none.
 
+                self._app.assume_folder(Path(str(params.get(FOLDER))))
                 result = user_tools.answer(self._app, name, arguments)
         except Exception as error:  # A pool's thread has no caller to raise to.
             logging.exception("a call to %s failed", name)

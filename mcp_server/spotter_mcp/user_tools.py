@@ -31,7 +31,7 @@ def answer(app: App, name: str, given: Message) -> Message:
         if not isinstance(error, SpotterError):
             logging.exception("%s failed", name)
         return text_result(f"Error executing tool {name}: {explain(error, app.home)}", is_error=True)
-    return text_result(result.model_dump_json(indent=2)) | {"structuredContent": result.model_dump(mode="json")}
+    return text_result(result.model_dump_json()) | {"structuredContent": result.model_dump(mode="json")}
 
 
 def _validated(tool: Callable[..., object], given: Message) -> dict[str, Any]:
@@ -39,16 +39,16 @@ def _validated(tool: Callable[..., object], given: Message) -> dict[str, Any]:
     for name, parameter in inspect.signature(tool).parameters.items():
         is_required = parameter.default is parameter.empty
         fields[name] = (parameter.annotation, ... if is_required else parameter.default)
-    model = create_model(f"{tool.__name__}Arguments", **fields)
-    values = {
-        name: _decoded(given[name], field.annotation) for name, field in model.model_fields.items() if name in given
-    }
+    model = create_model(f"{tool.__name__}Arguments", __config__={"hide_input_in_errors": True}, **fields)
+    values = dict(given)
+    for name in given.keys() & fields.keys():
+        values[name] = _decoded(given[name], model.model_fields[name].annotation)
     return dict(model.model_validate(values))
 
 
 def _decoded(value: object, annotation: object) -> object:
     """Some clients send a list, or null, as JSON text."""
-    if isinstance(value, str) and annotation is not str:
+    if isinstance(value, str) and annotation not in (str, str | None):
         with suppress(ValueError, RecursionError):
             decoded = json.loads(value)
             if decoded is None or isinstance(decoded, list):

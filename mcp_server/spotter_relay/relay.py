@@ -13,7 +13,17 @@ from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
 from spotter_relay.supervisor import BUILDING, GOES_ON, Outage, Supervisor
-from spotter_relay.wire import COURIER_TOOL, HOOK_TOOL, LINE_BYTES, MORE_TIME, WAS_CUT, Message, member, text_result
+from spotter_relay.wire import (
+    COURIER_TOOL,
+    FOLDER,
+    HOOK_TOOL,
+    LINE_BYTES,
+    MORE_TIME,
+    WAS_CUT,
+    Message,
+    member,
+    text_result,
+)
 from spotter_relay.worker import BorrowedWorker, Worker
 
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
@@ -70,6 +80,7 @@ class Relay:
         self._version = json.loads((STARTED_FROM / ".claude-plugin" / "plugin.json").read_bytes())["version"]
         self._tools = json.loads((STARTED_FROM / "mcp_server" / "tools.json").read_bytes())
         self._lists_courier = False
+        self._latest_folder = ""
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
         self._starting_since: float | None = None
@@ -132,6 +143,10 @@ class Relay:
         arguments = member(params, "arguments")
         if self._shares_workers and arguments.get("session_id"):
             self._supervisor.conversation = str(arguments["session_id"])
+        if is_hook:
+            self._latest_folder = arguments.get("cwd") or self._latest_folder
+        else:  # The worker may be too new to have seen that hook.
+            message = {**message, "params": {**params, FOLDER: self._latest_folder}}
         patience = arguments.get("patience")
         seconds = patience if isinstance(patience, (int, float)) else HOOK_SECONDS
         if not self._calls:

@@ -92,6 +92,11 @@ class App:
         for entry in self.features.enabled(project.settings, self.home):
             self.jobs.start(partial(self.features.get(entry).prepare, project))
 
+    def assume_folder(self, folder: Path) -> None:
+        """Until a hook says otherwise."""
+        if self._latest_folder is None and folder.is_absolute():
+            self._latest_folder = folder
+
     def current_project(self) -> Project:
         """For the user's tools, whose calls do not name the project."""
         if self._latest_folder is None:

@@ -1,13 +1,14 @@
 """`lint PATH` and `eval` in an author's repository, with nothing installed."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
-from rig.sandbox import write, write_agent, write_skill
+from rig.sandbox import REPO, write, write_agent, write_skill
 from spotter.admin.evaluation.case_files import read_cases
 from spotter.admin.vagueness import is_vague
 from spotter.app import App
@@ -75,6 +76,39 @@ def test_lint_follows_a_marketplace_to_its_plugins(box):
     assert flaws(box, ".") == {("vague", "kit:db")}
 
 
+def test_lint_names_what_the_host_would_not_find_or_would_cut_short(box):
+    listing = {"metadata": {"pluginRoot": "./plugins"}, "plugins": [{"name": n, "source": n} for n in ("kit", "typo")]}
+    write(box.project / ".claude-plugin" / "marketplace.json", listing)
+    kit = box.project / "plugins" / "kit"
+    write(kit / ".claude-plugin" / "plugin.json", {"name": "kit", "agents": "./agnets"})
+    sound = write_skill(kit / "skills" / "sound", RELEASE[1]).read_text()
+    write_skill(kit / "skills" / "cut", "Fixes issue #12 style bugs")
+    for name in ("skills/flat.md", "skills/db/skill.md", "skills/by/subject/SKILL.md", "skills/sound/docs/SKILL.md"):
+        write(kit / name, sound)
+    broken = {flaw["path"].split("/project/")[1] for flaw in box.cli_json("lint", ".") if flaw["rule"] == "broken"}
+    inside = ("agnets", "skills/cut/SKILL.md", "skills/flat.md", "skills/db/skill.md", "skills/by/subject/SKILL.md")
+    assert broken == {".claude-plugin/marketplace.json", *(f"plugins/kit/{name}" for name in inside)}
+
+
+@pytest.mark.parametrize("place", ["agents", "commands/kit", "skills/kit"])
+def test_a_repositorys_own_name_and_copies_for_other_hosts_are_no_flaw(box, place):
+    root = box.root / place
+    write(root / "docs" / "intro.md", "---\ntitle: Intro\n---\n")
+    write_agent(root / "agents" / "a.md", *AUDITOR)
+    for folder in (".claude", ".agents"):
+        write_skill(root / folder / "skills" / "notes", RELEASE[1])
+    assert box.cli("lint", root).stdout == "No flaws in 2 tools.\n"
+
+
+def test_the_manuals_example_passes_its_own_check(box, repository):
+    page = (REPO / "docs" / "authors.md").read_text()
+    write_skill(repository.rename(repository.with_name("db-migration")), LABEL)
+    cases = write(box.project / "triggers.json", re.search(r"```json(.*?)```", page, re.S)[1])
+    limits = re.search(r"--min-hit \S+ --max-false-alarm \S+", page)[0].split()
+    box.cli("eval", cases, *limits, status=1)
+    box.cli("eval", cases, *limits, "--description", re.search(r'"(Writes a .*)"', page)[1])
+
+
 def test_lint_goes_by_the_host(box, repository):
     write(repository / "SKILL.md", b"\xef\xbb\xbf" + (repository / "SKILL.md").read_bytes())
     assert flaws(box, ".") == set()
@@ -134,7 +168,7 @@ def test_the_catalog_doctor_scores_on_cases_that_it_has_not_seen(box):
     box.configure(judge="none")
     skill = box.add_skill("db", LABEL)
     app = App(HOSTS["claude"], box.spotter_home)
-    app._latest_folder = box.project
+    app.assume_folder(box.project)
     with pytest.raises(SpotterError, match="no cases of its own"):
         Tools(app).description_eval("db", MIGRATION[1])
     write(skill.parent / "evals" / "evals.json", EVALS)
@@ -147,7 +181,7 @@ def test_the_catalog_doctor_scores_on_cases_that_it_has_not_seen(box):
     [
         ('{\n "should_trigger": [\n "a",\n ]\n}', "line 3: not JSON: JSON allows no trailing comma"),
         ({"should_trigger": "a"}, "should_trigger is not a list"),
-        ({"should_trigger": ["a"], "shouldnt_trigger": ["b"]}, "'shouldnt_trigger' is unknown"),
+        ({"should_trigger": ["a"], "should_not_triger": ["b"]}, "'should_not_triger' is unknown"),
         ({"evals": [{"id": 1}]}, "evals 1: query"),
         ({"evals": []}, "holds no cases"),
     ],

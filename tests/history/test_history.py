@@ -165,3 +165,14 @@ def test_any_rows_can_be_read(box, host, rows):
     reader = TurnReader(HOSTS[host].past_events)
     assert len(list(reader.turns(PastConversation(path, box.project)))) <= len(rows) + 1
     assert reader.damage == {}
+
+
+def test_a_call_after_a_go_ahead_is_no_miss(box):
+    Transcript(box).lists(SKILLS).turn(WANTS_MIGRATION).turn("yes go ahead", "database-migration")
+    Transcript(box).lists(SKILLS).turn(WANTS_RELEASE).turn("You forgot my skill for that", "release-notes")
+    assert missed(box.cli_json("history")) == [("release-notes", "local")]
+
+
+def test_a_removed_worktree_counts_everywhere(box):
+    Transcript(box, folder=box.root / "gone").turn(ORDINARY, "release-notes")
+    assert uses(box.cli_json("history", "--everywhere")) == {"release-notes": 1}

@@ -113,4 +113,15 @@ def test_codex(box, bare_codex, codex_models):
     codex_models.agent_says(code("text(JSON.stringify(await tools.mcp__spotter__history({})))"))
     bare_codex.turn("$spotter:history")
     assert WANTS_TICKET in json.dumps(codex_models.agent_requests[-1]["input"])
+    assert "spotter" not in [group["name"] for group in box.cli_json("history")["groups"]]
     assert box.cli_json("status")["judge"] == "codex-cli"
+
+
+def test_what_is_brought_in_without_a_call_is_in_use(box, bare_claude):
+    box.add_skill(*RELEASE)
+    box.add_agent(*AUDITOR, "skills:\n  - release-notes\n")
+    box.add_agent("lawyer", "Reviews licences")
+    box.add_skill("licences", "Audits licences", "context: fork\nagent: lawyer\n")
+    bare_claude.prompt("/licences now")
+    bare_claude.prompt(ORDINARY, "--agent", AUDITOR[0])
+    assert uses(box.cli_json("history")) == dict.fromkeys(("licences", "lawyer", AUDITOR[0], RELEASE[0]), 1)

@@ -5,6 +5,8 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
+import onnxruntime
 import pytest
 
 from rig.examples import WANTS_MIGRATION, WANTS_RELEASE, skill
@@ -13,6 +15,7 @@ from rig.sandbox import wait_until
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.live import LiveIndex
+from spotter.rank.session import Session
 from spotter.rank.shared_model import SharedModel
 from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
@@ -117,3 +120,19 @@ def test_a_prompt_is_ranked_by_meaning_when_the_catalog_moves_on_while_it_waits(
 
     live = LiveIndex(MovingModel(db), Jobs(pytest.fail))
     assert live.get(first).is_semantic
+
+
+def test_the_shared_weights_give_the_plain_models_vectors_and_recover_from_damage(box, model_dir):
+    ids = np.array([[101, 0, 7592, 30_521, 102]])
+    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    plain = onnxruntime.InferenceSession(model_dir / "model.onnx").run(None, feed)[0][0]
+
+    def vectors():
+        return Session(model_dir / "model.onnx", download.FILES["model.onnx"][1], box.root).token_vectors(ids)
+
+    assert np.array_equal(vectors(), plain)
+    (weights,) = box.root.glob("prepared-*/weights")
+    weights.write_bytes(b"cut short")
+    assert np.array_equal(vectors(), plain)
+    assert np.array_equal(vectors(), plain)
+    assert weights.stat().st_size > 10**7

@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import JSON_BYTES, Disk, Problem, Stamp, stamp_of, table
+from spotter.catalog.disk import JSON_BYTES, Disk, Problem, table
+from spotter.catalog.stamps import Stamp, stamp_of
 from spotter.support.json_part import Shape, part_of
 from spotter.support.processes import own_module
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spotter.catalog.stamps import Stamp, Stamps, stamp_of
+
 DEFINITION_BYTES = 64 * 1024
 JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
-
-Stamp = tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,13 @@ class Disk:
         self.problems: list[Problem] = []
         self._stamps: dict[str, Stamp] = {}
         self._listed: set[str] = set()
-        self._watched: dict[str, Stamp] | None = None
+        self._watched: Stamps | None = None
         self._other_checks: list[Callable[[], bool]] = []
 
     def changed(self) -> bool:
         if self._watched is None:
-            self._watched = self._worth_watching()
-        if any(stamp_of(path) != stamp for path, stamp in self._watched.items()):
-            return True
-        return any(has_changed() for has_changed in self._other_checks)
+            self._watched = Stamps(self._worth_watching())
+        return self._watched.are_outdated() or any(has_changed() for has_changed in self._other_checks)
 
     def also_check(self, has_changed: Callable[[], bool]) -> None:
         self._other_checks.append(has_changed)
@@ -120,14 +118,6 @@ class Disk:
         parents = {os.path.dirname(path) for path, stamp in self._stamps.items() if stamp}  # noqa: PTH120 - quicker
         passed_through = parents - self._listed
         return {path: stamp for path, stamp in self._stamps.items() if path not in passed_through}
-
-
-def stamp_of(path: str) -> Stamp:
-    try:
-        found = os.stat(path)  # noqa: PTH116 - this runs for every file on every prompt
-    except (OSError, ValueError):
-        return None
-    return found.st_mode, found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
 
 
 def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:

@@ -15,6 +15,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"---[^\S\n]*\n")
 _PAIR = re.compile(r"^([A-Za-z_-]+):[ \t]+(\S[^\r\n]*)", re.MULTILINE)
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+_COMMENT_IN_DESCRIPTION = re.compile(r"^description:[ \t]+[^\s\"'|>][^\n]* #", re.MULTILINE)
 _INDENT_TABS = re.compile(r"^\t+", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -54,6 +55,8 @@ def parse(text: str, closes_mid_line: bool = True) -> Document:
     fields, problem = load_yaml(block)
     if closes_mid_line and not problem and block and not block.endswith("\n"):
         problem = "has --- inside its front matter, where the host stops reading. Remove the dashes."
+    if not problem and _COMMENT_IN_DESCRIPTION.search(block) and " #" not in str(fields.get("description")):
+        problem = "has a # in its description, where the host stops reading. Put the description in quotes."
     return Document(fields, body, problem)
 
 

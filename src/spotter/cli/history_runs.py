@@ -43,6 +43,9 @@ def confirm(scans: Sequence[Scan]) -> bool:
     """Return whether the judge answered every call."""
     for found in scans:
         judge, calls = confirming.required_judge(found.project), len(confirming.unjudged(found))
+        if not calls:
+            inform("No candidate is left for the judge.")
+            continue
         inform(f"Making {count(calls, 'call')} to the {judge.name} judge. Ctrl-C stops, and keeps its verdicts.")
         try:
             with Counting("Asking the judge") as progress:

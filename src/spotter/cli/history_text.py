@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from spotter.admin.history.confirming import MAX_CALLS
 from spotter.admin.history.summary import GroupUsage, History, Miss
-from spotter.cli.output import print_table
+from spotter.cli.output import print_prose, print_table
 from spotter.command_line import command
 from spotter.support.files import short_path
-from spotter.support.text import clip, count, one_line
+from spotter.support.text import clip, count
 
 FIRST_FEW = 5
 LATEST_MISSES = 10
@@ -16,13 +16,13 @@ EXCERPT_CHARS = 70
 
 
 def print_history(history: History) -> None:
-    place = one_line(short_path(history.project)) if history.project else "all projects"
+    place = short_path(history.project) if history.project else "all projects"
     totals = f"{count(history.conversations, 'conversation')}, {count(history.prompts, 'prompt')}"
-    print(f"The last {count(history.days, 'day')} in {place}: {totals}.")
+    print_prose(f"The last {count(history.days, 'day')} in {place}: {totals}.")
     if not history.conversations:
-        print("No transcript was found, so nothing is known of use. Try --everywhere, or more --days.")
+        print_prose("No transcript was found, so nothing is known of use. Try --everywhere, or more --days.")
     if not history.groups:
-        print("No skills, agents or MCP servers are installed here.")
+        print_prose("No skills, agents or MCP servers are installed here.")
         return
     _print_usage(history)
     if history.conversations:
@@ -32,7 +32,11 @@ def print_history(history: History) -> None:
 
 def _print_usage(history: History) -> None:
     total = sum(group.context_tokens for group in history.groups)
-    print(f"Your {count(len(history.tools), 'tool')} add an estimated {total:,} tokens to every conversation.")
+    tools = count(len(history.tools), "tool")
+    if history.project and len({group.host for group in history.groups}) == 1:
+        print_prose(f"With {tools}, every conversation starts with an estimated {total:,} more tokens.")
+    else:
+        print_prose(f"{tools}. Tokens are an estimate of what each adds to every conversation that has it.")
     rows = []
     for group in history.groups:
         if group.uses or not group.disable:
@@ -43,7 +47,8 @@ def _print_usage(history: History) -> None:
         print("\nWhat you use, and what it costs\n")
         print_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
     if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]:
-        print("\n" + one_line(f"Most used: {', '.join(most_used)}."))
+        print()
+        print_prose(f"Most used: {', '.join(most_used)}.")
 
 
 def _print_unused(history: History) -> None:
@@ -54,20 +59,21 @@ def _print_unused(history: History) -> None:
     rows = ((_title(g, history), g.tools - g.tools_used, f"{g.unused_tokens:,}", g.disable) for g in unused)
     print_table(("From", "Tools", "Tokens", "To turn them off"), rows)
     dearest = [f"{tool.id} ({tool.context_tokens})" for tool in history.tools if not tool.uses][:FIRST_FEW]
-    print("\n" + one_line(f"The dearest of them: {', '.join(dearest)}. --json lists every tool."))
+    print()
+    print_prose(f"The dearest of them: {', '.join(dearest)}. --json lists every tool.")
     cautions = []
     if history.project:
         cautions.append("Other projects may use these: --everywhere tells.")
     if any(group.kind == "plugin" for group in unused):
         cautions.append("A plugin's hooks work without a call.")
     if cautions:
-        print(" ".join(cautions))
+        print_prose(" ".join(cautions))
 
 
 def _print_misses(missed: Sequence[Miss]) -> None:
     print("\nWhat you missed\n")
     if not missed:
-        print("No prompt clearly called for a tool that then went unused.")
+        print_prose("No prompt clearly called for a tool that then went unused.")
         return
     states = {"local": "candidate", "judge": "confirmed"}
     latest = missed[:LATEST_MISSES]
@@ -75,10 +81,11 @@ def _print_misses(missed: Sequence[Miss]) -> None:
     print_table(("When", "Tool", "State", "Prompt"), rows)
     if len(missed) > LATEST_MISSES:
         often = ", ".join(f"{tool} ({times})" for tool, times in Counter(m.tool for m in missed).most_common(FIRST_FEW))
-        print(one_line(f"And {len(missed) - LATEST_MISSES} earlier, which --json lists. Most often: {often}."))
+        print_prose(f"And {len(missed) - LATEST_MISSES} earlier, which --json lists. Most often: {often}.")
     if candidates := sum(miss.source == "local" for miss in missed):
         calls = count(min(candidates, MAX_CALLS), "model call")
-        print(f"\nA candidate is local ranking's guess. {command('history --judge')} checks them, with {calls}.")
+        print()
+        print_prose(f"A candidate is local ranking's guess. {command('history --judge')} checks them, with {calls}.")
 
 
 def _title(group: GroupUsage, history: History) -> str:

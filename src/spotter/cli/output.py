@@ -1,7 +1,9 @@
 """Printing. Text from tools and prompts is never read as markup or as terminal escapes."""
 
 import json
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -46,6 +48,12 @@ class Counting:
     def __exit__(self, *exc_info: object) -> None:
         if sys.stderr.isatty():
             print(" " * (len(self._what) + 16), end="\r", file=sys.stderr, flush=True)
+
+
+def print_prose(text: str) -> None:
+    """A terminal would break a long line in the middle of a word."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    print(textwrap.fill(one_line(text), width, break_long_words=False, break_on_hyphens=False))
 
 
 def print_json(value: object) -> None:

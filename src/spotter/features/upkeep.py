@@ -1,5 +1,6 @@
 """Keeps the catalog and the store current. It runs first, and says nothing to the agent."""
 
+import itertools
 import threading
 import time
 from functools import partial
@@ -18,6 +19,7 @@ from spotter.support.text import one_line
 
 MISTAKES_TOLD = 5
 TIDY_SECONDS = 3600
+TURNS_BETWEEN_RELEASES = 10
 FIRST_LIST_SECONDS = 0.3
 SMALL_TRANSCRIPT_BYTES = 2_000_000
 
@@ -50,6 +52,7 @@ class Upkeep(Feature):
         self._presence = Presence()
         self._prepared: set[Path] = set()
         self._tidy_at = 0.0
+        self._turns = itertools.count()
 
     def prepare(self, project: Project) -> None:
         if project.folder not in self._prepared:
@@ -62,6 +65,8 @@ class Upkeep(Feature):
         if time.monotonic() > self._tidy_at:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
             hook.project.jobs.start(partial(retention.tidy, hook.db))
+        if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
+            hook.project.jobs.start(release_freed_memory, after=HOST_FIRST_SECONDS)
         for problem in hook.settings_problems:
             hook.tell_once(problem, f"Spotter: {problem}")
         if isinstance(hook.event, PromptSubmitted):
@@ -108,4 +113,3 @@ def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | Non
     if transcript:
         reader.read(project, transcript)
     project.refresh()
-    release_freed_memory()

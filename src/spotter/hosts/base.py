@@ -149,6 +149,10 @@ class Host(ABC):
     def past_events(self, row: Row) -> Iterable[PastEvent]:
         return ()
 
+    def brought_in_by(self, tool: Tool) -> Sequence[Call]:
+        """What using this tool uses too, with no call of its own."""
+        return ()
+
     def context_tokens(self, tools: Sequence[Tool]) -> Mapping[str, float]:
         """By label, an estimate of what each adds to every conversation, used or not."""
         return {}

@@ -100,7 +100,7 @@ class TurnReader:
                     yield turn
                     turn = PastTurn(f"{key} {at}", at, offset, text)
                 case Used(key, call):
-                    turn.uses.append(Use(f"{key} {at}", at, call))
+                    turn.uses.append(Use(f"{key} {at}", at or _changed_at(conversation.transcript), call))
                 case Shown(kind, added, removed):
                     shown[kind] = shown.get(kind, frozenset()).union(added).difference(removed)
                 case Answered():
@@ -168,11 +168,13 @@ def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tup
 
 def changed_since(files: Iterable[Path], since: float) -> list[Path]:
     """The latest first."""
-    times = {}
-    for file in files:
-        try:
-            if file.is_file():
-                times[file] = file.stat().st_mtime
-        except OSError:  # The host deletes old transcripts at any time.
-            continue
+    times = {file: _changed_at(file) for file in files}
     return sorted((file for file in times if times[file] >= since), key=lambda file: -times[file])
+
+
+def _changed_at(file: Path) -> float:
+    """0 for what is not a file. The host deletes old transcripts at any time."""
+    try:
+        return file.stat().st_mtime if file.is_file() else 0
+    except OSError:
+        return 0

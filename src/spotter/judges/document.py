@@ -4,11 +4,12 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 from spotter.model import Candidates, Request, StandingQuestion, Tool
 from spotter.support.masking import mask_secrets
-from spotter.support.text import head_and_tail, one_line
+from spotter.support.text import byte_size, head_and_tail, one_line
 
 # Sizes are bytes on the wire.
 DOCUMENT_BYTES = 10_500
@@ -24,6 +25,8 @@ MOST_DESCRIPTIONS_BYTES = 5000
 LONGEST_DESCRIPTION_BYTES = 600
 WELL_DESCRIBED = 5
 _KEYS_BYTES = 60
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 Item = TypeVar("Item")
 
@@ -183,7 +186,7 @@ def _descriptions(shortlist: Sequence[Tool], room: int) -> list[str]:
         if position < WELL_DESCRIBED:
             share = min(3 * share, room // 2)
         share = min(share, LONGEST_DESCRIPTION_BYTES)
-        text = one_line(mask_secrets(tool.description[: 2 * LONGEST_DESCRIPTION_BYTES]))[:share]
+        text = _masked(tool.description)[:share]
         while (size := _size(text) - _size("")) > share:
             text = text[: len(text) * share // size]
         room -= size
@@ -191,12 +194,17 @@ def _descriptions(shortlist: Sequence[Tool], room: int) -> list[str]:
     return descriptions
 
 
+@lru_cache(maxsize=500)  # Much the same tools are described in every call.
+def _masked(description: str) -> str:
+    return one_line(mask_secrets(description[: 2 * LONGEST_DESCRIPTION_BYTES]))[:LONGEST_DESCRIPTION_BYTES]
+
+
 def _encode(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = _ENCODER.encode(value)
     # Claude Code would attach the file that `@path` names, and Codex the skill that `$name` does.
     return text.replace("@", "\\u0040").replace("$", "\\u0024")
 
 
 def _size(value: object) -> int:
     """The document travels as a string inside other JSON, so it is escaped twice. One byte is for a comma."""
-    return len(json.dumps(_encode(value), ensure_ascii=False).encode("utf-8", "replace")) - 1
+    return byte_size(_ENCODER.encode(_encode(value))) - 1

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -80,8 +81,8 @@ class Experience:
 
 def _familiar_terms(lessons: Sequence[Lesson]) -> frozenset[str]:
     """One that goes with calls more often than other words do is a cue, however common."""
-    with_tool = Counter(term for lesson in lessons if lesson.wanted for term in lesson.gist.terms)
-    without = Counter(term for lesson in lessons if not lesson.wanted for term in lesson.gist.terms)
+    with_tool = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if lesson.wanted))
+    without = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if not lesson.wanted))
     least = max(FAMILIAR_AT_LEAST, FAMILIAR_SHARE * len(lessons))
     usual_odds = (with_tool.total() + 1) / (without.total() + 1)
     common = (term for term, times in without.items() if times >= least)

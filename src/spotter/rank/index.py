@@ -82,6 +82,7 @@ class Index:
         eligible: Eligible = lambda tool: True,
         experience: Experience = NO_EXPERIENCE,
         guidance: Guidance = NO_GUIDANCE,
+        by_meaning: bool = True,
     ) -> Ranking:
         """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
         if not self.tools:
@@ -90,7 +91,7 @@ class Index:
         compared = reading
         if request.reply is not None:
             compared = replace(reading, words=f"{reading.words}\n{own_words(request.reply)}")
-        evidence = self._signals.measure(compared, experience.familiar_terms)
+        evidence = self._signals.measure(compared, experience.familiar_terms, by_meaning)
         estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, reading.words, evidence)
         learned = Learned(experience, self.tools, self._rows, evidence.vector)
@@ -200,7 +201,7 @@ class Index:
             strongest.setdefault(lead.row, lead)
         matches = []
         for row, lead in strongest.items():
-            similarity = float(evidence.per_tool["summary"][row]) if self.is_semantic else None
+            similarity = None if evidence.vector is None else float(evidence.per_tool["summary"][row])
             bm25 = float(np.expm1(evidence.per_tool["words"][row]))
             matches.append(
                 Match(self.tools[row], lead.sure, row, similarity, bm25, lead.basis, lead.subject, row in for_needs)

@@ -66,7 +66,9 @@ class Signals:
         )
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
 
-    def measure(self, reading: Reading, familiar_terms: frozenset[str] = frozenset()) -> Evidence:
+    def measure(
+        self, reading: Reading, familiar_terms: frozenset[str] = frozenset(), by_meaning: bool = True
+    ) -> Evidence:
         """`familiar_terms` are those that this project's prompts hold all the time, such as its name."""
         text = reading.words
         words = terms(text)
@@ -87,7 +89,7 @@ class Signals:
         of_text |= {"length": math.log1p(min(len(words), 100)), "foreign": float(is_foreign(text))}
         of_text["sentences"] = math.log1p(len(reading.sentences))
         of_tool = partial(self._of_tool, reading, telling)
-        if self.meaning is None:
+        if self.meaning is None or not by_meaning:
             return Evidence(per_tool, of_text, None, of_tool)
         vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
         return Evidence(per_tool | self.meaning.measure(vector), of_text, vector, of_tool)

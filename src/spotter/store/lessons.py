@@ -32,16 +32,23 @@ def add(db: Database, project: str, turn: Turn, terms: str, vector: bytes | None
         db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", project, keep - 1)
 
 
-def of_project(db: Database, project: str) -> list[StoredLesson]:
-    """Oldest first. A turn that is under way, or was cut off before any call, teaches nothing."""
+def turns_of(db: Database, project: str) -> list[int]:
+    """Oldest first."""
+    return [row[0] for row in db.query("SELECT turn FROM lessons WHERE project = ? ORDER BY turn", project)]
+
+
+def changed_since(db: Database, project: str, start: float) -> list[StoredLesson]:
+    """A turn that is under way, or was cut off before any call, teaches nothing."""
     sql = """SELECT l.turn, l.terms, l.vector, t.used, t.chosen, a.unsaid, a.outcome, a.detail,
                  (SELECT json_group_array(json_array(tool, coalesce(feedback, outcome))) FROM findings
                   WHERE audit = a.id AND (feedback IS NOT NULL OR delivery = 'shown')) AS fates
              FROM lessons l JOIN turns t ON t.id = l.turn
              JOIN audits a ON a.id = (SELECT min(id) FROM audits WHERE turn = l.turn)
-             WHERE l.project = ? AND (t.ended_at IS NOT NULL OR t.used != '[]') ORDER BY l.turn"""
+             WHERE l.project = ?1 AND (t.ended_at > ?2 OR (t.ended_at IS NULL AND t.used != '[]')
+                 OR (t.ended_at IS NOT NULL AND t.id IN
+                     (SELECT (SELECT turn FROM audits WHERE id = audit) FROM findings WHERE feedback_at > ?2)))"""
     found = []
-    for turn, terms, vector, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project):
+    for turn, terms, vector, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project, start):
         reasons = json.loads(unsaid or "{}")
         lesson = StoredLesson(
             turn, terms, vector, _ids(used), _ids(chosen), reasons, json.loads(fates), outcome, detail

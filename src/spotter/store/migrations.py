@@ -188,7 +188,9 @@ CREATE TABLE past_lessons (
     vector BLOB,
     used TEXT NOT NULL
 );
-CREATE INDEX past_lessons_by_project ON past_lessons (project, asked_at)
+CREATE INDEX past_lessons_by_project ON past_lessons (project, asked_at);
+
+CREATE INDEX findings_marked ON findings (feedback_at) WHERE feedback_at IS NOT NULL
 """
 
 MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY)

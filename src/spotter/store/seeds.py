@@ -47,8 +47,8 @@ def of_project(db: Database, project: str, limit: int) -> list[Seed]:
     return [Seed(asked_at, terms, vector, json.loads(used)) for asked_at, terms, vector, used in reversed(rows)]
 
 
-def exist(db: Database, project: str) -> bool:
-    return bool(db.query("SELECT 1 FROM past_lessons WHERE project = ? LIMIT 1", project))
+def count(db: Database, project: str) -> int:
+    return int(db.query("SELECT count(*) FROM past_lessons WHERE project = ?", project)[0][0])
 
 
 def forget(db: Database, project: str | None) -> int:

@@ -85,7 +85,11 @@ def _listed(path: Path, document: dict[str, Any]) -> Iterator[_Placed]:
     for key, items in document.items():
         if key in _LISTS and not isinstance(items, list):
             raise SpotterError(f"{path}: {key} is not a list. {REMEDY}")
-        if key not in _LISTS and isinstance(items, list) and "trigger" in key.lower():
+        if (
+            key not in _LISTS
+            and isinstance(items, list)
+            and key.lower().startswith(("should", "trigger", "not_", "no_"))
+        ):
             raise SpotterError(f"{path}: the list {key!r} is unknown, and its cases would be left out. {REMEDY}")
     for key, should_trigger in _LISTS.items():
         for number, item in enumerate(document.get(key, []), start=1):

@@ -1,5 +1,6 @@
 """What one audit of a labelled case came to, and why."""
 
+import math
 from dataclasses import replace
 
 from spotter.admin.evaluation.cases import LabelledCase
@@ -38,7 +39,12 @@ def _standing(case: LabelledCase, result: Result, index: Index) -> str:
         words = ", ".join(index.shared_words(case.request(), match)[:6])
         shared = f"shares the words: {words}" if words else "shares no word with the prompt"
         if place == 1:
-            return f"{match.tool.id} leads with {match.score:.2f}, and {shared}."
-        leader = f"{shortlist[0].tool.id} ({shortlist[0].score:.2f})"
-        return f"{match.tool.id} is number {place} with {match.score:.2f}, behind {leader}, and {shared}."
+            return f"{match.tool.id} leads with {_shown(match.score)}, and {shared}."
+        leader = f"{shortlist[0].tool.id} ({_shown(shortlist[0].score)})"
+        return f"{match.tool.id} is number {place} with {_shown(match.score)}, behind {leader}, and {shared}."
     return f"{case.expect[0]} is not among the best {len(shortlist)}, which {shortlist[0].tool.id} leads."
+
+
+def _shown(score: float) -> str:
+    """Rounded down, so that one just under the bar does not seem to reach it."""
+    return f"{math.floor(100 * score) / 100:.2f}"

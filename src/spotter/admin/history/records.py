@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from spotter.events import Call
 from spotter.features.audit.plan import plan_audit, request_from_text
 from spotter.hosts.past import PastConversation, PastTurn, TurnReader
+from spotter.hosts.prompts import is_bare_follow_up
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank import download
@@ -62,13 +63,21 @@ class Recorder:
     def read(self, conversation: PastConversation) -> Record:
         stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
         record, reader = Record(), TurnReader(self.project.host.past_events)
+        open_candidate: Candidate | None = None
         for turn in reader.turns(conversation):
-            record.uses += self._uses(turn)
+            uses = self._uses(turn)
+            record.uses += uses
+            if not is_bare_follow_up(turn.prompt):
+                open_candidate = None
+            elif open_candidate and any(use.label == open_candidate.label for use in uses):
+                record.candidates.remove(open_candidate)  # The agent only asked first, and was told to go ahead.
+                open_candidate = None
             if turn.at < self._since:
                 continue
             record.prompts_at.append(turn.at)
             if turn.is_answered and (missed := self._missed(turn)):
-                record.candidates.append(Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label))
+                open_candidate = Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label)
+                record.candidates.append(open_candidate)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
         history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
         return record
@@ -80,11 +89,15 @@ class Recorder:
     def _uses(self, turn: PastTurn) -> list[ToolUse]:
         uses: list[ToolUse] = []
         for use in turn.uses:
-            label = self._label(use.call)
-            is_loaded_already = use.call.kind == "skill" and any(other.label == label for other in uses)
-            if label and not is_loaded_already:
-                uses.append(ToolUse(valid_unicode(use.key), use.at, valid_unicode(label)))
+            for label in filter(None, map(self._label, self._with_what_it_brings(use.call))):
+                is_loaded_already = label.startswith("skill:") and any(other.label == label for other in uses)
+                if not is_loaded_already:
+                    uses.append(ToolUse(valid_unicode(use.key), use.at, valid_unicode(label)))
         return uses
+
+    def _with_what_it_brings(self, call: Call) -> list[Call]:
+        tool = self.project.host.resolve(call, self.snapshot.tools)
+        return [call, *self.project.host.brought_in_by(tool)] if tool else [call]
 
     def _label(self, call: Call) -> str:
         """A plugin's command that only the user can run is in no catalog, yet shows that the plugin is in use."""
@@ -101,7 +114,8 @@ class Recorder:
         if not plan.advice:
             return None
         tool = plan.advice[0].tool
-        called = self.project.host.tools_called((use.call for use in turn.uses), self.snapshot.tools)
+        calls = [call for use in turn.uses for call in self._with_what_it_brings(use.call)]
+        called = self.project.host.tools_called(calls, self.snapshot.tools)
         if tool in called or not _was_installed(tool, turn):
             return None
         if any(do_same_job(tool, other, self.project.model.loaded) for other in called):

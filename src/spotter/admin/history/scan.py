@@ -71,8 +71,10 @@ class Scanner:
                 self._scan.damage[str(conversation.transcript)] = "it is damaged or unreadable, and was skipped"
             elif conversation.is_within(project.checkouts):
                 by_folder[project.folder].append(conversation)
-            elif everywhere:
+            elif everywhere and conversation.folder.is_dir():
                 by_folder.setdefault(conversation.folder, []).append(conversation)
+            elif everywhere:  # It may have been one of this project's worktrees.
+                by_folder[project.folder].append(conversation)
         return by_folder
 
     def _add_project(self, recorder: Recorder, conversations: Iterable[PastConversation]) -> None:

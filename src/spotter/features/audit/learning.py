@@ -1,5 +1,9 @@
 """Keeps a project's lessons in the store, and turns them into experience for the ranker."""
 
+import sys
+import threading
+import time
+
 import numpy as np
 
 from spotter.features.audit.account import JUDGE_SAID_NO, WITHOUT_VERDICT
@@ -14,6 +18,9 @@ from spotter.store.seeds import Seed
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
 
+# A verdict may come this long after its turn has ended.
+SETTLING_SECONDS = 30
+
 
 class Learner:
     """One project's. Reading the lessons takes too long for a prompt's path, so it is done when a turn ends."""
@@ -21,8 +28,10 @@ class Learner:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._experience = NO_EXPERIENCE
-        self._newest_turn = 0
-        self._has_seeds = False
+        self._reading = threading.Lock()
+        self._by_turn: dict[int, Lesson] = {}
+        self._seeded: list[Lesson] = []
+        self._read_at = 0.0
         self._keeps_text: bool | None = None
         """The setting that they were read under."""
 
@@ -35,16 +44,31 @@ class Learner:
         return self._experience
 
     def read_lessons(self) -> None:
+        """Only those that may have changed since the last time."""
         settings = self._project.settings
         if not settings.learn:
             return
-        stored = lessons.of_project(self._project.db, self._project.repository)
-        seeded = seeds.of_project(self._project.db, self._project.repository, max(MAX_LESSONS - len(stored), 0))
-        older = [_lesson_of_seed(seed, settings.store_excerpts) for seed in seeded]
-        self._experience = Experience(older + [_lesson(one, settings.store_excerpts) for one in stored])
-        self._has_seeds = bool(seeded)
-        self._newest_turn = max((one.turn for one in stored), default=0)
-        self._keeps_text = settings.store_excerpts
+        with self._reading:
+            if self._keeps_text != settings.store_excerpts:
+                self._read_at, self._seeded = 0, []
+            self._read_turns(settings.store_excerpts)
+            self._read_seeds(settings.store_excerpts)
+            self._experience = Experience([*self._seeded, *self._by_turn.values()])
+            self._keeps_text = settings.store_excerpts
+
+    def _read_turns(self, with_text: bool) -> None:
+        db, project, now = self._project.db, self._project.repository, time.time()
+        changed = lessons.changed_since(db, project, self._read_at - SETTLING_SECONDS)
+        known = self._by_turn | {stored.turn: _lesson(stored, with_text) for stored in changed}
+        self._by_turn = {turn: known[turn] for turn in lessons.turns_of(db, project) if turn in known}
+        self._read_at = now
+
+    def _read_seeds(self, with_text: bool) -> None:
+        db, project = self._project.db, self._project.repository
+        room = min(seeds.count(db, project), max(MAX_LESSONS - len(self._by_turn), 0))
+        if room > len(self._seeded):
+            self._seeded = [_lesson_of_seed(seed, with_text) for seed in seeds.of_project(db, project, room)]
+        self._seeded = self._seeded[len(self._seeded) - room :]
 
     def keep(self, turn: Turn, prompt: str, gist: Gist) -> None:
         settings = self._project.settings
@@ -54,9 +78,9 @@ class Learner:
         lessons.add(self._project.db, self._project.repository, turn, words, vector, MAX_LESSONS)
 
     def _was_forgotten(self) -> bool:
-        if self._newest_turn:
-            return not lessons.exists(self._project.db, self._newest_turn)
-        return self._has_seeds and not seeds.exist(self._project.db, self._project.repository)
+        if newest_turn := next(reversed(self._by_turn), None):
+            return not lessons.exists(self._project.db, newest_turn)
+        return bool(self._seeded) and not seeds.count(self._project.db, self._project.repository)
 
 
 def storable(gist: Gist, prompt: str, settings: Settings) -> tuple[str, bytes | None]:
@@ -70,7 +94,7 @@ def storable(gist: Gist, prompt: str, settings: Settings) -> tuple[str, bytes | 
 
 
 def _stored_gist(stored: StoredLesson | Seed) -> Gist:
-    words = frozenset(stored.terms.split())
+    words = frozenset(map(sys.intern, stored.terms.split()))
     if stored.vector is None:
         return Gist(words)
     return Gist(words, np.frombuffer(stored.vector, "<f2").astype(np.float32))

@@ -68,6 +68,7 @@ def plan_audit(
     allowed: Callable[[Tool], bool] = lambda tool: True,
     experience: Experience = NO_EXPERIENCE,
     guidance: Guidance = NO_GUIDANCE,
+    by_meaning: bool = True,
 ) -> Plan:
     if not index.tools:
         return Plan("skip", EMPTY_CATALOG)
@@ -80,7 +81,7 @@ def plan_audit(
     subject = request
     if is_follow_up(request):
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-    ranking = index.rank(subject, eligible, experience, guidance)
+    ranking = index.rank(subject, eligible, experience, guidance, by_meaning)
     if not ranking.shortlist:
         return Plan("skip", NO_TOOL_LEFT, barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.
@@ -101,7 +102,8 @@ def plan_audit(
         route, why = "wait", "a need is likely"
     else:
         why = "a need is unlikely"
-    cut = [match.tool for match in ranking.shortlist if match not in shortlist]
+    listed = {match.row for match in shortlist}
+    cut = [match.tool for match in ranking.shortlist if match.row not in listed]
     plan = Plan(route, why, advice, shortlist, ranking.needs, ranking.barred, lambda: cut + ranking.others())
     rules = ranking.rules if request.reply is None else []
     plan = replace(plan, rules=rules, instructions=guidance.sentences)
@@ -131,7 +133,8 @@ def _advice(index: Index, request: Request, match: Match) -> Advice:
 def _for_a_reply(shortlist: list[Match]) -> list[Match]:
     """Shorter, since the prompt has had its turn. The tools for needs are what a reply can miss."""
     kept = sorted(shortlist, key=lambda match: not match.serves_a_need)[:REPLY_SHORTLIST]
-    return [match for match in shortlist if match in kept]
+    rows = {match.row for match in kept}
+    return [match for match in shortlist if match.row in rows]
 
 
 def _nothing_to_audit(request: Request, left_open: bool, is_command: bool) -> str:

@@ -44,6 +44,8 @@ class AuditRun:
         if hook.rider:
             self._request = replace(request, standing=hook.rider.question)
         self._plan = Plan("skip", "not started")
+        self._rank_in_full: Callable[[], Plan] | None = None
+        """Set while the plan is only a shortlist for the judge."""
         self._id = 0
         self._findings: list[Finding] = []
         self._judging: Thread | None = None
@@ -60,9 +62,14 @@ class AuditRun:
         experience: Experience = NO_EXPERIENCE,
     ) -> None:
         started = time.perf_counter()
-        self._plan = self._rank(left_open, allowed, experience)
-        local_ms = 1000 * (time.perf_counter() - started)
         judge = None if self._turn.agent else self._hook.project.judge()
+        rank = partial(self._rank, left_open, allowed, experience)
+        is_for_judge = decision.needs_only_a_shortlist(self._request, self._hook.settings.short_reply_chars)
+        if is_for_judge and judge and not why_not_ask(self._db, judge):
+            self._plan, self._rank_in_full = rank(by_meaning=False), rank
+        else:
+            self._plan = rank()
+        local_ms = 1000 * (time.perf_counter() - started)
         with self._db.transaction():
             judge = self._record_start(judge, local_ms)
             if not judge:
@@ -98,7 +105,9 @@ class AuditRun:
             audits.set_waited(self._db, self._id, 1000 * (time.perf_counter() - started))
             self._speak_locally()
 
-    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience) -> Plan:
+    def _rank(
+        self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience, by_meaning: bool = True
+    ) -> Plan:
         hook = self._hook
         command = hook.project.typed_command(self._request.prompt)
         if prompts.own_command(self._request.prompt) or command == "why":  # It may be typed without our prefix.
@@ -121,6 +130,7 @@ class AuditRun:
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
             experience=experience,
             guidance=hook.guidance,
+            by_meaning=by_meaning,
         )
         if hook.rider and plan.why in SKIPS_FOR_WANT_OF_TOOLS:
             return replace(plan, route="background")
@@ -173,6 +183,8 @@ class AuditRun:
                 self._settle_rider(None)
             return
         judgement = decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
+        if self._rank_in_full and not decision.is_silence(judgement):
+            self._plan = self._rank_in_full()
         with self._db.transaction(patiently=True):
             spoken = {finding.label for finding in findings.of_audit(self._db, self._id)}
             advice = decision.final_advice(self._plan, judgement)

@@ -38,6 +38,7 @@ class Claude(Host):
     context_size = staticmethod(hooks.context_size)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
+    brought_in_by = staticmethod(calling.brought_in_by)
     callable_by = staticmethod(calling.callable_by)
     listing = staticmethod(transcript.Listing)
     exchanges = staticmethod(transcript.exchanges)

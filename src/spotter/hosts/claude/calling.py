@@ -47,7 +47,7 @@ def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool
     agent = resolve(Call("agent", agent_type), tools)
     if agent is None:
         return lambda tool: tool.kind != "agent" and agent_type in _BUILT_IN_AGENTS_WITH_ADDED_TOOLS
-    definition = frontmatter.parse(Disk().text(Path(agent.source)) or "")
+    definition = _definition(agent)
     granted = definition.items("tools") if "tools" in definition.fields else ["*"]
     refused, preloaded = definition.items("disallowedTools"), definition.items("skills")
 
@@ -57,3 +57,16 @@ def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool
     return lambda tool: (
         tool.kind != "agent" and covered(granted, tool) and not covered(refused, tool) and tool.id not in preloaded
     )
+
+
+def brought_in_by(tool: Tool) -> list[Call]:
+    """An agent may preload skills, and a skill may run as an agent."""
+    if tool.kind == "agent":
+        return [Call("skill", name) for name in _definition(tool).items("skills")]
+    if tool.kind == "skill":
+        return [Call("agent", name) for name in _definition(tool).items("agent")]
+    return []
+
+
+def _definition(tool: Tool) -> frontmatter.Document:
+    return frontmatter.parse(Disk().text(Path(tool.source)) or "")

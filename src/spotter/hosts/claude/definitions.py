@@ -66,7 +66,7 @@ class Reader:
                 agent_id, description = name, description.replace("\\n", "\n")
             else:
                 if document.fields:  # Plain notes may live beside agents.
-                    self._disk.report(file, "is not loaded: an agent needs a description, and a name with no colon.")
+                    self._disk.report(file, "is not loaded: an agent needs a name with no colon, and a description.")
                 continue
             yield Tool(valid_unicode(agent_id), "agent", name, description[:DESCRIPTION_CHARS], source=str(file))
 

@@ -47,6 +47,8 @@ def events(row: Row) -> Iterator[PastEvent]:
     message = table(row.get("message"))
     if row.get("type") == "attachment":
         yield from _from_attachment(table(row.get("attachment")))
+    elif row.get("type") == "agent-setting":  # The whole conversation runs as this agent.
+        yield Used(str(row.get("sessionId")), Call("agent", str(row.get("agentSetting"))))
     elif row.get("type") == "assistant" and message.get("model") != "<synthetic>":
         yield Answered()
         for block in tables(message.get("content")):
@@ -64,10 +66,10 @@ def _from_user(row: Row, content: object) -> Iterator[PastEvent]:
         return
     if text_of(content).startswith("[Request interrupted"):
         yield Interrupted()
-    elif text.startswith("<command-message>"):
+    elif text.startswith(("<command-message>", "/")):  # A skill that forks is written down just as it was typed.
         command = as_typed(text)
         yield Prompted(key, command)
-        yield Used(key, Call("skill", command.partition(" ")[0].removeprefix("/")))
+        yield Used(key, Call("skill", command.split()[0].removeprefix("/")))
     elif text:
         yield Prompted(key, text)
 

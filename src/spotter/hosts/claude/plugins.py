@@ -37,7 +37,7 @@ class Plugin:
 
     def skills(self, disk: Disk) -> Iterator[Skill]:
         reader = Reader(disk, self.name)
-        for path in self._paths("commands") or [self.root / "commands"]:
+        for path in self.declared_paths("commands") or [self.root / "commands"]:
             yield from reader.commands(path)
         for commands in map(table, self._declared("commands")):
             for name, command in commands.items():
@@ -48,7 +48,7 @@ class Plugin:
                     yield Skill(tool, is_in_plugin=True)
         # Plugins that share a marketplace's root each take only the skills that their entry names.
         shares_root = self.entry.get("skills") and self.entry.get("relativeSource") in ("./", ".")
-        folders = ([] if shares_root else [self.root / "skills"]) + self._paths("skills")
+        folders = ([] if shares_root else [self.root / "skills"]) + self.declared_paths("skills")
         for folder in folders:
             yield from (reader.single_skill(folder) if disk.is_file(folder / SKILL_FILE) else reader.skills(folder))
         if not any(map(disk.is_dir, folders)) and not self.id.endswith("@skills-dir"):
@@ -56,7 +56,7 @@ class Plugin:
 
     def agents(self, disk: Disk) -> Iterator[Tool]:
         reader = Reader(disk, self.name)
-        for path in self._paths("agents") or [self.root / "agents"]:
+        for path in self.declared_paths("agents") or [self.root / "agents"]:
             yield from reader.agents(path)
 
     def server_entries(self, disk: Disk) -> dict[str, tuple[Path, object]]:
@@ -84,7 +84,7 @@ class Plugin:
         values = (source[key] for source in (self.manifest, self.entry) if source.get(key))
         return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
-    def _paths(self, key: str) -> list[Path]:
+    def declared_paths(self, key: str) -> list[Path]:
         return [Path(os.path.normpath(self.root / path)) for path in strings(self._declared(key))]
 
 
@@ -133,6 +133,9 @@ def _plugins_among_skills(config: Config) -> Iterator[Plugin]:
         places.append(config.folder / ".claude")
     for place in dict.fromkeys(places):
         for folder in config.disk.children(place / "skills"):
+            # A plain skill seldom becomes a plugin, and watching for that would double what each costs a prompt.
+            if config.disk.is_file(folder / SKILL_FILE) and not os.path.isdir(folder / MANIFEST.parent):  # noqa: PTH112
+                continue
             if config.disk.is_dir(folder / MANIFEST.parent) and (manifest := config.disk.json(folder / MANIFEST)):
                 plugin_id = f"{manifest.get('name') or folder.name}@skills-dir"
                 yield Plugin(plugin_id, folder, manifest, {}, {"source": "skills-dir"}, place != config.user_dir)

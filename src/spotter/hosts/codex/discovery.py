@@ -21,7 +21,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
     config = Config(folder, disk)
     found = find_servers(config)
     found.definitions = _skills(config) + _agents(config)
-    found.plugins = config.enabled_plugins()
+    found.plugins = [plugin for plugin in config.enabled_plugins() if plugin.name != OWN_SERVER]
     return found
 
 

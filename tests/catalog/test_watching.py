@@ -1,0 +1,84 @@
+"""A change on disk is noticed, at little cost."""
+
+import shutil
+
+import pytest
+
+from rig.examples import ORDINARY, TICKET
+from rig.sandbox import write, write_skill
+from spotter.catalog import busy_file, stamps
+from spotter.features.notes.shelf import Places, Shelf
+
+BALLAST = "x" * 2 * busy_file.SMALL_BYTES
+
+
+@pytest.fixture
+def catalog(box, talk):
+    return talk.app.projects.get(box.project).catalog
+
+
+def servers(snapshot):
+    return [server.name for server in snapshot.discovery.servers]
+
+
+def test_a_large_state_file_is_read_after_a_turn_and_never_for_a_prompt(box, talk, catalog, monkeypatch):
+    box.set_state(history=BALLAST)
+    box.add_server("tracker", box.scripted_server(TICKET))
+    talk.turn(ORDINARY)
+    assert servers(catalog.last_snapshot()) == []
+    monkeypatch.setattr(busy_file, "REST_SECONDS", 0)
+    talk.prompt(ORDINARY)
+    assert servers(catalog.last_snapshot()) == []
+    talk.stop()
+    assert "mcp__tracker__create_ticket" in [tool.id for tool in catalog.last_snapshot().tools]
+
+
+def test_a_probe_goes_by_what_a_large_file_says_now(box, talk, catalog):
+    box.set_state(history=BALLAST)
+    box.add_server("tracker", box.scripted_server(TICKET))
+    assert servers(catalog.snapshot()) == ["tracker"]
+    box.set_project_state(disabledMcpServers=["tracker"])
+    talk.turn(ORDINARY)
+    assert box.server_starts() == []
+
+
+def test_a_large_broken_file_is_explained(box, catalog):
+    write(box.home / ".claude.json", f'{{"history": "{BALLAST}",}}')
+    assert "trailing comma" in catalog.snapshot().problems[0].message
+
+
+def test_a_skill_costs_one_look_and_its_removal_is_seen(box, catalog, monkeypatch):
+    looked_at, stamp_of = [], stamps.stamp_of
+    monkeypatch.setattr(stamps, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
+    skill = box.project / ".claude" / "skills" / "release-notes"
+    catalog.snapshot_from_files()
+    assert [path for path in looked_at if "release-notes" in path] == [str(skill / "SKILL.md")]
+    shutil.rmtree(skill)
+    assert "release-notes" not in [tool.id for tool in catalog.snapshot_from_files().tools]
+
+
+@pytest.mark.parametrize("way", ["in place", "by replacing it", "behind a link"])
+def test_among_many_skills_none_is_looked_at_until_one_is_edited(box, catalog, monkeypatch, way):
+    files = [box.add_skill(f"skill-{number}", "Old") for number in range(stamps.MANY_FILES)]
+    elsewhere = write_skill(box.root / "elsewhere", "Old")
+    files[1].unlink()
+    files[1].symlink_to(elsewhere)
+    for _ in range(2):
+        catalog.snapshot_from_files()
+    looked_at, stamp_of = [], stamps.stamp_of
+    monkeypatch.setattr(stamps, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
+    catalog.snapshot_from_files()
+    assert [path for path in looked_at if "skill-" in path] == []
+    if way == "in place":
+        write_skill(files[0].parent, "New")
+    else:
+        write_skill(box.root / "draft", "New").replace(elsewhere if way == "behind a link" else files[0])
+    assert "New" in [tool.description for tool in catalog.snapshot_from_files().tools]
+
+
+def test_a_notes_folders_git_is_not_watched(box):
+    places = Places(box.spotter_home, box.project, ())
+    objects = write(places.folder("personal") / ".git" / "objects" / "one", "").parent
+    shelf = Shelf(places)
+    write(objects / "two", "")
+    assert shelf.is_current(places)
