@@ -54,6 +54,7 @@ lock: .venv/installed
 	rm -f mcp_server/requirements*.txt
 	$(COMPILE) pyproject.toml -c requirements-dev.txt -o mcp_server/requirements-semantic.txt
 	echo onnxruntime | $(COMPILE) pyproject.toml -c requirements-dev.txt --excludes - -o mcp_server/requirements.txt
+	$(MAKE) generated
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Spotter needs Python 3.11 or later: run make with PYTHON=/path/to/python3.11")'

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import corpus
 import memory
@@ -33,10 +34,12 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
     """The hosts take turns, so that all meet the same noise."""
     with ExitStack() as stack:
         models, chats, boxes = stack.enter_context(Models()), {}, {}
-        for name in ("bare", "plugin", "with notes and handoff"):
+        for name in ("bare", "a relay that answers at once", "plugin", "with notes and handoff"):
             boxes[name] = box = stack.enter_context(machine(sized(tools, 250), skills=250))
             claude = box.claude(models.url)
-            if name not in ("bare", "plugin"):
+            if name == "a relay that answers at once":  # What the hooks cost the host itself.
+                claude.env["SPOTTER_CHILD_BACKEND"] = "1"
+            if name == "with notes and handoff":
                 box.configure(notes=True, handoff=True)
                 add_notes(box, 80)
             if name != "bare":
@@ -54,8 +57,7 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
                 sent = time.time()
                 chat.send(prompt)
                 first, second = models.agent_requests[:2]
-                latest = boxes["plugin"].rows("SELECT route FROM audits WHERE stage = 'user_input' ORDER BY id DESC")[0]
-                if name == "bare" or latest["route"] == "background":
+                if not _waited(boxes[name]):
                     prompts[name].append(1000 * (first.at - sent))
                 calls[name].append(1000 * (second.at - first.at - 0.6))
         for name in chats:
@@ -64,6 +66,13 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
         for name in list(chats)[1:]:
             print(f"ratio of medians, {name}: {median(prompts[name]) / median(prompts['bare']):.2f}")
             print(f"added per tool call, {name}: {median(calls[name]) - median(calls['bare']):.1f} ms")
+
+
+def _waited(box: Any) -> bool:
+    if not (box.spotter_home / "live").exists():  # No worker has run.
+        return False
+    latest = box.rows("SELECT route FROM audits WHERE stage = 'user_input' ORDER BY id DESC")[0]
+    return bool(latest["route"] == "wait")
 
 
 def ranking(tools: tuple[Tool, ...]) -> None:

@@ -1,5 +1,6 @@
 """The bundle's files that follow from the code. `make generated` rewrites them, and a test keeps them current."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -33,7 +34,14 @@ def generated_files() -> dict[Path, str]:
     files = {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
     # A copy, because a link of this name makes Codex drop the whole plugin.
     files[bundle_root() / "plugin.json"] = (bundle_root() / ".claude-plugin" / "plugin.json").read_text("utf-8")
+    files[bundle_root() / "mcp_server" / "environment-name.txt"] = _environment_name() + "\n"
     return files
+
+
+def _environment_name() -> str:
+    """Worked out here, since `hashlib` would add 4 MB to a relay that is otherwise idle."""
+    pins = (bundle_root() / "mcp_server" / name for name in ("requirements.txt", "requirements-semantic.txt"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in pins)).hexdigest()[:16]
 
 
 def sdk_server(app: App) -> MCPServer:

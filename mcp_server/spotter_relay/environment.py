@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shlex
 import shutil
@@ -45,8 +44,7 @@ class Environment:
         self.home = home
         self._essential = server_dir() / "requirements.txt"
         self._semantic = server_dir() / "requirements-semantic.txt"
-        digest = hashlib.sha256(self._essential.read_bytes() + self._semantic.read_bytes())
-        self.folder = home / "envs" / digest.hexdigest()[:16]
+        self.folder = home / "envs" / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
         self.python = self.folder / VENV_PYTHON
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"

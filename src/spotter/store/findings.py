@@ -97,6 +97,7 @@ def newest(
     given = {"project": project, "conversation": conversation, "tool": tool, "outcome": outcome}
     filters = {column: value for column, value in given.items() if value is not None}
     where = "".join(f"f.{column} = ? AND " for column in filters) + "f.created_at >= ?"
+    where = where.replace("f.project", "+f.project")  # By its index, SQLite would sort all of a project's findings.
     return _select(db, f"{where} ORDER BY f.id DESC LIMIT ? OFFSET ?", *filters.values(), since, limit, offset)
 
 

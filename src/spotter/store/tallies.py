@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from spotter.store.database import Database
-from spotter.store.retention import MAX_ROWS
 
+TIMED_AUDITS = 10_000
 _WITHIN = "created_at >= ?1 AND (?2 IS NULL OR project = ?2)"
 # Every time zone's midnight falls on a quarter of an hour, and SQLite's own local time is slow.
 _QUARTER = "CAST(created_at / 900 AS INTEGER) * 900"
@@ -55,9 +55,8 @@ def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tu
 
 
 def milliseconds(db: Database, start: float, project: str | None) -> dict[str, list[float]]:
-    """Of the latest audits, which are all that retention promises."""
     sql = f"""SELECT stage, route, outcome, local_ms, waited_ms, judge_ms FROM audits
-              WHERE {_WITHIN} ORDER BY created_at DESC LIMIT {MAX_ROWS}"""
+              WHERE {_WITHIN} ORDER BY created_at DESC LIMIT {TIMED_AUDITS}"""
     delays, rankings, verdicts = [], [], []
     for stage, route, outcome, local_ms, waited_ms, judge_ms in db.query(sql, start, project):
         if route != "skip":
