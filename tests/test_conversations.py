@@ -50,7 +50,7 @@ def test_each_sub_agent_gets_its_own_parents_task(new_talk):
 
 def test_projects_share_one_model(new_talk, other_project, monkeypatch):
     loads, load = [], shared_model.Embedder
-    monkeypatch.setattr(shared_model, "Embedder", lambda folder: loads.append(folder) or load(folder))
+    monkeypatch.setattr(shared_model, "Embedder", lambda *arguments: loads.append(arguments) or load(*arguments))
     new_talk().prompt(ORDINARY)
     new_talk(other_project).prompt(ORDINARY)
     assert len(loads) == 1

@@ -94,7 +94,7 @@ def test_the_worker_ends_with_the_relay_and_leaves_the_plugin_untouched(box, plu
 
 def test_an_idle_worker_exits_and_another_starts_on_demand(box, plugin):
     source = plugin / "mcp_server" / "spotter_relay" / "relay.py"
-    source.write_text(source.read_text().replace("IDLE_SECONDS = 600.0", "IDLE_SECONDS = 0.5"))
+    source.write_text(source.read_text().replace("IDLE_SECONDS = 570.0", "IDLE_SECONDS = 0.5"))
     with RelayClient(box, plugin, SPOTTER_PYTHON=sys.executable) as relay:
         relay.prompt(ORDINARY)
         wait_until(lambda: not relay.children())

@@ -15,7 +15,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"---[^\S\n]*\n")
 _PAIR = re.compile(r"^([A-Za-z_-]+):[ \t]+(\S[^\r\n]*)", re.MULTILINE)
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
-_COMMENT_IN_DESCRIPTION = re.compile(r"^description:[ \t]+[^\s\"'|>][^\n]* #", re.MULTILINE)
+_COMMENT_IN_DESCRIPTION = re.compile(r"^description:[ \t]+[^\s\"'|>][^\n]* #\S", re.MULTILINE)
 _INDENT_TABS = re.compile(r"^\t+", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 

@@ -17,7 +17,7 @@ FAMILIAR_SHARE = 0.04
 FAMILIAR_AT_LEAST = 3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Gist:
     """What is kept of a prompt."""
 
@@ -25,7 +25,7 @@ class Gist:
     vector: Floats | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Lesson:
     """One earlier prompt. Tools are given by id."""
 

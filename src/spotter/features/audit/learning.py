@@ -97,7 +97,7 @@ def _stored_gist(stored: StoredLesson | Seed) -> Gist:
     words = frozenset(map(sys.intern, stored.terms.split()))
     if stored.vector is None:
         return Gist(words)
-    return Gist(words, np.frombuffer(stored.vector, "<f2").astype(np.float32))
+    return Gist(words, np.frombuffer(stored.vector, "<f2"))  # `Experience` has them at full size.
 
 
 def _lesson_of_seed(seed: Seed, with_text: bool) -> Lesson:
