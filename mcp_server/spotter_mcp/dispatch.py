@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,7 @@ class Dispatcher:
         for message in filter(None, map(decode, lines)):
             params = member(message, "params")
             if message.get("method") == "tools/call":
-                patience = member(params, "arguments").get("patience", 10)
+                patience = member(params, "arguments").get("patience", math.inf)  # The relay times the rest.
                 self._waiting[message["id"]] = Deadline(patience, partial(self._ask_for_time, message["id"]))
                 if member(params, "arguments").get("unseen"):  # The host did not wait, so we keep the order.
                     self._call(message["id"], params)
@@ -53,7 +54,7 @@ class Dispatcher:
                 from spotter_mcp import user_tools  # Most conversations call none.
 
                 self._app.assume_folder(Path(str(params.get(FOLDER))))
-                result = user_tools.answer(self._app, name, arguments)
+                result = user_tools.answer(self._app, name, arguments, self._waiting[key])
         except Exception as error:  # A pool's thread has no caller to raise to.
             logging.exception("a call to %s failed", name)
             text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."

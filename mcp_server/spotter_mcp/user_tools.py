@@ -10,13 +10,16 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, create_model
 
 from spotter.app import App
+from spotter.support.deadline import Deadline
 from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
 from spotter_mcp.tools import TOOL_SETS
+from spotter_mcp.tools.common import CURRENT_CALL
 from spotter_relay.wire import Message, text_result
 
 
-def answer(app: App, name: str, given: Message) -> Message:
+def answer(app: App, name: str, given: Message, call: Deadline) -> Message:
+    CURRENT_CALL.set(call)
     tool_set = next((tool_set for tool_set, annotations in TOOL_SETS if name in annotations), None)
     if tool_set is None:
         return text_result(f"Unknown tool: {name}", is_error=True)

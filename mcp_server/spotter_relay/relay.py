@@ -162,7 +162,8 @@ class Relay:
     def _from_worker(self, message: Message | None) -> None:
         worker = self._supervisor.worker
         assert worker
-        if message is None and isinstance(worker, BorrowedWorker):  # Its own relay has let it go. The calls are kept.
+        if message is None and isinstance(worker, BorrowedWorker) and self._starting_since is not None:
+            # It was just leaving. No call has been sent to it, so they wait for the next.
             self._supervisor.dismiss_worker()
             self._starting_since = None
         elif message is None:
@@ -185,7 +186,10 @@ class Relay:
 
     def _expire_calls(self) -> None:
         late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
-        if late and self._starting_since is None:
+        is_borrowed = isinstance(self._supervisor.worker, BorrowedWorker)
+        if late and is_borrowed:  # Only its own relay can end it.
+            self._supervisor.may_borrow = False
+        if late and (is_borrowed or self._starting_since is None):
             self._replace_worker("did not answer in time")
             return
         for key in late:

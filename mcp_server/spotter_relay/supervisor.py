@@ -36,6 +36,7 @@ class Supervisor:
         self._home, self._host, self._report = home, host, report
         self.conversation = ""
         """Set on a host that starts several relays for one conversation, which then share a worker."""
+        self.may_borrow = True
         self._builder: subprocess.Popen[bytes] | None = None
         self._code = server_dir()
         self._failures = 0
@@ -46,17 +47,9 @@ class Supervisor:
         if time.monotonic() < self._retry_at:
             return None
         try:
-            window_socket = self._window_socket()
-            if window_socket:
-                with suppress(OSError):
-                    self.worker = BorrowedWorker(window_socket, self._report)
-                    return self.worker
-            python = os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python()
-            if python:
-                self._code = server_dir()
-                command = [*module_command(python, "spotter_mcp"), self._host]
-                self.worker = OwnWorker(command, self._home, window_socket, self._report)
-                self.outage, self._started_at = None, time.monotonic()
+            self.worker = self._borrowed_worker() or self._own_worker()
+            if self.worker:
+                self._code, self._started_at, self.outage = server_dir(), time.monotonic(), None
         except OSError as error:
             remedy = f"Check SPOTTER_WORKER_PYTHON, if set, and that {self._home} is writable"
             self._back_off(Outage("start", f"Spotter cannot start: {error}. {remedy}. {GOES_ON}."), RESTART_DELAYS)
@@ -80,6 +73,19 @@ class Supervisor:
         """Its folder is gone, so the next module that it loads would fail."""
         if self._code != server_dir():
             self.dismiss_worker()
+
+    def _borrowed_worker(self) -> Worker | None:
+        if self.may_borrow and (window_socket := self._window_socket()):
+            with suppress(OSError):
+                return BorrowedWorker(window_socket, self._report)
+        return None
+
+    def _own_worker(self) -> Worker | None:
+        python = os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python()
+        if not python:
+            return None
+        command = [*module_command(python, "spotter_mcp"), self._host]
+        return OwnWorker(command, self._home, self._window_socket(), self._report)
 
     def _window_socket(self) -> Path | None:
         """Its name is short, since a socket's whole path has about 100 bytes."""

@@ -21,7 +21,7 @@ _PART_BYTES = LINE_BYTES // 4
 _SAFE_CUT = re.compile(rb"(?<=[^\\])(?=\\)|(?<=[^\\]{6})(?![\x80-\xbf])")
 _ID_AT_THE_START = re.compile(rb'\{(?:"jsonrpc": ?"2.0", ?)?"id": ?(\d+|"[\w-]+")')
 _ID_AT_THE_END = re.compile(rb'"id": ?(\d+|"[\w-]+")\}\s*$')
-_TOOL_NAME = re.compile(rb'"name": ?"(\w+)"')
+_TOOL_NAME = re.compile(rb'"name": ?"(\w+)", ?"arguments"')
 
 
 def messages(stream: IO[bytes]) -> Iterator[Message]:
@@ -43,10 +43,12 @@ def _without_middle(head: bytes, tail: bytes) -> Message | None:
     end, start = _SAFE_CUT.search(head, len(head) - 1000), _SAFE_CUT.search(tail)
     if end and start and (message := decode(head[: end.start()] + " … ".encode() + tail[start.start() :])):
         return {**message, WAS_CUT: True}
-    key, name = _ID_AT_THE_START.match(head) or _ID_AT_THE_END.search(tail[-200:]), _TOOL_NAME.search(head[:200])
-    if key and name:
-        return {"id": json.loads(key[1]), "method": "tools/call", "params": {"name": name[1].decode()}, WAS_CUT: True}
-    return None
+    key = _ID_AT_THE_START.match(head) or _ID_AT_THE_END.search(tail[-200:])
+    if key is None:
+        return None
+    name = _TOOL_NAME.search(head)
+    params = {"name": name[1].decode()} if name else {}
+    return {"id": json.loads(key[1]), "method": "tools/call", "params": params, WAS_CUT: True}
 
 
 def decode(line: bytes) -> Message | None:

@@ -17,6 +17,7 @@ from spotter.store.rules import Rule
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.deadline import Deadline
+from spotter.support.files import size_of
 from spotter.support.jobs import Job
 
 
@@ -44,7 +45,8 @@ class Hook:
         """Set before the audit runs."""
         self.inherited: list[Instruction] = []
         """Set by the handoff: the standing instructions of the conversation that it has just briefed from."""
-        self._transcript_end = _size_of_transcript(event)  # A deferred job must not see what is written later.
+        self._transcript_end = size_of(event.transcript) if event.transcript else 0
+        """A deferred job must not see what is written later."""
 
     @cached_property
     def tools(self) -> tuple[Tool, ...]:
@@ -107,10 +109,3 @@ class Feature(Protocol):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """`budget` is what earlier features left of `hook.budget`."""
         ...
-
-
-def _size_of_transcript(event: Event) -> int:
-    try:
-        return event.transcript.stat().st_size if event.transcript else 0
-    except (OSError, ValueError):
-        return 0

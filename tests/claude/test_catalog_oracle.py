@@ -65,7 +65,7 @@ def test_front_matter_as_people_write_it(box, oracle):
         write(box.claude_dir / "skills" / name / "SKILL.md", content)
     assert set(AWKWARD_SKILLS) - oracle.compare() == {"manual", "manual-yes", "by-path"}
     broken = {row["path"].split("/")[-2] for row in box.cli_json("db", "refresh") if row["state"] == "broken"}
-    assert broken == {"colon-continued", "broken", "unclosed", "blank-first", "dashes"}
+    assert broken == {"colon-continued", "broken", "unclosed", "blank-first", "dashes", "comment"}
 
 
 def test_links_commands_and_agents(box, oracle):

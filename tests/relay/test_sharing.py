@@ -45,6 +45,16 @@ def test_a_killed_worker_is_replaced_and_shared_again(new_relay):
         assert "database-migration" in str(guest.prompt(WANTS_MIGRATION))
 
 
+def test_a_stuck_lender_is_given_up(new_relay):
+    with new_relay() as owner, new_relay() as guest:
+        owner.prompt(ORDINARY)
+        (worker,) = owner.children()
+        worker.suspend()
+        assert "did not answer in time" in guest.prompt(ORDINARY, patience=0.3)["systemMessage"]
+        assert "release-notes" in str(guest.prompt(WANTS_RELEASE, patience=60))
+        worker.resume()
+
+
 def test_a_home_too_long_for_a_socket_only_costs_a_worker(box, new_relay):
     home = {"SPOTTER_HOME": str(box.root / ("long" * 30)), "SPOTTER_AUDITOR_BACKEND": "none"}
     with new_relay(**home) as owner, new_relay(**home) as guest:

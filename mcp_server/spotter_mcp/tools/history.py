@@ -10,7 +10,7 @@ from spotter.admin.history.scan import Scanner
 from spotter.app import App
 from spotter.project import Project
 from spotter.support.deadline import Deadline
-from spotter_mcp.tools.common import MAY_ASK_THE_JUDGE
+from spotter_mcp.tools.common import CURRENT_CALL, MAY_ASK_THE_JUDGE
 
 ANNOTATIONS = {"history": MAY_ASK_THE_JUDGE}
 WORK_SECONDS = 35  # Hosts give a tool a minute or more, and one verdict may take 15 s.
@@ -28,10 +28,15 @@ class Tools:
     ) -> HistoryPage:
         """From past conversations: which installed tools were used, what they cost, and which were missed."""
         project, deadline = self._app.current_project(), Deadline(WORK_SECONDS)
+        call = CURRENT_CALL.get()
+
+        def should_stop() -> bool:
+            return deadline.has_passed or call.has_passed
+
         project.refresh()
-        scan = Scanner(project, days, Project.full_index, lambda done, total: None, deadline).scan(everywhere)
-        if judge:
+        scan = Scanner(project, days, Project.full_index, lambda done, total: None, should_stop).scan(everywhere)
+        if judge and not should_stop():
             for _ in confirming.confirm(scan, Project.full_index):
-                if deadline.has_passed:
+                if should_stop():
                     break
         return page_of(scan, days, everywhere)

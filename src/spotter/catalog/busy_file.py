@@ -4,11 +4,14 @@ import json
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 from spotter.catalog.disk import JSON_BYTES, Disk, Problem, table
 from spotter.catalog.stamps import Stamp, stamp_of
+from spotter.support.files import size_of
 from spotter.support.json_part import Shape, part_of
 from spotter.support.processes import own_module
 
@@ -22,7 +25,7 @@ class BusyFile:
     """A large one is read only by `catch_up`, and in a child: parsing it would stop every thread of ours."""
 
     def __init__(self, path: Path, shape: Shape) -> None:
-        self._path, self._shape = path, shape
+        self.path, self._shape = path, shape
         self._reading = threading.Lock()
         self._stamp: Stamp = None
         self._latest: tuple[dict[str, Any], list[Problem]] | None = None
@@ -39,33 +42,26 @@ class BusyFile:
 
     @property
     def is_overdue(self) -> bool:
-        return stamp_of(str(self._path)) != self._stamp and time.monotonic() > self._read_at + REST_SECONDS
+        return stamp_of(str(self.path)) != self._stamp and time.monotonic() > self._read_at + REST_SECONDS
 
     def catch_up(self) -> tuple[dict[str, Any], list[Problem]]:
         with self._reading:
-            stamp = stamp_of(str(self._path))
+            stamp = stamp_of(str(self.path))
             if self._latest is None or stamp != self._stamp:
                 self._latest, self._stamp, self._read_at = self._read(), stamp, time.monotonic()
             return self._latest
 
     def _current(self) -> tuple[dict[str, Any], list[Problem]]:
-        if self._latest is not None and self._size() > SMALL_BYTES:
+        if self._latest is not None and size_of(self.path) > SMALL_BYTES:
             return self._latest
         return self.catch_up()
 
     def _read(self) -> tuple[dict[str, Any], list[Problem]]:
-        if SMALL_BYTES < self._size() <= JSON_BYTES:
-            command = [*own_module("spotter.support.json_part"), str(self._path), json.dumps(self._shape)]
-            done = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=READ_SECONDS, check=False
-            )
-            if not done.returncode:  # Otherwise it is read here, which says what is wrong with it.
-                return table(json.loads(done.stdout)), []
+        if SMALL_BYTES < size_of(self.path) <= JSON_BYTES:
+            command = [*own_module("spotter.support.json_part"), str(self.path), json.dumps(self._shape)]
+            # If the child fails, the file is read here, which says what is wrong with it.
+            with suppress(OSError, subprocess.SubprocessError):
+                printed = subprocess.check_output(command, stdin=DEVNULL, stderr=DEVNULL, timeout=READ_SECONDS)
+                return table(json.loads(printed)), []
         disk = Disk()
-        return part_of(disk.json(self._path), self._shape), disk.problems
-
-    def _size(self) -> int:
-        try:
-            return self._path.stat().st_size
-        except OSError:
-            return 0
+        return part_of(disk.json(self.path), self._shape), disk.problems

@@ -26,7 +26,7 @@ class Stamps:
 
     def __init__(self, stamps: dict[str, Stamp]) -> None:
         self._all = stamps
-        self._unwatched = {path: stamp for path, stamp in stamps.items() if not (stamp and path.endswith(".md"))}
+        self._unwatched = {path: stamp for path, stamp in stamps.items() if not (stamp and _is_watchable(path))}
         watched = stamps.keys() - self._unwatched.keys()
         self._watch = watch(watched) if len(watched) >= MANY_FILES else None
         self._trusted_until = 0.0
@@ -40,6 +40,11 @@ class Stamps:
             has_changed = _differ(self._all)
             self._trusted_until = 0 if has_changed else time.monotonic() + TRUST_SECONDS
             return has_changed
+
+
+def _is_watchable(path: str) -> bool:
+    """A watch follows a link, and would not see it go."""
+    return path.endswith(".md") and not os.path.islink(path)  # noqa: PTH114 - never raises
 
 
 def _differ(stamps: dict[str, Stamp]) -> bool:

@@ -14,7 +14,6 @@ from spotter.hosts import HOSTS
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.store.retention import DAY
-from spotter.support.deadline import Deadline
 from spotter.support.errors import SpotterError
 from spotter.support.text import count
 
@@ -33,7 +32,7 @@ def scan_hosts(folder: Path, host: str | None, days: int, everywhere: bool) -> l
 
 def scan(project: Project, days: int, everywhere: bool) -> Scan:
     with Counting("Reading conversations") as progress:
-        found = Scanner(project, days, _index_of, progress, Deadline()).scan(everywhere)
+        found = Scanner(project, days, _index_of, progress, lambda: False).scan(everywhere)
     for path, why in found.damage.items():
         warn(f"{path}: {why}.")
     return found

@@ -1,9 +1,11 @@
 """Loads the model so that all of a machine's workers share one copy of its weights."""
 
 import mmap
+import os
 import platform
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from spotter.rank.download import FILES, TOKEN_TABLE
+from spotter.store.retention import CACHE_SECONDS
 
 PREPARED = "prepared.onnx"
 
@@ -32,7 +35,6 @@ class Session:
         try:
             self._session = _load_prepared(model, folder, options)
         except Exception:  # It has no common base class. The original needs no room on disk, and tells its own faults.
-            shutil.rmtree(folder, ignore_errors=True)
             self._session = _load(model, options)
         self._inputs = [expected.name for expected in self._session.get_inputs()]
 
@@ -49,20 +51,28 @@ def _load_prepared(model: Path, folder: Path, options: Any) -> Any:
     with FileLock(folder.with_name("prepared.lock")):
         if not folder.exists():
             _prepare(model, folder)
-        return _load(folder / PREPARED, options)
+        try:
+            return _load(folder / PREPARED, options)
+        except Exception:  # The next start prepares it afresh.
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def _prepare(model: Path, folder: Path) -> None:
     """The runtime rearranges weights as it loads them. Saved in that form, they are mapped and not copied."""
-    for outdated in folder.parent.glob("prepared-*"):
-        shutil.rmtree(outdated, ignore_errors=True)
     draft = folder.with_name("prepared-draft")
+    for other in folder.parent.glob("prepared-*"):  # Another install may have another runtime.
+        if other == draft or time.time() - other.stat().st_mtime > CACHE_SECONDS:
+            shutil.rmtree(other, ignore_errors=True)
     draft.mkdir()
     options = _options()
     options.optimized_model_filepath = str(draft / PREPARED)
     options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
     options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
     _load(model, options)
+    for saved in draft.iterdir():  # After a power cut, zeros would load as well as weights do.
+        with saved.open("r+b") as file:
+            os.fsync(file.fileno())
     draft.rename(folder)
 
 

@@ -26,3 +26,11 @@ def short_path(path: str) -> str:
         if base in Path(path).parents:
             return prefix + str(Path(path).relative_to(base))
     return path
+
+
+def size_of(path: Path) -> int:
+    """0 if it is not there."""
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):
+        return 0

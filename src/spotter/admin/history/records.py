@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from spotter.catalog.stamps import stamp_of
 from spotter.events import Call
 from spotter.features.audit.plan import plan_audit, request_from_text
 from spotter.hosts.past import PastConversation, PastTurn, TurnReader
@@ -124,7 +125,7 @@ class Recorder:
 
     def _stamp(self, conversation: PastConversation) -> str:
         files = (conversation.transcript, *sorted(conversation.sub_agents))
-        return _digest([self._catalog_digest, *map(_size_and_time, files)])
+        return _digest([self._catalog_digest, *(stamp_of(str(file)) for file in files)])
 
     @cached_property
     def _catalog_digest(self) -> str:
@@ -147,14 +148,6 @@ def _was_installed(tool: Tool, turn: PastTurn) -> bool:
         return bool(tool.source) and Path(tool.source).stat().st_mtime <= turn.at
     except OSError:
         return False
-
-
-def _size_and_time(file: Path) -> tuple[int, int] | None:
-    try:
-        found = file.stat()
-    except OSError:
-        return None
-    return found.st_size, found.st_mtime_ns
 
 
 def _digest(parts: list[object]) -> str:

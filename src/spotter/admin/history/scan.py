@@ -13,7 +13,6 @@ from spotter.hosts.past import PastConversation
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.store.retention import DAY
-from spotter.support.deadline import Deadline
 
 Progress = Callable[[int, int], None]
 """Gets how many conversations are done, and of how many, whenever one has to be read."""
@@ -47,9 +46,11 @@ class Scan:
 
 
 class Scanner:
-    def __init__(self, project: Project, days: int, index_of: IndexOf, progress: Progress, deadline: Deadline) -> None:
+    def __init__(
+        self, project: Project, days: int, index_of: IndexOf, progress: Progress, should_stop: Callable[[], bool]
+    ) -> None:
         self._project, self._index_of = project, index_of
-        self._progress, self._deadline = progress, deadline
+        self._progress, self._should_stop = progress, should_stop
         self._since = time.time() - days * DAY
         self._scan = Scan(project)
         self._done = self._total = 0
@@ -58,6 +59,9 @@ class Scanner:
         by_folder = self._conversations_by_folder(everywhere)
         self._total = sum(map(len, by_folder.values()))
         for folder, conversations in by_folder.items():
+            if folder != self._project.folder and self._should_stop():  # Even its catalog may be slow to get.
+                self._scan.unread += len(conversations)
+                continue
             project = self._project if folder == self._project.folder else self._project.at(folder)
             self._add_project(Recorder(project, self._since, self._index_of), conversations)
         return self._scan
@@ -93,7 +97,7 @@ class Scanner:
     def _record(self, recorder: Recorder, conversation: PastConversation) -> Record | None:
         self._done += 1
         record = recorder.stored(conversation)
-        if record is None and self._deadline.has_passed:
+        if record is None and self._should_stop():
             self._scan.unread += 1
             return None
         if record is None:

@@ -55,11 +55,9 @@ class Audit(Feature):
 
     def _start_seeding(self, project: Project) -> None:
         """After a reply, when the user is reading and no prompt waits for the processor."""
-        if project not in self._seeded and project.settled_index():
+        if project not in self._seeded and (index := project.settled_index()):
             self._seeded.add(project)
-            project.jobs.start_after_reply(
-                [partial(seed, project, project.settled_index), self._learner(project).read_lessons]
-            )
+            project.jobs.start_after_reply([partial(seed, project, lambda: index), self._learner(project).read_lessons])
 
     def _follow(self, hook: Hook) -> Reply:
         tasks = hook.conversation.state(TaskBoard)

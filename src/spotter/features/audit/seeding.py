@@ -19,8 +19,8 @@ from spotter.support.text import head_and_tail
 HOOK_LAG_SECONDS = 30
 
 
-def seed(project: Project, get_index: Callable[[], Index | None]) -> None:
-    """Stores nothing if there is no index yet or the process is ending, so the next call starts again."""
+def seed(project: Project, get_index: Callable[[], Index]) -> None:
+    """Stores nothing if the process is ending, so the next call starts again."""
     db, host = project.db, project.host
     is_paused = any(rule.action == "pause" for rule in project.rules())
     if not project.settings.learn or is_paused or not seeds.are_wanted(db, host.name, project.repository):
@@ -29,7 +29,7 @@ def seed(project: Project, get_index: Callable[[], Index | None]) -> None:
     if turns := _turns_before_spotter(project):
         index = get_index()
         for turn in turns:
-            if index is None or project.jobs.is_finishing_within(0):
+            if project.jobs.is_finishing_within(0):
                 return
             found.append(_seed_of(turn, project, index))
     seeds.sow(db, host.name, project.repository, found)

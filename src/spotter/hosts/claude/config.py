@@ -55,9 +55,8 @@ class Config:
         self.folder, self.disk = folder, disk
         self.launch = current_launch()
         self.user_dir = config_dir()
-        self.state_path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-        self.state_file = _state_file(self.state_path)
-        self.state = self.state_file.part(disk)
+        self.state_path = state_file().path
+        self.state = state_file().part(disk)
         self._root = project_root(folder)
         self._main_checkout = main_checkout(self._root, disk)
         self.project_state = self._state_of(self._main_checkout)
@@ -137,6 +136,10 @@ class Config:
         return table(projects.get(str(place)) or projects.get(place.as_posix()))
 
 
+def state_file() -> BusyFile:
+    return _state_file_at(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+
+
 @cache
-def _state_file(path: Path) -> BusyFile:
+def _state_file_at(path: Path) -> BusyFile:
     return BusyFile(path, _STATE_SHAPE)

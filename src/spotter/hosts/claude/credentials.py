@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, merge, table
-from spotter.hosts.claude.config import Config
+from spotter.hosts.claude.config import Config, state_file
 from spotter.hosts.claude.hooks import startup_folder
 from spotter.hosts.claude.launch import current_launch
 
@@ -25,6 +25,7 @@ class Authority:
 def conversations_authority(neutral_folder: Path) -> Authority:
     """`claude -p` obeys the settings of any folder, trusted or not. So it gets the project's only if the host did."""
     launch, project = current_launch(), startup_folder()
+    state_file().catch_up()  # Trust, and a declined key, count as they are now.
     config = Config(project or neutral_folder, Disk())
     folder, sources = neutral_folder, [source for source in launch.sources if source == "user"]
     if project and launch.is_known and (config.is_trusted or launch.is_headless):

@@ -6,7 +6,7 @@ from pathlib import Path
 from spotter.catalog.disk import Disk, strings, table
 from spotter.catalog.sources import Discovery, EnabledPlugin
 from spotter.hosts.claude import calling, names
-from spotter.hosts.claude.config import Config
+from spotter.hosts.claude.config import Config, state_file
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.flaws import description_flaws, listing_flaws
 from spotter.hosts.claude.managed import MANAGED_DIR
@@ -30,7 +30,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         servers=servers,
         idle_servers=idle_servers,
         plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root) for plugin in plugins],
-        busy_file=config.state_file,
+        busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
         lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
