@@ -40,8 +40,7 @@ def long_conversation(tools: tuple[Tool, ...]) -> None:
             for turn in range(1, 1001):
                 _turn(models, chat, PROMPTS[turn % len(PROMPTS)])
                 if turn in (100, 500, 750, 1000):
-                    processes = own_processes(chat.process.pid)
-                    print(f"relay and worker after {turn} turns: {megabytes(*processes)}; {_shared_once(processes)}")
+                    print(f"relay and worker after {turn} turns: {megabytes(*own_processes(chat.process.pid))}")
         print(f"verdicts: {len(box.rows('SELECT 1 FROM audits WHERE judge_ms'))}")
 
 
@@ -52,13 +51,8 @@ def eight_windows(tools: tuple[Tool, ...]) -> None:
             for chat in chats:
                 _turn(models, chat, prompt)
         processes = [process for chat in chats for process in own_processes(chat.process.pid)]
-        print(f"eight windows: {len(processes)} processes, {_shared_once(processes)}")
-
-
-def _shared_once(processes: list[Any]) -> str:
-    return (
-        f"{sum(process.memory_full_info().pss for process in processes) / 2**20:.0f} MB with shared pages counted once"
-    )
+        shared_once = sum(process.memory_full_info().pss for process in processes)
+        print(f"eight windows: {len(processes)} processes, {shared_once / 2**20:.0f} MB with shared pages counted once")
 
 
 def left_alone(tools: tuple[Tool, ...]) -> None:
