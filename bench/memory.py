@@ -50,7 +50,7 @@ def eight_windows(tools: tuple[Tool, ...]) -> None:
         for prompt in PROMPTS[:20]:
             for chat in chats:
                 _turn(models, chat, prompt)
-        processes = [process for chat in chats for process in own_processes(chat.process.pid)]
+        processes: list[Any] = [process for chat in chats for process in own_processes(chat.process.pid)]
         shared_once = sum(process.memory_full_info().pss for process in processes)
         print(f"eight windows: {len(processes)} processes, {shared_once / 2**20:.0f} MB with shared pages counted once")
 
