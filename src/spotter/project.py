@@ -52,6 +52,10 @@ class Project:
         """The mutes and pauses in force."""
         return rules.in_force(self.db, self.checkouts)
 
+    @property
+    def is_paused(self) -> bool:
+        return any(rule.action == "pause" for rule in self.rules())
+
     def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
         """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""
 

@@ -89,10 +89,12 @@ class Scanner:
             self._scan.tools.setdefault(places[tool.label], tool)
             self._scan.tokens.setdefault(places[tool.label], tokens.get(tool.label, 0))
         plugins = {plugin.name: Group("plugin", plugin.name, plugin.id) for plugin in discovery.plugins}
+        rules = recorder.project.rules()
+        unmuted = {tool.label: tool for tool in tools if not any(rule.mutes(tool) for rule in rules)}
         for conversation in conversations:
             if record := self._record(recorder, conversation):
                 self._add_uses(record, places, plugins)
-                self._add_misses(record, conversation, recorder)
+                self._add_misses(record, conversation.transcript, recorder.project.folder, unmuted)
 
     def _record(self, recorder: Recorder, conversation: PastConversation) -> Record | None:
         self._done += 1
@@ -117,11 +119,7 @@ class Scanner:
             if place and use.at >= self._since:
                 self._scan.uses[place][use.key] = use.at
 
-    def _add_misses(self, record: Record, conversation: PastConversation, recorder: Recorder) -> None:
-        rules = recorder.project.rules()
-        tools = {tool.label: tool for tool in recorder.snapshot.tools}
+    def _add_misses(self, record: Record, transcript: Path, folder: Path, unmuted: dict[str, Tool]) -> None:
         for candidate in record.candidates:
-            tool = tools.get(candidate.label)
-            if tool and candidate.at >= self._since and not any(rule.mutes(tool) for rule in rules):
-                miss = PastMiss(candidate, tool, conversation.transcript, recorder.project.folder)
-                self._scan.misses[candidate.turn] = miss
+            if candidate.label in unmuted and candidate.at >= self._since:
+                self._scan.misses[candidate.turn] = PastMiss(candidate, unmuted[candidate.label], transcript, folder)

@@ -45,8 +45,7 @@ class Audit(Feature):
     def prepare(self, project: Project) -> None:
         self._learner(project).read_lessons()
         judge, snapshot = project.judge(), project.catalog.last_snapshot()
-        is_paused = any(rule.action == "pause" for rule in project.rules())
-        if judge and (snapshot.tools or snapshot.discovery.servers) and not is_paused:
+        if judge and (snapshot.tools or snapshot.discovery.servers) and not project.is_paused:
             judge.prepare()
 
     def handle(self, hook: Hook, budget: Budget) -> Reply:

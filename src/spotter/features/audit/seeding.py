@@ -22,8 +22,7 @@ HOOK_LAG_SECONDS = 30
 def seed(project: Project, get_index: Callable[[], Index]) -> None:
     """Stores nothing if the process is ending, so the next call starts again."""
     db, host = project.db, project.host
-    is_paused = any(rule.action == "pause" for rule in project.rules())
-    if not project.settings.learn or is_paused or not seeds.are_wanted(db, host.name, project.repository):
+    if not project.settings.learn or project.is_paused or not seeds.are_wanted(db, host.name, project.repository):
         return
     found = []
     if turns := _turns_before_spotter(project):
