@@ -30,7 +30,7 @@ def browser(box):
 def test_with_no_history(box):
     assert "does not show cause" in box.cli("report").stdout
     box.cli("report", "--html")
-    assert "No hints in this period" in (box.project / "spotter-report.html").read_text()
+    assert "No hints in this period" in (box.spotter_home / "report.html").read_text()
 
 
 def test_the_hold_out_comparison_of_56_in_70_against_48_in_80(box, db):

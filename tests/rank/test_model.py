@@ -6,7 +6,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from rig.examples import WANTS_MIGRATION, WANTS_RELEASE, skill
@@ -15,7 +14,7 @@ from rig.sandbox import wait_until
 from spotter.rank import download
 from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.live import LiveIndex
-from spotter.rank.session import Session
+from spotter.rank.session import Session, onnxruntime
 from spotter.rank.shared_model import SharedModel
 from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs

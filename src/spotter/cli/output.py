@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from spotter.model import project_root
 from spotter.support.errors import SpotterError
 from spotter.support.text import one_line
 
@@ -88,6 +89,9 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def write_file(path: Path, text: str) -> None:
     """Owner-only, since it holds excerpts of prompts."""
+    if path.is_symlink() and path.parent.resolve().is_relative_to(project_root(Path.cwd())):
+        # A clone could aim it at any file of the user's.
+        raise SpotterError(f"{path} is a link, so nothing was written. Remove it, or choose another path.")
     try:
         path.touch(mode=0o600)
         path.write_text(text, encoding="utf-8")

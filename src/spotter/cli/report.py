@@ -11,7 +11,7 @@ from spotter.support.text import count
 
 
 def report(
-    file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: spotter-report.html.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: in Spotter's home.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Write one self-contained page with charts.")] = False,
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
@@ -32,7 +32,7 @@ def report(
     past = history.summarise([history_runs.scan(project, days, everywhere)], days, everywhere)
     s = summarise(project, days, everywhere, past)
     if html:
-        write_file(file or Path("spotter-report.html"), page.render(s))
+        write_file(file or project.home / "report.html", page.render(s))
     if as_json:
         print_json(s)
     if html or as_json:

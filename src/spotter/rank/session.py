@@ -10,12 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from filelock import FileLock
 from numpy.typing import NDArray
 
 from spotter.rank.download import FILES, TOKEN_TABLE
 from spotter.store.retention import CACHE_SECONDS
+
+# Or the import itself makes a device id in the user's cache, and queues an event to upload.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
 
 PREPARED = "prepared.onnx"
 
