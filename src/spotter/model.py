@@ -1,5 +1,6 @@
 """The values that every layer shares."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from fnmatch import fnmatchcase
@@ -44,8 +45,13 @@ class Tool:
         prefix, colon, _ = self.id.partition(":")
         return {prefix} if colon else set()
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those that a mute's pattern is held against."""
+        return (self.id, self.name, *self.owners)
+
     def matches(self, pattern: str) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for name in (self.id, self.name, *self.owners))
+        return any(name == pattern or fnmatchcase(name, pattern) for name in self.names)
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,9 @@ NO_GUIDANCE = Guidance()
 class Exchange:
     prompt: str
     reply: str = ""
+    started_at: float = 0
+    ended_at: float = math.inf
+    """If the transcript gives no times, it may have happened at any."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Why a tool goes unused."""
 
+import difflib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from spotter.admin.vagueness import is_vague
 from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.sources import Discovery, Flaw
+from spotter.guidance.shared_file import Mistake
 from spotter.hosts.base import Host
 from spotter.project import Project
 from spotter.rank.index import Index
@@ -21,7 +23,9 @@ def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Fla
     snapshot = project.catalog.snapshot()
     flaws = lint_definitions(snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
-    for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
+    ids = [tool.id for tool in snapshot.tools]
+    unknown_ids = [_with_likely_id(mistake, ids) for mistake in loaded.unknown_ids]
+    for mistake in sorted(loaded.mistakes + unknown_ids):
         message = mistake.told(with_word=not is_for_agent)
         flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
     for tool in snapshot.tools:
@@ -29,6 +33,14 @@ def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Fla
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
             flaws.append(Flaw("no-description", tool.id, tool.source, f"It has no description. {_SERVERS_OWN}."))
     return flaws + list(_never_used(project))
+
+
+def _with_likely_id(mistake: Mistake, ids: list[str]) -> Mistake:
+    name = mistake.word
+    meant = [known for known in ids if known.endswith(f":{name}")] or difflib.get_close_matches(name[:140], ids, n=1)
+    if not meant:
+        return mistake
+    return mistake._replace(message=f"{mistake.message} Did you mean {' or '.join(meant[:3])}?")
 
 
 def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:

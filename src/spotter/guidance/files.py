@@ -1,7 +1,9 @@
 """Keeps one project's guidance current with its files and its catalog."""
 
-import difflib
+import fnmatch
+import re
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +15,6 @@ from spotter.guidance.instructions import read_instructions
 from spotter.guidance.shared_file import Mistake, SharedFile
 from spotter.hosts.base import Host
 from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Tool
-
-_INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,7 @@ class Loaded:
 class GuidanceFiles:
     def __init__(self, host: Host, root: Path, folder: Path) -> None:
         self.shared_path = root / shared_file.NAME
-        folders = [place for place in (folder, *folder.parents) if place.is_relative_to(root)]
-        self._instruction_paths = [place / name for place in folders for name in _INSTRUCTION_FILES]
-        self._instruction_paths += host.personal_instructions()
+        self._host, self._folder = host, folder
         self._lock = threading.Lock()
         self._disk = Disk()
         self._tools: Sequence[Tool] | None = None
@@ -44,7 +42,7 @@ class GuidanceFiles:
             if tools is not self._tools or self._disk.changed():
                 disk = Disk()
                 disk.is_file(self.shared_path)  # So that its change is noticed.
-                texts = [disk.text(path) or "" for path in self._instruction_paths]
+                texts = self._host.instructions(self._folder, disk)
                 self._loaded = _joined(self.shared(), read_instructions(texts, tools), tools)
                 self._disk, self._tools = disk, tools
             return self._loaded
@@ -53,16 +51,18 @@ class GuidanceFiles:
 def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> Loaded:
     muted: set[str] = set()
     rules, unknown = [], []
+    labels_by_name = _labels_by_name(tools)
     for mute in shared.mutes:
-        covered = {tool.label for tool in tools if tool.matches(mute.pattern)}
+        names = [mute.pattern, *filter(re.compile(fnmatch.translate(mute.pattern)).match, labels_by_name)]
+        covered = {label for name in names for label in labels_by_name.get(name, ())}
         muted |= covered
         if not covered:
-            unknown.append(_unknown_id(mute.line, mute.pattern, tools, "This mute covers no tool here."))
+            unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
     for rule in shared.rules:
         if tool := _find(rule.use, tools):
             rules.append(ProjectRule(rule.when, tool))
         else:
-            unknown.append(_unknown_id(rule.line, rule.use, tools, "No tool here has this id, so the rule is idle."))
+            unknown.append(_unknown_id(rule.line, rule.use, "No tool here has this id, so the rule is idle."))
     return Loaded(replace(instructed, muted=frozenset(muted), rules=tuple(rules)), shared.mistakes, unknown)
 
 
@@ -76,8 +76,14 @@ def _find(name: str, tools: Sequence[Tool]) -> Tool | None:
     return short[0] if len(short) == 1 else None
 
 
-def _unknown_id(line: int, name: str, tools: Sequence[Tool], cause: str) -> Mistake:
-    ids = [tool.id for tool in tools]
-    meant = [known for known in ids if known.endswith(f":{name}")] or difflib.get_close_matches(name[:140], ids, n=1)
-    advice = f"Did you mean {' or '.join(meant[:3])}?" if meant else f"{command('db list')} shows the ids."
-    return Mistake(line, f"{cause} {advice}", name)
+def _labels_by_name(tools: Sequence[Tool]) -> dict[str, list[str]]:
+    labels = defaultdict(list)
+    for tool in tools:
+        for name in tool.names:
+            labels[name].append(tool.label)
+    return labels
+
+
+def _unknown_id(line: int, name: str, cause: str) -> Mistake:
+    """Looking for the id that was meant is too slow for a hook, so `lint` does that."""
+    return Mistake(line, f"{cause} {command('db list')} shows the ids.", name)

@@ -16,12 +16,12 @@ _BLOCK_START = re.compile(r"\n(?=[ \t]*(?:[-*+] |\d+[.)] |#|\||\n))|(?<=[.!?:])\
 _EMPHASIS = re.compile(r"(?<!\w)([*_])([A-Za-z][A-Za-z' ]{0,20})\1(?!\w)")
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _WORD = re.compile(r"(?P<mark>`[/$@]?|(?<![^\s(])[/$@])?(?P<name>\w(?:[\w:-]*[\w*])?)`?(?P<file>/|\.\w)?")
-_KIND = r"(?:mcp(?: server| tools?)?|servers?|skills?|(?:sub-?)?agents?|plugins?|commands?|tools?)\b"
+_KIND = r"(?:mcp|servers?|skills?|(?:sub-?)?agents?|plugins?|commands?|tools?)\b"
 _KIND_FOLLOWS = re.compile(rf" {_KIND}")
 _OF_A_GROUP = re.compile(r" (?:mcp|server|plugin|tools|skills|agents)\b")
 
 # Below, § stands for a name.
-_ONE = rf"(?:(?:the|any|our|my|an?) )?(?:{_KIND} )?§(?:'s)?(?: {_KIND})*"
+_ONE = rf"(?:(?:the|any|our|my|an?) )?(?:{_KIND} ){{0,2}}§(?:'s)?(?: {_KIND})*"
 _NAMES = rf"(?P<names>{_ONE}(?:(?:,? (?:or|and|nor)|,) {_ONE})*)"
 _USE = r"(?:use|call|invoke|run|suggest|touch|spawn|load)"
 _CLAUSE = r"(?:^|[,:(] ?|\b(?:and|but) |[–—-] )(?:(?:please|you|we) )?"

@@ -64,8 +64,8 @@ class Host(ABC):
         """The project, if it is known before the first hook."""
         return None
 
-    def personal_instructions(self) -> list[Path]:
-        """The files of instructions that it loads in every project."""
+    def instructions(self, folder: Path, disk: Disk) -> list[str]:
+        """The texts of the instruction files that it gives its agent there, the nearest first."""
         return []
 
     # Hooks

@@ -40,7 +40,7 @@ _LINK = r"""
       (?: :?[ ]?&?(?:str|string|optional|final|secretstr|bytes)[\w\[\]|. ]{0,20}(?==) )?        # its type,
       (?: => | := | [:：] | =(?!=) ) (?:\*\*|__)? [ \t]{0,20}           # and a sign.
     | ["']?,?\s{1,40}["']?value["']?:[ ]?                              # A list of names and values.
-    | >(?=[^<\s]+</) | [ ]\|[ ](?=\S+[ ]\|)                            # A tag, or a table's cell.
+    | >(?=[^<\s]{1,500}</) | [ ]\|[ ](?=\S+[ ]\|)                      # A tag, or a table's cell.
     | [ ]{1,9}(?=["'][^\s"']+["']) | (?:[ ]is:?[ ]+|[ ]|は[ ]?)(?=[!-~]{0,40}\d[!-~]{0,40}[a-z]|[a-z]{3,40}\d)
 """
 _LABELLED = re.compile(

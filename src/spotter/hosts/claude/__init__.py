@@ -1,16 +1,14 @@
 """Claude Code."""
 
-from pathlib import Path
-
 from spotter.hosts.base import Host
 from spotter.hosts.claude import (
     binary,
     calling,
-    config,
     costs,
     discovery,
     entries,
     hooks,
+    instructions,
     names,
     past,
     repository,
@@ -33,6 +31,7 @@ class Claude(Host):
     read_repository = staticmethod(repository.read_repository)
     mcp_tool_id = staticmethod(names.mcp_tool_id)
     startup_folder = staticmethod(hooks.startup_folder)
+    instructions = staticmethod(instructions.instructions)
     parse = staticmethod(hooks.parse)
     parse_visit = staticmethod(hooks.parse_visit)
     context_size = staticmethod(hooks.context_size)
@@ -48,6 +47,3 @@ class Claude(Host):
     past_events = staticmethod(past.events)
     context_tokens = staticmethod(costs.context_tokens)
     how_to_disable = staticmethod(costs.how_to_disable)
-
-    def personal_instructions(self) -> list[Path]:
-        return [config.config_dir() / "CLAUDE.md"]

@@ -15,11 +15,12 @@ from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
 from spotter.support.json_part import Shape
 
-_VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]{0,4096}))?\}")
 # The host sets these for each plugin, so Spotter's own must not reach another server.
 _OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 _PROJECT_KEYS = (
     "hasTrustDialogAccepted",
+    "hasClaudeMdExternalIncludesApproved",
     "mcpServers",
     "disabledMcpServers",
     "enabledMcpjsonServers",

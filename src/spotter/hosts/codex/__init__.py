@@ -1,11 +1,22 @@
 """The Codex CLI."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
-from spotter.hosts.codex import binary, calling, costs, discovery, entries, hooks, past, rollout, servers, windows
+from spotter.hosts.codex import (
+    binary,
+    calling,
+    costs,
+    discovery,
+    entries,
+    hooks,
+    instructions,
+    past,
+    rollout,
+    servers,
+    windows,
+)
 
 
 class Codex(Host):
@@ -18,6 +29,7 @@ class Codex(Host):
     discover = staticmethod(discovery.discover)
     read_repository = staticmethod(discovery.read_repository)
     mcp_tool_id = staticmethod(servers.mcp_tool_id)
+    instructions = staticmethod(instructions.instructions)
     parse = staticmethod(hooks.parse)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
@@ -31,9 +43,6 @@ class Codex(Host):
     how_to_disable = staticmethod(costs.how_to_disable)
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
-
-    def personal_instructions(self) -> list[Path]:
-        return [binary.codex_home() / "AGENTS.md"]
 
     def context_output(self, event: Event, context: str) -> dict[str, object]:
         """Codex fails a hook whose output has a key that its event does not allow."""

@@ -57,7 +57,8 @@ class Config:
         """From the weakest to the strongest."""
         projects = table(_merged(self.layers).get("projects"))
         levels = (table(projects.get(str(p))).get("trust_level") for p in (*self.places, main_checkout(root, disk)))
-        self.is_trusted = next(filter(None, levels), None) == "trusted"
+        self.trust_level = next(filter(None, levels), None)
+        self.is_trusted = self.trust_level == "trusted"
         for place in reversed(self.places):
             if self.is_trusted and place / ".codex" != self.home:
                 file = place / ".codex" / "config.toml"
