@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
+from spotter_relay.queued import QueuedCommands
 from spotter_relay.supervisor import BUILDING, GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
     COURIER_TOOL,
@@ -30,11 +31,14 @@ HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
 TOOL_SECONDS = 120.0
 SET_UP_SECONDS = 50.0
 START_SECONDS = 60.0
+PING_SECONDS = 5.0
 IDLE_SECONDS = 570.0  # With the last couriers before it and its own exit, within ten minutes.
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
+LATE = Outage("late", "Spotter did not answer in time. Try again.")
+QUEUED = "Spotter is not ready yet. It has saved this command, and will carry it out as of now once it has started."
 COURIER_LISTING = {
     "name": COURIER_TOOL,
     "description": "Private to Spotter's hooks module.",
@@ -52,21 +56,25 @@ class Call(NamedTuple):
     deadline: float
 
     @property
+    def arguments(self) -> Message:
+        return member(member(self.message, "params"), "arguments")
+
+    @property
     def is_courier(self) -> bool:
         return member(self.message, "params").get("name") == COURIER_TOOL
 
     @property
     def is_unseen(self) -> bool:
         """The host reads no answer to such a hook, but complains of a late one."""
-        return self.is_hook and bool(member(member(self.message, "params"), "arguments").get("unseen"))
+        return self.is_hook and bool(self.arguments.get("unseen"))
 
     def for_worker(self) -> Message:
         """A hook is told how much of its time is left, and what the host attached to the call."""
         if not self.is_hook:
             return self.message
         params = member(self.message, "params")
-        arguments = {**member(params, "arguments"), "patience": self.deadline - time.monotonic()}
-        arguments["meta"] = member(params, "_meta")
+        arguments = {**self.arguments, "patience": self.deadline - time.monotonic(), "meta": member(params, "_meta")}
+        arguments["received_at"] = time.time() - (time.monotonic() - self.received_at)
         return {**self.message, "params": {**params, "arguments": arguments}}
 
 
@@ -83,7 +91,13 @@ class Relay:
         self._latest_folder = ""
         self._calls: dict[int | str, Call] = {}
         self._told: set[str] = set()
+        self._untold = ""
+        """Why the last worker went, if no hook was there to say it. The next worker does."""
         self._starting_since: float | None = None
+        self._pinged_at: float | None = None
+        """Set while a worker that was late has yet to show that it is alive."""
+        self._queued = QueuedCommands(home, host)
+        self._latest_queued: object = None
         # Codex starts a server for every sub-agent, so there a worker is sought only when it is called for.
         self._shares_workers = host == "codex"
         self._last_call_at = -math.inf if self._shares_workers else time.monotonic()
@@ -169,9 +183,7 @@ class Relay:
         elif message is None:
             self._replace_worker("stopped")
         elif message.get("id") == PING_ID:
-            self._starting_since = None
-            for call in self._calls.values():
-                worker.send(call.for_worker())
+            self._on_ping_answered(worker)
         elif message.get("method") == MORE_TIME:
             self._extend_call(member(message, "params"))
         elif "method" not in message and message.get("id") in self._calls:
@@ -180,20 +192,34 @@ class Relay:
             elif not self._calls.pop(message["id"]).is_unseen:
                 self._answer(message)
 
+    def _on_ping_answered(self, worker: Worker) -> None:
+        for hook in self._queued.take(self._latest_folder):
+            params = {"name": HOOK_TOOL, "arguments": {**hook, "unseen": True, "patience": 0}}
+            worker.send({"id": "spotter-relay-queued", "method": "tools/call", "params": params})
+        if self._starting_since is not None:
+            for call in self._calls.values():
+                worker.send(call.for_worker())
+        self._starting_since = self._pinged_at = None
+
     def _extend_call(self, notice: Message) -> None:
         if call := self._calls.get(notice["id"]):
             self._calls[notice["id"]] = call._replace(deadline=call.deadline + notice["seconds"])
 
     def _expire_calls(self) -> None:
         late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
-        is_borrowed = isinstance(self._supervisor.worker, BorrowedWorker)
-        if late and is_borrowed:  # Only its own relay can end it.
+        worker = self._supervisor.worker
+        if late and isinstance(worker, BorrowedWorker):  # Only its own relay can end it.
             self._supervisor.may_borrow = False
-        if late and (is_borrowed or self._starting_since is None):
             self._replace_worker("did not answer in time")
-            return
-        for key in late:
-            self._answer_for_worker(key, SLOW_START)
+        elif worker is None or self._starting_since is not None:
+            for key in late:
+                self._answer_for_worker(key, SLOW_START)
+        elif late:
+            for key in late:
+                self._answer_for_worker(key, LATE)
+            if self._pinged_at is None:
+                self._pinged_at = time.monotonic()
+                worker.send({"id": PING_ID, "method": "ping"})
 
     def _tend_worker(self) -> None:
         now, supervisor = time.monotonic(), self._supervisor
@@ -201,12 +227,18 @@ class Relay:
             supervisor.dismiss_worker()
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
-                self._starting_since = now
-                worker.send({"id": PING_ID, "method": "ping"})
+                self._starting_since, self._pinged_at = now, None
+                worker.send({"id": PING_ID, "method": "ping", "params": {"notice": self._untold}})
+                self._untold = ""
             else:
                 self._answer_without_worker(supervisor.outage or SLOW_START)
         elif self._starting_since is not None and now - self._starting_since > START_SECONDS:
             self._replace_worker("did not start")
+        elif self._pinged_at is not None and now - self._pinged_at > PING_SECONDS:
+            self._replace_worker("did not answer in time")
+            if "worker" not in self._told:
+                self._told.add("worker")
+                self._untold = "Its worker did not answer in time, and was replaced."
 
     def _answer_without_worker(self, outage: Outage) -> None:
         """No prompt waits for the first set-up, but someone who asks for one of our tools would rather."""
@@ -226,18 +258,30 @@ class Relay:
             return
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
-        elif call.is_courier or outage.kind in self._told:
+        elif self._queued.add_if_command(member(member(call.for_worker(), "params"), "arguments")):
+            result = text_result(self._say_it_is_queued(call.arguments))
+        elif call.is_courier or outage is LATE or outage.kind in self._told:
             result = text_result("")
         else:
             self._told.add(outage.kind)
             result = text_result(json.dumps({"systemMessage": outage.text}))
         self._answer({"id": key, "result": result})
 
+    def _say_it_is_queued(self, hook: Message) -> str:
+        """Claude Code announces one command with two hooks."""
+        before, self._latest_queued = self._latest_queued, hook.get("prompt_id")
+        if before and before == self._latest_queued:
+            return ""
+        note = {"hookEventName": hook.get("event"), "additionalContext": f"Note from the Spotter plugin. {QUEUED}"}
+        return json.dumps({"systemMessage": QUEUED, "hookSpecificOutput": note})
+
     def _seconds_to_next_check(self) -> float | None:
         idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
         if self._supervisor.worker is None:
             return None if self._dormant or idle_in < 0 else POLL_SECONDS
-        return POLL_SECONDS if self._calls or self._starting_since is not None else max(idle_in, POLL_SECONDS)
+        if self._calls or self._starting_since is not None or self._pinged_at is not None:
+            return POLL_SECONDS
+        return max(idle_in, POLL_SECONDS)
 
 
 def _hides_app_tools(client: Message) -> bool:

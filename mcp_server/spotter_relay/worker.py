@@ -20,6 +20,12 @@ from spotter_relay.wire import WINDOW_SOCKET, Message, decode, encode
 
 LOG_BYTES = 1_000_000
 CONNECT_SECONDS = 0.5
+LAST_SECONDS = 22  # A worker gives a verdict in flight 19.
+_GUARD = f"""read -r line; waited=0
+while kill -s 0 -- "-$1"; do
+  [ $waited -lt {LAST_SECONDS} ] || {{ kill -s KILL -- "-$1"; exit; }}
+  sleep 1; waited=$((waited + 1))
+done"""
 # Tells which conversations shared a window, across workers. Process ids repeat in containers.
 RELAY_ID = os.urandom(8).hex()
 # glibc gives each thread a heap of its own and keeps them all, which costs a long conversation 40 MB.
@@ -84,9 +90,15 @@ class OwnWorker(Worker):
                 env={**_ONE_HEAP, **os.environ, **facts},
                 start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
             )
+        self._guard = _start_guard(self._process.pid)
         assert self._process.stdin
         assert self._process.stdout
         super().__init__(self._process.stdin, self._process.stdout, report)
+
+    def dismiss(self) -> None:
+        super().dismiss()
+        if self._guard and self._guard.stdin:
+            self._guard.stdin.close()
 
     def kill(self) -> None:
         self.dismiss()
@@ -100,6 +112,18 @@ class OwnWorker(Worker):
     def _read(self, source: IO[bytes], report: Report) -> None:
         super()._read(source, report)
         self._process.wait()
+        if self._guard:
+            self._guard.kill()
+            self._guard.wait()
+
+
+def _start_guard(worker_pid: int) -> subprocess.Popen[bytes] | None:
+    """A shell that kills a stuck worker some time after its pipe from us closes, as it does even if we are killed."""
+    if sys.platform == "win32":
+        return None
+    command = ["/bin/sh", "-c", _GUARD, "spotter-guard", str(worker_pid)]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
 
 
 class BorrowedWorker(Worker):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class App:
         event = self.host.parse(payload)
         if event is None:
             return ""
+        if isinstance(received_at := payload.get("received_at"), float):
+            event = replace(event, received_at=received_at)
         reply = Reply()
         try:
             reply = self._run_features(event, deadline)
@@ -62,6 +65,8 @@ class App:
         self.jobs.start_after_reply(hook.deferred)
         if event.is_heard and not deadline.has_passed:
             reply += Reply(notices=conversation.take_notices(project.db))
+        elif hook.own_command and reply.notices:  # The user is owed the result, however late.
+            hook.tell_once(f"command at {event.received_at}", "\n".join(reply.notices))
         return reply
 
     def meet_courier(self, payload: Payload, deadline: Deadline) -> str:

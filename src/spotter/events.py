@@ -27,6 +27,8 @@ class Event:
     """The host's own id for the prompt being answered."""
     is_heard: bool = True
     """Whether the host reads the answer."""
+    received_at: float | None = None
+    """By the relay. It may have waited there for a worker."""
 
     @property
     def key(self) -> str:

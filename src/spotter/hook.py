@@ -1,18 +1,20 @@
 """What a feature is handed, and what a feature is."""
 
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from spotter.conversation import Conversation
-from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply
+from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply, TurnEnded
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand
 from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Exchange, Guidance, StandingAnswer, StandingQuestion, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
-from spotter.store import notices
+from spotter.store import notices, pauses, turns
+from spotter.store.pauses import Pauses
 from spotter.store.rules import Rule
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
@@ -63,6 +65,11 @@ class Hook:
             return ()
         return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
 
+    @property
+    def unpaused_exchanges(self) -> tuple[Exchange, ...]:
+        """Those that a judge may see."""
+        return self._pauses.exclude_from(self.exchanges)
+
     @cached_property
     def typed(self) -> Typed:
         """The event's prompt, without what an editor or a wrapper put around it."""
@@ -81,9 +88,10 @@ class Hook:
             return command
         return None
 
-    @property
+    @cached_property
     def is_paused(self) -> bool:
-        return any(rule.action == "pause" for rule in self._rules)
+        """A pause holds to the end of a turn that it touched, since the reply may repeat what was typed."""
+        return bool(self._pauses.periods) and self._pauses.overlap(self._turn_start(), time.time())
 
     def may_advise(self, tool: Tool) -> bool:
         is_muted = tool.label in self.guidance.muted or any(rule.mutes(tool) for rule in self._rules)
@@ -97,6 +105,20 @@ class Hook:
     def _rules(self) -> list[Rule]:
         """Not read before the audit asks, so a mute typed in this hook counts."""
         return self.project.rules()
+
+    @cached_property
+    def _pauses(self) -> Pauses:
+        return pauses.of_projects(self.db, self.project.checkouts, self.event.conversation)
+
+    def _turn_start(self) -> float:
+        event = self.event
+        if isinstance(event, PromptSubmitted) and not prompts.is_machine_text(event.prompt):
+            return time.time()
+        turn = turns.latest(self.db, event.conversation)
+        start = turn.started_at if turn else time.time()
+        if isinstance(event, TurnEnded) and self.exchanges:  # No worker may have seen the prompt.
+            return min(start, self.exchanges[-1].started_at)
+        return start
 
 
 class Feature(Protocol):

@@ -2,6 +2,7 @@ import pytest
 
 from rig.examples import ORDINARY, WANTS_MIGRATION
 from rig.transcripts import Transcript
+from spotter_mcp.tools.history import Tools
 
 HABIT = "Get the Friday bulletin ready for the stakeholders"
 
@@ -19,12 +20,22 @@ def seeds(box):
     return box.rows("SELECT terms, vector, used FROM past_lessons ORDER BY asked_at")
 
 
-def test_the_first_turn_seeds_what_is_learned_once(box, new_talk):
+def test_nothing_is_learned_from_transcripts_until_the_history_is_run(box, new_talk):
     box.configure(judge="none")
     talk = new_talk()
-    assert talk.turn(HABIT) == ""
+    talk.turn(ORDINARY)
+    assert (talk.turn(HABIT), seeds(box)) == ("", [])
+    box.cli("history")
+    talk.turn(ORDINARY)
     assert "release-notes" in talk.turn(HABIT)
     box.cli("history")
+    assert len(seeds(box)) == 5
+
+
+def test_the_history_tool_starts_learning_too(box, talk):
+    talk.turn(ORDINARY)
+    Tools(talk.app).history()
+    talk.app.jobs.finish(60)
     assert len(seeds(box)) == 5
 
 
@@ -37,6 +48,7 @@ def test_turns_that_the_hooks_saw_are_not_learned_twice(box, talk):
     talk.prompt(ORDINARY)
     Transcript(box, days_ago=0).turn(ORDINARY)
     talk.stop()
+    box.cli("history")
     assert len(seeds(box)) == 5
 
 
@@ -53,6 +65,7 @@ def test_what_is_forgotten_does_not_come_back(box, new_talk):
     box.configure(judge="none")
     talk = new_talk()
     talk.turn(ORDINARY)
+    box.cli("history")
     assert "Forgot 6 prompts" in box.cli("forget").stdout
     box.cli("history")
     assert (talk.turn(HABIT), seeds(box)) == ("", [])

@@ -64,7 +64,6 @@ def test_a_corrupt_database_is_set_aside(box, intact_bytes):
     box.configure(judge="none")
     box.cli("audit", WANTS_RELEASE)
     path = box.spotter_home / "spotter.db"
-    box.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     damaged = path.read_bytes()[:intact_bytes].ljust(path.stat().st_size, b"\xee")
     path.write_bytes(damaged)
     with RelayClient(box) as relay:
@@ -245,3 +244,35 @@ def test_the_users_tools_on_a_locked_database(box, relay):
     assert any("has locked" in problem for problem in status["structuredContent"]["problems"])
     assert refusal["isError"]
     assert "has locked" in refusal["content"][0]["text"]
+
+
+HOOKS = {
+    "UserPromptSubmit": {"prompt": ORDINARY},
+    "UserPromptExpansion": {"prompt": "/spotter:mute skill-1"},
+    "PostToolBatch": {"calls": '[{"tool_name": "Skill", "tool_input": {"skill": "incident-postmortem"}}]'},
+    "PostToolUseFailure": {"tool_use_id": "one"},
+    "PreToolUse": {"agent_type": "general-purpose", "prompt": WANTS_MIGRATION},
+    "SubagentStart": {"agent_id": "helper", "agent_type": "general-purpose"},
+    "Stop": {"reply": "Done."},
+    "SessionStart": {"source": "compact"},
+    "SessionEnd": {},
+}
+
+
+@pytest.mark.parametrize("event", HOOKS)
+def test_a_new_worker_answers_any_first_hook_while_it_reads_250_skills(box, event):
+    """Nothing waits for background work here. A deadlock would keep the database locked."""
+    box.configure(judge="none")
+    for number in range(250):
+        box.add_skill(f"skill-{number}", f"Counts the widgets of kind {number} in the warehouse.")
+    with RelayClient(box) as relay:
+        wait_until(lambda: is_advised(relay.prompt(WANTS_RELEASE, patience=60)), 90)
+        relay.hook("PostToolBatch", **HOOKS["PostToolBatch"])
+        relay.children()[0].kill()
+    with RelayClient(box) as relay:
+        relay.hook(event, patience=30, **HOOKS[event])
+        assert box.rows("SELECT count(*) AS n FROM findings") == [{"n": 1}]
+        assert relay.request("tools/call", name="status")["result"]["structuredContent"]["problems"] == []
+        (worker,) = relay.children()
+        worker.kill()
+    assert (box.spotter_home / "logs" / "worker.log").read_text() == ""

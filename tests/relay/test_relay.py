@@ -1,5 +1,7 @@
 import signal
 import sys
+import time
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from rig.relay_client import RelayClient
 from rig.sandbox import has_ended, wait_until, write
 from spotter_relay import wire
 from spotter_relay.main import JUDGE_MARKERS
+from spotter_relay.relay import PING_SECONDS
 
 pytestmark = pytest.mark.usefixtures("stocked")
 
@@ -62,9 +65,60 @@ def test_a_stuck_worker_is_answered_for_and_replaced(box):
         relay.prompt(ORDINARY)
         (worker,) = relay.children()
         worker.send_signal(signal.SIGSTOP)
-        assert "did not answer in time" in relay.prompt(WANTS_RELEASE * 20_000, patience=0.2)["systemMessage"]
-        assert "database-migration" in str(relay.prompt(WANTS_MIGRATION))
-        assert has_ended(worker.pid)
+        assert relay.prompt(WANTS_RELEASE * 20_000, patience=0.2) == {}
+        wait_until(lambda: has_ended(worker.pid))
+        answer = relay.prompt(WANTS_MIGRATION, patience=60)["systemMessage"]
+        assert "database-migration" in answer
+        assert "did not answer in time" in answer
+
+
+def test_a_worker_that_is_only_late_is_kept(box):
+    with RelayClient(box) as relay:
+        relay.prompt(ORDINARY, patience=60)
+        (worker,) = relay.children()
+        worker.suspend()
+        assert relay.prompt(ORDINARY, patience=0.2) == {}
+        worker.resume()
+        time.sleep(PING_SECONDS + 1)
+        assert relay.prompt(WANTS_RELEASE, patience=60)["systemMessage"] == "Spotter suggested the release-notes skill"
+        assert relay.children() == [worker]
+
+
+def test_a_stuck_worker_does_not_outlive_a_killed_relay(box, plugin):
+    source = plugin / "mcp_server" / "spotter_relay" / "worker.py"
+    source.write_text(source.read_text().replace("LAST_SECONDS = 22", "LAST_SECONDS = 1"))
+    with RelayClient(box, plugin) as relay:
+        relay.prompt(ORDINARY, patience=60)
+        (worker,) = relay.children()
+        worker.suspend()
+        relay.process.kill()
+    wait_until(lambda: has_ended(worker.pid))
+
+
+@pytest.mark.parametrize("arguments", [{"patience": "x"}, {"patience": -1}, {"unseen": True}, {"patience": [1]}])
+def test_a_tools_arguments_are_not_taken_for_a_hooks(box, arguments):
+    with RelayClient(box) as relay:
+        relay.prompt(ORDINARY, patience=60)
+        workers = relay.children()
+        relay.write(b'{"method": "notifications/cancelled", "params": {"requestId": [1]}}\n')
+        assert relay.request("tools/call", name="status", arguments=arguments)["result"]["structuredContent"]
+        assert relay.children() == workers
+
+
+@pytest.mark.parametrize("host_exits_first", [False, True])
+def test_a_pause_typed_during_a_slow_start_counts_from_then(box, host_exits_first):
+    gate = box.root / "gate"
+    python = fake_python(box, f'until [ -e "{gate}" ]; do sleep 0.05; done; exec "{sys.executable}" "$@"')
+    with RelayClient(box, SPOTTER_WORKER_PYTHON=python) as relay:
+        assert "saved this command" in relay.prompt("/spotter:pause", patience=0.1)["systemMessage"]
+        typed_by = time.time()
+        if host_exits_first:
+            relay.process.kill()
+        write(gate, "")
+        with RelayClient(box) if host_exits_first else nullcontext(relay) as later:
+            answer = later.prompt(WANTS_RELEASE, patience=60)
+    assert answer == {"systemMessage": "Spotter: Paused in this project until resumed."}
+    assert box.rows("SELECT since FROM pauses")[0]["since"] < typed_by
 
 
 def test_rubbish_and_unknown_flags_do_not_end_it(box):

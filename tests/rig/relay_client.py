@@ -4,6 +4,7 @@ import json
 import queue
 import subprocess
 import threading
+from contextlib import suppress
 
 import psutil
 
@@ -49,7 +50,13 @@ class RelayClient:
         return self.hook("UserPromptSubmit", prompt=text, **fields)
 
     def children(self):
-        return [child for child in psutil.Process(self.process.pid).children() if child.status() != "zombie"]
+        """Without the shell that guards a worker."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.status() != "zombie" and "spotter-guard" not in child.cmdline():
+                    found.append(child)
+        return found
 
     def __enter__(self):
         return self

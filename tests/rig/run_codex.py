@@ -54,6 +54,13 @@ class Codex:
             text += f'[projects.{json.dumps(str(self.project))}]\ntrust_level = "trusted"\n'
         (self.codex_home / "config.toml").write_text(text)
 
+    def use_built_in_provider(self, extra: str = "") -> None:
+        """With a stored API key, in place of the custom provider."""
+        self.configure(f'openai_base_url = "{self.base_url}"\n{extra}')
+        path = self.codex_home / "config.toml"
+        path.write_text(path.read_text().replace('model_provider = "mock"\n', ""))
+        (self.codex_home / "auth.json").write_text(json.dumps({"OPENAI_API_KEY": "sk-dummy"}))
+
     def run(
         self, *args: str, stdin: str = "", cwd: Path | None = None, timeout: float = 60
     ) -> subprocess.CompletedProcess[str]:

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from datetime import UTC, datetime
 
 from rig.conversation import Conversation
 from spotter.app import App
@@ -25,6 +26,7 @@ class Window(Conversation):
 
     def write(self, role, content, **fields):
         row = {"type": role, "parentUuid": self.last_row, "uuid": uuid.uuid4().hex, "message": {"content": content}}
+        row["timestamp"] = datetime.now(UTC).isoformat()
         with self.transcript.open("a") as file:
             print(json.dumps(row | fields), file=file)
         self.last_row = row["uuid"]

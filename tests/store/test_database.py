@@ -15,7 +15,21 @@ def test_only_the_owner_can_read_it(box):
     db = Database(box.spotter_home)
     assert stat.S_IMODE(box.spotter_home.stat().st_mode) == 0o700
     assert stat.S_IMODE(db.path.stat().st_mode) == 0o600
-    assert db.query("PRAGMA journal_mode")[0][0] == "wal"
+
+
+def test_a_released_database_leaves_wal_mode_once_no_old_worker_holds_it(box):
+    Database(box.spotter_home).close()
+    old_worker = sqlite3.connect(box.spotter_home / "spotter.db", isolation_level=None)
+    old_worker.execute("PRAGMA journal_mode = WAL")
+    old_worker.execute("INSERT INTO rules VALUES ('', 'mute', 'old', NULL)")
+    beside_it = Database(box.spotter_home)
+    beside_it.insert("rules", project="", action="mute", pattern="new")
+    beside_it.close()
+    old_worker.close()
+    db = Database(box.spotter_home)
+    assert db.query("PRAGMA journal_mode")[0][0] == "delete"
+    assert [row["pattern"] for row in db.query("SELECT * FROM rules ORDER BY pattern")] == ["new", "old"]
+    assert not list(box.spotter_home.glob("*-wal"))
 
 
 def test_a_migration_keeps_what_was_stored(box, db):

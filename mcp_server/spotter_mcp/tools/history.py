@@ -1,5 +1,6 @@
 """The tool for past transcripts. It reads only this host's, since its answer goes to this host's model."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from spotter.admin.history import confirming
 from spotter.admin.history.page import HistoryPage, page_of
 from spotter.admin.history.scan import Scanner
 from spotter.app import App
+from spotter.features.audit.seeding import seed
 from spotter.project import Project
 from spotter.support.deadline import Deadline
 from spotter_mcp.tools.common import CURRENT_CALL, MAY_ASK_THE_JUDGE
@@ -39,4 +41,5 @@ class Tools:
             for _ in confirming.confirm(scan, Project.full_index):
                 if should_stop():
                     break
+        project.jobs.start_after_reply([partial(seed, project, project.full_index)])
         return page_of(scan, days, everywhere)

@@ -62,6 +62,8 @@ class Upkeep(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         self.prepare(hook.project)
         self._follow_catalog(hook)
+        # The first snapshot takes the catalog's lock, whose holder may want the database. So not in a transaction.
+        hook.project.catalog.last_snapshot()
         if time.monotonic() > self._tidy_at:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
             hook.project.jobs.start(partial(retention.tidy, hook.db))

@@ -1,11 +1,12 @@
 """Reading transcripts, which grow while we read and may be cut short, huge or absent."""
 
 import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spotter.catalog.disk import tables
 from spotter.hosts.prompts import is_machine_text
@@ -80,16 +81,23 @@ def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
         yield unfinished
 
 
-def last_exchanges(newest_first: Iterable[tuple[str, str]]) -> list[Exchange]:
-    """From (role, text) pairs. A turn's reply is the last thing that the agent said in it."""
+class Message(NamedTuple):
+    role: str
+    text: str
+    at: float
+
+
+def last_exchanges(newest_first: Iterable[Message]) -> list[Exchange]:
+    """A turn's reply is the last thing that the agent said in it."""
     found: list[Exchange] = []
-    reply = ""
-    for role, text in newest_first:
-        if role == "assistant":
-            reply = reply or head_and_tail(text, MESSAGE_CHARS)
+    reply, replied_at = "", 0.0
+    for role, text, at in newest_first:
+        if role == "assistant" and not reply:
+            reply, replied_at = head_and_tail(text, MESSAGE_CHARS), at
         elif role == "user" and text and not is_machine_text(text):
-            found.insert(0, Exchange(head_and_tail(separate(text).in_full, MESSAGE_CHARS), reply))
-            reply = ""
+            prompt = head_and_tail(separate(text).in_full, MESSAGE_CHARS)
+            found.insert(0, Exchange(prompt, reply, at, max(at, replied_at) or math.inf))
+            reply, replied_at = "", 0
             if len(found) == EXCHANGES:
                 break
     return found

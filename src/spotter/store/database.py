@@ -18,7 +18,7 @@ BUSY_SECONDS = 2.0
 IMPATIENT_SECONDS = 0.05
 OPEN_SECONDS = 10.0
 CACHE_KILOBYTES = 512  # The system caches the file too, and for all windows at once.
-WAL_BYTES = 8 * 1024 * 1024
+_COMPANIONS = ("-journal", "-wal", "-shm")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 log = logging.getLogger(__name__)
 Value = str | int | float | bytes | None
@@ -129,7 +129,7 @@ class Database:
     def _open(self, is_damaged: bool) -> sqlite3.Connection:
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # SQLite does not wait for its own lock while switching a new file to WAL.
+            # So that one process alone migrates the file, or sets it aside.
             with FileLock(f"{self.path}.lock", timeout=OPEN_SECONDS):
                 if is_damaged and _inode(self.path) == self._inode:
                     self._set_aside()
@@ -148,7 +148,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():  # Opening and closing a live file would drop this process's locks on it.
-            for suffix in ("-wal", "-shm"):  # Those of a deleted file, which other processes may still hold.
+            for suffix in _COMPANIONS:  # Those of a deleted file, which other processes may still hold.
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
@@ -159,13 +159,8 @@ class Database:
             raise SpotterError(f"{self.path} was written by a newer Spotter and is left alone. Update Spotter.")
         if version == 0:  # So that the file shrinks again. Only an empty one can be told.
             connection.execute("PRAGMA auto_vacuum = FULL")
-        for pragma in (
-            "journal_mode = WAL",
-            "synchronous = NORMAL",
-            "secure_delete = ON",
-            f"cache_size = -{CACHE_KILOBYTES}",
-            f"journal_size_limit = {WAL_BYTES}",
-        ):
+        _leave_wal_mode(connection)
+        for pragma in ("synchronous = NORMAL", "secure_delete = ON", f"cache_size = -{CACHE_KILOBYTES}"):
             connection.execute(f"PRAGMA {pragma}")
         for number, script in enumerate(self._migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
@@ -173,10 +168,19 @@ class Database:
 
     def _set_aside(self) -> None:
         aside = f"{self.path}.damaged-{time.time_ns()}"
-        for suffix in ("-wal", "-shm", ""):
+        for suffix in (*_COMPANIONS, ""):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
         self.tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")
+
+
+def _leave_wal_mode(connection: sqlite3.Connection) -> None:
+    """WAL needs shared memory, so two machines with one network home would corrupt the file."""
+    try:
+        connection.execute("PRAGMA journal_mode = DELETE")
+    except sqlite3.OperationalError as error:
+        if not _is(error, sqlite3.SQLITE_BUSY):  # While another worker holds it in that mode, it has to stay.
+            raise
 
 
 def _is(error: sqlite3.Error, *codes: int) -> bool:

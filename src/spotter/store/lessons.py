@@ -68,6 +68,4 @@ def exists(db: Database, turn: int) -> bool:
 def forget(db: Database, project: str | None) -> int:
     """With no project, in all of them. Returns how many prompts that was."""
     forgotten = db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
-    forgotten += seeds.forget(db, project)
-    db.query("PRAGMA wal_checkpoint(TRUNCATE)")  # Or the journal would still hold their words.
-    return forgotten
+    return forgotten + seeds.forget(db, project)

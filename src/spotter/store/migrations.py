@@ -193,4 +193,27 @@ CREATE INDEX past_lessons_by_project ON past_lessons (project, asked_at);
 CREATE INDEX findings_marked ON findings (feedback_at) WHERE feedback_at IS NOT NULL
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY)
+# Earlier pauses have no recorded start. They show in the audits that they skipped, and in the rules still in force.
+_PAUSES = """
+CREATE TABLE pauses (
+    project TEXT NOT NULL,
+    since REAL NOT NULL,
+    until REAL
+);
+INSERT INTO pauses SELECT project, created_at - 30, created_at + 30 FROM audits WHERE detail = 'paused';
+INSERT INTO pauses
+    SELECT project, (SELECT coalesce(max(created_at), 0) FROM audits
+                     WHERE route != 'skip' AND rules.project IN (audits.project, '')), until
+    FROM rules WHERE action = 'pause';
+
+CREATE TABLE back_offs (
+    key TEXT PRIMARY KEY,
+    failures INTEGER NOT NULL,
+    called_off INTEGER NOT NULL,
+    unanswered_seconds REAL NOT NULL,
+    retry_at REAL NOT NULL,
+    changed_at REAL NOT NULL
+)
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES)

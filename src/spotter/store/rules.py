@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spotter.model import Tool
+from spotter.store import pauses
 from spotter.store.database import Database
 
-EVERYWHERE = ""
+EVERYWHERE = pauses.EVERYWHERE
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,21 @@ def add(db: Database, rule: Rule) -> None:
     db.replace("rules", project=rule.project, action=rule.action, pattern=rule.pattern, until=rule.until)
 
 
+def pause(db: Database, rule: Rule, checkouts: Sequence[str], since: float) -> None:
+    """In place of any pause that is in force there."""
+    with db.transaction():
+        remove(db, rule, checkouts)
+        add(db, rule)
+        pauses.begin(db, rule.project, since, rule.until)
+
+
 def remove(db: Database, rule: Rule, checkouts: Sequence[str]) -> bool:
     places = [EVERYWHERE] if rule.project == EVERYWHERE else checkouts
     sql = "DELETE FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND action = ? AND pattern = ?"
-    return bool(db.change(sql, json.dumps(places), rule.action, rule.pattern))
+    with db.transaction():
+        if rule.action == "pause":
+            pauses.end(db, places)
+        return bool(db.change(sql, json.dumps(places), rule.action, rule.pattern))
 
 
 def in_force(db: Database, checkouts: Sequence[str]) -> list[Rule]:

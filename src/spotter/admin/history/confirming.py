@@ -41,7 +41,7 @@ def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
             project, index = scan.project.at(miss.folder), None
         index = index or index_of(project)
         prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
-        earlier = tuple(project.host.exchanges(miss.transcript, miss.candidate.offset))
+        earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
         result = audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
         if result.judge_error:
             raise SpotterError(f"{result.judge_error} The rest stay candidates.")

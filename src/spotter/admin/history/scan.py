@@ -12,6 +12,8 @@ from spotter.catalog.groups import Group, group_of
 from spotter.hosts.past import PastConversation
 from spotter.model import Tool
 from spotter.project import Project
+from spotter.store import pauses
+from spotter.store.pauses import Pauses
 from spotter.store.retention import DAY
 
 Progress = Callable[[int, int], None]
@@ -28,6 +30,7 @@ class PastMiss(NamedTuple):
     tool: Tool
     transcript: Path
     folder: Path
+    pauses: Pauses
 
 
 @dataclass
@@ -94,7 +97,7 @@ class Scanner:
         for conversation in conversations:
             if record := self._record(recorder, conversation):
                 self._add_uses(record, places, plugins)
-                self._add_misses(record, conversation.transcript, recorder.project.folder, unmuted)
+                self._add_misses(record, conversation, recorder.project, unmuted)
 
     def _record(self, recorder: Recorder, conversation: PastConversation) -> Record | None:
         self._done += 1
@@ -119,7 +122,19 @@ class Scanner:
             if place and use.at >= self._since:
                 self._scan.uses[place][use.key] = use.at
 
-    def _add_misses(self, record: Record, transcript: Path, folder: Path, unmuted: dict[str, Tool]) -> None:
+    def _add_misses(
+        self, record: Record, conversation: PastConversation, project: Project, unmuted: dict[str, Tool]
+    ) -> None:
+        paused = _pauses_for(conversation, project)
         for candidate in record.candidates:
-            if candidate.label in unmuted and candidate.at >= self._since:
-                self._scan.misses[candidate.turn] = PastMiss(candidate, unmuted[candidate.label], transcript, folder)
+            if candidate.label in unmuted and candidate.at >= self._since and not paused.cover(candidate.at):
+                tool = unmuted[candidate.label]
+                self._scan.misses[candidate.turn] = PastMiss(
+                    candidate, tool, conversation.transcript, project.folder, paused
+                )
+
+
+def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:
+    if conversation.is_within(project.checkouts):
+        return pauses.of_projects(project.db, project.checkouts)
+    return pauses.of_every_project(project.db)  # Its folder is gone, so its project is unknown.

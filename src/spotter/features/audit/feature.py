@@ -1,7 +1,7 @@
 """What each event of a conversation means for the audit."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 
 from spotter.events import (
     AgentRequested,
@@ -18,7 +18,6 @@ from spotter.features.audit.delivery import Delivery, Reopened
 from spotter.features.audit.learning import Learner
 from spotter.features.audit.plan import PROMPT_CHARS, is_follow_up, request_of
 from spotter.features.audit.running import AuditRun
-from spotter.features.audit.seeding import seed
 from spotter.features.audit.subagents import TaskBoard
 from spotter.hook import Feature, Hook
 from spotter.hosts import prompts
@@ -40,7 +39,6 @@ class LatestPrompt:
 class Audit(Feature):
     def __init__(self) -> None:
         self._learner = cache(Learner)
-        self._seeded: set[Project] = set()
 
     def prepare(self, project: Project) -> None:
         self._learner(project).read_lessons()
@@ -51,12 +49,6 @@ class Audit(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
         return _explain_if_asked(hook) + self._follow(hook)
-
-    def _start_seeding(self, project: Project) -> None:
-        """After a reply, when the user is reading and no prompt waits for the processor."""
-        if project not in self._seeded and (index := project.settled_index()):
-            self._seeded.add(project)
-            project.jobs.start_after_reply([partial(seed, project, lambda: index), self._learner(project).read_lessons])
 
     def _follow(self, hook: Hook) -> Reply:
         tasks = hook.conversation.state(TaskBoard)
@@ -70,7 +62,6 @@ class Audit(Feature):
                 return _on_tools(hook, event.calls)
             case TurnEnded() if not event.agents_running:
                 hook.deferred.append(self._learner(hook.project).read_lessons)
-                hook.deferred.append(partial(self._start_seeding, hook.project))
                 return _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
                 tasks.post(event)
@@ -96,7 +87,7 @@ def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
     latest = hook.conversation.state(LatestPrompt)
     latest.turn, latest.text = turn.id, head_and_tail(hook.typed.in_full, PROMPT_CHARS)
     if is_follow_up(request):
-        request = replace(request, earlier=hook.exchanges)
+        request = replace(request, earlier=hook.unpaused_exchanges)
     run = AuditRun(hook, turn, request)
     run.start(left_open=left_open, experience=learner.experience())
     if not hook.is_paused and not prompts.own_command(request.prompt):
@@ -154,10 +145,11 @@ def _on_turn_end(hook: Hook, reply: str) -> Reply:
 
 
 def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bool = False) -> AuditRun:
-    if not prompt and hook.exchanges:  # This worker started in the middle of the turn.
-        prompt = hook.exchanges[-1].prompt
+    exchanges = hook.unpaused_exchanges
+    if not prompt and exchanges:  # This worker started in the middle of the turn.
+        prompt = exchanges[-1].prompt
     used = frozenset(label.partition(":")[2] for label in turn.used)
-    run = AuditRun(hook, turn, Request(prompt, reply, used, hook.exchanges[:-1]), is_awaited)
+    run = AuditRun(hook, turn, Request(prompt, reply, used, exchanges[:-1]), is_awaited)
     run.start()
     return run
 

@@ -212,7 +212,7 @@ class AuditRun:
         lately = turns.used_lately(self._db, self._turn, IN_USE_TURNS)
         request = replace(self._request, in_use=frozenset(label.partition(":")[2] for label in lately))
         if request.reply is None:
-            return replace(request, earlier=self._hook.exchanges)
+            return replace(request, earlier=self._hook.unpaused_exchanges)
         return request
 
     def _record_end(self, judgement: Judgement) -> None:

@@ -1,4 +1,4 @@
-"""Starts a project's learning from its past transcripts."""
+"""Starts a project's learning from its past transcripts, when the user runs the history."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from spotter.hosts.prompts import own_command
 from spotter.project import Project
 from spotter.rank.experience import MAX_LESSONS, Gist
 from spotter.rank.index import Index
-from spotter.store import seeds
+from spotter.store import pauses, seeds
 from spotter.store.retention import EXCERPT_SECONDS
 from spotter.store.seeds import Seed
 from spotter.support.text import head_and_tail
@@ -38,6 +38,7 @@ def _turns_before_spotter(project: Project) -> list[PastTurn]:
     start = time.time() - EXCERPT_SECONDS
     end = seeds.first_turn_at(project.db, project.host.name, project.checkouts) - HOOK_LAG_SECONDS
     reader = TurnReader(project.host.past_events)
+    paused = pauses.of_projects(project.db, project.checkouts)
     found: dict[str, PastTurn] = {}
     for conversation in project.host.past_conversations(start, project.checkouts):
         if len(found) >= MAX_LESSONS or project.jobs.is_finishing_within(0):
@@ -45,7 +46,9 @@ def _turns_before_spotter(project: Project) -> list[PastTurn]:
         if not conversation.is_within(project.checkouts):
             continue
         for turn in reader.turns(conversation):
-            if start < turn.at < end and turn.is_answered and not own_command(turn.prompt):
+            if not start < turn.at < end or paused.cover(turn.at):
+                continue
+            if turn.is_answered and not own_command(turn.prompt):
                 turn.prompt = head_and_tail(turn.prompt, PROMPT_CHARS)
                 found[turn.key] = turn
     return sorted(found.values(), key=lambda turn: turn.at)[-MAX_LESSONS:]

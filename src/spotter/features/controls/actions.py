@@ -49,12 +49,12 @@ def unmute_for_team(project: Project, pattern: str) -> str:
     return f"Unmuted {pattern} in {path}."
 
 
-def pause(project: Project, duration: str | None, everywhere: bool = False) -> str:
-    until = time.time() + seconds(duration) if duration else None
+def pause(project: Project, duration: str | None, everywhere: bool = False, since: float | None = None) -> str:
+    """`since` is when the user asked, if that was earlier."""
+    since = since or time.time()
+    until = since + seconds(duration) if duration else None
     rule = Rule(_place(project, everywhere), "pause", until=until)
-    with project.db.transaction():
-        rules.remove(project.db, rule, project.checkouts)
-        rules.add(project.db, rule)
+    rules.pause(project.db, rule, project.checkouts, since)
     return f"Paused {describe(rule)}."
 
 

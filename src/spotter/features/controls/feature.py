@@ -64,4 +64,4 @@ def _pause(hook: Hook, arguments: Arguments) -> str:
     if arguments.is_undo:
         return actions.resume(hook.project, arguments.everywhere)
     duration = arguments.subject.removeprefix("for ") or None
-    return actions.pause(hook.project, duration, arguments.everywhere)
+    return actions.pause(hook.project, duration, arguments.everywhere, since=hook.event.received_at)

@@ -118,4 +118,3 @@ def tidy(archive: Database) -> None:
         oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"
         while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.change(oldest):
             continue
-    archive.query("PRAGMA wal_checkpoint(PASSIVE)")

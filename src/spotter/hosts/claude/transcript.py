@@ -10,7 +10,7 @@ from spotter.hosts.base import text_field
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
 from spotter.hosts.claude.names import id_prefix, reported_tool
-from spotter.hosts.jsonl import Tail, last_exchanges, lines_backwards, parse_object, written_at
+from spotter.hosts.jsonl import Message, Tail, last_exchanges, lines_backwards, parse_object, written_at
 from spotter.model import Exchange, Tool
 from spotter.support.masking import mask_secrets
 
@@ -77,7 +77,8 @@ class Listing:
 
 def exchanges(transcript: Path, end: int) -> list[Exchange]:
     lines = (line for line in lines_backwards(transcript, end) if b'"message"' in line and b'"tool_use_id"' not in line)
-    return last_exchanges((str(row.get("type")), spoken_text(row)) for row in map(parse_object, lines))
+    rows = map(parse_object, lines)
+    return last_exchanges(Message(str(row.get("type")), spoken_text(row), written_at(row)) for row in rows)
 
 
 def agent_task(event: Event) -> str:

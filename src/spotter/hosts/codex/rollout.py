@@ -5,7 +5,7 @@ from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.events import Event
-from spotter.hosts.jsonl import last_exchanges, lines_backwards, parse_object
+from spotter.hosts.jsonl import Message, last_exchanges, lines_backwards, parse_object, written_at
 from spotter.model import Exchange
 
 _ROLES = {"UserMessage": "user", "AgentMessage": "assistant"}
@@ -13,8 +13,12 @@ _ROLES = {"UserMessage": "user", "AgentMessage": "assistant"}
 
 def exchanges(transcript: Path, end: int) -> list[Exchange]:
     lines = (line for line in lines_backwards(transcript, end) if b'Message"' in line)
-    items = (table(table(parse_object(line).get("payload")).get("item")) for line in lines)
-    return last_exchanges((_ROLES.get(str(item.get("type")), ""), _text(item, "text")) for item in items)
+    return last_exchanges(_message(parse_object(line)) for line in lines)
+
+
+def _message(row: dict[str, Any]) -> Message:
+    item = table(table(row.get("payload")).get("item"))
+    return Message(_ROLES.get(str(item.get("type")), ""), _text(item, "text"), written_at(row))
 
 
 def agent_task(event: Event) -> str:
