@@ -18,14 +18,35 @@ from spotter_relay.main import JUDGE_MARKERS
 _PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "SPOTTER_MODEL_DIR", "XDG_DATA_HOME")
 _NOTES = ("CAVEAT_HOME",)
 _JUDGES = (
-    *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
+    *("CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE"),
+    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),  # For a login in the keyring.
     *("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+)
+_BEDROCK = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"),
+    *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE"),
+    *("AWS_ENDPOINT_URL", "AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "AWS_WEB_IDENTITY_TOKEN_FILE"),
+    *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_EC2_METADATA_DISABLED"),
+    *("AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+)
+_PACKAGES = (
+    *("PIP_CERT", "PIP_CLIENT_CERT", "PIP_CONFIG_FILE", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"),
+    *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE", "UV_INSECURE_HOST"),
+    *(
+        "UV_KEYRING_PROVIDER",
+        "UV_NATIVE_TLS",
+        "UV_SYSTEM_CERTS",
+        "UV_PYTHON_INSTALL_MIRROR",
+        "XDG_CONFIG_HOME",
+        "NETRC",
+    ),
 )
 _NETWORK = (
     *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
     *("SSL_CERT_FILE", "HF_ENDPOINT", "HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"),
-    *("HF_HUB_OFFLINE", "PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
+    *("HF_HUB_OFFLINE", "SSL_CERT_DIR", "SSL_CLIENT_CERT", "REQUESTS_CA_BUNDLE"),
 )
 
 
@@ -65,7 +86,17 @@ def _codex_manifest() -> object:
         "command": "sh",
         "args": ["mcp_server/launch.sh", "codex"],
         "cwd": ".",
-        "env_vars": [*_PLACES, *_NOTES, *VARIABLES.values(), *NODE_VARIABLES, *JUDGE_MARKERS, *_JUDGES, *_NETWORK],
+        "env_vars": [
+            *_PLACES,
+            *_NOTES,
+            *VARIABLES.values(),
+            *NODE_VARIABLES,
+            *JUDGE_MARKERS,
+            *_JUDGES,
+            *_BEDROCK,
+            *_PACKAGES,
+            *_NETWORK,
+        ],
     }
     shared = json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())
     del shared["userConfig"]  # Codex has no screen for it.

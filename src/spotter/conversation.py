@@ -50,11 +50,11 @@ class Conversation:
         except Exception as error:  # One feature's failure must not cost the others' answers.
             self._failures.report(error, activity)
 
-    def take_notices(self, db: Database) -> tuple[str, ...]:
+    def take_notices(self, db: Database, is_headless: bool) -> tuple[str, ...]:
         """What the user has yet to be told."""
         stored: list[str] = []
         with self.reporting_failure_of("a notice"):
-            stored = notices.take(db, self.key)
+            stored = notices.take(db, self.key, is_headless)
         return (*stored, *self._failures.take())
 
 

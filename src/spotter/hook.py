@@ -101,6 +101,11 @@ class Hook:
         """Tell the user, with this hook's answer or the conversation's next."""
         notices.post(self.db, self.event.conversation, topic, text)
 
+    def tell_once_in_all(self, topic: str, text: str) -> None:
+        """Once for all conversations. Nobody may be reading a headless run, so that does not count."""
+        scope = self.event.conversation if self.host.is_headless() else notices.ANY_CONVERSATION
+        notices.post(self.db, scope, topic, text)
+
     @cached_property
     def _rules(self) -> list[Rule]:
         """Not read before the audit asks, so a mute typed in this hook counts."""

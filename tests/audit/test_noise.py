@@ -83,6 +83,7 @@ def test_pause_and_resume(box, talk, judge):
     box.cli("pause", "2h")
     assert talk.turn(WANTS_MIGRATION) == ""
     box.rows("UPDATE rules SET until = until - 7201")
+    box.rows("UPDATE pauses SET since = since - 7201, until = until - 7201")
     assert talk.turn(WANTS_MIGRATION)
     assert "30m, 2h" in box.cli("pause", "soon", status=1).stderr
 

@@ -6,12 +6,22 @@ import time
 import pytest
 
 from rig.chat import Chat
-from rig.examples import LONG_REPLY, MAYBE_RELEASE, ORDINARY, TICKET, WANTS_RELEASE, WANTS_TICKET
-from rig.mock_anthropic import ApiError, tool_use
+from rig.examples import LONG_REPLY, MAYBE_RELEASE, ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
+from rig.mock_anthropic import ApiError, Refusal, tool_use
 from rig.models import is_in_host, judge_document, verdict
 from rig.sandbox import PROGRAMS, has_ended, wait_until
 
 pytestmark = pytest.mark.usefixtures("stocked")
+
+POLICY = json.dumps({"permissions": {"deny": ["Read(./.env)"]}})
+
+
+@pytest.fixture(params=["personal", "managed"])
+def claude(request, box, claude):
+    """Managed settings make the host treat a plugin as it does on a Team or Enterprise login."""
+    if request.param == "managed":
+        claude.flags = ("--managed-settings", POLICY)
+    return claude
 
 
 def second_hosts(chat):
@@ -71,7 +81,10 @@ def test_a_single_run_ends_while_the_judge_is_silent_and_its_reply_costs_no_call
     ]
 
 
-@pytest.mark.parametrize(("status", "failure"), [(401, "logged_out"), (429, "rate_limited"), (404, "unavailable")])
+@pytest.mark.parametrize(
+    ("status", "failure"),
+    [(401, "logged_out"), (403, "no_access"), (402, "no_credit"), (429, "rate_limited"), (529, "overloaded")],
+)
 def test_api_errors_are_told_apart(box, claude, models, status, failure):
     box.configure(wait_seconds=15)
     models.judge = lambda document: ApiError(status)
@@ -79,6 +92,51 @@ def test_api_errors_are_told_apart(box, claude, models, status, failure):
         chat.send(WANTS_RELEASE)
     assert box.rows("SELECT outcome, detail FROM audits")[0] == {"outcome": "failed", "detail": failure}
     assert "release-notes" in models.hints()[0]
+
+
+def test_a_refusal_is_not_told_and_the_next_prompt_is_judged(box, claude, models):
+    models.judge = lambda document: Refusal() if document["prompt"] == WANTS_MIGRATION else verdict("release-notes")
+    with Chat(claude) as chat:
+        chat.send(WANTS_MIGRATION)
+        chat.send(MAYBE_RELEASE)
+    assert chat.notices == [f"Spotter suggested the {name} skill" for name in ("database-migration", "release-notes")]
+
+
+@pytest.mark.parametrize("agent_seconds", [0, 0.05, 0.3])
+def test_a_silent_judge_holds_no_turn(box, claude, models, agent_seconds):
+    """A call that held its turn would end only by its timeout."""
+    box.configure(wait="never")
+    models.judge_may_answer.clear()
+    models.agent = lambda request: time.sleep(agent_seconds) or LONG_REPLY
+    with Chat(claude) as chat:
+        for number in range(8):
+            chat.send(f"{ORDINARY} {number}")
+            time.sleep(number / 10)
+    assert box.rows("SELECT 1 FROM audits WHERE detail = 'timed_out'") == []
+
+
+@pytest.mark.parametrize("answer", ["silence", "429"])
+def test_a_judge_that_is_always_called_off_is_reported_and_rested(box, claude, models, answer):
+    box.configure(wait="never")
+    models.judge = lambda document: ApiError(429, headers={"retry-after": "5"})
+    if answer == "silence":
+        models.judge_may_answer.clear()
+    models.agent = lambda request: time.sleep(0.7) or "ok"
+    with Chat(claude) as chat:
+        for number in range(12):
+            chat.send(f"{ORDINARY} {number}")
+    assert len(chat.notices) == 1
+    assert "limiting your rate" in chat.notices[0] or "rate limited" in chat.notices[0]
+    assert len(models.judge_requests) <= 8
+
+
+def test_a_reply_is_amended(box, claude, models):
+    box.configure(on_stop="amend")
+    models.judge_picks("incident-postmortem", stage="reply")
+    models.agent_says(LONG_REPLY, "Amended.")
+    with Chat(claude) as chat:
+        assert chat.send(ORDINARY) == "Amended."
+    assert all(map(is_in_host, models.judge_requests))
 
 
 def test_no_other_model_judges_where_haiku_is_not_allowed(box, claude, models):

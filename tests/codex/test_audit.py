@@ -197,3 +197,12 @@ def test_a_muted_tool_is_not_recommended_in_the_same_reply(box, codex, codex_mod
     codex.turn("$spotter:mute release-notes")
     assert codex_models.hints() == ["Muted release-notes in this project. That covers 1 tool here."]
     assert box.cli_json("findings", "list") == []
+
+
+def test_exec_does_not_use_up_the_notice_that_the_budget_is_spent(box, codex):
+    box.configure(judge_budget=0)
+    codex.turn(ORDINARY)
+    with codex.app_server() as window:
+        window.open_thread()
+        window.send(ORDINARY)
+    assert "spent today's budget" in json.dumps(window.notifications)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig.codex_models import verdict
 from rig.mock_responses import HttpError
 from spotter.judges import codex
 from spotter.judges.protocol import JudgeError
@@ -48,3 +49,56 @@ def test_an_error_is_named_before_codex_starts_over(bare_codex, codex_models, as
     with pytest.raises(JudgeError) as raised:
         ask_judge("codex-cli")
     assert (raised.value.failure, len(codex_models.requests)) == (failure, requests)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_where_websockets_are_refused_it_uses_https(bare_codex, codex_models, ask_judge, monkeypatch, status):
+    monkeypatch.setenv("OPENAI_PROJECT", "ours")
+    bare_codex.use_built_in_provider()
+    codex_models.websocket_status = status
+    assert ask_judge("codex-cli").way == "process"
+    attempts = codex_models.websocket_attempts
+    assert ask_judge("codex-cli").way == "process"
+    assert codex_models.websocket_attempts == attempts
+    sent = [(headers["authorization"], headers["openai-project"]) for headers in codex_models.headers]
+    assert sent == [("Bearer sk-dummy", "ours")] * 2
+
+
+def test_so_does_a_custom_provider(bare_codex, codex_models, ask_judge):
+    path = bare_codex.codex_home / "config.toml"
+    path.write_text(path.read_text().replace('name = "mock"', 'name = "mock"\nsupports_websockets = true'))
+    codex_models.websocket_status = 403
+    assert ask_judge("codex-cli").way == "process"
+    assert codex_models.websocket_attempts
+
+
+def test_exec_waits_for_refused_websockets_only_once(bare_codex, codex_models, ask_judge, monkeypatch):
+    monkeypatch.setenv("CODEX_API_KEY", "sk-from-the-environment")
+    bare_codex.use_built_in_provider()
+    codex_models.websocket_status = 403
+    ask_judge("codex-cli")
+    attempts = codex_models.websocket_attempts
+    assert ask_judge("codex-cli").way == "process-per-call"
+    assert codex_models.websocket_attempts == attempts
+    assert codex_models.headers[-1]["authorization"] == "Bearer sk-from-the-environment"
+
+
+NO_SUCH_MODEL = HttpError(404, {"code": "model_not_found", "message": "The model does not exist."})
+NOT_ON_THE_PLAN = HttpError(400, {"message": "This model is not supported when using Codex with a ChatGPT account."})
+
+
+@pytest.mark.parametrize("error", [NO_SUCH_MODEL, NOT_ON_THE_PLAN])
+def test_an_account_without_the_default_model_gets_another_small_one(bare_codex, codex_models, ask_judge, error):
+    bare_codex.use_built_in_provider()
+    codex_models.judge = lambda request: error if request["model"] == "gpt-6-luna" else verdict()
+    assert [ask_judge("codex-cli").picks for _ in range(2)] == [{}, {}]
+    assert [request["model"] for request in codex_models.requests] == ["gpt-6-luna", "gpt-5.6-luna", "gpt-5.6-luna"]
+
+
+@pytest.mark.parametrize(("chosen", "tried"), [("gpt-6-luna", {"gpt-6-luna", "gpt-5.6-luna"}), ("mine", {"mine"})])
+def test_with_no_small_model_the_setting_is_named(bare_codex, codex_models, ask_judge, chosen, tried):
+    codex_models.judge = lambda request: NO_SUCH_MODEL
+    for _ in range(2):
+        with pytest.raises(JudgeError, match="Set codex_cli_model"):
+            ask_judge("codex-cli", codex_cli_model=chosen)
+    assert {request["model"] for request in codex_models.requests} == tried

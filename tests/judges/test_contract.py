@@ -39,10 +39,20 @@ def test_it_answers_and_the_prompt_pulls_nothing_in(box, backend):
     assert not any(box.home.glob(".c*/[ps]*/**/*.jsonl"))
 
 
-@pytest.mark.parametrize(("status", "failure"), [(401, "logged_out"), (429, "rate_limited"), (400, "unavailable")])
+@pytest.mark.parametrize(
+    ("status", "failure"),
+    [(401, "logged_out"), (403, "no_access"), (429, "rate_limited"), (529, "overloaded"), (400, "unavailable")],
+)
 def test_api_errors_are_told_apart(backend, status, failure):
     backend.api.judge = lambda _: backend.error(status)
     assert failure_of(backend) == failure
+
+
+def test_low_credit_and_a_refusal_are_told_apart(backend):
+    backend.api.judge = lambda _: backend.out_of_credit
+    assert failure_of(backend) == "no_credit"
+    backend.api.judge = lambda _: backend.refusal
+    assert failure_of(backend) == "refused"
 
 
 def test_prose_and_invented_ids_are_unreadable(backend):
@@ -73,3 +83,13 @@ def test_questions_may_overlap(backend):
         wait_until(lambda: len(backend.api.judge_requests) == 2)
         backend.api.judge_may_answer.set()
     assert [list(call.result().picks) for call in calls] == [[DEPLOY], [DEPLOY]]
+
+
+def test_a_silent_judge_gets_only_three_calls_at_once(backend):
+    backend.api.judge_may_answer.clear()
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(backend.ask, seconds=15) for _ in range(3)]
+        wait_until(lambda: len(backend.api.judge_requests) == 3)
+        assert [failure_of(backend) for _ in range(6)] == ["busy"] * 6
+        backend.api.judge_may_answer.set()
+    assert [call.result().picks for call in calls] == [{}] * 3

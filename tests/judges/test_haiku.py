@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from rig.examples import DEPLOY
+from rig.mock_anthropic import ApiError
 from rig.models import judge_document
 from rig.sandbox import has_ended, wait_until, write
 from spotter.judges import standby
@@ -136,3 +137,11 @@ def test_it_is_asked_to_end_before_it_is_killed(box, ask):
     write(box.bin / "claude", f"#!/bin/sh\ntrap 'echo asked > {log}; exit' TERM\nsleep 300 &\nwait").chmod(0o755)
     assert failure_of(ask, judge_timeout=1)[0] == "timed_out"
     wait_until(log.exists)
+
+
+def test_a_long_wait_that_the_api_asks_for_is_passed_on(ask, claude_on_path, models):
+    models.judge = lambda document: ApiError(429, headers={"retry-after": "45"})
+    with pytest.raises(JudgeError, match="a wait of about") as caught:
+        ask()
+    assert caught.value.retry_after >= 45  # The host adds a little at random.
+    assert len(models.requests) == 1

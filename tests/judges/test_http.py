@@ -1,5 +1,9 @@
 """The judge at an OpenAI-compatible endpoint."""
 
+import socket
+import threading
+import time
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import pytest
@@ -7,9 +11,12 @@ import pytest
 from rig.chat import Chat
 from rig.examples import DEPLOY, MAYBE_RELEASE
 from rig.mock_anthropic import ApiError
+from rig.mock_chat import completion
 from rig.models import verdict
 from rig.sandbox import write
-from spotter.judges.protocol import JudgeError
+from spotter.judges.http import HttpJudge
+from spotter.judges.protocol import JudgeError, Question
+from spotter.settings import Settings
 
 
 @pytest.fixture
@@ -32,10 +39,62 @@ def test_it_sends_only_the_key_that_is_named(ask, endpoint, monkeypatch):
     assert endpoint.keys == [None, "Bearer secret"]
 
 
-def test_an_endpoint_that_rejects_the_options_is_asked_plainly_from_then_on(ask, endpoint):
-    endpoint.judge = lambda request: ApiError(400) if "response_format" in request else verdict("deploy")
+OPTIONS = {"reasoning_effort", "temperature", "max_tokens", "response_format"}
+
+
+def test_it_asks_for_no_thinking(ask, endpoint):
+    ask()
+    assert endpoint.judge_requests[0]["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize("option", sorted(OPTIONS))
+def test_a_refused_option_alone_is_left_out_from_then_on(ask, endpoint, option):
+    endpoint.judge = lambda request: ApiError(400, f"Unknown: {option}") if option in request else verdict("deploy")
     assert [list(ask().picks) for _ in range(2)] == [[DEPLOY], [DEPLOY]]
-    assert len(endpoint.judge_requests) == 3
+    assert [OPTIONS - request.keys() for request in endpoint.judge_requests] == [set(), {option}, {option}]
+
+
+def test_the_schema_goes_last_if_the_endpoint_does_not_say_what_it_refuses(ask, endpoint):
+    endpoint.judge = lambda request: ApiError(400) if "max_tokens" in request else verdict("deploy")
+    assert list(ask().picks) == [DEPLOY]
+    assert "response_format" in endpoint.judge_requests[-1]
+
+
+@pytest.mark.parametrize(
+    "reply", [completion("", "length"), completion(None, "length"), completion(f"<think>Perhaps {verdict('deploy')}")]
+)
+def test_unfinished_thinking_is_no_verdict(ask, endpoint, reply):
+    endpoint.judge = lambda request: reply
+    with pytest.raises(JudgeError, match="without thinking"):
+        ask()
+
+
+@pytest.mark.parametrize(("tokens_read", "was_cut"), [(2050, True), (4096, True), (3300, False), (0, False)])
+def test_a_context_that_drops_the_instructions_is_noticed(endpoint, tokens_read, was_cut):
+    endpoint.judge = lambda request: completion(verdict(), prompt_tokens=tokens_read)
+    judge = HttpJudge("http", Settings(judge_url=endpoint.url, judge_model="small"), None)
+    with pytest.raises(JudgeError, match="OLLAMA_CONTEXT_LENGTH") if was_cut else nullcontext():
+        assert judge.ask(Question("word " * 600, {}, "word " * 2000, "user_input"), 15).text == verdict()
+
+
+def test_a_wait_that_the_endpoint_asks_for_is_passed_on(ask, endpoint):
+    endpoint.judge = lambda request: ApiError(429, headers={"retry-after": "90"})
+    with pytest.raises(JudgeError, match="a wait of about 90 s"):
+        ask()
+
+
+def test_headers_that_drip_do_not_escape_the_timeout(ask):
+    def drip():
+        with suppress(OSError), server.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Endless: ")
+            while True:
+                connection.sendall(b"x")
+                time.sleep(0.1)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drip, daemon=True).start()
+        with pytest.raises(JudgeError, match="timed out after 1 s"):
+            ask(judge_url=f"http://127.0.0.1:{server.getsockname()[1]}/v1", judge_timeout=1)
 
 
 def test_a_models_thinking_is_passed_over(ask, endpoint):

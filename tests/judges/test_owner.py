@@ -1,8 +1,12 @@
 """A judge's lifetime, and its failures."""
 
+import time
+
 import pytest
 
 from rig.examples import ORDINARY, WANTS_RELEASE
+from rig.window import Window
+from spotter.judges.protocol import rate_limited, refused
 
 
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyError("usage")])
@@ -27,7 +31,7 @@ def test_it_lives_until_the_settings_change_or_the_worker_ends(box, talk, judge)
     assert judge.times_closed == 2
 
 
-def test_an_edit_neither_closes_it_in_a_call_nor_ends_its_back_off(box, talk, judge, monkeypatch):
+def test_an_edit_does_not_close_it_in_a_call(box, talk, judge, monkeypatch):
     def ask(*arguments):
         box.configure(no_probe=["x"])
         talk.app.current_project().judge()
@@ -36,6 +40,38 @@ def test_an_edit_neither_closes_it_in_a_call_nor_ends_its_back_off(box, talk, ju
 
     calls = []
     monkeypatch.setattr(judge, "ask", ask)
-    talk.turn(ORDINARY)
-    talk.turn(ORDINARY)
+    talk.prompt(ORDINARY)
     assert (calls, judge.times_closed) == ([0], 1)
+
+
+@pytest.mark.parametrize("whose", ["Spotter's", "the host's"])
+def test_the_back_off_outlives_the_worker_and_ends_when_the_settings_change(box, stocked, judge, whose):
+    window, judge.error = Window(box), rate_limited(900)
+    window.prompt(ORDINARY)
+    window.restart_worker()
+    window.prompt(ORDINARY)
+    assert len(judge.documents) == 1
+    assert box.rows("SELECT retry_at FROM back_offs")[0]["retry_at"] > time.time() + 600
+    if whose == "Spotter's":
+        box.configure(judge_timeout=5)
+    else:
+        box.set_claude_settings(availableModels=["haiku"])
+    window.prompt(ORDINARY)
+    assert len(judge.documents) == 2
+
+
+def test_another_window_does_not_share_the_back_off(box, stocked, judge):
+    judge.error = rate_limited()
+    Window(box).prompt(ORDINARY)
+    Window(box).prompt(ORDINARY)
+    assert len(judge.documents) == 2
+
+
+def test_a_refusal_is_one_turn_with_no_verdict(box, talk, judge):
+    judge.error = refused()
+    assert "release-notes" in talk.prompt(WANTS_RELEASE)
+    talk.prompt(ORDINARY)
+    assert "declined to answer" in talk.prompt("/spotter:why")
+    assert len(judge.documents) == 2
+    assert [notice for notice in talk.notices if "tried again" in notice] == []
+    assert box.rows("SELECT 1 FROM audits WHERE outcome = 'failed'") == []

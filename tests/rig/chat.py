@@ -12,7 +12,7 @@ class Chat:
     def __init__(self, claude, *args, report_hooks=True, **env):
         command = [claude.binary, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
         self.process = subprocess.Popen(
-            [*command, *["--include-hook-events"] * report_hooks, "--permission-mode", "manual", *args],
+            [*command, *["--include-hook-events"] * report_hooks, "--permission-mode", "manual", *claude.flags, *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=claude.project,

@@ -12,6 +12,11 @@ def judge_document(request):
     return json.loads(request["messages"][-1]["content"])
 
 
+def completion(content, finish_reason="stop", prompt_tokens=100):
+    choice = {"message": {"content": content}, "finish_reason": finish_reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
@@ -22,10 +27,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.keys.append(self.headers["authorization"])
         self.server.judge_may_answer.wait(60)
         reply = self.server.judge(request) if self.path == "/v1/chat/completions" else ApiError(404)
-        status, body = 200, {"choices": [{"message": {"content": reply}}], "usage": {"prompt_tokens": 100}}
+        status, body = 200, completion(reply)
+        headers = {}
         if isinstance(reply, ApiError):
-            status, body = reply.status, {"error": reply.message}
+            status, body, headers = reply.status, {"error": reply.message}, reply.headers
+        elif isinstance(reply, dict):
+            body = reply
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

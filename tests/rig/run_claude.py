@@ -31,6 +31,7 @@ class Claude:
 
     def __init__(self, binary: str | Path, root: Path, base_url: str, path: str = "/usr/bin:/bin") -> None:
         self.binary = str(binary)
+        self.flags: tuple[str, ...] = ()  # For every conversation.
         self.home = root / "home"
         self.project = root / "project"
         for directory in (self.home / ".claude", self.project, root / "tmp"):
@@ -72,7 +73,7 @@ class Claude:
 
     def prompt(self, prompt: str, *args: str, **env: str) -> list[dict[str, Any]]:
         """Run one print-mode turn and return its stream-json events."""
-        done = self.run("-p", "--output-format", "stream-json", "--verbose", *args, stdin=prompt, **env)
+        done = self.run("-p", "--output-format", "stream-json", "--verbose", *self.flags, *args, stdin=prompt, **env)
         if not done.stdout:
             raise RuntimeError(f"claude exited {done.returncode}: {done.stderr}")
         return [json.loads(line) for line in done.stdout.split("\n") if line.startswith("{")]
@@ -93,7 +94,7 @@ class Claude:
         return [json.loads(line) for line in path.read_bytes().splitlines()]
 
     def tui(self, *args: str, **env: str) -> Tui:
-        return Tui([self.binary, *args], self.project, {**self.env, **env})
+        return Tui([self.binary, *self.flags, *args], self.project, {**self.env, **env})
 
 
 class Tui:

@@ -19,7 +19,11 @@ LEEWAY_MS = 50  # The judge's clock starts a little before the wait.
 ENOUGH_TO_TELL = 10
 REMEDIES = {
     "logged_out": "Log in to the judge's host again.",
-    "rate_limited": "Wait, or lower judge_budget.",
+    "no_access": "Get access to the judge's model, or choose another judge.",
+    "no_credit": "Add credit to the account that the judge uses.",
+    "rate_limited": "Wait; if that happens often, lower judge_budget.",
+    "overloaded": "Wait until its provider recovers.",
+    "unanswered": "Its provider may be overloaded or limiting your rate; otherwise check the network.",
     "timed_out": "Check the network.",
     "unreadable": "Update Spotter and the host.",
     "unavailable": "logs/worker.log in Spotter's home gives the cause.",

@@ -10,7 +10,7 @@ from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Feature, Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
-from spotter.store import notices, retention
+from spotter.store import retention
 from spotter.store.presence import Presence
 from spotter.support.budget import Budget
 from spotter.support.jobs import HOST_FIRST_SECONDS
@@ -97,7 +97,7 @@ def _tell_of_mistakes(hook: Hook) -> None:
     for mistake in mistakes[:MISTAKES_TOLD]:
         told = one_line(mistake.told(with_word=True))
         topic = f"{hook.project.repository} {mistake.word[:80]} {mistake.source[:200]} {mistake.message}"
-        notices.post(hook.db, notices.ANY_CONVERSATION, topic, f"Spotter: {files.shared_path}: {told}")
+        hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")
 
 
 def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:

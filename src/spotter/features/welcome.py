@@ -8,7 +8,7 @@ from spotter.support.text import count
 
 class Welcome(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
-        if not isinstance(hook.event, PromptSubmitted | TurnEnded):
+        if not isinstance(hook.event, PromptSubmitted | TurnEnded) or hook.host.is_headless():
             return Reply()
         marker = hook.project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
         if marker.exists() or not hook.project.settled_index():

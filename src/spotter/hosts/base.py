@@ -64,6 +64,14 @@ class Host(ABC):
         """The project, if it is known before the first hook."""
         return None
 
+    def is_headless(self) -> bool:
+        """Whether a script started it, so that nobody may see a notice."""
+        return False
+
+    def account_files(self) -> list[Path]:
+        """The user's settings and login, on which the host's own judge depends."""
+        return []
+
     def instructions(self, folder: Path, disk: Disk) -> list[str]:
         """The texts of the instruction files that it gives its agent there, the nearest first."""
         return []

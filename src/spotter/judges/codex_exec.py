@@ -11,8 +11,17 @@ from pathlib import Path
 
 from spotter.command_line import command
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
-from spotter.hosts.codex.config import custom_provider
-from spotter.judges.protocol import Answer, JudgeError, child_environment, timed_out, unreadable
+from spotter.hosts.codex.config import custom_provider, provider_settings
+from spotter.judges.protocol import (
+    Answer,
+    JudgeError,
+    child_environment,
+    no_credit,
+    overloaded,
+    rate_limited,
+    refused,
+    timed_out,
+)
 from spotter.model import Usage
 from spotter.support.masking import mask_secrets
 from spotter.support.processes import run_bounded
@@ -21,6 +30,7 @@ from spotter.support.text import clip, one_line
 Option = tuple[str, str]
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
 _PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
+_OPENAI_HEADERS = 'env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION", OpenAI-Project="OPENAI_PROJECT"}'
 THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
 
 
@@ -51,6 +61,7 @@ class CodexExec:
     def __init__(self, purpose: str) -> None:
         self._purpose = purpose
         self._rejected: set[Option] = set()
+        self.met_refused_websockets = False
 
     def run(
         self,
@@ -75,6 +86,7 @@ class CodexExec:
             has_refused_to_start = done.returncode and not done.stdout.strip()
             blamed = _blamed(options, done.stderr) if has_refused_to_start else []
             if not blamed:
+                self.met_refused_websockets |= is_about_websockets(done.stdout)
                 return _answer(done)
             for flag, value in set(blamed).intersection(required):
                 raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
@@ -102,6 +114,22 @@ def conversations_provider() -> list[Option]:
     if launch.profile:
         options.append(("--profile", launch.profile))
     return options
+
+
+def without_websockets() -> list[Option]:
+    """Where they are refused, each of Codex's threads tries them for six seconds before it uses HTTPS."""
+    settings = provider_settings()
+    if custom_provider():
+        return configured(f"model_providers={{{json.dumps(settings['model_provider'])}={{supports_websockets=false}}}}")
+    # The built-in provider cannot be changed. This one has the same address, login and headers.
+    fields = ['name="OpenAI"', "requires_openai_auth=true", _OPENAI_HEADERS]
+    if address := settings.get("openai_base_url"):
+        fields.append(f"base_url={json.dumps(address)}")
+    return configured('model_provider="spotter-https"', f"model_providers.spotter-https={{{', '.join(fields)}}}")
+
+
+def is_about_websockets(message: str) -> bool:
+    return bool(re.search(r"url: wss?://|websocket", message, re.IGNORECASE))
 
 
 def _cannot_isolate(option: str) -> JudgeError:
@@ -138,7 +166,7 @@ def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
     if failure or done.returncode:
         raise classify(failure or done.stderr[-600:] or f"exit status {done.returncode}")
     if text is None:
-        raise unreadable("Codex gave no answer")
+        raise refused()
     return Answer(text, "process-per-call", usage)
 
 
@@ -154,10 +182,20 @@ def logged_out() -> JudgeError:
 def classify(message: str) -> JudgeError:
     if variable := re.search(r"Missing environment variable\W+(\w+)", message):
         return missing_key(variable[1])
-    if re.search(r"status:? 40[13]|not logged in", message, re.IGNORECASE):
+    said = message.lower()
+    if re.search(r"status:? 401|not logged in", said):
         return logged_out()
-    if re.search(r"status:? 429|usage limit|quota exceeded", message, re.IGNORECASE):
-        return JudgeError("rate_limited", "Codex is rate limited or out of quota. Wait, or lower judge_budget.")
+    if re.search(r"status:? 403|model_?not_?found|model is not supported|not exist or you do not have access", said):
+        remedy = 'Set codex_cli_model to a small one that you may use, or judge = "none".'
+        return JudgeError("no_access", f"Your Codex account has no access to the judge's model. {remedy}")
+    if re.search(r"status:? 402|quota exceeded", said):
+        return no_credit()
+    if re.search(r"status:? 429|usage limit", said):
+        return rate_limited()
+    if re.search(r"status:? (?:503|529)|overloaded|at capacity", said):
+        return overloaded()
+    if re.search(r"cyberpolicy|invalid prompt|flagged", said):
+        return refused()
     remedy = "Check that `codex exec` works; SPOTTER_CODEX_CLI_MODEL chooses the judge's model."
     return JudgeError("unavailable", f"Codex failed ({clip(mask_secrets(one_line(message)), 200)}). {remedy}")
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from spotter.judges.codex_exec import Option, classify, require_codex
-from spotter.judges.protocol import WAITING_ROLE, Answer, Question, child_environment, unreadable, wrong_model
+from spotter.judges.codex_exec import Option, classify, is_about_websockets, require_codex
+from spotter.judges.protocol import WAITING_ROLE, Answer, Question, child_environment, refused, wrong_model
 from spotter.model import Usage
 from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
 from spotter.support.plugin_files import version
@@ -19,6 +19,10 @@ _LAST_EVENTS = ("turn/completed", "error")
 
 class UnusableServerError(Exception):
     """It refused our options or our requests, before any question reached a model."""
+
+
+class WebSocketsRefusedError(Exception):
+    """The question has reached no model."""
 
 
 class CodexSession:
@@ -61,6 +65,10 @@ class CodexSession:
         else:
             self.end()
         return answer
+
+    def listed_models(self, seconds: float) -> list[str]:
+        listing = self._response_to(self._request("model/list"), time.monotonic() + seconds)
+        return [model["model"] for model in listing["data"]]
 
     def is_usable(self) -> bool:
         """Each thread reads the user's configuration afresh, and would start a server that was added to it."""
@@ -108,14 +116,19 @@ class CodexSession:
                     usage = Usage(total.get("inputTokens"), total.get("outputTokens"))
                 case "model/rerouted", {"toModel": str(model)}:
                     self._require_model(model)
-                case "turn/completed", {"turn": {"error": {"message": str(failure)}}}:
-                    raise classify(failure)
-                case "error", {"error": dict(error)}:
-                    raise classify(f"{error.get('additionalDetails') or ''} {error.get('message')}")
+                case ("turn/completed", {"turn": {"error": dict(error)}}) | ("error", {"error": dict(error)}):
+                    raise _failure(error)
         if text is None:
-            raise unreadable("Codex gave no answer")
+            raise refused()
         return Answer(text, "process", usage)
 
     def _require_model(self, model: str) -> None:
         if model != self._model:
             raise wrong_model(model, self._model, 'Set codex_cli_model to one that you may use, or judge = "none".')
+
+
+def _failure(error: Message) -> Exception:
+    said = " ".join(str(error[key]) for key in ("additionalDetails", "message", "codexErrorInfo") if error.get(key))
+    if is_about_websockets(said):
+        return WebSocketsRefusedError(said)
+    return classify(said)

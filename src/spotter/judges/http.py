@@ -2,9 +2,9 @@
 
 import json
 import os
-import time
-from typing import Any
+from typing import Any, NamedTuple
 
+import anyio
 import httpx2
 
 from spotter.command_line import command
@@ -16,18 +16,32 @@ from spotter.judges.protocol import (
     Judge,
     JudgeError,
     Question,
+    no_access,
+    no_credit,
+    overloaded,
     rate_limited,
+    refused,
     timed_out,
     unavailable,
     unreadable,
 )
 from spotter.model import Usage
 from spotter.settings import VARIABLES, Settings
+from spotter.support.text import byte_size
 
 RESPONSE_BYTES = 1_000_000
+MOST_BYTES_PER_TOKEN = 5.5  # Our questions have about 4.
+SMALLEST_CONTEXT = 500
+_CONTEXT_REMEDY = "judge_model needs a context of 8,000 tokens; in Ollama, set OLLAMA_CONTEXT_LENGTH."
 _OWN_MACHINE = ("localhost", "127.0.0.1", "::1")
 _SETTINGS = ("judge", "judge_url", "judge_model", "judge_key_variable")
 _DECIDING_VARIABLES = {"SPOTTER_HOME", "XDG_DATA_HOME", "HOME", *(VARIABLES[name] for name in _SETTINGS)}
+
+
+class _Response(NamedTuple):
+    status: int
+    body: str
+    retry_after: str
 
 
 class HttpJudge(Judge):
@@ -43,36 +57,23 @@ class HttpJudge(Judge):
         self._model, self._key_variable = settings.judge_model, settings.judge_key_variable
         base = httpx2.URL(settings.judge_url)
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
-        self._client = httpx2.Client(trust_env=base.host not in _OWN_MACHINE)  # A proxy could not reach it.
-        self._takes_options = True
+        self._uses_proxy = base.host not in _OWN_MACHINE  # A proxy could not reach this machine.
+        self._refused_options: set[str] = set()
 
     def ask(self, question: Question, seconds: float) -> Answer:
-        deadline = time.monotonic() + seconds
-        messages = [
-            {"role": "system", "content": question.instructions},
-            {"role": "user", "content": question.document},
-        ]
-        plain = {"model": self._model, "messages": messages}
         try:
-            if self._takes_options:
-                status, body = self._post(plain | _options(question), deadline)
-            if not self._takes_options or status in (400, 422):  # Endpoints differ in which options they know.
-                status, body = self._post(plain, deadline)
-                self._takes_options &= status != 200
-        except (httpx2.TimeoutException, TimeoutError):
+            response = anyio.run(self._exchange, question, seconds)
+        except TimeoutError:
             raise timed_out(seconds, "Check its endpoint, or choose a faster judge_model.") from None
         except httpx2.HTTPError as error:
             raise unavailable(str(error), f"Check judge_url, and that {self._url.netloc.decode()} is up.") from None
-        if status != 200:
-            raise self._classify(status, body)
-        return _answer(body)
+        if response.status != 200:
+            raise self._classify(response)
+        return _answer(response.body, question)
 
     def credential(self) -> str:
         key = f"API key ({self._key_variable})" if self._headers() else "no key"
         return f"{key}, for {self._model} at {self._url.netloc.decode()}"
-
-    def close(self) -> None:
-        self._client.close()
 
     def _headers(self) -> dict[str, str]:
         if not self._key_variable:
@@ -85,39 +86,81 @@ class HttpJudge(Judge):
             )
         return {"Authorization": f"Bearer {key}"}
 
-    def _post(self, request: dict[str, Any], deadline: float) -> tuple[int, str]:
-        """The client's own timeout counts each read alone, so a trickle would never end."""
-        seconds = max(deadline - time.monotonic(), 0.001)
-        with self._client.stream("POST", self._url, json=request, headers=self._headers(), timeout=seconds) as response:
+    async def _exchange(self, question: Question, seconds: float) -> _Response:
+        """Endpoints differ in which options they know. One that is refused is left out, from then on if that helps."""
+        messages = [
+            {"role": "system", "content": question.instructions},
+            {"role": "user", "content": question.document},
+        ]
+        options = _options(question)
+        kept = {name: value for name, value in options.items() if name not in self._refused_options}
+        with anyio.fail_after(seconds):  # The client's own timeout counts each read alone, so a trickle never ends.
+            async with httpx2.AsyncClient(trust_env=self._uses_proxy, timeout=None) as client:
+                while True:
+                    response = await self._post(client, {"model": self._model, "messages": messages, **kept})
+                    if response.status not in (400, 422) or not kept:
+                        break
+                    named = [name for name in kept if name in response.body]
+                    del kept[(named or list(kept))[0]]
+        if response.status == 200:
+            self._refused_options = options.keys() - kept.keys()
+        return response
+
+    async def _post(self, client: httpx2.AsyncClient, request: dict[str, Any]) -> _Response:
+        async with client.stream("POST", self._url, json=request, headers=self._headers()) as response:
             body = ""
-            for part in response.iter_text():
+            async for part in response.aiter_text():
                 body += part
-                if time.monotonic() > deadline:
-                    raise TimeoutError
                 if len(body) > RESPONSE_BYTES:
                     raise unreadable("it was over 1 MB")
-            return response.status_code, body
+            return _Response(response.status_code, body, response.headers.get("retry-after", ""))
 
-    def _classify(self, status: int, body: str) -> JudgeError:
-        if status in (401, 403):
+    def _classify(self, response: _Response) -> JudgeError:
+        status = response.status
+        if status == 401:
             return JudgeError("logged_out", "The judge's endpoint refused its key. Check judge_key_variable.")
+        if status == 403:
+            return no_access(self._model, "Check judge_model, and the key that judge_key_variable names.")
+        if status == 402 or "insufficient_quota" in response.body:
+            return no_credit()
         if status == 429:
-            return rate_limited()
-        remedy = "Check judge_url, which usually ends in /v1, and judge_model, which needs a context of 8,000 tokens."
-        return unavailable(f"HTTP status {status}: {body}", remedy)
+            return rate_limited(int(response.retry_after) if response.retry_after.isdecimal() else 0)
+        if status in (503, 529):
+            return overloaded()
+        remedy = f"Check judge_url, which usually ends in /v1. {_CONTEXT_REMEDY}"
+        return unavailable(f"HTTP status {status}: {response.body}", remedy)
 
 
 def _options(question: Question) -> dict[str, Any]:
+    """The least needed first."""
     shape = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": question.schema}}
-    return {"response_format": shape, "temperature": 0, "max_tokens": MAX_ANSWER_TOKENS}
+    return {"reasoning_effort": "none", "temperature": 0, "max_tokens": MAX_ANSWER_TOKENS, "response_format": shape}
 
 
-def _answer(body: str) -> Answer:
+def _answer(body: str, question: Question) -> Answer:
     try:
         completion = json.loads(body)
-        text = completion["choices"][0]["message"]["content"]
-    except (ValueError, LookupError, TypeError):
+        choice = completion["choices"][0]
+        text, refusal = str(choice["message"].get("content") or ""), choice["message"].get("refusal")
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise unreadable("it was not a chat completion, so check judge_url") from None
     counts = completion.get("usage") or {}
-    after_thinking = str(text).rpartition("</think>")[2]
-    return Answer(after_thinking, "http", Usage(counts.get("prompt_tokens"), counts.get("completion_tokens")))
+    tokens_read = counts.get("prompt_tokens")
+    if tokens_read and _was_cut(question, tokens_read):
+        raise JudgeError(
+            "unavailable", f"The judge read only {tokens_read:,} tokens of its question. {_CONTEXT_REMEDY}"
+        )
+    if refusal or choice.get("finish_reason") == "content_filter":
+        raise refused()
+    after_thinking = text.rpartition("</think>")[2]
+    if choice.get("finish_reason") == "length" or "<think>" in after_thinking:
+        remedy = "Choose a judge_model that can answer without thinking first."
+        raise JudgeError("unreadable", f"The judge ran out of tokens before it had answered. {remedy}")
+    return Answer(after_thinking, "http", Usage(tokens_read, counts.get("completion_tokens")))
+
+
+def _was_cut(question: Question, tokens_read: int) -> bool:
+    """Ollama silently drops the start of what overflows its context. It keeps half a context, or a whole one."""
+    if tokens_read in (4095, 4096):
+        return True
+    return SMALLEST_CONTEXT < tokens_read < byte_size(question.as_one_message) / MOST_BYTES_PER_TOKEN

@@ -3,55 +3,40 @@
 import logging
 import pkgutil
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from spotter.judges import JUDGES
 from spotter.judges.couriers import Couriers
-from spotter.judges.protocol import CalledOffError, Judge, JudgeError, unavailable
+from spotter.judges.protocol import CalledOffError, Judge, JudgeError, busy, unavailable
 from spotter.judges.verdict import Verdict, consult
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
 
 log = logging.getLogger(__name__)
 
-BACK_OFF_SECONDS = (10, 30, 120, 600)
-WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
+CALLS_AT_ONCE = 3  # Each may need a process of its own.
 
 
 class GuardedJudge:
-    """Whatever goes wrong in a judge comes out of here as a `JudgeError`, unless its call was called off.
-
-    Its back-off is this process's own, since another window may have other credentials.
-    """
+    """Whatever goes wrong in a judge comes out of here as a `JudgeError`, unless its call was called off."""
 
     def __init__(self, name: str, settings: Settings, couriers: Couriers) -> None:
         self.name, self.settings, self._couriers = name, settings, couriers
-        self.failures_in_a_row = 0
-        self._retry_at = 0.0
+        self._free_calls = threading.Semaphore(CALLS_AT_ONCE)
         self._judge: Judge | None = None
         self._is_outdated = False
         self._calls_in_flight = 0
         self._lock = threading.RLock()
 
-    @property
-    def is_backing_off(self) -> bool:
-        return time.monotonic() < self._retry_at
-
     def consult(self, request: Request, candidates: Candidates) -> Verdict:
+        if not self._free_calls.acquire(blocking=False):
+            raise busy()
         try:
             with self._guarded() as judge:
-                verdict = consult(judge, request, candidates, self.settings.judge_timeout)
-        except JudgeError as error:
-            seconds = BACK_OFF_SECONDS[min(self.failures_in_a_row, len(BACK_OFF_SECONDS) - 1)]
-            if error.failure == "wrong_model":
-                seconds = WRONG_MODEL_SECONDS
-            self._retry_at = time.monotonic() + seconds
-            self.failures_in_a_row += 1
-            raise
-        self.failures_in_a_row = 0
-        return verdict
+                return consult(judge, request, candidates, self.settings.judge_timeout)
+        finally:
+            self._free_calls.release()
 
     def credential(self) -> str:
         with self._guarded() as judge:
@@ -62,7 +47,7 @@ class GuardedJudge:
             judge.prepare()
 
     def follow(self, settings: Settings) -> None:
-        """New settings take a new judge, once the old one has finished its calls. The back-off stays."""
+        """New settings take a new judge, once the old one has finished its calls."""
         with self._lock:
             if settings != self.settings:
                 self.settings, self._is_outdated = settings, True

@@ -1,25 +1,46 @@
 """What a judge backend is, and the ways in which it fails."""
 
 import os
+import time
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from spotter.judges.couriers import Couriers
-from spotter.model import Usage, Way
+from spotter.model import Stage, Usage, Way
 from spotter.settings import Settings
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
 from spotter.support.text import clip, one_line
 
-Failure = Literal["logged_out", "rate_limited", "timed_out", "unreadable", "unavailable", "wrong_model"]
+Failure = Literal[
+    "logged_out",
+    "no_access",
+    "no_credit",
+    "rate_limited",
+    "overloaded",
+    "timed_out",
+    "unanswered",
+    "unreadable",
+    "unavailable",
+    "wrong_model",
+    "refused",
+    "busy",
+]
+WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
 MAX_ANSWER_TOKENS = 1024
 IN_HOST_CREDENTIAL = "the conversation's own login"
 
 
 class JudgeError(SpotterError):
-    def __init__(self, failure: Failure, message: str) -> None:
+    def __init__(self, failure: Failure, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.failure = failure
+        self.retry_after = retry_after
+        """The seconds for which it must not be asked again."""
+
+
+class NoVerdictError(JudgeError):
+    """This one question has no answer. That says nothing of the next, so nobody is told and nothing backs off."""
 
 
 class CalledOffError(SpotterError):
@@ -30,8 +51,37 @@ def timed_out(seconds: float, remedy: str = "Check the network.") -> JudgeError:
     return JudgeError("timed_out", f"The judge timed out after {seconds:g} s. {remedy}")
 
 
-def rate_limited() -> JudgeError:
-    return JudgeError("rate_limited", "The judge is rate limited. Wait, or lower judge_budget.")
+def unanswered(calls: int) -> JudgeError:
+    remedy = "Its provider may be overloaded or limiting your rate; otherwise check the network."
+    return JudgeError("unanswered", f"The judge answered none of its last {calls} calls within their turns. {remedy}")
+
+
+def rate_limited(retry_after: float = 0) -> JudgeError:
+    if retry_after:
+        text = f"The judge is rate limited, and its provider asks for a wait of about {retry_after:.0f} s."
+        return JudgeError("rate_limited", text, retry_after)
+    return JudgeError("rate_limited", "The judge is rate limited. Wait; if that happens often, lower judge_budget.")
+
+
+def overloaded() -> JudgeError:
+    return JudgeError("overloaded", "The judge's provider is overloaded. There is nothing for you to change.")
+
+
+def no_access(model: str, remedy: str) -> JudgeError:
+    return JudgeError("no_access", f"Your account has no access to the judge's model, {model}. {remedy}")
+
+
+def no_credit() -> JudgeError:
+    return JudgeError("no_credit", 'The account that the judge uses is out of credit. Add some, or set judge = "none".')
+
+
+def refused() -> NoVerdictError:
+    """A provider's classifiers can be set off by harmless text."""
+    return NoVerdictError("refused", "The judge declined to answer this once.")
+
+
+def busy() -> NoVerdictError:
+    return NoVerdictError("busy", "The judge has yet to answer earlier calls, so it was not asked.")
 
 
 def unreadable(what: str) -> JudgeError:
@@ -46,7 +96,7 @@ def unavailable(cause: str, remedy: str) -> JudgeError:
 
 def wrong_model(found: str, wanted: str, remedy: str) -> JudgeError:
     text = f"The judge was given {clip(one_line(found), 80)} in place of {wanted}, which may cost far more. {remedy}"
-    return JudgeError("wrong_model", text)
+    return JudgeError("wrong_model", text, WRONG_MODEL_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -54,6 +104,7 @@ class Question:
     instructions: str
     schema: dict[str, object]
     document: str
+    stage: Stage
 
     @property
     def as_one_message(self) -> str:
@@ -92,6 +143,11 @@ class Judge(Protocol):
     def close(self) -> None:
         """End whatever it keeps running between calls."""
         return
+
+
+def seconds_until(deadline: float) -> float:
+    """For a further call. It is rounded, since a timeout's message gives it."""
+    return max(round(deadline - time.monotonic(), 1), 0.1)
 
 
 def child_environment(judge: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from spotter.judges import instructions
 from spotter.judges.document import write_document
-from spotter.judges.protocol import Judge, Question, unreadable
+from spotter.judges.protocol import Judge, Question, seconds_until, unreadable
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
@@ -47,7 +47,7 @@ def consult(judge: Judge, request: Request, candidates: Candidates, seconds: flo
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
     of_tools_alone = replace(request, standing=StandingQuestion())
-    second, _ = _ask(judge, of_tools_alone, narrowed, max(round(deadline - time.monotonic(), 1), 0.1))
+    second, _ = _ask(judge, of_tools_alone, narrowed, seconds_until(deadline))
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
 
@@ -55,7 +55,7 @@ def _ask(judge: Judge, request: Request, candidates: Candidates, seconds: float)
     """The verdict, and the tools of the groups that were chosen."""
     told, keys = instructions.for_request(request, candidates), instructions.further_keys(request)
     document = write_document(request, candidates, TEXT_BYTES - len(told))
-    answer = judge.ask(Question(told, _schema(keys), valid_unicode(document.text)), seconds)
+    answer = judge.ask(Question(told, _schema(keys), valid_unicode(document.text), request.stage), seconds)
     parsed = _validated(answer.text)
     named = parsed["tools"]
     # A tool that it knows of but may not choose, such as one that was used, is a wrong pick and no fault.

@@ -12,11 +12,13 @@ def post(db: Database, scope: str, topic: str, text: str) -> None:
         db.query("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?, 0)", scope, topic, text, time.time())
 
 
-def take(db: Database, conversation: str) -> list[str]:
+def take(db: Database, conversation: str, is_headless: bool) -> list[str]:
+    """Those for any conversation are left for one that a person reads."""
+    scopes = conversation, conversation if is_headless else ANY_CONVERSATION
     where = "WHERE scope IN (?, ?) AND NOT told"
-    if not db.query(f"SELECT 1 FROM notices {where}", conversation, ANY_CONVERSATION):
+    if not db.query(f"SELECT 1 FROM notices {where}", *scopes):
         return []  # The usual case takes no write lock.
     with db.transaction():
-        rows = db.query(f"SELECT text FROM notices {where} ORDER BY rowid", conversation, ANY_CONVERSATION)
-        db.change(f"UPDATE notices SET told = 1 {where}", conversation, ANY_CONVERSATION)
+        rows = db.query(f"SELECT text FROM notices {where} ORDER BY rowid", *scopes)
+        db.change(f"UPDATE notices SET told = 1 {where}", *scopes)
     return [row[0] for row in rows]

@@ -36,6 +36,7 @@ _RULES = (
     (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
     (AUDIT_SECONDS, "DELETE FROM hooks_seen WHERE seen_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM standing WHERE said_at < ?"),
+    (DAY, "DELETE FROM back_offs WHERE changed_at < ?"),
     (0, "DELETE FROM rules WHERE until < ?"),
     (CACHE_SECONDS, "DELETE FROM probes WHERE attempted_at < ?"),
     (CACHE_SECONDS, "DELETE FROM seen_tools WHERE seen_at < ?"),

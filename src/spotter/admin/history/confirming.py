@@ -9,6 +9,7 @@ from spotter.features.audit.on_request import audit_once
 from spotter.features.audit.plan import request_from_text
 from spotter.hosts.past import TurnReader
 from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import NoVerdictError
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.store import history
@@ -32,7 +33,7 @@ def required_judge(project: Project) -> GuardedJudge:
 
 
 def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
-    """Yields each once its verdict is stored. The first failure is raised, and the rest stay candidates."""
+    """Yields each once its verdict is stored. One that the judge declines stays a candidate. A failure is raised."""
     judge = required_judge(scan.project)
     project = scan.project
     index: Index | None = None
@@ -43,6 +44,8 @@ def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
         prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
         earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
         result = audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
+        if isinstance(result.judge_error, NoVerdictError):
+            continue
         if result.judge_error:
             raise SpotterError(f"{result.judge_error} The rest stay candidates.")
         is_confirmed = any(advice.tool.label == miss.tool.label for advice in result.advice)

@@ -10,9 +10,11 @@ JUDGE_SAID_NO = "the judge said no"
 WENT_UNWANTED = "it went unwanted on earlier prompts like this one"
 TOO_LATE = "the turn was over before the judge could answer"
 HOST_LEFT = "the conversation ended"
+JUDGE_DECLINED = "the judge declined to answer"
+JUDGE_BUSY = "the judge had yet to answer earlier calls"
 MACHINE_TEXT = "machine text"
 OWN_COMMAND = "one of Spotter's commands"
-WITHOUT_VERDICT = (TOO_LATE, HOST_LEFT, BACKING_OFF, BUDGET_SPENT)
+WITHOUT_VERDICT = (TOO_LATE, HOST_LEFT, JUDGE_DECLINED, JUDGE_BUSY, BACKING_OFF, BUDGET_SPENT)
 
 _FATES: dict[findings.DeliveryState, str] = {
     "shown": "it was suggested",

@@ -8,20 +8,28 @@ from functools import partial
 from threading import Thread
 
 from spotter.features.audit import decision
-from spotter.features.audit.account import HOST_LEFT, JUDGE_SAID_NO, OWN_COMMAND, TOO_LATE, WENT_UNWANTED
+from spotter.features.audit.account import (
+    HOST_LEFT,
+    JUDGE_BUSY,
+    JUDGE_DECLINED,
+    JUDGE_SAID_NO,
+    OWN_COMMAND,
+    TOO_LATE,
+    WENT_UNWANTED,
+)
 from spotter.features.audit.decision import Judgement
 from spotter.features.audit.delivery import Delivery
-from spotter.features.audit.pacing import should_wait, why_not_ask
+from spotter.features.audit.pacing import Pacing
 from spotter.features.audit.plan import SKIPS_FOR_WANT_OF_TOOLS, Plan, plan_audit
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import CalledOffError, JudgeError
+from spotter.judges.protocol import CalledOffError, JudgeError, NoVerdictError
 from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Request, StandingAnswer, Tool
 from spotter.rank.download import NO_RUNTIME
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
-from spotter.store import audits, findings, notices, turns
+from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.turns import Turn
 from spotter.support.jobs import HOST_FIRST_SECONDS
@@ -41,6 +49,8 @@ class AuditRun:
         """`is_awaited` is for a reply's audit that the turn waits for."""
         self._hook, self._db, self._delivery = hook, hook.db, Delivery(hook)
         self._turn, self._request = turn, request
+        self._own_judge = None if turn.agent else hook.project.judge()
+        self._pacing = Pacing(hook, self._own_judge.name if self._own_judge else "")
         if hook.rider:
             self._request = replace(request, standing=hook.rider.question)
         self._plan = Plan("skip", "not started")
@@ -62,10 +72,10 @@ class AuditRun:
         experience: Experience = NO_EXPERIENCE,
     ) -> None:
         started = time.perf_counter()
-        judge = None if self._turn.agent else self._hook.project.judge()
+        judge = self._own_judge
         rank = partial(self._rank, left_open, allowed, experience)
         is_for_judge = decision.needs_only_a_shortlist(self._request, self._hook.settings.short_reply_chars)
-        if is_for_judge and judge and not why_not_ask(self._db, judge):
+        if is_for_judge and judge and not self._pacing.why_not_ask():
             self._plan, self._rank_in_full = rank(by_meaning=False), rank
         else:
             self._plan = rank()
@@ -119,8 +129,8 @@ class AuditRun:
             return Plan("skip", "the catalog is being indexed")
         if hook.tools and (why := hook.project.index.why_lexical):
             # A platform's lack is no news to the next conversation.
-            scope = notices.ANY_CONVERSATION if why == NO_RUNTIME else hook.event.conversation
-            notices.post(self._db, scope, f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
+            tell = hook.tell_once_in_all if why == NO_RUNTIME else hook.tell_once
+            tell(f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
         plan = plan_audit(
             self._request,
             index,
@@ -140,7 +150,7 @@ class AuditRun:
         """Return the judge if it is to be asked."""
         db, plan = self._db, self._plan
         add = partial(audits.add, db, self._turn, stage=self._request.stage, local_ms=local_ms)
-        why_unjudged = why_not_ask(db, judge) if judge and plan.route != "skip" else ""
+        why_unjudged = self._pacing.why_not_ask() if judge and plan.route != "skip" else ""
         self._unspoken = plan.advice
         if plan.route == "skip":
             self._id, judge = add(route="skip", outcome="skipped", detail=plan.why), None
@@ -150,20 +160,20 @@ class AuditRun:
             status, detail = self._status(bool(plan.advice), why_unjudged)
             audits.finish(db, self._id, status, detail=detail)
         else:
-            self._record_judged_start(judge, partial(add, outcome="pending", judge=judge.name))
+            self._record_judged_start(partial(add, outcome="pending", judge=judge.name))
         if plan.barred:
             audits.add_unsaid(db, self._id, {plan.barred.id: "muted"})
         if plan.quietened and not plan.advice:
             audits.add_unsaid(db, self._id, {plan.quietened.id: WENT_UNWANTED})
         return judge
 
-    def _record_judged_start(self, judge: GuardedJudge, add: Callable[..., int]) -> None:
+    def _record_judged_start(self, add: Callable[..., int]) -> None:
         settings = self._hook.settings
         if self._request.reply is not None:
             self._id = add(route="background")
             return
         is_named_by_user = any(item.tool.label in self._turn.used for item in self._plan.advice)
-        has_last_word = should_wait(self._db, judge, "background" if is_named_by_user else self._plan.route)
+        has_last_word = self._pacing.should_wait("background" if is_named_by_user else self._plan.route)
         self._waits = has_last_word and settings.mode == "advise"
         self._would_wait = has_last_word and settings.mode == "observe"
         self._id = add(route="wait" if self._waits else "background")
@@ -219,6 +229,7 @@ class AuditRun:
         db, judge_ms = self._db, judgement.milliseconds
         match judgement.result:
             case Verdict() as verdict:
+                self._pacing.note_answer()
                 if self._request.reply is None:
                     turns.set_chosen(db, self._turn, [tool.label for tool in verdict.picks])
                 overruled = [item.tool for item in self._unspoken if item.tool not in verdict.picks]
@@ -227,16 +238,32 @@ class AuditRun:
                 audits.finish(
                     db, self._id, status, judge_ms=judge_ms, detail=detail, usage=verdict.usage, way=verdict.way
                 )
+            case NoVerdictError(failure="busy"):
+                audits.cancel(db, self._id, JUDGE_BUSY)
+                self._finish_without_verdict(JUDGE_BUSY)
+            case NoVerdictError():
+                self._pacing.note_answer()
+                self._finish_without_verdict(JUDGE_DECLINED)
             case JudgeError() as error:
-                log.warning("judge %s: %s", error.failure, error)
-                audits.finish(db, self._id, "failed", judge_ms=judge_ms, detail=error.failure)
-                text = f"Spotter: {error} It will be tried again, and local advice goes on."
-                self._hook.tell_once(f"judge {error.failure}", text)
+                self._record_failure(error, judge_ms)
             case CalledOffError():
                 # Its time is only a lower bound, which tells us something only if it is already too long.
-                is_slow = judge_ms > 1000 * self._hook.settings.wait_seconds
-                status, detail = self._status(False, TOO_LATE)
-                audits.finish(db, self._id, status, judge_ms=judge_ms if is_slow else None, detail=detail)
+                slow_ms = judge_ms if judge_ms > 1000 * self._hook.settings.wait_seconds else None
+                if failure := self._pacing.note_called_off(judge_ms / 1000):
+                    self._record_failure(failure, slow_ms)
+                else:
+                    self._finish_without_verdict(TOO_LATE, slow_ms)
+
+    def _finish_without_verdict(self, why: str, judge_ms: float | None = None) -> None:
+        status, detail = self._status(False, why)
+        audits.finish(self._db, self._id, status, judge_ms=judge_ms, detail=detail)
+
+    def _record_failure(self, error: JudgeError, judge_ms: float | None) -> None:
+        log.warning("judge %s: %s", error.failure, error)
+        self._pacing.note_failure(error)
+        audits.finish(self._db, self._id, "failed", judge_ms=judge_ms, detail=error.failure)
+        text = f"Spotter: {error} It will be tried again, and local advice goes on."
+        self._hook.tell_once(f"judge {error.failure}", text)
 
     def _record(self, advice: list[Advice]) -> list[Finding]:
         return self._delivery.record(self._turn, self._id, self._request, advice)

@@ -13,7 +13,7 @@ from spotter.features.notes.shelf import Note, Places
 from spotter.hook import Feature, Hook
 from spotter.hosts import prompts
 from spotter.project import Project
-from spotter.store import notices, once
+from spotter.store import once
 from spotter.support.budget import Budget
 from spotter.support.text import one_line
 
@@ -77,7 +77,7 @@ class Notes(Feature):
             text = f"Spotter: {one_line(first)}"
             if others:
                 text += f" {command('notes list')} shows {len(others)} more."
-            notices.post(hook.db, notices.ANY_CONVERSATION, text, text)
+            hook.tell_once_in_all(text, text)
         return matcher
 
 

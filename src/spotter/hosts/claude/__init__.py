@@ -1,14 +1,18 @@
 """Claude Code."""
 
+from pathlib import Path
+
 from spotter.hosts.base import Host
 from spotter.hosts.claude import (
     binary,
     calling,
+    config,
     costs,
     discovery,
     entries,
     hooks,
     instructions,
+    launch,
     names,
     past,
     repository,
@@ -47,3 +51,9 @@ class Claude(Host):
     past_events = staticmethod(past.events)
     context_tokens = staticmethod(costs.context_tokens)
     how_to_disable = staticmethod(costs.how_to_disable)
+
+    def is_headless(self) -> bool:
+        return launch.current_launch().is_headless
+
+    def account_files(self) -> list[Path]:
+        return [config.config_dir() / name for name in ("settings.json", ".credentials.json")]

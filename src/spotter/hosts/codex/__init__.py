@@ -1,6 +1,7 @@
 """The Codex CLI."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
@@ -26,6 +27,7 @@ class Codex(Host):
     built_in_abilities = f"{Host.built_in_abilities}; web search; viewing images"
 
     find_binary = staticmethod(binary.find_codex)
+    is_headless = staticmethod(binary.is_headless)
     discover = staticmethod(discovery.discover)
     read_repository = staticmethod(discovery.read_repository)
     mcp_tool_id = staticmethod(servers.mcp_tool_id)
@@ -43,6 +45,9 @@ class Codex(Host):
     how_to_disable = staticmethod(costs.how_to_disable)
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
+
+    def account_files(self) -> list[Path]:
+        return [binary.codex_home() / name for name in ("config.toml", "auth.json")]
 
     def context_output(self, event: Event, context: str) -> dict[str, object]:
         """Codex fails a hook whose output has a key that its event does not allow."""

@@ -58,6 +58,11 @@ def current_launch() -> Launch:
     return Launch(flags.profile, tuple(flags.config), flags.oss)
 
 
+def is_headless() -> bool:
+    host = _running_codex()
+    return host is not None and not {"exec", "e", "review"}.isdisjoint(host.arguments)
+
+
 def _running_codex() -> HostProcess | None:
     host = host_process()
     return host if host and host.executable.name.startswith("codex") else None

@@ -40,10 +40,14 @@ def servers_in_files() -> list[str]:
     return list(table(_merged(layers).get("mcp_servers")))
 
 
-def custom_provider() -> dict[str, Any]:
-    """A file that cannot be read is left for Codex itself to report."""
+def provider_settings() -> dict[str, Any]:
+    """Those outside any project. A file that cannot be read is left for Codex itself to report."""
     disk = Disk()
-    settings = _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
+    return _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
+
+
+def custom_provider() -> dict[str, Any]:
+    settings = provider_settings()
     return table(table(settings.get("model_providers")).get(str(settings.get("model_provider"))))
 
 

@@ -4,17 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from spotter.judges.couriers import Couriers
-from spotter.judges.haiku.results import ALLOW_HAIKU, MODEL, require_haiku, usage_of
+from spotter.judges.haiku.results import ALLOW_HAIKU, MODEL, api_failure, require_haiku, usage_of
 from spotter.judges.protocol import (
     MAX_ANSWER_TOKENS,
     Answer,
     CalledOffError,
     JudgeError,
     Question,
-    rate_limited,
+    refused,
     timed_out,
     unavailable,
-    unreadable,
 )
 
 # The host reports its own timeout as it does a call that was called off, so ours must come first.
@@ -24,6 +23,7 @@ _HOSTS_MARGIN_SECONDS = 0.5
 def ask(couriers: Couriers, question: Question, seconds: float) -> Answer | None:
     """None if no courier came."""
     request = {
+        "stage": question.stage,
         "model": MODEL,
         "effort": "low",
         "system": question.instructions,
@@ -45,15 +45,15 @@ def ask(couriers: Couriers, question: Question, seconds: float) -> Answer | None
 
 
 def _classify(result: Mapping[str, Any]) -> JudgeError | CalledOffError:
+    if failure := api_failure(result.get("status"), result.get("error")):
+        return failure
     match result:
         case {"reason": "aborted"}:
             return CalledOffError()
         case {"reason": "empty-reply"}:
-            return unreadable("it was empty")
-        case {"status": 401 | 403} | {"error": "authentication_failed"}:
+            return refused()
+        case {"status": 401} | {"error": "authentication_failed"}:
             return JudgeError("logged_out", "The judge is not logged in. Run /login, or check your API key.")
-        case {"status": 429}:
-            return rate_limited()
         case {"refusal": refusal}:
             return unavailable(str(refusal), f"Claude Code refused the call. {ALLOW_HAIKU}")
     cause = f"{result.get('error')}, HTTP status {result.get('status') or 'none'}"

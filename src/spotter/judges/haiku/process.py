@@ -11,14 +11,14 @@ from spotter.catalog.disk import merge
 from spotter.hosts.claude.binary import find_claude
 from spotter.hosts.claude.credentials import conversations_authority
 from spotter.hosts.jsonl import parse_object
-from spotter.judges.haiku.results import MODEL, require_haiku, usage_of
+from spotter.judges.haiku.results import MODEL, api_failure, require_haiku, usage_of
 from spotter.judges.protocol import (
     WAITING_ROLE,
     Answer,
     JudgeError,
     Question,
     child_environment,
-    rate_limited,
+    refused,
     timed_out,
     unavailable,
 )
@@ -26,6 +26,7 @@ from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
 from spotter.support.processes import run_bounded
 
 STATUS_SECONDS = 15
+RETRY_SECONDS = 2  # A retry that is due later is not waited for.
 # No --json-schema: with it, an answer in plain JSON costs a second round trip.
 _FLAGS = (
     *("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--max-turns", "1"),
@@ -67,9 +68,12 @@ class ClaudeSession:
             if event.get("subtype") == "init":
                 require_haiku(str(event.get("model")))
         self._say(question.as_one_message)
-        result = self._read_turn(deadline)[-1]
-        if result.get("is_error"):
-            raise _classify(result)
+        events = self._read_turn(deadline)
+        result = events[-1]
+        if result.get("type") != "result" or result.get("is_error"):
+            raise _classify(events)
+        if not result.get("result"):
+            raise refused()
         for model in result.get("modelUsage") or ():
             require_haiku(model)
         self._say("/clear")
@@ -87,9 +91,9 @@ class ClaudeSession:
 
     def _read_turn(self, deadline: float) -> list[Message]:
         try:
-            return self._process.read_until(lambda event: event.get("type") == "result", deadline)
+            return self._process.read_until(_ends_the_wait, deadline)
         except ProcessEndedError as ended:
-            raise _classify({"result": str(ended)}) from None
+            raise _classify([{"result": str(ended)}]) from None
 
 
 def credential(judge: str) -> str:
@@ -130,10 +134,32 @@ def _logged_out() -> JudgeError:
     return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
 
 
-def _classify(result: Message) -> JudgeError:
-    status, said = result.get("api_error_status"), str(result.get("result") or result.get("subtype"))
-    if status in (401, 403) or result.get("api_error") == "no_credential" or "/login" in said:
+def _ends_the_wait(event: Message) -> bool:
+    if event.get("subtype") == "api_retry":
+        return _retry_delay(event) > RETRY_SECONDS
+    return event.get("type") == "result" or _is_refusal(event)
+
+
+def _is_refusal(event: Message) -> bool:
+    """After one the host would ask again, at our cost."""
+    return event.get("stop_reason") == "refusal" or bool(event.get("refusal_retry"))
+
+
+def _retry_delay(event: Message) -> float:
+    return float(event.get("retry_delay_ms") or 0) / 1000
+
+
+def _classify(events: list[Message]) -> JudgeError:
+    last = events[-1]
+    status, said = (
+        last.get("api_error_status") or last.get("error_status"),
+        str(last.get("result") or last.get("subtype")),
+    )
+    errors = [event["error"] for event in events if "error" in event]
+    if _is_refusal(last):
+        return refused()
+    if failure := api_failure(status, errors[-1] if errors else None, _retry_delay(last)):
+        return failure
+    if status == 401 or last.get("api_error") == "no_credential" or "/login" in said:
         return _logged_out()
-    if status == 429:
-        return rate_limited()
     return unavailable(said, _CHECK_IT)
