@@ -2,10 +2,11 @@
 
 import pytest
 
-from rig.examples import WANTS_MIGRATION
+from rig.examples import RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.released import RELEASED, restore_home
 from rig.sandbox import REPO
 from rig.surface import surface
+from rig.transcripts import DAY, Transcript
 from rig.traps import LOCK, LOCK_ERROR
 from rig.window import Window
 from spotter.features.handoff.archive import open_archive
@@ -17,12 +18,12 @@ USERS_TABLES = {
 }
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def old_home(box):
     restore_home(box, "0.2.0")
 
 
-def test_every_row_survives_the_migrations(box):
+def test_every_row_survives_the_migrations(box, old_home):
     def rows():
         tables = [(file, table) for file, names in USERS_TABLES.items() for table in names]
         return [(file, table, row) for file, table in tables for row in box.rows(f"SELECT * FROM {table}", file=file)]
@@ -35,7 +36,7 @@ def test_every_row_survives_the_migrations(box):
         assert old.items() <= new.items()
 
 
-def test_findings_mutes_and_notes_read_as_they_did(box):
+def test_findings_mutes_and_notes_read_as_they_did(box, old_home):
     finding = box.cli_json("findings", "show", 1)
     assert (finding["tool"], finding["outcome"], finding["feedback"]) == ("release-notes", "ignored", "useful")
     assert finding["second_passes"][0]["workflow"] == "review"
@@ -44,13 +45,28 @@ def test_findings_mutes_and_notes_read_as_they_did(box):
     assert [note["title"] for note in box.cli_json("notes", "list")] == [LOCK["title"]]
 
 
-def test_an_old_conversation_goes_on(box):
+def test_an_old_conversation_goes_on(box, old_home):
     window = Window(box)
     assert "Fix the checkout" in window.prompt("/spotter:handoff 2")
     assert window.tools.archive_read(call=1).parts[-1].text == "3 tests failed"
     assert window.prompt(WANTS_MIGRATION) == ""
     assert LOCK["title"] not in window.hook("UserPromptSubmit", prompt=LOCK_ERROR, session_id="first")
     assert LOCK["title"] in window.prompt(LOCK_ERROR)
+
+
+def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
+    restore_home(box, "0.4.0")
+    tables = ("findings", "audits", "turns", "rules", "standing", "lessons")
+    before = [box.rows(f"SELECT * FROM {table}") for table in tables]
+    Database(box.spotter_home).close()
+    assert [box.rows(f"SELECT * FROM {table}") for table in tables] == before
+    window = Window(box)
+    assert window.prompt(WANTS_RELEASE) == ""
+    Transcript(box, days_ago=60 / DAY).lists([RELEASE[0]]).turn(WANTS_RELEASE)
+    Transcript(box, days_ago=1).lists([RELEASE[0]]).turn(WANTS_RELEASE)
+    box.cli("resume")
+    assert len(box.cli_json("history")["missed"]) == 1
+    assert "release-notes" in window.prompt(WANTS_RELEASE)
 
 
 def test_the_public_surface_only_grows(box):

@@ -52,6 +52,6 @@ def test_settings_defaults_and_variables():
 
 
 def test_links_lead_somewhere():
-    for page in (REPO / "README.md", *REPO.glob("docs/*.md")):
+    for page in (*REPO.glob("*.md"), *REPO.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
