@@ -57,9 +57,10 @@ def test_an_old_conversation_goes_on(box, old_home):
 def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
     restore_home(box, "0.4.0")
     tables = ("findings", "audits", "turns", "rules", "standing", "lessons")
-    before = [box.rows(f"SELECT * FROM {table}") for table in tables]
+    before = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
     Database(box.spotter_home).close()
-    assert [box.rows(f"SELECT * FROM {table}") for table in tables] == before
+    after = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
+    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=True))
     window = Window(box)
     assert window.prompt(WANTS_RELEASE) == ""
     Transcript(box, days_ago=60 / DAY).lists([RELEASE[0]]).turn(WANTS_RELEASE)

@@ -1,46 +1,52 @@
-"""Commands that were typed while no worker could carry them out. They wait in a file, since the host may exit first."""
+"""Keeps Spotter's own commands that were typed while no worker could carry them out."""
 
 from __future__ import annotations
 
+import json
 import os
 import re
-import zlib
+import time
 from pathlib import Path
 
 from spotter_relay.paths import make_private_dir
-from spotter_relay.wire import Message, decode, encode
+from spotter_relay.wire import Message
 
 # An editor may put its context before the command.
-_COMMAND = re.compile(r"(?:^|>)[/$]spotter:(?:pause|mute|keep)\b", re.MULTILINE)
+_COMMAND = re.compile(r"(?:\A|</ide_\w+>|\n## My request.*)\s*[/$]spotter:(pause|mute|keep)(?!\S)(.{0,100})")
 
 
 class QueuedCommands:
-    def __init__(self, home: Path, host: str) -> None:
-        self._home, self._host = home, host
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._hooks: list[Message] = []
 
     def add_if_command(self, hook: Message) -> bool:
         """`hook` holds a hook's arguments."""
-        if not _COMMAND.search(str(hook.get("prompt", ""))):
+        command = _COMMAND.search(str(hook.get("prompt", "")))
+        if not command:
             return False
+        if command[1] != "pause":
+            self._hooks.append(hook)
+            return True
         try:
-            make_private_dir(self._home, "queued")
-            with self._path(str(hook.get("cwd"))).open("ab") as file:
-                file.write(encode(hook))
+            self._save_pause(hook, command[2])
         except OSError:
             return False
         return True
 
-    def take(self, folder: str) -> list[Message]:
-        """The oldest first."""
-        path = self._path(folder)
-        try:
-            lines = path.read_bytes().splitlines()
-            path.unlink()
-        except OSError:  # Usually there are none.
-            return []
-        return [hook for hook in map(decode, lines) if hook]
+    def take(self) -> list[Message]:
+        """For the next worker, the oldest first."""
+        hooks, self._hooks = self._hooks, []
+        return hooks
 
-    def _path(self, folder: str) -> Path:
-        """A worker acts only in its own host's project."""
-        project = os.environ.get("CLAUDE_PROJECT_DIR") or folder
-        return self._home / "queued" / f"{self._host}-{zlib.crc32(project.encode('utf-8', 'replace')):x}.jsonl"
+    def _save_pause(self, hook: Message, argument: str) -> None:
+        """It must hold for other windows too, and if this host exits first. `controls/feature.py` reads the file."""
+        pause = {
+            "argument": argument,
+            "folder": os.environ.get("CLAUDE_PROJECT_DIR") or str(hook.get("cwd")),
+            "conversation": str(hook.get("session_id")),
+            "typed_at": hook["received_at"],
+        }
+        draft = make_private_dir(self._home, "queued") / f"{time.time_ns()}.draft"
+        draft.write_text(json.dumps(pause), encoding="utf-8")
+        draft.replace(draft.with_suffix(".json"))

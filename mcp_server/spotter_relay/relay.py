@@ -38,7 +38,7 @@ PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
 LATE = Outage("late", "Spotter did not answer in time. Try again.")
-QUEUED = "Spotter is not ready yet. It has saved this command, and will carry it out as of now once it has started."
+QUEUED = "Spotter is not ready yet. It has saved this command, and will carry it out once it has started."
 COURIER_LISTING = {
     "name": COURIER_TOOL,
     "description": "Private to Spotter's hooks module.",
@@ -96,7 +96,7 @@ class Relay:
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
         """Set while a worker that was late has yet to show that it is alive."""
-        self._queued = QueuedCommands(home, host)
+        self._queued = QueuedCommands(home)
         self._latest_queued: object = None
         # Codex starts a server for every sub-agent, so there a worker is sought only when it is called for.
         self._shares_workers = host == "codex"
@@ -193,7 +193,7 @@ class Relay:
                 self._answer(message)
 
     def _on_ping_answered(self, worker: Worker) -> None:
-        for hook in self._queued.take(self._latest_folder):
+        for hook in self._queued.take():
             params = {"name": HOOK_TOOL, "arguments": {**hook, "unseen": True, "patience": 0}}
             worker.send({"id": "spotter-relay-queued", "method": "tools/call", "params": params})
         if self._starting_since is not None:

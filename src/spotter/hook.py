@@ -89,6 +89,10 @@ class Hook:
         return None
 
     @cached_property
+    def _pauses(self) -> Pauses:
+        return pauses.of_projects(self.db, self.project.checkouts, self.event.conversation)
+
+    @cached_property
     def is_paused(self) -> bool:
         """A pause holds to the end of a turn that it touched, since the reply may repeat what was typed."""
         return bool(self._pauses.periods) and self._pauses.overlap(self._turn_start(), time.time())
@@ -111,14 +115,10 @@ class Hook:
         """Not read before the audit asks, so a mute typed in this hook counts."""
         return self.project.rules()
 
-    @cached_property
-    def _pauses(self) -> Pauses:
-        return pauses.of_projects(self.db, self.project.checkouts, self.event.conversation)
-
     def _turn_start(self) -> float:
         event = self.event
         if isinstance(event, PromptSubmitted) and not prompts.is_machine_text(event.prompt):
-            return time.time()
+            return event.received_at or time.time()
         turn = turns.latest(self.db, event.conversation)
         start = turn.started_at if turn else time.time()
         if isinstance(event, TurnEnded) and self.exchanges:  # No worker may have seen the prompt.

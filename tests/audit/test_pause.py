@@ -77,6 +77,32 @@ def test_a_turn_that_outlasts_the_pause_stays_paused(box, window, judge, saw_the
     assert judge.documents == []
 
 
+def test_a_prompt_that_waited_for_a_worker_counts_from_when_it_was_typed(box, window, judge):
+    box.cli("pause")
+    typed_at = time.time()
+    box.cli("resume")
+    window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, received_at=typed_at)
+    assert judge.documents == []
+
+
+def test_an_instruction_kept_during_a_pause_is_not_shown_to_the_judge(box, window, judge):
+    box.configure(standing=True)
+    for prompt in ("/spotter:keep Use tabs", "/spotter:pause", f"/spotter:keep Hide {PRIVATE}", "/spotter:pause off"):
+        take_turn(window, prompt)
+    take_turn(window, ORDINARY)
+    assert "Use tabs" in json.dumps(judge.documents)
+    assert PRIVATE not in json.dumps(judge.documents)
+
+
+def test_the_history_knows_of_a_pause_in_the_project_that_a_conversation_moved_to(box, window):
+    past = Transcript(box, days_ago=0).lists([MIGRATION[0]])
+    box.cli("pause", "--project", box.home)
+    box.rows("UPDATE pauses SET since = since - 60")
+    window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, cwd=str(box.home), session_id=past.path.stem)
+    past.turn(PRIVATE_PROMPT)
+    assert box.cli_json("history")["missed"] == []
+
+
 def test_a_pause_follows_its_conversation_into_another_project(box, window, judge):
     box.cli("pause", "--project", box.home)
     window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, cwd=str(box.home))

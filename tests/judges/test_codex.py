@@ -4,7 +4,7 @@ import pytest
 
 from rig.codex_models import verdict
 from rig.mock_responses import HttpError
-from spotter.judges import codex
+from spotter.judges import codex, codex_exec
 from spotter.judges.protocol import JudgeError
 
 
@@ -102,3 +102,8 @@ def test_with_no_small_model_the_setting_is_named(bare_codex, codex_models, ask_
         with pytest.raises(JudgeError, match="Set codex_cli_model"):
             ask_judge("codex-cli", codex_cli_model=chosen)
     assert {request["model"] for request in codex_models.requests} == tried
+
+
+def test_another_built_in_provider_is_never_replaced_by_openai(bare_codex):
+    (bare_codex.codex_home / "config.toml").write_text('model_provider = "amazon-bedrock"')
+    assert codex_exec.without_websockets() == []

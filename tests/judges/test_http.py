@@ -58,6 +58,8 @@ def test_the_schema_goes_last_if_the_endpoint_does_not_say_what_it_refuses(ask, 
     endpoint.judge = lambda request: ApiError(400) if "max_tokens" in request else verdict("deploy")
     assert list(ask().picks) == [DEPLOY]
     assert "response_format" in endpoint.judge_requests[-1]
+    ask()
+    assert OPTIONS - endpoint.judge_requests[-1].keys() == {"max_tokens"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import signal
 import sys
 import time
-from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -105,20 +104,44 @@ def test_a_tools_arguments_are_not_taken_for_a_hooks(box, arguments):
         assert relay.children() == workers
 
 
-@pytest.mark.parametrize("host_exits_first", [False, True])
-def test_a_pause_typed_during_a_slow_start_counts_from_then(box, host_exits_first):
+@pytest.fixture
+def starting(box):
+    """A relay whose worker starts once `starting.gate` exists."""
     gate = box.root / "gate"
     python = fake_python(box, f'until [ -e "{gate}" ]; do sleep 0.05; done; exec "{sys.executable}" "$@"')
     with RelayClient(box, SPOTTER_WORKER_PYTHON=python) as relay:
-        assert "saved this command" in relay.prompt("/spotter:pause", patience=0.1)["systemMessage"]
-        typed_by = time.time()
-        if host_exits_first:
-            relay.process.kill()
+        relay.gate = gate
+        yield relay
         write(gate, "")
-        with RelayClient(box) if host_exits_first else nullcontext(relay) as later:
-            answer = later.prompt(WANTS_RELEASE, patience=60)
-    assert answer == {"systemMessage": "Spotter: Paused in this project until resumed."}
+
+
+def test_commands_typed_during_a_slow_start_are_carried_out(box, starting):
+    for command in ("/spotter:mute database-migration", "/spotter:keep Use tabs", "/spotter:pause"):
+        assert "saved this command" in starting.prompt(command, patience=0.1)["systemMessage"]
+    typed_by = time.time()
+    write(starting.gate, "")
+    answer = starting.prompt(WANTS_RELEASE, patience=60)
+    assert "hookSpecificOutput" not in answer
+    assert all(result in answer["systemMessage"] for result in ("Paused in this project", "Muted", "Use tabs"))
     assert box.rows("SELECT since FROM pauses")[0]["since"] < typed_by
+
+
+def test_such_a_pause_holds_for_other_windows_at_once(box, starting):
+    starting.prompt("/spotter:pause", patience=0.1)
+    with RelayClient(box) as other:
+        assert other.prompt(WANTS_RELEASE, patience=60, session_id="two") == {}
+
+
+def test_a_saved_resume_does_not_end_a_later_pause(box, starting):
+    starting.prompt("/spotter:pause off", patience=0.1)
+    box.cli("pause")
+    write(starting.gate, "")
+    assert "hookSpecificOutput" not in starting.prompt(WANTS_RELEASE, patience=60)
+
+
+def test_a_prompt_that_only_mentions_a_command_is_not_saved(box, starting):
+    assert "still starting" in starting.prompt("Why does this fail?\n/spotter:pause", patience=0.1)["systemMessage"]
+    assert not (box.spotter_home / "queued").exists()
 
 
 def test_rubbish_and_unknown_flags_do_not_end_it(box):

@@ -9,6 +9,7 @@ from spotter.catalog import refresh
 from spotter.catalog.exchange import read_catalog
 from spotter.catalog.sources import Server
 from spotter.cli.output import warn
+from spotter.features.controls.feature import carry_out_queued_pauses
 from spotter.hosts import HOSTS
 from spotter.judges.owner import Judges
 from spotter.model import Tool
@@ -34,6 +35,7 @@ def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = F
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)
+    carry_out_queued_pauses(project)
     retention.tidy_if_writable(project.db)
     return project
 

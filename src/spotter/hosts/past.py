@@ -23,6 +23,11 @@ class PastConversation:
     sub_agents: tuple[Path, ...] = ()
     """Their transcripts."""
 
+    @property
+    def key(self) -> str:
+        """As its hooks gave it. Each host ends the file's name with that UUID."""
+        return self.transcript.stem[-36:]
+
     def is_within(self, checkouts: Sequence[str]) -> bool:
         """Another repository further down is a project of its own, as under a home folder."""
         if self.folder is None or not any(map(self.folder.is_relative_to, checkouts)):

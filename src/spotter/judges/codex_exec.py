@@ -12,6 +12,7 @@ from pathlib import Path
 from spotter.command_line import command
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.codex.config import custom_provider, provider_settings
+from spotter.hosts.jsonl import parse_object
 from spotter.judges.protocol import (
     Answer,
     JudgeError,
@@ -86,7 +87,8 @@ class CodexExec:
             has_refused_to_start = done.returncode and not done.stdout.strip()
             blamed = _blamed(options, done.stderr) if has_refused_to_start else []
             if not blamed:
-                self.met_refused_websockets |= is_about_websockets(done.stdout)
+                errors = [event for event in map(parse_object, done.stdout.split("\n")) if event.get("type") == "error"]
+                self.met_refused_websockets |= is_about_websockets(str(errors))
                 return _answer(done)
             for flag, value in set(blamed).intersection(required):
                 raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
@@ -121,6 +123,8 @@ def without_websockets() -> list[Option]:
     settings = provider_settings()
     if custom_provider():
         return configured(f"model_providers={{{json.dumps(settings['model_provider'])}={{supports_websockets=false}}}}")
+    if settings.get("model_provider", "openai") != "openai":  # Another vendor's conversation must not go to OpenAI.
+        return []
     # The built-in provider cannot be changed. This one has the same address, login and headers.
     fields = ['name="OpenAI"', "requires_openai_auth=true", _OPENAI_HEADERS]
     if address := settings.get("openai_base_url"):

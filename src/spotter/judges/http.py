@@ -92,8 +92,8 @@ class HttpJudge(Judge):
             {"role": "system", "content": question.instructions},
             {"role": "user", "content": question.document},
         ]
-        options = _options(question)
-        kept = {name: value for name, value in options.items() if name not in self._refused_options}
+        kept = {name: value for name, value in _options(question).items() if name not in self._refused_options}
+        suspect = ""
         with anyio.fail_after(seconds):  # The client's own timeout counts each read alone, so a trickle never ends.
             async with httpx2.AsyncClient(trust_env=self._uses_proxy, timeout=None) as client:
                 while True:
@@ -101,9 +101,10 @@ class HttpJudge(Judge):
                     if response.status not in (400, 422) or not kept:
                         break
                     named = [name for name in kept if name in response.body]
-                    del kept[(named or list(kept))[0]]
-        if response.status == 200:
-            self._refused_options = options.keys() - kept.keys()
+                    suspect = (named or list(kept))[0]
+                    del kept[suspect]
+        if response.status == 200 and suspect:
+            self._refused_options.add(suspect)
         return response
 
     async def _post(self, client: httpx2.AsyncClient, request: dict[str, Any]) -> _Response:

@@ -205,6 +205,7 @@ INSERT INTO pauses
     SELECT project, (SELECT coalesce(max(created_at), 0) FROM audits
                      WHERE route != 'skip' AND rules.project IN (audits.project, '')), until
     FROM rules WHERE action = 'pause';
+ALTER TABLE standing ADD is_private INTEGER NOT NULL DEFAULT 0;
 
 CREATE TABLE back_offs (
     key TEXT PRIMARY KEY,

@@ -3,7 +3,6 @@
 import json
 import math
 import sqlite3
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -32,13 +31,13 @@ def begin(db: Database, project: str, since: float, until: float | None) -> None
     db.insert("pauses", project=project, since=since, until=until)
 
 
-def end(db: Database, projects: Sequence[str]) -> None:
+def end(db: Database, projects: Sequence[str], at: float) -> None:
     sql = """UPDATE pauses SET until = ?1
              WHERE project IN (SELECT value FROM json_each(?2)) AND (until IS NULL OR until > ?1)"""
-    db.change(sql, time.time(), json.dumps(projects))
+    db.change(sql, at, json.dumps(projects))
 
 
-def of_projects(db: Database, projects: Sequence[str], conversation: str = "") -> Pauses:
+def of_projects(db: Database, projects: Sequence[str], conversation: str) -> Pauses:
     """With those of the other projects that the conversation has been in."""
     sql = """SELECT since, until FROM pauses WHERE project IN (SELECT value FROM json_each(?))
              OR project IN (SELECT project FROM turns WHERE conversation = ?)"""

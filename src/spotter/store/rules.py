@@ -28,21 +28,27 @@ def add(db: Database, rule: Rule) -> None:
     db.replace("rules", project=rule.project, action=rule.action, pattern=rule.pattern, until=rule.until)
 
 
-def pause(db: Database, rule: Rule, checkouts: Sequence[str], since: float) -> None:
-    """In place of any pause that is in force there."""
-    with db.transaction():
-        remove(db, rule, checkouts)
-        add(db, rule)
-        pauses.begin(db, rule.project, since, rule.until)
-
-
 def remove(db: Database, rule: Rule, checkouts: Sequence[str]) -> bool:
-    places = [EVERYWHERE] if rule.project == EVERYWHERE else checkouts
     sql = "DELETE FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND action = ? AND pattern = ?"
+    return bool(db.change(sql, json.dumps(_places(rule, checkouts)), rule.action, rule.pattern))
+
+
+def begin_pause(db: Database, rule: Rule, checkouts: Sequence[str], at: float) -> None:
+    """In place of any that is in force there."""
     with db.transaction():
-        if rule.action == "pause":
-            pauses.end(db, places)
-        return bool(db.change(sql, json.dumps(places), rule.action, rule.pattern))
+        end_pause(db, rule, checkouts, at)
+        add(db, rule)
+        pauses.begin(db, rule.project, at, rule.until)
+
+
+def end_pause(db: Database, rule: Rule, checkouts: Sequence[str], at: float) -> bool:
+    with db.transaction():
+        pauses.end(db, _places(rule, checkouts), at)
+        return remove(db, rule, checkouts)
+
+
+def _places(rule: Rule, checkouts: Sequence[str]) -> Sequence[str]:
+    return [EVERYWHERE] if rule.project == EVERYWHERE else checkouts
 
 
 def in_force(db: Database, checkouts: Sequence[str]) -> list[Rule]:

@@ -11,10 +11,12 @@ class Instruction(NamedTuple):
     text: str
     was_asked_for: bool
     """The user had it kept by the command. Any other was captured from a prompt."""
+    is_private: bool = False
+    """It was typed during a pause, so no judge may see it."""
 
 
 def of_conversation(db: Database, conversation: str) -> list[Instruction]:
-    sql = "SELECT number, text, was_asked_for FROM standing WHERE conversation = ? ORDER BY number"
+    sql = "SELECT number, text, was_asked_for, is_private FROM standing WHERE conversation = ? ORDER BY number"
     return [Instruction(*row) for row in db.query(sql, conversation)]
 
 

@@ -136,5 +136,5 @@ class Scanner:
 
 def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:
     if conversation.is_within(project.checkouts):
-        return pauses.of_projects(project.db, project.checkouts)
+        return pauses.of_projects(project.db, project.checkouts, conversation.key)
     return pauses.of_every_project(project.db)  # Its folder is gone, so its project is unknown.

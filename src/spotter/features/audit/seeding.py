@@ -38,13 +38,13 @@ def _turns_before_spotter(project: Project) -> list[PastTurn]:
     start = time.time() - EXCERPT_SECONDS
     end = seeds.first_turn_at(project.db, project.host.name, project.checkouts) - HOOK_LAG_SECONDS
     reader = TurnReader(project.host.past_events)
-    paused = pauses.of_projects(project.db, project.checkouts)
     found: dict[str, PastTurn] = {}
     for conversation in project.host.past_conversations(start, project.checkouts):
         if len(found) >= MAX_LESSONS or project.jobs.is_finishing_within(0):
             break
         if not conversation.is_within(project.checkouts):
             continue
+        paused = pauses.of_projects(project.db, project.checkouts, conversation.key)
         for turn in reader.turns(conversation):
             if not start < turn.at < end or paused.cover(turn.at):
                 continue

@@ -49,17 +49,17 @@ def unmute_for_team(project: Project, pattern: str) -> str:
     return f"Unmuted {pattern} in {path}."
 
 
-def pause(project: Project, duration: str | None, everywhere: bool = False, since: float | None = None) -> str:
-    """`since` is when the user asked, if that was earlier."""
-    since = since or time.time()
+def pause(project: Project, duration: str | None, everywhere: bool = False, asked_at: float | None = None) -> str:
+    since = asked_at or time.time()
     until = since + seconds(duration) if duration else None
     rule = Rule(_place(project, everywhere), "pause", until=until)
-    rules.pause(project.db, rule, project.checkouts, since)
+    rules.begin_pause(project.db, rule, project.checkouts, since)
     return f"Paused {describe(rule)}."
 
 
-def resume(project: Project, everywhere: bool = False) -> str:
-    was_paused = rules.remove(project.db, Rule(_place(project, everywhere), "pause"), project.checkouts)
+def resume(project: Project, everywhere: bool = False, asked_at: float | None = None) -> str:
+    pause = Rule(_place(project, everywhere), "pause")
+    was_paused = rules.end_pause(project.db, pause, project.checkouts, asked_at or time.time())
     for rule in project.rules():
         if rule.action == "pause":
             arguments = "resume" + (" --everywhere" if rule.project == EVERYWHERE else "")

@@ -1,13 +1,16 @@
 """`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
 
+import json
 import sqlite3
+from pathlib import Path
 from typing import NamedTuple
 
 from spotter.events import Reply
 from spotter.features.controls import actions
 from spotter.hook import Feature, Hook
+from spotter.project import Project
 from spotter.settings import how_to_turn_on
-from spotter.store import findings
+from spotter.store import findings, notices
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
@@ -25,17 +28,38 @@ class Arguments(NamedTuple):
 
 class Controls(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
+        carry_out_queued_pauses(hook.project)
         command = hook.own_command
         if command and command.name == "handoff" and not hook.settings.handoff:
             return Reply.for_both(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
         if not command or command.name not in ("mute", "pause"):
             return Reply()
-        carry_out = _mute if command.name == "mute" else _pause
+        arguments = _parse(command.argument)
         try:
-            result = carry_out(hook, _parse(command.argument))
+            if command.name == "mute":
+                result = _mute(hook, arguments)
+            else:
+                result = _pause(hook.project, arguments, hook.event.received_at)
         except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
             result = f"Nothing was changed. {explain(error, hook.project.home)}"
         return Reply.for_both(clip(one_line(result), 400))
+
+
+def carry_out_queued_pauses(any_project: Project) -> None:
+    """Those that a relay saved for want of a worker, in any project. Call it before reading or changing a pause."""
+    db = any_project.db
+    for file in sorted(db.home.glob("queued/*.json")):
+        with db.transaction():
+            if not file.exists():  # Another process was quicker.
+                continue
+            queued = json.loads(file.read_bytes())
+            try:
+                project = any_project.at(Path(queued["folder"]))
+                result = _pause(project, _parse(queued["argument"]), queued["typed_at"])
+            except SpotterError as error:
+                result = f"Nothing was changed. {error}"
+            notices.post(db, queued["conversation"], f"pause {result}", f"Spotter: {result}")
+            file.unlink()
 
 
 def _parse(text: str) -> Arguments:
@@ -60,8 +84,8 @@ def _suggested_last(hook: Hook) -> str:
     return next((finding.tool for finding in latest if finding.delivery == "shown"), "")
 
 
-def _pause(hook: Hook, arguments: Arguments) -> str:
+def _pause(project: Project, arguments: Arguments, typed_at: float | None) -> str:
     if arguments.is_undo:
-        return actions.resume(hook.project, arguments.everywhere)
+        return actions.resume(project, arguments.everywhere, typed_at)
     duration = arguments.subject.removeprefix("for ") or None
-    return actions.pause(hook.project, duration, arguments.everywhere, since=hook.event.received_at)
+    return actions.pause(project, duration, arguments.everywhere, typed_at)

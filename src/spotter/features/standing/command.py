@@ -17,7 +17,7 @@ _OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
 def run(hook: Hook, budget: Budget) -> Reply:
     argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
     try:
-        lines = _carry_out(Keeper(hook), argument)
+        lines = _carry_out(Keeper(hook), argument, hook.is_paused)
     except (SpotterError, sqlite3.Error) as error:
         lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
     result = "\n".join(lines)
@@ -27,11 +27,11 @@ def run(hook: Hook, budget: Budget) -> Reply:
     return Reply(context, (f"Spotter: {result}",))
 
 
-def _carry_out(keeper: Keeper, argument: str) -> list[str]:
+def _carry_out(keeper: Keeper, argument: str, is_paused: bool) -> list[str]:
     if off := _OFF.fullmatch(argument):
         return _drop(keeper, {int(number) for number in re.findall(r"\d+", off[1] or "")})
     if argument.lower() not in ("", "list"):
-        return keeper.keep(argument, was_asked_for=True)
+        return keeper.keep(argument, was_asked_for=True, is_private=is_paused)
     if listing := keeper.listing():
         return ["These hold in this conversation:", *listing]
     return [_none_kept(keeper)]

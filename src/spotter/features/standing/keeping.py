@@ -22,7 +22,7 @@ class Keeper:
     def kept(self) -> list[Instruction]:
         return standing.of_conversation(self._db, self._conversation)
 
-    def keep(self, text: str, was_asked_for: bool) -> list[str]:
+    def keep(self, text: str, was_asked_for: bool, is_private: bool = False) -> list[str]:
         """Captured ones give way first, then the oldest. The new one may be that one."""
         if len(text) > MAX_CHARS:
             raise SpotterError(f"That has {len(text):,} characters, and all of them share {MAX_CHARS:,}. Shorten it.")
@@ -32,7 +32,7 @@ class Keeper:
             if same and not was_asked_for:
                 return []
             number = same.number if same else 1 + max((old.number for old in before), default=0)
-            new = Instruction(number, text, was_asked_for)
+            new = Instruction(number, text, was_asked_for, is_private)
             leaving = _giving_way([old for old in before if old is not same] + [new])
             limits = f"Spotter keeps at most {MAX_INSTRUCTIONS}, in {MAX_CHARS:,} characters"
             if new in leaving:
@@ -51,7 +51,7 @@ class Keeper:
             own = self.kept()
             self.drop([instruction.text for instruction in own])
             for instruction in (*inherited, *own):
-                self.keep(instruction.text, instruction.was_asked_for)
+                self.keep(instruction.text, instruction.was_asked_for, instruction.is_private)
         texts = [instruction.text for instruction in self.kept()]
         lost = [f"There was no room for {_in_quotes(old)}" for old in (*inherited, *own) if old.text not in texts]
         return [f"Your standing instructions were carried over. {self.command} list shows them.", *lost]

@@ -66,4 +66,5 @@ def _ask_about_reply(hook: Hook) -> None:
 
 
 def _texts(hook: Hook) -> tuple[str, ...]:
-    return tuple(instruction.text for instruction in Keeper(hook).kept())
+    """Those that a judge may see."""
+    return tuple(instruction.text for instruction in Keeper(hook).kept() if not instruction.is_private)
