@@ -70,7 +70,7 @@ def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
     assert "release-notes" in window.prompt(WANTS_RELEASE)
 
 
-def test_the_public_surface_only_grows(box):
+def test_the_public_surface_only_grows(box, old_home):
     released = set((RELEASED / "surface.txt").read_text().splitlines())
     now = surface(box, REPO)
     assert sorted(released - now) == [], "Programs rely on these. Keep them working."
