@@ -64,7 +64,9 @@ class App:
                 reply += self.features.get(entry).handle(hook, hook.budget.after(reply.context))
         self.jobs.start_after_reply(hook.deferred)
         if event.is_heard and not deadline.has_passed:
-            reply += Reply(notices=conversation.take_notices(project.db, self.host.is_headless()))
+            waiting = Reply(notices=conversation.take_notices(project.db, self.host.is_headless()))
+            # A command's result comes last, after that of any earlier one which it undoes.
+            reply = waiting + reply if hook.own_command else reply + waiting
         elif hook.own_command and reply.notices:  # The user is owed the result, however late.
             hook.tell_once(f"command at {event.received_at}", "\n".join(reply.notices))
         return reply

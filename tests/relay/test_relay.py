@@ -126,6 +126,13 @@ def test_commands_typed_during_a_slow_start_are_carried_out(box, starting):
     assert box.rows("SELECT since FROM pauses")[0]["since"] < typed_by
 
 
+def test_their_results_are_told_in_order(starting):
+    starting.prompt("/spotter:pause", patience=0.1)
+    write(starting.gate, "")
+    told = starting.prompt("/spotter:pause off", patience=60)["systemMessage"]
+    assert told.splitlines() == ["Spotter: Paused in this project until resumed.", "Spotter: Resumed."]
+
+
 def test_such_a_pause_holds_for_other_windows_at_once(box, starting):
     starting.prompt("/spotter:pause", patience=0.1)
     with RelayClient(box) as other:
