@@ -4,12 +4,12 @@ make weights DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see docs
 """
 
 import argparse
+import hashlib
 import json
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cache as memoised
 from pathlib import Path
 
 import numpy as np
@@ -24,17 +24,14 @@ from real import RealCase, RealTrial
 from spotter.admin.evaluation.scoring import Trial, figures
 from spotter.features.audit.plan import plan_audit
 from spotter.rank import needs
-from spotter.rank.download import ensure_model
-from spotter.rank.embedder import Embedder, Floats, VectorCache
+from spotter.rank.embedder import TABLE, Floats, embed
 from spotter.rank.index import Index
 from spotter.rank.lexical import terms
 from spotter.rank.reading import own_words, read
 from spotter.rank.signals import Signals
 from spotter.rank.weights import DATA, Stages, Weights
 from spotter.settings import Settings
-from spotter.store.database import Database
 
-CACHE = Path(__file__).resolve().parents[1] / ".cache"
 REAL_WEIGHT = 2
 NOT_FITTED_ON = ("scenarios", "replies")
 # Catalogs with no general tool for any need, as further examples of what does not serve one.
@@ -47,9 +44,9 @@ def everyday_terms() -> dict[str, int]:
     return {term: count for term, count in sorted(counts.items()) if count > 1}
 
 
-def measure(samples: list[Sample], cache: VectorCache | None) -> list[Measured]:
+def measure(samples: list[Sample]) -> list[Measured]:
     counts, catalogs = everyday_terms(), {id(sample.tools): sample.tools for sample in samples}
-    signals = {key: Signals(tools, cache, counts) for key, tools in catalogs.items()}
+    signals = {key: Signals(tools, counts) for key, tools in catalogs.items()}
     measured = []
     for sample in samples:
         request, of_catalog = sample.case.request(), signals[id(sample.tools)]
@@ -57,7 +54,7 @@ def measure(samples: list[Sample], cache: VectorCache | None) -> list[Measured]:
     return measured
 
 
-def stages_by_fold(measured: list[Measured], fold_of: dict[str, int], hit: float) -> list[Stages]:
+def stages_by_fold(measured: list[Measured], fold_of: dict[str, int]) -> list[Stages]:
     """One for each fold, fitted without it, and last the one that ships. A fold's bar to wait is set on the others."""
     taught = [m for m in measured if _is_to_learn_from(m.sample)]
     folds = range(corpus.FOLDS + 1)
@@ -66,7 +63,7 @@ def stages_by_fold(measured: list[Measured], fold_of: dict[str, int], hit: float
     with_bars = []
     for fold, stages in enumerate(fitted):
         others = [prediction for prediction in unseen if fold_of[prediction.sample.origin] != fold]
-        to_wait, to_advise = fit_bars.bar_to_wait(others), fit_bars.bar_to_advise(unseen, hit)
+        to_wait, to_advise = fit_bars.bar_to_wait(others), fit_bars.bar_to_advise(unseen)
         with_bars.append(replace(stages, to_wait=to_wait, to_advise=to_advise))
     return with_bars
 
@@ -80,7 +77,7 @@ def _is_to_learn_from(sample: Sample) -> bool:
 
 
 def needs_by_fold(
-    cache: VectorCache, data: Path, typed: list[Sample], fold_of: dict[str, int]
+    data: Path, typed: list[Sample], fold_of: dict[str, int]
 ) -> tuple[list[dict[str, Floats]], dict[str, dict[str, float]]]:
     """The classifiers, in the order of `stages_by_fold`, and their bars."""
     catalogs = corpus.catalogs(data, corpus.EXAMPLES)
@@ -91,31 +88,28 @@ def needs_by_fold(
         cases = [sample.case for sample in ordinary if fold_of[sample.origin] != fold]
         prompts = [case.prompt for case in cases]
         replies = [earlier.reply for case in cases for earlier in case.earlier[-1:]]
-        fitted.append(fit_needs(cache, unrelated, catalogs.get("large", ()), prompts, replies))
+        fitted.append(fit_needs(unrelated, catalogs.get("large", ()), prompts, replies))
     found: dict[needs.Reader, list[Floats]] = {"request": [], "reply": []}
     for sample in ordinary:
         unseen, words = fitted[fold_of[sample.origin]], read(sample.case.prompt).words
-        found["request"].append(needs.in_request(unseen, cache.embedder, words, cache.embedder.embed(words)))
+        found["request"].append(needs.in_request(unseen, words, embed(words)))
         for earlier in sample.case.earlier[-1:]:
-            found["reply"].append(needs.in_reply(unseen, cache.embedder, own_words(earlier.reply)))
+            found["reply"].append(needs.in_reply(unseen, own_words(earlier.reply)))
     return fitted, fit_bars.need_bars(found)
 
 
-def fit(
-    cache: VectorCache, data: Path, given: list[Sample], typed: list[Sample]
-) -> tuple[list[Weights], dict[str, int]]:
+def fit(data: Path, given: list[Sample], typed: list[Sample]) -> tuple[list[Weights], dict[str, int]]:
     training = [sample for sample in given if sample.suite not in NOT_FITTED_ON] + [*corpus.made_up(given), *typed]
     fold_of = corpus.folds(training + given)
-    semantic = stages_by_fold(measure(training, cache), fold_of, fit_bars.HIT["semantic"])
-    lexical = stages_by_fold(measure(training, None), fold_of, fit_bars.HIT["lexical"])
-    classifiers, need_bars = needs_by_fold(cache, data, typed, fold_of)
-    model, counts = cache.embedder.identity.hex(), everyday_terms()
-    by_fold = zip(semantic, lexical, classifiers, strict=True)
-    return [Weights(model, one, other, need_bars, counts, arrays) for one, other, arrays in by_fold], fold_of
+    stages = stages_by_fold(measure(training), fold_of)
+    classifiers, need_bars = needs_by_fold(data, typed, fold_of)
+    table, counts = hashlib.sha256(TABLE.read_bytes()).hexdigest(), everyday_terms()
+    by_fold = zip(stages, classifiers, strict=True)
+    return [Weights(table, one, need_bars, counts, arrays) for one, arrays in by_fold], fold_of
 
 
-def run(samples: list[Sample], cache: VectorCache | None, weights: Weights, trials: dict[str, list[Trial]]) -> None:
-    indexes = {key: Index(tools, cache, weights) for key, tools in {id(s.tools): s.tools for s in samples}.items()}
+def run(samples: list[Sample], weights: Weights, trials: dict[str, list[Trial]]) -> None:
+    indexes = {key: Index(tools, weights) for key, tools in {id(s.tools): s.tools for s in samples}.items()}
     for sample in samples:
         plan = plan_audit(
             sample.case.request(), indexes[id(sample.tools)], short_reply_chars=Settings().short_reply_chars
@@ -144,27 +138,24 @@ def report_real(title: str, trials: Sequence[RealTrial]) -> None:
         print(f"  {name:20} {count / total:.3f}  ({count}/{total})")
 
 
-def cross_validate(
-    samples: list[Sample], cache: VectorCache | None, by_fold: list[Weights], fold_of: dict[str, int], title: str
-) -> None:
+def cross_validate(samples: list[Sample], by_fold: list[Weights], fold_of: dict[str, int]) -> None:
     public: dict[str, list[Trial]] = defaultdict(list)
     plain: list[RealTrial] = []
     learning: list[RealTrial] = []
     for fold, weights in enumerate(by_fold[: corpus.FOLDS]):
         unseen = [sample for sample in samples if fold_of[sample.origin] == fold]
-        run([sample for sample in unseen if sample.suite != real.SUITE], cache, weights, public)
+        run([sample for sample in unseen if sample.suite != real.SUITE], weights, public)
         typed = [sample for sample in unseen if sample.suite == real.SUITE]
-        plain += real.run(typed, cache, weights, learns=False)
-        learning += real.run(typed, cache, weights, learns=True)
-    report_real(f"Real prompts, {title}", plain)
-    report_real(f"Real prompts, {title}, learning as they come", learning)
-    report(f"Public suites, {title}", public)
+        plain += real.run(typed, weights, learns=False)
+        learning += real.run(typed, weights, learns=True)
+    report_real("Real prompts, cross-validated", plain)
+    report_real("Real prompts, cross-validated, learning as they come", learning)
+    report("Public suites, cross-validated", public)
 
 
 def save(weights: Weights) -> None:
     named = asdict(weights)
-    arrays = named.pop("classifiers") | {"leaning": named["semantic"].pop("leaning")}
-    del named["lexical"]["leaning"]
+    arrays = named.pop("classifiers") | {"leaning": named["stages"].pop("leaning")}
     (DATA / "weights.json").write_text(json.dumps(named, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     halves = {name: array.astype(np.float16) for name, array in arrays.items()}
     np.savez_compressed(DATA / "weights.npz", allow_pickle=False, **halves)
@@ -181,19 +172,14 @@ def main() -> None:
     if not (arguments.real / "cases" / "real.jsonl").is_file():
         parser.error(f"{arguments.real}/cases/real.jsonl is missing. See docs/accuracy.md.")
     typed = real.load(arguments.real, REAL_WEIGHT)
-    embedder = Embedder(ensure_model(CACHE), CACHE)
-    embedder.embed = memoised(embedder.embed)  # type: ignore[method-assign]
-    cache = VectorCache(embedder, Database(CACHE))
-
-    by_fold, fold_of = fit(cache, arguments.data, given, typed)
-    cross_validate(given + typed, cache, by_fold, fold_of, "cross-validated")
-    cross_validate(given + typed, None, by_fold, fold_of, "by words alone")
+    by_fold, fold_of = fit(arguments.data, given, typed)
+    cross_validate(given + typed, by_fold, fold_of)
     for title, folder in (
         ("Tuning set: read, not fitted on", corpus.TUNING),
         ("Held out: never read", corpus.HELD_OUT),
     ):
         trials: dict[str, list[Trial]] = defaultdict(list)
-        run(corpus.labelled(folder), cache, by_fold[-1], trials)
+        run(corpus.labelled(folder), by_fold[-1], trials)
         report(title, trials)
     save(by_fold[-1])
 

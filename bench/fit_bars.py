@@ -11,7 +11,7 @@ from spotter.rank import needs
 from spotter.rank.embedder import Floats
 
 # Advice by description is as quiet as it can be while it keeps this `hit` on the public suites.
-HIT = {"semantic": 0.466, "lexical": 0.3}
+HIT = 0.42
 # Shares of people's ordinary prompts, or of the replies to them.
 WAITS_BY_DESCRIPTION = 0.14
 NEED_SHARES = {"request_to_advise": 0.003, "request_to_wait": 0.015, "reply_to_advise": 0.005, "reply_to_wait": 0.02}
@@ -32,7 +32,7 @@ def bar_to_wait(predictions: Sequence[Prediction]) -> float:
     return _passed_by(WAITS_BY_DESCRIPTION, ordinary)
 
 
-def bar_to_advise(predictions: Sequence[Prediction], hit: float) -> float:
+def bar_to_advise(predictions: Sequence[Prediction]) -> float:
     bars = np.arange(0.95, 0.05, -0.002)
     hits = []
     for suite in HEADLINE:
@@ -40,7 +40,7 @@ def bar_to_advise(predictions: Sequence[Prediction], hit: float) -> float:
         right = np.array([p.advisable for p in of_suite if p.is_right])
         if of_suite:
             hits.append((right >= bars[:, None]).sum(axis=1) / len(of_suite))
-    return round(float(bars[np.argmax(np.mean(hits, axis=0) >= hit)]), 3)
+    return round(float(bars[np.argmax(np.mean(hits, axis=0) >= HIT)]), 3)
 
 
 def need_bars(found: dict[needs.Reader, list[Floats]]) -> dict[str, dict[str, float]]:

@@ -33,7 +33,7 @@ def fit_stages(measured: list[Measured]) -> Stages:
     is_needy = np.array([bool(case.expect) for case in cases])
     is_right = np.array([leader in case.expect for leader, case in zip(leaders, cases, strict=True)])
     is_near_miss = ~is_needy & np.array([bool(case.forbid) for case in cases])
-    vectors = np.array([() if m.evidence.vector is None else m.evidence.vector for m in measured])
+    vectors = np.array([m.evidence.vector for m in measured])
     needed = _logistic(features, is_needy, weights * ~is_near_miss, VECTOR_SCALE * vectors)
     # A near miss says only that one tool is wrong. Another may well be right.
     is_forbidden = np.array([leader in case.forbid for leader, case in zip(leaders, cases, strict=True)])

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from corpus import EXAMPLES, everyday_prompts, sections
 from spotter.admin.evaluation.case_files import read_cases
 from spotter.model import Tool
-from spotter.rank.embedder import DIMENSIONS, Floats, VectorCache
+from spotter.rank.embedder import DIMENSIONS, Floats, embed_all
 from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in
 from spotter.rank.passages import profile, sentences
 from spotter.rank.reading import own_words, read
@@ -18,7 +18,6 @@ CLEAR_NEED = 0.9
 
 
 def fit_needs(
-    cache: VectorCache,
     unrelated_tools: Sequence[Tool],
     unlabelled_tools: Sequence[Tool],
     prompts: Sequence[str],
@@ -33,36 +32,36 @@ def fit_needs(
     other_tools = [_described(line) for file in files for line in file["other tools"]]
     other_tools += [profile(tool).summary for tool in unrelated_tools]
     serving = [[*map(_described, file["tools"])] for file in files]
-    first_guess = _fit(cache, "tool", [other_tools, *serving], 30)
+    first_guess = _fit("tool", [other_tools, *serving], 30)
     # Repeated, so that the many real descriptions below do not drown them.
     serving = [examples * 3 for examples in serving]
-    other_tools += _of_servers_with_no_need(cache, first_guess, unlabelled_tools)
+    other_tools += _of_servers_with_no_need(first_guess, unlabelled_tools)
     no_need = [read(prompt).words for prompt in no_need]
     requests = [[read(prompt).words for prompt in file["requests"]] for file in files]
     typed = [words for prompt in prompts if len(words := read(prompt).words) <= WHOLE_CHARS]
     answered = [part[:SENTENCE_CHARS] for reply in real_replies for part in sentences(own_words(reply))]
     cued = [part for part in dict.fromkeys(answered) if cues_in(part, "reply").any()]
     return {
-        "request": _fit_with_real(cache, "request", [no_need, *requests], typed),
-        "reply": _fit_with_real(cache, "reply", [replies["fine"], *(replies[need] for need in NEEDS)], cued),
-        "tool": _fit(cache, "tool", [other_tools, *serving], 30),
+        "request": _fit_with_real("request", [no_need, *requests], typed),
+        "reply": _fit_with_real("reply", [replies["fine"], *(replies[need] for need in NEEDS)], cued),
+        "tool": _fit("tool", [other_tools, *serving], 30),
     }
 
 
-def _fit_with_real(cache: VectorCache, reader: Reader, classes: list[list[str]], real: list[str]) -> Floats:
+def _fit_with_real(reader: Reader, classes: list[list[str]], real: list[str]) -> Floats:
     """Real texts join the examples of no need. Some did have a need, so the clear cases of one are left out."""
-    first_guess = _fit(cache, reader, classes, 10)
-    found = classify(first_guess, cache.vectors(real), np.array([cues_in(text, reader) for text in real]))
+    first_guess = _fit(reader, classes, 10)
+    found = classify(first_guess, embed_all(real), np.array([cues_in(text, reader) for text in real]))
     ordinary = [text for text, row in zip(real, found, strict=True) if row.max() < CLEAR_NEED]
-    return _fit(cache, reader, [classes[0] + ordinary, *classes[1:]], 10)
+    return _fit(reader, [classes[0] + ordinary, *classes[1:]], 10)
 
 
-def _of_servers_with_no_need(cache: VectorCache, classifier: Floats, tools: Sequence[Tool]) -> list[str]:
+def _of_servers_with_no_need(classifier: Floats, tools: Sequence[Tool]) -> list[str]:
     """Real descriptions are far more varied than ours, and nearly all of them serve none of the needs."""
     texts = [profile(tool).summary for tool in tools]
     if not texts:
         return []
-    serves = classify(classifier, cache.vectors(texts), np.array([cues_in(text, "tool") for text in texts]))
+    serves = classify(classifier, embed_all(texts), np.array([cues_in(text, "tool") for text in texts]))
     suspects = {tool.server for tool, row in zip(tools, serves, strict=True) if row.max() > 0.7}
     return [text for tool, text in zip(tools, texts, strict=True) if tool.server not in suspects]
 
@@ -72,10 +71,10 @@ def _described(line: str) -> str:
     return profile(Tool(name, "skill", name, description)).summary
 
 
-def _fit(cache: VectorCache, reader: Reader, classes: list[list[str]], freedom: float) -> Floats:
+def _fit(reader: Reader, classes: list[list[str]], freedom: float) -> Floats:
     texts = [text for examples in classes for text in examples]
     labels = [label for label, examples in enumerate(classes) for _ in examples]
-    features = np.hstack([cache.vectors(texts), CUE_SCALE * np.array([cues_in(text, reader) for text in texts])])
+    features = np.hstack([embed_all(texts), CUE_SCALE * np.array([cues_in(text, reader) for text in texts])])
     model = LogisticRegression(C=freedom, max_iter=2000).fit(features, labels)
     matrix: Floats = np.column_stack([model.coef_, model.intercept_]).astype(np.float32)
     matrix[:, DIMENSIONS:-1] *= CUE_SCALE

@@ -6,7 +6,6 @@ import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,9 @@ from spotter.admin.evaluation.case_files import read_cases
 from spotter.features.notes.markdown import Content
 from spotter.features.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
 from spotter.features.notes.shelf import Note
-from spotter.rank.download import ensure_model
-from spotter.rank.embedder import Embedder, Floats, VectorCache
-from spotter.store.database import Database
 
 SETS = Path(__file__).with_name("notes")
-CACHE = Path(__file__).parents[1] / ".cache"
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.005
 """Allowed on the tuning set's negatives: well under the aim, to leave room for other words and more notes."""
 
 
@@ -32,12 +27,6 @@ class Case:
     group: str
     query: Query
     expect: tuple[str, ...] = ()
-
-
-class RememberingEmbedder(Embedder):
-    @cache  # noqa: B019 - one instance, for the whole run
-    def embed(self, text: str) -> Floats:
-        return super().embed(text)
 
 
 def load(name: str) -> tuple[list[Note], list[Case]]:
@@ -70,20 +59,20 @@ def shelves(notes: list[Note]) -> Iterator[list[Note]]:
         yield from (shuffled[start : start + 10] for start in range(0, len(shuffled), 10))
 
 
-def fit(vectors: VectorCache) -> dict[str, object]:
+def fit() -> dict[str, object]:
     notes, cases = load("tuning")
     everyday = [Case("everyday", Query(p)) for section in corpus.everyday_prompts().values() for p in section[::4]]
     tables, labels = [], []
     for shelf in shelves(notes):
-        matcher = Matcher(shelf, vectors)
+        matcher = Matcher(shelf)
         for case in cases + everyday:
             if (table := matcher.features(case.query)[0]).shape[1] == len(FEATURES):
                 tables.append(table)
                 labels += [note.id in case.expect for note in shelf]
     rows, fitted = np.concatenate(tables), {}
-    wholes = Matcher(notes, vectors), Matcher([*map(terse, notes)], vectors)
+    wholes = Matcher(notes), Matcher([*map(terse, notes)])
     negatives = [whole.features(case.query) for whole in wholes for case in cases if not case.expect]
-    for name, width in (("semantic", len(FEATURES)), ("lexical", len(FEATURES) - 1)):
+    for name, width in (("english", len(FEATURES)), ("other languages", len(FEATURES) - 1)):
         scale = rows[:, :width].std(axis=0)
         model = LogisticRegression(C=0.1, max_iter=1000).fit(rows[:, :width] / scale, labels)
         weights = (model.coef_[0] / scale).astype(float).round(3)
@@ -114,17 +103,15 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="?", help="The audit benchmark's folder, for its quiet prompts.")
     parser.add_argument("--set", default="heldout", choices=("heldout", "tuning"), help="The set to report on.")
     arguments = parser.parse_args()
-    vectors = VectorCache(RememberingEmbedder(ensure_model(CACHE), CACHE), Database(CACHE))
-    WEIGHTS.write_text(json.dumps(fit(vectors), indent=2) + "\n")
+    WEIGHTS.write_text(json.dumps(fit(), indent=2) + "\n")
     notes, cases = load(arguments.set)
     if arguments.data:
         quiet = read_cases(arguments.data / "cases" / "quiet.jsonl")
         cases += [Case("quiet", Query(case.prompt)) for case in quiet.cases]
-    report(f"{len(notes)} notes", Matcher(notes, vectors), cases)
-    report("By words alone", Matcher(notes, None), cases)
-    report("Notes cut to a title, one quote or sentence, and the fix", Matcher([*map(terse, notes)], vectors), cases)
+    report(f"{len(notes)} notes", Matcher(notes), cases)
+    report("Notes cut to a title, one quote or sentence, and the fix", Matcher([*map(terse, notes)]), cases)
     if arguments.set == "heldout":
-        report("With the tuning set's notes added", Matcher(notes + load("tuning")[0], vectors), cases)
+        report("With the tuning set's notes added", Matcher(notes + load("tuning")[0]), cases)
 
 
 if __name__ == "__main__":

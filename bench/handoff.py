@@ -19,7 +19,6 @@ from rig.mock_responses import code, say, shell
 from rig.models import Models
 from rig.sandbox import REPO, Sandbox, copy_plugin, wait_until, write
 from rig.window import whole
-from spotter.rank.download import ensure_model
 
 TURNS = 50
 SENTENCE = "I read both files, changed the function that you named, and checked each of its callers. "
@@ -170,7 +169,7 @@ def main() -> None:
     for host in (claude_code, codex_cli):
         print(host.__name__, flush=True)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
-            box = Sandbox(Path(root).resolve(), ensure_model(REPO / ".cache"))
+            box = Sandbox(Path(root).resolve())
             box.configure(handoff=True, judge="none")
             with host(box) as driver:
                 measure(driver, script(box.project))

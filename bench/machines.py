@@ -15,11 +15,9 @@ import psutil
 
 import corpus
 from rig.models import Models
-from rig.sandbox import REPO, Sandbox, copy_plugin, write
+from rig.sandbox import Sandbox, copy_plugin, write
 from spotter.model import Tool
-from spotter.rank.download import ensure_model
 
-MODEL = ensure_model(REPO / ".cache")
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
 
@@ -48,7 +46,7 @@ def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
 def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
     """A scratch home with warm caches: some skills, and the rest on one real server."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
-        box = Sandbox(Path(root).resolve(), MODEL)
+        box = Sandbox(Path(root).resolve())
         for number, tool in enumerate(tools[:skills]):
             box.add_skill(f"skill-{number}", json.dumps(tool.description))
         listed = [

@@ -31,16 +31,13 @@ def long_conversation(tools: tuple[Tool, ...]) -> None:
     with machine(sized(tools, 250)) as box, with_plugin(box) as (models, claude):
         box.configure(judge_budget=10_000)
         with Chat(claude, "--allowedTools", OWN_TOOLS, "Bash", report_hooks=False) as chat:
-            starts = len(box.server_starts())
-            models.agent_says(
-                [tool_use(f"{OWN_TOOLS}__catalog_refresh", force=True)], [tool_use(f"{OWN_TOOLS}__status")]
-            )
-            chat.send("hello there")
-            print(f"server starts, the host's and a probe's: {len(box.server_starts()) - starts}")
-            for turn in range(1, 1001):
+            for turn in range(1, 501):
                 _turn(models, chat, PROMPTS[turn % len(PROMPTS)])
-                if turn in (100, 500, 750, 1000):
+                if turn in (100, 500):
                     print(f"relay and worker after {turn} turns: {megabytes(*own_processes(chat.process.pid))}")
+            models.agent_says([tool_use(f"{OWN_TOOLS}__status")])
+            chat.send("hello there")
+            print(f"after a call to one of Spotter's tools: {megabytes(*own_processes(chat.process.pid))}")
         print(f"verdicts: {len(box.rows('SELECT 1 FROM audits WHERE judge_ms'))}")
 
 

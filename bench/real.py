@@ -10,7 +10,6 @@ from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Trial
 from spotter.features.audit.plan import plan_audit
 from spotter.features.audit.replay import with_lesson
-from spotter.rank.embedder import VectorCache
 from spotter.rank.experience import NO_EXPERIENCE
 from spotter.rank.index import Index
 from spotter.rank.weights import Weights
@@ -46,9 +45,9 @@ def load(folder: Path, weight: float) -> list[Sample]:
     return [Sample(SUITE, case, tools[str(case.catalog)], weight) for case in in_order]
 
 
-def run(samples: list[Sample], cache: VectorCache | None, weights: Weights, learns: bool) -> Iterator[RealTrial]:
+def run(samples: list[Sample], weights: Weights, learns: bool) -> Iterator[RealTrial]:
     for tools, same_catalog in groupby(samples, lambda sample: sample.tools):
-        index, experience = Index(tools, cache, weights), NO_EXPERIENCE
+        index, experience = Index(tools, weights), NO_EXPERIENCE
         for sample in same_catalog:
             assert isinstance(sample.case, RealCase)
             request = sample.case.request()

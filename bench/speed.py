@@ -6,6 +6,7 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,16 @@ import memory
 from history import history, many_findings
 from judging import judge_in_time
 from large_setups import add_notes, busy_state_file, large_setups
-from machines import MODEL, PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
+from machines import PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import REPO, copy_plugin, write
+from rig.sandbox import copy_plugin, write
 from spotter.catalog.exchange import read_catalog
 from spotter.features.audit.plan import plan_audit
 from spotter.model import Request, Tool
-from spotter.rank.embedder import Embedder, VectorCache
 from spotter.rank.index import Index
-from spotter.store.database import Database
 
 ROUNDS = 40
 
@@ -76,11 +75,19 @@ def _waited(box: Any) -> bool:
 
 
 def ranking(tools: tuple[Tool, ...]) -> None:
-    cache = VectorCache(Embedder(MODEL, REPO / ".cache"), Database(REPO / ".cache"))
     for count in (250, 2900, 29_000):
-        index = Index(sized(tools, count), cache)
+        index = Index(sized(tools, count))
         times = [timed(lambda: plan_audit(Request(prompt), index)) for prompt in PROMPTS]  # noqa: B023
         print(f"ranking, {count} tools: {spread(times)}")
+
+
+def cold_index(tools: tuple[Tool, ...]) -> None:
+    """The whole `spotter audit`, in a new process and an empty home."""
+    with machine(()) as box:
+        catalog = write(box.root / "catalog.json", [asdict(tool) for tool in sized(tools, 2000)])
+        box.remove_spotter_home()
+        milliseconds = timed(lambda: box.cli("audit", "--judge", "none", "--catalog", catalog, PROMPTS[0]))
+        print(f"import and index 2,000 tools from cold: {milliseconds / 1000:.1f} s")
 
 
 def judge_bytes(tools: tuple[Tool, ...]) -> None:
@@ -130,7 +137,8 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 def main() -> None:
     benchmarks = (
-        *(on_the_host, judge_in_time, ranking, judge_bytes, start, ten_at_once, large_setups, busy_state_file),
+        *(on_the_host, judge_in_time, ranking, cold_index, judge_bytes, start, ten_at_once),
+        *(large_setups, busy_state_file),
         *(memory.long_conversation, memory.eight_windows, memory.codex_sub_agents, memory.huge_output),
         *(history, many_findings, memory.left_alone),
     )

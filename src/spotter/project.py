@@ -14,19 +14,17 @@ from spotter.judges.owner import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rank.index import Index
 from spotter.rank.live import LiveIndex
-from spotter.rank.shared_model import SharedModel
 from spotter.settings import Settings, load_settings
 from spotter.store import rules
 from spotter.store.database import Database
 from spotter.store.rules import Rule
-from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
 
 
 class Project:
-    def __init__(self, folder: Path, host: Host, db: Database, model: SharedModel, judges: Judges, jobs: Jobs) -> None:
+    def __init__(self, folder: Path, host: Host, db: Database, judges: Judges, jobs: Jobs) -> None:
         self._judges, self.couriers = judges, judges.couriers
-        self.host, self.db, self.model, self.jobs = host, db, model, jobs
+        self.host, self.db, self.jobs = host, db, jobs
         self.folder = folder
         """Where the host was started, which decides the catalog."""
         self.root = str(project_root(folder))
@@ -36,7 +34,7 @@ class Project:
         self.repository = self.checkouts[0]
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
         self.catalog = Catalog(db, host, folder)
-        self.index = LiveIndex(model, jobs)
+        self.index = LiveIndex(jobs)
         self._probing = threading.Lock()
 
     @property
@@ -68,23 +66,20 @@ class Project:
         return self._judges.get(self.settings, choice)
 
     def settled_index(self) -> Index | None:
-        """None while a server is yet to be listed, or the tools are being embedded."""
+        """None while a server is yet to be listed, or the tools are being indexed."""
         snapshot = self.catalog.last_snapshot()
         if snapshot.awaits_lists(self.settings.no_probe):
             return None
         return self.index.finished(snapshot.tools)
 
     def full_index(self) -> Index:
-        """Waits for the embedding model, and ranks by words alone only if that cannot be had."""
+        """Of the catalog as it is now, which may take a while."""
         tools = self.catalog.snapshot().tools
-        try:
-            return self.index.finished(tools) or Index(tools, self.model.load())
-        except SpotterError:  # The status tells why.
-            return Index(tools, None)
+        return self.index.finished(tools) or Index(tools)
 
     def at(self, folder: Path) -> "Project":
         """Another project on this host, for a passing look."""
-        return Project(folder, self.host, self.db, self.model, self._judges, self.jobs)
+        return Project(folder, self.host, self.db, self._judges, self.jobs)
 
     def refresh(self) -> None:
         """Index the tools, and probe servers unless the host describes them. It is slow, so no hook waits for it."""
@@ -111,21 +106,19 @@ class Project:
 
 
 class Projects:
-    """They share one database and one embedding model. Those open late, so that a failure is tried again."""
+    """They share one database. It opens late, so that a failure is tried again."""
 
     def __init__(self, host: Host, home: Path, judges: Judges, jobs: Jobs, tell: Callable[[str], None]) -> None:
         self._host, self._home, self._judges, self._jobs, self._tell = host, home, judges, jobs, tell
         self._lock = threading.Lock()
-        self._shared: tuple[Database, SharedModel] | None = None
+        self._db: Database | None = None
         self._by_folder: dict[Path, Project] = {}
 
     def get(self, folder: Path) -> Project:
         with self._lock:
-            if self._shared is None:
-                db = Database(self._home, self._tell)
-                self._shared = db, SharedModel(db)
-            db, model = self._shared
-            db.follow_replacement()
+            if self._db is None:
+                self._db = Database(self._home, self._tell)
+            self._db.follow_replacement()
             if folder not in self._by_folder:
-                self._by_folder[folder] = Project(folder, self._host, db, model, self._judges, self._jobs)
+                self._by_folder[folder] = Project(folder, self._host, self._db, self._judges, self._jobs)
             return self._by_folder[folder]

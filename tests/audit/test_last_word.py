@@ -8,7 +8,6 @@ from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until
 from rig.window import Window
 from spotter.judges.protocol import timed_out
-from spotter.rank.embedder import Embedder
 
 
 def routes(box):
@@ -128,15 +127,3 @@ def test_the_users_own_shell_commands_do_not_reach_the_judge(box, stocked, judge
     window.write("user", "<bash-stdout>Jane Roe</bash-stdout><bash-stderr></bash-stderr>")
     window.prompt(ORDINARY)
     assert judge.documents[-1]["earlier"] == [{"user": "Draft the plan", "agent": "Shall I?"}]
-
-
-def test_a_reply_is_embedded_only_if_the_judge_has_something_to_say(talk, judge, monkeypatch):
-    embedded, embed = [], Embedder.embed
-    monkeypatch.setattr(Embedder, "embed", lambda self, text: embedded.append(text) or embed(self, text))
-    talk.turn(ORDINARY)
-    assert "reply" in judge.documents[-1]
-    assert not any("three files" in text for text in embedded)
-    judge.for_reply = ["security-auditor"]
-    talk.turn(ORDINARY)
-    assert any("three files" in text for text in embedded)
-    assert "security-auditor" in talk.prompt(ORDINARY)

@@ -64,7 +64,7 @@ def test_a_withdrawn_request_draws_nothing(talk, judge):
     judge.for_reply = ["release-notes"]
     talk.turn(MAYBE_RELEASE)
     assert talk.prompt("Actually, never mind that.") == ""
-    talk.stop("Understood.")
+    talk.stop("Sure.")
     asked, judge.for_prompt = len(judge.documents), ["release-notes"]
     assert talk.prompt("Go on") + talk.call() == ""
     assert len(judge.documents) == asked

@@ -17,7 +17,7 @@ def past(box):
 
 
 def seeds(box):
-    return box.rows("SELECT terms, vector, used FROM past_lessons ORDER BY asked_at")
+    return box.rows("SELECT terms, used FROM past_lessons ORDER BY asked_at")
 
 
 def test_nothing_is_learned_from_transcripts_until_the_history_is_run(box, new_talk):
@@ -41,7 +41,7 @@ def test_the_history_tool_starts_learning_too(box, talk):
 
 def test_a_miss_does_not_teach_that_no_tool_is_needed(box, stocked):
     box.cli("history")
-    assert seeds(box)[-1] == {"terms": "", "vector": None, "used": "[]"}
+    assert seeds(box)[-1] == {"terms": "", "used": "[]"}
 
 
 def test_turns_that_the_hooks_saw_are_not_learned_twice(box, talk):
@@ -58,7 +58,7 @@ def test_the_settings_hold(box, stocked):
     assert seeds(box) == []
     box.configure(store_excerpts=False)
     box.cli("history")
-    assert {(seed["terms"], seed["vector"]) for seed in seeds(box)} == {("", None)}
+    assert {seed["terms"] for seed in seeds(box)} == {""}
 
 
 def test_what_is_forgotten_does_not_come_back(box, new_talk):

@@ -4,8 +4,6 @@ import pytest
 
 from rig.examples import agent, mcp, skill
 from spotter.features.audit.plan import plan_audit, request_from_text
-from spotter.rank.embedder import Embedder
-from spotter.rank.weights import shipped_weights
 
 REFUND, PDF = "mcp__payments__create_refund", "invoice-pdf"
 WANTS_REFUND = "Create a refund for the customer's payment"
@@ -157,7 +155,3 @@ def test_an_everyday_word_does_not_name_a_server(plan):
 
 def test_a_tool_with_no_description_is_left_to_the_judge(plan):
     assert "mcp__pictures__resize_image" in [tool.id for tool in plan("resize the image").tools]
-
-
-def test_the_weights_are_for_the_model_that_is_downloaded(model_dir):
-    assert shipped_weights().model == Embedder(model_dir, model_dir.parents[1]).identity.hex()

@@ -10,8 +10,6 @@ from spotter.features.controls import actions as controls
 from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
 from spotter.project import Project
-from spotter.rank import download
-from spotter.rank.embedder import Embedder
 from spotter.settings import load_settings
 from spotter.store import presence
 from spotter.support.errors import SpotterError
@@ -24,7 +22,6 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
     """A host that is absent, or that Spotter is not installed in, is no fault while another one works."""
     problems = load_settings(home).problems
     yield from [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]
-    yield _model(home)
     yield from _environments(home)
     hosts = {}
     for name, installer in INSTALLERS.items():
@@ -46,16 +43,6 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
         yield Check(installer.title, "ok", "the plugin is enabled here")
         yield from installer.checks(home, folder)
         yield from _project(open_project(name))
-
-
-def _model(home: Path) -> Check:
-    if download.needs_download(home) or not download.has_runtime():
-        return Check("Embedding model", "note", download.why_absent(home))
-    try:
-        Embedder(download.model_dir(home), home)
-    except SpotterError as error:
-        return Check("Embedding model", "fault", str(error))
-    return Check("Embedding model", "ok", str(download.model_dir(home)))
 
 
 def _environments(home: Path) -> Iterator[Check]:

@@ -14,7 +14,6 @@ from spotter.features.controls import actions as controls
 from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project
-from spotter.rank import download
 from spotter.settings import load_settings
 from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
@@ -60,7 +59,6 @@ def status(project: Project) -> Status:
     in_force, sources = project.rules(), health.sources(snapshot, settings.no_probe)
     recent = audits.since(db, time.time() - DAY, None)
     credential, judge_problems = judge_state(project)
-    model_problem = download.why_absent(db.home)
     ailing = [f"{source.name}: {source.detail}" for source in sources if source.is_ailing]
     if len(ailing) > MAX_SOURCE_PROBLEMS:
         ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
@@ -90,13 +88,13 @@ def status(project: Project) -> Status:
         credential=credential,
         judge_calls_today=audits.judge_calls_today(db),
         judge_budget=settings.judge_budget,
-        ranking="lexical" if model_problem else "semantic",
+        ranking="semantic",
         ranking_ms=Percentiles.of([audit.local_ms for audit in recent if audit.route != "skip"]),
         judge_ms=Percentiles.of([a.judge_ms for a in recent if a.judge_ms and a.outcome != "failed"]),
         tools=len(snapshot.tools),
         oldest_server_list=local_time(min(listed)) if listed else None,
         live_conversations=presence.live_conversations(db.home),
-        problems=[*own_problems, *judge_problems, *filter(None, [model_problem]), *ailing],
+        problems=[*own_problems, *judge_problems, *ailing],
     )
 
 

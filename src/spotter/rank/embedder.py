@@ -1,75 +1,81 @@
-"""Sentence vectors from all-MiniLM-L6-v2, on one thread."""
+"""Text vectors: the sum of a table's rows for the text's word pieces, at unit length. `make table` builds the table."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spotter.store import caches
-from spotter.store.database import Database
-from spotter.support.errors import SpotterError
-from spotter.support.text import valid_unicode
-
 Floats = NDArray[np.float32]
-DIMENSIONS = 384
-MAX_TOKENS = 128
-_SAVE_EVERY = 64
+TABLE = Path(__file__).with_name("data") / "table.npz"
+DIMENSIONS = 256
+MAX_PIECES = 128
+UNKNOWN_ROW = 0
+
+_TEXT_CHARS = 16 * MAX_PIECES
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]{1,40}|\S")
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
-class Embedder:
-    def __init__(self, folder: Path, home: Path) -> None:
-        try:
-            import tokenizers
-
-            from spotter.rank.session import Session
-        except ImportError as error:
-            raise SpotterError(f"The embedding model cannot run ({error}). Install onnxruntime again.") from error
-
-        try:
-            with (folder / "model.onnx").open("rb") as file:
-                self.identity = hashlib.file_digest(file, "sha256").digest()
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-            self._truncation = tokenizers.Truncation(MAX_TOKENS)
-            self._session = Session(folder / "model.onnx", self.identity.hex(), home / "models")
-            if len(self.embed("")) != DIMENSIONS:
-                raise ValueError("its vectors have the wrong size")
-        except Exception as error:  # Neither library has a common base class for its errors.
-            raise SpotterError(
-                f"The embedding model in {folder} cannot be loaded ({error}). That folder needs the model.onnx "
-                "and tokenizer.json of all-MiniLM-L6-v2; if Spotter downloaded it, delete it to fetch it again."
-            ) from error
-
-    def embed(self, text: str) -> Floats:
-        """One text at a time: the model quantises per batch, so batching would change the vectors."""
-        encoding = self._tokenizer.encode(valid_unicode(text), padding=None, truncation=self._truncation)
-        tokens = self._session.token_vectors(np.array([encoding.ids], dtype=np.int64))
-        vector: Floats = tokens.mean(axis=0)
-        return vector / np.float32(np.linalg.norm(vector))
+def words_of(text: str) -> list[str]:
+    """In lower case and without accents. A punctuation mark or a Chinese character is a word."""
+    decomposed = unicodedata.normalize("NFD", text[:_TEXT_CHARS].lower())
+    return _WORD.findall(_ACCENT.sub("", decomposed))
 
 
-class VectorCache:
-    """Vectors of catalog text, stored by model and text. Prompts never pass through here."""
+class Vocabulary:
+    """Whole words, and pieces of words. One that continues a word starts with `##`."""
 
-    def __init__(self, embedder: Embedder, db: Database) -> None:
-        self.embedder, self._db = embedder, db
+    def __init__(self, pieces: Sequence[str]) -> None:
+        self._rows = {piece: row for row, piece in enumerate(pieces)}
+        self._rows_of_word = lru_cache(maxsize=5000)(self._split)
 
-    def count_missing(self, texts: Iterable[str]) -> int:
-        digests = list({self._digest(text) for text in texts})
-        return len(digests) - len(caches.load_vectors(self._db, digests))
+    def rows_of(self, text: str) -> list[int]:
+        rows = [row for word in words_of(text) for row in self._rows_of_word(word)]
+        return rows[:MAX_PIECES] or [UNKNOWN_ROW]
 
-    def vectors(self, texts: Sequence[str]) -> Floats:
-        digests = [self._digest(text) for text in texts]
-        known = caches.load_vectors(self._db, digests)
-        missing = [item for item in dict(zip(digests, texts, strict=True)).items() if item[0] not in known]
-        for start in range(0, len(missing), _SAVE_EVERY):
-            batch = missing[start : start + _SAVE_EVERY]
-            fresh = {digest: self.embedder.embed(text).astype("<f2").tobytes() for digest, text in batch}
-            caches.save_vectors(self._db, fresh)
-            known |= fresh
-        packed = b"".join(known[digest] for digest in digests)
-        return np.frombuffer(packed, "<f2").astype(np.float32).reshape(-1, DIMENSIONS)
+    def _split(self, word: str) -> list[int]:
+        """The longest known piece first. A word with an unknown letter has none."""
+        rows, prefix = [], ""
+        while word:
+            length = len(word)
+            while length and prefix + word[:length] not in self._rows:
+                length -= 1
+            if not length:
+                return []
+            rows.append(self._rows[prefix + word[:length]])
+            word, prefix = word[length:], "##"
+        return rows
 
-    def _digest(self, text: str) -> bytes:
-        return hashlib.sha256(self.embedder.identity + text.encode("utf-8", "replace")).digest()[:16]
+
+class _Table(NamedTuple):
+    vocabulary: Vocabulary
+    rows: NDArray[np.int8]
+    scales: Floats
+    """A piece's vector is its row times its scale."""
+
+
+@cache
+def _table() -> _Table:
+    with np.load(TABLE) as arrays:
+        pieces = arrays["pieces"].tobytes().decode().split("\n")
+        return _Table(Vocabulary(pieces), arrays["rows"], arrays["scales"])
+
+
+def embed(text: str) -> Floats:
+    table = _table()
+    rows = table.vocabulary.rows_of(text)
+    vector: Floats = np.einsum("r,rd->d", table.scales[rows], table.rows[rows].astype(np.float32))
+    return vector / np.float32(np.linalg.norm(vector))
+
+
+def embed_all(texts: Sequence[str]) -> Floats:
+    """A row for each."""
+    vectors = np.empty((len(texts), DIMENSIONS), np.float32)
+    for row, text in enumerate(texts):
+        vectors[row] = embed(text)
+    return vectors

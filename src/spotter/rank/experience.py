@@ -1,16 +1,16 @@
 """What one project's earlier prompts say about the next. It predicts calls, so it never buries an unused tool."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from spotter.rank.embedder import DIMENSIONS, Floats
+from spotter.rank.embedder import DIMENSIONS, Floats, embed
 
 MAX_LESSONS = 600
-ALIKE = 0.45
+ALIKE = 0.48
 NEIGHBOURS = 7
 # A word is the project's own when this share of its prompts hold it, and they called no tool.
 FAMILIAR_SHARE = 0.04
@@ -23,6 +23,12 @@ class Gist:
 
     terms: frozenset[str] = frozenset()
     vector: Floats | None = None
+
+    @classmethod
+    def of(cls, terms: Iterable[str]) -> "Gist":
+        """Its vector comes from the terms alone. So none is stored, and all are of the present table."""
+        distinct = frozenset(terms)
+        return cls(distinct, embed(" ".join(sorted(distinct))) if distinct else None)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -52,11 +52,7 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
     absent_rival = max(float(scores[leader]) / 2, 0)
     return {
         **{name: float(values[leader]) for name, values in evidence.per_tool.items()},
-        **{
-            f"margin_of_{name}": _margin(evidence.per_tool[name], leader)
-            for name in _MARGINS
-            if name in evidence.per_tool
-        },
+        **{f"margin_of_{name}": _margin(evidence.per_tool[name], leader) for name in _MARGINS},
         **evidence.of_tool(int(leader)),
         **evidence.of_text,
         "lead_on_second": min(float(leads[0]) if len(leads) else absent_rival, 6),
@@ -69,7 +65,7 @@ def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp],
 
 
 def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> Estimate:
-    stages = weights.lexical if evidence.vector is None else weights.semantic
+    stages = weights.stages
     scores = tool_scores(evidence, stages.order)
     order = np.argsort(-scores, kind="stable")
     features = leader_features(evidence, scores, order, groups)
@@ -80,10 +76,9 @@ def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> 
     return Estimate(order, scores, relative, shifted(needed, stages.to_wait))
 
 
-def probabilities(features: Linear, vector: Floats | None, stages: Stages) -> tuple[float, float]:
+def probabilities(features: Linear, vector: Floats, stages: Stages) -> tuple[float, float]:
     """That a tool is needed, and that advising the first would be right."""
-    leaning = 0.0 if vector is None else float(stages.leaning @ vector)
-    needed = _probability(stages.needed, features, leaning)
+    needed = _probability(stages.needed, features, float(stages.leaning @ vector))
     return needed, math.sqrt(needed) * _probability(stages.right, features)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spotter.model import Guidance, ProjectRule, Tool
-from spotter.rank.embedder import VectorCache
 from spotter.rank.gate import ACT, UNSURE
 from spotter.rank.leads import SUGGESTED, Lead
 from spotter.rank.reading import Reading
@@ -17,11 +16,9 @@ RULES_SHOWN = 10
 
 
 class Guided:
-    def __init__(
-        self, guidance: Guidance, tools: Sequence[Tool], cache: VectorCache | None, fits: Mapping[ProjectRule, float]
-    ) -> None:
+    def __init__(self, guidance: Guidance, tools: Sequence[Tool], fits: Mapping[ProjectRule, float]) -> None:
         """`fits` says how well the request fits each rule's `when`."""
-        self._guidance, self._tools, self._cache = guidance, tools, cache
+        self._guidance, self._tools = guidance, tools
         self._fits = fits
         self.stance = np.zeros(len(tools), np.float32)
         """Per tool: 1 if the project prescribes it for something, and -1 if it rules it out."""
@@ -56,4 +53,4 @@ class Guided:
             return True
         if lead.sure < ACT or lead.basis == "name" or self.stance[lead.row] > 0:
             return False
-        return any(do_same_job(self._tools[lead.row], rule.tool, self._cache) for rule in self._guidance.sole)
+        return any(do_same_job(self._tools[lead.row], rule.tool) for rule in self._guidance.sole)

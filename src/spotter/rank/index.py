@@ -8,7 +8,7 @@ import numpy as np
 
 from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Request, Tool
 from spotter.rank import gate, needs, rules
-from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.embedder import Floats
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist, Precedents
 from spotter.rank.guided import Guided
 from spotter.rank.language import only_talks_about
@@ -22,7 +22,7 @@ from spotter.rank.weights import Weights, shipped_weights
 
 SHORTLIST = 40
 BY_SCORE_ALONE = 30
-RELATED_SIMILARITY = 0.25
+RELATED_SIMILARITY = 0.33
 HABIT_SCORE = 0.3
 GIST_TERMS = 40
 
@@ -35,7 +35,7 @@ class Match:
     score: float
     """From 0 to 1; advice is given from 0.5."""
     row: int
-    similarity: float | None
+    similarity: float
     bm25: float
     basis: Basis
     """What earned it this score."""
@@ -67,14 +67,12 @@ class Ranking:
 
 
 class Index:
-    def __init__(self, tools: tuple[Tool, ...], cache: VectorCache | None, weights: Weights | None = None) -> None:
+    def __init__(self, tools: tuple[Tool, ...], weights: Weights | None = None) -> None:
         self.tools = tools
-        self._cache = cache
-        self.is_semantic = cache is not None
         self._weights = weights or shipped_weights()
-        self._signals = Signals(tools, cache, self._weights.everyday_terms)
+        self._signals = Signals(tools, self._weights.everyday_terms)
         self._rows = {tool.id: row for row, tool in enumerate(tools)}
-        self._leads = Leads(tools, self._signals, cache, self._weights)
+        self._leads = Leads(tools, self._signals, self._weights)
 
     def rank(
         self,
@@ -82,7 +80,6 @@ class Index:
         eligible: Eligible = lambda tool: True,
         experience: Experience = NO_EXPERIENCE,
         guidance: Guidance = NO_GUIDANCE,
-        by_meaning: bool = True,
     ) -> Ranking:
         """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
         if not self.tools:
@@ -91,11 +88,12 @@ class Index:
         compared = reading
         if request.reply is not None:
             compared = replace(reading, words=f"{reading.words}\n{own_words(request.reply)}")
-        evidence = self._signals.measure(compared, experience.familiar_terms, by_meaning)
+        evidence = self._signals.measure(compared, experience.familiar_terms)
         estimate = gate.estimate(evidence, self._signals.groups, self._weights)
         found = self._needs_in(request, reading.words, evidence)
-        learned = Learned(experience, self.tools, self._rows, evidence.vector)
-        guided = Guided(guidance, self.tools, self._cache, self._rule_fits(guidance, request, reading, evidence))
+        gist = Gist.of(terms(reading.words)[:GIST_TERMS])
+        learned = Learned(experience, self.tools, self._rows, gist.vector)
+        guided = Guided(guidance, self.tools, self._rule_fits(guidance, request, reading, evidence))
         preference = Preference(estimate.fits, learned.habit + guided.stance)
         leads = self._all_leads(request, reading, evidence, estimate, found, preference)
         if request.reply is None:
@@ -124,7 +122,7 @@ class Index:
             needs=dict(zip(needs.NEEDS, found.tolist(), strict=True)),
             barred=self.tools[strongest.row] if is_barred and request.reply is None else None,
             others=others,
-            gist=Gist(frozenset(terms(reading.words)[:GIST_TERMS]), evidence.vector),
+            gist=gist,
             precedents=learned.precedents,
             quietened=next((self.tools[lead.row] for lead in leads if lead.is_quietened), None),
             rules=guided.rules_by_fit(),
@@ -135,7 +133,7 @@ class Index:
         if not self.tools:
             return []
         evidence = self._signals.measure(read(query))
-        related = (evidence.per_tool["words"] > 0) | (evidence.per_tool.get("clause", 0) > RELATED_SIMILARITY)
+        related = (evidence.per_tool["words"] > 0) | (evidence.per_tool["clause"] > RELATED_SIMILARITY)
         order = gate.estimate(evidence, self._signals.groups, self._weights).order.tolist()
         return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
 
@@ -151,18 +149,16 @@ class Index:
         every_rule = (*guidance.rules, *guidance.sole)
         if request.reply is not None:  # The prompt has had its rules.
             return dict.fromkeys(every_rule, 0)
-        embedder = self._cache.embedder if self._cache else None
         everyday_terms = self._weights.everyday_terms
-        fits = {rule: rules.fit(rule.when, reading, evidence.vector, embedder, everyday_terms) for rule in every_rule}
+        fits = {rule: rules.fit(rule.when, reading, evidence.vector, everyday_terms) for rule in every_rule}
         return fits | {rule: rules.SURE_FIT for rule in guidance.sole if rules.is_ordered(rule.when, reading)}
 
     def _needs_in(self, request: Request, text: str, evidence: Evidence) -> Floats:
-        meaning = self._signals.meaning
-        if meaning is None or evidence.vector is None or evidence.of_text["foreign"]:
+        if evidence.of_text["foreign"]:
             return np.zeros(len(needs.NEEDS), np.float32)
         if request.reply is None:
-            return needs.in_request(self._weights.classifiers, meaning.embedder, text, evidence.vector)
-        return needs.in_reply(self._weights.classifiers, meaning.embedder, own_words(request.reply))
+            return needs.in_request(self._weights.classifiers, text, evidence.vector)
+        return needs.in_reply(self._weights.classifiers, own_words(request.reply))
 
     def _all_leads(
         self,
@@ -174,7 +170,7 @@ class Index:
         preference: Preference,
     ) -> list[Lead]:
         leader = int(estimate.order[0])
-        similarity = evidence.per_tool.get("clause", np.zeros_like(estimate.scores))
+        similarity = evidence.per_tool["clause"]
         if request.reply is not None:
             # A reply resembles the tools of its own topic, which is no sign that one was missed.
             by_need = self._leads.of_needs(found, "reply", similarity, request.used, preference)
@@ -201,7 +197,7 @@ class Index:
             strongest.setdefault(lead.row, lead)
         matches = []
         for row, lead in strongest.items():
-            similarity = None if evidence.vector is None else float(evidence.per_tool["summary"][row])
+            similarity = float(evidence.per_tool["summary"][row])
             bm25 = float(np.expm1(evidence.per_tool["words"][row]))
             matches.append(
                 Match(self.tools[row], lead.sure, row, similarity, bm25, lead.basis, lead.subject, row in for_needs)

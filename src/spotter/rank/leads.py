@@ -8,7 +8,7 @@ import numpy as np
 
 from spotter.model import Tool
 from spotter.rank import needs
-from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.embedder import Floats
 from spotter.rank.gate import ACT, UNSURE, shifted
 from spotter.rank.lexical import terms
 from spotter.rank.naming import Names
@@ -62,16 +62,14 @@ class Preference:
 
 
 class Leads:
-    def __init__(self, tools: Sequence[Tool], signals: Signals, cache: VectorCache | None, weights: Weights) -> None:
+    def __init__(self, tools: Sequence[Tool], signals: Signals, weights: Weights) -> None:
         self._tools, self._groups, self._bars = tools, signals.groups, weights.need_bars
         self._profiles = signals.profiles
         self._names, self._services = Names(tools), Services(tools)
         self.reserve = rows_in_reserve(tools)
-        summaries = signals.meaning.summaries if signals.meaning else None
-        self._routines = Routines(tools, summaries, cache, self.reserve)
-        self._serves = np.zeros((len(tools), len(needs.NEEDS)), np.float32)
-        if summaries is not None:
-            self._serves = needs.served_by(weights.classifiers, signals.profiles, summaries, signals.groups)
+        summaries = signals.meaning.summaries
+        self._routines = Routines(tools, summaries, self.reserve)
+        self._serves = needs.served_by(weights.classifiers, signals.profiles, summaries, signals.groups)
 
     def for_request(self, reading: Reading, preference: Preference, by_need: list[Lead], best: Lead) -> list[Lead]:
         """`best` is by description. It beats a need, and beats a routine if it fits the request's particulars."""

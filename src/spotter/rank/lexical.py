@@ -2,18 +2,15 @@
 
 import math
 import re
-import sys
 import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
+from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+import snowballstemmer
 
 from spotter.rank.embedder import Floats
 
@@ -30,6 +27,7 @@ STOP_WORDS = frozenset(
     these they this those to too us ve very want was we were what when where which while who why will with would
     you your""".split()  # noqa: SIM905
 )
+_stemmer = snowballstemmer.stemmer("english")
 _stemmer_lock = threading.Lock()
 
 
@@ -52,16 +50,7 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
     with _stemmer_lock:  # The stemmer keeps its word in shared state.
-        return str(_english_stemmer().stemWord(word))
-
-
-@cache
-def _english_stemmer() -> Any:
-    """The package's own start would load thirty other languages, and 3 MB."""
-    spec = find_spec("snowballstemmer")
-    assert spec
-    sys.modules.setdefault(spec.name, module_from_spec(spec))
-    return import_module("snowballstemmer.english_stemmer").EnglishStemmer()
+        return str(_stemmer.stemWord(word))
 
 
 def pairs(words: Sequence[str]) -> list[str]:

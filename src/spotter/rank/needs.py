@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from spotter.rank.embedder import DIMENSIONS, Embedder, Floats
+from spotter.rank.embedder import DIMENSIONS, Floats, embed_all
 from spotter.rank.passages import Profile, sentences
 from spotter.rank.weights import DATA
 
@@ -59,6 +59,8 @@ def classify(matrix: Floats, vectors: Floats, cues: Floats) -> Floats:
 def served_by(
     classifiers: Classifiers, profiles: Sequence[Profile], vectors: Floats, groups: NDArray[np.intp]
 ) -> Floats:
+    if not profiles:
+        return np.zeros((0, len(NEEDS)), np.float32)
     serves = classify(classifiers["tool"], vectors, np.array([cues_in(p.summary, "tool") for p in profiles]))
     # On a server that records, whatever searches recalls, however plainly it is described.
     record, recall = (list(NEEDS).index(need) for need in ("record", "recall"))
@@ -68,25 +70,25 @@ def served_by(
     return serves
 
 
-def in_request(classifiers: Classifiers, embedder: Embedder, text: str, vector: Floats) -> Floats:
+def in_request(classifiers: Classifiers, text: str, vector: Floats) -> Floats:
     if len(text) > WHOLE_CHARS:
-        return _in_sentences(classifiers, embedder, "request", text)
+        return _in_sentences(classifiers, "request", text)
     return _strongest(classifiers, "request", vector[None], cues_in(text, "request")[None])
 
 
-def in_reply(classifiers: Classifiers, embedder: Embedder, reply: str) -> Floats:
-    return _in_sentences(classifiers, embedder, "reply", reply)
+def in_reply(classifiers: Classifiers, reply: str) -> Floats:
+    return _in_sentences(classifiers, "reply", reply)
 
 
-def _in_sentences(classifiers: Classifiers, embedder: Embedder, reader: Reader, text: str) -> Floats:
-    """Embedding is the costly step, so only the sentences with the most promising cues get it."""
+def _in_sentences(classifiers: Classifiers, reader: Reader, text: str) -> Floats:
+    """Only the sentences with the most promising cues count, or a long text would always seem to have a need."""
     parts = sentences(text)
     parts = parts if len(parts) <= 30 else parts[:15] + parts[-15:]
     if not parts:
         return np.zeros(len(NEEDS), np.float32)
     cues = np.array([cues_in(part, reader) for part in parts])
     best = np.argsort(-_cue_support(classifiers, reader, cues).max(axis=1), kind="stable")[: MAX_SENTENCES[reader]]
-    vectors = np.array([embedder.embed(parts[row][:SENTENCE_CHARS]) for row in best])
+    vectors = embed_all([parts[row][:SENTENCE_CHARS] for row in best])
     return _strongest(classifiers, reader, vectors, cues[best])
 
 

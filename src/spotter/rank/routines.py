@@ -10,15 +10,15 @@ from functools import cache
 import numpy as np
 
 from spotter.model import Tool
-from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.embedder import Floats, embed
 from spotter.rank.lexical import spaced, terms
 from spotter.rank.reading import Reading
 from spotter.rank.weights import DATA
 
 PLAIN_CHARS = 300
 """In a longer request, only the first order is surely for now."""
-FITS_ITS_NAME = 0.36
-FITS_WHATEVER_ITS_NAME = 0.62
+FITS_ITS_NAME = 0.45
+FITS_WHATEVER_ITS_NAME = 0.75
 NAME_BONUS = 0.25
 PREFIX_COST = 0.06
 SHARED_PREFIX = 3
@@ -69,18 +69,14 @@ def all_routines() -> list[Routine]:
 class Routines:
     """The general tools of one catalog for each routine."""
 
-    def __init__(
-        self, tools: Sequence[Tool], summaries: Floats | None, cache: VectorCache | None, reserve: set[int]
-    ) -> None:
+    def __init__(self, tools: Sequence[Tool], summaries: Floats, reserve: set[int]) -> None:
         rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in reserve]
         prefixes = Counter(_own_name(tools[row])[0] for row in rows if len(_own_name(tools[row])) > 1)
         shared = {prefix for prefix, times in prefixes.items() if times >= SHARED_PREFIX}
         self.on_servers = _on_servers(tools)
         self.fits: dict[str, dict[int, float]] = {}
         for routine in all_routines():
-            likeness = np.full(len(tools), FITS_ITS_NAME)
-            if cache is not None and summaries is not None:
-                likeness = np.einsum("rd,d->r", summaries, cache.vectors([routine.job])[0])
+            likeness = np.einsum("rd,d->r", summaries, embed(routine.job))
             fits = {row: _fit(routine, tools[row], shared, float(likeness[row])) for row in rows}
             self.fits[routine.key] = {row: fit for row, fit in fits.items() if fit}
 

@@ -6,18 +6,17 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from spotter.rank.embedder import Embedder, Floats
+from spotter.rank.embedder import Floats, embed
 from spotter.rank.lexical import terms
 from spotter.rank.naming import EVERYDAY_VERBS
 from spotter.rank.reading import Reading
 from spotter.rank.weights import DATA
 
 # Set with bench/rules.py. A fit is the similarity, plus the bonuses.
-SURE_FIT = 0.5
-LIKELY_FIT = 0.33
+SURE_FIT = 0.56
+LIKELY_FIT = 0.42
 WORD_BONUS = 0.12
 TOPIC_BONUS = 0.5
-BY_WORDS_ALONE = 0.5
 """With no embedding model, this much stands in for the similarity if the request has all of the rule's words."""
 
 # Nearly every request is to add or change something, so these say nothing about which.
@@ -35,19 +34,14 @@ class _Topic(NamedTuple):
 
 class _Subject(NamedTuple):
     terms: frozenset[str]
-    vector: Floats | None
+    vector: Floats
     signs: list[re.Pattern[str]]
 
 
-def fit(
-    when: str, reading: Reading, vector: Floats | None, embedder: Embedder | None, everyday_terms: Mapping[str, int]
-) -> float:
-    subject = _subject(when, embedder)
+def fit(when: str, reading: Reading, vector: Floats, everyday_terms: Mapping[str, int]) -> float:
+    subject = _subject(when)
     shared = subject.terms.intersection(_terms_of(reading.words))
-    if vector is None or subject.vector is None:
-        likeness = BY_WORDS_ALONE * len(shared) / max(len(subject.terms), 1)
-    else:
-        likeness = max(float(subject.vector @ vector), 0)
+    likeness = max(float(subject.vector @ vector), 0)
     telling = sum(1 / (1 + everyday_terms.get(term, 0) / 20) for term in shared)
     is_on_topic = any(signs.search(reading.words) for signs in subject.signs)
     return likeness + WORD_BONUS * min(telling, 2) + (TOPIC_BONUS if is_on_topic else 0)
@@ -65,10 +59,11 @@ def _terms_of(text: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=200)
-def _subject(when: str, embedder: Embedder | None) -> _Subject:
+def _subject(when: str) -> _Subject:
     words = _ANY_WORK.sub("", when).strip() or when
-    vector = embedder.embed(words) if embedder else None
-    return _Subject(frozenset(terms(words)), vector, [topic.signs for topic in _topics() if topic.names.search(when)])
+    return _Subject(
+        frozenset(terms(words)), embed(words), [topic.signs for topic in _topics() if topic.names.search(when)]
+    )
 
 
 @cache

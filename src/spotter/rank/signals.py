@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 
 from spotter.model import Tool
 from spotter.rank import lexical
-from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.embedder import Floats, embed, embed_all
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import spaced, terms
 from spotter.rank.passages import Profile, profile
 from spotter.rank.reading import Reading
 from spotter.support.text import head_and_tail
 
-EMBEDDED_CHARS = 560  # About as much as the model reads.
+EMBEDDED_CHARS = 560
 BACKGROUND_CHARS = 600
-TWIN_SIMILARITY = 0.86
+TWIN_SIMILARITY = 0.885
 FAMILIAR_WEIGHT = 0.2
 _STYLE = {
     "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
@@ -36,23 +36,19 @@ _STYLE = {
 class Evidence:
     per_tool: dict[str, Floats]
     of_text: dict[str, float]
-    vector: Floats | None
+    vector: Floats
     of_tool: Callable[[int], dict[str, float]]
     """More about one tool, by its row. It is too slow to measure for all."""
 
 
-def texts_to_embed(tools: Sequence[Tool]) -> list[str]:
-    return [text for p in map(profile, tools) for text in (p.summary, p.title, *p.clauses, *p.exclusions)]
-
-
 class Signals:
-    def __init__(self, tools: Sequence[Tool], cache: VectorCache | None, everyday_terms: Mapping[str, int]) -> None:
+    def __init__(self, tools: Sequence[Tool], everyday_terms: Mapping[str, int]) -> None:
         self._tools = tools
         self.profiles = [profile(tool) for tool in tools]
         # A server's tools form one group, so that siblings do not count as rivals. Any other tool is its own.
         numbers: dict[str, int] = {}
         self.groups = np.array([numbers.setdefault(t.server or t.label, len(numbers)) for t in tools], np.intp)
-        self.meaning = _Meaning(self.profiles, self.groups, cache) if cache and tools else None
+        self.meaning = _Meaning(self.profiles, self.groups)
         self._everyday_terms = everyday_terms
         documents = [terms(p.title) + terms(p.summary) for p in self.profiles]
         pooled: list[list[str]] = [[] for _ in numbers]
@@ -66,9 +62,7 @@ class Signals:
         )
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
 
-    def measure(
-        self, reading: Reading, familiar_terms: frozenset[str] = frozenset(), by_meaning: bool = True
-    ) -> Evidence:
+    def measure(self, reading: Reading, familiar_terms: frozenset[str] = frozenset()) -> Evidence:
         """`familiar_terms` are those that this project's prompts hold all the time, such as its name."""
         text = reading.words
         words = terms(text)
@@ -89,9 +83,7 @@ class Signals:
         of_text |= {"length": math.log1p(min(len(words), 100)), "foreign": float(is_foreign(text))}
         of_text["sentences"] = math.log1p(len(reading.sentences))
         of_tool = partial(self._of_tool, reading, telling)
-        if self.meaning is None or not by_meaning:
-            return Evidence(per_tool, of_text, None, of_tool)
-        vector = self.meaning.embedder.embed(head_and_tail(text, EMBEDDED_CHARS))
+        vector = embed(head_and_tail(text, EMBEDDED_CHARS))
         return Evidence(per_tool | self.meaning.measure(vector), of_text, vector, of_tool)
 
     def _of_tool(self, reading: Reading, telling: dict[str, float], row: int) -> dict[str, float]:
@@ -114,7 +106,7 @@ class Signals:
                 continue
             if (earlier := first_with.setdefault(described.clauses, row)) != row:
                 yield earlier, row
-            elif self.meaning and row:
+            elif row:
                 closeness = _similarities(self.meaning.summaries[:row], self.meaning.summaries[row])
                 closeness[self.groups[:row] == self.groups[row]] = 0
                 if closeness.max() >= TWIN_SIMILARITY:
@@ -127,16 +119,15 @@ class Signals:
 
 
 class _Meaning:
-    def __init__(self, profiles: list[Profile], groups: NDArray[np.intp], cache: VectorCache) -> None:
-        self.embedder = cache.embedder
-        self.summaries = cache.vectors([p.summary for p in profiles])
-        self._titles = cache.vectors([p.title for p in profiles])
-        self._clauses = cache.vectors([clause for p in profiles for clause in p.clauses])
+    def __init__(self, profiles: list[Profile], groups: NDArray[np.intp]) -> None:
+        self.summaries = embed_all([p.summary for p in profiles])
+        self._titles = embed_all([p.title for p in profiles])
+        self._clauses = embed_all([clause for p in profiles for clause in p.clauses])
         self._clause_rows = np.repeat(np.arange(len(profiles)), [len(p.clauses) for p in profiles])
-        self._exclusions = cache.vectors([clause for p in profiles for clause in p.exclusions])
+        self._exclusions = embed_all([clause for p in profiles for clause in p.exclusions])
         self._exclusion_rows = np.repeat(np.arange(len(profiles)), [len(p.exclusions) for p in profiles])
         self._groups = groups
-        self._centres = np.zeros((groups.max() + 1, self.summaries.shape[1]), np.float32)
+        self._centres = np.zeros((groups.max(initial=-1) + 1, self.summaries.shape[1]), np.float32)
         np.add.at(self._centres, groups, self.summaries)
         self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True)
 

@@ -28,15 +28,14 @@ class Stages:
     to_advise: float
     """The probabilities from which a prompt waits for the judge, and from which advice is given."""
     leaning: Floats
-    """The `needed` stage's weights for the prompt's own vector. Empty where there is none."""
+    """The `needed` stage's weights for the prompt's own vector."""
 
 
 @dataclass(frozen=True)
 class Weights:
-    model: str
-    """The SHA-256 of the embedding model that they were fitted with."""
-    semantic: Stages
-    lexical: Stages
+    table: str
+    """The SHA-256 of the table of vectors that they were fitted with."""
+    stages: Stages
     need_bars: Mapping[str, Mapping[str, float]]
     """By purpose, such as `request_to_advise`, and then by need."""
     everyday_terms: Mapping[str, int]
@@ -50,6 +49,5 @@ def shipped_weights() -> Weights:
     named = json.loads((DATA / "weights.json").read_bytes())
     with np.load(DATA / "weights.npz") as packed:
         arrays = {name: packed[name].astype(np.float32) for name in packed.files}
-    semantic = Stages(**named["semantic"], leaning=arrays.pop("leaning"))
-    lexical = Stages(**named["lexical"], leaning=np.zeros(0, np.float32))
-    return Weights(named["model"], semantic, lexical, named["need_bars"], named["everyday_terms"], arrays)
+    stages = Stages(**named["stages"], leaning=arrays.pop("leaning"))
+    return Weights(named["table"], stages, named["need_bars"], named["everyday_terms"], arrays)

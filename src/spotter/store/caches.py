@@ -1,15 +1,13 @@
-"""What can be derived again: servers' tool lists, tools seen in transcripts, and embeddings."""
+"""What can be derived again: servers' tool lists, and tools seen in transcripts."""
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 from spotter.model import Tool
 from spotter.store.database import Database
-
-_BATCH = 500
 
 
 class ListedTool(NamedTuple):
@@ -63,22 +61,3 @@ def load_seen(db: Database, host: str, folder: str) -> list[Tool]:
 
 def save_seen(db: Database, host: str, folder: str, tools: Iterable[Tool]) -> None:
     db.replace("seen_tools", host=host, folder=folder, seen_at=time.time(), tools=json.dumps([*map(asdict, tools)]))
-
-
-def load_vectors(db: Database, digests: Sequence[bytes]) -> dict[bytes, bytes]:
-    found: dict[bytes, bytes] = {}
-    for start in range(0, len(digests), _BATCH):
-        batch = digests[start : start + _BATCH]
-        sql = f"SELECT digest, vector FROM vectors WHERE digest IN ({', '.join('?' * len(batch))})"
-        found.update((row[0], row[1]) for row in db.query(sql, *batch))
-    return found
-
-
-def save_vectors(db: Database, vectors: dict[bytes, bytes]) -> None:
-    with db.transaction():
-        for digest, vector in vectors.items():
-            db.replace("vectors", digest=digest, created_at=time.time(), vector=vector)
-
-
-def forget_vectors(db: Database) -> None:
-    db.query("DELETE FROM vectors")

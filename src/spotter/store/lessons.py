@@ -14,7 +14,6 @@ class StoredLesson:
 
     turn: int
     terms: str
-    vector: bytes | None
     used: set[str]
     chosen: set[str]
     """By the judge."""
@@ -25,9 +24,9 @@ class StoredLesson:
     audit_detail: str | None
 
 
-def add(db: Database, project: str, turn: Turn, terms: str, vector: bytes | None, keep: int) -> None:
+def add(db: Database, project: str, turn: Turn, terms: str, keep: int) -> None:
     with db.transaction(patiently=True):
-        db.replace("lessons", turn=turn.id, project=project, terms=terms, vector=vector)
+        db.replace("lessons", turn=turn.id, project=project, terms=terms)
         oldest_kept = "SELECT turn FROM lessons WHERE project = ?1 ORDER BY turn DESC LIMIT 1 OFFSET ?2"
         db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", project, keep - 1)
 
@@ -39,7 +38,7 @@ def turns_of(db: Database, project: str) -> list[int]:
 
 def changed_since(db: Database, project: str, start: float) -> list[StoredLesson]:
     """A turn that is under way, or was cut off before any call, teaches nothing."""
-    sql = """SELECT l.turn, l.terms, l.vector, t.used, t.chosen, a.unsaid, a.outcome, a.detail,
+    sql = """SELECT l.turn, l.terms, t.used, t.chosen, a.unsaid, a.outcome, a.detail,
                  (SELECT json_group_array(json_array(tool, coalesce(feedback, outcome))) FROM findings
                   WHERE audit = a.id AND (feedback IS NOT NULL OR delivery = 'shown')) AS fates
              FROM lessons l JOIN turns t ON t.id = l.turn
@@ -48,11 +47,9 @@ def changed_since(db: Database, project: str, start: float) -> list[StoredLesson
                  OR (t.ended_at IS NOT NULL AND t.id IN
                      (SELECT (SELECT turn FROM audits WHERE id = audit) FROM findings WHERE feedback_at > ?2)))"""
     found = []
-    for turn, terms, vector, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project, start):
+    for turn, terms, used, chosen, unsaid, outcome, detail, fates in db.query(sql, project, start):
         reasons = json.loads(unsaid or "{}")
-        lesson = StoredLesson(
-            turn, terms, vector, _ids(used), _ids(chosen), reasons, json.loads(fates), outcome, detail
-        )
+        lesson = StoredLesson(turn, terms, _ids(used), _ids(chosen), reasons, json.loads(fates), outcome, detail)
         found.append(lesson)
     return found
 

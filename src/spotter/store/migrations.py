@@ -217,4 +217,11 @@ CREATE TABLE back_offs (
 )
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES)
+# A lesson's vector now follows from its terms. `DROP COLUMN` would need SQLite 3.35.
+_NO_VECTORS = """
+DROP TABLE vectors;
+UPDATE lessons SET vector = NULL;
+UPDATE past_lessons SET vector = NULL
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS)

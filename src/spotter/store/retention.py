@@ -40,7 +40,6 @@ _RULES = (
     (0, "DELETE FROM rules WHERE until < ?"),
     (CACHE_SECONDS, "DELETE FROM probes WHERE attempted_at < ?"),
     (CACHE_SECONDS, "DELETE FROM seen_tools WHERE seen_at < ?"),
-    (CACHE_SECONDS, "DELETE FROM vectors WHERE created_at < ?"),
 )
 
 

@@ -15,7 +15,6 @@ _SCOPE = "seeds"
 class Seed(NamedTuple):
     asked_at: float
     terms: str
-    vector: bytes | None
     used: list[str]
     """The ids of the tools that its turn called."""
 
@@ -42,9 +41,9 @@ def sow(db: Database, host: str, project: str, seeds: Iterable[Seed]) -> None:
 
 def of_project(db: Database, project: str, limit: int) -> list[Seed]:
     """The latest ones, oldest first."""
-    sql = "SELECT asked_at, terms, vector, used FROM past_lessons WHERE project = ? ORDER BY asked_at DESC LIMIT ?"
+    sql = "SELECT asked_at, terms, used FROM past_lessons WHERE project = ? ORDER BY asked_at DESC LIMIT ?"
     rows = db.query(sql, project, limit)
-    return [Seed(asked_at, terms, vector, json.loads(used)) for asked_at, terms, vector, used in reversed(rows)]
+    return [Seed(asked_at, terms, json.loads(used)) for asked_at, terms, used in reversed(rows)]
 
 
 def count(db: Database, project: str) -> int:

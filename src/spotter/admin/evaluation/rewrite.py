@@ -42,7 +42,7 @@ def compare(project: Project, tool_id: str, description: str, given: Sequence[Tr
     cases += [case for file in files for case in read_cases(file).labelled(tool.id)]
     if not cases:
         raise SpotterError(f"{tool.id} has no cases of its own. Give should_trigger and should_not_trigger.")
-    new_index = Index(rewritten(index.tools, tool.label, description), project.model.loaded)
+    new_index = Index(rewritten(index.tools, tool.label, description))
     before, after = (_score(project, one, cases[:MAX_CASES]) for one in (index, new_index))
     return Comparison(case_files=[str(file) for file in files], before=before, after=after)
 

@@ -15,7 +15,6 @@ from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import is_bare_follow_up
 from spotter.model import Tool
 from spotter.project import Project
-from spotter.rank import download
 from spotter.rank.index import Index
 from spotter.rank.rivals import do_same_job
 from spotter.store import history
@@ -119,7 +118,7 @@ class Recorder:
         called = self.project.host.tools_called(calls, self.snapshot.tools)
         if tool in called or not _was_installed(tool, turn):
             return None
-        if any(do_same_job(tool, other, self.project.model.loaded) for other in called):
+        if any(do_same_job(tool, other) for other in called):
             return None
         return tool
 
@@ -132,7 +131,7 @@ class Recorder:
         tools = sorted((tool.label, tool.description) for tool in self.snapshot.tools)
         rules = [(rule.when, rule.tool.label) for rule in self._guidance.rules]
         guidance = rules, self._guidance.sentences, sorted(self._guidance.muted)
-        return _digest([version(), download.why_absent(self.project.home), tools, guidance])
+        return _digest([version(), tools, guidance])
 
 
 def _was_installed(tool: Tool, turn: PastTurn) -> bool:

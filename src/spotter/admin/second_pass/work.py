@@ -10,6 +10,7 @@ from spotter.admin.second_pass.findings_file import Item
 from spotter.admin.second_pass.workflows import Pass, ask_codex, prompt_for
 from spotter.judges import codex_exec
 from spotter.support.errors import SpotterError
+from spotter.support.processes import find_program
 from spotter.support.text import one_line
 
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
@@ -84,7 +85,10 @@ def _inside(repository: Path, folder: Path, path: str) -> PurePosixPath:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    command = ["git", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", *arguments]
+    git = find_program("git")
+    if not git:
+        raise SpotterError("git was not found. Install it, or put it on PATH.")
+    command = [git, "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", *arguments]
     env = {
         name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     }

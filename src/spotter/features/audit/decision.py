@@ -20,19 +20,6 @@ class Judgement:
     milliseconds: float
 
 
-def needs_only_a_shortlist(request: Request, short_reply_chars: int) -> bool:
-    """If a judge is asked. Embedding a reply costs more than all the rest of a turn, and words shortlist as well.
-
-    A short reply still needs it, to tell whether it is trivial.
-    """
-    return request.reply is not None and len(request.reply.strip()) > short_reply_chars
-
-
-def is_silence(judgement: Judgement) -> bool:
-    """Anything else needs local ranking in full: for the scores of the judge's picks, or to stand in for it."""
-    return isinstance(judgement.result, Verdict) and not judgement.result.picks
-
-
 def ask_judge(judge: GuardedJudge, request: Request, plan: Plan, host: Host) -> Judgement:
     started = time.perf_counter()
     result: Verdict | JudgeError | CalledOffError

@@ -150,8 +150,7 @@ class Delivery:
             return label in turn.used
         known = {tool.label: tool for tool in (*self._hook.host.built_in_tools, *self._hook.tools)}
         used = [known[other] for other in turn.used if other in known]
-        vectors = self._hook.project.model.loaded
-        return label in known and any(do_same_job(known[label], other, vectors) for other in used)
+        return label in known and any(do_same_job(known[label], other) for other in used)
 
     def _advisable(self, label: str) -> Tool | None:
         """The tool with this label, if it is still in the catalog and is not muted."""

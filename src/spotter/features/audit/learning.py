@@ -4,8 +4,6 @@ import sys
 import threading
 import time
 
-import numpy as np
-
 from spotter.features.audit.account import JUDGE_SAID_NO, WITHOUT_VERDICT
 from spotter.project import Project
 from spotter.rank.experience import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
@@ -74,8 +72,8 @@ class Learner:
         settings = self._project.settings
         if not settings.learn:
             return
-        words, vector = storable(gist, prompt, settings)
-        lessons.add(self._project.db, self._project.repository, turn, words, vector, MAX_LESSONS)
+        words = storable(gist, prompt, settings)
+        lessons.add(self._project.db, self._project.repository, turn, words, MAX_LESSONS)
 
     def _was_forgotten(self) -> bool:
         if newest_turn := next(reversed(self._by_turn), None):
@@ -83,21 +81,15 @@ class Learner:
         return bool(self._seeded) and not seeds.count(self._project.db, self._project.repository)
 
 
-def storable(gist: Gist, prompt: str, settings: Settings) -> tuple[str, bytes | None]:
-    """The words, less any secret, and the vector."""
+def storable(gist: Gist, prompt: str, settings: Settings) -> str:
+    """Its terms, less any secret."""
     if not settings.store_excerpts or not gist.terms:
-        return "", None
-    words = " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
-    if gist.vector is None:
-        return words, None
-    return words, gist.vector.astype("<f2").tobytes()
+        return ""
+    return " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
 
 
 def _stored_gist(stored: StoredLesson | Seed) -> Gist:
-    words = frozenset(map(sys.intern, stored.terms.split()))
-    if stored.vector is None:
-        return Gist(words)
-    return Gist(words, np.frombuffer(stored.vector, "<f2"))  # `Experience` has them at full size.
+    return Gist.of(map(sys.intern, stored.terms.split()))
 
 
 def _lesson_of_seed(seed: Seed, with_text: bool) -> Lesson:

@@ -2,9 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from functools import partial
 
-from spotter.features.audit.decision import ask_judge, final_advice, needs_only_a_shortlist
+from spotter.features.audit.decision import ask_judge, final_advice
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import JudgeError
@@ -29,8 +28,7 @@ def audit_once(
 ) -> Result:
     settings = project.settings
     started = time.perf_counter()
-    rank = partial(
-        plan_audit,
+    plan = plan_audit(
         request,
         index,
         left_open=bool(request.earlier),
@@ -39,13 +37,9 @@ def audit_once(
         experience=experience,
         guidance=project.guidance.load(index.tools).guidance,
     )
-    is_for_judge = judge is not None and needs_only_a_shortlist(request, settings.short_reply_chars)
-    plan = rank(by_meaning=not is_for_judge)
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":
         return Result(plan, experience, plan.advice, local_ms)
     judgement = ask_judge(judge, request, plan, project.host)
-    if is_for_judge:  # Whatever the verdict, since the scores are shown.
-        plan = rank()
     error = judgement.result if isinstance(judgement.result, JudgeError) else None
     return Result(plan, experience, final_advice(plan, judgement), local_ms, judgement.milliseconds, error)

@@ -68,7 +68,6 @@ def plan_audit(
     allowed: Callable[[Tool], bool] = lambda tool: True,
     experience: Experience = NO_EXPERIENCE,
     guidance: Guidance = NO_GUIDANCE,
-    by_meaning: bool = True,
 ) -> Plan:
     if not index.tools:
         return Plan("skip", EMPTY_CATALOG)
@@ -81,7 +80,7 @@ def plan_audit(
     subject = request
     if is_follow_up(request):
         subject = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-    ranking = index.rank(subject, eligible, experience, guidance, by_meaning)
+    ranking = index.rank(subject, eligible, experience, guidance)
     if not ranking.shortlist:
         return Plan("skip", NO_TOOL_LEFT, barred=ranking.barred)
     # Only the judge can tell whether the request behind a follow-up still stands.

@@ -27,7 +27,6 @@ from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import CalledOffError, JudgeError, NoVerdictError
 from spotter.judges.verdict import Verdict
 from spotter.model import Advice, Request, StandingAnswer, Tool
-from spotter.rank.download import NO_RUNTIME
 from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
@@ -54,8 +53,6 @@ class AuditRun:
         if hook.rider:
             self._request = replace(request, standing=hook.rider.question)
         self._plan = Plan("skip", "not started")
-        self._rank_in_full: Callable[[], Plan] | None = None
-        """Set while the plan is only a shortlist for the judge."""
         self._id = 0
         self._findings: list[Finding] = []
         self._judging: Thread | None = None
@@ -73,12 +70,7 @@ class AuditRun:
     ) -> None:
         started = time.perf_counter()
         judge = self._own_judge
-        rank = partial(self._rank, left_open, allowed, experience)
-        is_for_judge = decision.needs_only_a_shortlist(self._request, self._hook.settings.short_reply_chars)
-        if is_for_judge and judge and not self._pacing.why_not_ask():
-            self._plan, self._rank_in_full = rank(by_meaning=False), rank
-        else:
-            self._plan = rank()
+        self._plan = self._rank(left_open, allowed, experience)
         local_ms = 1000 * (time.perf_counter() - started)
         with self._db.transaction():
             judge = self._record_start(judge, local_ms)
@@ -115,9 +107,7 @@ class AuditRun:
             audits.set_waited(self._db, self._id, 1000 * (time.perf_counter() - started))
             self._speak_locally()
 
-    def _rank(
-        self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience, by_meaning: bool = True
-    ) -> Plan:
+    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience) -> Plan:
         hook = self._hook
         command = hook.project.typed_command(self._request.prompt)
         if prompts.own_command(self._request.prompt) or command == "why":  # It may be typed without our prefix.
@@ -127,10 +117,6 @@ class AuditRun:
         index = hook.project.index.for_hook(hook.tools, hook.deadline.allows(INDEX_SECONDS))
         if index is None:
             return Plan("skip", "the catalog is being indexed")
-        if hook.tools and (why := hook.project.index.why_lexical):
-            # A platform's lack is no news to the next conversation.
-            tell = hook.tell_once_in_all if why == NO_RUNTIME else hook.tell_once
-            tell(f"lexical {why[:40]}", f"Spotter ranks by words alone for now. {why}")
         plan = plan_audit(
             self._request,
             index,
@@ -140,7 +126,6 @@ class AuditRun:
             allowed=lambda tool: hook.may_advise(tool) and allowed(tool),
             experience=experience,
             guidance=hook.guidance,
-            by_meaning=by_meaning,
         )
         if hook.rider and plan.why in SKIPS_FOR_WANT_OF_TOOLS:
             return replace(plan, route="background")
@@ -193,8 +178,6 @@ class AuditRun:
                 self._settle_rider(None)
             return
         judgement = decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
-        if self._rank_in_full and not decision.is_silence(judgement):
-            self._plan = self._rank_in_full()
         with self._db.transaction(patiently=True):
             spoken = {finding.label for finding in findings.of_audit(self._db, self._id)}
             advice = decision.final_advice(self._plan, judgement)

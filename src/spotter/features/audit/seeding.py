@@ -61,5 +61,4 @@ def _seed_of(turn: PastTurn, project: Project, index: Index) -> Seed:
     gist = plan.gist
     if plan.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
         gist = Gist()
-    terms, vector = storable(gist, request.prompt, project.settings)
-    return Seed(turn.at, terms, vector, used)
+    return Seed(turn.at, storable(gist, request.prompt, project.settings), used)

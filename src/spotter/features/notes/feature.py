@@ -65,7 +65,7 @@ class Notes(Feature):
     def _library(self, project: Project) -> Library:
         with self._lock:
             if project.folder not in self._libraries:
-                self._libraries[project.folder] = Library(project.jobs, project.index)
+                self._libraries[project.folder] = Library(project.jobs)
             return self._libraries[project.folder]
 
     def _matcher(self, hook: Hook) -> Matcher:

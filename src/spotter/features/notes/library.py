@@ -4,18 +4,14 @@ import threading
 
 from spotter.features.notes.matcher import Matcher
 from spotter.features.notes.shelf import Places, Shelf
-from spotter.rank.live import LiveIndex
 from spotter.support.jobs import Jobs
-
-MODEL_SECONDS = 5.0
 
 
 class Library:
-    def __init__(self, jobs: Jobs, index: LiveIndex) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         self.shelf: Shelf | None = None
-        self._jobs, self._index = jobs, index
-        self._matcher = Matcher((), None)
-        self._has_vectors = False
+        self._jobs = jobs
+        self._matcher = Matcher(())
         self._lock = threading.Lock()
         self._building: threading.Thread | None = None
         self._was_waited_for = False
@@ -25,15 +21,14 @@ class Library:
         with self._lock:
             if self._building and self._building.is_alive():
                 return self._building
-            has_gained_model = not self._has_vectors and self._index.vectors(0) is not None
-            if self.shelf and self.shelf.is_current(places) and not has_gained_model:
+            if self.shelf and self.shelf.is_current(places):
                 return None
             self._was_waited_for = False
             self._building = self._jobs.start(lambda: self._build(places))
             return self._building
 
     def matcher(self, places: Places, seconds: float) -> Matcher:
-        """Only one hook waits for each rebuild. Until it ends, notes are matched by words alone, or as they were."""
+        """Only one hook waits for each rebuild. Until it ends, notes are matched as they were."""
         if (building := self.prepare(places)) and not self._was_waited_for:
             self._was_waited_for = True
             building.join(seconds)
@@ -41,8 +36,4 @@ class Library:
 
     def _build(self, places: Places) -> None:
         shelf = Shelf(places)
-        self._matcher, self.shelf = Matcher(shelf.notes, None), shelf
-        vectors = self._index.vectors(MODEL_SECONDS)
-        self._has_vectors = vectors is not None
-        if vectors:
-            self._matcher = Matcher(shelf.notes, vectors)
+        self._matcher, self.shelf = Matcher(shelf.notes), shelf

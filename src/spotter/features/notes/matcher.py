@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from spotter.features.notes.shelf import Note
-from spotter.rank.embedder import Floats, VectorCache
+from spotter.rank.embedder import Floats, embed, embed_all
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import Postings, pairs, terms
 from spotter.support.text import clip, head_and_tail
@@ -59,8 +59,8 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, notes: Sequence[Note], vectors: VectorCache | None) -> None:
-        self.notes, self._embedder = notes, vectors.embedder if vectors else None
+    def __init__(self, notes: Sequence[Note]) -> None:
+        self.notes = notes
         contents = [note.content for note in notes]
         symptoms = [head_and_tail(content.symptom, FIELD_CHARS) for content in contents]
         heads = [{*_words(f"{c.title} {s} {' '.join(c.tags)}")} for c, s in zip(contents, symptoms, strict=True)]
@@ -78,7 +78,7 @@ class Matcher:
         self._verbatim = [(form, row) for row, symptom in enumerate(symptoms) for form in _verbatim_forms(symptom)]
         self._is_mute = np.array([not symptom for symptom in symptoms], bool)
         gists = [_gist(f"{c.title}. {s} {c.cause[:FIELD_CHARS]}") for c, s in zip(contents, symptoms, strict=True)]
-        self._vectors = vectors.vectors(gists) if vectors else None
+        self._vectors = embed_all(gists)
 
     def surfacing(self, query: Query) -> list[Note]:
         best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
@@ -97,7 +97,7 @@ class Matcher:
         return [Match(self.notes[row], float(margins[row])) for row in best_first]
 
     def features(self, query: Query) -> list[Floats]:
-        """A table of notes by `FEATURES` for each promising passage. By words alone, it lacks the last column."""
+        """A table of notes by `FEATURES` for each promising passage. In another language it has no meaning."""
         is_error = query.action is not None
         tables = [(passage, self._word_features(passage, is_error)) for passage in _passages(query)]
         tables.sort(key=lambda entry: -_promise(entry[1]))
@@ -119,9 +119,9 @@ class Matcher:
         return np.stack(columns, axis=1)
 
     def _with_meaning(self, passage: str, table: Floats) -> Floats:
-        if self._embedder is None or self._vectors is None or is_foreign(passage):
+        if is_foreign(passage):
             return table
-        return np.column_stack((table, self._vectors @ self._embedder.embed(_gist(passage))))
+        return np.column_stack((table, self._vectors @ embed(_gist(passage))))
 
     def _weight(self, word: str) -> float:
         return self._rarity.get(word, 1.0) * _worth(word)
