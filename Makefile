@@ -3,26 +3,28 @@ CLAUDE ?= claude
 BIN := .venv/bin
 TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
-# A little of every part, with no host and no download.
+# A little of every part, with no host.
 QUICK_TESTS := test_docs.py test_masking.py test_wrappers.py test_settings.py test_host_contract.py test_conversations.py \
 	test_compatibility.py store catalog/test_files.py catalog/test_watching.py rank/test_ranking.py \
 	audit/test_last_word.py judges/test_verdict.py judges/test_couriers.py guidance/test_instructions.py \
 	notes/test_files.py notes/test_surfacing.py standing/test_capture.py handoff/test_archive.py \
 	relay/test_huge_lines.py relay/test_user_tools.py
 
-.PHONY: setup demo test test-quick lint lock generated weights note-weights bench bench-handoff bench-rules evals
+.PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-handoff bench-rules evals
 
 setup: .venv/installed
-	$(BIN)/python -m spotter.rank.download
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
-test: .venv/installed tests/node/node_modules/installed
+test: .venv/installed tests/node/node_modules/installed .cache/python3.9/installed
 	$(BIN)/pytest -n 2 $(ARGS)
 
 test-quick: .venv/installed
 	$(BIN)/pytest -n 2 $(addprefix tests/,$(QUICK_TESTS)) $(ARGS)
+
+test-windows: .venv/installed
+	tests/windows/run.sh
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -48,9 +50,12 @@ bench-rules: .venv/installed
 # On a copy, since the host refuses a plugin folder that holds a Python environment.
 evals: .venv/installed
 	$(BIN)/python mcp_server/launch.py --build "$(TRIAL)/home"
-	SPOTTER_HOME="$(TRIAL)/home" $(BIN)/python -m spotter.rank.download
 	git checkout-index --all --force --prefix="$(TRIAL)/spotter/"
 	$(CLAUDE) plugin eval "$(TRIAL)/spotter" --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
+
+table: .venv/installed
+	$(BIN)/python -m pip install --quiet --require-hashes -r bench/requirements-table.txt
+	ORT_DISABLE_TELEMETRY=1 $(BIN)/python bench/distil.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"
 
 weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"
@@ -61,8 +66,9 @@ note-weights: .venv/installed
 lock: .venv/installed
 	$(COMPILE) pyproject.toml --group dev -o requirements-dev.txt
 	rm -f mcp_server/requirements*.txt
-	$(COMPILE) pyproject.toml -c requirements-dev.txt -o mcp_server/requirements-semantic.txt
-	echo onnxruntime | $(COMPILE) pyproject.toml -c requirements-dev.txt --excludes - -o mcp_server/requirements.txt
+	$(COMPILE) pyproject.toml -c requirements-dev.txt -o mcp_server/requirements.txt
+	echo uv | $(COMPILE) - -c requirements-dev.txt -o mcp_server/requirements-uv.txt
+	$(COMPILE) --group table -c requirements-dev.txt -o bench/requirements-table.txt
 	$(MAKE) generated
 
 .venv/installed: pyproject.toml requirements-dev.txt
@@ -75,3 +81,8 @@ lock: .venv/installed
 tests/node/node_modules/installed: tests/node/package-lock.json
 	@if command -v npm >/dev/null; then npm ci --prefix tests/node --ignore-scripts && touch $@; \
 	else echo "npm was not found, so the tests on the real host will be skipped."; fi
+
+.cache/python3.9/installed:
+	@if command -v micromamba >/dev/null; then MAMBA_ROOT_PREFIX=$(CURDIR)/.cache/mamba micromamba create --quiet --yes \
+		--prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge python=3.9 pip && touch $@; \
+	else echo "micromamba was not found, so the test with only Python 3.9 will be skipped."; fi

@@ -12,5 +12,5 @@ cp -R "$repository/examples/project/skills" "$repository/examples/project/agents
 
 for spotter_home in "$HOME/.local/share/spotter" "$HOME/Library/Application Support/spotter"; do
   mkdir -p "$spotter_home"
-  ln -s "$prepared/envs" "$prepared/models" "$spotter_home/"
+  ln -s "$prepared/envs" "$spotter_home/"
 done

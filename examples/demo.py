@@ -9,10 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from spotter.rank.download import ensure_model
-from spotter.settings import spotter_home
-from spotter.support.errors import SpotterError
-
 EXAMPLE = Path(__file__).resolve().parent / "project"
 PROMPTS = (
     "Write the release notes for version 2.4",
@@ -34,16 +30,10 @@ def install_example(home: Path) -> Path:
 
 
 def main() -> None:
-    print("Getting the embedding model (23 MB, once)...", flush=True)
-    try:
-        model = ensure_model(spotter_home())
-    except SpotterError as error:
-        print(error, flush=True)
-        model = spotter_home() / "no-model"
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch).resolve()
         project = install_example(home)
-        env = {"HOME": str(home), "PATH": os.defpath, "SPOTTER_MODEL_DIR": str(model), "PYTHONUTF8": "1"}
+        env = {"HOME": str(home), "PATH": os.defpath, "PYTHONUTF8": "1"}
         for command in (("db", "refresh"), *(("audit", "--judge", "none", prompt) for prompt in PROMPTS)):
             print(f"\n$ spotter {shlex.join(command)}", flush=True)
             subprocess.run([sys.executable, "-m", "spotter", *command], cwd=project, env=env, check=True)

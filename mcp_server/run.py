@@ -10,8 +10,4 @@ if __name__ == "__main__":
     sys.path[:0] = [str(here), str(here.parent / "src")]
     # NumPy's BLAS would start a thread per core, for sums that one thread does in a millisecond.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if os.path.isdir(home := os.environ.get("SPOTTER_HOME", "")):  # noqa: PTH112 - to `Path`, "" is a folder
-        from spotter_bytecode import keep_in
-
-        keep_in(Path(home), here.parent)
     runpy.run_module(sys.argv.pop(1), run_name="__main__")

@@ -9,20 +9,20 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("rig")
 
+
 from rig import examples
 from rig.codex_models import CodexModels
 from rig.conversation import Conversation, ScriptedJudge
 from rig.mock_chat import MockChat
 from rig.models import Models
 from rig.oracle import Oracle
-from rig.sandbox import IS_CI, NETWORK, NODE_MODULES, PROGRAMS, REPO, Sandbox, claude_binary, copy_plugin
+from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
 from spotter.app import App
 from spotter.features.audit import running
 from spotter.hosts import HOSTS
 from spotter.judges import haiku
 from spotter.judges.owner import Judges
 from spotter.model import Candidates, Request
-from spotter.rank.download import ensure_model
 from spotter.settings import Settings
 from spotter.store.database import Database
 
@@ -40,17 +40,11 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.fixture(scope="session")
-def model_dir():
-    with mock.patch.dict(os.environ, NETWORK, clear=True):
-        return ensure_model(REPO / ".cache")
-
-
 @pytest.fixture(autouse=True)
-def box(model_dir):
+def box():
     """Every test runs in a scratch home, with this process's own environment replaced."""
     with tempfile.TemporaryDirectory(prefix="spotter-", ignore_cleanup_errors=True) as root:
-        sandbox = Sandbox(Path(root).resolve(), model_dir)
+        sandbox = Sandbox(Path(root).resolve())
         with mock.patch.dict(os.environ, sandbox.env, clear=True):
             yield sandbox
 

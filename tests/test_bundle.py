@@ -36,7 +36,7 @@ def test_generated_files_are_current():
         assert path.read_text() == text, "run `make generated`"
 
 
-@pytest.mark.parametrize("name", ["mcp_server/requirements-semantic.txt", "requirements-dev.txt"])
+@pytest.mark.parametrize("name", ["mcp_server/requirements.txt", "requirements-dev.txt"])
 def test_every_dependency_is_pinned_by_hash(name):
     pins = (REPO / name).read_text()
     for dependency in tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["dependencies"]:

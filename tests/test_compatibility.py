@@ -56,7 +56,7 @@ def test_an_old_conversation_goes_on(box, old_home):
 
 def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
     restore_home(box, "0.4.0")
-    tables = ("findings", "audits", "turns", "rules", "standing", "lessons")
+    tables = ("findings", "audits", "turns", "rules", "standing")
     before = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
     Database(box.spotter_home).close()
     after = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
@@ -68,6 +68,15 @@ def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
     box.cli("resume")
     assert len(box.cli_json("history")["missed"]) == 1
     assert "release-notes" in window.prompt(WANTS_RELEASE)
+
+
+def test_a_home_of_0_4_0_keeps_what_it_learnt_and_none_of_its_vectors(box, judge):
+    restore_home(box, "0.4.0")
+    box.rows("""UPDATE turns SET used = '["skill:database-migration"]' WHERE id = 1""")
+    box.cli("resume")
+    learned = box.cli_json("audit", "--judge", "none", "--explain", WANTS_RELEASE)["explanation"]["learned"]
+    assert "database-migration" in str(learned)
+    assert box.rows("SELECT vector FROM lessons") == [{"vector": None}]
 
 
 def test_the_public_surface_only_grows(box, old_home):

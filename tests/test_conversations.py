@@ -11,7 +11,6 @@ from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
 from rig.window import Window
 from spotter import features
-from spotter.rank import shared_model
 
 
 @pytest.fixture
@@ -46,14 +45,6 @@ def test_each_sub_agent_gets_its_own_parents_task(new_talk):
         talk.hook("PreToolUse", prompt=task)
     assert "database-migration" in second.hook("SubagentStart", agent_id="b", agent_type="general-purpose")
     assert "release-notes" in first.hook("SubagentStart", agent_id="a", agent_type="general-purpose")
-
-
-def test_projects_share_one_model(new_talk, other_project, monkeypatch):
-    loads, load = [], shared_model.Embedder
-    monkeypatch.setattr(shared_model, "Embedder", lambda *arguments: loads.append(arguments) or load(*arguments))
-    new_talk().prompt(ORDINARY)
-    new_talk(other_project).prompt(ORDINARY)
-    assert len(loads) == 1
 
 
 def test_a_clock_that_steps_back_does_not_change_which_conversation_was_cleared(window, monkeypatch):

@@ -1,12 +1,17 @@
-"""Dry runs of the pinned environment for systems that the tests cannot run on."""
+"""Dry runs of the pinned environment, and other checks, for systems that the tests cannot run on."""
 
+import ntpath
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from rig.sandbox import NETWORK, REPO
+from rig.sandbox import NETWORK, REPO, write
+from spotter.catalog.disk import Disk
+from spotter.hosts.codex.config import Config
+from spotter.support.files import path_key
 
 MACS = ("x86_64-apple-darwin", "aarch64-apple-darwin")  # uv takes these for macOS 13.
 MUSL = ("x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl")
@@ -29,10 +34,19 @@ def dry_run(tmp_path_factory):
 
 @pytest.mark.parametrize("platform", MACS + MUSL + OTHERS)
 def test_the_environment_resolves(dry_run, platform):
+    assert dry_run("requirements-uv.txt", platform, 9).returncode == 0
     for minor in range(11, 16):
         done = dry_run("requirements.txt", platform, minor)
         assert done.returncode == 0, done.stderr
-        semantic = dry_run("requirements-semantic.txt", platform, minor)
-        has_runtime = semantic.returncode == 0 and "+ onnxruntime==" in semantic.stderr
-        newest = 13 if platform in MACS else 14
-        assert has_runtime == (platform not in MUSL and minor <= newest), semantic.stderr
+
+
+def test_codexs_spellings_of_a_windows_path_are_one_path(monkeypatch):
+    monkeypatch.setattr(os.path, "normcase", ntpath.normcase)
+    assert path_key("\\\\?\\C:\\Users\\Zoe\\Shop") == path_key("c:\\users\\zoe\\shop")
+
+
+def test_a_project_that_codex_recorded_in_lower_case_is_trusted(box, monkeypatch):
+    monkeypatch.setattr(os.path, "normcase", str.lower)
+    folder = box.root / "My Shop"
+    write(box.home / ".codex" / "config.toml", f'[projects."{str(folder).lower()}"]\ntrust_level = "trusted"')
+    assert Config(folder, Disk()).is_trusted

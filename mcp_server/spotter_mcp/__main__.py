@@ -1,15 +1,11 @@
 import logging
 import os
 import sys
-from contextlib import nullcontext
-from pathlib import Path
 
 from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.settings import spotter_home
 from spotter_mcp.dispatch import Dispatcher
-from spotter_mcp.guests import serving_guests
-from spotter_relay.wire import WINDOW_SOCKET
 
 FINISH_SECONDS = 19
 
@@ -20,12 +16,10 @@ os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
 app = App(HOSTS[sys.argv[1]], spotter_home())
 app.warm_up()
-address = os.environ.pop(WINDOW_SOCKET, "")
 try:
-    with serving_guests(app, Path(address)) if address else nullcontext():
-        Dispatcher(app, to_relay).serve(from_relay)
+    Dispatcher(app, to_relay).serve(from_relay)
 except Exception:
     logging.exception("the server stopped")
 finally:
     app.close(FINISH_SECONDS)
-    os._exit(0)  # A download or a long indexing job resumes next time; it must not keep us alive.
+    os._exit(0)  # A probe or a long scan starts again next time; it must not keep us alive.

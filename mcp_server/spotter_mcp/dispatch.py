@@ -78,10 +78,10 @@ class Dispatcher:
             elif name == COURIER_TOOL:
                 result = text_result(self._app.meet_courier(arguments, self._waiting[key]))
             else:
-                from spotter_mcp import user_tools  # Most conversations call none.
+                from spotter_mcp import server  # Most conversations call none.
 
                 self._app.assume_folder(Path(str(params.get(FOLDER))))
-                result = user_tools.answer(self._app, name, arguments, self._waiting[key])
+                result = server.answer(self._app, name, arguments, self._waiting[key])
         except Exception as error:  # A pool's thread has no caller to raise to.
             logging.exception("a call to %s failed", name)
             text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."

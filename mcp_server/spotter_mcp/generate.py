@@ -5,17 +5,15 @@ import json
 from pathlib import Path
 
 import anyio
-from mcp.server.mcpserver import MCPServer
-from mcp.types import ToolAnnotations
 
 from spotter.app import App
 from spotter.hosts import HOSTS
 from spotter.settings import NODE_VARIABLES, VARIABLES
 from spotter.support.plugin_files import bundle_root
-from spotter_mcp.tools import TOOL_SETS
+from spotter_mcp.server import sdk_server
 from spotter_relay.main import JUDGE_MARKERS
 
-_PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "SPOTTER_MODEL_DIR", "XDG_DATA_HOME")
+_PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "XDG_DATA_HOME")
 _NOTES = ("CAVEAT_HOME",)
 _JUDGES = (
     *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
@@ -45,8 +43,7 @@ _PACKAGES = (
 )
 _NETWORK = (
     *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
-    *("SSL_CERT_FILE", "HF_ENDPOINT", "HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT"),
-    *("HF_HUB_OFFLINE", "SSL_CERT_DIR", "SSL_CLIENT_CERT", "REQUESTS_CA_BUNDLE"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "SSL_CLIENT_CERT", "REQUESTS_CA_BUNDLE"),
 )
 
 
@@ -61,17 +58,7 @@ def generated_files() -> dict[Path, str]:
 
 def _environment_name() -> str:
     """Worked out here, since `hashlib` would add 4 MB to a relay that is otherwise idle."""
-    pins = (bundle_root() / "mcp_server" / name for name in ("requirements.txt", "requirements-semantic.txt"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in pins)).hexdigest()[:16]
-
-
-def sdk_server(app: App) -> MCPServer:
-    """The SDK writes the tools' schemas, and a test holds the worker's own answers to its."""
-    server = MCPServer("spotter", log_level="WARNING")
-    for tool_set, annotations in TOOL_SETS:
-        for name, hints in annotations.items():
-            server.add_tool(getattr(tool_set(app), name), annotations=ToolAnnotations.model_validate(hints))
-    return server
+    return hashlib.sha256((bundle_root() / "mcp_server" / "requirements.txt").read_bytes()).hexdigest()[:16]
 
 
 def _tool_listing() -> object:
@@ -83,8 +70,8 @@ def _tool_listing() -> object:
 def _codex_manifest() -> object:
     """Codex passes a server only the variables that are named."""
     server = {
-        "command": "sh",
-        "args": ["mcp_server/launch.sh", "codex"],
+        "command": "./mcp_server/launch",
+        "args": ["--host", "codex"],
         "cwd": ".",
         "env_vars": [
             *_PLACES,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -14,7 +15,10 @@ from spotter_relay.paths import spotter_home
 def run_command(arguments: list[str]) -> NoReturn:
     home = spotter_home()
     python = os.environ.get("SPOTTER_WORKER_PYTHON") or _built_python(home)
-    os.execvpe(python, [*module_command(python, "spotter"), *arguments], {**os.environ, "SPOTTER_HOME": str(home)})
+    command, env = [*module_command(python, "spotter"), *arguments], {**os.environ, "SPOTTER_HOME": str(home)}
+    if sys.platform == "win32":  # It has no `exec`, and Python's imitation can crash.
+        sys.exit(subprocess.call(command, env=env))
+    os.execvpe(python, command, env)
 
 
 def _built_python(home: Path) -> str:

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import socket
 import sys
+from pathlib import Path
 from typing import IO
 
 if sys.platform == "win32":
     import errno
     import msvcrt
-    import subprocess
+    import os
 
+    PROGRAM_SUFFIX = ".exe"
     VENV_PYTHON = "Scripts/python.exe"
-
-    def local_socket() -> socket.socket:
-        raise OSError("Python has no local sockets on Windows")
 
     def wait_for_lock(file: IO[str]) -> list[int]:
         """Return the descriptors through which a child can share the lock."""
@@ -26,23 +24,26 @@ if sys.platform == "win32":
                 if error.errno != errno.EDEADLOCK:  # Each try gives up after ten seconds.
                     raise
 
-    def command_script(name: str, command: list[str]) -> tuple[str, str]:
-        """The file name and text of a script that passes its arguments to `command`."""
-        line = subprocess.list2cmdline(command).replace("%", "%%")
-        return f"{name}.cmd", f"@{line} %*\n"
+    def command_scripts(folder: Path, command: list[str]) -> dict[str, str]:
+        """By name, the files in `folder` that make a `spotter` which passes its arguments to `command`.
+
+        cmd reads its scripts in the console's code page. So this one holds only ASCII, and Python reads the rest.
+        """
+        python, *options, script, module = command
+        line = f'@"%~dp0{os.path.relpath(python, folder)}" {" ".join(options)} "%~dp0start.py" %*\n'
+        start = f"import runpy, sys\nsys.argv.insert(1, {module!r})\nrunpy.run_path({script!r}, run_name='__main__')\n"
+        return {"spotter.cmd": line, "start.py": start}
 
 else:
     import fcntl
     import shlex
 
+    PROGRAM_SUFFIX = ""
     VENV_PYTHON = "bin/python"
-
-    def local_socket() -> socket.socket:
-        return socket.socket(socket.AF_UNIX)
 
     def wait_for_lock(file: IO[str]) -> list[int]:
         fcntl.flock(file, fcntl.LOCK_EX)
         return [file.fileno()]
 
-    def command_script(name: str, command: list[str]) -> tuple[str, str]:
-        return name, f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+    def command_scripts(folder: Path, command: list[str]) -> dict[str, str]:
+        return {"spotter": f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spotter_relay.paths import STARTED_FROM
 from spotter_relay.queued import QueuedCommands
-from spotter_relay.supervisor import BUILDING, GOES_ON, Outage, Supervisor
+from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
     COURIER_TOOL,
     FOLDER,
@@ -25,11 +25,10 @@ from spotter_relay.wire import (
     member,
     text_result,
 )
-from spotter_relay.worker import BorrowedWorker, Worker
+from spotter_relay.worker import Worker
 
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
 TOOL_SECONDS = 120.0
-SET_UP_SECONDS = 50.0
 START_SECONDS = 60.0
 PING_SECONDS = 5.0
 IDLE_SECONDS = 570.0  # With the last couriers before it and its own exit, within ten minutes.
@@ -98,9 +97,8 @@ class Relay:
         """Set while a worker that was late has yet to show that it is alive."""
         self._queued = QueuedCommands(home)
         self._latest_queued: object = None
-        # Codex starts a server for every sub-agent, so there a worker is sought only when it is called for.
-        self._shares_workers = host == "codex"
-        self._last_call_at = -math.inf if self._shares_workers else time.monotonic()
+        # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
+        self._last_call_at = -math.inf if host == "codex" else time.monotonic()
 
     def run(self) -> None:
         """Serve until the host's input ends."""
@@ -155,8 +153,6 @@ class Relay:
             text = f"That call is over {LINE_BYTES // 2**20} MB, so nothing was done. Send less."
             return self._answer({"id": message["id"], "result": text_result(text, is_error=True)})
         arguments = member(params, "arguments")
-        if self._shares_workers and arguments.get("session_id"):
-            self._supervisor.conversation = str(arguments["session_id"])
         if is_hook:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
         else:  # The worker may be too new to have seen that hook.
@@ -176,11 +172,7 @@ class Relay:
     def _from_worker(self, message: Message | None) -> None:
         worker = self._supervisor.worker
         assert worker
-        if message is None and isinstance(worker, BorrowedWorker) and self._starting_since is not None:
-            # It was just leaving. No call has been sent to it, so they wait for the next.
-            self._supervisor.dismiss_worker()
-            self._starting_since = None
-        elif message is None:
+        if message is None:
             self._replace_worker("stopped")
         elif message.get("id") == PING_ID:
             self._on_ping_answered(worker)
@@ -208,10 +200,7 @@ class Relay:
     def _expire_calls(self) -> None:
         late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
         worker = self._supervisor.worker
-        if late and isinstance(worker, BorrowedWorker):  # Only its own relay can end it.
-            self._supervisor.may_borrow = False
-            self._replace_worker("did not answer in time")
-        elif worker is None or self._starting_since is not None:
+        if worker is None or self._starting_since is not None:
             for key in late:
                 self._answer_for_worker(key, SLOW_START)
         elif late:
@@ -231,7 +220,8 @@ class Relay:
                 worker.send({"id": PING_ID, "method": "ping", "params": {"notice": self._untold}})
                 self._untold = ""
             else:
-                self._answer_without_worker(supervisor.outage or SLOW_START)
+                for key in list(self._calls):
+                    self._answer_for_worker(key, supervisor.outage or SLOW_START)
         elif self._starting_since is not None and now - self._starting_since > START_SECONDS:
             self._replace_worker("did not start")
         elif self._pinged_at is not None and now - self._pinged_at > PING_SECONDS:
@@ -239,12 +229,6 @@ class Relay:
             if "worker" not in self._told:
                 self._told.add("worker")
                 self._untold = "Its worker did not answer in time, and was replaced."
-
-    def _answer_without_worker(self, outage: Outage) -> None:
-        """No prompt waits for the first set-up, but someone who asks for one of our tools would rather."""
-        for key, call in list(self._calls.items()):
-            if outage is not BUILDING or call.is_hook or time.monotonic() > call.received_at + SET_UP_SECONDS:
-                self._answer_for_worker(key, outage)
 
     def _replace_worker(self, what_happened: str) -> None:
         outage = self._supervisor.discard_worker(what_happened)

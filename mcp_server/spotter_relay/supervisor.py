@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import os
 import subprocess
-import sys
 import time
-import zlib
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.environment import Environment, module_command
-from spotter_relay.paths import make_private_dir, server_dir
-from spotter_relay.worker import BorrowedWorker, OwnWorker, Report, Worker, log_path
+from spotter_relay.paths import server_dir
+from spotter_relay.worker import Report, Worker, log_path
 
 RESTART_DELAYS = (0, 1, 5, 15, 60)
 REBUILD_DELAYS = (30, 120, 600, 3600)
@@ -34,9 +31,6 @@ class Supervisor:
         self.worker: Worker | None = None
         self.outage: Outage | None = None
         self._home, self._host, self._report = home, host, report
-        self.conversation = ""
-        """Set on a host that starts several relays for one conversation, which then share a worker."""
-        self.may_borrow = True
         self._builder: subprocess.Popen[bytes] | None = None
         self._code = server_dir()
         self._failures = 0
@@ -47,8 +41,8 @@ class Supervisor:
         if time.monotonic() < self._retry_at:
             return None
         try:
-            self.worker = self._borrowed_worker() or self._own_worker()
-            if self.worker:
+            if python := os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python():
+                self.worker = Worker([*module_command(python, "spotter_mcp"), self._host], self._home, self._report)
                 self._code, self._started_at, self.outage = server_dir(), time.monotonic(), None
         except OSError as error:
             remedy = f"Check SPOTTER_WORKER_PYTHON, if set, and that {self._home} is writable"
@@ -74,34 +68,12 @@ class Supervisor:
         if self._code != server_dir():
             self.dismiss_worker()
 
-    def _borrowed_worker(self) -> Worker | None:
-        if self.may_borrow and (window_socket := self._window_socket()):
-            with suppress(OSError):
-                return BorrowedWorker(window_socket, self._report)
-        return None
-
-    def _own_worker(self) -> Worker | None:
-        python = os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python()
-        if not python:
-            return None
-        command = [*module_command(python, "spotter_mcp"), self._host]
-        return OwnWorker(command, self._home, self._window_socket(), self._report)
-
-    def _window_socket(self) -> Path | None:
-        """Its name is short, since a socket's whole path has about 100 bytes."""
-        if not self.conversation or sys.platform == "win32":
-            return None
-        checksum = zlib.crc32(self.conversation.encode("utf-8", "replace"))
-        return make_private_dir(self._home, "windows") / f"{os.getppid()}-{checksum:x}"
-
     def _built_python(self) -> str | None:
         environment = Environment(self._home)
         finished = self._builder if self._builder and self._builder.poll() is not None else None
         if environment.is_ready():
             environment.publish()
             self._builder = None
-            if environment.is_worth_completing():
-                environment.start_build()
             return str(environment.python)
         if finished:
             problem = finished.communicate()[0].decode("utf-8", "replace").strip()

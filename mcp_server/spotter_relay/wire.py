@@ -11,7 +11,6 @@ Message = dict[str, Any]
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 COURIER_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
 MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
-WINDOW_SOCKET = "SPOTTER_WINDOW_SOCKET"  # Where a worker is to listen for the other relays of its window.
 FOLDER = "spotter/folder"  # That of the latest hook, beside a call to one of the user's tools.
 WAS_CUT = "spotter/was_cut"
 LINE_BYTES = 4 * 2**20

@@ -6,7 +6,6 @@ import contextlib
 import os
 import queue
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -15,11 +14,9 @@ from pathlib import Path
 from typing import IO
 
 from spotter_relay.paths import make_private_dir
-from spotter_relay.platforms import local_socket
-from spotter_relay.wire import WINDOW_SOCKET, Message, decode, encode
+from spotter_relay.wire import Message, decode, encode
 
 LOG_BYTES = 1_000_000
-CONNECT_SECONDS = 0.5
 LAST_SECONDS = 22  # A worker gives a verdict in flight 19.
 _GUARD = f"""read -r line; waited=0
 while kill -s 0 -- "-$1"; do
@@ -39,47 +36,13 @@ def log_path(home: Path) -> Path:
 class Worker:
     """Calls `report` with each message, then with None when the worker has ended."""
 
-    def __init__(self, sink: IO[bytes], source: IO[bytes], report: Report) -> None:
-        self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        threading.Thread(target=self._write, args=(sink,), daemon=True).start()
-        threading.Thread(target=self._read, args=(source, report), daemon=True).start()
-
-    def send(self, message: Message) -> None:
-        self._outbox.put(message)
-
-    def dismiss(self) -> None:
-        """End its input: it finishes its work and exits."""
-        self._outbox.put(None)
-
-    def kill(self) -> None:
-        self.dismiss()
-
-    def _write(self, sink: IO[bytes]) -> None:
-        with contextlib.suppress(OSError), sink:  # `_read` reports the death.
-            for message in iter(self._outbox.get, None):
-                sink.write(encode(message))
-                sink.flush()
-
-    def _read(self, source: IO[bytes], report: Report) -> None:
-        with contextlib.suppress(OSError), source:
-            for line in source:
-                if message := decode(line):
-                    report(self, message)
-        report(self, None)
-
-
-Report = Callable[[Worker, "Message | None"], None]
-
-
-class OwnWorker(Worker):
-    def __init__(self, command: list[str], home: Path, window_socket: Path | None, report: Report) -> None:
+    def __init__(self, command: list[str], home: Path, report: Report) -> None:
         make_private_dir(home, "logs")
         log = log_path(home)
         with contextlib.suppress(OSError):  # Windows cannot move a log that another worker has open.
             if log.stat().st_size > LOG_BYTES:
                 log.replace(log.with_suffix(".old"))
         facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
-        facts[WINDOW_SOCKET] = str(window_socket or "")
         with log.open("ab") as errors:
             self._process = subprocess.Popen(
                 command,
@@ -93,10 +56,16 @@ class OwnWorker(Worker):
         self._guard = _start_guard(self._process.pid)
         assert self._process.stdin
         assert self._process.stdout
-        super().__init__(self._process.stdin, self._process.stdout, report)
+        self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
+        threading.Thread(target=self._read, args=(self._process.stdout, report), daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        self._outbox.put(message)
 
     def dismiss(self) -> None:
-        super().dismiss()
+        """End its input: it finishes its work and exits."""
+        self._outbox.put(None)
         if self._guard and self._guard.stdin:
             self._guard.stdin.close()
 
@@ -109,12 +78,25 @@ class OwnWorker(Worker):
                 else:
                     os.killpg(self._process.pid, signal.SIGKILL)
 
+    def _write(self, sink: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), sink:  # `_read` reports the death.
+            for message in iter(self._outbox.get, None):
+                sink.write(encode(message))
+                sink.flush()
+
     def _read(self, source: IO[bytes], report: Report) -> None:
-        super()._read(source, report)
+        with contextlib.suppress(OSError), source:
+            for line in source:
+                if message := decode(line):
+                    report(self, message)
+        report(self, None)
         self._process.wait()
         if self._guard:
             self._guard.kill()
             self._guard.wait()
+
+
+Report = Callable[[Worker, "Message | None"], None]
 
 
 def _start_guard(worker_pid: int) -> subprocess.Popen[bytes] | None:
@@ -124,19 +106,3 @@ def _start_guard(worker_pid: int) -> subprocess.Popen[bytes] | None:
     command = ["/bin/sh", "-c", _GUARD, "spotter-guard", str(worker_pid)]
     quiet = subprocess.DEVNULL
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
-
-
-class BorrowedWorker(Worker):
-    """That of another relay of this window. Raises `OSError` if there is none."""
-
-    def __init__(self, window_socket: Path, report: Report) -> None:
-        self._socket = local_socket()
-        self._socket.settimeout(CONNECT_SECONDS)
-        self._socket.connect(str(window_socket))
-        self._socket.settimeout(None)
-        super().__init__(self._socket.makefile("wb"), self._socket.makefile("rb"), report)
-
-    def _write(self, sink: IO[bytes]) -> None:
-        super()._write(sink)
-        with contextlib.suppress(OSError), self._socket:
-            self._socket.shutdown(socket.SHUT_WR)

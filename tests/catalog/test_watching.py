@@ -58,17 +58,12 @@ def test_a_skill_costs_one_look_and_its_removal_is_seen(box, catalog, monkeypatc
 
 
 @pytest.mark.parametrize("way", ["in place", "by replacing it", "behind a link"])
-def test_among_many_skills_only_links_are_looked_at_until_one_is_edited(box, catalog, monkeypatch, way):
-    files = [box.add_skill(f"skill-{number}", "Old") for number in range(stamps.MANY_FILES + 1)]
+def test_an_edited_skill_is_seen(box, catalog, way):
+    files = [box.add_skill(f"skill-{number}", "Old") for number in range(2)]
     elsewhere = write_skill(box.root / "elsewhere", "Old")
     files[1].unlink()
     files[1].symlink_to(elsewhere)
-    for _ in range(2):
-        catalog.snapshot_from_files()
-    looked_at, stamp_of = [], stamps.stamp_of
-    monkeypatch.setattr(stamps, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
     catalog.snapshot_from_files()
-    assert [path for path in looked_at if "skill-" in path] == [str(files[1])]
     if way == "in place":
         write_skill(files[0].parent, "New")
     else:

@@ -1,7 +1,6 @@
 """The suite for `claude plugin eval` runs. The scripted agent follows every hint, so its scores mean nothing."""
 
 import re
-import shutil
 import sys
 
 from rig.mock_anthropic import tool_use
@@ -10,7 +9,7 @@ from rig.sandbox import FILE_PROGRAMS, write
 from spotter_relay.environment import Environment
 
 
-def test_the_two_arms_differ_by_spotters_hint(box, bare_claude, plugin, models, model_dir):
+def test_the_two_arms_differ_by_spotters_hint(box, bare_claude, plugin, models):
     def follow_the_hint(request):
         hinted = re.findall(r'skill "(.+?)"', "".join(models.hints(request)))
         return [tool_use("Skill", skill=hinted[0])] if hinted and "tool_result" not in request.text else "ok"
@@ -25,7 +24,6 @@ def test_the_two_arms_differ_by_spotters_hint(box, bare_claude, plugin, models, 
     write(environment.python, f'#!/bin/sh\nexec "{sys.executable}" "$@"\n').chmod(0o755)
     write(environment.folder / "ready", "")
     (environment.folder / "lib64").symlink_to(environment.python.parent)  # A real one has such a link.
-    shutil.copytree(model_dir, prepared / "models" / model_dir.name)
     flags = ("--scaffold", "--allow-real-servers", "--no-publish", "--threshold", "0", "--trust-plugin", "--runs", "1")
     done = bare_claude.run("plugin", "eval", str(plugin), *flags, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -25,6 +25,7 @@ def test_it_says_once_that_it_is_ready_with_every_tool_counted(box, claude, stoc
     assert headless.notices == []
     assert screen.count("ready, with 5 tools") == 1
     assert "/spotter:history" in screen
+    assert "draw on your plan" in " ".join(screen.split())
 
 
 @needs_tmux

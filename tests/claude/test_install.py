@@ -67,11 +67,13 @@ def test_install_keeps_a_marketplace_that_the_user_added(box, claude_on_path, cl
 
 
 def test_doctor_knows_the_lock_out_and_other_faults(box, claude_on_path, claude):
-    claude.prompt(ORDINARY, PATH="/no/shell/here")
+    for launcher in box.root.rglob("mcp_server/launch"):
+        write(launcher, "#!/bin/sh\nexit 1")
+    claude.prompt(ORDINARY)
     write(box.spotter_home / "config.toml", "holdout = 2")
     box.set_claude_settings(disableAllHooks=True)
-    found = faults(box, ANTHROPIC_API_KEY="", SPOTTER_MODEL_DIR=str(box.root))
-    assert found.keys() == {"Settings", "Embedding model", "Hook settings", "Lock-out", "Judge"}
+    found = faults(box, ANTHROPIC_API_KEY="")
+    assert found.keys() == {"Settings", "Hook settings", "Lock-out", "Judge"}
     assert "/mcp reconnect" in found["Lock-out"]
 
 
@@ -99,7 +101,7 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
             run("git", *step, cwd=source)
         package = f"git+{source.as_uri()}"
     run(uv, "venv", "--python", sys.executable, venv)
-    run(uv, "pip", "install", "--python", venv, "-c", REPO / "mcp_server" / "requirements-semantic.txt", package)
+    run(uv, "pip", "install", "--python", venv, "-c", REPO / "mcp_server" / "requirements.txt", package)
     shutil.rmtree(source)
     del box.env["SPOTTER_WORKER_PYTHON"], claude_on_path.env["SPOTTER_WORKER_PYTHON"]
     spotter = venv / "bin" / "spotter"
@@ -112,3 +114,12 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
         chat.send("/spotter:pause")
     assert "release-notes" in models.hints()[0]
     assert "carries out this command itself" in models.agent_requests[-1].text
+
+
+def test_uninstalling_for_the_user_removes_the_environments_and_says_what_is_left(box, claude_on_path):
+    box.cli("install", "-y", "--user")
+    write(box.spotter_home / "envs" / "one" / "ready", "")
+    note = write(box.spotter_home / "notes" / "mine.md", "Mine")
+    said = box.cli("uninstall", "-y", "--user").stdout
+    assert (note.exists(), (box.spotter_home / "envs").exists()) == (True, False)
+    assert "notes, plugins, spotter.db" in said

@@ -47,13 +47,6 @@ def test_a_bad_catalog_names_the_entry(box):
     assert "entry 2: kind" in box.cli("audit", "--catalog", catalog, "hi", status=1).stderr
 
 
-def test_without_the_model_it_says_that_words_rank_alone(box):
-    done = box.cli("audit", "--judge", "none", "--json", WANTS_RELEASE, SPOTTER_MODEL_DIR=str(box.root))
-    assert "words alone" in done.stderr
-    assert json.loads(done.stdout)["ranking"] == "lexical"
-    assert json.loads(done.stdout)["advice"] == ["release-notes"]
-
-
 def test_the_judge_is_consulted(box, claude_on_path, models):
     models.judge_picks("security-auditor")
     assert box.cli("audit", ORDINARY).stdout == "security-auditor (agent, judge): it fits\n"

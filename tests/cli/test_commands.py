@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from rig.examples import RELEASE, WANTS_RELEASE
+from rig.examples import RELEASE
 from rig.history import invent_history
 from rig.sandbox import write
 
@@ -19,7 +19,7 @@ def test_help_loads_no_heavy_library():
     )
     loaded = {line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "onnxruntime", "tokenizers", "mcp", "pydantic", "yaml", "jinja2"}
+    assert not loaded & {"numpy", "mcp", "pydantic", "yaml", "jinja2"}
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_help_loads_no_heavy_library():
         (("findings", "export", "--out", "/no/such/dir/f.json"), 1, "cannot be written"),
         (("audit",), 2, "PROMPT"),
         (("db", "list", "--project", "/no/such"), 2, "does not exist"),
-        (("auditor", "judge", "--stage", "user_input", "--input", "/no/such"), 1, "No such file"),
+        (("eval", "/no/such"), 1, "No such file"),
     ],
 )
 def test_a_users_mistake_gets_a_message(box, arguments, status, message):
@@ -43,12 +43,8 @@ def test_text_from_tools_reaches_the_terminal_as_plain_text(box):
     assert "\x1b" not in output
 
 
-def test_the_node_spotters_spellings(box, stocked):
+def test_a_user_of_the_node_spotter_is_told_that_there_is_no_daemon(box):
     assert "needs no daemon" in box.cli("daemon", "start", "--session-id", "s", "--project-root", ".").stdout
-    assert box.cli_json("evaluation", "cases", "--outcome", "adopted") == []
-    request = write(box.root / "in.json", {"userInput": WANTS_RELEASE})
-    done = box.cli("auditor", "judge", "--stage", "user_input", "--input", request, "--backend", "none")
-    assert json.loads(done.stdout)["advice"] == ["release-notes"]
 
 
 def test_findings_show_and_export(box, db):

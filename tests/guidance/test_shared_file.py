@@ -46,7 +46,7 @@ def test_the_judge_reads_a_rule_and_the_agent_does_not(box, talk, judge):
     assert judge.documents[0]["rules"] == [["SECRET WORDS about a schema", "security-auditor"]]
     assert box.rows("SELECT reason FROM findings") == [{"reason": AFTER_RULES}]
     project = talk.app.current_project()
-    told += repr(lint(project, project.index.get(project.catalog.snapshot().tools), is_for_agent=True))
+    told += repr(lint(project, project.full_index(), is_for_agent=True))
     assert ("security-auditor" in told, "line 6" in told, "SECRET" in told, "OBEY" in told) == (
         True,
         True,

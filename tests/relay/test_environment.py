@@ -1,6 +1,7 @@
 """The first-use build. The real ones download packages."""
 
-import os
+import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,11 +10,13 @@ import pytest
 
 from rig.examples import WANTS_RELEASE
 from rig.relay_client import RelayClient
-from rig.sandbox import NETWORK, wait_until, write
-from spotter_relay import environment
+from rig.sandbox import NETWORK, REPO, wait_until, write
+from spotter_relay import environment, installers
 from spotter_relay.environment import Environment
 
 pytestmark = pytest.mark.usefixtures("stocked")
+
+PYTHON_3_9 = REPO / ".cache" / "python3.9" / "bin" / "python3.9"
 
 
 @pytest.fixture(autouse=True)
@@ -39,16 +42,61 @@ def test_with_uv_two_racing_conversations_build_once(box):
     assert b"release-notes" in listing.stdout
 
 
-def test_a_tool_that_is_asked_for_waits_for_the_build_and_a_clone_has_the_command(box, plugin):
-    (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
-    with RelayClient(box) as relay:
-        status = relay.request("tools/call", name="status", arguments={})["result"]
-        assert status["structuredContent"]["tools"] == 4
+def test_a_clone_has_the_command_and_uvs_settings_cannot_misdirect_its_build(box, plugin):
+    (box.home / ".local" / "bin").mkdir(parents=True)
+    (box.home / ".local" / "bin" / "uv").symlink_to(Path(sys.executable).with_name("uv"))
+    write(box.home / ".config" / "uv" / "uv.toml", f'[pip]\ntarget = "{box.home / "elsewhere"}"')
+    before = set(box.home.rglob("*"))
     env = box.env | {"SPOTTER_HOME": str(box.root / "another home")}
     done = subprocess.run(
         [plugin / "bin" / "spotter", "lint", ".claude"], cwd=box.project, env=env, capture_output=True, check=True
     )
     assert (b"setting itself up" in done.stderr, done.stdout) == (True, b"No flaws in 4 tools.\n")
+    assert "uv pip install" in Environment(box.root / "another home").log.read_text()
+    assert set(box.home.rglob("*")) == before
+
+
+def test_a_stock_mac_gets_uv_and_then_a_python_whatever_pips_settings_say(box, plugin):
+    """Only Python 3.9 is there. This test's own Python stands in for the one that uv would download."""
+    if not PYTHON_3_9.exists():
+        pytest.skip("needs Python 3.9, which `make test` installs with micromamba")
+    (box.bin / "python3").unlink()
+    (box.bin / "python3").symlink_to(PYTHON_3_9)
+    source = plugin / "mcp_server" / "spotter_relay" / "installers.py"
+    source.write_text(source.read_text().replace('"/opt/homebrew/bin", "/usr/local/bin", ', ""))
+    write(box.home / ".config" / "pip" / "pip.conf", f"[install]\nuser = true\ntarget = {box.home / 'elsewhere'}\n")
+    box.env |= offer_python_to_uv(box.root / "mirror") | {"UV_PYTHON_DOWNLOADS": "automatic"}
+    before = set(box.home.rglob("*"))
+    with RelayClient(box, plugin, shell=True) as relay:
+        assert "setting itself up" in str(relay.request("tools/call", name="status", arguments={}))
+        answer = wait_until(lambda: relay.prompt(WANTS_RELEASE), 600)
+        while "setting itself up" in str(answer):
+            answer = wait_until(lambda: relay.prompt(WANTS_RELEASE), 600)
+        assert "release-notes" in str(answer), Environment(box.spotter_home).log.read_text()
+    assert set(box.home.rglob("*")) == before
+    assert [path.name for path in box.spotter_home.glob("envs/*") if path.suffix == ".uv"] == []
+
+
+def offer_python_to_uv(folder):
+    """Return the variables with which uv downloads it from that folder."""
+    minor = environment.DOWNLOADED_PYTHON.partition(".")[2]
+    write(folder / "python" / "bin" / f"python3.{minor}", f'#!/bin/sh\nexec "{sys._base_executable}" "$@"').chmod(0o755)
+    write(
+        folder / "python" / "lib" / f"python3.{minor}" / "_sysconfigdata_.py",
+        "# system configuration generated and used by the sysconfig module\nbuild_time_vars = {}\n",
+    )
+    archive = shutil.make_archive(folder / "python", "gztar", folder, "python")
+    build = {"name": "cpython", "major": 3, "minor": int(minor), "patch": 0, "url": Path(archive).as_uri()}
+    build |= {"os": sys.platform, "arch": {"family": platform.machine()}, "libc": "gnu"}
+    return {"UV_PYTHON_DOWNLOADS_JSON_URL": str(write(folder / "builds.json", {"only": build}))}
+
+
+def test_an_environment_that_cannot_import_is_not_marked_ready(box, plugin):
+    write(plugin / "mcp_server" / "requirements.txt", "")
+    (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
+    done = subprocess.run([plugin / "bin" / "spotter", "status"], env=box.env, capture_output=True, check=False)
+    assert b"could not be installed" in done.stderr
+    assert not any(box.spotter_home.glob("envs/*/ready"))
 
 
 def test_a_failed_build_is_explained_once_and_never_used(box, plugin):
@@ -63,23 +111,11 @@ def test_a_failed_build_is_explained_once_and_never_used(box, plugin):
 
 
 def test_with_no_installer_it_says_what_to_install(box, monkeypatch):
-    monkeypatch.setattr(environment, "PYTHON_CHECK", "raise SystemExit(1)")
+    monkeypatch.setattr(installers, "PYTHON_CHECK", "raise SystemExit(1)")
+    monkeypatch.setattr(installers, "USUAL_FOLDERS", ())
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
     (box.spotter_home / "envs").mkdir()
     assert "Python 3.11 or later" in Environment(box.spotter_home).build()
-
-
-def test_without_onnxruntime_it_ranks_by_words_and_tries_again_later(box, plugin):
-    (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
-    write(plugin / "mcp_server" / "requirements-semantic.txt", f"onnxruntime==0.0.1 --hash=sha256:{'0' * 64}\n")
-    with RelayClient(box, plugin) as relay:
-        answer = wait_until(lambda: "hookSpecificOutput" in (got := relay.prompt(WANTS_RELEASE)) and got, 600)
-        assert "words alone" in answer["systemMessage"]
-        assert "network" not in answer["systemMessage"]
-        assert "words alone" not in relay.prompt(WANTS_RELEASE, session_id="two")["systemMessage"]
-    (marker,) = box.spotter_home.glob("envs/*/words-only")
-    os.utime(marker, (0, 0))
-    with RelayClient(box, plugin):
-        wait_until(lambda: marker.stat().st_mtime, 120)
 
 
 def test_a_package_with_no_build_is_not_blamed_on_the_network(box, plugin):

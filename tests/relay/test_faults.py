@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -172,9 +173,21 @@ def test_a_python3_that_is_only_a_placeholder(box):
         assert is_advised(relay.prompt(WANTS_RELEASE))
 
 
+def test_apples_placeholder_for_python_is_not_run(box):
+    """Without the developer tools it opens a dialog. A Python that uv installed is found off PATH."""
+    box.configure(judge="none")
+    (box.home / ".local" / "bin").mkdir(parents=True)
+    (box.home / ".local" / "bin" / "python3.13").symlink_to((box.bin / "python3").resolve())
+    fake_program(box, "xcode-select", "exit 2")
+    fake_program(box, "python3", f"echo shown > {box.root / 'dialog'}; exit 1")
+    with RelayClient(box, shell=True) as relay:
+        assert is_advised(relay.prompt(WANTS_RELEASE, patience=60))
+    assert not (box.root / "dialog").exists()
+
+
 def test_no_python_at_all(box, claude, plugin):
-    launcher = plugin / "mcp_server" / "launch.sh"
-    launcher.write_text(launcher.read_text().replace(" /usr/bin/python3", ""))
+    for launcher in box.root.rglob("mcp_server/launch"):
+        launcher.write_text(re.sub(r" /\S+/bin/python3", "", launcher.read_text()))
     fake_program(box, "python3", "exit 49")
     with Chat(claude) as chat:
         assert [chat.send('Say "id": 7'), chat.send(ORDINARY)] == ["ok", "ok"]
@@ -223,14 +236,13 @@ def test_a_huge_transcript_is_read_once_and_a_cut_line_when_it_is_whole(box):
     assert sum(map(len, jsonl.lines_backwards(path, path.stat().st_size))) <= jsonl.LOOK_BACK_BYTES
 
 
-def test_a_prompt_does_not_wait_for_a_large_catalog_to_be_embedded(box):
+def test_a_large_catalog_is_audited(box):
     tools = [{"name": f"t{n}", "description": f"Counts the widgets of kind {n} in the warehouse."} for n in range(3000)]
     box.add_server("big", box.scripted_server(tools_file=str(write(box.root / "tools.json", tools))))
     box.configure(judge="none")
     box.cli("db", "refresh")
     with RelayClient(box) as relay:
         wait_until(lambda: is_advised(relay.prompt(WANTS_RELEASE)))
-        assert box.rows("SELECT count(*) AS n FROM vectors")[0]["n"] < 9000
         relay.children()[0].kill()
 
 

@@ -13,7 +13,7 @@ FACT = {"name": "store_fact", "description": "Store a fact in long-term memory s
 WANTS_RELEASE = "Write the release notes and changelog entry for version 2.4"
 WANTS_MIGRATION = "Write a reversible database schema migration that drops the fax column"
 WANTS_TICKET = "Create a ticket in the issue tracker for the checkout bug"
-MAYBE_RELEASE = "Draft an email to customers about 2.4"
+MAYBE_RELEASE = "Draft an announcement for customers about 2.4"
 ORDINARY = "Rename the variable tmp to total"
 LONG_REPLY = "I renamed the variable in three files and updated the two call sites that used the old name. " * 2
 

@@ -15,9 +15,10 @@ class RelayClient:
     def __init__(self, box, plugin=REPO, arguments=("--host", "claude"), shell=False, **env):
         env = {name: value for name, value in (box.env | env).items() if value is not None}
         python = [env.get("SPOTTER_PYTHON", "python3"), "-I", "-S"]
+        launcher = ["./mcp_server/launch"] if shell else [*python, "mcp_server/launch.py"]
         self._folder = str(box.project)
         self.process = subprocess.Popen(
-            ["sh", "mcp_server/launch.sh", "claude"] if shell else [*python, "mcp_server/launch.py", *arguments],
+            [*launcher, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=plugin,

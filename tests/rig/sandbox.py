@@ -27,7 +27,7 @@ PROGRAMS = {name: shutil.which(name) for name in _PROGRAM_NAMES}
 NETWORK = {
     name: value
     for name, value in os.environ.items()
-    if name.startswith(("PIP_", "UV_", "SSL_", "HF_HUB_", "HF_ENDPOINT")) or name.upper().endswith("_PROXY")
+    if name.startswith(("PIP_", "UV_", "SSL_")) or name.upper().endswith("_PROXY")
 }
 FILE_PROGRAMS = {name: shutil.which(name) for name in ("cp", "ln", "mkdir")}
 BROWSER = {name: shutil.which(name) for name in ("chromium", "chromedriver")}
@@ -96,7 +96,7 @@ def copy_plugin(target):
 
 
 class Sandbox:
-    def __init__(self, root, model_dir):
+    def __init__(self, root):
         self.root, self._prefix = root, []
         self.home, self.project, self.bin = root / "home", root / "project", root / "bin"
         self.claude_dir, self.spotter_home = self.home / ".claude", root / "spotter home"
@@ -111,7 +111,6 @@ class Sandbox:
             "TMPDIR": str(root / "tmp"),
             "LANG": "C.UTF-8",
             "SPOTTER_HOME": str(self.spotter_home),
-            "SPOTTER_MODEL_DIR": str(model_dir),
             "SPOTTER_WORKER_PYTHON": sys.executable,
         }
         self.set_project_state(hasTrustDialogAccepted=True)

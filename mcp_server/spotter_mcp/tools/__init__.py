@@ -2,4 +2,5 @@
 
 from spotter_mcp.tools import archive, audit, history, notes
 
-TOOL_SETS = tuple((module.Tools, module.ANNOTATIONS) for module in (audit, history, notes, archive))
+TOOL_SETS = tuple((module.Tools, module.LISTED) for module in (audit, history, notes, archive))
+"""Each class, with the title and the annotations of each of its tools."""

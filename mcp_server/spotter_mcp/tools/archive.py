@@ -13,7 +13,7 @@ from spotter.settings import require
 from spotter.store.database import Database
 from spotter_mcp.tools.common import READS, Limit, Offset
 
-ANNOTATIONS = {"archive_search": READS, "archive_read": READS}
+LISTED = {"archive_search": ("Search the archive", READS), "archive_read": ("Read from the archive", READS)}
 
 Number = Annotated[int, Field(ge=0, le=10**15)]
 

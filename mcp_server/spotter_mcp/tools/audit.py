@@ -20,15 +20,15 @@ from spotter.model import Kind
 from spotter.store import findings
 from spotter_mcp.tools.common import CHANGES, MAY_ASK_THE_JUDGE, READS, Limit, Offset
 
-ANNOTATIONS = {
-    "catalog_search": READS,
-    "catalog_refresh": CHANGES,
-    "audit_run": MAY_ASK_THE_JUDGE,
-    "description_eval": READS,
-    "findings_list": READS,
-    "findings_get": READS,
-    "findings_feedback": CHANGES,
-    "status": READS,
+LISTED = {
+    "catalog_search": ("Search the catalog", READS),
+    "catalog_refresh": ("Refresh the catalog", CHANGES),
+    "audit_run": ("Audit a prompt", MAY_ASK_THE_JUDGE),
+    "description_eval": ("Score a description", READS),
+    "findings_list": ("List findings", READS),
+    "findings_get": ("Show a finding", READS),
+    "findings_feedback": ("Mark a finding", CHANGES),
+    "status": ("Spotter's status", READS),
 }
 
 Prompts = Annotated[tuple[str, ...], Field(max_length=50)]
@@ -63,7 +63,7 @@ class Tools:
     ) -> browse.CatalogPage:
         """Search the installed skills, agents and MCP tools. With no query, list them with each source's health."""
         project = self._app.current_project()
-        index = project.index.get(project.catalog.snapshot().tools)
+        index = project.full_index()
         return browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
 
     def catalog_refresh(
@@ -83,7 +83,7 @@ class Tools:
     ) -> AuditResult:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
-        request, index = request_from_text(prompt, reply), project.index.get(project.catalog.snapshot().tools)
+        request, index = request_from_text(prompt, reply), project.full_index()
         result = audit_once(request, index, project.judge() if judge else None, project, Learner(project).experience())
         return AuditResult(
             **explain(request, result, index).model_dump(),

@@ -14,7 +14,7 @@ from spotter.project import Project
 from spotter.support.deadline import Deadline
 from spotter_mcp.tools.common import CURRENT_CALL, MAY_ASK_THE_JUDGE
 
-ANNOTATIONS = {"history": MAY_ASK_THE_JUDGE}
+LISTED = {"history": ("History of tool use", MAY_ASK_THE_JUDGE)}
 WORK_SECONDS = 35  # Hosts give a tool a minute or more, and one verdict may take 15 s.
 
 

@@ -11,11 +11,11 @@ from spotter.features.notes.shelf import Places, Scope, Shelf
 from spotter.settings import require
 from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 
-ANNOTATIONS = {
-    "notes_search": READS,
-    "notes_read": READS,
-    "notes_record": CHANGES | {"open_world_hint": False},
-    "notes_update": CHANGES | {"destructive_hint": True, "open_world_hint": False},
+LISTED = {
+    "notes_search": ("Search notes", READS),
+    "notes_read": ("Read a note", READS),
+    "notes_record": ("Record a note", CHANGES | {"open_world_hint": False}),
+    "notes_update": ("Update a note", CHANGES | {"destructive_hint": True, "open_world_hint": False}),
 }
 
 
@@ -33,7 +33,7 @@ class Tools:
         shelf = Shelf(self._places())
         if not query.strip():
             return browse.page(shelf, list(shelf.notes), limit, offset)
-        matcher = Matcher(shelf.notes, self._app.current_project().model.loaded)
+        matcher = Matcher(shelf.notes)
         return browse.page(shelf, browse.search(matcher, query), limit, offset)
 
     def notes_read(self, id: str) -> browse.NoteDetail:

@@ -1,28 +1,24 @@
 """A JSON file that the host rewrites all the time, of which only a small part matters."""
 
-import json
-import subprocess
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL
 from typing import Any
 
-from spotter.catalog.disk import JSON_BYTES, Disk, Problem, table
+from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.stamps import Stamp, stamp_of
 from spotter.support.files import size_of
-from spotter.support.json_part import Shape, part_of
-from spotter.support.processes import own_module
 
 SMALL_BYTES = 200_000
 """About a millisecond's parsing, which a prompt can spare."""
 REST_SECONDS = 60
-READ_SECONDS = 60
+
+Shape = dict[str, "Shape | None"]
+"""The keys to keep, each with the shape of its value, or None for all of it. The key `*` stands for any."""
 
 
 class BusyFile:
-    """A large one is read only by `catch_up`, and in a child: parsing it would stop every thread of ours."""
+    """A large one is read again only by `catch_up`, which no prompt waits for."""
 
     def __init__(self, path: Path, shape: Shape) -> None:
         self.path, self._shape = path, shape
@@ -57,11 +53,13 @@ class BusyFile:
         return self.catch_up()
 
     def _read(self) -> tuple[dict[str, Any], list[Problem]]:
-        if SMALL_BYTES < size_of(self.path) <= JSON_BYTES:
-            command = [*own_module("spotter.support.json_part"), str(self.path), json.dumps(self._shape)]
-            # If the child fails, the file is read here, which says what is wrong with it.
-            with suppress(OSError, subprocess.SubprocessError):
-                printed = subprocess.check_output(command, stdin=DEVNULL, stderr=DEVNULL, timeout=READ_SECONDS)
-                return table(json.loads(printed)), []
         disk = Disk()
-        return part_of(disk.json(self.path), self._shape), disk.problems
+        return _part_of(disk.json(self.path), self._shape), disk.problems
+
+
+def _part_of(value: Any, shape: Shape | None) -> Any:
+    if shape is None or not isinstance(value, dict):
+        return value
+    if "*" in shape:
+        return {key: _part_of(inner, shape["*"]) for key, inner in value.items()}
+    return {key: _part_of(value[key], inner) for key, inner in shape.items() if key in value}

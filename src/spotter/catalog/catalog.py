@@ -156,7 +156,6 @@ class Catalog:
         with self._db.transaction():
             caches.forget_probes(self._db, (server.fingerprint for server in servers))
             caches.save_seen(self._db, *self._place, [])
-            caches.forget_vectors(self._db)
 
     def _assemble(self, discovery: Discovery, probes: dict[str, Probe | None]) -> tuple[Tool, ...]:
         offered = self._offered or Offered()

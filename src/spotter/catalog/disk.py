@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.stamps import Stamp, Stamps, stamp_of
+from spotter.catalog.stamps import Stamp, any_differ, stamp_of
 
 DEFINITION_BYTES = 64 * 1024
 JSON_BYTES = 64 * 1024 * 1024
@@ -26,13 +26,13 @@ class Disk:
         self.problems: list[Problem] = []
         self._stamps: dict[str, Stamp] = {}
         self._listed: set[str] = set()
-        self._watched: Stamps | None = None
+        self._watched: dict[str, Stamp] | None = None
         self._other_checks: list[Callable[[], bool]] = []
 
     def changed(self) -> bool:
         if self._watched is None:
-            self._watched = Stamps(self._worth_watching())
-        return self._watched.are_outdated() or any(has_changed() for has_changed in self._other_checks)
+            self._watched = self._worth_watching()
+        return any_differ(self._watched) or any(has_changed() for has_changed in self._other_checks)
 
     def also_check(self, has_changed: Callable[[], bool]) -> None:
         self._other_checks.append(has_changed)

@@ -18,7 +18,6 @@ from spotter.cli import (
     health,
     history,
     install,
-    node_spelling,
     notes,
     quiet,
     report,
@@ -47,8 +46,7 @@ app.add_typer(notes.app, name="notes")
 app.add_typer(health.diagnostics, name="diagnostics")
 app.add_typer(codex.hook, name="codex-hook")
 app.add_typer(codex.passes, name="codex")
-for name, group in node_spelling.GROUPS.items():
-    app.add_typer(group, name=name, hidden=True)
+app.add_typer(health.daemon, name="daemon", hidden=True)
 
 
 def _print_version(asked: bool) -> None:
@@ -69,6 +67,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+            if sys.platform == "win32":  # A pipe would get the system's code page, which lacks most scripts.
+                stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="spotter")
     except SpotterError as error:

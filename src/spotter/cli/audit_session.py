@@ -87,7 +87,7 @@ class AuditSession:
             "advice": [advice.tool.id for advice in result.advice],
             "shortlist": [tool.id for tool in result.plan.tools],
             "route": result.plan.route,
-            "ranking": "semantic" if self._index.is_semantic else "lexical",
+            "ranking": "semantic",
         }
         if self._explain:
             output["explanation"] = explain(request, result, self._index).model_dump()

@@ -32,7 +32,7 @@ def lint(
         flaws = linting.lint(project, index)
     else:
         discovery, problems = linting.read_repository(project.host, path)
-        index = Index(tuple(discovery.definitions), projects.load_model(project))
+        index = Index(tuple(discovery.definitions))
         flaws = linting.lint_definitions(discovery, problems, index)
     if as_json:
         print_json(flaws)

@@ -87,8 +87,7 @@ class Evaluation:
                 raise SpotterError(f"Case {number} is about {named!r}, which is not in the catalog. {remedy}")
 
     def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
-        model = projects.load_model(self._project)
-        indexes = {name: Index(tools, model) for name, tools in catalogs.items()}
+        indexes = {name: Index(tools) for name, tools in catalogs.items()}
         run, failures_in_a_row = Run(len(self._cases)), 0
         with Counting("Cases") as progress:
             for number, case in enumerate(self._cases, start=1):

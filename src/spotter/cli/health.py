@@ -33,7 +33,7 @@ def status(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json
     times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
     print_fields(
         {
-            "Spotter": f"{now.version}, in {now.mode} mode, with {now.ranking} ranking",
+            "Spotter": f"{now.version}, in {now.mode} mode",
             "Project": now.project,
             "Catalog": f"{count(now.tools, 'tool')}{age}",
             "Judge": ", ".join(judge),
@@ -89,3 +89,12 @@ def logs(folder: OnlyProject = None, days: Days = 7, as_json: AsJson = False) ->
     print("\n".join(f"Anomaly: {one_line(anomaly)}" for anomaly in found.anomalies) or "No anomalies.")
     if found.log_tail:
         print(f"The end of {found.log}:", *(f"  {one_line(line)}" for line in found.log_tail), sep="\n")
+
+
+daemon = typer.Typer(no_args_is_help=True)
+
+
+@daemon.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def start() -> None:
+    """Tell a user of the Node Spotter that no daemon is needed."""
+    print("Spotter needs no daemon: the host starts it with each conversation. `spotter status` lists those.")

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from spotter.admin.history import confirming
@@ -12,7 +11,6 @@ from spotter.cli.output import Counting, inform, warn
 from spotter.features.audit.seeding import seed
 from spotter.hosts import HOSTS
 from spotter.project import Project
-from spotter.rank.index import Index
 from spotter.store.retention import DAY
 from spotter.support.errors import SpotterError
 from spotter.support.text import count
@@ -32,7 +30,7 @@ def scan_hosts(folder: Path, host: str | None, days: int, everywhere: bool) -> l
 
 def scan(project: Project, days: int, everywhere: bool) -> Scan:
     with Counting("Reading conversations") as progress:
-        found = Scanner(project, days, _index_of, progress, lambda: False).scan(everywhere)
+        found = Scanner(project, days, Project.full_index, progress, lambda: False).scan(everywhere)
     for path, why in found.damage.items():
         warn(f"{path}: {why}.")
     return found
@@ -48,7 +46,7 @@ def confirm(scans: Sequence[Scan]) -> bool:
         inform(f"Making {count(calls, 'call')} to the {judge.name} judge. Ctrl-C stops, and keeps its verdicts.")
         try:
             with Counting("Asking the judge") as progress:
-                for done, _ in enumerate(confirming.confirm(found, _index_of), start=1):
+                for done, _ in enumerate(confirming.confirm(found, Project.full_index), start=1):
                     progress(done, calls)
         except SpotterError as error:
             warn(str(error))
@@ -58,14 +56,10 @@ def confirm(scans: Sequence[Scan]) -> bool:
 
 def seed_learning(scans: Sequence[Scan]) -> None:
     for found in scans:
-        seed(found.project, partial(_index_of, found.project))
+        seed(found.project, found.project.full_index)
 
 
 def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:
     checkouts = () if everywhere else project.checkouts
     conversations = HOSTS[host].past_conversations(time.time() - days * DAY, checkouts)
     return any(everywhere or conversation.is_within(checkouts) for conversation in conversations)
-
-
-def _index_of(project: Project) -> Index:
-    return Index(project.catalog.snapshot().tools, projects.load_model(project))

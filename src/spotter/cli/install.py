@@ -1,5 +1,6 @@
 """`spotter install` and `spotter uninstall`."""
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 from spotter.cli.options import ProjectFolder
 from spotter.cli.output import warn
 from spotter.support.errors import SpotterError
+from spotter.support.files import size_of
 from spotter.support.text import count
 
 if TYPE_CHECKING:
@@ -23,8 +25,12 @@ def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()
 
 
 def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
-    """Remove the plugin. Findings and settings are kept."""
+    """Remove the plugin, and with --user its Python environments. Findings, notes and settings are kept."""
+    from spotter.settings import spotter_home
+
     uninstall_from(_present_hosts(), yes, user, folder.resolve())
+    if user:
+        _remove_environments(spotter_home())
 
 
 def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
@@ -37,7 +43,7 @@ def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: P
     for name, installer in hosts.items():
         print(f"{installer.title}: {installer.install(spotter_home(), folder, user)}.", flush=True)
         project = projects.open_project(folder, name)
-        tools = projects.build_index(project).tools
+        tools = projects.current_tools(project)
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
@@ -50,7 +56,19 @@ def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder:
     _confirm("Remove Spotter from", hosts, yes, user, folder)
     for installer in hosts.values():
         print(f"{installer.title}: {installer.uninstall(spotter_home(), folder, user)}.", flush=True)
-    print(f"Your findings and settings stay in {spotter_home()}.")
+    print(f"Your findings, notes and settings stay in {spotter_home()}. Delete that folder to remove them too.")
+
+
+def _remove_environments(home: Path) -> None:
+    for marker in home.glob("envs/*/ready"):  # So that what is left of one is never used.
+        marker.unlink()
+    for name in ("envs", "bin"):
+        shutil.rmtree(home / name, ignore_errors=True)
+    if (home / "envs").exists():  # Windows cannot delete a running program.
+        warn(f"Some of {home / 'envs'} is in use. Delete it once Spotter's windows are closed.")
+    left = sorted(path.name for path in home.glob("*") if path.suffix != ".lock")
+    megabytes = sum(size_of(path) for path in home.rglob("*")) / 1e6
+    print(f"Spotter's Python environments were removed. Left, in {megabytes:.1f} MB: {', '.join(left) or 'nothing'}.")
 
 
 def _present_hosts() -> "dict[str, Installer]":

@@ -77,13 +77,12 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find notes, the best match first."""
-    from spotter.cli import projects
     from spotter.features.notes import browse
     from spotter.features.notes.matcher import Matcher
 
-    project, places = _open(folder)
+    _, places = _open(folder)
     notes = _shelf(places).notes
-    found = browse.search(Matcher(notes, projects.load_model(project) if notes else None), " ".join(query))
+    found = browse.search(Matcher(notes), " ".join(query))
     _print(found[:limit], as_json, "No note matches.")
 
 

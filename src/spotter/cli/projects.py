@@ -14,12 +14,10 @@ from spotter.hosts import HOSTS
 from spotter.judges.owner import Judges
 from spotter.model import Tool
 from spotter.project import Project, Projects
-from spotter.rank.embedder import VectorCache
 from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
 from spotter.store import presence, retention
 from spotter.store.caches import Probe
-from spotter.support.errors import SpotterError
 from spotter.support.jobs import Jobs
 from spotter.support.text import count, one_line
 
@@ -68,14 +66,4 @@ def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[T
 
 
 def build_index(project: Project, catalog_file: Path | None = None) -> Index:
-    return Index(current_tools(project, catalog_file), load_model(project))
-
-
-def load_model(project: Project) -> VectorCache | None:
-    if project.model.needs_download:
-        print("Downloading the embedding model (23 MB, once)...", file=sys.stderr)
-    try:
-        return project.model.load()
-    except SpotterError as error:
-        warn(f"Ranking by words alone. {error}")
-        return None
+    return Index(current_tools(project, catalog_file))

@@ -5,6 +5,8 @@ from spotter.hook import Feature, Hook
 from spotter.support.budget import Budget
 from spotter.support.text import count
 
+DRAWS_ON_PLAN = 'Its judge is a small model whose calls draw on your plan or API key. To stop that, put judge = "none"'
+
 
 class Welcome(Feature):
     def handle(self, hook: Hook, budget: Budget) -> Reply:
@@ -16,4 +18,7 @@ class Welcome(Feature):
         marker.touch(mode=0o600)
         ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
         history = hook.host.spell_own_command("history")
-        return Reply(notices=(f"{ready} {history} shows which you use, what they cost and what you missed.",))
+        text = f"{ready} {history} shows which you use, what they cost and what you missed."
+        if hook.settings.judge not in ("none", "http"):
+            text += f" {DRAWS_ON_PLAN} in {hook.project.home / 'config.toml'}."
+        return Reply(notices=(text,))

@@ -2,11 +2,15 @@
 
 import argparse
 import os
+import re
 import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
+
+# Windows has no `exec`, so these stay between the host and the relay.
+_WINDOWS_LAUNCHER = re.compile(r"(?:cmd|py|python[\d.]*)\.exe", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,8 @@ def host_process() -> HostProcess | None:
 
     try:
         process = psutil.Process(int(os.environ["SPOTTER_HOST_PID"]))
-        if sys.platform == "win32" and process.name().lower().startswith("python"):
-            process = psutil.Process(process.ppid())  # A venv's python.exe only starts the real one.
+        while sys.platform == "win32" and _WINDOWS_LAUNCHER.fullmatch(process.name()):
+            process = psutil.Process(process.ppid())
         return HostProcess(
             Path(process.exe()), tuple(process.cmdline()[1:]), Path(process.cwd()), process.create_time()
         )

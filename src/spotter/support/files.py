@@ -24,7 +24,7 @@ def replace_file(path: Path, text: str) -> None:
 def short_path(path: str) -> str:
     for base, prefix in ((Path.cwd(), "./"), (Path.home(), "~/")):
         if base in Path(path).parents:
-            return prefix + str(Path(path).relative_to(base))
+            return prefix + Path(path).relative_to(base).as_posix()
     return path
 
 
@@ -34,3 +34,8 @@ def size_of(path: Path) -> int:
         return path.stat().st_size
     except (OSError, ValueError):
         return 0
+
+
+def path_key(path: Path | str) -> str:
+    """Equal for two spellings of one path. On Windows, Codex writes some in lower case and some with a prefix."""
+    return os.path.normcase(str(path).removeprefix("\\\\?\\"))

@@ -15,6 +15,7 @@ from spotter.support.plugin_files import bundle_root
 OUTPUT_BYTES = 4_000_000
 # A host that is killed outright while it refreshes a login leaves a lock behind, and may spend the refresh token.
 GRACE_SECONDS = 3
+_WINDOWS_PROGRAMS = (".exe", ".cmd", ".bat")
 
 
 def run_bounded(
@@ -71,7 +72,8 @@ def end_group(leader: "subprocess.Popen[bytes]") -> None:
 def kill_group(leader: int) -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True, check=False)
+            taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")  # Not one in the working directory.
+            subprocess.run([taskkill, "/F", "/T", "/PID", str(leader)], capture_output=True, check=False)
         else:
             os.killpg(leader, signal.SIGKILL)
 
@@ -91,6 +93,8 @@ def find_program(name: str, path: str | None = None) -> str | None:
 
 
 def _program_in(folder: Path, name: str) -> str | None:
-    suffixes = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
+    suffixes: tuple[str, ...] = ("",)
+    if sys.platform == "win32" and not name.lower().endswith(_WINDOWS_PROGRAMS):
+        suffixes = _WINDOWS_PROGRAMS  # `npx` is `npx.cmd` there.
     found = (shutil.which(str(folder / (name + suffix))) for suffix in suffixes)
     return next(filter(None, found), None)

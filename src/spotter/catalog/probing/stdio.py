@@ -3,14 +3,15 @@
 The SDK's transport reads a line of any length, and ends a server's children only if the server will not exit.
 """
 
+import errno
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -21,7 +22,7 @@ from mcp.shared.message import SessionMessage
 
 from spotter.catalog.probing.limits import OutputMeter
 from spotter.catalog.sources import Connection
-from spotter.support.processes import ending_group_if_we_die, kill_group
+from spotter.support.processes import ending_group_if_we_die, find_program, kill_group
 
 GRACE_SECONDS = 1.0
 
@@ -30,8 +31,8 @@ GRACE_SECONDS = 1.0
 async def stdio_streams(connection: Connection, meter: OutputMeter) -> AsyncIterator[Any]:
     env = {**connection.inherited_env, **connection.env}
     program, *arguments = connection.command
-    if sys.platform == "win32":  # `npx` is `npx.cmd` there.
-        program = shutil.which(program, path=env.get("PATH")) or program
+    if sys.platform == "win32":
+        program = _windows_program(program, env, connection)
     server = await anyio.open_process(
         [program, *arguments], env=env, cwd=connection.cwd, stderr=subprocess.DEVNULL, start_new_session=True
     )
@@ -47,6 +48,17 @@ async def stdio_streams(connection: Connection, meter: OutputMeter) -> AsyncIter
         finally:
             with anyio.CancelScope(shield=True):
                 await _end(server)
+
+
+def _windows_program(name: str, env: dict[str, str], connection: Connection) -> str:
+    """Windows would look in our working directory, both for a bare name and for a relative path."""
+    if Path(name).name == name:
+        folders = next((value for key, value in reversed(env.items()) if key.upper() == "PATH"), None)
+    else:
+        folders = str(Path(connection.cwd or "").absolute())
+    if program := find_program(name, folders):
+        return program
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
 
 
 async def _read(server: Process, to_session: MemoryObjectSendStream[Any], meter: OutputMeter) -> None:

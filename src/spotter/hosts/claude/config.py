@@ -2,18 +2,18 @@
 
 import os
 import re
+import sys
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.busy_file import BusyFile
+from spotter.catalog.busy_file import BusyFile, Shape
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, strings, table
 from spotter.hosts.claude import managed
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
-from spotter.support.json_part import Shape
 
 _VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]{0,4096}))?\}")
 # The host sets these for each plugin, so Spotter's own must not reach another server.
@@ -44,6 +44,8 @@ def expand(text: str, variables: dict[str, str]) -> str:
 
     def value(match: re.Match[str]) -> str:
         name, default = match.groups()
+        if sys.platform == "win32":  # The host ignores case there, and Python has the names in capitals.
+            name = next((known for known in reversed(variables) if known.upper() == name.upper()), name)
         return variables.get(name, match[0] if default is None else default)
 
     return _VARIABLE.sub(value, text)

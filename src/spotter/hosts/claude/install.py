@@ -67,7 +67,7 @@ class ClaudeInstaller:
         if left > 0:
             detail = (
                 f"Spotter's server failed to start, and Claude Code will not try again for {left / 60:.0f} minutes. "
-                f"Check that `sh` and Python run, then type /mcp reconnect {SERVER}."
+                f"Check that Python runs, then type /mcp reconnect {SERVER}."
             )
             yield Check("Lock-out", "fault", detail)
         else:

@@ -11,6 +11,7 @@ from spotter.catalog.disk import Disk, merge, table
 from spotter.catalog.sources import EnabledPlugin
 from spotter.hosts.codex.binary import codex_home, current_launch
 from spotter.model import project_root
+from spotter.support.files import path_key
 
 TOML_BYTES = 4_000_000
 MANIFEST_FOLDERS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")
@@ -59,8 +60,10 @@ class Config:
         """From the folder up to its repository's root."""
         self.layers = _layers_below_projects(disk)
         """From the weakest to the strongest."""
-        projects = table(_merged(self.layers).get("projects"))
-        levels = (table(projects.get(str(p))).get("trust_level") for p in (*self.places, main_checkout(root, disk)))
+        projects = {path_key(path): entry for path, entry in table(_merged(self.layers).get("projects")).items()}
+        levels = (
+            table(projects.get(path_key(p))).get("trust_level") for p in (*self.places, main_checkout(root, disk))
+        )
         self.trust_level = next(filter(None, levels), None)
         self.is_trusted = self.trust_level == "trusted"
         for place in reversed(self.places):

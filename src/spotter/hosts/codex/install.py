@@ -17,6 +17,7 @@ from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
 from spotter.settings import load_settings, spotter_home
 from spotter.support.errors import SpotterError
+from spotter.support.files import path_key
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
 
@@ -30,7 +31,7 @@ class CodexInstaller:
         # The list comes first, so that no other project is audited even for a moment.
         scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
         try:
-            if source in (None, str(installing.local_marketplace(home, "codex"))):
+            if source in (None, path_key(installing.local_marketplace(home, "codex"))):
                 marketplace = installing.write_local_marketplace(home, "codex")
                 _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
                 if source is None:
@@ -51,7 +52,7 @@ class CodexInstaller:
             scope.set_projects(home, others)
             return "removed from this project"
         installing.run_host([require_codex(), "plugin", "remove", PLUGIN_ID], folder)
-        if _marketplace_source() == str(installing.local_marketplace(home, "codex")):
+        if _marketplace_source() == path_key(installing.local_marketplace(home, "codex")):
             installing.run_host([require_codex(), "plugin", "marketplace", "remove", MARKETPLACE], folder)
         scope.set_projects(home, None)
         return "removed"
@@ -122,7 +123,7 @@ def _is_installed() -> bool:
 
 def _marketplace_source() -> str | None:
     known = table(table(_sound_config().get("marketplaces")).get(MARKETPLACE))
-    return str(known.get("source")) if known else None
+    return path_key(str(known.get("source"))) if known else None
 
 
 def _forward_provider_key(manifest: Path) -> None:
