@@ -83,13 +83,18 @@ def _explain_if_asked(hook: Hook) -> Reply:
 
 def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
     request = request_of(hook.typed)
-    turn, left_open = _begin_turn(hook, event)
-    latest = hook.conversation.state(LatestPrompt)
-    latest.turn, latest.text = turn.id, head_and_tail(hook.typed.in_full, PROMPT_CHARS)
     if is_follow_up(request):
         request = replace(request, earlier=hook.unpaused_exchanges)
-    run = AuditRun(hook, turn, request)
-    run.start(left_open=left_open, experience=learner.experience())
+    previous = turn_keeping.latest(hook)
+    left_open = previous is not None and bool(previous.left_open or findings.pending(hook.db, previous))
+    run = AuditRun(hook, request)
+    run.rank(left_open=left_open, experience=learner.experience())
+    with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
+        turn = _begin_turn(hook, event)
+        run.record(turn)
+    run.ask_judge()
+    latest = hook.conversation.state(LatestPrompt)
+    latest.turn, latest.text = turn.id, head_and_tail(hook.typed.in_full, PROMPT_CHARS)
     if not hook.is_paused and not prompts.own_command(request.prompt):
         hook.deferred.append(lambda: learner.keep(turn, request.prompt, run.gist))
     hook.deferred.append(run.wait_to_end)
@@ -118,8 +123,9 @@ def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
 
 def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
     turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
-    run = AuditRun(hook, turn, request_of(separate(task)))
-    run.start(allowed=hook.host.callable_by(agent_type, hook.tools))
+    run = AuditRun(hook, request_of(separate(task)))
+    run.rank(allowed=hook.host.callable_by(agent_type, hook.tools))
+    run.record(turn)
     with hook.db.transaction():
         return Delivery(hook).show(turn, run.wait_for_findings())
 
@@ -149,8 +155,10 @@ def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bo
     if not prompt and exchanges:  # This worker started in the middle of the turn.
         prompt = exchanges[-1].prompt
     used = frozenset(label.partition(":")[2] for label in turn.used)
-    run = AuditRun(hook, turn, Request(prompt, reply, used, exchanges[:-1]), is_awaited)
-    run.start()
+    run = AuditRun(hook, Request(prompt, reply, used, exchanges[:-1]), is_awaited)
+    run.rank()
+    run.record(turn)
+    run.ask_judge()
     return run
 
 
@@ -163,23 +171,18 @@ def _continue_turn(hook: Hook) -> None:
     audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail=account.MACHINE_TEXT)
 
 
-def _begin_turn(hook: Hook, event: PromptSubmitted) -> tuple[Turn, bool]:
-    """The new turn, and whether the one before it left something open."""
-    delivery, left_open = Delivery(hook), False
-    calls = event.calls
+def _begin_turn(hook: Hook, event: PromptSubmitted) -> Turn:
+    delivery, calls = Delivery(hook), event.calls
     if command := hook.project.typed_command(hook.typed.request):
         calls = (*calls, Call("skill", command))
-    labels = turn_keeping.labels_of(hook, calls)
-    with hook.db.transaction():
-        if previous := turn_keeping.latest(hook):
-            left_open = bool(previous.left_open or findings.pending(hook.db, previous))
-            delivery.close(previous, "unknown")
-        turn = turn_keeping.start(hook)
-        if prompts.is_withdrawal(hook.typed.request):
-            delivery.expire(delivery.held(turn))
-        if labels:
-            turn = delivery.note_use(turn, labels)
-    return turn, left_open
+    if previous := turn_keeping.latest(hook):
+        delivery.close(previous, "unknown")
+    turn = turn_keeping.start(hook)
+    if prompts.is_withdrawal(hook.typed.request):
+        delivery.expire(delivery.held(turn))
+    if labels := turn_keeping.labels_of(hook, calls):
+        turn = delivery.note_use(turn, labels)
+    return turn
 
 
 def _may_amend(hook: Hook, turn: Turn) -> bool:

@@ -42,17 +42,18 @@ REPLY_DELAY_SECONDS = 0.4
 
 
 class AuditRun:
-    """`start` ranks, and sets the judge going. `wait_for_findings` then gives what is ready in time."""
+    """Call `rank`, then `record` and `ask_judge`. `wait_for_findings` then gives what is ready in time."""
 
-    def __init__(self, hook: Hook, turn: Turn, request: Request, is_awaited: bool = False) -> None:
+    def __init__(self, hook: Hook, request: Request, is_awaited: bool = False) -> None:
         """`is_awaited` is for a reply's audit that the turn waits for."""
         self._hook, self._db, self._delivery = hook, hook.db, Delivery(hook)
-        self._turn, self._request = turn, request
-        self._own_judge = None if turn.agent else hook.project.judge()
-        self._pacing = Pacing(hook, self._own_judge.name if self._own_judge else "")
+        self._request = request
+        self._judge_to_ask = None if hook.event.agent else hook.project.judge()
+        self._pacing = Pacing(hook, self._judge_to_ask.name if self._judge_to_ask else "")
         if hook.rider:
             self._request = replace(request, standing=hook.rider.question)
         self._plan = Plan("skip", "not started")
+        self._local_ms = 0.0
         self._id = 0
         self._findings: list[Finding] = []
         self._judging: Thread | None = None
@@ -62,21 +63,25 @@ class AuditRun:
         self._would_wait = False
         """In observe mode no prompt waits, so this verdict counts as having come with it."""
 
-    def start(
+    def rank(
         self,
         left_open: bool = False,
         allowed: Callable[[Tool], bool] = lambda tool: True,
         experience: Experience = NO_EXPERIENCE,
     ) -> None:
         started = time.perf_counter()
-        judge = self._own_judge
         self._plan = self._rank(left_open, allowed, experience)
-        local_ms = 1000 * (time.perf_counter() - started)
+        self._local_ms = 1000 * (time.perf_counter() - started)
+
+    def record(self, turn: Turn) -> None:
+        self._turn = turn
         with self._db.transaction():
-            judge = self._record_start(judge, local_ms)
-            if not judge:
+            self._judge_to_ask = self._record_start(self._judge_to_ask, self._local_ms)
+            if not self._judge_to_ask:
                 self._settle_rider(None)
-        if judge:
+
+    def ask_judge(self) -> None:
+        if judge := self._judge_to_ask:
             delay = 0 if self._waits else HOST_FIRST_SECONDS
             self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
 
