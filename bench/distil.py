@@ -23,6 +23,7 @@ import corpus
 import real
 from spotter.rank import embedder
 from spotter.rank.embedder import DIMENSIONS, MAX_PIECES, Floats, Vocabulary, words_of
+from spotter.rank.language import is_foreign
 from spotter.rank.passages import profile, sentences
 from spotter.rank.reading import own_words, read
 from spotter.support.text import valid_unicode
@@ -119,9 +120,9 @@ def choose_pieces(teacher: Teacher, impersonal: list[str]) -> list[str]:
     """The teacher's, and common words that it would split. None comes from a person's prompt: those hold names."""
     counts = Counter(word for text in set(impersonal) for word in set(words_of(text)))
     common = [word for word, texts in counts.items() if texts >= TEXTS_FOR_A_NEW_WORD]
-    added = sorted(word for word in common if word.isascii() and word.isalpha() and word not in teacher.ids)
-    kept = [piece for piece in teacher.ids if not re.fullmatch(r"\[\w+\]", piece)]
-    return ["[UNK]", *kept, *added]
+    added = sorted(word for word in common if word.isalpha() and word not in teacher.ids)
+    kept = [piece for piece in teacher.ids if piece.isascii() and not re.fullmatch(r"\[\w+\]", piece)]
+    return kept + added
 
 
 def count_pieces(texts: list[str], pieces: list[str]) -> sparse.csr_array:
@@ -183,6 +184,7 @@ def main() -> None:
     pieces = choose_pieces(teacher, impersonal)
     every_text = impersonal + descriptions(arguments.data, arguments.real) + conversations(arguments.real)
     texts = list(dict.fromkeys(valid_unicode(text[:TEXT_CHARS]) for text in every_text if len(text) > 3))
+    texts = [text for text in texts if words_of(text) and not is_foreign(text)]
     print(f"{len(pieces):,} pieces and {len(texts):,} texts", flush=True)
 
     counts, wanted = count_pieces(texts, pieces), teacher.vectors_of_texts(texts)

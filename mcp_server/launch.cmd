@@ -1,5 +1,5 @@
 @echo off
-rem What `launch` is on other systems. It leaves the project's folder first, where cmd would look for programs.
+rem `launch --host HOST` for Windows. It leaves the project's folder first, where cmd would look for programs.
 set "here=%~dp0"
 cd /d "%SystemRoot%"
 if defined SPOTTER_PYTHON call :try "%SPOTTER_PYTHON%" %*

@@ -34,8 +34,12 @@ def module_command(python: str, module: str) -> list[str]:
 
 class Environment:
     def __init__(self, home: Path) -> None:
-        self.home = home
-        self.folder = home / "envs" / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
+        # The Store's Python moves what it writes under AppData, and Windows starts a program only by its real path.
+        self.folder = (
+            Path(os.path.realpath(home))
+            / "envs"
+            / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
+        )
         self.python = self.folder / VENV_PYTHON
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"
@@ -84,7 +88,7 @@ class Environment:
         self.log.write_bytes(b"")
         uv = installers.find_uv()
         is_built = any(self._build_on(python, uv) for python in installers.usable_pythons())
-        if not self._had_python:
+        if not is_built and (not self._had_python or _NO_WHEEL.search(self._read_log())):
             is_built = self._build_on_uvs_python(uv)
         if not is_built:
             return self._explain_failure()
@@ -158,12 +162,15 @@ class Environment:
     def _explain_failure(self) -> str:
         if not self._had_python:
             return f"it found no Python that it can use, and could not get one ({self.log}). {_INSTALL_PYTHON}"
-        output = self.log.read_text(encoding="utf-8", errors="replace")
+        output = self._read_log()
         if _NETWORK_TROUBLE.search(output):
             return f"its packages could not be downloaded. Check the network and {self.log}"
         if _NO_WHEEL.search(output):
             return f"the package index lacks one of its packages for this system and Python. {self.log} says which"
         return f"its packages could not be installed. {self.log} says why"
+
+    def _read_log(self) -> str:
+        return self.log.read_text(encoding="utf-8", errors="replace")
 
     def _remove_unused_siblings(self) -> None:
         for marker in self.folder.parent.glob("*/ready"):

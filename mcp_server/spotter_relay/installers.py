@@ -47,7 +47,8 @@ def base_of(venv_python: str) -> str:
 
 def pip_environment(python: str) -> dict[str, str]:
     """The user's index and certificates, from their files and variables, and none of their other settings."""
-    listing = _output([python, "-I", "-X", "utf8", "-m", "pip", "config", "list"])
+    whole_listing = dict.fromkeys(("PIP_USER", "PIP_GLOBAL", "PIP_SITE", "PIP_QUIET"), "0")  # It obeys these too.
+    listing = _output([python, "-I", "-X", "utf8", "-m", "pip", "config", "list"], {**os.environ, **whole_listing})
     env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
     for section in _PIP_SECTIONS:
         for key, value in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listing, re.MULTILINE):
@@ -64,10 +65,12 @@ def _programs(name: str) -> Iterator[str]:
             yield str(program)
 
 
-def _output(command: list[str]) -> str:
+def _output(command: list[str], env: dict[str, str] | None = None) -> str:
     """Empty if it fails."""
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=CHECK_SECONDS, check=True)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, env=env, capture_output=True, timeout=CHECK_SECONDS, check=True
+        )
     except (OSError, subprocess.SubprocessError):
         return ""
     return done.stdout.decode("utf-8", "replace")

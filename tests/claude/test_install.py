@@ -119,7 +119,9 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
 def test_uninstalling_for_the_user_removes_the_environments_and_says_what_is_left(box, claude_on_path):
     box.cli("install", "-y", "--user")
     write(box.spotter_home / "envs" / "one" / "ready", "")
+    write(box.spotter_home / "envs" / "one.log", "")
+    program = write(box.spotter_home / "bin" / "mine", "")
     note = write(box.spotter_home / "notes" / "mine.md", "Mine")
     said = box.cli("uninstall", "-y", "--user").stdout
-    assert (note.exists(), (box.spotter_home / "envs").exists()) == (True, False)
+    assert (note.exists(), program.exists(), (box.spotter_home / "envs").exists()) == (True, True, False)
     assert "notes, plugins, spotter.db" in said

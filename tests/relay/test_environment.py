@@ -123,3 +123,14 @@ def test_a_package_with_no_build_is_not_blamed_on_the_network(box, plugin):
     with RelayClient(box, plugin, PIP_NO_INDEX="1") as relay:
         relay.prompt(WANTS_RELEASE)
         assert "for this system and Python" in wait_until(lambda: relay.prompt(WANTS_RELEASE), 120)["systemMessage"]
+
+
+@pytest.mark.parametrize("setting", ["user = true", "quiet = 1", "prefix = /elsewhere"])
+def test_pips_index_is_kept_and_its_other_settings_are_not(box, monkeypatch, setting):
+    monkeypatch.setenv("PIP_CERT", "/company.pem")
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(box.root))
+    write(box.root / "pip" / "pip.conf", "[global]\nindex-url = https://mirror.example/simple")
+    write(box.home / ".config" / "pip" / "pip.conf", f"[global]\n{setting}")
+    env = installers.pip_environment(sys.executable)
+    assert (env["PIP_INDEX_URL"], env["PIP_CERT"]) == ("https://mirror.example/simple", "/company.pem")
+    assert not {"PIP_USER", "PIP_QUIET", "PIP_PREFIX"} & env.keys()

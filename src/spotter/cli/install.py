@@ -1,6 +1,7 @@
 """`spotter install` and `spotter uninstall`."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,15 +61,23 @@ def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder:
 
 
 def _remove_environments(home: Path) -> None:
-    for marker in home.glob("envs/*/ready"):  # So that what is left of one is never used.
-        marker.unlink()
-    for name in ("envs", "bin"):
-        shutil.rmtree(home / name, ignore_errors=True)
-    if (home / "envs").exists():  # Windows cannot delete a running program.
-        warn(f"Some of {home / 'envs'} is in use. Delete it once Spotter's windows are closed.")
+    for name in ("spotter", "spotter.cmd", "start.py"):
+        (home / "bin" / name).unlink(missing_ok=True)
+    for log in list(home.glob("envs/*.log")):  # By name, since the home may be a folder that others use too.
+        (log.with_suffix("") / "ready").unlink(missing_ok=True)  # So that what is left of it is never used.
+        shutil.rmtree(log.with_suffix(""), ignore_errors=True)
+        if log.with_suffix("").exists():  # Windows cannot delete a running program, such as this one.
+            warn(f"{log.with_suffix('')} is in use. Delete it when this command and Spotter's windows have ended.")
+        else:
+            log.unlink()
+            log.with_suffix(".lock").unlink(missing_ok=True)
+    shutil.rmtree(home / "envs" / "pythons", ignore_errors=True)
+    for folder in (home / "envs", home / "bin"):
+        with suppress(OSError):
+            folder.rmdir()
     left = sorted(path.name for path in home.glob("*") if path.suffix != ".lock")
     megabytes = sum(size_of(path) for path in home.rglob("*")) / 1e6
-    print(f"Spotter's Python environments were removed. Left, in {megabytes:.1f} MB: {', '.join(left) or 'nothing'}.")
+    print(f"Left there without the Python environments, in {megabytes:.1f} MB: {', '.join(left) or 'nothing'}.")
 
 
 def _present_hosts() -> "dict[str, Installer]":

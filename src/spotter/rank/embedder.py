@@ -14,17 +14,20 @@ Floats = NDArray[np.float32]
 TABLE = Path(__file__).with_name("data") / "table.npz"
 DIMENSIONS = 256
 MAX_PIECES = 128
-UNKNOWN_ROW = 0
 
 _TEXT_CHARS = 16 * MAX_PIECES
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]{1,40}|\S")
+_WORD = re.compile(r"[a-z0-9]{1,40}|[!-~]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case and without accents. A punctuation mark or a Chinese character is a word."""
+    """In lower case and without accents. A punctuation mark is a word.
+
+    Other scripts are left out. Their only pieces would be letters, which make all texts in one script alike.
+    """
     decomposed = unicodedata.normalize("NFD", text[:_TEXT_CHARS].lower())
-    return _WORD.findall(_ACCENT.sub("", decomposed))
+    words = _WORD.findall(_ACCENT.sub("", decomposed))
+    return words if any(map(str.isalpha, words)) else []
 
 
 class Vocabulary:
@@ -36,7 +39,7 @@ class Vocabulary:
 
     def rows_of(self, text: str) -> list[int]:
         rows = [row for word in words_of(text) for row in self._rows_of_word(word)]
-        return rows[:MAX_PIECES] or [UNKNOWN_ROW]
+        return rows[:MAX_PIECES]
 
     def _split(self, word: str) -> list[int]:
         """The longest known piece first. A word with an unknown letter has none."""
@@ -67,8 +70,11 @@ def _table() -> _Table:
 
 
 def embed(text: str) -> Floats:
+    """All zeros, and so like no other text, if it has no word in Latin letters."""
     table = _table()
     rows = table.vocabulary.rows_of(text)
+    if not rows:
+        return np.zeros(DIMENSIONS, np.float32)
     vector: Floats = np.einsum("r,rd->d", table.scales[rows], table.rows[rows].astype(np.float32))
     return vector / np.float32(np.linalg.norm(vector))
 

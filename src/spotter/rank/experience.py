@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from spotter.rank.embedder import DIMENSIONS, Floats, embed
+from spotter.rank.language import is_foreign
 
 MAX_LESSONS = 600
 ALIKE = 0.48
@@ -28,7 +29,10 @@ class Gist:
     def of(cls, terms: Iterable[str]) -> "Gist":
         """Its vector comes from the terms alone. So none is stored, and all are of the present table."""
         distinct = frozenset(terms)
-        return cls(distinct, embed(" ".join(sorted(distinct))) if distinct else None)
+        text = " ".join(sorted(distinct))
+        if not text or is_foreign(text):
+            return cls(distinct)
+        return cls(distinct, embed(text))
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -21,7 +21,7 @@ _RULES_IT_OUT = re.compile(
 
 
 def is_foreign(text: str) -> bool:
-    """The embedding model reads English only."""
+    """The table of vectors knows English only."""
     letters = [letter for letter in text if letter.isalpha()]
     if sum(letter > _LAST_LATIN for letter in letters) > 0.2 * len(letters):
         return True

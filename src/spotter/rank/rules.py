@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from spotter.rank.embedder import Floats, embed
+from spotter.rank.language import is_foreign
 from spotter.rank.lexical import terms
 from spotter.rank.naming import EVERYDAY_VERBS
 from spotter.rank.reading import Reading
@@ -17,7 +18,8 @@ SURE_FIT = 0.56
 LIKELY_FIT = 0.42
 WORD_BONUS = 0.12
 TOPIC_BONUS = 0.5
-"""With no embedding model, this much stands in for the similarity if the request has all of the rule's words."""
+BY_WORDS_ALONE = 0.5
+"""For a rule in another language, this much stands in for the similarity if the request has all of its words."""
 
 # Nearly every request is to add or change something, so these say nothing about which.
 _ANY_WORK = re.compile(
@@ -34,14 +36,17 @@ class _Topic(NamedTuple):
 
 class _Subject(NamedTuple):
     terms: frozenset[str]
-    vector: Floats
+    vector: Floats | None
     signs: list[re.Pattern[str]]
 
 
 def fit(when: str, reading: Reading, vector: Floats, everyday_terms: Mapping[str, int]) -> float:
     subject = _subject(when)
     shared = subject.terms.intersection(_terms_of(reading.words))
-    likeness = max(float(subject.vector @ vector), 0)
+    if subject.vector is None:
+        likeness = BY_WORDS_ALONE * len(shared) / max(len(subject.terms), 1)
+    else:
+        likeness = max(float(subject.vector @ vector), 0)
     telling = sum(1 / (1 + everyday_terms.get(term, 0) / 20) for term in shared)
     is_on_topic = any(signs.search(reading.words) for signs in subject.signs)
     return likeness + WORD_BONUS * min(telling, 2) + (TOPIC_BONUS if is_on_topic else 0)
@@ -61,9 +66,8 @@ def _terms_of(text: str) -> frozenset[str]:
 @lru_cache(maxsize=200)
 def _subject(when: str) -> _Subject:
     words = _ANY_WORK.sub("", when).strip() or when
-    return _Subject(
-        frozenset(terms(words)), embed(words), [topic.signs for topic in _topics() if topic.names.search(when)]
-    )
+    vector = None if is_foreign(words) else embed(words)
+    return _Subject(frozenset(terms(words)), vector, [topic.signs for topic in _topics() if topic.names.search(when)])
 
 
 @cache

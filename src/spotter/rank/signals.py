@@ -129,7 +129,7 @@ class _Meaning:
         self._groups = groups
         self._centres = np.zeros((groups.max(initial=-1) + 1, self.summaries.shape[1]), np.float32)
         np.add.at(self._centres, groups, self.summaries)
-        self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True)
+        self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True) + 1e-9
 
     def measure(self, vector: Floats) -> dict[str, Floats]:
         summary = _similarities(self.summaries, vector)

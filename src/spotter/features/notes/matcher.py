@@ -97,7 +97,7 @@ class Matcher:
         return [Match(self.notes[row], float(margins[row])) for row in best_first]
 
     def features(self, query: Query) -> list[Floats]:
-        """A table of notes by `FEATURES` for each promising passage. In another language it has no meaning."""
+        """A table of notes by `FEATURES` for each promising passage. One in another language lacks the last column."""
         is_error = query.action is not None
         tables = [(passage, self._word_features(passage, is_error)) for passage in _passages(query)]
         tables.sort(key=lambda entry: -_promise(entry[1]))
