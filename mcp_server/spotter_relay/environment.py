@@ -35,11 +35,8 @@ def module_command(python: str, module: str) -> list[str]:
 class Environment:
     def __init__(self, home: Path) -> None:
         # The Store's Python moves what it writes under AppData, and Windows starts a program only by its real path.
-        self.folder = (
-            Path(os.path.realpath(home))
-            / "envs"
-            / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
-        )
+        self.home = Path(os.path.realpath(home))
+        self.folder = self.home / "envs" / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
         self.python = self.folder / VENV_PYTHON
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"
@@ -88,7 +85,8 @@ class Environment:
         self.log.write_bytes(b"")
         uv = installers.find_uv()
         is_built = any(self._build_on(python, uv) for python in installers.usable_pythons())
-        if not is_built and (not self._had_python or _NO_WHEEL.search(self._read_log())):
+        lacks_wheels = not is_built and _NO_WHEEL.search(self._read_log())
+        if not self._had_python or (uv and lacks_wheels):
             is_built = self._build_on_uvs_python(uv)
         if not is_built:
             return self._explain_failure()
