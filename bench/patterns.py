@@ -23,6 +23,8 @@ from typing import Any
 
 import spotter
 
+assert sys.platform != "win32", "It needs an alarm signal to stop a search."
+
 TEXT_CHARS = 16_000
 SLOW_SECONDS = {400: 0.01, TEXT_CHARS: 0.1}
 """By the length of the text."""
@@ -107,7 +109,6 @@ def hard_texts(nodes: Any, before: str = "") -> Iterator[str]:
 
 
 def seconds_for(search: Callable[[str], object], text: str) -> float:
-    assert sys.platform != "win32"
     started = time.perf_counter()
     signal.alarm(GIVE_UP_SECONDS)
     with suppress(KeyboardInterrupt):
@@ -117,7 +118,6 @@ def seconds_for(search: Callable[[str], object], text: str) -> float:
 
 
 def main() -> None:
-    assert sys.platform != "win32"
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     searches = all_searches()
     for pattern, method in searches:
