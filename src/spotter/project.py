@@ -118,7 +118,6 @@ class Projects:
         with self._lock:
             if self._db is None:
                 self._db = Database(self._home, self._tell)
-            self._db.follow_replacement()
             if folder not in self._by_folder:
                 self._by_folder[folder] = Project(folder, self._host, self._db, self._judges, self._jobs)
             return self._by_folder[folder]

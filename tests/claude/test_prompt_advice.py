@@ -26,7 +26,7 @@ def test_a_real_server_is_discovered_in_the_background_and_advised(box, claude, 
     box.add_server("memory", entry | {"env": {"MEMORY_FILE_PATH": str(box.root / "memory.json")}})
     with Chat(claude) as chat:
         chat.send(ORDINARY)
-        wait_until(lambda: "create_entities" in str(box.rows("SELECT tools FROM seen_tools")))
+        wait_until(lambda: "knowledge graph" in str(box.rows("SELECT tools FROM seen_tools")))
         chat.send("Create new entities in the knowledge graph for Alice and Bob")
     tool = "mcp__memory__create_entities"
     assert f'- {tool} (ToolSearch "select:{tool}" loads it)' in models.hints()[0]

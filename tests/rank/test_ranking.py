@@ -15,7 +15,7 @@ from spotter.rank.reading import own_words
 
 SKILLS = tuple(skill(*entry) for entry in (examples.RELEASE, examples.MIGRATION, examples.POSTMORTEM))
 GENERAL = (
-    mcp("attic", "put", "Keep a fact in persistent memory across conversations."),
+    mcp("attic", "put", "Save a fact to persistent memory, for use in later conversations."),
     mcp("attic", "find", "Find entries."),
     mcp("attic", "erase", "Delete an entry from memory."),
     mcp("manuals", "get", "Fetch current documentation and examples for any library."),
@@ -47,6 +47,15 @@ def advice(index, prompt, reply=None, used=()):
 )
 def test_needs_find_tools_on_servers_never_seen(index_of, prompt, tool):
     assert advice(index_of(GENERAL), prompt) == ([tool] if tool else [])
+
+
+def test_a_tool_that_only_may_serve_a_need_is_left_to_the_judge(index_of):
+    vague = mcp("attic", "put", "Keep a fact in persistent memory across conversations.")
+    ranking = index_of((*SKILLS, vague)).rank(
+        Request("Remember for future sessions that the printer firmware is frozen")
+    )
+    assert ranking.likely
+    assert vague in [match.tool for match in ranking.shortlist]
 
 
 def test_a_need_that_no_tool_serves_draws_nothing(index_of):

@@ -54,3 +54,9 @@ Database(pathlib.Path(os.environ["SPOTTER_HOME"])).insert("rules", project="", a
     racers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(8)]
     assert [racer.wait() for racer in racers] == [0] * 8
     assert len(box.rows("SELECT 1 FROM rules")) == 8
+
+
+def test_a_deleted_file_is_followed_by_the_next_statement(box, db):
+    db.path.unlink()
+    db.insert("rules", project="", action="mute", pattern="x")
+    assert box.rows("SELECT pattern FROM rules") == [{"pattern": "x"}]

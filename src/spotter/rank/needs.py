@@ -30,7 +30,7 @@ Reader = Literal["request", "reply", "tool"]
 Classifiers = Mapping[str, Floats]
 
 UNCUED_POWER = {"request": 2.5, "reply": 1.5}
-SERVES = 0.55
+SERVES = 0.65
 MAY_SERVE = 0.3
 WHOLE_CHARS = 300
 SENTENCE_CHARS = 400

@@ -48,12 +48,6 @@ class Database:
         with self._cursor() as cursor:
             return cursor.execute(sql, _storable(values)).rowcount
 
-    def follow_replacement(self) -> None:
-        """Another process may have set the file aside, or the user may have deleted it."""
-        with self._lock:
-            if _inode(self.path) != self._inode:
-                self._reopen(is_damaged=False)
-
     def insert(self, table: str, **columns: Value) -> int:
         """Return the new row's id."""
         return self._write_row("INSERT", table, columns)
@@ -106,6 +100,10 @@ class Database:
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
         with self._lock:
+            # Another process may have set the file aside, or the user may have deleted it. A connection to the old
+            # file would then take the new one's journal for its own.
+            if not self._connection.in_transaction and _inode(self.path) != self._inode:
+                self._reopen(is_damaged=False)
             try:
                 yield self._connection.cursor()
             except sqlite3.DatabaseError as error:

@@ -55,7 +55,7 @@ def live_conversations(home: Path) -> list[LiveConversation]:
                 card.with_suffix(".lock").unlink(missing_ok=True)
             except Timeout:
                 found.append(LiveConversation(**json.loads(card.read_bytes())))
-    return found
+    return list(dict.fromkeys(found))  # On Codex, each sub-agent has a worker too.
 
 
 def hooks_seen(db: Database, host: str, project: str) -> dict[str, float]:

@@ -107,7 +107,6 @@ def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
 def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
     """Record that the conversation was seen, and what it replaced. Its new turns follow in the background."""
     event, host = hook.event, hook.host
-    archive.follow_replacement()
     is_unknown = conversations.find(archive, host.name, event.conversation) is None
     is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not hook.exchanges
     own = conversations.touch(archive, host.name, hook.project.root, event)
