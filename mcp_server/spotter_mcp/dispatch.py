@@ -42,11 +42,8 @@ class Dispatcher:
         pool.shutdown(wait=False)
 
     def _accept(self, key: int | str, params: Message, pool: ThreadPoolExecutor) -> None:
-        if params.get("name") not in (
-            HOOK_TOOL,
-            COURIER_TOOL,
-        ):  # Its arguments are the model's, and the relay times it.
-            self._waiting[key] = Deadline()
+        if params.get("name") not in (HOOK_TOOL, COURIER_TOOL):
+            self._waiting[key] = Deadline()  # Its arguments are the model's, and the relay times it.
             pool.submit(self._call, key, params)
             return
         arguments = member(params, "arguments")

@@ -10,7 +10,6 @@ from spotter.admin.history.page import HistoryPage, page_of
 from spotter.admin.history.scan import Scanner
 from spotter.app import App
 from spotter.features.audit.seeding import seed
-from spotter.project import Project
 from spotter.support.deadline import Deadline
 from spotter_mcp.tools.common import CURRENT_CALL, MAY_ASK_THE_JUDGE
 
@@ -36,10 +35,10 @@ class Tools:
             return deadline.has_passed or call.has_passed
 
         project.refresh()
-        scan = Scanner(project, days, Project.full_index, lambda done, total: None, should_stop).scan(everywhere)
+        scan = Scanner(project, days, lambda done, total: None, should_stop).scan(everywhere)
         if judge and not should_stop():
-            for _ in confirming.confirm(scan, Project.full_index):
+            for _ in confirming.confirm(scan):
                 if should_stop():
                     break
-        project.jobs.start_after_reply([partial(seed, project, project.full_index)])
+        project.jobs.start_after_reply([partial(seed, project)])
         return page_of(scan, days, everywhere)

@@ -30,7 +30,7 @@ def scan_hosts(folder: Path, host: str | None, days: int, everywhere: bool) -> l
 
 def scan(project: Project, days: int, everywhere: bool) -> Scan:
     with Counting("Reading conversations") as progress:
-        found = Scanner(project, days, Project.full_index, progress, lambda: False).scan(everywhere)
+        found = Scanner(project, days, progress, lambda: False).scan(everywhere)
     for path, why in found.damage.items():
         warn(f"{path}: {why}.")
     return found
@@ -46,7 +46,7 @@ def confirm(scans: Sequence[Scan]) -> bool:
         inform(f"Making {count(calls, 'call')} to the {judge.name} judge. Ctrl-C stops, and keeps its verdicts.")
         try:
             with Counting("Asking the judge") as progress:
-                for done, _ in enumerate(confirming.confirm(found, Project.full_index), start=1):
+                for done, _ in enumerate(confirming.confirm(found), start=1):
                     progress(done, calls)
         except SpotterError as error:
             warn(str(error))
@@ -56,7 +56,7 @@ def confirm(scans: Sequence[Scan]) -> bool:
 
 def seed_learning(scans: Sequence[Scan]) -> None:
     for found in scans:
-        seed(found.project, found.project.full_index)
+        seed(found.project)
 
 
 def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:

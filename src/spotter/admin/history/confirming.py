@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spotter.admin.history.records import IndexOf
 from spotter.admin.history.scan import PastMiss, Scan
 from spotter.features.audit.on_request import audit_once
 from spotter.features.audit.plan import request_from_text
@@ -32,7 +31,7 @@ def required_judge(project: Project) -> GuardedJudge:
     raise SpotterError(f"The judge is turned off. Set `judge` in {project.home / 'config.toml'}, or go without it.")
 
 
-def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
+def confirm(scan: Scan) -> Iterator[PastMiss]:
     """Yields each once its verdict is stored. One that the judge declines stays a candidate. A failure is raised."""
     judge = required_judge(scan.project)
     project = scan.project
@@ -40,7 +39,7 @@ def confirm(scan: Scan, index_of: IndexOf) -> Iterator[PastMiss]:
     for miss in unjudged(scan):
         if miss.folder != project.folder:
             project, index = scan.project.at(miss.folder), None
-        index = index or index_of(project)
+        index = index or project.full_index()
         prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
         earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
         result = audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)

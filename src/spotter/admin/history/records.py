@@ -1,7 +1,6 @@
 """Reads a project's past conversations into records, and keeps those until a transcript or the catalog changes."""
 
 import hashlib
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +19,6 @@ from spotter.rank.rivals import do_same_job
 from spotter.store import history
 from spotter.support.plugin_files import version
 from spotter.support.text import valid_unicode
-
-IndexOf = Callable[[Project], Index]
 
 
 class ToolUse(NamedTuple):
@@ -50,10 +47,10 @@ class Record(BaseModel):
 class Recorder:
     """For the conversations of one catalog."""
 
-    def __init__(self, project: Project, since: float, index_of: IndexOf) -> None:
+    def __init__(self, project: Project, since: float) -> None:
         self.project = project
         self.snapshot = project.catalog.snapshot()
-        self._since, self._index_of = since, index_of
+        self._since = since
         self._guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
@@ -84,7 +81,7 @@ class Recorder:
 
     @cached_property
     def index(self) -> Index:
-        return self._index_of(self.project)
+        return self.project.full_index()
 
     def _uses(self, turn: PastTurn) -> list[ToolUse]:
         uses: list[ToolUse] = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from spotter.admin.history.records import Candidate, IndexOf, Record, Recorder
+from spotter.admin.history.records import Candidate, Record, Recorder
 from spotter.catalog.groups import Group, group_of
 from spotter.hosts.past import PastConversation
 from spotter.model import Tool
@@ -49,10 +49,8 @@ class Scan:
 
 
 class Scanner:
-    def __init__(
-        self, project: Project, days: int, index_of: IndexOf, progress: Progress, should_stop: Callable[[], bool]
-    ) -> None:
-        self._project, self._index_of = project, index_of
+    def __init__(self, project: Project, days: int, progress: Progress, should_stop: Callable[[], bool]) -> None:
+        self._project = project
         self._progress, self._should_stop = progress, should_stop
         self._since = time.time() - days * DAY
         self._scan = Scan(project)
@@ -66,7 +64,7 @@ class Scanner:
                 self._scan.unread += len(conversations)
                 continue
             project = self._project if folder == self._project.folder else self._project.at(folder)
-            self._add_project(Recorder(project, self._since, self._index_of), conversations)
+            self._add_project(Recorder(project, self._since), conversations)
         return self._scan
 
     def _conversations_by_folder(self, everywhere: bool) -> dict[Path, list[PastConversation]]:

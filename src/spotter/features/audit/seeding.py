@@ -1,7 +1,6 @@
 """Starts a project's learning from its past transcripts, when the user runs the history."""
 
 import time
-from collections.abc import Callable
 
 from spotter.features.audit.learning import storable
 from spotter.features.audit.plan import PROMPT_CHARS, plan_audit, request_from_text
@@ -19,14 +18,14 @@ from spotter.support.text import head_and_tail
 HOOK_LAG_SECONDS = 30
 
 
-def seed(project: Project, get_index: Callable[[], Index]) -> None:
+def seed(project: Project) -> None:
     """Stores nothing if the process is ending, so the next call starts again."""
     db, host = project.db, project.host
     if not project.settings.learn or project.is_paused or not seeds.are_wanted(db, host.name, project.repository):
         return
     found = []
     if turns := _turns_before_spotter(project):
-        index = get_index()
+        index = project.full_index()
         for turn in turns:
             if project.jobs.is_finishing_within(0):
                 return

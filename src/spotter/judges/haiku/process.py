@@ -151,10 +151,8 @@ def _retry_delay(event: Message) -> float:
 
 def _classify(events: list[Message]) -> JudgeError:
     last = events[-1]
-    status, said = (
-        last.get("api_error_status") or last.get("error_status"),
-        str(last.get("result") or last.get("subtype")),
-    )
+    status = last.get("api_error_status") or last.get("error_status")
+    said = str(last.get("result") or last.get("subtype"))
     errors = [event["error"] for event in events if "error" in event]
     if _is_refusal(last):
         return refused()
