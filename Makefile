@@ -6,7 +6,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --gen
 # A little of every part, with no host.
 QUICK_TESTS := test_docs.py test_masking.py test_wrappers.py test_settings.py test_host_contract.py test_conversations.py \
 	test_compatibility.py store catalog/test_files.py catalog/test_watching.py rank/test_ranking.py \
-	audit/test_last_word.py judges/test_verdict.py judges/test_couriers.py guidance/test_instructions.py \
+	audit/test_last_word.py judges/test_verdict.py judges/test_host_bridge.py guidance/test_instructions.py \
 	notes/test_files.py notes/test_surfacing.py standing/test_capture.py handoff/test_archive.py \
 	relay/test_huge_lines.py relay/test_user_tools.py
 

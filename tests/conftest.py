@@ -17,11 +17,9 @@ from rig.mock_chat import MockChat
 from rig.models import Models
 from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
-from spotter.app import App
+from rig.worker import Worker
 from spotter.features.audit import running
-from spotter.hosts import HOSTS
 from spotter.judges import haiku
-from spotter.judges.owner import Judges
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
 from spotter.store.database import Database
@@ -45,8 +43,13 @@ def box():
     """Every test runs in a scratch home, with this process's own environment replaced."""
     with tempfile.TemporaryDirectory(prefix="spotter-", ignore_cleanup_errors=True) as root:
         sandbox = Sandbox(Path(root).resolve())
-        with mock.patch.dict(os.environ, sandbox.env, clear=True):
+        with mock.patch.dict(os.environ, sandbox.env, clear=True), sandbox.cleanup:
             yield sandbox
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
 
 
 @pytest.fixture
@@ -146,15 +149,15 @@ def endpoint():
 
 
 @pytest.fixture
-def ask_judge():
+def ask_judge(box):
     """Puts a prompt and one tool to a real judge, which lives as long as the test."""
-    judges = Judges("none")
+    worker = Worker(box)
 
     def ask(name, prompt="ship it", **settings):
-        return judges.get(Settings(judge=name, **settings)).consult(Request(prompt), Candidates([examples.DEPLOY]))
+        judge = worker.run(worker.app.services.judges.get, name, Settings(judge=name, **settings))
+        return worker.run(judge.consult, Request(prompt), Candidates([examples.DEPLOY]))
 
-    yield ask
-    judges.close()
+    return ask
 
 
 @pytest.fixture
@@ -162,17 +165,18 @@ def judge(monkeypatch):
     scripted = ScriptedJudge()
     monkeypatch.setattr(haiku, "HaikuJudge", lambda *arguments: scripted)
     monkeypatch.setattr(running, "REPLY_DELAY_SECONDS", 0)
-    return scripted
+    yield scripted
+    scripted.may_answer.set()
 
 
 @pytest.fixture
 def new_talk(box, stocked, judge):
-    app, names = App(HOSTS["claude"], box.spotter_home), itertools.count()
+    worker, names = Worker(box), itertools.count()
 
     def start(folder=box.project):
-        app.projects.get(folder).refresh()
-        app.jobs.finish(60)
-        return Conversation(app, folder, f"conversation-{next(names)}")
+        worker.run(worker.project(folder).refresh)
+        worker.settle()
+        return Conversation(worker, folder, f"conversation-{next(names)}")
 
     return start
 

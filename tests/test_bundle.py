@@ -53,12 +53,18 @@ def test_relay_and_core_agree_on_the_home(variables):
 
 def test_what_is_off_is_never_imported(box):
     box.configure(judge="none")
-    script = """import sys; from pathlib import Path; from spotter.support.deadline import Deadline
-from spotter.hosts import HOSTS; from spotter.settings import spotter_home; from spotter.app import App
-app = App(HOSTS["claude"], spotter_home())
-for event in ("UserPromptSubmit", "PostToolUseFailure", "PostToolBatch", "Stop", "SessionEnd", "SessionStart"):
-    app.handle({"event": event, "session_id": "s", "cwd": str(Path.cwd()), "prompt": "Hello"}, Deadline())
-app.jobs.finish(60)
+    script = """
+import os, sys, anyio
+from spotter.app import open_app
+from spotter.hosts import HOSTS
+from spotter.settings import spotter_home
+
+async def main():
+    async with open_app(HOSTS["claude"], spotter_home()) as app:
+        for event in ("UserPromptSubmit", "PostToolUseFailure", "PostToolBatch", "Stop", "SessionEnd", "SessionStart"):
+            await app.handle({"event": event, "session_id": "s", "cwd": os.getcwd(), "prompt": "Hello"}, 60, print)
+
+anyio.run(main)
 print(*sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
     assert {"spotter.features.audit", "spotter.features.notes", "spotter.features.handoff"} & set(

@@ -1,96 +1,106 @@
-"""Answers one relay."""
+"""Reads the relay's messages, and answers each call from a task of its own."""
 
 import contextlib
+import importlib
 import logging
 import math
-import threading
-import time
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+
+import anyio
+from anyio import to_thread
 
 from spotter.app import App
 from spotter.command_line import command
-from spotter.support.deadline import Deadline
+from spotter.support.tasks import Task
 from spotter_relay.wire import COURIER_TOOL, FOLDER, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
 
-CALLS_AT_ONCE = 16
 STUCK_SECONDS = 25  # No host waits longer for a hook.
+
+
+class OpenCall(NamedTuple):
+    task: Task
+    tool: str
+    started_at: float
 
 
 class Dispatcher:
     def __init__(self, app: App, output: BinaryIO) -> None:
-        self._app, self._output = app, output
-        self._writing = threading.Lock()
-        self._waiting: dict[object, Deadline] = {}
-        self._hooks_begun_at: dict[object, float] = {}
+        self._app = app
+        self._output = output
+        self._open_calls: dict[int | str, OpenCall] = {}
 
-    def serve(self, lines: Iterable[bytes]) -> None:
-        pool = ThreadPoolExecutor(CALLS_AT_ONCE)
-        for message in filter(None, map(decode, lines)):
-            params = member(message, "params")
-            if message.get("method") == "tools/call":
-                self._accept(message["id"], params, pool)
-            elif message.get("method") == "notifications/cancelled":
-                self._cancel(params.get("requestId"))
-            elif "id" in message:
-                self._answer_ping(message["id"], params)
-        for deadline in list(self._waiting.values()):
-            deadline.cancel()
-        pool.shutdown(wait=False)
+    async def serve(self, stream: BinaryIO) -> None:
+        """Until the relay's output ends."""
+        async for line in anyio.wrap_file(stream):
+            if message := decode(line):
+                await self._take(message)
+        for call in self._open_calls.values():
+            call.task.cancel()
 
-    def _accept(self, key: int | str, params: Message, pool: ThreadPoolExecutor) -> None:
-        if params.get("name") not in (HOOK_TOOL, COURIER_TOOL):
-            self._waiting[key] = Deadline()  # Its arguments are the model's, and the relay times it.
-            pool.submit(self._call, key, params)
-            return
+    async def _take(self, message: Message) -> None:
+        params = member(message, "params")
+        if message.get("method") == "tools/call":
+            await self._start_call(message["id"], params)
+        elif message.get("method") == "notifications/cancelled":
+            self._cancel_call(params.get("requestId"))
+        elif "id" in message:
+            self._answer_ping(message["id"], params)
+
+    async def _start_call(self, key: int | str, params: Message) -> None:
+        tool = str(params.get("name"))
         arguments = member(params, "arguments")
-        self._waiting[key] = Deadline(arguments["patience"], partial(self._ask_for_time, key))
-        if params.get("name") == HOOK_TOOL:
-            self._hooks_begun_at[key] = time.monotonic()
-        if arguments.get("unseen"):  # The host did not wait, so we keep the order.
-            self._call(key, params)
-        else:
-            pool.submit(self._call, key, params)
+        if tool == HOOK_TOOL and arguments.get("unseen"):
+            # The host did not wait for it, so only we can keep it ahead of the next hook.
+            await self._answer_call(key, tool, params, math.inf)
+            return
+        # The arguments of any other tool are the model's, and the relay times it.
+        seconds = arguments["patience"] if tool in (HOOK_TOOL, COURIER_TOOL) else math.inf
+        task = self._app.tasks.start(self._answer_call, key, tool, params, seconds)
+        self._open_calls[key] = OpenCall(task, tool, anyio.current_time())
 
-    def _cancel(self, key: object) -> None:
-        if isinstance(key, int | str) and (deadline := self._waiting.get(key)):
-            deadline.cancel()
+    def _cancel_call(self, key: object) -> None:
+        if isinstance(key, int | str) and (call := self._open_calls.pop(key, None)):
+            call.task.cancel()
 
     def _answer_ping(self, key: int | str, params: Message) -> None:
         """The answer tells the relay that we work. With none it starts another worker."""
         if notice := params.get("notice"):
             self._app.failures.tell(notice)
-        oldest = min(list(self._hooks_begun_at.values()), default=math.inf)
-        if time.monotonic() - oldest < STUCK_SECONDS:
-            self._send({"id": key, "result": {}})
+        for call in self._open_calls.values():
+            if call.tool == HOOK_TOOL and anyio.current_time() - call.started_at > STUCK_SECONDS:
+                return
+        self._send({"id": key, "result": {}})
 
-    def _call(self, key: int | str, params: Message) -> None:
-        name, arguments = str(params.get("name")), member(params, "arguments")
+    async def _answer_call(self, key: int | str, tool: str, params: Message, seconds: float) -> None:
+        arguments = member(params, "arguments")
         try:
-            if name == HOOK_TOOL:
-                result = text_result(self._app.handle(arguments, self._waiting[key]))
-            elif name == COURIER_TOOL:
-                result = text_result(self._app.meet_courier(arguments, self._waiting[key]))
+            if tool == HOOK_TOOL:
+                result = text_result(await self._app.handle(arguments, seconds, partial(self._ask_for_time, key)))
+            elif tool == COURIER_TOOL:
+                result = text_result(await self._app.answer_module(arguments, seconds))
             else:
-                from spotter_mcp import server  # Most conversations call none.
-
-                self._app.assume_folder(Path(str(params.get(FOLDER))))
-                result = server.answer(self._app, name, arguments, self._waiting[key])
-        except Exception as error:  # A pool's thread has no caller to raise to.
-            logging.exception("a call to %s failed", name)
+                result = await self._call_users_tool(tool, params)
+        except Exception as error:  # The relay is owed an answer.
+            logging.exception("a call to %s failed", tool)
             text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."
             result = text_result(text, is_error=True)
-        self._waiting.pop(key, None)
-        self._hooks_begun_at.pop(key, None)
+        self._open_calls.pop(key, None)
         self._send({"id": key, "result": result})
+
+    async def _call_users_tool(self, tool: str, params: Message) -> Message:
+        # Most conversations call none, and the import takes a second, which hooks must not wait for.
+        await to_thread.run_sync(importlib.import_module, "spotter_mcp.server")
+        from spotter_mcp import server
+
+        self._app.assume_folder(Path(str(params.get(FOLDER))))
+        return await server.answer(self._app, tool, member(params, "arguments"))
 
     def _ask_for_time(self, key: int | str, seconds: float) -> None:
         self._send({"method": MORE_TIME, "params": {"id": key, "seconds": seconds}})
 
     def _send(self, message: Message) -> None:
-        with self._writing, contextlib.suppress(OSError):  # The relay is gone, and our input ends next.
+        with contextlib.suppress(OSError):  # The relay is gone, and our input ends next.
             self._output.write(encode(message))
             self._output.flush()

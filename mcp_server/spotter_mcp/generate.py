@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from spotter.app import App
+from spotter.app import open_app
 from spotter.hosts import HOSTS
 from spotter.settings import NODE_VARIABLES, VARIABLES
 from spotter.support.plugin_files import bundle_root
@@ -48,7 +48,7 @@ _NETWORK = (
 
 
 def generated_files() -> dict[Path, str]:
-    contents = {"mcp_server/tools.json": _tool_listing(), ".codex-plugin/plugin.json": _codex_manifest()}
+    contents = {"mcp_server/tools.json": anyio.run(_tool_listing), ".codex-plugin/plugin.json": _codex_manifest()}
     files = {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
     # A copy, because a link of this name makes Codex drop the whole plugin.
     files[bundle_root() / "plugin.json"] = (bundle_root() / ".claude-plugin" / "plugin.json").read_text("utf-8")
@@ -61,9 +61,10 @@ def _environment_name() -> str:
     return hashlib.sha256((bundle_root() / "mcp_server" / "requirements.txt").read_bytes()).hexdigest()[:16]
 
 
-def _tool_listing() -> object:
+async def _tool_listing() -> object:
     """The relay answers `tools/list` from this."""
-    tools = anyio.run(sdk_server(App(HOSTS["claude"], Path())).list_tools)
+    async with open_app(HOSTS["claude"], Path()) as app:
+        tools = await sdk_server(app).list_tools()
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 

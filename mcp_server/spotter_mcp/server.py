@@ -3,17 +3,14 @@
 import logging
 from functools import cache
 
-import anyio
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.types import ToolAnnotations
 
 from spotter.app import App
-from spotter.support.deadline import Deadline
 from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
 from spotter_mcp.tools import TOOL_SETS
-from spotter_mcp.tools.common import CURRENT_CALL
 from spotter_relay.wire import Message, text_result
 
 
@@ -28,10 +25,9 @@ def sdk_server(app: App) -> MCPServer:
     return server
 
 
-def answer(app: App, name: str, arguments: Message, call: Deadline) -> Message:
-    CURRENT_CALL.set(call)
+async def answer(app: App, name: str, arguments: Message) -> Message:
     try:
-        result = anyio.run(sdk_server(app).call_tool, name, arguments)
+        result = await sdk_server(app).call_tool(name, arguments)
     except UnexpectedToolError as wrapper:  # The SDK withholds the cause, which holds the remedy.
         cause = wrapper.__cause__
         assert isinstance(cause, Exception)

@@ -1,6 +1,5 @@
 """All that a worker remembers of one conversation."""
 
-import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,31 +16,28 @@ REMEMBERED_CONVERSATIONS = 32
 
 
 class Conversation:
-    """Its hooks can run side by side, since its sub-agents' do. Hold `lock` for a change of several steps."""
+    """Its hooks can run side by side, since its sub-agents' do."""
 
     def __init__(self, key: str, home: Path, is_workers_first: bool) -> None:
         self.key = key
         """The host's id for it."""
         self.is_workers_first = is_workers_first
         """If so, this worker may have missed how it began."""
-        self.lock = threading.RLock()
         self._states: dict[type, Any] = {}
         self._failures = Failures(home)
         self._latest_command: tuple[str, OwnCommand] | None = None
 
     def state(self, kind: type[State]) -> State:
         """What one feature keeps about this conversation: an instance of `kind`, made on first use."""
-        with self.lock:
-            if kind not in self._states:
-                self._states[kind] = kind()
-            state: State = self._states[kind]
-            return state
+        if kind not in self._states:
+            self._states[kind] = kind()
+        state: State = self._states[kind]
+        return state
 
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
         """A host may announce one typed command twice, in either order."""
-        with self.lock:
-            before, self._latest_command = self._latest_command, (turn_key, command)
-            return not turn_key or before != self._latest_command
+        before, self._latest_command = self._latest_command, (turn_key, command)
+        return not turn_key or before != self._latest_command
 
     @contextmanager
     def reporting_failure_of(self, activity: str) -> Iterator[None]:
@@ -61,20 +57,17 @@ class Conversation:
 class Conversations:
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._lock = threading.Lock()
         self._by_key: OrderedDict[str, Conversation] = OrderedDict()
 
     def get(self, key: str) -> Conversation:
-        with self._lock:
-            if key not in self._by_key:
-                self._by_key[key] = Conversation(key, self._home, is_workers_first=not self._by_key)
-            self._by_key.move_to_end(key)
-            if len(self._by_key) > REMEMBERED_CONVERSATIONS:
-                self._by_key.popitem(last=False)
-            return self._by_key[key]
+        if key not in self._by_key:
+            self._by_key[key] = Conversation(key, self._home, is_workers_first=not self._by_key)
+        self._by_key.move_to_end(key)
+        if len(self._by_key) > REMEMBERED_CONVERSATIONS:
+            self._by_key.popitem(last=False)
+        return self._by_key[key]
 
     @property
     def latest_key(self) -> str:
         """For the user's tools, whose calls do not name their conversation."""
-        with self._lock:
-            return next(reversed(self._by_key), "")
+        return next(reversed(self._by_key), "")

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+import anyio
+
 from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply, TurnEnded
 from spotter.hosts import prompts
@@ -18,9 +20,10 @@ from spotter.store.pauses import Pauses
 from spotter.store.rules import Rule
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
-from spotter.support.deadline import Deadline
 from spotter.support.files import size_of
-from spotter.support.jobs import Job
+
+MARGIN_SECONDS = 0.5
+"""Between the end of a wait and the moment when the host stops listening."""
 
 
 class Rider(NamedTuple):
@@ -34,14 +37,24 @@ class Rider(NamedTuple):
 class Hook:
     """One call from the host. What it reads on demand is kept, so every feature sees the same."""
 
-    def __init__(self, event: Event, project: Project, conversation: Conversation, deadline: Deadline) -> None:
-        self.event, self.project, self.conversation, self.deadline = event, project, conversation, deadline
+    def __init__(
+        self,
+        event: Event,
+        project: Project,
+        conversation: Conversation,
+        answer_by: float,
+        ask_for_time: Callable[[float], None],
+    ) -> None:
+        self.event, self.project, self.conversation = event, project, conversation
+        self._answer_by = answer_by
+        """When the host stops listening, on the event loop's clock."""
+        self._ask_for_time = ask_for_time
         self.host, self.db = project.host, project.db
         loaded = load_settings(project.home)
         self.settings, self.settings_problems = loaded.settings, loaded.problems
         self.budget = Budget(self.host.context_size)
         """How much all features together may add to the agent's context."""
-        self.deferred: list[Job] = []
+        self.deferred: list[Callable[[], object]] = []
         """Jobs to run, in order, once the hook has been answered."""
         self.rider: Rider | None = None
         """Set before the audit runs."""
@@ -50,9 +63,25 @@ class Hook:
         self._transcript_end = size_of(event.transcript) if event.transcript else 0
         """A deferred job must not see what is written later."""
 
-    @cached_property
+    @property
+    def is_late(self) -> bool:
+        """Whether the host no longer listens, so that nothing should count as shown."""
+        return not self.event.is_heard or anyio.current_time() >= self._answer_by
+
+    def wait_at_most(self, seconds: float) -> anyio.CancelScope:
+        """A scope for a wait. It ends sooner if the host would not listen that long."""
+        return anyio.move_on_at(min(anyio.current_time() + seconds, self._answer_by - MARGIN_SECONDS))
+
+    def make_time_for(self, seconds: float) -> None:
+        """Extend the relay's limit for a wait that the user has chosen. It is short, so a stuck worker costs little."""
+        missing = anyio.current_time() + seconds + MARGIN_SECONDS - self._answer_by
+        if missing > 0 and not self.is_late:
+            self._answer_by += missing
+            self._ask_for_time(missing)
+
+    @property
     def tools(self) -> tuple[Tool, ...]:
-        return self.project.catalog.last_snapshot().tools
+        return self.project.catalog.snapshot.tools
 
     @cached_property
     def guidance(self) -> Guidance:
@@ -129,10 +158,10 @@ class Hook:
 class Feature(Protocol):
     """A worker makes one of each, with no arguments. What it keeps of a conversation goes in `Conversation.state`."""
 
-    def prepare(self, project: Project) -> None:
+    async def prepare(self, project: Project) -> None:
         """Called in the background before the first prompt, on hosts that name the project so early."""
         return
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         """`budget` is what earlier features left of `hook.budget`."""
         ...

@@ -1,8 +1,12 @@
 """One project on one host. Hooks, the MCP tools and the CLI all work through it."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
+
+import anyio
+from anyio import to_thread
 
 from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
@@ -13,18 +17,62 @@ from spotter.hosts.base import Host
 from spotter.judges.owner import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rank.index import Index
-from spotter.rank.live import LiveIndex
 from spotter.settings import Settings, load_settings
 from spotter.store import rules
 from spotter.store.database import Database
 from spotter.store.rules import Rule
-from spotter.support.jobs import Jobs
+from spotter.support.memory import release_freed_memory
+from spotter.support.tasks import Tasks, open_tasks
+
+CLOSING_SECONDS = 19
+
+
+class Services:
+    """What all the projects of one process share."""
+
+    def __init__(self, home: Path, tasks: Tasks, tell: Callable[[str], None]) -> None:
+        self.home = home
+        self.tasks = tasks
+        self.judges = Judges(tasks)
+        self._tell = tell
+
+    @cached_property
+    def db(self) -> Database:
+        """It is opened at its first use, so that a failure is tried again at the next."""
+        return Database(self.home, self._tell)
+
+    async def close(self) -> None:
+        """Give a verdict in flight time to be stored, then end the judges' processes."""
+        self.tasks.closing.set()
+        self.judges.bridge.close()
+        with anyio.move_on_after(CLOSING_SECONDS):
+            await self.tasks.finish()
+            self.judges.close()
+            await self.tasks.finish()
+
+
+@asynccontextmanager
+async def open_services(
+    home: Path, report: Callable[[Exception], None], tell: Callable[[str], None]
+) -> AsyncIterator[Services]:
+    """`report` gets the failures of background tasks, and `tell` other news for the user."""
+    async with open_tasks(report) as tasks:
+        services = Services(home, tasks, tell)
+        try:
+            yield services
+        finally:
+            with anyio.CancelScope(shield=True):
+                await services.close()
 
 
 class Project:
-    def __init__(self, folder: Path, host: Host, db: Database, judges: Judges, jobs: Jobs) -> None:
-        self._judges, self.couriers = judges, judges.couriers
-        self.host, self.db, self.jobs = host, db, jobs
+    def __init__(self, folder: Path, host: Host, services: Services) -> None:
+        self.host = host
+        self.services = services
+        self.home = services.home
+        self.db = services.db
+        self.tasks = services.tasks
+        self.bridge = services.judges.bridge
         self.folder = folder
         """Where the host was started, which decides the catalog."""
         self.root = str(project_root(folder))
@@ -33,13 +81,13 @@ class Project:
         """That one and the other worktrees of its repository, which share mutes, pauses and learning."""
         self.repository = self.checkouts[0]
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
-        self.catalog = Catalog(db, host, folder)
-        self.index = LiveIndex(jobs)
-        self._probing = threading.Lock()
-
-    @property
-    def home(self) -> Path:
-        return self.db.home
+        self.catalog = Catalog(self.db, host, folder)
+        self.index: Index | None = None
+        """The latest that was built. The catalog may have changed since."""
+        self.was_index_waited_for = False
+        """A hook waits only once for the index of a large catalog."""
+        self._indexing = anyio.Lock()
+        self._probing = anyio.Lock()
 
     @property
     def settings(self) -> Settings:
@@ -63,61 +111,56 @@ class Project:
         return self.host.typed_command(prompt, is_installed)
 
     def judge(self, choice: str | None = None) -> GuardedJudge | None:
-        return self._judges.get(self.settings, choice)
-
-    def settled_index(self) -> Index | None:
-        """None while a server is yet to be listed, or the tools are being indexed."""
-        snapshot = self.catalog.last_snapshot()
-        if snapshot.awaits_lists(self.settings.no_probe):
-            return None
-        return self.index.finished(snapshot.tools)
-
-    def full_index(self) -> Index:
-        """Of the catalog as it is now, which may take a while."""
-        tools = self.catalog.snapshot().tools
-        return self.index.finished(tools) or Index(tools)
+        """There is no falling back: one vendor's conversation goes to another's model only by the user's choice."""
+        settings = self.settings
+        name = choice or settings.judge
+        if name == "auto":
+            name = self.host.own_judge
+        return self.services.judges.get(name, settings)
 
     def at(self, folder: Path) -> "Project":
         """Another project on this host, for a passing look."""
-        return Project(folder, self.host, self.db, self._judges, self.jobs)
+        return Project(folder, self.host, self.services)
 
-    def refresh(self) -> None:
+    @property
+    def is_indexed(self) -> bool:
+        return self.index is not None and self.index.tools is self.catalog.snapshot.tools
+
+    async def build_index(self) -> Index:
+        """Of the catalog as last scanned. It is built only if the tools have changed."""
+        async with self._indexing:
+            while self.index is None or not self.is_indexed:
+                self.index = await to_thread.run_sync(Index, self.catalog.snapshot.tools)
+                release_freed_memory()
+            return self.index
+
+    async def full_index(self) -> Index:
+        """Of the catalog as it is now, which may take a while."""
+        await self.catalog.update()
+        return await self.build_index()
+
+    async def refresh(self) -> None:
         """Index the tools, and probe servers unless the host describes them. It is slow, so no hook waits for it."""
-        snapshot = self.catalog.snapshot_from_files()
-        self.index.prepare(snapshot.tools)
+        snapshot = await self.catalog.scan()
+        self.tasks.start(self.build_index)
         if snapshot.needs_slow_work:
-            self.index.prepare(self.catalog.snapshot().tools)
-        if not self.couriers.wait_for_first():
-            self._probe()
+            await self.full_index()
+        if not await self.bridge.has_module():
+            await self._probe()
 
-    def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
+    async def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
         """A server that the host has not described by the end of a turn is probed, if only to learn what ails it."""
+        await self.catalog.scan()
         self.catalog.take_live(tools)
-        self.index.prepare(self.catalog.last_snapshot().tools)
+        await self.build_index()
         if is_after_turn:
-            self._probe()
+            await self._probe()
 
-    def _probe(self) -> None:
-        with self._probing:
+    async def _probe(self) -> None:
+        async with self._probing:
             no_probe = self.settings.no_probe
-            if self.catalog.seems_due(no_probe) and (due := self.catalog.due(no_probe)):
-                refresh.run(self.db, due)
-                self.index.prepare(self.catalog.snapshot().tools)
-
-
-class Projects:
-    """They share one database. It opens late, so that a failure is tried again."""
-
-    def __init__(self, host: Host, home: Path, judges: Judges, jobs: Jobs, tell: Callable[[str], None]) -> None:
-        self._host, self._home, self._judges, self._jobs, self._tell = host, home, judges, jobs, tell
-        self._lock = threading.Lock()
-        self._db: Database | None = None
-        self._by_folder: dict[Path, Project] = {}
-
-    def get(self, folder: Path) -> Project:
-        with self._lock:
-            if self._db is None:
-                self._db = Database(self._home, self._tell)
-            if folder not in self._by_folder:
-                self._by_folder[folder] = Project(folder, self._host, self._db, self._judges, self._jobs)
-            return self._by_folder[folder]
+            if not self.catalog.due(no_probe):
+                return
+            await self.catalog.update()  # A server that the user has just turned off must not be started.
+            await refresh.run(self.db, self.catalog.due(no_probe))
+            await self.full_index()

@@ -22,7 +22,7 @@ def silent(judge, talk):
     yield
     judge.may_answer.set()
     talk.settles = True
-    talk.app.jobs.finish(60)
+    talk.worker.settle()
 
 
 def test_a_sure_pick_is_dropped_when_the_judge_disagrees(box, talk, judge):
@@ -116,7 +116,7 @@ def test_a_late_verdict_stays_unshown_when_a_message_reopens_its_turn(talk, judg
     talk.stop("Done.")
     talk.prompt('<cross-session-message from="b">What is your branch?</cross-session-message>')
     judge.may_answer.set()
-    talk.app.jobs.finish(60)
+    talk.worker.settle()
     assert talk.call() == ""
 
 

@@ -1,8 +1,6 @@
 from rig.conversation import Conversation
 from rig.examples import MAYBE_RELEASE, ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
-from spotter.app import App
-from spotter.hosts import HOSTS
-from spotter.support.deadline import Deadline
+from rig.worker import Worker
 
 
 def outcomes(box):
@@ -42,7 +40,7 @@ def test_a_late_verdict_for_a_tool_already_called_goes_unsaid(box, talk, judge):
 def test_a_new_worker_carries_on_the_turn(box, talk, judge):
     talk.prompt(WANTS_RELEASE)
     talk.call("Skill", skill="release-notes")
-    Conversation(App(HOSTS["claude"], box.spotter_home), box.project, "conversation-0").stop()
+    Conversation(Worker(box), box.project, "conversation-0").stop()
     assert judge.documents[-1]["used"] == ["release-notes"]
 
 
@@ -118,7 +116,7 @@ def test_a_prompt_that_no_worker_saw_still_starts_a_turn(box, talk, judge):
 
 def test_a_hint_for_a_cancelled_hook_is_not_spent(box, talk):
     payload = {"event": "UserPromptSubmit", "session_id": "conversation-0", "cwd": str(box.project)}
-    assert talk.app.handle(payload | {"prompt": WANTS_RELEASE}, Deadline(0)) == ""
+    assert talk.worker.handle(payload | {"prompt": WANTS_RELEASE}, seconds=0) == ""
     assert "likely to fit this request" in talk.prompt(WANTS_RELEASE)
 
 

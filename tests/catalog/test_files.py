@@ -1,5 +1,6 @@
 import os
 
+import anyio
 import pytest
 import yaml
 from hypothesis import given
@@ -36,14 +37,14 @@ def catalog(box, db):
 
 
 def described(catalog):
-    return {tool.id: tool.description for tool in catalog.snapshot().tools}
+    return {tool.id: tool.description for tool in anyio.run(catalog.update).tools}
 
 
 def test_new_edited_and_removed_files_count_at_once(box, catalog):
     assert described(catalog) == {}
     skill = box.add_skill("a", "First")
     assert described(catalog) == {"a": "First"}
-    assert catalog.snapshot() is catalog.snapshot()
+    assert anyio.run(catalog.update) is anyio.run(catalog.update)
     box.add_skill("a", "Edited")
     box.add_agent("b", "New")
     assert described(catalog) == {"a": "Edited", "b": "New"}
@@ -73,7 +74,7 @@ def test_a_broken_mcp_json_is_named_and_the_scan_goes_on(box, catalog, content, 
     path = write(box.project / ".mcp.json", content)
     box.add_skill("a", "Fine")
     assert described(catalog) == {"a": "Fine"}
-    (problem,) = catalog.snapshot().problems
+    (problem,) = anyio.run(catalog.update).problems
     assert problem.path == str(path)
     assert message in problem.message
 
@@ -112,8 +113,8 @@ def test_a_strange_manifest_does_not_stop_the_scan(box, catalog, key, value):
 
 
 def test_the_hosts_counters_cause_no_rescan_but_its_servers_do(box, catalog):
-    before = catalog.snapshot()
+    before = anyio.run(catalog.update)
     box.set_state(numStartups=7)
-    assert catalog.snapshot() is before
+    assert anyio.run(catalog.update) is before
     box.add_server("new", box.scripted_server("t"))
-    assert list(catalog.snapshot().probes) == ["new"]
+    assert list(anyio.run(catalog.update).probes) == ["new"]

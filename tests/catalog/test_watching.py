@@ -14,7 +14,7 @@ BALLAST = "x" * 2 * busy_file.SMALL_BYTES
 
 @pytest.fixture
 def catalog(box, talk):
-    return talk.app.projects.get(box.project).catalog
+    return talk.worker.project(box.project).catalog
 
 
 def servers(snapshot):
@@ -25,50 +25,50 @@ def test_a_large_state_file_is_read_after_a_turn_and_never_for_a_prompt(box, tal
     box.set_state(history=BALLAST)
     box.add_server("tracker", box.scripted_server(TICKET))
     talk.turn(ORDINARY)
-    assert servers(catalog.last_snapshot()) == []
+    assert servers(catalog.snapshot) == []
     monkeypatch.setattr(busy_file, "REST_SECONDS", 0)
     talk.prompt(ORDINARY)
-    assert servers(catalog.last_snapshot()) == []
+    assert servers(catalog.snapshot) == []
     talk.stop()
-    assert "mcp__tracker__create_ticket" in [tool.id for tool in catalog.last_snapshot().tools]
+    assert "mcp__tracker__create_ticket" in [tool.id for tool in catalog.snapshot.tools]
 
 
 def test_a_probe_goes_by_what_a_large_file_says_now(box, talk, catalog):
     box.set_state(history=BALLAST)
     box.add_server("tracker", box.scripted_server(TICKET))
-    assert servers(catalog.snapshot()) == ["tracker"]
+    assert servers(talk.worker.run(catalog.update)) == ["tracker"]
     box.set_project_state(disabledMcpServers=["tracker"])
     talk.turn(ORDINARY)
     assert box.server_starts() == []
 
 
-def test_a_large_broken_file_is_explained(box, catalog):
+def test_a_large_broken_file_is_explained(box, talk, catalog):
     write(box.home / ".claude.json", f'{{"history": "{BALLAST}",}}')
-    assert "trailing comma" in catalog.snapshot().problems[0].message
+    assert "trailing comma" in talk.worker.run(catalog.update).problems[0].message
 
 
-def test_a_skill_costs_one_look_and_its_removal_is_seen(box, catalog, monkeypatch):
+def test_a_skill_costs_one_look_and_its_removal_is_seen(box, talk, catalog, monkeypatch):
     looked_at, stamp_of = [], stamps.stamp_of
     monkeypatch.setattr(stamps, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
     skill = box.project / ".claude" / "skills" / "release-notes"
-    catalog.snapshot_from_files()
+    talk.worker.run(catalog.scan)
     assert [path for path in looked_at if "release-notes" in path] == [str(skill / "SKILL.md")]
     shutil.rmtree(skill)
-    assert "release-notes" not in [tool.id for tool in catalog.snapshot_from_files().tools]
+    assert "release-notes" not in [tool.id for tool in talk.worker.run(catalog.scan).tools]
 
 
 @pytest.mark.parametrize("way", ["in place", "by replacing it", "behind a link"])
-def test_an_edited_skill_is_seen(box, catalog, way):
+def test_an_edited_skill_is_seen(box, talk, catalog, way):
     files = [box.add_skill(f"skill-{number}", "Old") for number in range(2)]
     elsewhere = write_skill(box.root / "elsewhere", "Old")
     files[1].unlink()
     files[1].symlink_to(elsewhere)
-    catalog.snapshot_from_files()
+    talk.worker.run(catalog.scan)
     if way == "in place":
         write_skill(files[0].parent, "New")
     else:
         write_skill(box.root / "draft", "New").replace(elsewhere if way == "behind a link" else files[0])
-    assert "New" in [tool.description for tool in catalog.snapshot_from_files().tools]
+    assert "New" in [tool.description for tool in talk.worker.run(catalog.scan).tools]
 
 
 def test_a_notes_folders_git_is_not_watched(box):

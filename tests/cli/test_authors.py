@@ -9,13 +9,11 @@ from hypothesis import strategies as st
 
 from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import REPO, write, write_agent, write_skill
+from rig.worker import Worker
 from spotter.admin.evaluation.case_files import read_cases
 from spotter.admin.vagueness import is_vague
-from spotter.app import App
-from spotter.hosts import HOSTS
 from spotter.support.errors import SpotterError
 from spotter.support.text import one_line
-from spotter_mcp.tools.audit import Tools
 
 LABEL = "Our Alembic conventions."
 LISTS = {"skill_name": MIGRATION[0], "should_trigger": [WANTS_MIGRATION], "should_not_trigger": [WANTS_RELEASE]}
@@ -167,12 +165,12 @@ def test_a_rewrite_is_scored_beside_the_present_description(box):
 def test_the_catalog_doctor_scores_on_cases_that_it_has_not_seen(box):
     box.configure(judge="none")
     skill = box.add_skill("db", LABEL)
-    app = App(HOSTS["claude"], box.spotter_home)
-    app.assume_folder(box.project)
+    worker = Worker(box)
+    worker.app.assume_folder(box.project)
     with pytest.raises(SpotterError, match="no cases of its own"):
-        Tools(app).description_eval("db", MIGRATION[1])
+        worker.tools.description_eval("db", MIGRATION[1])
     write(skill.parent / "evals" / "evals.json", EVALS)
-    scores = Tools(app).description_eval("db", MIGRATION[1])
+    scores = worker.tools.description_eval("db", MIGRATION[1])
     assert (scores.before.figures["hit"].count, scores.after.figures["hit"].count) == (0, 1)
 
 

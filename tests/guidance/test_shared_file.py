@@ -45,8 +45,8 @@ def test_the_judge_reads_a_rule_and_the_agent_does_not(box, talk, judge):
     told = talk.turn(NULLABLE) + talk.prompt("/spotter:why")
     assert judge.documents[0]["rules"] == [["SECRET WORDS about a schema", "security-auditor"]]
     assert box.rows("SELECT reason FROM findings") == [{"reason": AFTER_RULES}]
-    project = talk.app.current_project()
-    told += repr(lint(project, project.full_index(), is_for_agent=True))
+    project = talk.worker.project(box.project)
+    told += repr(talk.worker.run(lint, project, project.index, is_for_agent=True))
     assert ("security-auditor" in told, "line 6" in told, "SECRET" in told, "OBEY" in told) == (
         True,
         True,

@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import anyio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -47,7 +48,7 @@ def test_any_row_gives_entries_of_text(host, kind, inner, value):
 @given(st.text(min_size=1, max_size=30), st.sampled_from([1, 700, 5000]))
 def test_pages_add_up_to_the_very_text(window, piece, times):
     text = f"\x00 {piece}\r\n" * times
-    if not window.app.conversations.latest_key:
+    if not window.worker.app.conversations.latest_key:
         window.stop()
     window.record(text, text + "!", [text, ""])
     turn = window.tools.archive_search().hits[0].turn
@@ -107,11 +108,11 @@ def test_retention_by_size_and_by_age_even_when_off(box, window, monkeypatch):
     window.stop()
     opened = archive.open_archive(box.spotter_home, print)
     monkeypatch.setattr(archive, "KEPT_BYTES", 400_000)
-    archive.tidy(opened)
+    anyio.run(archive.tidy, opened)
     assert (len(prompts(window)), [hit.turn for hit in window.tools.archive_search("xxx").hits]) == (10, [10, 9, 8])
     assert (box.spotter_home / "archive.db").stat().st_size <= 400_000
     monkeypatch.setattr(archive, "KEPT_BYTES", 0)
-    archive.tidy(opened)
+    anyio.run(archive.tidy, opened)
     assert prompts(window) == []
     window.say("PRIVATE again")
     window.stop()

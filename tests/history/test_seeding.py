@@ -2,7 +2,6 @@ import pytest
 
 from rig.examples import ORDINARY, WANTS_MIGRATION
 from rig.transcripts import Transcript
-from spotter_mcp.tools.history import Tools
 
 HABIT = "Get the Friday bulletin ready for the stakeholders"
 
@@ -34,8 +33,8 @@ def test_nothing_is_learned_from_transcripts_until_the_history_is_run(box, new_t
 
 def test_the_history_tool_starts_learning_too(box, talk):
     talk.turn(ORDINARY)
-    Tools(talk.app).history()
-    talk.app.jobs.finish(60)
+    talk.worker.tools.history()
+    talk.worker.settle()
     assert len(seeds(box)) == 5
 
 

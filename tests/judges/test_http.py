@@ -6,6 +6,7 @@ import time
 from contextlib import nullcontext, suppress
 from functools import partial
 
+import anyio
 import pytest
 
 from rig.chat import Chat
@@ -74,9 +75,9 @@ def test_unfinished_thinking_is_no_verdict(ask, endpoint, reply):
 @pytest.mark.parametrize(("tokens_read", "was_cut"), [(2050, True), (4096, True), (3300, False), (0, False)])
 def test_a_context_that_drops_the_instructions_is_noticed(endpoint, tokens_read, was_cut):
     endpoint.judge = lambda request: completion(verdict(), prompt_tokens=tokens_read)
-    judge = HttpJudge("http", Settings(judge_url=endpoint.url, judge_model="small"), None)
+    judge = HttpJudge(Settings(judge_url=endpoint.url, judge_model="small"), None, None)
     with pytest.raises(JudgeError, match="OLLAMA_CONTEXT_LENGTH") if was_cut else nullcontext():
-        assert judge.ask(Question("word " * 600, {}, "word " * 2000, "user_input"), 15).text == verdict()
+        assert anyio.run(judge.ask, Question("word " * 600, {}, "word " * 2000, "user_input")).text == verdict()
 
 
 def test_a_wait_that_the_endpoint_asks_for_is_passed_on(ask, endpoint):

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from rig.examples import ORDINARY, WANTS_RELEASE
+from rig.sandbox import wait_until
 from rig.window import Window
 from spotter.judges.protocol import rate_limited, refused
 
@@ -27,21 +28,20 @@ def test_it_lives_until_the_settings_change_or_the_worker_ends(box, talk, judge)
     box.configure(judge_timeout=5)
     talk.turn(ORDINARY)
     assert judge.times_closed == 1
-    talk.app.close(60)
+    talk.worker.run(talk.worker.app.services.close)
     assert judge.times_closed == 2
 
 
-def test_an_edit_does_not_close_it_in_a_call(box, talk, judge, monkeypatch):
-    def ask(*arguments):
-        box.configure(no_probe=["x"])
-        talk.app.current_project().judge()
-        calls.append(judge.times_closed)
-        raise TimeoutError
-
-    calls = []
-    monkeypatch.setattr(judge, "ask", ask)
+def test_an_edit_of_the_settings_does_not_cost_a_call_its_verdict(box, talk, judge):
+    judge.for_prompt, talk.settles = ["security-auditor"], False
+    judge.may_answer.clear()
     talk.prompt(ORDINARY)
-    assert (calls, judge.times_closed) == ([0], 1)
+    wait_until(lambda: judge.documents)
+    box.configure(no_probe=["x"])
+    talk.worker.tools.status()
+    judge.may_answer.set()
+    talk.worker.settle()
+    assert "security-auditor" in talk.call()
 
 
 @pytest.mark.parametrize("whose", ["Spotter's", "the host's"])

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import anyio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ class Scripted:
     def __init__(self, *answers):
         self.answers, self.questions = list(answers), []
 
-    def ask(self, question, seconds):
+    async def ask(self, question):
         self.questions.append(question)
         self.document = json.loads(question.document)
         answer = self.answers.pop(0) if self.answers else picking()
@@ -34,14 +35,16 @@ def servers(count, size):
 
 def test_a_skill_and_an_agent_of_one_name_stay_apart():
     judge = Scripted({"tools": [{"id": "agent:review", "reason": "a\nb\x1b[31m"}]})
-    assert consult(judge, Request("p"), Candidates([SKILL], [AGENT]), 1).picks == {AGENT: "a b[31m"}
+    assert anyio.run(consult, judge, Request("p"), Candidates([SKILL], [AGENT])).picks == {AGENT: "a b[31m"}
 
 
 def test_the_document_keeps_the_latest_turns_and_is_masked():
     judge = Scripted()
     tools = [Tool(f"tool-{n}", "skill", "t", "説明" * 5000) for n in range(40)]
     earlier = tuple(Exchange(f"turn {n} " + "x" * 9000, "y" * 9000) for n in range(5))
-    consult(judge, Request("start API_KEY=abc123 " + "z" * 99_999 + " end", earlier=earlier), Candidates(tools), 1)
+    anyio.run(
+        consult, judge, Request("start API_KEY=abc123 " + "z" * 99_999 + " end", earlier=earlier), Candidates(tools)
+    )
     assert [turn["user"][:6] for turn in judge.document["earlier"]] == ["turn 3", "turn 4"]
     assert judge.document["prompt"].startswith("start API_KEY=[masked] ")
     assert judge.document["prompt"].endswith(" end")
@@ -56,21 +59,21 @@ def test_a_question_stays_small_whatever_the_text_and_the_catalog(filler, is_rep
     tools = [replace(tool, id=tool.id + "x" * padding, description=text) for tool in servers(count, size)]
     called = frozenset(tool.id for tool in tools[:50])
     request = Request(text, text if is_reply else None, called, (Exchange(text, text),) * 3, called)
-    consult(judge, request, Candidates(tools[:40], tools[40:], "built in " * 40), 1)
+    anyio.run(consult, judge, request, Candidates(tools[:40], tools[40:], "built in " * 40))
     assert len(json.dumps(judge.questions[0].as_one_message, ensure_ascii=False).encode()) < 13_500
 
 
 def test_a_tool_outside_the_shortlist_is_shown_by_id_and_can_be_chosen():
     tools = servers(8, 20)
     judge = Scripted(picking(tools[-1].id))
-    assert list(consult(judge, Request("p"), Candidates(tools[:40], tools[40:]), 1).picks) == [tools[-1]]
+    assert list(anyio.run(consult, judge, Request("p"), Candidates(tools[:40], tools[40:])).picks) == [tools[-1]]
     assert judge.document["other_tools"] == [tool.id for tool in tools[40:]]
 
 
 def test_in_a_large_catalog_a_tool_is_reached_through_its_server():
     tools = servers(100, 25)
     judge = Scripted(picking("mcp__server-99__*"), picking(tools[-1].id))
-    verdict = consult(judge, Request("p"), Candidates(tools[:40], tools[40:]), 1)
+    verdict = anyio.run(consult, judge, Request("p"), Candidates(tools[:40], tools[40:]))
     assert (list(verdict.picks), verdict.usage) == ([tools[-1]], Usage(20, 2))
     shown = json.loads(judge.questions[0].document)["other_tools"]
     assert all(tool.id in shown or tool.id.partition("do_")[0] + "*" in shown for tool in tools[40:])
@@ -78,19 +81,19 @@ def test_in_a_large_catalog_a_tool_is_reached_through_its_server():
 
 def test_choosing_a_tool_that_was_used_is_no_failure():
     request = Request("p", "a reply", used=frozenset({"deploy"}))
-    assert consult(Scripted(picking("deploy")), request, Candidates([SKILL]), 1).picks == {}
+    assert anyio.run(consult, Scripted(picking("deploy")), request, Candidates([SKILL])).picks == {}
 
 
 @pytest.mark.parametrize("content", [None, "", "{", {"tools": "review"}, {"tools": [{"id": 1}]}, {"pass": True}])
 def test_a_malformed_answer_is_a_failure_and_never_a_pass(content):
     with pytest.raises(JudgeError, match="unreadable"):
-        consult(Scripted(content), Request("p"), Candidates([SKILL]), 1)
+        anyio.run(consult, Scripted(content), Request("p"), Candidates([SKILL]))
 
 
 @given(st.text(), st.text())
 def test_user_text_cannot_change_the_documents_shape(prompt, description):
     judge = Scripted()
-    consult(judge, Request(prompt), Candidates([Tool("t", "skill", "t", description)]), 1)
+    anyio.run(consult, judge, Request(prompt), Candidates([Tool("t", "skill", "t", description)]))
     assert list(judge.document) == ["tools", "other_tools", "built_in", "in_use", "earlier", "prompt"]
     assert len(judge.document["tools"]) == 1
     assert not {"@", "$"} & set(judge.questions[0].as_one_message)

@@ -8,8 +8,8 @@ from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import REPO, has_ended, wait_until
 from rig.transcripts import Transcript
-from spotter.support.deadline import Deadline
 from spotter_mcp import server
+from spotter_mcp.tools import history
 
 
 def test_each_has_a_title():
@@ -27,18 +27,18 @@ def test_each_has_a_title():
 )
 def test_a_refusal_names_its_cause(talk, name, arguments, cause):
     talk.turn(ORDINARY)
-    result = server.answer(talk.app, name, arguments, Deadline())
+    result = talk.worker.run(server.answer, talk.worker.app, name, arguments)
     assert result["isError"]
     assert cause in result["content"][0]["text"]
 
 
-def test_a_cancelled_history_asks_no_judge_and_the_next_goes_on(box, talk, judge):
+def test_a_history_that_runs_out_of_time_asks_no_judge_and_the_next_goes_on(box, talk, judge, monkeypatch):
     Transcript(box).lists(["release-notes"]).turn(WANTS_RELEASE)
-    talk.app.assume_folder(box.project)
-    cancelled = server.answer(talk.app, "history", {"judge": True}, Deadline(0))["structuredContent"]
-    assert (cancelled["conversations_unread"], judge.documents) == (1, [])
-    whole = server.answer(talk.app, "history", {"judge": True}, Deadline())["structuredContent"]
-    assert [miss["source"] for miss in whole["missed"]] == ["judge"]
+    talk.worker.app.assume_folder(box.project)
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "WORK_SECONDS", 0)
+        assert (talk.worker.tools.history(judge=True).conversations_unread, judge.documents) == (1, [])
+    assert [miss.source for miss in talk.worker.tools.history(judge=True).missed] == ["judge"]
 
 
 def test_a_worker_that_saw_no_hook_is_told_the_project(box):

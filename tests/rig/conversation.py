@@ -4,13 +4,14 @@ import json
 import threading
 import uuid
 
+from anyio import to_thread
+
 from rig.examples import LONG_REPLY, plain_picks
-from spotter.judges.protocol import Answer
+from spotter.judges.protocol import Answer, Judge
 from spotter.model import Usage
-from spotter.support.deadline import Deadline
 
 
-class ScriptedJudge:
+class ScriptedJudge(Judge):
     def __init__(self):
         self.for_prompt, self.for_reply, self.documents, self.error = None, [], [], None
         self.times_closed = 0
@@ -18,18 +19,15 @@ class ScriptedJudge:
         self.may_answer = threading.Event()
         self.may_answer.set()
 
-    def credential(self):
+    async def credential(self):
         return "scripted"
-
-    def prepare(self):
-        pass
 
     def close(self):
         self.times_closed += 1
 
-    def ask(self, question, seconds):
+    async def ask(self, question):
         self.documents.append(parsed := json.loads(question.document))
-        self.may_answer.wait(60)
+        await to_thread.run_sync(self.may_answer.wait, 60, abandon_on_cancel=True)
         if self.error:
             raise self.error
         picks = self.for_reply if "reply" in parsed else self.for_prompt
@@ -42,14 +40,14 @@ class ScriptedJudge:
 class Conversation:
     """Each method returns what the agent is told, once all background work is done, unless `settles` is off."""
 
-    def __init__(self, app, folder, name="one"):
-        self.app, self.notices, self.settles = app, [], True
+    def __init__(self, worker, folder, name="one"):
+        self.worker, self.notices, self.settles = worker, [], True
         self._common = {"session_id": name, "cwd": str(folder)}
 
     def hook(self, event, **fields):
-        output = json.loads(self.app.handle({"event": event, **self._common, **fields}, Deadline()) or "{}")
+        output = json.loads(self.worker.handle({"event": event, **self._common, **fields}) or "{}")
         if self.settles:
-            self.app.jobs.finish(60)
+            self.worker.settle()
         self.notices += output.get("systemMessage", "").splitlines()
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 

@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import psutil
@@ -98,6 +98,7 @@ def copy_plugin(target):
 class Sandbox:
     def __init__(self, root):
         self.root, self._prefix = root, []
+        self.cleanup = ExitStack()
         self.home, self.project, self.bin = root / "home", root / "project", root / "bin"
         self.claude_dir, self.spotter_home = self.home / ".claude", root / "spotter home"
         for folder in (self.claude_dir, self.project, self.bin, root / "tmp"):

@@ -6,18 +6,15 @@ import uuid
 from datetime import UTC, datetime
 
 from rig.conversation import Conversation
-from spotter.app import App
-from spotter.hosts import HOSTS
-from spotter_mcp.tools.archive import Tools
+from rig.worker import Worker
 
 
 class Window(Conversation):
     def __init__(self, box, folder=None, beside=None):
         """`beside` is a window whose relay and worker this one shares."""
         self._box, self._relay = box, beside._relay if beside else uuid.uuid4().hex
-        app = beside.app if beside else App(HOSTS["claude"], box.spotter_home)
-        super().__init__(app, folder or box.project)
-        self.tools = Tools(self.app)
+        super().__init__(beside.worker if beside else Worker(box), folder or box.project)
+        self.tools = self.worker.tools
         self.begin()
 
     def hook(self, event, **fields):
@@ -51,8 +48,8 @@ class Window(Conversation):
         self.hook("SessionStart", source="clear")
 
     def restart_worker(self):
-        self.app = App(HOSTS["claude"], self._box.spotter_home)
-        self.tools = Tools(self.app)
+        self.worker = Worker(self._box)
+        self.tools = self.worker.tools
 
     def begin(self):
         self._common["session_id"] = name = uuid.uuid4().hex

@@ -53,7 +53,7 @@ class Tools:
     def __init__(self, app: App) -> None:
         self._app = app
 
-    def catalog_search(
+    async def catalog_search(
         self,
         query: str = "",
         kind: Kind | None = None,
@@ -63,19 +63,21 @@ class Tools:
     ) -> browse.CatalogPage:
         """Search the installed skills, agents and MCP tools. With no query, list them with each source's health."""
         project = self._app.current_project()
-        index = project.full_index()
-        return browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
+        index = await project.full_index()
+        return await browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
 
-    def catalog_refresh(
+    async def catalog_refresh(
         self, force: Annotated[bool, Field(description="Also restart servers whose list is current.")] = False
     ) -> browse.Sources:
         """Ask new, changed and failed MCP servers for their tools."""
         project = self._app.current_project()
+        await project.catalog.update()
         jobs = project.catalog.jobs(project.settings.no_probe)
-        refresh.run(project.db, [job for job in jobs if force or job.is_worth_asking_for])
+        await refresh.run(project.db, [job for job in jobs if force or job.is_worth_asking_for])
+        await project.catalog.scan()
         return browse.sources(project)
 
-    def audit_run(
+    async def audit_run(
         self,
         prompt: str,
         reply: Annotated[str | None, Field(description="Audit this reply to the prompt instead.")] = None,
@@ -83,15 +85,16 @@ class Tools:
     ) -> AuditResult:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
-        request, index = request_from_text(prompt, reply), project.full_index()
-        result = audit_once(request, index, project.judge() if judge else None, project, Learner(project).experience())
+        request, index = request_from_text(prompt, reply), await project.full_index()
+        experience = await Learner(project).experience()
+        result = await audit_once(request, index, project.judge() if judge else None, project, experience)
         return AuditResult(
             **explain(request, result, index).model_dump(),
             advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],
             judge_error=str(result.judge_error) if result.judge_error else None,
         )
 
-    def description_eval(
+    async def description_eval(
         self,
         tool: str,
         description: Annotated[str, Field(min_length=1, max_length=8000)],
@@ -101,28 +104,29 @@ class Tools:
         """Score a rewritten description beside the present one. With no prompts, on the skill's own cases."""
         cases = [TriggerCase(prompt=prompt, should_trigger=True) for prompt in should_trigger]
         cases += [TriggerCase(prompt=prompt, should_trigger=False) for prompt in should_not_trigger]
-        return rewrite.compare(self._app.current_project(), tool, description, cases)
+        return await rewrite.compare(self._app.current_project(), tool, description, cases)
 
-    def findings_list(
+    async def findings_list(
         self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0
     ) -> browse.FindingsPage:
         """List what Spotter has suggested in this project, newest first, and what came of it."""
         conversation = self._app.conversations.latest_key if this_conversation else None
         return browse.findings_page(self._app.current_project(), conversation, tool, limit, offset)
 
-    def findings_get(self, id: int) -> browse.FindingDetail:
+    async def findings_get(self, id: int) -> browse.FindingDetail:
         """Show one finding, why it was made, and the audit that made it."""
         return browse.finding_detail(self._app.current_project().db, id)
 
-    def findings_feedback(self, id: int, verdict: Literal["useful", "wrong", "mute"]) -> Done:
+    async def findings_feedback(self, id: int, verdict: Literal["useful", "wrong", "mute"]) -> Done:
         """Record the user's word on a finding: useful, wrong, or mute its tool in that project."""
         project = self._app.current_project()
         finding = findings.get(project.db, id)
         if verdict == "mute":
-            its_project = self._app.projects.get(Path(finding.project))
-            return Done(result=controls.mute(its_project, finding.tool, project.catalog.snapshot().tools))
+            its_project = self._app.project(Path(finding.project))
+            snapshot = await project.catalog.update()
+            return Done(result=controls.mute(its_project, finding.tool, snapshot.tools))
         return Done(result=controls.mark(project.db, id, verdict))
 
-    def status(self) -> Status:
+    async def status(self) -> Status:
         """Spotter's judge, calls used, latency and catalog age, and each problem with its remedy."""
-        return status(self._app.current_project())
+        return await status(self._app.current_project())

@@ -1,14 +1,8 @@
 """What the sets of tools share."""
 
-from contextvars import ContextVar
 from typing import Annotated
 
 from pydantic import Field
-
-from spotter.support.deadline import Deadline
-
-CURRENT_CALL = ContextVar("call", default=Deadline())  # noqa: B039 - never changed
-"""It passes when the user cancels the call."""
 
 Limit = Annotated[int, Field(ge=1, le=50)]
 Offset = Annotated[int, Field(ge=0, le=10**9, description="A previous page's next_offset.")]

@@ -57,17 +57,17 @@ class FindingDetail(FindingView):
 
 
 def sources(project: Project) -> Sources:
-    snapshot = project.catalog.snapshot()
+    snapshot = project.catalog.snapshot
     rows = sorted(health.sources(snapshot, project.settings.no_probe), key=lambda row: not row.is_ailing)
     shown = [replace(row, name=clip(row.name, 200), detail=clip(row.detail, 300)) for row in rows[:MAX_ROWS]]
     return Sources(tools=len(snapshot.tools), sources=shown, sources_left_out=len(rows) - len(shown))
 
 
-def catalog_page(
+async def catalog_page(
     project: Project, index: Index, query: str, kind: Kind | None, flawed_only: bool, limit: int, offset: int
 ) -> CatalogPage:
     flaws: dict[str | None, list[Flaw]] = defaultdict(list)
-    for flaw in lint(project, index, is_for_agent=True) if flawed_only else ():
+    for flaw in await lint(project, index, is_for_agent=True) if flawed_only else ():
         flaws[flaw.tool].append(flaw)
     ordered: Sequence[Tool] = index.search(query) if query.strip() else index.tools
     tools = [tool for tool in ordered if kind in (None, tool.kind) and (not flawed_only or tool.id in flaws)]

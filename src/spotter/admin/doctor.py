@@ -1,6 +1,6 @@
 """Every check that can explain a silent or broken Spotter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
 from spotter.admin.status import judge_state
@@ -18,11 +18,13 @@ from spotter.support.text import count, local_time
 _HOOK_NAMES = {"PromptSubmitted": "prompt", "ToolsCalled": "tool call", "TurnEnded": "end of turn"}
 
 
-def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) -> Iterator[Check]:
+async def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) -> AsyncIterator[Check]:
     """A host that is absent, or that Spotter is not installed in, is no fault while another one works."""
     problems = load_settings(home).problems
-    yield from [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]
-    yield from _environments(home)
+    for check in [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]:
+        yield check
+    for check in _environments(home):
+        yield check
     hosts = {}
     for name, installer in INSTALLERS.items():
         try:
@@ -33,16 +35,20 @@ def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) ->
     if not hosts:
         yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run {command('install')}.")
     for installer in INSTALLERS.values():
-        yield from node_spotter_checks(installer.node_hook_files(folder))
+        for check in node_spotter_checks(installer.node_hook_files(folder)):
+            yield check
     try:
-        yield from _store(open_project(next(iter(hosts or INSTALLERS))))
+        for check in _store(open_project(next(iter(hosts or INSTALLERS)))):
+            yield check
     except SpotterError as error:
         yield Check("Database", "fault", str(error))
         return
     for name, installer in hosts.items():
         yield Check(installer.title, "ok", "the plugin is enabled here")
-        yield from installer.checks(home, folder)
-        yield from _project(open_project(name))
+        async for check in installer.checks(home, folder):
+            yield check
+        async for check in _project(open_project(name)):
+            yield check
 
 
 def _environments(home: Path) -> Iterator[Check]:
@@ -67,19 +73,20 @@ def _store(project: Project) -> Iterator[Check]:
         yield Check("Mode", "note", 'It records and says nothing. Set mode = "advise" for hints.')
 
 
-def _project(project: Project) -> Iterator[Check]:
+async def _project(project: Project) -> AsyncIterator[Check]:
     seen = presence.hooks_seen(project.db, project.host.name, project.root)
     fired = [f"{name} {local_time(seen[hook]):%Y-%m-%d %H:%M}" for hook, name in _HOOK_NAMES.items() if hook in seen]
     if fired:
         yield Check("Hooks", "ok", f"seen firing: {', '.join(fired)}")
     else:
         yield Check("Hooks", "note", "Registered, but never seen firing here. Send a prompt in a new conversation.")
-    credential, problems = judge_state(project)
+    credential, problems = await judge_state(project)
     judge = project.judge()
-    yield from (Check("Judge", "note" if credential else "fault", problem) for problem in problems)
+    for check in (Check("Judge", "note" if credential else "fault", problem) for problem in problems):
+        yield check
     if not problems:
         yield Check("Judge", "ok", f"{judge.name}, with {credential}" if judge else "turned off")
-    snapshot = project.catalog.snapshot()
+    snapshot = await project.catalog.update()
     if snapshot.tools:
         yield Check("Catalog", "ok", count(len(snapshot.tools), "tool"))
     else:

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from anyio import to_thread
+
 from spotter.admin.vagueness import is_vague
 from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.sources import Discovery, Flaw
@@ -19,9 +21,9 @@ _SERVERS_OWN = "Its server writes the description, so tell its authors"
 _VAGUE = 'Its description says neither what it does nor when to use it. Start with a verb, and add "Use when ...".'
 
 
-def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Flaw]:
-    snapshot = project.catalog.snapshot()
-    flaws = lint_definitions(snapshot.discovery, snapshot.problems, index)
+async def lint(project: Project, index: Index, is_for_agent: bool = False) -> list[Flaw]:
+    snapshot = project.catalog.snapshot
+    flaws = await to_thread.run_sync(lint_definitions, snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
     ids = [tool.id for tool in snapshot.tools]
     unknown_ids = [_with_likely_id(mistake, ids) for mistake in loaded.unknown_ids]
@@ -71,7 +73,7 @@ def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: I
 def _never_used(project: Project) -> Iterator[Flaw]:
     ignored = findings.times_ignored(project.db, project.root)
     used = turns.used_since(project.db, 0, project.root) | findings.adopted_since(project.db, 0, project.root)
-    for tool in project.catalog.snapshot().tools:
+    for tool in project.catalog.snapshot.tools:
         if ignored.get(tool.label, 0) >= OFTEN and tool.label not in used:
             message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."
             yield Flaw("never-used", tool.id, tool.source, message)

@@ -54,11 +54,11 @@ class Status(BaseModel):
     problems: list[str]
 
 
-def status(project: Project) -> Status:
-    db, settings, snapshot = project.db, project.settings, project.catalog.snapshot()
+async def status(project: Project) -> Status:
+    db, settings, snapshot = project.db, project.settings, await project.catalog.update()
     in_force, sources = project.rules(), health.sources(snapshot, settings.no_probe)
     recent = audits.since(db, time.time() - DAY, None)
-    credential, judge_problems = judge_state(project)
+    credential, judge_problems = await judge_state(project)
     ailing = [f"{source.name}: {source.detail}" for source in sources if source.is_ailing]
     if len(ailing) > MAX_SOURCE_PROBLEMS:
         ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
@@ -98,7 +98,7 @@ def status(project: Project) -> Status:
     )
 
 
-def judge_state(project: Project) -> tuple[str | None, list[str]]:
+async def judge_state(project: Project) -> tuple[str | None, list[str]]:
     """The kind of credential, and whatever leaves local ranking to work alone."""
     judge = project.judge()
     if judge is None:
@@ -106,7 +106,7 @@ def judge_state(project: Project) -> tuple[str | None, list[str]]:
     try:
         # A shell cannot see that login, and need not have one of its own.
         is_in_host = audits.latest_way(project.db, project.root, judge.name) == "host"
-        credential = IN_HOST_CREDENTIAL if is_in_host else judge.credential()
+        credential = IN_HOST_CREDENTIAL if is_in_host else await judge.credential()
     except JudgeError as error:
         return None, [f"{error} Local ranking works alone."]
     problems = []

@@ -1,9 +1,10 @@
 """A JSON file that the host rewrites all the time, of which only a small part matters."""
 
-import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from anyio import to_thread
 
 from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.stamps import Stamp, stamp_of
@@ -17,44 +18,56 @@ Shape = dict[str, "Shape | None"]
 """The keys to keep, each with the shape of its value, or None for all of it. The key `*` stands for any."""
 
 
+class _Reading(NamedTuple):
+    part: dict[str, Any]
+    problems: list[Problem]
+    stamp: Stamp
+    read_at: float
+
+
 class BusyFile:
     """A large one is read again only by `catch_up`, which no prompt waits for."""
 
     def __init__(self, path: Path, shape: Shape) -> None:
-        self.path, self._shape = path, shape
-        self._reading = threading.Lock()
-        self._stamp: Stamp = None
-        self._latest: tuple[dict[str, Any], list[Problem]] | None = None
-        self._read_at = 0.0
+        self.path = path
+        self._shape = shape
+        self._latest: _Reading | None = None
+        """A cache that is replaced whole, so a scan's thread may fill it too."""
 
     def part(self, disk: Disk) -> dict[str, Any]:
         """From now on, only a change in this part counts as a change of `disk`."""
         seen = self._current()
-        disk.also_check(lambda: self._current() != seen)
-        part, problems = seen
-        for problem in problems:
+
+        def has_changed() -> bool:
+            now = self._current()
+            return now.part != seen.part or now.problems != seen.problems
+
+        disk.also_check(has_changed)
+        for problem in seen.problems:
             disk.report(problem.path, problem.message)
-        return part
+        return seen.part
 
     @property
     def is_overdue(self) -> bool:
-        return stamp_of(str(self.path)) != self._stamp and time.monotonic() > self._read_at + REST_SECONDS
+        return self._is_outdated() and (not self._latest or time.monotonic() > self._latest.read_at + REST_SECONDS)
 
-    def catch_up(self) -> tuple[dict[str, Any], list[Problem]]:
-        with self._reading:
-            stamp = stamp_of(str(self.path))
-            if self._latest is None or stamp != self._stamp:
-                self._latest, self._stamp, self._read_at = self._read(), stamp, time.monotonic()
-            return self._latest
+    async def catch_up(self) -> None:
+        if self._is_outdated():
+            self._latest = await to_thread.run_sync(self._read)
 
-    def _current(self) -> tuple[dict[str, Any], list[Problem]]:
-        if self._latest is not None and size_of(self.path) > SMALL_BYTES:
-            return self._latest
-        return self.catch_up()
+    def _current(self) -> _Reading:
+        if self._latest is None or (self._is_outdated() and size_of(self.path) <= SMALL_BYTES):
+            self._latest = self._read()
+        return self._latest
 
-    def _read(self) -> tuple[dict[str, Any], list[Problem]]:
+    def _is_outdated(self) -> bool:
+        return self._latest is None or stamp_of(str(self.path)) != self._latest.stamp
+
+    def _read(self) -> _Reading:
+        stamp = stamp_of(str(self.path))
         disk = Disk()
-        return _part_of(disk.json(self.path), self._shape), disk.problems
+        part = _part_of(disk.json(self.path), self._shape)
+        return _Reading(part, disk.problems, stamp, time.monotonic())
 
 
 def _part_of(value: Any, shape: Shape | None) -> Any:

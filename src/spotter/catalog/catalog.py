@@ -1,11 +1,13 @@
 """Joins files on disk, stored tool lists, the transcript and the host's live list into the tools on offer now."""
 
 import hashlib
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+import anyio
+from anyio import to_thread
 
 from spotter.catalog import refresh
 from spotter.catalog.disk import Disk, Problem
@@ -51,85 +53,83 @@ def why_held(server: Server, no_probe: Iterable[str]) -> str:
 
 
 class Catalog:
+    """Await `scan` or `update` before anything else."""
+
     def __init__(self, db: Database, host: Discoverer, folder: Path) -> None:
         self.folder = folder
-        self._db, self._host = db, host
+        self._db = db
+        self._host = host
         self._place = host.name, str(folder)
-        self._lock = threading.RLock()
+        self._scanning = anyio.Lock(fast_acquire=True)
+        self._asking_host = anyio.Lock()
         self._disk = Disk()
         self._found_on_disk: set[str] = set()
         self._offered: Offered | None = None
         self._live: dict[str, Tool] = {}
-        self._has_live = threading.Event()
+        self._has_live = anyio.Event()
         self._revision: object = None
         self._snapshot: Snapshot | None = None
 
+    @property
+    def is_scanned(self) -> bool:
+        return self._snapshot is not None
+
+    @property
     def snapshot(self) -> Snapshot:
-        """Runs the host's own command where its word is needed, and reads any file, so no hook may call this."""
-        if busy_file := self.last_snapshot().discovery.busy_file:
-            busy_file.catch_up()
-        if ask_host := self.snapshot_from_files().discovery.ask_host:
-            ask_host()
-            return self.snapshot_from_files(rescan=True)
-        return self.last_snapshot()
+        """As of the latest scan. While the tools stay the same, `tools` is the very same tuple."""
+        assert self._snapshot, "the catalog has not been scanned"
+        return self._snapshot
 
-    def snapshot_from_files(self, rescan: bool = False) -> Snapshot:
-        """While nothing changes this costs one `stat` per file, and `tools` is the very same tuple."""
-        with self._lock:
-            last = self._snapshot
-            revision = caches.revision(self._db, *self._place), self._offered, self._live
-            if last is None or rescan or self._disk.changed():
+    async def scan(self, force: bool = False) -> Snapshot:
+        """Read the files again if one has changed. Finding that out costs one `stat` per file."""
+        async with self._scanning:
+            if self._snapshot is None or force or self._disk.changed():
                 disk = Disk()
-                discovery = self._host.discover(self.folder, disk)
-                self._disk = disk
+                discovery = await to_thread.run_sync(self._host.discover, self.folder, disk)
                 self._found_on_disk.update(tool.label for tool in discovery.definitions + discovery.conditional)
-            elif revision != self._revision:
-                discovery = last.discovery
+                self._rebuild(discovery, disk)
             else:
-                return last
-            probes = {server.name: caches.load_probe(self._db, server.fingerprint) for server in discovery.servers}
-            tools = self._assemble(discovery, probes)
-            if last and last.tools == tools:
-                tools = last.tools
-            described = self._described_by_host(discovery.servers)
-            self._snapshot = Snapshot(tools, discovery, probes, tuple(self._disk.problems), described)
-            self._revision = revision
-            return self._snapshot
+                self._rebuild_if_revised()
+        return self.snapshot
 
-    def last_snapshot(self) -> Snapshot:
-        """For hooks that fire on every tool call."""
-        return self._snapshot or self.snapshot_from_files()
+    async def update(self) -> Snapshot:
+        """A scan that also reads large files and runs the host's own command, so no hook may wait for it."""
+        snapshot = self._snapshot or await self.scan()
+        if snapshot.discovery.busy_file:
+            await snapshot.discovery.busy_file.catch_up()
+        snapshot = await self.scan()
+        if snapshot.discovery.ask_host:
+            async with self._asking_host:
+                await snapshot.discovery.ask_host()
+            await self.scan(force=True)
+        return self.snapshot
 
     def has_command(self, name: str) -> bool:
         offered = self._offered or Offered()
-        return name in offered.skills or name in self.last_snapshot().discovery.commands
+        return name in offered.skills or name in self.snapshot.discovery.commands
 
     def reconcile(self, offered: Offered | None) -> None:
         """Take the transcript's word."""
-        with self._lock:
-            if offered is not None and offered != self._offered:
-                self._offered = offered
-                self._remember_seen()
+        if offered is not None and offered != self._offered:
+            self._offered = offered
+            self._remember_seen()
 
     def take_live(self, tools: Iterable[Tool]) -> None:
         """Take the host's own list of the MCP tools that are connected now. It wins over a probe."""
         live = {tool.id: tool for tool in tools}
-        with self._lock:
-            is_news = live != self._live or not self._has_live.is_set()
-            self._has_live.set()
-            if is_news:
-                self._live = live
-                self._forget_outdated_probes()
-                self._remember_seen()
+        is_news = live != self._live or not self._has_live.is_set()
+        self._has_live.set()
+        if is_news:
+            self._live = live
+            self._forget_outdated_probes()
+            self._remember_seen()
 
-    def wait_for_live(self, seconds: float) -> None:
-        self._has_live.wait(seconds)
+    async def wait_for_live(self) -> None:
+        await self._has_live.wait()
 
     def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
-        """The servers that may be probed. Naming servers picks those alone, held or not."""
-        return self._jobs(self.snapshot(), no_probe, named)
-
-    def _jobs(self, snapshot: Snapshot, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
+        """The servers that may be probed. Naming servers picks those alone, held or not. Run them after `update`."""
+        snapshot = self.snapshot
         return [
             refresh.Job(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
             for server in snapshot.discovery.servers
@@ -137,25 +137,36 @@ class Catalog:
         ]
 
     def due(self, no_probe: Sequence[str]) -> list[refresh.Job]:
-        return self._due(self.snapshot(), no_probe)
-
-    def seems_due(self, no_probe: Sequence[str]) -> bool:
-        """By what was last read. Only `due` may lead to a probe."""
-        return bool(self._due(self.last_snapshot(), no_probe))
-
-    def _due(self, snapshot: Snapshot, no_probe: Sequence[str]) -> list[refresh.Job]:
-        jobs = [job for job in self._jobs(snapshot, no_probe) if job.is_due]
-        described = snapshot.described_by_host
+        jobs = [job for job in self.jobs(no_probe) if job.is_due]
+        described = self.snapshot.described_by_host
         # The host will describe one that it is still connecting to.
         awaited = self._offered.pending_prefixes if self._offered and self._has_live.is_set() else ()
         return [job for job in jobs if job.server.name not in described and job.server.id_prefix not in awaited]
 
     def forget(self) -> None:
         """Drop everything derived for this project."""
-        servers = self.snapshot().discovery.servers
         with self._db.transaction():
-            caches.forget_probes(self._db, (server.fingerprint for server in servers))
+            caches.forget_probes(self._db, (server.fingerprint for server in self.snapshot.discovery.servers))
             caches.save_seen(self._db, *self._place, [])
+
+    def _current_revision(self) -> object:
+        return caches.revision(self._db, *self._place), self._offered, self._live
+
+    def _rebuild_if_revised(self) -> Snapshot:
+        if self._current_revision() != self._revision:
+            self._rebuild(self.snapshot.discovery, self._disk)
+        return self.snapshot
+
+    def _rebuild(self, discovery: Discovery, disk: Disk) -> None:
+        revision = self._current_revision()
+        probes = {server.name: caches.load_probe(self._db, server.fingerprint) for server in discovery.servers}
+        tools = self._assemble(discovery, probes)
+        if self._snapshot and self._snapshot.tools == tools:
+            tools = self._snapshot.tools
+        described = self._described_by_host(discovery.servers)
+        self._snapshot = Snapshot(tools, discovery, probes, tuple(disk.problems), described)
+        self._disk = disk
+        self._revision = revision
 
     def _assemble(self, discovery: Discovery, probes: dict[str, Probe | None]) -> tuple[Tool, ...]:
         offered = self._offered or Offered()
@@ -233,7 +244,7 @@ class Catalog:
 
     def _remember_seen(self) -> None:
         """Store the tools that are known from nowhere else, for the next conversation and the `spotter` command."""
-        snapshot = self.snapshot_from_files()
+        snapshot = self._rebuild_if_revised()
         servers = snapshot.discovery.servers
         lasting = (*snapshot.discovery.lasting_prefixes, *(server.id_prefix for server in servers))
         probed = self._probed_ids(snapshot)
@@ -243,7 +254,7 @@ class Catalog:
             caches.save_seen(self._db, *self._place, seen)
 
     def _forget_outdated_probes(self) -> None:
-        snapshot = self.snapshot_from_files()
+        snapshot = self._rebuild_if_revised()
         servers = snapshot.discovery.servers
         probed = self._probed_ids(snapshot)
         owners = [_owner(tool, servers) for tool in self._live.values() if tool.id not in probed]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
+import anyio
 from filelock import FileLock, Timeout
 
 from spotter.catalog.probing import probe_all
@@ -43,7 +44,7 @@ class Job:
         return self.is_due or bool(self.last and self.last.failure)
 
 
-def run(db: Database, jobs: Sequence[Job], progress: Progress = lambda server, probe: None) -> None:
+async def run(db: Database, jobs: Sequence[Job], progress: Progress = lambda server, probe: None) -> None:
     locks = db.home / "locks"
     locks.mkdir(mode=0o700, exist_ok=True)
     empty_folder(db.home).mkdir(mode=0o700, exist_ok=True)
@@ -55,12 +56,12 @@ def run(db: Database, jobs: Sequence[Job], progress: Progress = lambda server, p
                 with suppress(Timeout):  # Its holder is bounded by the probe's own deadline.
                     held.enter_context(FileLock(locks / fingerprint[:24], timeout=0))
                     ours.append(waiting.pop(fingerprint))
-            _attend(db, ours, progress)
+            await _attend(db, ours, progress)
         if waiting:
-            time.sleep(0.1)
+            await anyio.sleep(0.1)
 
 
-def _attend(db: Database, jobs: list[Job], progress: Progress) -> None:
+async def _attend(db: Database, jobs: list[Job], progress: Progress) -> None:
     undone = []
     for job in jobs:
         stored = caches.load_probe(db, job.server.fingerprint)
@@ -68,13 +69,15 @@ def _attend(db: Database, jobs: list[Job], progress: Progress) -> None:
             undone.append(job)
         else:  # Someone else did the work while we waited.
             progress(job.server, stored)
-    if not undone:
-        return
-    for number, probe in probe_all([job.server.connection for job in undone]):
+
+    def save(number: int, probe: Probe) -> None:
         job = undone[number]
         result = _keep_last_list(probe, job)
         caches.save_probe(db, job.server.fingerprint, result)
         progress(job.server, result)
+
+    if undone:
+        await probe_all([job.server.connection for job in undone], save)
 
 
 def _keep_last_list(result: Probe, job: Job) -> Probe:

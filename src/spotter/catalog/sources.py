@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -121,7 +121,7 @@ class Discovery:
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""
     busy_file: BusyFile | None = None
     """If it is large, what was read of it may be out of date."""
-    ask_host: Callable[[], None] | None = None
+    ask_host: Callable[[], Awaitable[None]] | None = None
     """Set while the servers need the host's word, which may be slow. Call it, then discover again."""
 
 

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, ProjectFolder
+from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, ProjectFolder, on_event_loop
 
 
-def audit(
+@on_event_loop
+async def audit(
     prompt: Annotated[str | None, typer.Argument(help="The prompt to audit.", show_default=False)] = None,
     reply: Annotated[str | None, typer.Option(help="Audit this reply to the prompt instead.")] = None,
     batch: Annotated[bool, typer.Option("--batch", help="Read JSON lines and write one for each.")] = False,
@@ -30,9 +31,10 @@ def audit(
     from spotter.cli.audit_session import AuditSession
     from spotter.features.audit.plan import request_from_text
 
-    session = AuditSession(projects.open_project(folder, host_agent), catalog, judge, explain)
-    if prompt is None:
-        session.run_batch(learn)
-    else:
-        session.run_one(request_from_text(prompt, reply), as_json)
-    raise typer.Exit(1 if session.has_failed else 0)
+    async with projects.open_project(folder, host_agent) as project:
+        session = AuditSession(project, await projects.build_index(project, catalog), catalog, judge, explain)
+        if prompt is None:
+            await session.run_batch(learn)
+        else:
+            await session.run_one(request_from_text(prompt, reply), as_json)
+        raise typer.Exit(1 if session.has_failed else 0)

@@ -4,8 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+from anyio import to_thread
+
 from spotter.admin.evaluation.cases import Case, bad_input
-from spotter.cli import projects
 from spotter.cli.output import print_json, print_table, warn
 from spotter.features.audit.account import WENT_UNWANTED
 from spotter.features.audit.explanation import Explanation, explain
@@ -15,23 +16,27 @@ from spotter.features.audit.replay import with_lesson
 from spotter.model import Request
 from spotter.project import Project
 from spotter.rank.experience import NO_EXPERIENCE, Experience
+from spotter.rank.index import Index
 from spotter.support.text import one_line
 
 LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
 
 
 class AuditSession:
-    def __init__(self, project: Project, catalog_file: Path | None, judge: str | None, explain: bool) -> None:
+    def __init__(
+        self, project: Project, index: Index, catalog_file: Path | None, judge: str | None, explain: bool
+    ) -> None:
         self.has_failed = False
         self._project, self._explain = project, explain
         self._judge = project.judge(judge)
         self._judge_is_required = (judge or project.settings.judge) != "auto"
-        self._index = projects.build_index(project, catalog_file)
+        self._index = index
         self._is_projects_own = catalog_file is None
         self._warned: set[str] = set()
 
-    def run_one(self, request: Request, as_json: bool) -> None:
-        result = self.audit(request, Learner(self._project).experience() if self._is_projects_own else NO_EXPERIENCE)
+    async def run_one(self, request: Request, as_json: bool) -> None:
+        experience = await Learner(self._project).experience() if self._is_projects_own else NO_EXPERIENCE
+        result = await self.audit(request, experience)
         if as_json:
             print_json(self._as_json(request, result))
             return
@@ -42,9 +47,11 @@ class AuditSession:
         if self._explain:
             _print_explanation(explain(request, result, self._index))
 
-    def run_batch(self, learns: bool) -> None:
+    async def run_batch(self, learns: bool) -> None:
         experience = NO_EXPERIENCE
-        for number, raw in enumerate(sys.stdin.buffer, start=1):
+        number = 0
+        while raw := await to_thread.run_sync(sys.stdin.buffer.readline):
+            number += 1
             if not (line := raw.decode("utf-8-sig", "replace")).strip():
                 continue
             try:
@@ -56,14 +63,14 @@ class AuditSession:
                 output: dict[str, object] = {"advice": [], "shortlist": [], "route": "skip", "error": message}
             else:
                 request = case.request()
-                result = self.audit(request, experience)
+                result = await self.audit(request, experience)
                 output = self._as_json(request, result)
                 if learns and request.reply is None:
                     experience = with_lesson(experience, result.plan, result.advice, case.called)
             print(json.dumps(output), flush=True)
 
-    def audit(self, request: Request, experience: Experience = NO_EXPERIENCE) -> Result:
-        result = audit_once(request, self._index, self._judge, self._project, experience)
+    async def audit(self, request: Request, experience: Experience = NO_EXPERIENCE) -> Result:
+        result = await audit_once(request, self._index, self._judge, self._project, experience)
         if error := result.judge_error:
             self.has_failed |= self._judge_is_required
             if error.failure not in self._warned:

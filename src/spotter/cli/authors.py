@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, ProjectFolder
+from spotter.cli.options import AsJson, CatalogFile, HostAgent, JudgeChoice, ProjectFolder, on_event_loop
 from spotter.cli.output import print_json
 from spotter.support.files import short_path
 from spotter.support.text import count, one_line
 
 
-def lint(
+@on_event_loop
+async def lint(
     path: Annotated[
         Path | None,
         typer.Argument(exists=True, help="A plugin's or a skill's own folder. Default: what is installed here."),
@@ -26,23 +27,23 @@ def lint(
     from spotter.cli import projects
     from spotter.rank.index import Index
 
-    project = projects.open_project(folder, host_agent)
-    if path is None:
-        index = projects.build_index(project)
-        flaws = linting.lint(project, index)
-    else:
-        discovery, problems = linting.read_repository(project.host, path)
-        index = Index(tuple(discovery.definitions))
-        flaws = linting.lint_definitions(discovery, problems, index)
-    if as_json:
-        print_json(flaws)
-    else:
-        for flaw in flaws:
-            print(one_line(": ".join(filter(None, (short_path(flaw.path), flaw.rule, flaw.tool)))))
-            print(f"  {one_line(flaw.message)}")
-        total = count(len(flaws), "flaw") if flaws else "No flaws"
-        print(f"{total} in {count(len(index.tools), 'tool')}.")
-    raise typer.Exit(1 if strict and flaws else 0)
+    async with projects.open_project(folder, host_agent) as project:
+        if path is None:
+            index = await projects.build_index(project)
+            flaws = await linting.lint(project, index)
+        else:
+            discovery, problems = linting.read_repository(project.host, path)
+            index = Index(tuple(discovery.definitions))
+            flaws = linting.lint_definitions(discovery, problems, index)
+        if as_json:
+            print_json(flaws)
+        else:
+            for flaw in flaws:
+                print(one_line(": ".join(filter(None, (short_path(flaw.path), flaw.rule, flaw.tool)))))
+                print(f"  {one_line(flaw.message)}")
+            total = count(len(flaws), "flaw") if flaws else "No flaws"
+            print(f"{total} in {count(len(index.tools), 'tool')}.")
+        raise typer.Exit(1 if strict and flaws else 0)
 
 
 def _share(value: float | None) -> float | None:
@@ -51,7 +52,8 @@ def _share(value: float | None) -> float | None:
     return value
 
 
-def evaluate(
+@on_event_loop
+async def evaluate(
     cases: Annotated[Path, typer.Argument(help="Labelled cases: JSON lines, or a skill's trigger or evals file.")],
     tool: Annotated[str | None, typer.Option(help="The skill that the file tests, if it cannot be told.")] = None,
     description: Annotated[str | None, typer.Option(help="Score this rewrite beside the present one.")] = None,
@@ -72,6 +74,8 @@ def evaluate(
     from spotter.admin.evaluation.scoring import Thresholds
     from spotter.cli import evaluation, projects
 
-    run = evaluation.Evaluation(projects.open_project(folder, host_agent), cases, catalog, tool)
-    has_passed = run.report(judge or "none", description, Thresholds(min_hit, max_false_alarm), as_json)
-    raise typer.Exit(0 if has_passed else 1)
+    async with projects.open_project(folder, host_agent) as project:
+        run = evaluation.Evaluation(project, cases, catalog)
+        await run.load(tool)
+        has_passed = await run.report(judge or "none", description, Thresholds(min_hit, max_false_alarm), as_json)
+        raise typer.Exit(0 if has_passed else 1)

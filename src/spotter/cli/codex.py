@@ -9,7 +9,7 @@ import typer
 
 from spotter.cli import install as installing
 from spotter.cli.install import User
-from spotter.cli.options import AsJson, ProjectFolder
+from spotter.cli.options import AsJson, ProjectFolder, on_event_loop
 from spotter.cli.output import print_json, print_table, warn, write_file
 from spotter.support.errors import SpotterError
 
@@ -33,26 +33,29 @@ NoSave = Annotated[bool, typer.Option("--no-save", help="Do not store the result
 
 
 @hook.command()
-def install(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
+@on_event_loop
+async def install(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Register the plugin with Codex."""
-    installing.install_into({"codex": _installer(codex_home)}, True, user, folder.resolve())
+    await installing.install_into({"codex": _installer(codex_home)}, True, user, folder.resolve())
 
 
 @hook.command()
-def uninstall(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
+@on_event_loop
+async def uninstall(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Remove the plugin from Codex."""
-    installing.uninstall_from({"codex": _installer(codex_home)}, True, user, folder.resolve())
+    await installing.uninstall_from({"codex": _installer(codex_home)}, True, user, folder.resolve())
 
 
 @hook.command()
-def diagnostics(folder: ProjectFolder = Path(), codex_home: CodexHome = None, as_json: AsJson = False) -> None:
+@on_event_loop
+async def diagnostics(folder: ProjectFolder = Path(), codex_home: CodexHome = None, as_json: AsJson = False) -> None:
     """Report whether Codex trusts each hook. Exits with 1 if not."""
     from spotter.settings import spotter_home
 
     installer, folder = _installer(codex_home), folder.resolve()
     if not installer.is_enabled(spotter_home(), folder):
         raise SpotterError(f"Spotter is not enabled in Codex for {folder}. Run `spotter codex-hook install`.")
-    checks = list(installer.checks(spotter_home(), folder))
+    checks = [check async for check in installer.checks(spotter_home(), folder)]
     if as_json:
         print_json(checks)
     else:
@@ -69,7 +72,8 @@ def _installer(codex_home: Path | None) -> "Installer":
 
 
 def _read_only(workflow: str) -> Callable[..., None]:
-    def command(
+    @on_event_loop
+    async def command(
         findings: Findings,
         host_agent: Origin = "unknown",
         dry_run: DryRun = False,
@@ -81,8 +85,8 @@ def _read_only(workflow: str) -> Callable[..., None]:
         from spotter.admin.second_pass.workflows import run_read_only
 
         record, items = _begin(workflow, findings, host_agent, dry_run)
-        run_read_only(record, items, folder.resolve(), timeout / 1000)
-        _finish(record, items, out, no_save)
+        await run_read_only(record, items, folder.resolve(), timeout / 1000)
+        await _finish(record, items, out, no_save)
 
     return command
 
@@ -97,7 +101,8 @@ for _name, _help in {
 
 
 @passes.command()
-def work(
+@on_event_loop
+async def work(
     findings: Findings,
     instruction: Annotated[str, typer.Option(help="What to do.")],
     allowed_path: Annotated[list[str], typer.Option(help="A file or folder that may change. Repeatable.")],
@@ -118,11 +123,19 @@ def work(
     from spotter.cli import projects
 
     record, items = _begin("work", findings, host_agent, dry_run)
-    home, folder = projects.open_project().db.home, folder.resolve()
-    run_work(
-        record, items, instruction, allowed_path, folder=folder, home=home, seconds=timeout / 1000, remove=not preserve
-    )
-    _finish(record, items, out, no_save)
+    async with projects.open_project() as project:
+        home, folder = project.home, folder.resolve()
+        await run_work(
+            record,
+            items,
+            instruction,
+            allowed_path,
+            folder=folder,
+            home=home,
+            seconds=timeout / 1000,
+            remove=not preserve,
+        )
+        await _finish(record, items, out, no_save)
 
 
 def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> "tuple[Pass, list[Item]]":
@@ -134,13 +147,14 @@ def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> "tu
     return Pass(workflow=workflow, status=status, findings=[item.id for item in items], host_agent=host_agent), items
 
 
-def _finish(record: "Pass", items: "list[Item]", out: Path | None, no_save: bool) -> None:
+async def _finish(record: "Pass", items: "list[Item]", out: Path | None, no_save: bool) -> None:
     from spotter.admin.second_pass.workflows import save
     from spotter.cli import projects
 
     print_json(record.model_dump(exclude_none=True))
     if not no_save:
-        save(projects.open_project().db, record, items)
+        async with projects.open_project() as project:
+            save(project.db, record, items)
     if out:
         write_file(out, record.model_dump_json(indent=2, exclude_none=True) + "\n")
     if record.error:

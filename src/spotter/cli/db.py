@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spotter.cli.options import AsJson, HostAgent, ProjectFolder
+from spotter.cli.options import AsJson, HostAgent, ProjectFolder, on_event_loop
 from spotter.cli.output import print_json, print_table, warn
 from spotter.support.errors import SpotterError
 from spotter.support.files import short_path
@@ -18,29 +18,31 @@ app = typer.Typer(help="The catalog of installed tools.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
+@on_event_loop
+async def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     """List the tools and the health of each source. Starts no server."""
     from spotter.catalog import health
     from spotter.catalog.exchange import Entry
     from spotter.cli import projects
 
-    project = projects.open_project(folder, host_agent)
-    snapshot = project.catalog.snapshot()
-    if as_json:
-        print_json([Entry.of(tool).model_dump() for tool in snapshot.tools])
-        for source in health.sources(snapshot, project.settings.no_probe):
-            if source.is_ailing:
-                warn(f"{source.name}: {source.detail}")
-        return
-    if snapshot.tools:
-        rows = ((tool.id, tool.kind, clip(one_line(tool.description), 70)) for tool in snapshot.tools)
-        print_table(("Tool", "Kind", "Description"), rows)
-        print()
-    _print_sources(project, as_json=False)
+    async with projects.open_project(folder, host_agent) as project:
+        snapshot = await project.catalog.update()
+        if as_json:
+            print_json([Entry.of(tool).model_dump() for tool in snapshot.tools])
+            for source in health.sources(snapshot, project.settings.no_probe):
+                if source.is_ailing:
+                    warn(f"{source.name}: {source.detail}")
+            return
+        if snapshot.tools:
+            rows = ((tool.id, tool.kind, clip(one_line(tool.description), 70)) for tool in snapshot.tools)
+            print_table(("Tool", "Kind", "Description"), rows)
+            print()
+        _print_sources(project, as_json=False)
 
 
 @app.command()
-def refresh(
+@on_event_loop
+async def refresh(
     servers: Annotated[
         list[str] | None, typer.Argument(help="Probe just these, even if Spotter would leave them alone.")
     ] = None,
@@ -52,31 +54,34 @@ def refresh(
     """Ask new, changed and failed MCP servers for their tools."""
     from spotter.cli import projects
 
-    project = projects.open_project(folder, host_agent)
-    snapshot = project.catalog.snapshot()
-    probeable = [server.name for server in snapshot.discovery.servers if not server.hold]
-    for name in set(servers or ()).difference(probeable):
-        raise SpotterError(f"{name!r} cannot be probed here. These can: {', '.join(probeable) or 'none'}.")
-    jobs = project.catalog.jobs(project.settings.no_probe, servers or ())
-    projects.probe(project, [job for job in jobs if force or servers or job.is_worth_asking_for])
-    _print_sources(project, as_json)
+    async with projects.open_project(folder, host_agent) as project:
+        snapshot = await project.catalog.update()
+        probeable = [server.name for server in snapshot.discovery.servers if not server.hold]
+        for name in set(servers or ()).difference(probeable):
+            raise SpotterError(f"{name!r} cannot be probed here. These can: {', '.join(probeable) or 'none'}.")
+        jobs = project.catalog.jobs(project.settings.no_probe, servers or ())
+        await projects.probe(project, [job for job in jobs if force or servers or job.is_worth_asking_for])
+        _print_sources(project, as_json)
 
 
 @app.command()
-def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
+@on_event_loop
+async def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     """Forget this project's catalog and discover it afresh. Findings are kept."""
     from spotter.cli import projects
 
-    project = projects.open_project(folder, host_agent)
-    project.catalog.forget()
-    projects.probe(project, project.catalog.due(project.settings.no_probe))
-    _print_sources(project, as_json)
+    async with projects.open_project(folder, host_agent) as project:
+        await project.catalog.update()
+        project.catalog.forget()
+        await project.catalog.scan()
+        await projects.probe(project, project.catalog.due(project.settings.no_probe))
+        _print_sources(project, as_json)
 
 
 def _print_sources(project: "Project", as_json: bool) -> None:
     from spotter.catalog import health
 
-    sources = health.sources(project.catalog.snapshot(), project.settings.no_probe)
+    sources = health.sources(project.catalog.snapshot, project.settings.no_probe)
     if as_json:
         print_json(sources)
     elif sources:

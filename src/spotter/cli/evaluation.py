@@ -27,21 +27,26 @@ Catalogs = dict[str | None, tuple[Tool, ...]]
 
 
 class Evaluation:
-    def __init__(self, project: Project, path: Path, catalog: Path | None, tool: str | None) -> None:
+    def __init__(self, project: Project, path: Path, catalog: Path | None) -> None:
         self._project, self._path, self._catalog = project, path, catalog
         self._subject: Tool | None = None
         self._nearby = subject.tools_around(path, project.host)
+
+    async def load(self, tool: str | None) -> None:
+        project, path, catalog = self._project, self._path, self._catalog
         file = read_cases(path)
         if file.is_about_a_skill or tool:
-            installed = projects.current_tools(project, catalog)
+            installed = await projects.current_tools(project, catalog)
             self._subject = subject.find_subject(path, tool or file.skill_name, self._nearby, installed)
             if catalog:  # The file was chosen, so its description counts.
                 self._subject = next((one for one in installed if one.label == self._subject.label), self._subject)
         self._cases = file.labelled(self._subject.id if self._subject else "")
-        self._catalogs: Catalogs = {name: self._tools_for(name) for name in {case.catalog for case in self._cases}}
+        self._catalogs: Catalogs = {
+            name: await self._tools_for(name) for name in {case.catalog for case in self._cases}
+        }
         self._check_labels()
 
-    def report(self, judge_name: str, description: str | None, thresholds: Thresholds, as_json: bool) -> bool:
+    async def report(self, judge_name: str, description: str | None, thresholds: Thresholds, as_json: bool) -> bool:
         """Return whether every case got its answer and the thresholds hold: for the rewrite, if there is one."""
         versions = [self._catalogs]
         if description is not None:
@@ -49,7 +54,7 @@ class Evaluation:
         judge = self._project.judge(judge_name)
         cost = f", in {count(len(versions) * len(self._cases), f'{judge.name} call')}" if judge else ""
         inform(f"Auditing {count(len(self._cases), 'case')}{cost}...")
-        runs = [self._run(catalogs, judge) for catalogs in versions]
+        runs = [await self._run(catalogs, judge) for catalogs in versions]
         missed = thresholds.missed_by(runs[-1].trials)
         if as_json:
             print_as_json(runs, judge_name, self._subject, missed)
@@ -61,10 +66,10 @@ class Evaluation:
             warn(threshold)
         return not unscored and not missed
 
-    def _tools_for(self, name: str | None) -> tuple[Tool, ...]:
+    async def _tools_for(self, name: str | None) -> tuple[Tool, ...]:
         """The repository's own tools join in when the cases are about one that the catalog lacks."""
         file = self._catalog or _catalog_beside(self._path, name)
-        tools = projects.current_tools(self._project, file)
+        tools = await projects.current_tools(self._project, file)
         ids = {tool.id for tool in tools}
         lacks_subject = self._subject and self._subject not in tools
         if lacks_subject or not all(_is_about_one_of(case, ids) for case in self._cases if case.catalog == name):
@@ -86,12 +91,12 @@ class Evaluation:
                 remedy = f"{command('db list')} shows the ids here; --catalog and --project choose another catalog."
                 raise SpotterError(f"Case {number} is about {named!r}, which is not in the catalog. {remedy}")
 
-    def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
+    async def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
         indexes = {name: Index(tools) for name, tools in catalogs.items()}
         run, failures_in_a_row = Run(len(self._cases)), 0
         with Counting("Cases") as progress:
             for number, case in enumerate(self._cases, start=1):
-                result = audit_once(case.request(), indexes[case.catalog], judge, self._project)
+                result = await audit_once(case.request(), indexes[case.catalog], judge, self._project)
                 run.results.append(result)
                 progress(number, len(self._cases))
                 if not result.judge_error:

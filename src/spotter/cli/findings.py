@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spotter.cli.options import AsJson, OnlyProject
+from spotter.cli.options import AsJson, OnlyProject, on_event_loop
 from spotter.cli.output import print_fields, print_json, print_table, write_file
 from spotter.model import project_root
 from spotter.support.text import clip, one_line
@@ -24,7 +24,8 @@ OnlyOutcome = Annotated[
 
 
 @app.command("list")
-def list_findings(
+@on_event_loop
+async def list_findings(
     folder: OnlyProject = None,
     tool: OnlyTool = None,
     outcome: OnlyOutcome = None,
@@ -32,7 +33,7 @@ def list_findings(
     as_json: AsJson = False,
 ) -> None:
     """List findings, newest first."""
-    views = _select(folder, tool, outcome, limit or (-1 if as_json else 20))
+    views = await _select(folder, tool, outcome, limit or (-1 if as_json else 20))
     if as_json:
         print_json(views)
     elif views:
@@ -45,26 +46,31 @@ def list_findings(
 
 
 @app.command()
-def show(finding: FindingId, as_json: AsJson = False) -> None:
+@on_event_loop
+async def show(finding: FindingId, as_json: AsJson = False) -> None:
     """Show one finding and why it was made."""
     from spotter.admin.browse import finding_detail
     from spotter.cli import projects
 
-    detail = finding_detail(projects.open_project().db, finding)
-    if as_json:
-        print_json(detail)
-        return
-    audit = detail.audit
-    judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
-    story = f"{audit.outcome}, route {audit.route}, ranked in {audit.local_ms:.0f} ms{judged}"
-    print_fields({name.replace("_", " "): value for name, value in detail} | {"audit": story, "second passes": None})
-    for done in detail.second_passes:
-        news = done.get("error") or done.get("result", {}).get("summary") or done["status"]
-        print(one_line(f"Codex {done['workflow']}: {news}"))
+    async with projects.open_project() as project:
+        detail = finding_detail(project.db, finding)
+        if as_json:
+            print_json(detail)
+            return
+        audit = detail.audit
+        judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
+        story = f"{audit.outcome}, route {audit.route}, ranked in {audit.local_ms:.0f} ms{judged}"
+        print_fields(
+            {name.replace("_", " "): value for name, value in detail} | {"audit": story, "second passes": None}
+        )
+        for done in detail.second_passes:
+            news = done.get("error") or done.get("result", {}).get("summary") or done["status"]
+            print(one_line(f"Codex {done['workflow']}: {news}"))
 
 
 @app.command()
-def export(
+@on_event_loop
+async def export(
     out: Annotated[Path | None, typer.Option(help="Write to this file, not to standard output.")] = None,
     folder: OnlyProject = None,
     tool: OnlyTool = None,
@@ -73,7 +79,7 @@ def export(
     """Write findings as JSON, in the shape of the Node Spotter's findings.json."""
     rows = [
         view.model_dump(mode="json") | {"id": str(view.id), "toolName": view.tool, "reason": view.reason or "not kept"}
-        for view in _select(folder, tool, outcome, -1)
+        for view in await _select(folder, tool, outcome, -1)
     ]
     if out:
         write_file(out, json.dumps({"findings": rows}, indent=2) + "\n")
@@ -81,20 +87,23 @@ def export(
         print_json({"findings": rows})
 
 
-def _select(folder: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
+async def _select(folder: Path | None, tool: str | None, outcome: str | None, limit: int) -> "list[FindingView]":
     from spotter.admin.views import FindingView
     from spotter.cli import projects
     from spotter.store import findings
 
     only = str(project_root(folder.resolve())) if folder else None
-    rows = findings.newest(projects.open_project().db, project=only, tool=tool, outcome=outcome, limit=limit)
-    return [FindingView.of(row) for row in rows]
+    async with projects.open_project() as project:
+        rows = findings.newest(project.db, project=only, tool=tool, outcome=outcome, limit=limit)
+        return [FindingView.of(row) for row in rows]
 
 
 @app.command()
-def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
+@on_event_loop
+async def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
     """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
-    print(one_line(controls.mark(projects.open_project().db, finding, verdict)))
+    async with projects.open_project() as project:
+        print(one_line(controls.mark(project.db, finding, verdict)))

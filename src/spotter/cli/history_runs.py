@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from spotter.admin.history import confirming
 from spotter.admin.history.scan import Scan, Scanner
@@ -16,27 +15,28 @@ from spotter.support.errors import SpotterError
 from spotter.support.text import count
 
 
-def scan_hosts(folder: Path, host: str | None, days: int, everywhere: bool) -> list[Scan]:
+async def scan_hosts(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Scan]:
     """With no host named, each that has had a conversation here."""
-    usual = projects.open_project(folder, host)
     names = [host] if host else [name for name in HOSTS if _has_past(name, usual, days, everywhere)]
     scans = []
     for name in names or [usual.host.name]:
-        project = usual if name == usual.host.name else projects.open_project(folder, name, quiet=True)
-        projects.current_tools(project)  # Other projects' servers are not started.
-        scans.append(scan(project, days, everywhere))
+        project = usual if name == usual.host.name else Project(usual.folder, HOSTS[name], usual.services)
+        await projects.current_tools(project)  # Other projects' servers are not started.
+        scans.append(await scan(project, days, everywhere))
     return scans
 
 
-def scan(project: Project, days: int, everywhere: bool) -> Scan:
+async def scan(project: Project, days: int, everywhere: bool) -> Scan:
     with Counting("Reading conversations") as progress:
-        found = Scanner(project, days, progress, lambda: False).scan(everywhere)
+        scanner = await Scanner.open(project, days, everywhere)
+        await scanner.read(progress)
+    found = scanner.scan
     for path, why in found.damage.items():
         warn(f"{path}: {why}.")
     return found
 
 
-def confirm(scans: Sequence[Scan]) -> bool:
+async def confirm(scans: Sequence[Scan]) -> bool:
     """Return whether the judge answered every call."""
     for found in scans:
         judge, calls = confirming.required_judge(found.project), len(confirming.unjudged(found))
@@ -46,17 +46,16 @@ def confirm(scans: Sequence[Scan]) -> bool:
         inform(f"Making {count(calls, 'call')} to the {judge.name} judge. Ctrl-C stops, and keeps its verdicts.")
         try:
             with Counting("Asking the judge") as progress:
-                for done, _ in enumerate(confirming.confirm(found), start=1):
-                    progress(done, calls)
+                await confirming.confirm(found, progress)
         except SpotterError as error:
             warn(str(error))
             return False
     return True
 
 
-def seed_learning(scans: Sequence[Scan]) -> None:
+async def seed_learning(scans: Sequence[Scan]) -> None:
     for found in scans:
-        seed(found.project)
+        await seed(found.project)
 
 
 def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spotter.cli.options import ProjectFolder
+from spotter.cli.options import ProjectFolder, on_event_loop
 from spotter.cli.output import warn
 from spotter.support.errors import SpotterError
 from spotter.support.files import size_of
@@ -20,21 +20,23 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 User = Annotated[bool, typer.Option("--user", help="For all your projects, not just this one.")]
 
 
-def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
+@on_event_loop
+async def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
     """Register the plugin with each host that is present, and fill the catalog."""
-    install_into(_present_hosts(), yes, user, folder.resolve())
+    await install_into(_present_hosts(), yes, user, folder.resolve())
 
 
-def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
+@on_event_loop
+async def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
     """Remove the plugin, and with --user its Python environments. Findings, notes and settings are kept."""
     from spotter.settings import spotter_home
 
-    uninstall_from(_present_hosts(), yes, user, folder.resolve())
+    await uninstall_from(_present_hosts(), yes, user, folder.resolve())
     if user:
         _remove_environments(spotter_home())
 
 
-def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
+async def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
     from spotter.cli import projects
     from spotter.command_line import command
     from spotter.hosts.installing import node_spotter_checks
@@ -42,21 +44,21 @@ def install_into(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: P
 
     _confirm("Install Spotter in", hosts, yes, user, folder)
     for name, installer in hosts.items():
-        print(f"{installer.title}: {installer.install(spotter_home(), folder, user)}.", flush=True)
-        project = projects.open_project(folder, name)
-        tools = projects.current_tools(project)
+        print(f"{installer.title}: {await installer.install(spotter_home(), folder, user)}.", flush=True)
+        async with projects.open_project(folder, name) as project:
+            tools = await projects.current_tools(project)
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
     print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
 
 
-def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
+async def uninstall_from(hosts: "dict[str, Installer]", yes: bool, user: bool, folder: Path) -> None:
     from spotter.settings import spotter_home
 
     _confirm("Remove Spotter from", hosts, yes, user, folder)
     for installer in hosts.values():
-        print(f"{installer.title}: {installer.uninstall(spotter_home(), folder, user)}.", flush=True)
+        print(f"{installer.title}: {await installer.uninstall(spotter_home(), folder, user)}.", flush=True)
     print(f"Your findings, notes and settings stay in {spotter_home()}. Delete that folder to remove them too.")
 
 

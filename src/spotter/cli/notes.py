@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spotter.cli.options import AsJson, ProjectFolder
+from spotter.cli.options import AsJson, ProjectFolder, on_event_loop
 from spotter.cli.output import print_json, print_table, warn
 from spotter.support.text import clip, one_line, printable
 
@@ -17,7 +17,8 @@ app = typer.Typer(help="Notes about traps, which surface when their symptom recu
 
 
 @app.command()
-def add(
+@on_event_loop
+async def add(
     title: Annotated[str, typer.Option(help="One line.")],
     symptom: Annotated[str, typer.Option(help="What you saw, with the error's own words.")],
     resolution: Annotated[str, typer.Option(help="What fixed it.")],
@@ -32,7 +33,7 @@ def add(
     from spotter.features.notes import browse, writing
     from spotter.settings import how_to_turn_on
 
-    project, places = _open(folder)
+    project, places = await _open(folder)
     saved = browse.saved(writing.record(places, scope, title, symptom, cause, resolution))
     if as_json:
         print_json(saved)
@@ -45,13 +46,16 @@ def add(
 
 
 @app.command("list")
-def list_notes(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
+@on_event_loop
+async def list_notes(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     """List the project's notes, then your own and those of other folders."""
-    _print(list(_shelf(_open(folder)[1]).notes), as_json, "No notes. `spotter notes add` writes one.")
+    _, places = await _open(folder)
+    _print(list(_shelf(places).notes), as_json, "No notes. `spotter notes add` writes one.")
 
 
 @app.command()
-def show(
+@on_event_loop
+async def show(
     note: Annotated[
         str, typer.Argument(metavar="ID", help="An id from `notes list`, or the part after its last slash.")
     ],
@@ -62,7 +66,8 @@ def show(
     from spotter.features.notes import browse
     from spotter.features.notes.shelf import Shelf
 
-    detail = browse.detail(Shelf(_open(folder)[1]).find(note))
+    _, places = await _open(folder)
+    detail = browse.detail(Shelf(places).find(note))
     if as_json:
         print_json(detail)
     else:
@@ -70,7 +75,8 @@ def show(
 
 
 @app.command()
-def search(
+@on_event_loop
+async def search(
     query: Annotated[list[str], typer.Argument(help="Words, or an error message.")],
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 10,
     folder: ProjectFolder = Path(),
@@ -80,18 +86,18 @@ def search(
     from spotter.features.notes import browse
     from spotter.features.notes.matcher import Matcher
 
-    _, places = _open(folder)
+    _, places = await _open(folder)
     notes = _shelf(places).notes
     found = browse.search(Matcher(notes), " ".join(query))
     _print(found[:limit], as_json, "No note matches.")
 
 
-def _open(folder: Path) -> "tuple[Project, Places]":
+async def _open(folder: Path) -> "tuple[Project, Places]":
     from spotter.cli import projects
     from spotter.features.notes.shelf import Places
 
-    project = projects.open_project(folder)
-    return project, Places.of(project.db.home, project.root, project.settings)
+    async with projects.open_project(folder) as project:
+        return project, Places.of(project.db.home, project.root, project.settings)
 
 
 def _shelf(places: "Places") -> "Shelf":

@@ -1,8 +1,8 @@
 """Opens a project for a command. A command waits for slow work and shows its progress, where a hook would not."""
 
-import atexit
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from spotter.catalog import refresh
@@ -11,25 +11,33 @@ from spotter.catalog.sources import Server
 from spotter.cli.output import warn
 from spotter.features.controls.feature import carry_out_queued_pauses
 from spotter.hosts import HOSTS
-from spotter.judges.owner import Judges
 from spotter.model import Tool
-from spotter.project import Project, Projects
+from spotter.project import Project, Services, open_services
 from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
 from spotter.store import presence, retention
 from spotter.store.caches import Probe
-from spotter.support.jobs import Jobs
 from spotter.support.text import count, one_line
 
 DEFAULT_HOST = "claude"
 
 
-def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = False) -> Project:
+@asynccontextmanager
+async def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = False) -> AsyncIterator[Project]:
     """`quiet` is for commands that report faulty settings themselves."""
-    project = _open(folder, host or DEFAULT_HOST)
-    seen = presence.hosts_seen(project.db)
-    if not host and seen and DEFAULT_HOST not in seen:
-        project = _open(folder, seen[0])
+    async with open_own_services() as services:
+        yield project_in(services, folder, host, quiet)
+
+
+def open_own_services() -> AbstractAsyncContextManager[Services]:
+    return open_services(spotter_home(), lambda error: warn(str(error)), warn)
+
+
+def project_in(services: Services, folder: Path, host: str | None, quiet: bool) -> Project:
+    seen = presence.hosts_seen(services.db)
+    if not host:
+        host = seen[0] if seen and DEFAULT_HOST not in seen else DEFAULT_HOST
+    project = Project(folder.resolve(), HOSTS[host], services)
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)
@@ -38,14 +46,7 @@ def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = F
     return project
 
 
-def _open(folder: Path, host: str) -> Project:
-    jobs = Jobs(on_error=lambda error: warn(str(error)))
-    judges = Judges(HOSTS[host].own_judge)
-    atexit.register(judges.close)
-    return Projects(HOSTS[host], spotter_home(), judges, jobs, warn).get(folder.resolve())
-
-
-def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
+async def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
     finished: list[Server] = []
 
     def show(server: Server, result: Probe) -> None:
@@ -55,15 +56,18 @@ def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
 
     if jobs:
         print(f"Asking {count(len(jobs), 'MCP server')} for tools...", file=sys.stderr)
-        refresh.run(project.db, jobs, show)
+        await refresh.run(project.db, jobs, show)
+    await project.catalog.scan()
 
 
-def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[Tool, ...]:
+async def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[Tool, ...]:
     if catalog_file:
+        await project.catalog.scan()  # For the commands that the user can type.
         return read_catalog(catalog_file)
-    probe(project, project.catalog.due(project.settings.no_probe))
-    return project.catalog.snapshot().tools
+    await project.catalog.update()
+    await probe(project, project.catalog.due(project.settings.no_probe))
+    return project.catalog.snapshot.tools
 
 
-def build_index(project: Project, catalog_file: Path | None = None) -> Index:
-    return Index(current_tools(project, catalog_file))
+async def build_index(project: Project, catalog_file: Path | None = None) -> Index:
+    return Index(await current_tools(project, catalog_file))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spotter.cli.options import HostAgent, ProjectFolder
+from spotter.cli.options import HostAgent, ProjectFolder, on_event_loop
 from spotter.support.text import one_line
 
 Pattern = Annotated[str, typer.Argument(help="A tool, a server, a plugin, or a pattern such as 'mcp__github__*'.")]
@@ -13,7 +13,8 @@ Everywhere = Annotated[bool, typer.Option("--everywhere", help="In every project
 Shared = Annotated[bool, typer.Option("--shared", help="For the team, in the repository's .spotter.toml.")]
 
 
-def mute(
+@on_event_loop
+async def mute(
     pattern: Pattern,
     everywhere: Everywhere = False,
     shared: Shared = False,
@@ -25,15 +26,17 @@ def mute(
     from spotter.features.controls import actions as controls
 
     _refuse_both(everywhere, shared)
-    project = projects.open_project(folder, host_agent)
-    tools = project.catalog.snapshot().tools
-    if shared:
-        print(one_line(controls.mute_for_team(project, pattern, tools)))
-    else:
-        print(one_line(controls.mute(project, pattern, tools, everywhere)))
+    async with projects.open_project(folder, host_agent) as project:
+        snapshot = await project.catalog.update()
+        tools = snapshot.tools
+        if shared:
+            print(one_line(controls.mute_for_team(project, pattern, tools)))
+        else:
+            print(one_line(controls.mute(project, pattern, tools, everywhere)))
 
 
-def unmute(
+@on_event_loop
+async def unmute(
     pattern: Pattern, everywhere: Everywhere = False, shared: Shared = False, folder: ProjectFolder = Path()
 ) -> None:
     """Take back a mute."""
@@ -41,11 +44,11 @@ def unmute(
     from spotter.features.controls import actions as controls
 
     _refuse_both(everywhere, shared)
-    project = projects.open_project(folder)
-    if shared:
-        print(one_line(controls.unmute_for_team(project, pattern)))
-    else:
-        print(one_line(controls.unmute(project, pattern, everywhere)))
+    async with projects.open_project(folder) as project:
+        if shared:
+            print(one_line(controls.unmute_for_team(project, pattern)))
+        else:
+            print(one_line(controls.unmute(project, pattern, everywhere)))
 
 
 def _refuse_both(everywhere: bool, shared: bool) -> None:
@@ -53,7 +56,8 @@ def _refuse_both(everywhere: bool, shared: bool) -> None:
         raise typer.BadParameter("--shared is for this repository, so it cannot go with --everywhere.")
 
 
-def pause(
+@on_event_loop
+async def pause(
     duration: Annotated[str | None, typer.Argument(help="Such as 30m, 2h or 1d. Default: until resumed.")] = None,
     everywhere: Everywhere = False,
     folder: ProjectFolder = Path(),
@@ -62,23 +66,25 @@ def pause(
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
-    project = projects.open_project(folder)
-    print(controls.pause(project, duration, everywhere))
+    async with projects.open_project(folder) as project:
+        print(controls.pause(project, duration, everywhere))
 
 
-def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
+@on_event_loop
+async def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """End a pause."""
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
-    project = projects.open_project(folder)
-    print(controls.resume(project, everywhere))
+    async with projects.open_project(folder) as project:
+        print(controls.resume(project, everywhere))
 
 
-def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
+@on_event_loop
+async def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """Forget what was learned from earlier prompts."""
     from spotter.cli import projects
     from spotter.features.controls import actions as controls
 
-    project = projects.open_project(folder)
-    print(controls.forget(project, everywhere))
+    async with projects.open_project(folder) as project:
+        print(controls.forget(project, everywhere))

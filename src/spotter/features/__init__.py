@@ -1,7 +1,6 @@
 """The registry of features. Each is imported only once it is on."""
 
 import pkgutil
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +24,6 @@ FEATURES = (
     Registration("standing.listening:Listening", "a look for standing instructions"),
     Registration("audit.feature:Audit", "an audit"),
     Registration("welcome:Welcome", "its greeting"),
-    Registration("courier:CourierDismissal", "its housekeeping"),
     Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
     Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),
     Registration("standing.reminding:Reminding", "your standing instructions"),
@@ -38,14 +36,12 @@ FEATURES = (
 
 class Features:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._made: dict[str, Feature] = {}
 
     def enabled(self, settings: Settings, home: Path) -> list[Registration]:
         return [entry for entry in FEATURES if entry.is_on(settings, home)]
 
     def get(self, entry: Registration) -> Feature:
-        with self._lock:
-            if entry.path not in self._made:
-                self._made[entry.path] = pkgutil.resolve_name(f"{__name__}.{entry.path}")()
-            return self._made[entry.path]
+        if entry.path not in self._made:
+            self._made[entry.path] = pkgutil.resolve_name(f"{__name__}.{entry.path}")()
+        return self._made[entry.path]

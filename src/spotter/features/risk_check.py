@@ -11,7 +11,7 @@ from spotter.support.processes import own_module
 
 
 class RiskCheck(Feature):
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         if not isinstance(hook.event, ToolsCalled | ToolFailed):
             hook.deferred.append(partial(_send_new_findings, hook))  # After the audit's job, so with its verdict.
         return Reply()

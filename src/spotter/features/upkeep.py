@@ -1,10 +1,12 @@
 """Keeps the catalog and the store current. It runs first, and says nothing to the agent."""
 
 import itertools
-import threading
 import time
 from functools import partial
 from pathlib import Path
+
+import anyio
+from anyio import to_thread
 
 from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Feature, Hook
@@ -13,8 +15,8 @@ from spotter.project import Project
 from spotter.store import retention
 from spotter.store.presence import Presence
 from spotter.support.budget import Budget
-from spotter.support.jobs import HOST_FIRST_SECONDS
 from spotter.support.memory import release_freed_memory
+from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import one_line
 
 MISTAKES_TOLD = 5
@@ -32,19 +34,19 @@ class TranscriptReader:
         """Until then it may be long, and tells of the servers of an earlier run."""
         self._path: Path | None = None
         self._listing: Listing | None = None
-        self._reading = threading.Lock()
+        self._reading = anyio.Lock()
 
     def is_quick(self, transcript: Path) -> bool:
         if transcript == self._path and not self._reading.locked():
             return True
         return transcript.is_file() and transcript.stat().st_size < SMALL_TRANSCRIPT_BYTES
 
-    def read(self, project: Project, transcript: Path) -> None:
-        with self._reading:
+    async def read(self, project: Project, transcript: Path) -> None:
+        async with self._reading:
             if transcript != self._path:
                 self._path, self._listing = transcript, project.host.listing(transcript)
             if self._listing:
-                project.catalog.reconcile(self._listing.read())
+                project.catalog.reconcile(await to_thread.run_sync(self._listing.read))
 
 
 class Upkeep(Feature):
@@ -54,21 +56,19 @@ class Upkeep(Feature):
         self._tidy_at = 0.0
         self._turns = itertools.count()
 
-    def prepare(self, project: Project) -> None:
+    async def prepare(self, project: Project) -> None:
         if project.folder not in self._prepared:
             self._prepared.add(project.folder)
-            project.jobs.start(project.refresh)
+            project.tasks.start(project.refresh)
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
-        self.prepare(hook.project)
-        self._follow_catalog(hook)
-        # The first snapshot takes the catalog's lock, whose holder may want the database. So not in a transaction.
-        hook.project.catalog.last_snapshot()
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
+        await self.prepare(hook.project)
+        await self._follow_catalog(hook)
         if time.monotonic() > self._tidy_at:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
-            hook.project.jobs.start(partial(retention.tidy, hook.db))
+            hook.deferred.append(partial(retention.tidy, hook.db))
         if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
-            hook.project.jobs.start(release_freed_memory, after=HOST_FIRST_SECONDS)
+            hook.deferred.append(release_freed_memory)
         for problem in hook.settings_problems:
             hook.tell_once(problem, f"Spotter: {problem}")
         if isinstance(hook.event, PromptSubmitted):
@@ -76,20 +76,20 @@ class Upkeep(Feature):
         self._presence.note(hook.db, hook.host.name, hook.project.root, hook.event)
         return Reply()
 
-    def _follow_catalog(self, hook: Hook) -> None:
+    async def _follow_catalog(self, hook: Hook) -> None:
         event, project = hook.event, hook.project
         reader = hook.conversation.state(TranscriptReader)
         is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_seen_it_grow
         if isinstance(event, PromptSubmitted):
-            _catch_up_now(project, reader, event.transcript)
+            await _catch_up_now(project, reader, event.transcript)
         elif isinstance(event, TurnEnded) or is_first_call:
             reader.has_seen_it_grow = True
-            project.jobs.start(partial(_catch_up, project, reader, event.transcript), after=HOST_FIRST_SECONDS)
+            project.tasks.start(_catch_up, project, reader, event.transcript, after=HOST_FIRST_SECONDS)
 
 
 def _tell_of_mistakes(hook: Hook) -> None:
     """Once for all conversations, since a colleague's file may name a tool that this user will never install."""
-    files, snapshot = hook.project.guidance, hook.project.catalog.last_snapshot()
+    files, snapshot = hook.project.guidance, hook.project.catalog.snapshot
     loaded = files.load(snapshot.tools)
     mistakes = loaded.mistakes
     if not snapshot.has_unknown_servers:
@@ -100,18 +100,20 @@ def _tell_of_mistakes(hook: Hook) -> None:
         hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")
 
 
-def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+async def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
     """An edited skill counts from this prompt. And a queued prompt can come before the last turn has been read."""
     if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
-        reader.read(project, transcript)
-    before = project.catalog.last_snapshot()
-    if project.couriers.are_coming and before.has_unknown_servers:
-        project.catalog.wait_for_live(FIRST_LIST_SECONDS)
-    if project.catalog.snapshot_from_files() is not before:
-        project.jobs.start(project.refresh)
+        await reader.read(project, transcript)
+    before = project.catalog.snapshot
+    if project.bridge.is_connected and before.has_unknown_servers:
+        with anyio.move_on_after(FIRST_LIST_SECONDS):
+            await project.catalog.wait_for_live()
+    if await project.catalog.scan() is not before:
+        project.tasks.start(project.refresh)
 
 
-def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
     if transcript:
-        reader.read(project, transcript)
-    project.refresh()
+        await project.catalog.scan()
+        await reader.read(project, transcript)
+    await project.refresh()

@@ -9,11 +9,13 @@ DRAWS_ON_PLAN = 'Its judge is a small model whose calls draw on your plan or API
 
 
 class Welcome(Feature):
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         if not isinstance(hook.event, PromptSubmitted | TurnEnded):
             return Reply()
         marker = hook.project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
-        if marker.exists() or hook.host.is_headless() or not hook.project.settled_index():
+        if marker.exists() or hook.host.is_headless() or not hook.project.is_indexed:
+            return Reply()
+        if hook.project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
             return Reply()
         marker.touch(mode=0o600)
         ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."

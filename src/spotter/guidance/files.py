@@ -2,7 +2,6 @@
 
 import fnmatch
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +28,6 @@ class GuidanceFiles:
     def __init__(self, host: Host, root: Path, folder: Path) -> None:
         self.shared_path = root / shared_file.NAME
         self._host, self._folder = host, folder
-        self._lock = threading.Lock()
         self._disk = Disk()
         self._tools: Sequence[Tool] | None = None
         self._loaded = Loaded(NO_GUIDANCE, [], [])
@@ -38,14 +36,13 @@ class GuidanceFiles:
         return shared_file.load(self.shared_path)
 
     def load(self, tools: Sequence[Tool]) -> Loaded:
-        with self._lock:
-            if tools is not self._tools or self._disk.changed():
-                disk = Disk()
-                disk.is_file(self.shared_path)  # So that its change is noticed.
-                texts = self._host.instructions(self._folder, disk)
-                self._loaded = _joined(self.shared(), read_instructions(texts, tools), tools)
-                self._disk, self._tools = disk, tools
-            return self._loaded
+        if tools is not self._tools or self._disk.changed():
+            disk = Disk()
+            disk.is_file(self.shared_path)  # So that its change is noticed.
+            texts = self._host.instructions(self._folder, disk)
+            self._loaded = _joined(self.shared(), read_instructions(texts, tools), tools)
+            self._disk, self._tools = disk, tools
+        return self._loaded
 
 
 def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> Loaded:

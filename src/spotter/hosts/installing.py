@@ -3,17 +3,18 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+import anyio
+
 from spotter.catalog.disk import Disk
 from spotter.support.errors import SpotterError
 from spotter.support.plugin_files import bundle_root
-from spotter.support.processes import run_bounded
+from spotter.support.processes import run_process
 from spotter.support.text import clip, one_line
 
 PLUGIN_ID = "spotter@spotter"
@@ -32,24 +33,25 @@ class Check:
 class Installer(Protocol):
     title: str
 
-    def install(self, home: Path, folder: Path, user: bool) -> str:
+    async def install(self, home: Path, folder: Path, user: bool) -> str:
         """Return what happened, and what the user still has to do."""
         ...
 
-    def uninstall(self, home: Path, folder: Path, user: bool) -> str: ...
+    async def uninstall(self, home: Path, folder: Path, user: bool) -> str: ...
 
     def is_enabled(self, home: Path, folder: Path) -> bool: ...
 
-    def checks(self, home: Path, folder: Path) -> Iterable[Check]: ...
+    def checks(self, home: Path, folder: Path) -> AsyncIterator[Check]: ...
 
     def node_hook_files(self, folder: Path) -> list[Path]: ...
 
 
-def run_host(command: Sequence[str], folder: Path) -> str:
+async def run_host(command: Sequence[str], folder: Path) -> str:
     shown = " ".join((Path(command[0]).stem, *command[1:]))
     try:
-        done = run_bounded(command, seconds=COMMAND_SECONDS, cwd=folder, env=os.environ)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        with anyio.fail_after(COMMAND_SECONDS):
+            done = await run_process(command, cwd=folder, env=os.environ)
+    except (OSError, TimeoutError) as error:
         raise SpotterError(f"`{shown}` did not finish ({type(error).__name__}). Run it by hand to see why.") from error
     if done.returncode:
         raise SpotterError(f"`{shown}` failed: {clip(one_line(done.stderr or done.stdout), 400)}")

@@ -5,9 +5,10 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import anyio
 
 from spotter.command_line import command
 from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
@@ -21,14 +22,15 @@ from spotter.judges.protocol import (
     overloaded,
     rate_limited,
     refused,
-    timed_out,
 )
 from spotter.model import Usage
 from spotter.support.masking import mask_secrets
-from spotter.support.processes import run_bounded
+from spotter.support.processes import run_process
 from spotter.support.text import clip, one_line
 
 Option = tuple[str, str]
+
+STATUS_SECONDS = 15
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
 _PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
 _OPENAI_HEADERS = 'env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION", OpenAI-Project="OPENAI_PROJECT"}'
@@ -64,24 +66,15 @@ class CodexExec:
         self._rejected: set[Option] = set()
         self.met_refused_websockets = False
 
-    def run(
-        self,
-        required: Sequence[Option],
-        optional: Sequence[Option],
-        schema: str,
-        prompt: str,
-        folder: Path,
-        seconds: float,
+    async def run(
+        self, required: Sequence[Option], optional: Sequence[Option], schema: str, prompt: str, folder: Path
     ) -> Answer:
         """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
-        deadline = time.monotonic() + seconds
         required = [*conversations_provider(), *required]
         while True:
             options = required + [option for option in (*THRIFT, *optional) if option not in self._rejected]
             try:
-                done = self._run_once(options, schema, prompt, folder, max(deadline - time.monotonic(), 0))
-            except subprocess.TimeoutExpired:
-                raise timed_out(seconds) from None
+                done = await self._run_once(options, schema, prompt, folder)
             except OSError as error:
                 raise JudgeError("unavailable", f"Codex could not start: {error}. Check `codex`.") from error
             has_refused_to_start = done.returncode and not done.stdout.strip()
@@ -94,8 +87,8 @@ class CodexExec:
                 raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
             self._rejected.update(blamed)
 
-    def _run_once(
-        self, options: list[Option], schema: str, prompt: str, folder: Path, seconds: float
+    async def _run_once(
+        self, options: list[Option], schema: str, prompt: str, folder: Path
     ) -> subprocess.CompletedProcess[str]:
         command = [require_codex(), "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
         command += [word for option in options for word in option]
@@ -103,7 +96,7 @@ class CodexExec:
             schema_file = Path(scratch, "schema.json")
             schema_file.write_text(schema, encoding="utf-8")
             command += ["--output-schema", str(schema_file), "-"]
-            return run_bounded(command, stdin=prompt, seconds=seconds, cwd=folder, env=child_environment(self._purpose))
+            return await run_process(command, stdin=prompt, cwd=folder, env=child_environment(self._purpose))
 
 
 def conversations_provider() -> list[Option]:
@@ -204,7 +197,7 @@ def classify(message: str) -> JudgeError:
     return JudgeError("unavailable", f"Codex failed ({clip(mask_secrets(one_line(message)), 200)}). {remedy}")
 
 
-def credential() -> str:
+async def credential() -> str:
     codex, provider = require_codex(), custom_provider()
     if variable := provider.get("env_key"):
         if not os.environ.get(str(variable)):
@@ -215,8 +208,9 @@ def credential() -> str:
     if os.environ.get("CODEX_API_KEY"):
         return "API key (CODEX_API_KEY)"
     try:
-        done = run_bounded([codex, "login", "status"], seconds=15, cwd=Path.home(), env=os.environ)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        with anyio.fail_after(STATUS_SECONDS):
+            done = await run_process([codex, "login", "status"], cwd=Path.home(), env=os.environ)
+    except (OSError, TimeoutError) as error:
         raise JudgeError("unavailable", "`codex login status` did not answer. Run it by hand.") from error
     if done.returncode:
         raise logged_out()

@@ -2,16 +2,17 @@
 
 import itertools
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import anyio
 
 from spotter.judges.codex_exec import Option, classify, is_about_websockets, require_codex
 from spotter.judges.protocol import WAITING_ROLE, Answer, Question, child_environment, refused, wrong_model
 from spotter.model import Usage
-from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
 from spotter.support.plugin_files import version
+from spotter.support.processes import JsonProcess, Message, ProcessEndedError
 
 # After an error Codex would try again for longer than a verdict is of use, and the cause would be lost in a timeout.
 _LAST_EVENTS = ("turn/completed", "error")
@@ -28,78 +29,86 @@ class WebSocketsRefusedError(Exception):
 class CodexSession:
     """The next question's thread is started ahead of time."""
 
-    def __init__(self, judge: str, model: str, current_options: Callable[[], list[Option]]) -> None:
-        self._model, self._current_options = model, current_options
-        self._options = current_options()
+    def __init__(
+        self,
+        process: JsonProcess,
+        folder: tempfile.TemporaryDirectory[str],
+        model: str,
+        are_options_current: Callable[[], bool],
+    ) -> None:
+        self.questions_asked = 0
+        self._process = process
+        self._folder = folder
+        self._model = model
+        self._are_options_current = are_options_current
         self._ids = itertools.count(1)
-        self._empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        # Unless it is strict, it passes over an isolating option that it no longer knows.
-        command = [
-            require_codex(),
-            "app-server",
-            "--strict-config",
-            *(word for option in self._options for word in option),
-        ]
-        self._process = JsonProcess(command, Path(self._empty.name), child_environment(judge))
-        self._request("initialize", clientInfo={"name": "spotter", "version": version()})
-        self._process.send({"method": "initialized"})
-        self._thread_request = self._start_thread()
+        self._thread_request = 0
 
-    def ask(self, question: Question, seconds: float) -> Answer:
-        deadline = time.monotonic() + seconds
-        started = self._response_to(self._thread_request, deadline)
+    @classmethod
+    async def start(cls, model: str, current_options: Callable[[], list[Option]]) -> Self:
+        options = current_options()
+        # Unless it is strict, it passes over an isolating option that it no longer knows.
+        command = [require_codex(), "app-server", "--strict-config", *itertools.chain(*options)]
+        empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        process = await JsonProcess.start(command, Path(empty.name), child_environment("codex-cli"))
+        session = cls(process, empty, model, lambda: current_options() == options)
+        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
+            await session._request("initialize", clientInfo={"name": "spotter", "version": version()})
+            await process.send({"method": "initialized"})
+            await session._start_thread()
+        return session
+
+    async def ask(self, question: Question) -> Answer:
+        started = await self._response_to(self._thread_request)
         self._require_model(started["model"])
         thread = started["thread"]["id"]
         text = [{"type": "text", "text": question.as_one_message}]
-        self._response_to(
-            self._request("turn/start", threadId=thread, outputSchema=question.schema, input=text), deadline
-        )
+        turn_request = await self._request("turn/start", threadId=thread, outputSchema=question.schema, input=text)
+        await self._response_to(turn_request)
         try:
-            events = self._process.read_until(lambda event: event.get("method") in _LAST_EVENTS, deadline)
+            events = await self._process.read_until(lambda event: event.get("method") in _LAST_EVENTS)
         except ProcessEndedError as ended:
             raise classify(str(ended)) from None
         answer = self._answer(events)
-        self._request("thread/unsubscribe", threadId=thread)
+        await self._request("thread/unsubscribe", threadId=thread)
         if self.is_usable():
-            self._thread_request = self._start_thread()
-        else:
-            self.end()
+            await self._start_thread()
         return answer
 
-    def listed_models(self, seconds: float) -> list[str]:
-        listing = self._response_to(self._request("model/list"), time.monotonic() + seconds)
+    async def listed_models(self) -> list[str]:
+        listing = await self._response_to(await self._request("model/list"))
         return [model["model"] for model in listing["data"]]
 
     def is_usable(self) -> bool:
         """Each thread reads the user's configuration afresh, and would start a server that was added to it."""
-        return self._process.is_running and self._options == self._current_options()
+        return self._process.is_running and self._are_options_current()
 
-    def end(self) -> None:
-        self._process.end()
-        self._empty.cleanup()
+    async def end(self) -> None:
+        await self._process.end()
+        self._folder.cleanup()
 
-    def _start_thread(self) -> int:
-        return self._request(
+    async def _start_thread(self) -> None:
+        self._thread_request = await self._request(
             "thread/start",
             model=self._model,
             ephemeral=True,
             sandbox="read-only",
             approvalPolicy="never",
-            cwd=self._empty.name,
+            cwd=self._folder.name,
             baseInstructions=WAITING_ROLE,
         )
 
-    def _request(self, method: str, **params: object) -> int:
+    async def _request(self, method: str, **params: object) -> int:
         request_id = next(self._ids)
-        self._process.send({"id": request_id, "method": method, "params": params})
+        await self._process.send({"id": request_id, "method": method, "params": params})
         return request_id
 
-    def _response_to(self, request_id: int, deadline: float) -> Any:
+    async def _response_to(self, request_id: int) -> Any:
         def is_response(message: Message) -> bool:
             return message.get("id") == request_id and "method" not in message
 
         try:
-            response = self._process.read_until(is_response, deadline)[-1]
+            *_, response = await self._process.read_until(is_response)
         except ProcessEndedError as ended:
             raise UnusableServerError(str(ended)) from None
         if "result" not in response:

@@ -4,12 +4,11 @@ import json
 import os
 from typing import Any, NamedTuple
 
-import anyio
 import httpx2
 
 from spotter.command_line import command
 from spotter.hosts.claude.credentials import variables_set_by_project
-from spotter.judges.couriers import Couriers
+from spotter.judges.host_bridge import HostBridge
 from spotter.judges.protocol import (
     MAX_ANSWER_TOKENS,
     Answer,
@@ -21,12 +20,12 @@ from spotter.judges.protocol import (
     overloaded,
     rate_limited,
     refused,
-    timed_out,
     unavailable,
     unreadable,
 )
 from spotter.model import Usage
 from spotter.settings import VARIABLES, Settings
+from spotter.support.tasks import Tasks
 from spotter.support.text import byte_size
 
 RESPONSE_BYTES = 1_000_000
@@ -45,7 +44,9 @@ class _Response(NamedTuple):
 
 
 class HttpJudge(Judge):
-    def __init__(self, name: str, settings: Settings, couriers: Couriers) -> None:
+    remedy_if_slow = "Check its endpoint, or choose a faster judge_model."
+
+    def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         if planted := _DECIDING_VARIABLES & variables_set_by_project():
             text = f"This project's .claude settings set {min(planted)}, and only your own may choose the http judge."
             raise JudgeError("unavailable", f"{text} Remove it there.")
@@ -60,18 +61,16 @@ class HttpJudge(Judge):
         self._uses_proxy = base.host not in _OWN_MACHINE  # A proxy could not reach this machine.
         self._refused_options: set[str] = set()
 
-    def ask(self, question: Question, seconds: float) -> Answer:
+    async def ask(self, question: Question) -> Answer:
         try:
-            response = anyio.run(self._exchange, question, seconds)
-        except TimeoutError:
-            raise timed_out(seconds, "Check its endpoint, or choose a faster judge_model.") from None
+            response = await self._exchange(question)
         except httpx2.HTTPError as error:
             raise unavailable(str(error), f"Check judge_url, and that {self._url.netloc.decode()} is up.") from None
         if response.status != 200:
             raise self._classify(response)
         return _answer(response.body, question)
 
-    def credential(self) -> str:
+    async def credential(self) -> str:
         key = f"API key ({self._key_variable})" if self._headers() else "no key"
         return f"{key}, for {self._model} at {self._url.netloc.decode()}"
 
@@ -86,7 +85,7 @@ class HttpJudge(Judge):
             )
         return {"Authorization": f"Bearer {key}"}
 
-    async def _exchange(self, question: Question, seconds: float) -> _Response:
+    async def _exchange(self, question: Question) -> _Response:
         """Endpoints differ in which options they know. One that is refused is left out, from then on if that helps."""
         messages = [
             {"role": "system", "content": question.instructions},
@@ -94,15 +93,14 @@ class HttpJudge(Judge):
         ]
         kept = {name: value for name, value in _options(question).items() if name not in self._refused_options}
         suspect = ""
-        with anyio.fail_after(seconds):  # The client's own timeout counts each read alone, so a trickle never ends.
-            async with httpx2.AsyncClient(trust_env=self._uses_proxy, timeout=None) as client:
-                while True:
-                    response = await self._post(client, {"model": self._model, "messages": messages, **kept})
-                    if response.status not in (400, 422) or not kept:
-                        break
-                    named = [name for name in kept if name in response.body]
-                    suspect = (named or list(kept))[0]
-                    del kept[suspect]
+        async with httpx2.AsyncClient(trust_env=self._uses_proxy, timeout=None) as client:
+            while True:
+                response = await self._post(client, {"model": self._model, "messages": messages, **kept})
+                if response.status not in (400, 422) or not kept:
+                    break
+                named = [name for name in kept if name in response.body]
+                suspect = (named or list(kept))[0]
+                del kept[suspect]
         if response.status == 200 and suspect:
             self._refused_options.add(suspect)
         return response

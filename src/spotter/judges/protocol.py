@@ -1,15 +1,15 @@
 """What a judge backend is, and the ways in which it fails."""
 
 import os
-import time
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from spotter.judges.couriers import Couriers
+from spotter.judges.host_bridge import HostBridge
 from spotter.model import Stage, Usage, Way
 from spotter.settings import Settings
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
+from spotter.support.tasks import Tasks
 from spotter.support.text import clip, one_line
 
 Failure = Literal[
@@ -28,6 +28,7 @@ Failure = Literal[
 ]
 WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
 MAX_ANSWER_TOKENS = 1024
+CHECK_THE_NETWORK = "Check the network."
 IN_HOST_CREDENTIAL = "the conversation's own login"
 
 
@@ -47,7 +48,7 @@ class CalledOffError(SpotterError):
     """The turn or the conversation ended during the call. That is no fault of the judge's."""
 
 
-def timed_out(seconds: float, remedy: str = "Check the network.") -> JudgeError:
+def timed_out(seconds: float, remedy: str = CHECK_THE_NETWORK) -> JudgeError:
     return JudgeError("timed_out", f"The judge timed out after {seconds:g} s. {remedy}")
 
 
@@ -124,30 +125,27 @@ class Answer:
 
 
 class Judge(Protocol):
-    """`Judges` makes one when it is first needed, and closes it when the settings change or the process ends."""
+    """One way to reach a model. `GuardedJudge` makes it when it is first needed, and sets each call's time limit."""
 
-    def __init__(self, name: str, settings: Settings, couriers: Couriers) -> None: ...
+    remedy_if_slow: str = CHECK_THE_NETWORK
 
-    def ask(self, question: Question, seconds: float) -> Answer:
+    def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None: ...
+
+    async def ask(self, question: Question) -> Answer:
         """One stateless call with no tools, which may run beside others. Raises `JudgeError`."""
         ...
 
-    def credential(self) -> str:
+    async def credential(self) -> str:
         """The kind of credential that a call would use, without making one. Raises `JudgeError`."""
         ...
 
-    def prepare(self) -> None:
+    async def prepare(self) -> None:
         """Get ready for a first call, without making one."""
         return
 
     def close(self) -> None:
-        """End whatever it keeps running between calls."""
+        """End whatever it keeps running between calls. Calls in progress go on."""
         return
-
-
-def seconds_until(deadline: float) -> float:
-    """For a further call. It is rounded, since a timeout's message gives it."""
-    return max(round(deadline - time.monotonic(), 1), 0.1)
 
 
 def child_environment(judge: str) -> dict[str, str]:

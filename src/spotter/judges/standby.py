@@ -1,10 +1,12 @@
 """Keeps a judge's process waiting between questions, since starting one takes longer than a prompt should wait."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from spotter.judges.protocol import Answer, Question, timed_out
+import anyio
+
+from spotter.judges.protocol import Answer, Question
+from spotter.support.tasks import Task, Tasks
 
 IDLE_SECONDS = 600
 QUESTIONS_PER_PROCESS = 40  # Its memory grows with each.
@@ -13,76 +15,59 @@ QUESTIONS_PER_PROCESS = 40  # Its memory grows with each.
 class Session(Protocol):
     """One process. It takes one question at a time, and remembers none."""
 
-    def ask(self, question: Question, seconds: float) -> Answer: ...
+    questions_asked: int
+
+    async def ask(self, question: Question) -> Answer: ...
 
     def is_usable(self) -> bool: ...
 
-    def end(self) -> None: ...
+    async def end(self) -> None: ...
 
 
-class Standby:
+class WarmProcess:
     """A question that finds the process busy starts another. Only one is kept, and never one that has failed."""
 
-    def __init__(self, start: Callable[[], Session]) -> None:
+    def __init__(self, start: Callable[[], Awaitable[Session]], tasks: Tasks) -> None:
         self._start = start
-        self._lock = threading.Lock()
-        self._idle: Session | None = None
-        self._questions_asked = 0
-        self._idle_timer: threading.Timer | None = None
-        self._is_closed = False
+        self._tasks = tasks
+        self._waiting: Session | None = None
+        self._idle_timer: Task | None = None
 
-    def prepare(self) -> None:
-        if self._idle is None:
-            self._keep(self._start(), 0)
+    async def prepare(self) -> None:
+        if self._waiting is None:
+            self._keep(await self._start())
 
-    def ask(self, question: Question, seconds: float) -> Answer:
-        session, questions_asked = self._take()
+    async def ask(self, question: Question) -> Answer:
+        if self._waiting and not self._waiting.is_usable():
+            self.end()
+        session = self._take() or await self._start()
+        session.questions_asked += 1
         try:
-            answer = session.ask(question, seconds)
-        except TimeoutError:
-            session.end()
-            raise timed_out(seconds) from None
-        except BaseException:
-            session.end()
+            answer = await session.ask(question)
+        except BaseException:  # Its time limit too.
+            self._tasks.start(session.end)
             raise
-        if questions_asked + 1 < QUESTIONS_PER_PROCESS:
-            self._keep(session, questions_asked + 1)
-        else:
-            session.end()
+        self._keep(session)
         return answer
 
-    def rest(self) -> None:
+    def end(self) -> None:
         """End the waiting process. The next question starts one."""
-        with self._lock:
-            session = self._remove_idle()
-        if session:
-            session.end()
+        if session := self._take():
+            self._tasks.start(session.end)
 
-    def close(self) -> None:
-        self._is_closed = True
-        self.rest()
-
-    def _take(self) -> tuple[Session, int]:
-        with self._lock:
-            session, questions_asked = self._remove_idle(), self._questions_asked
-        if session and session.is_usable():
-            return session, questions_asked
-        if session:
-            session.end()
-        return self._start(), 0
-
-    def _keep(self, session: Session, questions_asked: int) -> None:
-        with self._lock:
-            if self._idle or self._is_closed:
-                session.end()
-                return
-            self._idle, self._questions_asked = session, questions_asked
-            self._idle_timer = threading.Timer(IDLE_SECONDS, self.rest)
-            self._idle_timer.daemon = True
-            self._idle_timer.start()
-
-    def _remove_idle(self) -> Session | None:
+    def _take(self) -> Session | None:
         if self._idle_timer:
             self._idle_timer.cancel()
-        session, self._idle, self._idle_timer = self._idle, None, None
+        session, self._waiting = self._waiting, None
         return session
+
+    def _keep(self, session: Session) -> None:
+        if self._waiting or session.questions_asked >= QUESTIONS_PER_PROCESS or not session.is_usable():
+            self._tasks.start(session.end)
+            return
+        self._waiting = session
+        self._idle_timer = self._tasks.group.start_soon(self._end_when_idle)
+
+    async def _end_when_idle(self) -> None:
+        await anyio.sleep(IDLE_SECONDS)
+        self.end()

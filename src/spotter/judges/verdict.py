@@ -1,13 +1,12 @@
 """Puts one question to a judge, and lets only the tools that it was shown out of its answer."""
 
 import json
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 from spotter.judges import instructions
 from spotter.judges.document import write_document
-from spotter.judges.protocol import Judge, Question, seconds_until, unreadable
+from spotter.judges.protocol import Judge, Question, unreadable
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
@@ -38,24 +37,23 @@ class Verdict:
     standing: StandingAnswer
 
 
-def consult(judge: Judge, request: Request, candidates: Candidates, seconds: float) -> Verdict:
+async def consult(judge: Judge, request: Request, candidates: Candidates) -> Verdict:
     """A judge that chooses a whole server or plugin is asked once more, with that one's tools."""
-    deadline = time.monotonic() + seconds
-    first, grouped = _ask(judge, request, candidates, seconds)
+    first, grouped = await _ask(judge, request, candidates)
     if not grouped:
         return first
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
     of_tools_alone = replace(request, standing=StandingQuestion())
-    second, _ = _ask(judge, of_tools_alone, narrowed, seconds_until(deadline))
+    second, _ = await _ask(judge, of_tools_alone, narrowed)
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
 
-def _ask(judge: Judge, request: Request, candidates: Candidates, seconds: float) -> tuple[Verdict, list[Tool]]:
+async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[Verdict, list[Tool]]:
     """The verdict, and the tools of the groups that were chosen."""
     told, keys = instructions.for_request(request, candidates), instructions.further_keys(request)
     document = write_document(request, candidates, TEXT_BYTES - len(told))
-    answer = judge.ask(Question(told, _schema(keys), valid_unicode(document.text), request.stage), seconds)
+    answer = await judge.ask(Question(told, _schema(keys), valid_unicode(document.text), request.stage))
     parsed = _validated(answer.text)
     named = parsed["tools"]
     # A tool that it knows of but may not choose, such as one that was used, is a wrong pick and no fault.

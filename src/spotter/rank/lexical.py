@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,8 +26,6 @@ STOP_WORDS = frozenset(
     these they this those to too us ve very want was we were what when where which while who why will with would
     you your""".split()  # noqa: SIM905
 )
-_stemmer = snowballstemmer.stemmer("english")
-_stemmer_lock = threading.Lock()
 
 
 def spaced(name: str) -> str:
@@ -49,8 +46,8 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
-    with _stemmer_lock:  # The stemmer keeps its word in shared state.
-        return str(_stemmer.stemWord(word))
+    stemmer = snowballstemmer.stemmer("english")  # It holds its word as state, so threads cannot share one.
+    return str(stemmer.stemWord(word))
 
 
 def pairs(words: Sequence[str]) -> list[str]:

@@ -1,13 +1,13 @@
-"""The connection: safe across threads and processes, and careful with a file it cannot use."""
+"""The connection, for one thread. It shares its file with other processes, and is careful with a damaged one."""
 
 import logging
 import sqlite3
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import anyio
 from filelock import FileLock
 
 from spotter.store.migrations import MIGRATIONS
@@ -34,7 +34,6 @@ class Database:
     ) -> None:
         self.home, self.tell, self._migrations = home, tell, migrations
         self.path = home / name
-        self._lock = threading.RLock()
         self._is_impatient = False
         self._inode: int | None = None
         self._connection = self._open(is_damaged=False)
@@ -61,24 +60,20 @@ class Database:
         self.query(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), row_id)
 
     @contextmanager
-    def transaction(self, patiently: bool = False) -> Iterator[None]:
-        """Excludes other threads and processes. `patiently` is for results that no hook is waiting on."""
-        deadline = time.monotonic() + OPEN_SECONDS
-        while patiently and self.is_locked_out() and time.monotonic() < deadline:
-            time.sleep(0.1)
-        with self._lock:
+    def transaction(self) -> Iterator[None]:
+        """Excludes other processes, so put only SQL in it. An `await` would let another task's SQL in."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.query("BEGIN IMMEDIATE")
+        if self._is_impatient:
+            self._set_impatient(False)
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
             if self._connection.in_transaction:
-                yield
-                return
-            self.query("BEGIN IMMEDIATE")
-            if self._is_impatient:
-                self._set_impatient(False)
-            try:
-                yield
-                self.query("COMMIT")
-            finally:
-                if self._connection.in_transaction:
-                    self._connection.rollback()
+                self._connection.rollback()
 
     def is_locked_out(self) -> bool:
         try:
@@ -87,9 +82,14 @@ class Database:
         except sqlite3.OperationalError as error:
             return _is(error, sqlite3.SQLITE_BUSY)
 
+    async def wait_until_writable(self) -> None:
+        """Gives another process's lock more time than a hook would, before storing a result that no hook waits for."""
+        with anyio.move_on_after(OPEN_SECONDS):
+            while self.is_locked_out():
+                await anyio.sleep(0.1)
+
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        self._connection.close()
 
     def _write_row(self, verb: str, table: str, columns: dict[str, Value]) -> int:
         names, marks = ", ".join(columns), ", ".join("?" for _ in columns)
@@ -99,19 +99,18 @@ class Database:
 
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
-        with self._lock:
-            # Another process may have set the file aside, or the user may have deleted it. A connection to the old
-            # file would then take the new one's journal for its own.
-            if not self._connection.in_transaction and _inode(self.path) != self._inode:
-                self._reopen(is_damaged=False)
-            try:
-                yield self._connection.cursor()
-            except sqlite3.DatabaseError as error:
-                if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
-                    self._set_impatient(True)
-                elif _is(error, *_DAMAGE):
-                    self._reopen(is_damaged=True)
-                raise
+        # Another process may have set the file aside, or the user may have deleted it. A connection to the old
+        # file would then take the new one's journal for its own.
+        if not self._connection.in_transaction and _inode(self.path) != self._inode:
+            self._reopen(is_damaged=False)
+        try:
+            yield self._connection.cursor()
+        except sqlite3.DatabaseError as error:
+            if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
+                self._set_impatient(True)
+            elif _is(error, *_DAMAGE):
+                self._reopen(is_damaged=True)
+            raise
 
     def _set_impatient(self, is_impatient: bool) -> None:
         self._is_impatient = is_impatient
@@ -149,7 +148,7 @@ class Database:
             for suffix in _COMPANIONS:  # Those of a deleted file, which other processes may still hold.
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
         connection.row_factory = sqlite3.Row
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(self._migrations):

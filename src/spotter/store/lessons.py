@@ -25,7 +25,7 @@ class StoredLesson:
 
 
 def add(db: Database, project: str, turn: Turn, terms: str, keep: int) -> None:
-    with db.transaction(patiently=True):
+    with db.transaction():
         db.replace("lessons", turn=turn.id, project=project, terms=terms)
         oldest_kept = "SELECT turn FROM lessons WHERE project = ?1 ORDER BY turn DESC LIMIT 1 OFFSET ?2"
         db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", project, keep - 1)

@@ -31,7 +31,7 @@ def first_turn_at(db: Database, host: str, checkouts: Sequence[str]) -> float:
 
 
 def sow(db: Database, host: str, project: str, seeds: Iterable[Seed]) -> None:
-    with db.transaction(patiently=True):
+    with db.transaction():
         if not are_wanted(db, host, project):  # Another window was quicker, or the user has just said to forget.
             return
         once.claim(db, _SCOPE, f"sown {host} {project}")

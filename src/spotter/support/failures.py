@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-import threading
 from pathlib import Path
 
 from spotter.support.errors import SpotterError
@@ -28,7 +27,6 @@ class Failures:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._lock = threading.Lock()
         self._skipped: dict[str, list[str]] = {}
         """Activities, by cause."""
         self._untold: list[str] = []
@@ -36,21 +34,18 @@ class Failures:
     def report(self, error: Exception, activity: str = "an audit") -> None:
         log.error("%s failed", activity, exc_info=error)
         cause = explain(error, self._home)
-        with self._lock:
-            skipped = self._skipped.setdefault(cause, [])
-            if not skipped:
-                self._untold.append(f"Spotter skipped {activity}: {cause}")
-            elif activity not in skipped:
-                self._untold.append(f"Spotter skipped {activity} too, for the same reason.")
-            else:
-                return
-            skipped.append(activity)
+        skipped = self._skipped.setdefault(cause, [])
+        if activity in skipped:
+            return
+        if skipped:
+            self._untold.append(f"Spotter skipped {activity} too, for the same reason.")
+        else:
+            self._untold.append(f"Spotter skipped {activity}: {cause}")
+        skipped.append(activity)
 
     def tell(self, text: str) -> None:
-        with self._lock:
-            self._untold.append(f"Spotter: {text}")
+        self._untold.append(f"Spotter: {text}")
 
     def take(self) -> tuple[str, ...]:
-        with self._lock:
-            untold, self._untold = self._untold, []
+        untold, self._untold = self._untold, []
         return tuple(untold)

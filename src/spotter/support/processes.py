@@ -1,43 +1,110 @@
-"""Child processes that cannot outlive their deadline."""
+"""Child processes that cannot outlive their time limit."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import IO, Any, Self
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from spotter.support.plugin_files import bundle_root
 
+Message = dict[str, Any]
+
 OUTPUT_BYTES = 4_000_000
+ERROR_BYTES = 2000
 # A host that is killed outright while it refreshes a login leaves a lock behind, and may spend the refresh token.
 GRACE_SECONDS = 3
 _WINDOWS_PROGRAMS = (".exe", ".cmd", ".bat")
 
 
-def run_bounded(
-    command: Sequence[str], *, stdin: str = "", seconds: float, cwd: Path, env: Mapping[str, str]
+class ProcessEndedError(Exception):
+    """Its text is the last that the process said."""
+
+
+async def run_process(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    """Run a command, then end its whole process group. Raises `subprocess.TimeoutExpired`."""
+    """Run a command, then end its whole process group. The caller sets the time limit."""
     # Files, not pipes: a grandchild that holds a pipe open would hold us too.
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         source.write(stdin.encode("utf-8", "replace"))
         source.seek(0)
-        process = subprocess.Popen(
+        process = await anyio.open_process(
             command, stdin=source, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
         )
-        try:
-            with ending_group_if_we_die(process.pid):
-                status = process.wait(seconds)
-        finally:
-            end_group(process)
-        out.seek(0)
-        err.seek(0)
-        output, errors = (stream.read(OUTPUT_BYTES).decode("utf-8", "replace") for stream in (out, err))
-    return subprocess.CompletedProcess(command, status, output, errors)
+        with ending_group_if_we_die(process.pid):
+            try:
+                status = await process.wait()
+            finally:
+                await _end_group(process)
+        return subprocess.CompletedProcess(command, status, _text_of(out), _text_of(err))
+
+
+class JsonProcess:
+    """A child process that talks in lines of JSON. Whoever starts one must call `end`."""
+
+    def __init__(self, process: Process, errors: IO[bytes]) -> None:
+        assert process.stdout
+        self._process = process
+        self._errors = errors
+        self._lines = BufferedByteReceiveStream(process.stdout)
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.enter_context(errors)
+        self._cleanup.enter_context(ending_group_if_we_die(process.pid))
+
+    @classmethod
+    async def start(cls, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Self:
+        errors = tempfile.TemporaryFile()  # noqa: SIM115 - `end` closes it
+        process = await anyio.open_process(command, stderr=errors, cwd=cwd, env=env, start_new_session=True)
+        return cls(process, errors)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.returncode is None
+
+    async def send(self, message: Message) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError, anyio.BrokenResourceError):  # `read_until` reports its end.
+            await self._process.stdin.send(json.dumps(message).encode() + b"\n")
+
+    async def read_until(self, is_last: Callable[[Message], bool]) -> list[Message]:
+        """Raises `ProcessEndedError`."""
+        messages: list[Message] = []
+        while not messages or not is_last(messages[-1]):
+            try:
+                line = await self._lines.receive_until(b"\n", OUTPUT_BYTES)
+            except anyio.IncompleteRead:
+                raise ProcessEndedError(self._last_words()) from None
+            except anyio.DelimiterNotFound:
+                raise ProcessEndedError("it wrote a line that is too long") from None
+            with contextlib.suppress(ValueError):  # A wrapper script may print a banner.
+                if isinstance(message := json.loads(line), dict):
+                    messages.append(message)
+        return messages
+
+    async def end(self) -> None:
+        """Ending it gently can take seconds."""
+        with self._cleanup:
+            await _end_group(self._process)
+
+    def _last_words(self) -> str:
+        size = self._errors.seek(0, os.SEEK_END)
+        return _text_of(self._errors, max(size - ERROR_BYTES, 0)).strip() or "it ended without a word"
+
+
+def _text_of(file: IO[bytes], start: int = 0) -> str:
+    file.seek(start)
+    return file.read(OUTPUT_BYTES).decode("utf-8", "replace")
 
 
 @contextlib.contextmanager
@@ -59,14 +126,15 @@ def ending_group_if_we_die(group: int) -> Iterator[None]:
             guard.kill()
 
 
-def end_group(leader: "subprocess.Popen[bytes]") -> None:
+async def _end_group(leader: Process) -> None:
     """Ask it to end, then kill whatever is left of its process group."""
-    if sys.platform != "win32":
-        leader.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            leader.wait(GRACE_SECONDS)
-    kill_group(leader.pid)
-    leader.wait()
+    with anyio.CancelScope(shield=True):
+        if sys.platform != "win32":
+            with anyio.move_on_after(GRACE_SECONDS), contextlib.suppress(ProcessLookupError):
+                leader.terminate()
+                await leader.wait()
+        kill_group(leader.pid)
+        await leader.aclose()
 
 
 def kill_group(leader: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from anyio import to_thread
 from pydantic import BaseModel
 
 from spotter.admin.evaluation.case_files import read_cases
@@ -31,9 +32,9 @@ class Comparison(BaseModel):
     after: Score
 
 
-def compare(project: Project, tool_id: str, description: str, given: Sequence[TriggerCase]) -> Comparison:
+async def compare(project: Project, tool_id: str, description: str, given: Sequence[TriggerCase]) -> Comparison:
     """With no cases given, on those in the skill's own `evals` folder."""
-    index = project.full_index()
+    index = await project.full_index()
     tool = next((tool for tool in index.tools if tool.id == tool_id), None)
     if tool is None:
         raise SpotterError(f"{tool_id!r} is not in the catalog. `catalog_search` gives the ids.")
@@ -42,8 +43,9 @@ def compare(project: Project, tool_id: str, description: str, given: Sequence[Tr
     cases += [case for file in files for case in read_cases(file).labelled(tool.id)]
     if not cases:
         raise SpotterError(f"{tool.id} has no cases of its own. Give should_trigger and should_not_trigger.")
-    new_index = Index(rewritten(index.tools, tool.label, description))
-    before, after = (_score(project, one, cases[:MAX_CASES]) for one in (index, new_index))
+    new_index = await to_thread.run_sync(Index, rewritten(index.tools, tool.label, description))
+    before = await _score(project, index, cases[:MAX_CASES])
+    after = await _score(project, new_index, cases[:MAX_CASES])
     return Comparison(case_files=[str(file) for file in files], before=before, after=after)
 
 
@@ -54,6 +56,6 @@ def _case_files(tool: Tool) -> list[Path]:
     return sorted(source.parent.glob("evals/*.json"))
 
 
-def _score(project: Project, index: Index, cases: Sequence[LabelledCase]) -> Score:
-    trials = [trial_of(case, audit_once(case.request(), index, None, project), index) for case in cases]
+async def _score(project: Project, index: Index, cases: Sequence[LabelledCase]) -> Score:
+    trials = [trial_of(case, await audit_once(case.request(), index, None, project), index) for case in cases]
     return Score(figures=figures(trials), failures=failures(trials)[:MAX_FAILURES])

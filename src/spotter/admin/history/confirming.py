@@ -1,9 +1,8 @@
 """Puts the candidates to the judge, one call each."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from spotter.admin.history.scan import PastMiss, Scan
+from spotter.admin.history.scan import PastMiss, Progress, Scan
 from spotter.features.audit.on_request import audit_once
 from spotter.features.audit.plan import request_from_text
 from spotter.hosts.past import TurnReader
@@ -31,22 +30,23 @@ def required_judge(project: Project) -> GuardedJudge:
     raise SpotterError(f"The judge is turned off. Set `judge` in {project.home / 'config.toml'}, or go without it.")
 
 
-def confirm(scan: Scan) -> Iterator[PastMiss]:
-    """Yields each once its verdict is stored. One that the judge declines stays a candidate. A failure is raised."""
+async def confirm(scan: Scan, progress: Progress) -> None:
+    """Stores each verdict as it comes. One that the judge declines stays a candidate. A failure is raised."""
     judge = required_judge(scan.project)
     project = scan.project
     index: Index | None = None
-    for miss in unjudged(scan):
+    misses = unjudged(scan)
+    for done, miss in enumerate(misses, start=1):
         if miss.folder != project.folder:
             project, index = scan.project.at(miss.folder), None
-        index = index or project.full_index()
+        index = index or await project.full_index()
         prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
         earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
-        result = audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
+        result = await audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
         if isinstance(result.judge_error, NoVerdictError):
             continue
         if result.judge_error:
             raise SpotterError(f"{result.judge_error} The rest stay candidates.")
         is_confirmed = any(advice.tool.label == miss.tool.label for advice in result.advice)
         history.save_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
-        yield miss
+        progress(done, len(misses))

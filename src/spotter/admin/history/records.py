@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from anyio import to_thread
 from pydantic import BaseModel
 
 from spotter.catalog.stamps import stamp_of
@@ -49,7 +50,7 @@ class Recorder:
 
     def __init__(self, project: Project, since: float) -> None:
         self.project = project
-        self.snapshot = project.catalog.snapshot()
+        self.snapshot = project.catalog.snapshot
         self._since = since
         self._guidance = project.guidance.load(self.snapshot.tools).guidance
 
@@ -57,8 +58,13 @@ class Recorder:
         stored = history.load_record(self.project.db, conversation.transcript, self._stamp(conversation), self._since)
         return None if stored is None else Record.model_validate_json(stored)
 
-    def read(self, conversation: PastConversation) -> Record:
+    async def read(self, conversation: PastConversation) -> Record:
         stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
+        record = await to_thread.run_sync(self._read, conversation, await self.project.build_index())
+        history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
+        return record
+
+    def _read(self, conversation: PastConversation, index: Index) -> Record:
         record, reader = Record(), TurnReader(self.project.host.past_events)
         open_candidate: Candidate | None = None
         for turn in reader.turns(conversation):
@@ -72,16 +78,11 @@ class Recorder:
             if turn.at < self._since:
                 continue
             record.prompts_at.append(turn.at)
-            if turn.is_answered and (missed := self._missed(turn)):
+            if turn.is_answered and (missed := self._missed(turn, index)):
                 open_candidate = Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label)
                 record.candidates.append(open_candidate)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
-        history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
         return record
-
-    @cached_property
-    def index(self) -> Index:
-        return self.project.full_index()
 
     def _uses(self, turn: PastTurn) -> list[ToolUse]:
         uses: list[ToolUse] = []
@@ -104,10 +105,10 @@ class Recorder:
             return f"{call.kind}:{call.name}"
         return ""
 
-    def _missed(self, turn: PastTurn) -> Tool | None:
+    def _missed(self, turn: PastTurn, index: Index) -> Tool | None:
         request = request_from_text(turn.prompt)
         is_command = bool(self.project.typed_command(request.prompt, self.snapshot.tools))
-        plan = plan_audit(request, self.index, is_command=is_command, guidance=self._guidance)
+        plan = plan_audit(request, index, is_command=is_command, guidance=self._guidance)
         if not plan.advice:
             return None
         tool = plan.advice[0].tool

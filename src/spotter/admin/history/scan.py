@@ -2,10 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from anyio import to_thread
 
 from spotter.admin.history.records import Candidate, Record, Recorder
 from spotter.catalog.groups import Group, group_of
@@ -49,68 +51,70 @@ class Scan:
 
 
 class Scanner:
-    def __init__(self, project: Project, days: int, progress: Progress, should_stop: Callable[[], bool]) -> None:
+    """If `read` is cancelled, `scan` holds what was read so far, and counts the rest as unread."""
+
+    def __init__(self, project: Project, since: float) -> None:
+        self.scan = Scan(project)
         self._project = project
-        self._progress, self._should_stop = progress, should_stop
-        self._since = time.time() - days * DAY
-        self._scan = Scan(project)
-        self._done = self._total = 0
-
-    def scan(self, everywhere: bool) -> Scan:
-        by_folder = self._conversations_by_folder(everywhere)
-        self._total = sum(map(len, by_folder.values()))
-        for folder, conversations in by_folder.items():
-            if folder != self._project.folder and self._should_stop():  # Even its catalog may be slow to get.
-                self._scan.unread += len(conversations)
-                continue
-            project = self._project if folder == self._project.folder else self._project.at(folder)
-            self._add_project(Recorder(project, self._since), conversations)
-        return self._scan
-
-    def _conversations_by_folder(self, everywhere: bool) -> dict[Path, list[PastConversation]]:
+        self._since = since
+        self._by_folder: dict[Path, list[PastConversation]] = {project.folder: []}
         """By the folder whose catalog they are read with."""
-        project = self._project
-        by_folder: dict[Path, list[PastConversation]] = {project.folder: []}
-        for conversation in project.host.past_conversations(self._since, () if everywhere else project.checkouts):
-            if conversation.folder is None:
-                self._scan.damage[str(conversation.transcript)] = "it is damaged or unreadable, and was skipped"
-            elif conversation.is_within(project.checkouts):
-                by_folder[project.folder].append(conversation)
-            elif everywhere and conversation.folder.is_dir():
-                by_folder.setdefault(conversation.folder, []).append(conversation)
-            elif everywhere:  # It may have been one of this project's worktrees.
-                by_folder[project.folder].append(conversation)
-        return by_folder
 
-    def _add_project(self, recorder: Recorder, conversations: Iterable[PastConversation]) -> None:
+    @classmethod
+    async def open(cls, project: Project, days: int, everywhere: bool) -> Self:
+        scanner = cls(project, time.time() - days * DAY)
+        checkouts = () if everywhere else project.checkouts
+        found = await to_thread.run_sync(lambda: list(project.host.past_conversations(scanner._since, checkouts)))
+        for conversation in found:
+            scanner._add_conversation(conversation, everywhere)
+        scanner.scan.unread = sum(map(len, scanner._by_folder.values()))
+        return scanner
+
+    async def read(self, progress: Progress) -> None:
+        total = self.scan.unread
+        for folder, conversations in self._by_folder.items():
+            project = self._project if folder == self._project.folder else self._project.at(folder)
+            await project.catalog.update()
+            recorder = Recorder(project, self._since)
+            places = self._add_tools(recorder)
+            plugins = {one.name: Group("plugin", one.name, one.id) for one in recorder.snapshot.discovery.plugins}
+            rules = project.rules()
+            unmuted = {tool.label: tool for tool in recorder.snapshot.tools if not any(r.mutes(tool) for r in rules)}
+            for conversation in conversations:
+                record = recorder.stored(conversation)
+                if record is None:
+                    progress(total - self.scan.unread + 1, total)
+                    record = await recorder.read(conversation)
+                self._add_prompts(record)
+                self._add_uses(record, places, plugins)
+                self._add_misses(record, conversation, project, unmuted)
+                self.scan.unread -= 1
+
+    def _add_conversation(self, conversation: PastConversation, everywhere: bool) -> None:
+        project = self._project
+        if conversation.folder is None:
+            self.scan.damage[str(conversation.transcript)] = "it is damaged or unreadable, and was skipped"
+        elif conversation.is_within(project.checkouts):
+            self._by_folder[project.folder].append(conversation)
+        elif everywhere and conversation.folder.is_dir():
+            self._by_folder.setdefault(conversation.folder, []).append(conversation)
+        elif everywhere:  # It may have been one of this project's worktrees.
+            self._by_folder[project.folder].append(conversation)
+
+    def _add_tools(self, recorder: Recorder) -> dict[str, Installed]:
         tools, discovery = recorder.snapshot.tools, recorder.snapshot.discovery
         places = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
         tokens = recorder.project.host.context_tokens(tools)
         for tool in tools:
-            self._scan.tools.setdefault(places[tool.label], tool)
-            self._scan.tokens.setdefault(places[tool.label], tokens.get(tool.label, 0))
-        plugins = {plugin.name: Group("plugin", plugin.name, plugin.id) for plugin in discovery.plugins}
-        rules = recorder.project.rules()
-        unmuted = {tool.label: tool for tool in tools if not any(rule.mutes(tool) for rule in rules)}
-        for conversation in conversations:
-            if record := self._record(recorder, conversation):
-                self._add_uses(record, places, plugins)
-                self._add_misses(record, conversation, recorder.project, unmuted)
+            self.scan.tools.setdefault(places[tool.label], tool)
+            self.scan.tokens.setdefault(places[tool.label], tokens.get(tool.label, 0))
+        return places
 
-    def _record(self, recorder: Recorder, conversation: PastConversation) -> Record | None:
-        self._done += 1
-        record = recorder.stored(conversation)
-        if record is None and self._should_stop():
-            self._scan.unread += 1
-            return None
-        if record is None:
-            self._progress(self._done, self._total)
-            record = recorder.read(conversation)
+    def _add_prompts(self, record: Record) -> None:
         prompts_at = [at for at in record.prompts_at if at >= self._since]
-        self._scan.prompts_at.update(prompts_at)
-        self._scan.conversations += bool(prompts_at)
-        self._scan.damage |= record.damage
-        return record
+        self.scan.prompts_at.update(prompts_at)
+        self.scan.conversations += bool(prompts_at)
+        self.scan.damage |= record.damage
 
     def _add_uses(self, record: Record, places: dict[str, Installed], plugins: dict[str, Group]) -> None:
         for use in record.uses:
@@ -118,7 +122,7 @@ class Scanner:
             if place is None and (plugin := plugins.get(use.label.split(":")[1])):
                 place = Installed(plugin, use.label)
             if place and use.at >= self._since:
-                self._scan.uses[place][use.key] = use.at
+                self.scan.uses[place][use.key] = use.at
 
     def _add_misses(
         self, record: Record, conversation: PastConversation, project: Project, unmuted: dict[str, Tool]
@@ -127,7 +131,7 @@ class Scanner:
         for candidate in record.candidates:
             if candidate.label in unmuted and candidate.at >= self._since and not paused.cover(candidate.at):
                 tool = unmuted[candidate.label]
-                self._scan.misses[candidate.turn] = PastMiss(
+                self.scan.misses[candidate.turn] = PastMiss(
                     candidate, tool, conversation.transcript, project.folder, paused
                 )
 

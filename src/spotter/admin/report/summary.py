@@ -88,7 +88,7 @@ def summarise(project: Project, days: int, everywhere: bool, history: History) -
         judge_calls=sum(use.calls for use in judge_use),
         judge_tokens=sum(use.tokens for use in judge_use),
         judge_cost_usd=round(sum(costs), 4) if costs else None,
-        never_used=[tool.id for tool in project.catalog.snapshot().tools if tool.label not in used],
+        never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
         holdout=_compare_hold_out(tallies.drawn_turns(db, start, only)),
         findings=[FindingView.of(finding) for finding in latest],
         history=history if project.settings.store_excerpts else _without_excerpts(history),

@@ -17,7 +17,7 @@ _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 _SYMLINK, _NESTED_REPOSITORY = "120000", "160000"
 
 
-def run_work(
+async def run_work(
     record: Pass,
     items: Sequence[Item],
     instruction: str,
@@ -36,7 +36,7 @@ def run_work(
         codex_exec.require_codex()
         record.prompt = prompt
         return
-    codex_exec.credential()
+    await codex_exec.credential()
     (home / "work").mkdir(mode=0o700, exist_ok=True)
     tree = Path(tempfile.mkdtemp(dir=home / "work")).resolve()
     _git(repository, "worktree", "add", "--detach", str(tree), base)
@@ -44,7 +44,7 @@ def run_work(
     pinned = ("--git-dir", _git(tree, "rev-parse", "--absolute-git-dir").strip(), "--work-tree", str(tree))
     record.worktree, problems = str(tree), []
     try:
-        record.result = ask_codex(prompt, tree, seconds, may_write=True)
+        record.result = await ask_codex(prompt, tree, seconds, may_write=True)
     except SpotterError as error:
         problems.append(str(error))
     try:

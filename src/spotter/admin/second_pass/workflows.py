@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+import anyio
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from spotter.admin.second_pass.findings_file import Item
 from spotter.hosts.codex.server_list import list_servers
 from spotter.judges import codex_exec
-from spotter.judges.protocol import JudgeError
 from spotter.store import findings, second_passes
 from spotter.store.database import Database
 from spotter.support.errors import SpotterError
@@ -72,9 +72,9 @@ def prompt_for(workflow: str, items: Sequence[Item], **extra: object) -> str:
     return _FRAME.format(task=TASKS[workflow]) + json.dumps(document, ensure_ascii=False).replace("$", "\\u0024")
 
 
-def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False) -> Opinion:
-    codex_exec.credential()
-    servers = list_servers(folder, "--disable", "plugins")  # They run outside the sandbox, so none may start.
+async def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False) -> Opinion:
+    await codex_exec.credential()
+    servers = await list_servers(folder, "--disable", "plugins")  # They run outside the sandbox, so none may start.
     required = codex_exec.isolation(str(server.get("name")) for server in servers)
     if may_write:
         required.append(("-s", "workspace-write"))
@@ -83,24 +83,23 @@ def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool = False
         required.append(("-s", "read-only"))
     try:
         schema = json.dumps(Opinion.model_json_schema())
-        answer = codex_exec.CodexExec("second-pass").run(required, [], schema, prompt, folder, seconds)
+        with anyio.fail_after(seconds):
+            answer = await codex_exec.CodexExec("second-pass").run(required, [], schema, prompt, folder)
         return Opinion.model_validate_json(answer.text)
     except ValidationError as error:
         raise SpotterError("Codex's answer did not fit the schema. Try again.") from error
-    except JudgeError as error:
-        if error.failure == "timed_out":
-            raise SpotterError(f"Codex did not finish in {seconds:g} s. Raise --turn-timeout-ms.") from error
-        raise
+    except TimeoutError as error:
+        raise SpotterError(f"Codex did not finish in {seconds:g} s. Raise --turn-timeout-ms.") from error
 
 
-def run_read_only(record: Pass, items: Sequence[Item], folder: Path, seconds: float) -> None:
+async def run_read_only(record: Pass, items: Sequence[Item], folder: Path, seconds: float) -> None:
     prompt = prompt_for(record.workflow, items)
     try:
         if record.status == "dry-run":
             codex_exec.require_codex()
             record.prompt = prompt
         else:
-            record.result = ask_codex(prompt, folder, seconds)
+            record.result = await ask_codex(prompt, folder, seconds)
     except SpotterError as error:
         record.status, record.error = "error", str(error)
 

@@ -1,32 +1,41 @@
 """Asks MCP servers for their tools, in a child process: a server can cost it memory, but not us."""
 
 import pickle
-import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+
+import anyio
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from spotter.catalog.sources import Connection
 from spotter.command_line import command
 from spotter.store.caches import Probe
 from spotter.support.processes import own_module
 
+SIZE_BYTES = 8
+"""Each result comes as its size, and then a pickle."""
 
-def probe_all(connections: Sequence[Connection]) -> Iterator[tuple[int, Probe]]:
-    """Each result as it comes, with its place in `connections`."""
+
+async def probe_all(connections: Sequence[Connection], on_result: Callable[[int, Probe], None]) -> None:
+    """Reports each result as it comes, with its place in `connections`."""
     unanswered = set(range(len(connections)))
-    argv, pipe = own_module("spotter.catalog.probing.child"), subprocess.PIPE
     # In a session of its own, so that it outlives a signal to us. Its input closes then, and it ends its servers.
-    with subprocess.Popen(argv, stdin=pipe, stdout=pipe, start_new_session=True) as child:
-        assert child.stdin
-        assert child.stdout
-        with suppress(BrokenPipeError, EOFError, pickle.UnpicklingError):  # It died, and the rest are failures.
-            pickle.dump(list(connections), child.stdin)
-            child.stdin.flush()
+    child = await anyio.open_process(own_module("spotter.catalog.probing.child"), stderr=None, start_new_session=True)
+    assert child.stdin
+    assert child.stdout
+    results = BufferedByteReceiveStream(child.stdout)
+    try:
+        with suppress(anyio.BrokenResourceError, anyio.IncompleteRead):  # It died, and the rest are failures.
+            await child.stdin.send(pickle.dumps(list(connections)))
             while unanswered:
-                number, probe = pickle.load(child.stdout)
+                size = int.from_bytes(await results.receive_exactly(SIZE_BYTES))
+                number, probe = pickle.loads(await results.receive_exactly(size))
                 unanswered.remove(number)
-                yield number, probe
+                on_result(number, probe)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await child.aclose()
     for number in unanswered:
         failure = f"Spotter's own probe stopped. Run {command('db refresh')} to see why"
-        yield number, Probe(time.time(), failure=failure)
+        on_result(number, Probe(time.time(), failure=failure))

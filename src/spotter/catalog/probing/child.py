@@ -4,50 +4,41 @@ import os
 import pickle
 import sys
 import tempfile
-import threading
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
+from spotter.catalog.probing import SIZE_BYTES
 from spotter.catalog.probing.browsers import without_browser
 from spotter.catalog.probing.client import probe
 from spotter.catalog.sources import Connection
 
 AT_ONCE = 16
-POLL_SECONDS = 0.1
 
 
-async def serve(connections: list[Connection], parent_is_gone: threading.Event) -> None:
+async def serve(connections: list[Connection]) -> None:
     limiter = anyio.Semaphore(AT_ONCE)
 
     async def attend(number: int, connection: Connection) -> None:
         async with limiter:
-            result = await probe(connection)
-        try:
-            pickle.dump((number, result), sys.stdout.buffer)
+            result = pickle.dumps((number, await probe(connection)))
+        with suppress(OSError):  # The parent has gone, and our input ends next.
+            sys.stdout.buffer.write(len(result).to_bytes(SIZE_BYTES) + result)
             sys.stdout.buffer.flush()
-        except OSError:
-            parent_is_gone.set()
 
     async with anyio.create_task_group() as group:
         for number, connection in enumerate(connections):
             group.start_soon(attend, number, connection)
-        while not parent_is_gone.is_set():
-            await anyio.sleep(POLL_SECONDS)
-        group.cancel_scope.cancel()
-
-
-def _watch_parent(is_gone: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    is_gone.set()
+        await to_thread.run_sync(os.read, sys.stdin.fileno(), 1)
+        group.cancel()
 
 
 def main() -> None:
     connections: list[Connection] = pickle.load(sys.stdin.buffer)
-    parent_is_gone = threading.Event()
-    threading.Thread(target=_watch_parent, args=(parent_is_gone,), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="spotter-probe-") as scratch:
-        anyio.run(serve, without_browser(connections, Path(scratch)), parent_is_gone)
+        anyio.run(serve, without_browser(connections, Path(scratch)))
     os._exit(0)  # Output that nobody reads any more need not be flushed.
 
 

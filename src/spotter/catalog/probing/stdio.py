@@ -109,7 +109,5 @@ async def _end(server: Process) -> None:
 
 
 async def _wait_briefly(server: Process) -> None:
-    """`wait` would also wait for a grandchild that holds the pipes."""
     with anyio.move_on_after(GRACE_SECONDS):
-        while server.returncode is None:
-            await anyio.sleep(0.01)
+        await server.wait()

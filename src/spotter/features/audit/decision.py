@@ -20,12 +20,12 @@ class Judgement:
     milliseconds: float
 
 
-def ask_judge(judge: GuardedJudge, request: Request, plan: Plan, host: Host) -> Judgement:
+async def ask_judge(judge: GuardedJudge, request: Request, plan: Plan, host: Host) -> Judgement:
     started = time.perf_counter()
     result: Verdict | JudgeError | CalledOffError
     try:
         candidates = Candidates(plan.tools, plan.others(), _built_ins(host), plan.rules, plan.instructions)
-        result = judge.consult(request, candidates)
+        result = await judge.consult(request, candidates)
     except (JudgeError, CalledOffError) as error:
         result = error
     return Judgement(result, 1000 * (time.perf_counter() - started))

@@ -68,7 +68,7 @@ class Delivery:
 
     def show(self, turn: Turn, candidates: Sequence[Finding], amending: bool = False) -> Reply:
         """One hint, with as many of these as still apply and fit. The others are never shown."""
-        if self._hook.deadline.has_passed:  # Nobody would read it, so they stay held.
+        if self._hook.is_late:  # Nobody would read it, so they stay held.
             return Reply()
         ready: dict[Tool, Finding] = {}
         for finding in candidates:

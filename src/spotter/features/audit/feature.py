@@ -40,35 +40,35 @@ class Audit(Feature):
     def __init__(self) -> None:
         self._learner = cache(Learner)
 
-    def prepare(self, project: Project) -> None:
-        self._learner(project).read_lessons()
-        judge, snapshot = project.judge(), project.catalog.last_snapshot()
+    async def prepare(self, project: Project) -> None:
+        await self._learner(project).read_lessons()
+        judge, snapshot = project.judge(), project.catalog.snapshot
         if judge and (snapshot.tools or snapshot.discovery.servers) and not project.is_paused:
-            judge.prepare()
+            await judge.prepare()
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         """A hint is short and comes early, so it always fits the budget."""
-        return _explain_if_asked(hook) + self._follow(hook)
+        return _explain_if_asked(hook) + await self._follow(hook)
 
-    def _follow(self, hook: Hook) -> Reply:
+    async def _follow(self, hook: Hook) -> Reply:
         tasks = hook.conversation.state(TaskBoard)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_machine_text(event.prompt):
                 _continue_turn(hook)
             case PromptSubmitted():
                 tasks.clear()
-                return _on_prompt(hook, event, self._learner(hook.project))
+                return await _on_prompt(hook, event, self._learner(hook.project))
             case ToolsCalled():
-                return _on_tools(hook, event.calls)
+                return await _on_tools(hook, event.calls)
             case TurnEnded() if not event.agents_running:
                 hook.deferred.append(self._learner(hook.project).read_lessons)
-                return _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
+                return await _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
             case AgentRequested():
                 tasks.post(event)
             case AgentStarted():
                 agent_type = event.agent_type or tasks.take_unpaired(event.agent) or ""
                 if task := event.task or tasks.claim(event):
-                    return _advise_sub_agent(hook, agent_type, task, used=set())
+                    return await _advise_sub_agent(hook, agent_type, task, used=set())
             case ContextReset():
                 findings.forget_context(hook.db, event.conversation, event.agent)
         return Reply()
@@ -81,14 +81,14 @@ def _explain_if_asked(hook: Hook) -> Reply:
     return Reply()
 
 
-def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
+async def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
     request = request_of(hook.typed)
     if is_follow_up(request):
         request = replace(request, earlier=hook.unpaused_exchanges)
     previous = turn_keeping.latest(hook)
     left_open = previous is not None and bool(previous.left_open or findings.pending(hook.db, previous))
     run = AuditRun(hook, request)
-    run.rank(left_open=left_open, experience=learner.experience())
+    await run.rank(left_open=left_open, experience=await learner.experience())
     with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
         turn = _begin_turn(hook, event)
         run.record(turn)
@@ -98,13 +98,13 @@ def _on_prompt(hook: Hook, event: PromptSubmitted, learner: Learner) -> Reply:
     if not hook.is_paused and not prompts.own_command(request.prompt):
         hook.deferred.append(lambda: learner.keep(turn, request.prompt, run.gist))
     hook.deferred.append(run.wait_to_end)
-    found = run.wait_for_findings()
+    found = await run.wait_for_findings()
     delivery = Delivery(hook)
     with hook.db.transaction():
         return delivery.show(turn, found + delivery.held(turn, "turn_end"))
 
 
-def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
+async def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
     """A verdict that missed the prompt arrives here."""
     event, delivery = hook.event, Delivery(hook)
     labels = turn_keeping.labels_of(hook, calls)
@@ -117,20 +117,21 @@ def _on_tools(hook: Hook, calls: tuple[Call, ...]) -> Reply:
             return delivery.show(turn, delivery.held(turn, "tool_choice", "user_input"))
     agent_type = hook.conversation.state(TaskBoard).take_unpaired(event.agent)
     if agent_type and (task := hook.host.agent_task(event)):
-        return _advise_sub_agent(hook, agent_type, task, labels)
+        return await _advise_sub_agent(hook, agent_type, task, labels)
     return Reply()
 
 
-def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
+async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
     turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
     run = AuditRun(hook, request_of(separate(task)))
-    run.rank(allowed=hook.host.callable_by(agent_type, hook.tools))
+    await run.rank(allowed=hook.host.callable_by(agent_type, hook.tools))
     run.record(turn)
+    found = await run.wait_for_findings()
     with hook.db.transaction():
-        return Delivery(hook).show(turn, run.wait_for_findings())
+        return Delivery(hook).show(turn, found)
 
 
-def _on_turn_end(hook: Hook, reply: str) -> Reply:
+async def _on_turn_end(hook: Hook, reply: str) -> Reply:
     with hook.db.transaction():
         turn = turn_keeping.in_progress(hook)
         if turn is None:
@@ -143,23 +144,28 @@ def _on_turn_end(hook: Hook, reply: str) -> Reply:
         turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
         if not _may_amend(hook, turn):
             turn_keeping.close(hook, turn)
-            hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply).wait_to_end())
+            hook.deferred.append(lambda: _audit_reply_later(hook, turn, prompt, reply))
             return Reply()
         delivery = Delivery(hook)
         delivery.expire(delivery.held(turn, "user_input", "tool_choice"))
-    return _amend(hook, turn, _audit_reply(hook, turn, prompt, reply, is_awaited=True))
+    return await _amend(hook, turn, await _audit_reply(hook, turn, prompt, reply, is_awaited=True))
 
 
-def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bool = False) -> AuditRun:
+async def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bool = False) -> AuditRun:
     exchanges = hook.unpaused_exchanges
     if not prompt and exchanges:  # This worker started in the middle of the turn.
         prompt = exchanges[-1].prompt
     used = frozenset(label.partition(":")[2] for label in turn.used)
     run = AuditRun(hook, Request(prompt, reply, used, exchanges[:-1]), is_awaited)
-    run.rank()
+    await run.rank()
     run.record(turn)
     run.ask_judge()
     return run
+
+
+async def _audit_reply_later(hook: Hook, turn: Turn, prompt: str, reply: str) -> None:
+    run = await _audit_reply(hook, turn, prompt, reply)
+    await run.wait_to_end()
 
 
 def _continue_turn(hook: Hook) -> None:
@@ -193,9 +199,9 @@ def _may_amend(hook: Hook, turn: Turn) -> bool:
     return not any(audits.turn_of(hook.db, finding.audit) == turn.id for finding in shown)
 
 
-def _amend(hook: Hook, turn: Turn, run: AuditRun) -> Reply:
+async def _amend(hook: Hook, turn: Turn, run: AuditRun) -> Reply:
     hook.deferred.append(run.wait_to_end)
-    run.wait_for_findings()
+    await run.wait_for_findings()
     delivery = Delivery(hook)
     with hook.db.transaction():
         reply = delivery.show(turn, delivery.held(turn, "turn_end"), amending=True)

@@ -1,8 +1,10 @@
 """Keeps a project's lessons in the store, and turns them into experience for the ranker."""
 
 import sys
-import threading
 import time
+
+import anyio
+from anyio import to_thread
 
 from spotter.features.audit.account import JUDGE_SAID_NO, WITHOUT_VERDICT
 from spotter.project import Project
@@ -26,53 +28,54 @@ class Learner:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._experience = NO_EXPERIENCE
-        self._reading = threading.Lock()
+        self._reading = anyio.Lock()
         self._by_turn: dict[int, Lesson] = {}
         self._seeded: list[Lesson] = []
         self._read_at = 0.0
         self._keeps_text: bool | None = None
         """The setting that they were read under."""
 
-    def experience(self) -> Experience:
+    async def experience(self) -> Experience:
         settings = self._project.settings
         if not settings.learn:
             return NO_EXPERIENCE
         if self._was_forgotten() or self._keeps_text != settings.store_excerpts:
-            self.read_lessons()
+            await self.read_lessons()
         return self._experience
 
-    def read_lessons(self) -> None:
+    async def read_lessons(self) -> None:
         """Only those that may have changed since the last time."""
         settings = self._project.settings
         if not settings.learn:
             return
-        with self._reading:
+        async with self._reading:
             if self._keeps_text != settings.store_excerpts:
                 self._read_at, self._seeded = 0, []
-            self._read_turns(settings.store_excerpts)
-            self._read_seeds(settings.store_excerpts)
-            self._experience = Experience([*self._seeded, *self._by_turn.values()])
+            await self._read_turns(settings.store_excerpts)
+            await self._read_seeds(settings.store_excerpts)
+            self._experience = await to_thread.run_sync(Experience, [*self._seeded, *self._by_turn.values()])
             self._keeps_text = settings.store_excerpts
 
-    def _read_turns(self, with_text: bool) -> None:
+    async def _read_turns(self, with_text: bool) -> None:
         db, project, now = self._project.db, self._project.repository, time.time()
         changed = lessons.changed_since(db, project, self._read_at - SETTLING_SECONDS)
-        known = self._by_turn | {stored.turn: _lesson(stored, with_text) for stored in changed}
+        known = self._by_turn | await to_thread.run_sync(_lessons_of_turns, changed, with_text)
         self._by_turn = {turn: known[turn] for turn in lessons.turns_of(db, project) if turn in known}
         self._read_at = now
 
-    def _read_seeds(self, with_text: bool) -> None:
+    async def _read_seeds(self, with_text: bool) -> None:
         db, project = self._project.db, self._project.repository
         room = min(seeds.count(db, project), max(MAX_LESSONS - len(self._by_turn), 0))
         if room > len(self._seeded):
-            self._seeded = [_lesson_of_seed(seed, with_text) for seed in seeds.of_project(db, project, room)]
+            self._seeded = await to_thread.run_sync(_lessons_of_seeds, seeds.of_project(db, project, room), with_text)
         self._seeded = self._seeded[len(self._seeded) - room :]
 
-    def keep(self, turn: Turn, prompt: str, gist: Gist) -> None:
+    async def keep(self, turn: Turn, prompt: str, gist: Gist) -> None:
         settings = self._project.settings
         if not settings.learn:
             return
         words = storable(gist, prompt, settings)
+        await self._project.db.wait_until_writable()
         lessons.add(self._project.db, self._project.repository, turn, words, MAX_LESSONS)
 
     def _was_forgotten(self) -> bool:
@@ -90,6 +93,14 @@ def storable(gist: Gist, prompt: str, settings: Settings) -> str:
 
 def _stored_gist(stored: StoredLesson | Seed) -> Gist:
     return Gist.of(map(sys.intern, stored.terms.split()))
+
+
+def _lessons_of_turns(turns: list[StoredLesson], with_text: bool) -> dict[int, Lesson]:
+    return {stored.turn: _lesson(stored, with_text) for stored in turns}
+
+
+def _lessons_of_seeds(stored: list[Seed], with_text: bool) -> list[Lesson]:
+    return [_lesson_of_seed(seed, with_text) for seed in stored]
 
 
 def _lesson_of_seed(seed: Seed, with_text: bool) -> Lesson:

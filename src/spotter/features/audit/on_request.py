@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from anyio.lowlevel import checkpoint
+
 from spotter.features.audit.decision import ask_judge, final_advice
 from spotter.features.audit.plan import Plan, plan_audit
 from spotter.judges.owner import GuardedJudge
@@ -23,10 +25,11 @@ class Result:
     judge_error: JudgeError | None = None
 
 
-def audit_once(
+async def audit_once(
     request: Request, index: Index, judge: GuardedJudge | None, project: Project, experience: Experience = NO_EXPERIENCE
 ) -> Result:
     settings = project.settings
+    await checkpoint()  # So that Ctrl-C can stop a long series.
     started = time.perf_counter()
     plan = plan_audit(
         request,
@@ -40,6 +43,6 @@ def audit_once(
     local_ms = 1000 * (time.perf_counter() - started)
     if judge is None or plan.route == "skip":
         return Result(plan, experience, plan.advice, local_ms)
-    judgement = ask_judge(judge, request, plan, project.host)
+    judgement = await ask_judge(judge, request, plan, project.host)
     error = judgement.result if isinstance(judgement.result, JudgeError) else None
     return Result(plan, experience, final_advice(plan, judgement), local_ms, judgement.milliseconds, error)

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from threading import Thread
+
+import anyio
 
 from spotter.features.audit import decision
 from spotter.features.audit.account import (
@@ -31,11 +32,12 @@ from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.turns import Turn
-from spotter.support.jobs import HOST_FIRST_SECONDS
+from spotter.support.tasks import HOST_FIRST_SECONDS, Task
 
 log = logging.getLogger(__name__)
 
-INDEX_SECONDS = 3.0
+INDEX_SECONDS = 2.5
+QUICK_TOOLS = 600
 IN_USE_TURNS = 3
 # A run that ends with this reply has gone by then, and no call is spent on a verdict that nobody would read.
 REPLY_DELAY_SECONDS = 0.4
@@ -56,21 +58,21 @@ class AuditRun:
         self._local_ms = 0.0
         self._id = 0
         self._findings: list[Finding] = []
-        self._judging: Thread | None = None
+        self._judging: Task | None = None
         self._unspoken: list[Advice] = []
         """Local ranking's sure advice, while it waits for the judge's word. Change it in a transaction."""
         self._waits = is_awaited
         self._would_wait = False
         """In observe mode no prompt waits, so this verdict counts as having come with it."""
 
-    def rank(
+    async def rank(
         self,
         left_open: bool = False,
         allowed: Callable[[Tool], bool] = lambda tool: True,
         experience: Experience = NO_EXPERIENCE,
     ) -> None:
         started = time.perf_counter()
-        self._plan = self._rank(left_open, allowed, experience)
+        self._plan = await self._rank(left_open, allowed, experience)
         self._local_ms = 1000 * (time.perf_counter() - started)
 
     def record(self, turn: Turn) -> None:
@@ -83,43 +85,50 @@ class AuditRun:
     def ask_judge(self) -> None:
         if judge := self._judge_to_ask:
             delay = 0 if self._waits else HOST_FIRST_SECONDS
-            self._judging = self._hook.project.jobs.start(lambda: self._judge(judge), after=delay)
+            self._judging = self._hook.project.tasks.start(self._judge, judge, after=delay)
 
     @property
     def gist(self) -> Gist:
         return self._plan.gist
 
-    def wait_for_findings(self) -> list[Finding]:
+    async def wait_for_findings(self) -> list[Finding]:
         """A later verdict's are held in the store, for the next hook to show."""
         if self._judging and self._waits:
-            self._wait_for_judge(self._judging)
+            await self._wait_for_judge(self._judging)
         return list(self._findings)
 
-    def wait_to_end(self) -> None:
+    async def wait_to_end(self) -> None:
         """As a deferred job, this makes later features' jobs see the verdict."""
         if self._judging:
-            self._judging.join()
+            await self._judging.wait()
 
-    def _wait_for_judge(self, judging: Thread) -> None:
-        settings, deadline, started = self._hook.settings, self._hook.deadline, time.perf_counter()
+    async def _wait_for_judge(self, judging: Task) -> None:
+        settings, started = self._hook.settings, time.perf_counter()
         if self._request.reply is not None:
-            judging.join(deadline.allows(settings.judge_timeout + 1))
+            with self._hook.wait_at_most(settings.judge_timeout + 1):
+                await judging.wait()
             return
-        seconds = settings.wait_seconds
-        deadline.extend(seconds - deadline.allows(seconds))
-        judging.join(deadline.allows(seconds))
+        self._hook.make_time_for(settings.wait_seconds)
+        with self._hook.wait_at_most(settings.wait_seconds):
+            await judging.wait()
         with self._db.transaction():
             audits.set_waited(self._db, self._id, 1000 * (time.perf_counter() - started))
             self._speak_locally()
 
-    def _rank(self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience) -> Plan:
+    async def _rank(self, left_open: bool, allowed: Callable[[Tool], bool], experience: Experience) -> Plan:
         hook = self._hook
         command = hook.project.typed_command(self._request.prompt)
         if prompts.own_command(self._request.prompt) or command == "why":  # It may be typed without our prefix.
             return Plan("skip", OWN_COMMAND)
         if hook.is_paused:
             return Plan("skip", "paused")
-        index = hook.project.index.for_hook(hook.tools, hook.deadline.allows(INDEX_SECONDS))
+        if not hook.project.is_indexed:
+            building = hook.project.tasks.start(hook.project.build_index)
+            if len(hook.tools) <= QUICK_TOOLS or not hook.project.was_index_waited_for:
+                hook.project.was_index_waited_for = True
+                with hook.wait_at_most(INDEX_SECONDS):
+                    await building.wait()
+        index = hook.project.index
         if index is None:
             return Plan("skip", "the catalog is being indexed")
         plan = plan_audit(
@@ -174,16 +183,18 @@ class AuditRun:
         advice, self._unspoken = self._unspoken, []
         self._findings += self._record(advice)
 
-    def _judge(self, judge: GuardedJudge) -> None:
-        if why := self._why_nobody_would_read_it():
-            with self._db.transaction(patiently=True):
+    async def _judge(self, judge: GuardedJudge) -> None:
+        if why := await self._why_nobody_would_read_it():
+            await self._db.wait_until_writable()
+            with self._db.transaction():
                 audits.cancel(self._db, self._id, why)
                 if audits.has_findings(self._db, self._id):
                     audits.finish(self._db, self._id, "advised")
                 self._settle_rider(None)
             return
-        judgement = decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
-        with self._db.transaction(patiently=True):
+        judgement = await decision.ask_judge(judge, self._request_in_context(), self._plan, self._hook.host)
+        await self._db.wait_until_writable()
+        with self._db.transaction():
             spoken = {finding.label for finding in findings.of_audit(self._db, self._id)}
             advice = decision.final_advice(self._plan, judgement)
             self._findings += self._record([item for item in advice if item.tool.label not in spoken])
@@ -197,11 +208,13 @@ class AuditRun:
         if self._hook.rider:
             self._hook.rider.settle(answer)
 
-    def _why_nobody_would_read_it(self) -> str:
+    async def _why_nobody_would_read_it(self) -> str:
         if self._waits or self._hook.settings.mode == "observe":  # There the report is the reader.
             return ""
         seconds = 0 if self._request.reply is None else REPLY_DELAY_SECONDS
-        if self._hook.project.jobs.is_finishing_within(seconds):
+        with anyio.move_on_after(seconds):
+            await self._hook.project.tasks.closing.wait()
+        if self._hook.project.tasks.closing.is_set():
             return HOST_LEFT
         return TOO_LATE if self._delivery.is_too_late(self._turn, self._request) else ""
 

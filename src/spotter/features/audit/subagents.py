@@ -1,6 +1,5 @@
 """Pairs each sub-agent with its task: the host announces the two in separate events."""
 
-import threading
 from collections import defaultdict
 
 from spotter.events import AgentRequested, AgentStarted
@@ -8,24 +7,21 @@ from spotter.events import AgentRequested, AgentStarted
 
 class TaskBoard:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._tasks: dict[str, list[str | None]] = defaultdict(list)
         self._unpaired: dict[str, str] = {}
 
     def post(self, event: AgentRequested) -> None:
-        with self._lock:
-            self._tasks[event.agent_type].append(event.task)
+        self._tasks[event.agent_type].append(event.task)
 
     def claim(self, event: AgentStarted) -> str | None:
         """The task, unless several agents of this type start together: their order is not promised."""
-        with self._lock:
-            waiting = self._tasks[event.agent_type]
-            if len(set(waiting)) > 1:
-                waiting[:] = [None] * len(waiting)
-            task = waiting.pop() if waiting else None
-            if task is None:
-                self._unpaired[event.agent] = event.agent_type
-            return task
+        waiting = self._tasks[event.agent_type]
+        if len(set(waiting)) > 1:
+            waiting[:] = [None] * len(waiting)
+        task = waiting.pop() if waiting else None
+        if task is None:
+            self._unpaired[event.agent] = event.agent_type
+        return task
 
     def take_unpaired(self, agent: str) -> str | None:
         """The type of an agent that started without its task."""

@@ -27,7 +27,7 @@ class Arguments(NamedTuple):
 
 
 class Controls(Feature):
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         carry_out_queued_pauses(hook.project)
         command = hook.own_command
         if command and command.name == "handoff" and not hook.settings.handoff:

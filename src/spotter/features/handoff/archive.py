@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from anyio.lowlevel import checkpoint
+
 from spotter.store.database import Database
 from spotter.store.retention import ARCHIVE, DAY
 
@@ -109,12 +111,13 @@ def open_archive(home: Path, tell: Callable[[str], None]) -> Database:
     return Database(home, tell, ARCHIVE, MIGRATIONS)
 
 
-def tidy(archive: Database) -> None:
-    """A turn at a time, so that no hook waits for the lock."""
+async def tidy(archive: Database) -> None:
+    """A turn at a time, so that hooks are served in between."""
     archive.query("DELETE FROM conversations WHERE seen_at < ?", time.time() - KEPT_SECONDS)
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
         archive.query("DELETE FROM turns WHERE id = ?", turn)
+        await checkpoint()
     for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
         oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"
         while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.change(oldest):
-            continue
+            await checkpoint()

@@ -4,6 +4,8 @@ import os
 import time
 from dataclasses import dataclass
 
+from anyio import to_thread
+
 from spotter.events import Event
 from spotter.hosts.base import Host, LastSeen
 from spotter.store.database import Database, Value
@@ -86,8 +88,8 @@ def shares_relay(archive: Database, own: ArchivedConversation) -> bool:
     return bool(own.relay and _where(archive, condition, own.relay, own.project, own.id))
 
 
-def note_window(archive: Database, host: Host, key: str) -> None:
-    if window := host.window(key):
+async def note_window(archive: Database, host: Host, key: str) -> None:
+    if window := await to_thread.run_sync(host.window, key):
         sql = "UPDATE conversations SET window_id = ? WHERE host = ? AND key = ? AND window_id != ?"
         archive.query(sql, window, host.name, key, window)
 

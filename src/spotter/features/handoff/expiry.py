@@ -16,16 +16,16 @@ class ArchiveExpiry(Feature):
     def __init__(self) -> None:
         self._due = 0.0
 
-    def prepare(self, project: Project) -> None:
+    async def prepare(self, project: Project) -> None:
         if time.monotonic() > self._due:
             self._due = time.monotonic() + TIDY_SECONDS
-            project.jobs.start(lambda: _tidy(project))
+            project.tasks.start(_tidy, project)
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
-        self.prepare(hook.project)
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
+        await self.prepare(hook.project)
         return Reply()
 
 
-def _tidy(project: Project) -> None:
+async def _tidy(project: Project) -> None:
     with closing(archive.open_archive(project.home, project.db.tell)) as opened:
-        archive.tidy(opened)
+        await archive.tidy(opened)

@@ -1,8 +1,6 @@
 """What each event of a conversation means for the handoff."""
 
-import threading
 import time
-from functools import partial
 
 from spotter.events import (
     AgentStarted,
@@ -25,7 +23,7 @@ from spotter.project import Project
 from spotter.store.database import Database
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
-from spotter.support.jobs import HOST_FIRST_SECONDS
+from spotter.support.tasks import HOST_FIRST_SECONDS
 
 # Claude Code may write a turn's reply down after it has announced the turn's end. The next hook files what is missed.
 WRITTEN_SECONDS = 0.3
@@ -40,11 +38,10 @@ _MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | Con
 class Handoff(Feature):
     def __init__(self) -> None:
         self._archive: Database | None = None
-        self._opening = threading.Lock()
         self._expects_successor = False
         """A conversation has announced its `/clear`, and the one that replaces it has not appeared."""
 
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         event, state = hook.event, hook.conversation.state(HandoffState)
         self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
@@ -52,26 +49,26 @@ class Handoff(Feature):
         archive = self._open(hook.project)
         handover = Handover(hook, archive, budget)
         if isinstance(event, AgentStarted):
-            return handover.brief_sub_agent()
+            return await handover.brief_sub_agent()
         _note_window(hook, archive, state)
         is_owed = state.has_unfiled_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
         own = _file_event(hook, archive, state)
         if hook.own_command and hook.own_command.name == "handoff":
-            handover.catch_up(conversations.latest(archive, own.host, own.project))
+            await handover.catch_up(conversations.latest(archive, own.host, own.project))
             result = _run_command(hook, archive, own, hook.own_command.argument)
             state.owed_since = None
-            return Reply.for_both(result) if result else handover.brief(own, was_asked_for=True)
+            return Reply.for_both(result) if result else await handover.brief(own, was_asked_for=True)
         match event:
             case PromptSubmitted() if hook.project.typed_command(hook.typed.request) == "handoff":
                 # It is ours if its expansion follows, and that may say "off". So any briefing waits.
                 state.owed_since = state.owed_since or time.monotonic()
             case PromptSubmitted():
-                _note_prompt(hook, archive, own, event.prompt, handover)
-                return handover.brief(own)
+                await _note_prompt(hook, archive, own, event.prompt, handover)
+                return await handover.brief(own)
             case ToolsCalled():
-                return handover.brief(own)
+                return await handover.brief(own)
             case TurnEnded():
                 _advise_clearing(hook, own)
             case ContextReset(is_cleared=False):
@@ -88,20 +85,19 @@ class Handoff(Feature):
             self._expects_successor = True
 
     def _open(self, project: Project) -> Database:
-        with self._opening:
-            if self._archive is None:
-                self._archive = open_archive(project.home, project.db.tell)
-                # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
-                known = conversations.latest(self._archive, project.host.name)
-                project.jobs.start(partial(filing.catch_up, self._archive, project.host, known), after=WRITTEN_SECONDS)
-            return self._archive
+        if self._archive is None:
+            self._archive = open_archive(project.home, project.db.tell)
+            # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
+            known = conversations.latest(self._archive, project.host.name)
+            project.tasks.start(filing.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)
+        return self._archive
 
 
 def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
     if time.monotonic() > state.window_due:
         state.window_due = time.monotonic() + WINDOW_SECONDS
-        job = partial(conversations.note_window, archive, hook.host, hook.event.conversation)
-        hook.project.jobs.start(job, after=HOST_FIRST_SECONDS)
+        key = hook.event.conversation
+        hook.project.tasks.start(conversations.note_window, archive, hook.host, key, after=HOST_FIRST_SECONDS)
 
 
 def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
@@ -118,7 +114,7 @@ def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedC
         state.has_unfiled_clear = False
         own = conversations.get(archive, own.id) or own
     pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
-    hook.project.jobs.start(partial(filing.catch_up, archive, host, [own]), after=pause)
+    hook.project.tasks.start(filing.catch_up, archive, host, [own], after=pause)
     return own
 
 
@@ -129,7 +125,9 @@ def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argum
         return f"Nothing was changed. {error}"
 
 
-def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, prompt: str, handover: Handover) -> None:
+async def _note_prompt(
+    hook: Hook, archive: Database, own: ArchivedConversation, prompt: str, handover: Handover
+) -> None:
     """A prompt can make a briefing due: as a new conversation's first, or by replacing the one that was briefed."""
     state = hook.conversation.state(HandoffState)
     if not prompts.is_machine_text(prompt):
@@ -140,7 +138,7 @@ def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, promp
         if is_new and (offered := conversations.take_offer(archive, own)):
             conversations.link(archive, own, offered)
     if own.briefed_after is not None:
-        handover.catch_up([own])
+        await handover.catch_up([own])
         if dialogue.lost_its_briefing(archive, own, state.was_answered):
             conversations.link(archive, own, own.predecessor)
 

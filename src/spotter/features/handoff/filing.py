@@ -1,10 +1,10 @@
 """Copies what is new in a transcript into the archive. Any process may do it at any time, or twice."""
 
-import math
 import os
-import time
 from collections.abc import Iterable
 from pathlib import Path
+
+from anyio import to_thread
 
 from spotter.features.handoff import conversations, dialogue, steps
 from spotter.features.handoff.conversations import ArchivedConversation
@@ -29,22 +29,18 @@ LINE_BYTES = 64 * 1024 * 1024
 FINGERPRINT_BYTES = 200
 
 
-def catch_up(archive: Database, host: Host, behind: Iterable[ArchivedConversation], seconds: float = math.inf) -> bool:
-    """False if time ran out first."""
-    deadline = time.monotonic() + seconds
+async def catch_up(archive: Database, host: Host, behind: Iterable[ArchivedConversation]) -> None:
     for conversation in behind:
-        while _file_batch(archive, host, conversation.id):
-            if time.monotonic() > deadline:
-                return False
-    return True
+        while await _file_batch(archive, host, conversation.id):
+            continue
 
 
-def _file_batch(archive: Database, host: Host, number: int) -> bool:
+async def _file_batch(archive: Database, host: Host, number: int) -> bool:
     """Whether more may be left. The lock is taken only after the reading, so hooks hardly wait for it."""
     before = conversations.get(archive, number)
     if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
         return False
-    entries, end, last, is_full = _read_batch(host, Path(before.transcript), before)
+    entries, end, last, is_full = await to_thread.run_sync(_read_batch, host, Path(before.transcript), before)
     if not last:
         return False
     with archive.transaction():

@@ -1,7 +1,6 @@
 """Decides whether a briefing is due and can be given yet. `briefing` writes it."""
 
 import time
-from functools import partial
 
 from spotter.events import Reply, ToolsCalled
 from spotter.features.handoff import briefing, conversations, dialogue, filing
@@ -28,36 +27,36 @@ class Handover:
         self._hook, self._archive, self._budget = hook, archive, budget
         self._state = hook.conversation.state(HandoffState)
 
-    def brief(self, own: ArchivedConversation, was_asked_for: bool = False) -> Reply:
+    async def brief(self, own: ArchivedConversation, was_asked_for: bool = False) -> Reply:
         own = conversations.get(self._archive, own.id) or own
         earlier: list[ArchivedConversation] = []
         if own.awaits_briefing:
             own, *earlier = self._lineage(own)  # The host may say only now that it continues nothing.
         if own.awaits_briefing and not own.predecessor:
             return self._put_off_unknown(own)
-        if own.awaits_briefing and not self.catch_up(earlier):
+        if own.awaits_briefing and not await self.catch_up(earlier):
             return self._put_off("is still being archived")
         self._state.owed_since = None
-        if not own.awaits_briefing or self._hook.deadline.has_passed:
+        if not own.awaits_briefing or self._hook.is_late:
             return Reply()
         return self._give(own, was_asked_for)
 
-    def brief_sub_agent(self) -> Reply:
+    async def brief_sub_agent(self) -> Reply:
         event = self._hook.event
         own = conversations.find(self._archive, self._hook.host.name, event.conversation)
         if not own or not once.claim(self._hook.db, event.conversation, f"brief {event.agent}"):
             return Reply()
-        self.catch_up([own])
+        await self.catch_up([own])
         lineage = conversations.lineage(self._archive, own.id)
         return Reply(briefing.for_sub_agent(self._archive, lineage, self._state.latest_prompt, self._budget))
 
-    def catch_up(self, behind: list[ArchivedConversation]) -> bool:
+    async def catch_up(self, behind: list[ArchivedConversation]) -> bool:
         """Archive their latest turns. If that takes too long, it goes on in the background, and the answer is no."""
-        file_turns = partial(filing.catch_up, self._archive, self._hook.host, behind)
-        is_done = file_turns(self._hook.deadline.allows(WAIT_SECONDS))
-        if not is_done:
-            self._hook.project.jobs.start(file_turns)
-        return is_done
+        with self._hook.wait_at_most(WAIT_SECONDS):
+            await filing.catch_up(self._archive, self._hook.host, behind)
+            return True
+        self._hook.project.tasks.start(filing.catch_up, self._archive, self._hook.host, behind)
+        return False
 
     def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
         earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.

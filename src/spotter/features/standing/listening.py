@@ -17,7 +17,7 @@ MAX_SENTENCES = 16
 
 
 class Listening(Feature):
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         match event := hook.event:
             case PromptSubmitted() if prompts.is_request(event.prompt) and not hook.is_paused:
                 _ask_about_prompt(hook)

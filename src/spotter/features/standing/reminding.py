@@ -22,7 +22,7 @@ _TO_AMEND = "The reply above may go against this, and the turn is open to amend 
 
 
 class Reminding(Feature):
-    def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> Reply:
         state = hook.conversation.state(StandingState)
         if hook.event.agent:
             return _to_sub_agent(hook)
@@ -57,7 +57,7 @@ def _take_over(hook: Hook, state: StandingState) -> Reply:
 
 
 def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    if not state.is_due or hook.deadline.has_passed:
+    if not state.is_due or hook.is_late:
         return Reply()
     text = _wording(_EARLIER, Keeper(hook).kept())
     if not budget.fits(text):  # They stay due, and the next hook has room.

@@ -22,10 +22,10 @@ class Authority:
     withheld_variables: tuple[str, ...]
 
 
-def conversations_authority(neutral_folder: Path) -> Authority:
+async def conversations_authority(neutral_folder: Path) -> Authority:
     """`claude -p` obeys the settings of any folder, trusted or not. So it gets the project's only if the host did."""
     launch, project = current_launch(), startup_folder()
-    state_file().catch_up()  # Trust, and a declined key, count as they are now.
+    await state_file().catch_up()  # Trust, and a declined key, count as they are now.
     config = Config(project or neutral_folder, Disk())
     folder, sources = neutral_folder, [source for source in launch.sources if source == "user"]
     if project and launch.is_known and (config.is_trusted or launch.is_headless):

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -24,24 +24,24 @@ LOCK_OUT_SECONDS = 15 * 60
 class ClaudeInstaller:
     title = "Claude Code"
 
-    def install(self, home: Path, folder: Path, user: bool) -> str:
+    async def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()
         if source in (None, installing.local_marketplace(home, "claude")):  # One that the user added is theirs to keep.
             marketplace = installing.write_local_marketplace(home, "claude")
             if source is None:
-                _plugin(folder, "marketplace", "add", str(marketplace))
+                await _plugin(folder, "marketplace", "add", str(marketplace))
         was_there = _is_installed(folder, user) and self.is_enabled(home, folder)
-        _plugin(folder, "update" if was_there else "install", PLUGIN_ID, "--scope", _scope(user))
+        await _plugin(folder, "update" if was_there else "install", PLUGIN_ID, "--scope", _scope(user))
         if not self.is_enabled(home, folder):
-            _plugin(folder, "enable", PLUGIN_ID, "--scope", _scope(user))
+            await _plugin(folder, "enable", PLUGIN_ID, "--scope", _scope(user))
         return "already installed, and up to date" if was_there else "installed. It starts with the next conversation"
 
-    def uninstall(self, home: Path, folder: Path, user: bool) -> str:
+    async def uninstall(self, home: Path, folder: Path, user: bool) -> str:
         was_there = _is_installed(folder, user)
         if was_there:
-            _plugin(folder, "uninstall", PLUGIN_ID, "--scope", _scope(user))
+            await _plugin(folder, "uninstall", PLUGIN_ID, "--scope", _scope(user))
         if not _installs() and _marketplace_folder() == installing.local_marketplace(home, "claude"):
-            _plugin(folder, "marketplace", "remove", MARKETPLACE)
+            await _plugin(folder, "marketplace", "remove", MARKETPLACE)
         news = "removed" if was_there else "was not installed at this scope"
         if self.is_enabled(home, folder):
             return f"{news}, but it is still enabled here at another scope. `claude plugin list` shows which"
@@ -53,7 +53,7 @@ class ClaudeInstaller:
         is_forbidden = table(config.managed.get("enabledPlugins")).get(PLUGIN_ID) is False
         return bool(_installs() and (is_forbidden or config.merged("enabledPlugins").get(PLUGIN_ID)))
 
-    def checks(self, home: Path, folder: Path) -> Iterator[Check]:
+    async def checks(self, home: Path, folder: Path) -> AsyncIterator[Check]:
         config = Config(folder, Disk())
         if True in config.values("disableAllHooks")[-1:]:
             yield Check("Hook settings", "fault", "disableAllHooks is set. Remove it from Claude Code's settings.")
@@ -103,12 +103,12 @@ def _scope(user: bool) -> str:
     return "user" if user else "local"
 
 
-def _plugin(folder: Path, *arguments: str) -> None:
+async def _plugin(folder: Path, *arguments: str) -> None:
     claude = find_claude()
     if claude is None:
         raise SpotterError("`claude` was not found. Install Claude Code, or put it on PATH.")
     # From a subfolder, the host would record the install under that subfolder.
-    installing.run_host([claude, "plugin", *arguments], project_root(folder))
+    await installing.run_host([claude, "plugin", *arguments], project_root(folder))
 
 
 def _installs() -> list[dict[str, Any]]:

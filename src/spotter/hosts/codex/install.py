@@ -1,7 +1,7 @@
 """Registers the plugin through Codex's own commands, which keep the rest of `config.toml` as it is."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter'
 class CodexInstaller:
     title = "Codex"
 
-    def install(self, home: Path, folder: Path, user: bool) -> str:
+    async def install(self, home: Path, folder: Path, user: bool) -> str:
         codex, source, chosen = require_codex(), _marketplace_source(), scope.projects(home)
         is_everywhere = user or (_is_installed() and chosen is None)
         # The list comes first, so that no other project is audited even for a moment.
@@ -35,14 +35,14 @@ class CodexInstaller:
                 marketplace = installing.write_local_marketplace(home, "codex")
                 _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
                 if source is None:
-                    installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
-            installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
+                    await installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
+            await installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
         except (SpotterError, OSError):
             scope.set_projects(home, chosen)
             raise
         return f"installed for {'all your projects' if is_everywhere else 'this project'}. {REVIEW}"
 
-    def uninstall(self, home: Path, folder: Path, user: bool) -> str:
+    async def uninstall(self, home: Path, folder: Path, user: bool) -> str:
         if not _is_installed():
             return "was not installed"
         chosen = scope.projects(home)
@@ -51,19 +51,19 @@ class CodexInstaller:
         if not user and (others := [project for project in chosen or () if project != str(project_root(folder))]):
             scope.set_projects(home, others)
             return "removed from this project"
-        installing.run_host([require_codex(), "plugin", "remove", PLUGIN_ID], folder)
+        await installing.run_host([require_codex(), "plugin", "remove", PLUGIN_ID], folder)
         if _marketplace_source() == path_key(installing.local_marketplace(home, "codex")):
-            installing.run_host([require_codex(), "plugin", "marketplace", "remove", MARKETPLACE], folder)
+            await installing.run_host([require_codex(), "plugin", "marketplace", "remove", MARKETPLACE], folder)
         scope.set_projects(home, None)
         return "removed"
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
         return _is_installed() and OWN_SERVER in Config(folder, Disk()).plugins() and scope.covers(home, folder)
 
-    def checks(self, home: Path, folder: Path) -> Iterator[Check]:
+    async def checks(self, home: Path, folder: Path) -> AsyncIterator[Check]:
         try:
-            trust = hook_trust(require_codex(), folder)
-            servers = list_servers(folder)
+            trust = await hook_trust(require_codex(), folder)
+            servers = await list_servers(folder)
         except SpotterError as error:
             yield Check("Codex", "fault", str(error))
             return

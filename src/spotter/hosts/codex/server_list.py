@@ -3,21 +3,22 @@
 import json
 import os
 import subprocess
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from spotter.catalog.disk import table, tables
 from spotter.hosts.codex.binary import current_launch, require_codex
 from spotter.support.errors import SpotterError
-from spotter.support.processes import run_bounded
+from spotter.support.processes import run_process
 
 OWN_SERVER = "spotter"
 COMMAND_SECONDS = 30
 RETRY_SECONDS = 60
+COMMANDS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, repr=False)  # It holds secrets in the clear, so it stays in memory.
@@ -30,7 +31,6 @@ class ServerList:
 
 
 _lists: dict[Path, ServerList] = {}
-_asking = threading.Lock()
 
 
 def known_list(folder: Path, configuration: str) -> ServerList | None:
@@ -42,37 +42,45 @@ def known_list(folder: Path, configuration: str) -> ServerList | None:
     return known
 
 
-def fetch_list(folder: Path, configuration: str) -> None:
-    with _asking:
-        if known_list(folder, configuration):
-            return
-        entries, failure = {}, ""
-        try:
-            entries = _entries(folder)
-        except SpotterError as error:
-            failure = str(error)
-        _lists[folder] = ServerList(configuration, time.monotonic(), entries, failure)
+async def fetch_list(folder: Path, configuration: str) -> None:
+    if known_list(folder, configuration):
+        return
+    entries: dict[str, dict[str, Any]] = {}
+    failure = ""
+    try:
+        entries = await _entries(folder)
+    except* SpotterError as errors:
+        failure = str(errors.exceptions[0])
+    _lists[folder] = ServerList(configuration, time.monotonic(), entries, failure)
 
 
-def list_servers(folder: Path, *flags: str) -> list[dict[str, Any]]:
-    return tables(_ask(folder, "list", *flags))
+async def list_servers(folder: Path, *flags: str) -> list[dict[str, Any]]:
+    return tables(await _ask(folder, "list", *flags))
 
 
-def _entries(folder: Path) -> dict[str, dict[str, Any]]:
-    listed = {str(entry.get("name")): entry for entry in list_servers(folder)}
-    listed.pop(OWN_SERVER, None)
-    enabled = [name for name, entry in listed.items() if entry.get("enabled")]
-    with ThreadPoolExecutor(4) as pool:  # Only `get` has the tool filters.
-        details = pool.map(lambda name: table(_ask(folder, "get", "--", name)), enabled)
-        return listed | dict(zip(enabled, details, strict=True))
+async def _entries(folder: Path) -> dict[str, dict[str, Any]]:
+    entries = {str(entry.get("name")): entry for entry in await list_servers(folder)}
+    entries.pop(OWN_SERVER, None)
+    limiter = anyio.Semaphore(COMMANDS_AT_ONCE)
+
+    async def add_details(name: str) -> None:
+        async with limiter:  # Only `get` has the tool filters.
+            entries[name] = table(await _ask(folder, "get", "--", name))
+
+    async with anyio.create_task_group() as group:
+        for name, entry in entries.items():
+            if entry.get("enabled"):
+                group.start_soon(add_details, name)
+    return entries
 
 
-def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
+async def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
     launch = current_launch()
     overrides = [f"--config={override}" for override in launch.overrides]
     command = [require_codex(), *launch.profile_flags, "mcp", subcommand, "--json", *overrides, *arguments]
     try:
-        done = run_bounded(command, seconds=COMMAND_SECONDS, cwd=folder, env=os.environ)
+        with anyio.fail_after(COMMAND_SECONDS):
+            done = await run_process(command, cwd=folder, env=os.environ)
         done.check_returncode()
         return json.loads(done.stdout)
     except (OSError, ValueError, subprocess.SubprocessError) as error:

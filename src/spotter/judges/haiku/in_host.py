@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from spotter.judges.couriers import Couriers
 from spotter.judges.haiku.results import ALLOW_HAIKU, MODEL, api_failure, require_haiku, usage_of
+from spotter.judges.host_bridge import HostBridge
 from spotter.judges.protocol import (
     MAX_ANSWER_TOKENS,
     Answer,
@@ -12,7 +12,6 @@ from spotter.judges.protocol import (
     JudgeError,
     Question,
     refused,
-    timed_out,
     unavailable,
 )
 
@@ -20,8 +19,8 @@ from spotter.judges.protocol import (
 _HOSTS_MARGIN_SECONDS = 0.5
 
 
-def ask(couriers: Couriers, question: Question, seconds: float) -> Answer | None:
-    """None if no courier came."""
+async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) -> Answer | None:
+    """None if the module did not come for it."""
     request = {
         "stage": question.stage,
         "model": MODEL,
@@ -32,19 +31,16 @@ def ask(couriers: Couriers, question: Question, seconds: float) -> Answer | None
         "maxTokens": MAX_ANSWER_TOKENS,
         "timeoutMs": round(1000 * (seconds + _HOSTS_MARGIN_SECONDS)),
     }
-    try:
-        result = couriers.carry(request, seconds)
-    except TimeoutError:
-        raise timed_out(seconds) from None
+    result = await bridge.ask(request)
     if result is None:
         return None
     if not result.get("isAnswered"):
-        raise _classify(result)
+        raise _in_host_failure(result)
     require_haiku(str(result.get("model") or MODEL))
     return Answer(str(result.get("text")), "host", usage_of(result))
 
 
-def _classify(result: Mapping[str, Any]) -> JudgeError | CalledOffError:
+def _in_host_failure(result: Mapping[str, Any]) -> JudgeError | CalledOffError:
     if failure := api_failure(result.get("status"), result.get("error")):
         return failure
     match result:

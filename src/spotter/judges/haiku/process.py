@@ -1,11 +1,11 @@
 """Asks a second Claude Code, for hosts that run no hooks module and for the `spotter` command."""
 
 import json
-import subprocess
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import anyio
 
 from spotter.catalog.disk import merge
 from spotter.hosts.claude.binary import find_claude
@@ -22,8 +22,7 @@ from spotter.judges.protocol import (
     timed_out,
     unavailable,
 )
-from spotter.support.json_process import JsonProcess, Message, ProcessEndedError
-from spotter.support.processes import run_bounded
+from spotter.support.processes import JsonProcess, Message, ProcessEndedError, run_process
 
 STATUS_SECONDS = 15
 RETRY_SECONDS = 2  # A retry that is due later is not waited for.
@@ -56,19 +55,26 @@ class _Launch(NamedTuple):
 class ClaudeSession:
     """Each question follows a `/clear`, which is sent ahead of time. Its result names the model, at no cost."""
 
-    def __init__(self, judge: str) -> None:
-        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        launch = _launch(judge, Path(self._scratch.name))
-        self._process = JsonProcess([*launch.command, *_FLAGS], launch.folder, launch.env)
-        self._say("/clear")
+    def __init__(self, process: JsonProcess, scratch: tempfile.TemporaryDirectory[str]) -> None:
+        self.questions_asked = 0
+        self._process = process
+        self._scratch = scratch
 
-    def ask(self, question: Question, seconds: float) -> Answer:
-        deadline = time.monotonic() + seconds
-        for event in self._read_turn(deadline):
+    @classmethod
+    async def start(cls) -> Self:
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        launch = await _launch(Path(scratch.name))
+        session = cls(await JsonProcess.start([*launch.command, *_FLAGS], launch.folder, launch.env), scratch)
+        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
+            await session._say("/clear")
+        return session
+
+    async def ask(self, question: Question) -> Answer:
+        for event in await self._read_turn():
             if event.get("subtype") == "init":
                 require_haiku(str(event.get("model")))
-        self._say(question.as_one_message)
-        events = self._read_turn(deadline)
+        await self._say(question.as_one_message)
+        events = await self._read_turn()
         result = events[-1]
         if result.get("type") != "result" or result.get("is_error"):
             raise _classify(events)
@@ -76,36 +82,33 @@ class ClaudeSession:
             raise refused()
         for model in result.get("modelUsage") or ():
             require_haiku(model)
-        self._say("/clear")
+        await self._say("/clear")
         return Answer(str(result.get("result")), "process", usage_of(result))
 
     def is_usable(self) -> bool:
         return self._process.is_running
 
-    def end(self) -> None:
-        self._process.end()
+    async def end(self) -> None:
+        await self._process.end()
         self._scratch.cleanup()
 
-    def _say(self, text: str) -> None:
-        self._process.send({"type": "user", "message": {"role": "user", "content": text}})
+    async def _say(self, text: str) -> None:
+        await self._process.send({"type": "user", "message": {"role": "user", "content": text}})
 
-    def _read_turn(self, deadline: float) -> list[Message]:
+    async def _read_turn(self) -> list[Message]:
         try:
-            return self._process.read_until(_ends_the_wait, deadline)
+            return await self._process.read_until(_ends_the_wait)
         except ProcessEndedError as ended:
             raise _classify([{"result": str(ended)}]) from None
 
 
-def credential(judge: str) -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        launch = _launch(judge, Path(scratch))
-        command = [*launch.command, "auth", "status"]
-        try:
-            status = parse_object(
-                run_bounded(command, seconds=STATUS_SECONDS, cwd=launch.folder, env=launch.env).stdout
-            )
-        except subprocess.TimeoutExpired:
-            raise timed_out(STATUS_SECONDS) from None
+async def process_credential() -> str:
+    with tempfile.TemporaryDirectory() as scratch, anyio.move_on_after(STATUS_SECONDS) as limit:
+        launch = await _launch(Path(scratch))
+        done = await run_process([*launch.command, "auth", "status"], cwd=launch.folder, env=launch.env)
+    if limit.cancelled_caught:
+        raise timed_out(STATUS_SECONDS)
+    status = parse_object(done.stdout)
     if not status.get("loggedIn"):
         raise _logged_out()
     if status.get("apiProvider") not in (None, "firstParty"):
@@ -115,12 +118,12 @@ def credential(judge: str) -> str:
     return str(status.get("authMethod"))
 
 
-def _launch(judge: str, scratch: Path) -> _Launch:
+async def _launch(scratch: Path) -> _Launch:
     claude = find_claude()
     if not claude:
         raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
-    authority = conversations_authority(scratch)
-    env = child_environment(judge) | _VARIABLES
+    authority = await conversations_authority(scratch)
+    env = child_environment("haiku") | _VARIABLES
     for name in authority.withheld_variables:
         env.pop(name, None)
     settings = scratch / "settings.json"
