@@ -22,7 +22,7 @@ from fit_gate import Measured, fit_stages, predict
 from fit_needs import fit_needs
 from real import RealCase, RealTrial
 from spotter.admin.evaluation.scoring import Trial, figures
-from spotter.features.audit.plan import plan_audit
+from spotter.audit.pipeline import Auditor
 from spotter.rank import needs
 from spotter.rank.embedder import TABLE, Floats, embed
 from spotter.rank.index import Index
@@ -111,11 +111,11 @@ def fit(data: Path, given: list[Sample], typed: list[Sample]) -> tuple[list[Weig
 def run(samples: list[Sample], weights: Weights, trials: dict[str, list[Trial]]) -> None:
     indexes = {key: Index(tools, weights) for key, tools in {id(s.tools): s.tools for s in samples}.items()}
     for sample in samples:
-        plan = plan_audit(
-            sample.case.request(), indexes[id(sample.tools)], short_reply_chars=Settings().short_reply_chars
-        )
-        advice, shortlist = [advice.tool.id for advice in plan.advice], [tool.id for tool in plan.tools]
-        trials[sample.suite].append(Trial(sample.case, advice, shortlist, plan.route))
+        auditor = Auditor(indexes[id(sample.tools)], short_reply_chars=Settings().short_reply_chars)
+        outcome = auditor.rank(sample.case.request())
+        advice = [advice.tool.id for advice in outcome.advice]
+        shortlist = [tool.id for tool in outcome.ranking.tools]
+        trials[sample.suite].append(Trial(sample.case, advice, shortlist, outcome.route))
 
 
 def report(title: str, trials: dict[str, list[Trial]]) -> None:

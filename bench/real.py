@@ -8,8 +8,8 @@ from pathlib import Path
 from corpus import Sample, catalogs
 from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Trial
-from spotter.features.audit.plan import plan_audit
-from spotter.features.audit.replay import with_lesson
+from spotter.audit.learning import with_lesson
+from spotter.audit.pipeline import Auditor
 from spotter.rank.experience import NO_EXPERIENCE
 from spotter.rank.index import Index
 from spotter.rank.weights import Weights
@@ -50,12 +50,11 @@ def run(samples: list[Sample], weights: Weights, learns: bool) -> Iterator[RealT
         index, experience = Index(tools, weights), NO_EXPERIENCE
         for sample in same_catalog:
             assert isinstance(sample.case, RealCase)
-            request = sample.case.request()
-            plan = plan_audit(request, index, left_open=bool(request.earlier), experience=experience)
+            outcome = Auditor(index, experience=experience).rank(sample.case.request())
             if learns:
-                experience = with_lesson(experience, plan, plan.advice, sample.case.called)
-            advice = [advice.tool.id for advice in plan.advice]
-            yield RealTrial(sample.case, advice, [tool.id for tool in plan.tools], plan.route)
+                experience = with_lesson(experience, outcome, sample.case.called)
+            advice = [advice.tool.id for advice in outcome.advice]
+            yield RealTrial(sample.case, advice, [tool.id for tool in outcome.ranking.tools], outcome.route)
 
 
 def figures(trials: Sequence[RealTrial]) -> dict[str, tuple[int, int]]:

@@ -21,8 +21,8 @@ from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
 from rig.sandbox import copy_plugin, write
+from spotter.audit.pipeline import Auditor
 from spotter.catalog.exchange import read_catalog
-from spotter.features.audit.plan import plan_audit
 from spotter.model import Request, Tool
 from spotter.rank.index import Index
 
@@ -77,7 +77,7 @@ def _waited(box: Any) -> bool:
 def ranking(tools: tuple[Tool, ...]) -> None:
     for count in (250, 2900, 29_000):
         index = Index(sized(tools, count))
-        times = [timed(lambda: plan_audit(Request(prompt), index)) for prompt in PROMPTS]  # noqa: B023
+        times = [timed(lambda: Auditor(index).rank(Request(prompt))) for prompt in PROMPTS]  # noqa: B023
         print(f"ranking, {count} tools: {spread(times)}")
 
 

@@ -18,7 +18,7 @@ from rig.models import Models
 from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
 from rig.worker import Worker
-from spotter.features.audit import running
+from spotter.audit import hooks
 from spotter.judges import haiku
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
@@ -164,7 +164,7 @@ def ask_judge(box):
 def judge(monkeypatch):
     scripted = ScriptedJudge()
     monkeypatch.setattr(haiku, "HaikuJudge", lambda *arguments: scripted)
-    monkeypatch.setattr(running, "REPLY_DELAY_SECONDS", 0)
+    monkeypatch.setattr(hooks, "REPLY_DELAY_SECONDS", 0)
     yield scripted
     scripted.may_answer.set()
 

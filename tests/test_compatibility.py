@@ -1,5 +1,7 @@
 """What users stored with a released version opens whole, and the public surface only grows."""
 
+import json
+
 import pytest
 
 from rig.examples import RELEASE, WANTS_MIGRATION, WANTS_RELEASE
@@ -9,6 +11,7 @@ from rig.surface import surface
 from rig.transcripts import DAY, Transcript
 from rig.traps import LOCK, LOCK_ERROR
 from rig.window import Window
+from spotter.audit.reasons import worded
 from spotter.features.handoff.archive import open_archive
 from spotter.store.database import Database
 
@@ -23,6 +26,11 @@ def old_home(box):
     restore_home(box, "0.2.0")
 
 
+def as_worded(row):
+    """Reasons were stored in words then."""
+    return row | {"detail": worded(row["detail"])} if row.get("detail") else row
+
+
 def test_every_row_survives_the_migrations(box, old_home):
     def rows():
         tables = [(file, table) for file, names in USERS_TABLES.items() for table in names]
@@ -33,7 +41,7 @@ def test_every_row_survives_the_migrations(box, old_home):
     open_archive(box.spotter_home, print).close()
     assert {table for _, table, _ in before} == {table for names in USERS_TABLES.values() for table in names}
     for (_, _, old), (_, _, new) in zip(before, rows(), strict=True):
-        assert old.items() <= new.items()
+        assert old.items() <= as_worded(new).items()
 
 
 def test_findings_mutes_and_notes_read_as_they_did(box, old_home):
@@ -60,7 +68,7 @@ def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):
     before = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
     Database(box.spotter_home).close()
     after = [row for table in tables for row in box.rows(f"SELECT * FROM {table}")]
-    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=True))
+    assert all(old.items() <= as_worded(new).items() for old, new in zip(before, after, strict=True))
     window = Window(box)
     assert window.prompt(WANTS_RELEASE) == ""
     Transcript(box, days_ago=60 / DAY).lists([RELEASE[0]]).turn(WANTS_RELEASE)
@@ -77,6 +85,18 @@ def test_a_home_of_0_4_0_keeps_what_it_learnt_and_none_of_its_vectors(box, judge
     learned = box.cli_json("audit", "--judge", "none", "--explain", WANTS_RELEASE)["explanation"]["learned"]
     assert "database-migration" in str(learned)
     assert box.rows("SELECT vector FROM lessons") == [{"vector": None}]
+
+
+def test_old_reasons_become_codes_and_read_as_they_did(box, judge):
+    restore_home(box, "0.4.0")
+    reasons = {"release-notes": "the judge said no", "already used": "named recently"}
+    box.rows("UPDATE audits SET unsaid = ?, detail = 'already used; named recently' WHERE id = 1", json.dumps(reasons))
+    Database(box.spotter_home).close()
+    first, _, command = box.rows("SELECT unsaid, detail FROM audits LIMIT 3")
+    assert json.loads(first["unsaid"]) == {"release-notes": "overruled", "already used": "named_recently"}
+    assert (first["detail"], command["detail"]) == ("already_used; named_recently", "own_command")
+    assert box.cli_json("findings", "show", 1)["audit"]["detail"] == "already used; named recently"
+    assert "one of Spotter's commands" in box.cli_json("diagnostics", "logs")["skipped"]
 
 
 def test_the_public_surface_only_grows(box, old_home):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.sandbox import REPO, write
+from spotter.audit import wording
 from spotter.events import Call, Event, Reply
-from spotter.features.audit import wording
 from spotter.hosts import HOSTS, prompts
 from spotter.model import Tool
 

@@ -1,7 +1,7 @@
 """The values that every layer shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -116,7 +116,9 @@ class Request:
     """Ids of the tools called in the last few turns. `used` has those of this turn."""
     pasted: str = ""
     """What the host marked as pasted. It is evidence, and no part of `prompt`."""
-    standing: StandingQuestion = StandingQuestion()
+    standing: StandingQuestion | None = None
+    follows_open_work: bool = False
+    """Whether a bare "go on" could now set work in motion."""
 
     @property
     def stage(self) -> Stage:
@@ -158,6 +160,10 @@ class Candidates:
     rules: Sequence[ProjectRule] = ()
     instructions: Sequence[str] = ()
     """Sentences of the agent's instruction files."""
+
+
+def ids_of(labels: Iterable[str]) -> frozenset[str]:
+    return frozenset(label.partition(":")[2] for label in labels)
 
 
 def project_root(folder: Path) -> Path:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
-from spotter.features.audit import learning
+from spotter.audit import learning
 from spotter.judges.protocol import timed_out
 
 HABIT = "Tell the folks upstairs what went out this week"

@@ -2,7 +2,7 @@ import pytest
 
 from rig.examples import FACT, MAYBE_RELEASE, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.sandbox import write, write_skill
-from spotter.features.audit import pacing
+from spotter.audit import limits
 from spotter.judges.protocol import timed_out
 
 
@@ -117,7 +117,7 @@ def test_the_budget_is_shared_and_its_end_told_once(box, new_talk, judge):
 
 
 def test_a_failed_judge_backs_off_then_is_tried_again(box, new_talk, judge, monkeypatch):
-    monkeypatch.setattr(pacing, "BACK_OFF_SECONDS", (0, 3600))
+    monkeypatch.setattr(limits, "BACK_OFF_SECONDS", (0, 3600))
     talk, judge.error = new_talk(), timed_out(15)
     for _ in range(4):
         talk.prompt(ORDINARY)

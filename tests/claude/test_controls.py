@@ -115,7 +115,7 @@ def test_a_command_is_what_the_host_takes_for_one(box, claude):
     for prompt in ("/run the app", "/ship version 2", "/orders takes 4 seconds, find out why"):
         events = claude.prompt(prompt)
     audits = box.rows("SELECT detail FROM audits WHERE stage = 'user_input'")
-    assert [audit["detail"] == "a typed command" for audit in audits] == [True, True, False]
+    assert [audit["detail"] == "typed_command" for audit in audits] == [True, True, False]
     added = {"ship", *(tool["id"] for tool in box.cli_json("db", "list"))}
     built_in = {name for name in events[0]["skills"] if name not in added and ":" not in name}
     assert built_in <= set(HOSTS["claude"].built_in_commands)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import write
 from spotter.admin.lint import lint
-from spotter.features.audit.decision import AFTER_RULES
+from spotter.audit.pipeline import AFTER_RULES
 from spotter.guidance import shared_file
 
 NULLABLE = "give users a nullable nickname field"

@@ -1,12 +1,14 @@
 """The shipped weights and the real model."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rig import examples
 from rig.examples import mcp, skill
-from spotter.features.audit.plan import plan_audit
+from spotter.audit.pipeline import Auditor
 from spotter.model import Exchange, Request, Tool
 from spotter.rank.index import Index
 from spotter.rank.language import is_foreign
@@ -27,7 +29,7 @@ GENERAL = (
 
 
 def advice(index, prompt, reply=None, used=()):
-    return [item.tool.id for item in plan_audit(Request(prompt, reply, frozenset(used)), index).advice]
+    return [item.tool.id for item in Auditor(index).rank(Request(prompt, reply, frozenset(used))).advice]
 
 
 @pytest.mark.parametrize(
@@ -115,12 +117,12 @@ def test_what_a_tool_is_not_for_does_not_count_for_it():
     "prompt", ["この設定を次回のために覚えておいて", "Запомни это на будущее", "Bitte merk dir das, es ist wichtig"]
 )
 def test_another_language_always_reaches_the_judge(index_of, prompt):
-    assert plan_audit(Request(prompt), index_of(GENERAL)).route == "wait"
+    assert Auditor(index_of(GENERAL)).rank(Request(prompt)).route == "wait"
     large = [mcp(f"server{n % 6}", f"tool{n}", f"Lists the widgets of kind {n}") for n in range(60)]
-    plan = plan_audit(Request(prompt), index_of([*large, *GENERAL]))
+    plan = Auditor(index_of([*large, *GENERAL])).rank(Request(prompt))
     assert plan.route != "skip"
-    assert len(plan.tools) == 40
-    assert {tool.server for tool in (*large, *GENERAL)} - {None} <= {tool.server for tool in plan.tools}
+    assert len(plan.ranking.tools) == 40
+    assert {tool.server for tool in (*large, *GENERAL)} - {None} <= {tool.server for tool in plan.ranking.tools}
 
 
 def test_english_with_a_foreign_word_is_still_english():
@@ -129,17 +131,19 @@ def test_english_with_a_foreign_word_is_still_english():
 
 def test_chinese_descriptions_match_chinese_prompts(index_of):
     index = index_of((*SKILLS, skill("weekly", "根据本周的提交记录生成工作周报")))
-    assert plan_audit(Request("帮我生成这周的工作周报"), index).tools[0].id == "weekly"
+    assert Auditor(index).rank(Request("帮我生成这周的工作周报")).ranking.tools[0].id == "weekly"
 
 
 def test_a_follow_up_is_ranked_by_the_earlier_turns_but_left_to_the_judge(index_of):
     request = Request("Go on", earlier=(Exchange(examples.WANTS_RELEASE, "Shall I?"),))
-    plan = plan_audit(request, index_of(GENERAL), left_open=True)
-    assert (plan.route, plan.advice, plan.tools[0].id) == ("background", [], "release-notes")
+    plan = Auditor(index_of(GENERAL)).rank(replace(request, follows_open_work=True))
+    assert (plan.route, plan.advice, plan.ranking.tools[0].id) == ("background", [], "release-notes")
 
 
 def test_muting_the_best_tool_does_not_promote_the_next(index_of):
-    plan = plan_audit(Request(examples.WANTS_RELEASE), index_of(GENERAL), allowed=lambda t: t.id != "release-notes")
+    plan = Auditor(index_of(GENERAL), may_advise=lambda t: t.id != "release-notes").rank(
+        Request(examples.WANTS_RELEASE)
+    )
     assert (plan.advice, plan.route) == ([], "background")
 
 

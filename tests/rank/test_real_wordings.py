@@ -3,7 +3,7 @@
 import pytest
 
 from rig.examples import agent, mcp, skill
-from spotter.features.audit.plan import plan_audit, request_from_text
+from spotter.audit.pipeline import Auditor, request_from_text
 
 REFUND, PDF = "mcp__payments__create_refund", "invoice-pdf"
 WANTS_REFUND = "Create a refund for the customer's payment"
@@ -42,7 +42,7 @@ TRACEBACK = "Traceback (most recent call last):\n  File \"app.py\", line 3, in <
 @pytest.fixture
 def plan(index_of):
     index = index_of(CATALOG)
-    return lambda prompt: plan_audit(request_from_text(prompt), index)
+    return lambda prompt: Auditor(index).rank(request_from_text(prompt))
 
 
 @pytest.fixture
@@ -154,4 +154,4 @@ def test_an_everyday_word_does_not_name_a_server(plan):
 
 
 def test_a_tool_with_no_description_is_left_to_the_judge(plan):
-    assert "mcp__pictures__resize_image" in [tool.id for tool in plan("resize the image").tools]
+    assert "mcp__pictures__resize_image" in [tool.id for tool in plan("resize the image").ranking.tools]

@@ -10,11 +10,10 @@ from spotter.admin.evaluation import rewrite
 from spotter.admin.evaluation.cases import TriggerCase
 from spotter.admin.status import Status, status
 from spotter.app import App
+from spotter.audit.explain import Explanation, explain
+from spotter.audit.learning import Learner
+from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
 from spotter.catalog import refresh
-from spotter.features.audit.explanation import Explanation, explain
-from spotter.features.audit.learning import Learner
-from spotter.features.audit.on_request import audit_once
-from spotter.features.audit.plan import request_from_text
 from spotter.features.controls import actions as controls
 from spotter.model import Kind
 from spotter.store import findings
@@ -85,13 +84,13 @@ class Tools:
     ) -> AuditResult:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
-        request, index = request_from_text(prompt, reply), await project.full_index()
-        experience = await Learner(project).experience()
-        result = await audit_once(request, index, project.judge() if judge else None, project, experience)
+        request = request_from_text(prompt, reply)
+        auditor = Auditor.of(project, await project.full_index(), await Learner(project).experience())
+        outcome = await auditor.audit(request, project.judge() if judge else None)
         return AuditResult(
-            **explain(request, result, index).model_dump(),
-            advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in result.advice],
-            judge_error=str(result.judge_error) if result.judge_error else None,
+            **explain(request, outcome, auditor).model_dump(),
+            advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in outcome.advice],
+            judge_error=str(outcome.error) if isinstance(outcome, JudgeFailed) else None,
         )
 
     async def description_eval(

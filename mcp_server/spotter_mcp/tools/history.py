@@ -9,7 +9,7 @@ from spotter.admin.history import confirming
 from spotter.admin.history.page import HistoryPage, page_of
 from spotter.admin.history.scan import Scanner
 from spotter.app import App
-from spotter.features.audit.seeding import seed
+from spotter.audit.learning import seed
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter_mcp.tools.common import MAY_ASK_THE_JUDGE
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from spotter.admin.lint import lint
 from spotter.admin.views import FindingView
+from spotter.audit.reasons import worded
 from spotter.catalog import health
 from spotter.catalog.health import SourceHealth
 from spotter.catalog.sources import Flaw
@@ -103,8 +104,9 @@ def findings_page(
 
 def finding_detail(db: Database, finding_id: int) -> FindingDetail:
     finding = findings.get(db, finding_id)
+    audit = audits.get(db, finding.audit)
     return FindingDetail(
         **FindingView.of(finding).model_dump(),
-        audit=audits.get(db, finding.audit),
+        audit=replace(audit, detail=audit.detail and worded(audit.detail)),
         second_passes=second_passes.of_finding(db, finding_id, 5),
     )

@@ -7,6 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.admin.views import Percentiles
+from spotter.audit.reasons import worded
 from spotter.store import audits, tallies
 from spotter.store.audits import Audit
 from spotter.store.database import Database
@@ -61,7 +62,7 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
     return Diagnostics(
         days=days,
         audits=Counter(str(row.outcome) for row in rows),
-        skipped=Counter(str(row.detail) for row in rows if row.outcome == "skipped"),
+        skipped=Counter(worded(str(row.detail)) for row in rows if row.outcome == "skipped"),
         failures=[
             Failure(cause=str(cause), count=count, last_at=local_time(last_at[cause]), remedy=REMEDIES[str(cause)])
             for cause, count in Counter(row.detail for row in failed).most_common()

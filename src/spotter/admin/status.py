@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from spotter.admin.diagnostics import REMEDIES
 from spotter.admin.views import Percentiles
+from spotter.audit.reasons import is_without_verdict
 from spotter.catalog import health
 from spotter.command_line import command
-from spotter.features.audit.account import WITHOUT_VERDICT
 from spotter.features.controls import actions as controls
 from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
@@ -111,7 +111,7 @@ async def judge_state(project: Project) -> tuple[str | None, list[str]]:
         return None, [f"{error} Local ranking works alone."]
     problems = []
     recent = audits.since(project.db, time.time() - 3600, project.root)
-    calls = [a for a in recent if a.judge == judge.name and a.outcome != "pending" and a.detail not in WITHOUT_VERDICT]
+    calls = [a for a in recent if a.judge == judge.name and a.outcome != "pending" and not is_without_verdict(a.detail)]
     if calls and calls[-1].outcome == "failed":
         failure = calls[-1].detail or ""
         problems.append(f"The judge's last call failed ({failure}), so local ranking works alone. {REMEDIES[failure]}")

@@ -27,9 +27,9 @@ async def audit(
     if learn and not batch:
         raise typer.BadParameter("--learn goes with --batch")
 
+    from spotter.audit.pipeline import request_from_text
     from spotter.cli import projects
     from spotter.cli.audit_session import AuditSession
-    from spotter.features.audit.plan import request_from_text
 
     async with projects.open_project(folder, host_agent) as project:
         session = AuditSession(project, await projects.build_index(project, catalog), catalog, judge, explain)

@@ -8,11 +8,11 @@ from spotter.admin.evaluation.case_files import read_cases
 from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Thresholds
 from spotter.admin.evaluation.trials import trial_of
+from spotter.audit.pipeline import Auditor, JudgeFailed
 from spotter.cli import projects
 from spotter.cli.evaluation_text import Run, print_as_json, print_as_text
 from spotter.cli.output import Counting, inform, warn
 from spotter.command_line import command
-from spotter.features.audit.on_request import audit_once
 from spotter.judges.owner import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
@@ -92,18 +92,19 @@ class Evaluation:
                 raise SpotterError(f"Case {number} is about {named!r}, which is not in the catalog. {remedy}")
 
     async def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
-        indexes = {name: Index(tools) for name, tools in catalogs.items()}
+        auditors = {name: Auditor.of(self._project, Index(tools)) for name, tools in catalogs.items()}
         run, failures_in_a_row = Run(len(self._cases)), 0
         with Counting("Cases") as progress:
             for number, case in enumerate(self._cases, start=1):
-                result = await audit_once(case.request(), indexes[case.catalog], judge, self._project)
-                run.results.append(result)
+                auditor = auditors[case.catalog]
+                outcome = await auditor.audit(case.request(), judge)
+                run.outcomes.append(outcome)
                 progress(number, len(self._cases))
-                if not result.judge_error:
-                    run.trials.append(trial_of(case, result, indexes[case.catalog]))
+                if not isinstance(outcome, JudgeFailed):
+                    run.trials.append(trial_of(case, outcome, auditor.index))
                     failures_in_a_row = 0
                     continue
-                warn(f"case {number}: {result.judge_error}")
+                warn(f"case {number}: {outcome.error}")
                 failures_in_a_row += 1
                 if failures_in_a_row == FAILURES_IN_A_ROW:
                     break

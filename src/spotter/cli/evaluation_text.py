@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 
 from spotter.admin.evaluation.scoring import Trial, confusions, failures, figures
 from spotter.admin.views import Percentiles
+from spotter.audit.pipeline import Judged, Outcome
 from spotter.cli.output import print_json, print_table
-from spotter.features.audit.on_request import Result
 from spotter.model import Tool
 from spotter.support.files import short_path
 from spotter.support.text import clip, count, one_line
@@ -30,7 +30,7 @@ class Run:
     """All the cases, against one description. The first run is the present one's, and a second the rewrite's."""
 
     cases: int
-    results: list[Result] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     """Without the cases on which the judge failed."""
 
@@ -40,8 +40,8 @@ class Run:
 
     def latency(self) -> dict[str, Percentiles]:
         times = {
-            "ranking": [result.local_ms for result in self.results],
-            "judge": [result.judge_ms for result in self.results if result.judge_ms and not result.judge_error],
+            "ranking": [outcome.ranking_ms for outcome in self.outcomes],
+            "judge": [outcome.judge_ms for outcome in self.outcomes if isinstance(outcome, Judged)],
         }
         return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
 

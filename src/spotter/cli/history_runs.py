@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from spotter.admin.history import confirming
 from spotter.admin.history.scan import Scan, Scanner
+from spotter.audit.learning import seed
 from spotter.cli import projects
 from spotter.cli.output import Counting, inform, warn
-from spotter.features.audit.seeding import seed
 from spotter.hosts import HOSTS
 from spotter.project import Project
 from spotter.store.retention import DAY

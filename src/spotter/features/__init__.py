@@ -22,7 +22,7 @@ FEATURES = (
     Registration("upkeep:Upkeep", "its housekeeping"),
     Registration("controls.feature:Controls", "a command"),
     Registration("standing.listening:Listening", "a look for standing instructions"),
-    Registration("audit.feature:Audit", "an audit"),
+    Registration("spotter.audit.hooks:Audit", "an audit"),
     Registration("welcome:Welcome", "its greeting"),
     Registration("notes.feature:Notes", "a look at your notes", lambda settings, home: settings.notes),
     Registration("handoff.feature:Handoff", "a step of the handoff", lambda settings, home: settings.handoff),
@@ -43,5 +43,7 @@ class Features:
 
     def get(self, entry: Registration) -> Feature:
         if entry.path not in self._made:
-            self._made[entry.path] = pkgutil.resolve_name(f"{__name__}.{entry.path}")()
+            self._made[entry.path] = pkgutil.resolve_name(
+                entry.path if entry.path.startswith("spotter") else f"{__name__}.{entry.path}"
+            )()
         return self._made[entry.path]

@@ -41,7 +41,8 @@ class Document:
 def write_document(request: Request, candidates: Candidates, most_bytes: int) -> Document:
     ids = _shown_ids([*candidates.shortlist, *candidates.others])
     fixed = {"built_in": candidates.built_in, **_guidance(candidates, ids), **_conversation(request)}
-    fixed |= _standing(request.standing)
+    if request.standing:
+        fixed |= _standing(request.standing)
     room = min(most_bytes, DOCUMENT_BYTES) - _KEYS_BYTES
     if room - _size(fixed) < LEAST_TOOLS_BYTES:
         fixed["earlier"] = []

@@ -78,9 +78,9 @@ _STANDING = {"keep": _KEEP, "drop": _DROP, "broken": _BROKEN}
 def further_keys(request: Request) -> list[str]:
     """The lists of numbers that the answer holds beside its tools."""
     keys = []
-    if request.standing.sentences:
+    if request.standing and request.standing.sentences:
         keys.append("keep")
-    if request.standing.kept:
+    if request.standing and request.standing.kept:
         keys.append("drop" if request.reply is None else "broken")
     return keys
 

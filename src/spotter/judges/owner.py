@@ -9,7 +9,7 @@ import anyio
 
 from spotter.judges import JUDGES
 from spotter.judges.host_bridge import HostBridge
-from spotter.judges.protocol import CalledOffError, Judge, JudgeError, busy, timed_out, unavailable
+from spotter.judges.protocol import Judge, JudgeError, busy, timed_out, unavailable
 from spotter.judges.verdict import Verdict, consult
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
@@ -21,7 +21,7 @@ CALLS_AT_ONCE = 3  # Each may need a process of its own.
 
 
 class GuardedJudge:
-    """Whatever goes wrong in a judge comes out of here as a `JudgeError`, unless its call was called off."""
+    """Whatever goes wrong in a judge comes out of here as a `JudgeError`."""
 
     def __init__(self, name: str, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         self.name = name
@@ -63,7 +63,7 @@ class GuardedJudge:
             if self._judge is None:
                 self._judge = pkgutil.resolve_name(JUDGES[self.name])(self._settings, self._bridge, self._tasks)
             yield self._judge
-        except (JudgeError, CalledOffError):
+        except JudgeError:
             raise
         except Exception as error:
             log.exception("the judge %s failed", self.name)

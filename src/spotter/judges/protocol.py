@@ -25,6 +25,7 @@ Failure = Literal[
     "wrong_model",
     "refused",
     "busy",
+    "called_off",
 ]
 WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
 MAX_ANSWER_TOKENS = 1024
@@ -44,8 +45,11 @@ class NoVerdictError(JudgeError):
     """This one question has no answer. That says nothing of the next, so nobody is told and nothing backs off."""
 
 
-class CalledOffError(SpotterError):
+class CalledOffError(NoVerdictError):
     """The turn or the conversation ended during the call. That is no fault of the judge's."""
+
+    def __init__(self) -> None:
+        super().__init__("called_off", "The turn ended before the judge had answered.")
 
 
 def timed_out(seconds: float, remedy: str = CHECK_THE_NETWORK) -> JudgeError:

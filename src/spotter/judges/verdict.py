@@ -44,7 +44,7 @@ async def consult(judge: Judge, request: Request, candidates: Candidates) -> Ver
         return first
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
-    of_tools_alone = replace(request, standing=StandingQuestion())
+    of_tools_alone = replace(request, standing=None)
     second, _ = await _ask(judge, of_tools_alone, narrowed)
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
@@ -66,7 +66,7 @@ async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[
             grouped += document.choices[shown_id]
         else:
             picks[document.choices[shown_id][0]] = clip(one_line(reasons[shown_id]), REASON_CHARS)
-    standing = _standing(request.standing, {key: parsed.get(key, []) for key in keys})
+    standing = _standing(request.standing or StandingQuestion(), {key: parsed.get(key, []) for key in keys})
     return Verdict(picks, answer.way, answer.usage, standing), grouped
 
 

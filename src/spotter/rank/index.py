@@ -21,6 +21,7 @@ from spotter.rank.signals import Evidence, Signals
 from spotter.rank.weights import Weights, shipped_weights
 
 SHORTLIST = 40
+REPLY_SHORTLIST = 20
 BY_SCORE_ALONE = 30
 RELATED_SIMILARITY = 0.33
 HABIT_SCORE = 0.3
@@ -65,6 +66,10 @@ class Ranking:
     rules: list[ProjectRule] = field(default_factory=list)
     """The project's, the best fit first."""
 
+    @property
+    def tools(self) -> list[Tool]:
+        return [match.tool for match in self.shortlist]
+
 
 class Index:
     def __init__(self, tools: tuple[Tool, ...], weights: Weights | None = None) -> None:
@@ -106,17 +111,23 @@ class Index:
         rows = self._shortlist_rows(order, [lead.row for lead in leads] + learned.most_used(), eligible)
         scores = np.minimum(np.maximum(estimate.scores, HABIT_SCORE * learned.habit), gate.UNSURE)
         leads += [Lead(row, "description", float(scores[row]), 0) for row in rows]
-        shortlist = self._matches(leads, evidence)
-        listed = {match.row for match in shortlist}
+        shortlist = best = self._matches(leads, evidence)
+        if request.reply is not None:
+            shortlist, cut = _for_a_reply(shortlist)
+        else:
+            cut = []
+        listed = {match.row for match in shortlist + cut}
 
         def others() -> list[Tool]:
-            return list(filter(eligible, (self.tools[row] for row in order if row not in listed)))
+            return [match.tool for match in cut] + list(
+                filter(eligible, (self.tools[row] for row in order if row not in listed))
+            )
 
         is_barred = strongest.sure >= gate.ACT and not eligible(self.tools[strongest.row])
         is_sure = strongest.sure >= gate.ACT and not is_barred
         return Ranking(
             shortlist,
-            sure=shortlist[0] if is_sure else None,
+            sure=best[0] if is_sure else None,
             likely=any(lead.likely >= gate.ACT for lead in leads),
             foreign=bool(evidence.of_text["foreign"]),
             needs=dict(zip(needs.NEEDS, found.tolist(), strict=True)),
@@ -125,7 +136,7 @@ class Index:
             gist=gist,
             precedents=learned.precedents,
             quietened=next((self.tools[lead.row] for lead in leads if lead.is_quietened), None),
-            rules=guided.rules_by_fit(),
+            rules=guided.rules_by_fit() if request.reply is None else [],
         )
 
     def search(self, query: str) -> list[Tool]:
@@ -216,3 +227,9 @@ class Index:
                 servers.add(tool.server)
                 chosen[row] = None
         return list(chosen | dict.fromkeys(by_score))[:SHORTLIST]
+
+
+def _for_a_reply(shortlist: list[Match]) -> tuple[list[Match], list[Match]]:
+    """A shorter list, as the prompt has had its turn, and the rest. The tools for needs are what a reply can miss."""
+    kept = sorted(shortlist, key=lambda match: not match.serves_a_need)[:REPLY_SHORTLIST]
+    return [match for match in shortlist if match in kept], [match for match in shortlist if match not in kept]

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import date, datetime
 from typing import Literal
@@ -21,6 +21,7 @@ class Audit:
     route: str
     outcome: Status
     detail: str | None
+    """The code for why it was skipped, had no verdict, or failed."""
     local_ms: float
     judge: str | None
     judge_ms: float | None
@@ -62,18 +63,12 @@ def add(
     )
 
 
-def finish(
-    db: Database,
-    audit: int,
-    outcome: Status,
-    *,
-    judge_ms: float | None = None,
-    detail: str | None = None,
-    usage: Usage | None = None,
-    way: Way | None = None,
-) -> None:
-    counts = asdict(usage or Usage())
-    db.update("audits", audit, outcome=outcome, judge_ms=judge_ms, detail=detail, judge_way=way, **counts)
+def finish(db: Database, audit: int, outcome: Status, detail: str | None = None, judge_ms: float | None = None) -> None:
+    db.update("audits", audit, outcome=outcome, detail=detail, judge_ms=judge_ms)
+
+
+def set_usage(db: Database, audit: int, usage: Usage | None, way: Way) -> None:
+    db.update("audits", audit, judge_way=way, **asdict(usage or Usage()))
 
 
 def cancel(db: Database, audit: int, why: str) -> None:
@@ -85,13 +80,12 @@ def set_waited(db: Database, audit: int, milliseconds: float) -> None:
     db.update("audits", audit, waited_ms=milliseconds)
 
 
-def add_unsaid(db: Database, audit: int, reasons: Mapping[str, str]) -> None:
-    """By a tool's id, why it was thought of and not named."""
-    if reasons:
-        db.update("audits", audit, unsaid=json.dumps(unsaid(db, audit) | dict(reasons)))
+def add_suppressed(db: Database, audit: int, tool: str, reason: str) -> None:
+    db.update("audits", audit, unsaid=json.dumps(suppressed(db, audit) | {tool: reason}))
 
 
-def unsaid(db: Database, audit: int) -> dict[str, str]:
+def suppressed(db: Database, audit: int) -> dict[str, str]:
+    """By a tool's id, the code for why it was thought of and not named."""
     return dict(json.loads(db.query("SELECT unsaid FROM audits WHERE id = ?", audit)[0][0] or "{}"))
 
 

@@ -11,6 +11,7 @@ from spotter.model import Advice, Kind, Stage
 from spotter.store.database import Database, Value
 from spotter.store.turns import Turn
 from spotter.support.errors import SpotterError
+from spotter.support.masking import mask_secrets
 
 DeliveryState = Literal["queued", "shown", "withheld", "observed", "dropped"]
 """A finding is `queued` while it is held for a later hook."""
@@ -51,7 +52,7 @@ class Finding:
         return f"{self.kind}:{self.tool}"
 
 
-def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reason: str | None) -> Finding:
+def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keeps_reason: bool) -> Finding:
     finding_id = db.insert(
         "findings",
         audit=audit,
@@ -66,7 +67,7 @@ def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, reas
         kind=advice.tool.kind,
         source=advice.source,
         score=advice.score,
-        reason=reason,
+        reason=mask_secrets(advice.reason) if keeps_reason else None,
     )
     return get(db, finding_id)
 

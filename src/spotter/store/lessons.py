@@ -17,7 +17,7 @@ class StoredLesson:
     used: set[str]
     chosen: set[str]
     """By the judge."""
-    unsaid: dict[str, str]
+    suppressed: dict[str, str]
     fates: list[tuple[str, str]]
     """For each finding on the prompt, its tool and the user's mark, or else the outcome of a hint that was shown."""
     audit_outcome: str

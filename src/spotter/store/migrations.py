@@ -224,4 +224,38 @@ UPDATE lessons SET vector = NULL;
 UPDATE past_lessons SET vector = NULL
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS)
+# Reasons used to be stored in these words.
+_CODES = {
+    "machine text": "machine_text",
+    "one of Spotter's commands": "own_command",
+    "a typed command": "typed_command",
+    "a bare follow-up with nothing left open": "bare_follow_up",
+    "a trivial reply": "trivial_reply",
+    "the catalog is being indexed": "indexing",
+    "the catalog is empty": "empty_catalog",
+    "no tool is left to advise": "no_tool_left",
+    "the judge is backing off": "backing_off",
+    "the judge's budget is spent": "budget_spent",
+    "the judge had yet to answer earlier calls": "judge_busy",
+    "the judge declined to answer": "judge_declined",
+    "the turn was over before the judge could answer": "too_late",
+    "the conversation ended": "host_left",
+    "the judge said no": "overruled",
+    "it went unwanted on earlier prompts like this one": "unwanted_before",
+    "already used": "already_used",
+    "another tool did its job": "job_done",
+    "named recently": "named_recently",
+    "often ignored, or marked wrong": "often_ignored",
+}
+
+
+def _replace_with_code(wording: str, code: str) -> str:
+    """`detail` may join several reasons. `unsaid` is a JSON object, whose keys must stay as they are."""
+    wording = wording.replace("'", "''")
+    return f"""UPDATE audits SET detail = replace(detail, '{wording}', '{code}') WHERE instr(detail, '{wording}');
+        UPDATE audits SET unsaid = replace(unsaid, ': "{wording}"', ': "{code}"') WHERE instr(unsaid, '{wording}')"""
+
+
+_REASON_CODES = ";".join(_replace_with_code(wording, code) for wording, code in _CODES.items())
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
 
-from spotter.features.audit.plan import request_from_text
+from spotter.audit.pipeline import request_from_text
 from spotter.hosts.wrappers import separate
 from spotter.model import Exchange, Request
 from spotter.support.errors import SpotterError
@@ -29,7 +29,8 @@ class Case(BaseModel):
     def request(self) -> Request:
         reply = None if self.stage == "user_input" else self.reply
         earlier = tuple(Exchange(separate(turn.prompt).in_full, turn.reply) for turn in self.earlier)
-        return replace(request_from_text(self.prompt, reply), used=frozenset(self.used), earlier=earlier)
+        request = request_from_text(self.prompt, reply)
+        return replace(request, used=frozenset(self.used), earlier=earlier, follows_open_work=bool(earlier))
 
 
 class LabelledCase(Case):

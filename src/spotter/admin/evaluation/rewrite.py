@@ -11,7 +11,7 @@ from spotter.admin.evaluation.cases import LabelledCase, TriggerCase
 from spotter.admin.evaluation.scoring import Failure, Share, failures, figures
 from spotter.admin.evaluation.subject import rewritten
 from spotter.admin.evaluation.trials import trial_of
-from spotter.features.audit.on_request import audit_once
+from spotter.audit.pipeline import Auditor
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
@@ -57,5 +57,6 @@ def _case_files(tool: Tool) -> list[Path]:
 
 
 async def _score(project: Project, index: Index, cases: Sequence[LabelledCase]) -> Score:
-    trials = [trial_of(case, await audit_once(case.request(), index, None, project), index) for case in cases]
+    auditor = Auditor.of(project, index)
+    trials = [trial_of(case, await auditor.audit(case.request(), None), index) for case in cases]
     return Score(figures=figures(trials), failures=failures(trials)[:MAX_FAILURES])

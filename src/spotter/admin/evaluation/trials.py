@@ -5,32 +5,32 @@ from dataclasses import replace
 
 from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Trial
-from spotter.features.audit.on_request import Result
+from spotter.audit.pipeline import Judged, Outcome
 from spotter.rank.gate import ACT
 from spotter.rank.index import Index
 
 
-def trial_of(case: LabelledCase, result: Result, index: Index) -> Trial:
-    advised = [advice.tool.id for advice in result.advice]
-    trial = Trial(case, advised, [tool.id for tool in result.plan.tools], result.plan.route)
+def trial_of(case: LabelledCase, outcome: Outcome, index: Index) -> Trial:
+    advised = [advice.tool.id for advice in outcome.advice]
+    trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
     if not trial.is_wrong:
         return trial
-    return replace(trial, why=" ".join(filter(None, (_outcome(result), _standing(case, result, index)))))
+    return replace(trial, why=" ".join(filter(None, (_what_happened(outcome), _standing(case, outcome, index)))))
 
 
-def _outcome(result: Result) -> str:
-    if result.plan.route == "skip":
-        return f"It is not audited: {result.plan.why}."
-    if result.advice:
-        return f"{result.advice[0].tool.id} won: {result.advice[0].reason.rstrip('.')}."
-    if result.judge_ms is not None:
+def _what_happened(outcome: Outcome) -> str:
+    if outcome.route == "skip":
+        return f"It is not audited: {outcome.why}."
+    if outcome.advice:
+        return f"{outcome.advice[0].tool.id} won: {outcome.advice[0].reason.rstrip('.')}."
+    if isinstance(outcome, Judged):
         return "The judge chose nothing."
     return f"No tool reached the score of {ACT}."
 
 
-def _standing(case: LabelledCase, result: Result, index: Index) -> str:
+def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
     """Of the tool that should have won."""
-    shortlist = result.plan.shortlist
+    shortlist = outcome.ranking.shortlist
     if not case.expect or not shortlist:
         return ""
     for place, match in enumerate(shortlist, start=1):

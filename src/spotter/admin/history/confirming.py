@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from spotter.admin.history.scan import PastMiss, Progress, Scan
-from spotter.features.audit.on_request import audit_once
-from spotter.features.audit.plan import request_from_text
+from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
 from spotter.hosts.past import TurnReader
 from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import NoVerdictError
@@ -42,11 +41,12 @@ async def confirm(scan: Scan, progress: Progress) -> None:
         index = index or await project.full_index()
         prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
         earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
-        result = await audit_once(replace(request_from_text(prompt), earlier=earlier), index, judge, project)
-        if isinstance(result.judge_error, NoVerdictError):
-            continue
-        if result.judge_error:
-            raise SpotterError(f"{result.judge_error} The rest stay candidates.")
-        is_confirmed = any(advice.tool.label == miss.tool.label for advice in result.advice)
+        request = replace(request_from_text(prompt), earlier=earlier, follows_open_work=bool(earlier))
+        outcome = await Auditor.of(project, index).audit(request, judge)
+        if isinstance(outcome, JudgeFailed):
+            if isinstance(outcome.error, NoVerdictError):
+                continue
+            raise SpotterError(f"{outcome.error} The rest stay candidates.")
+        is_confirmed = any(advice.tool.label == miss.tool.label for advice in outcome.advice)
         history.save_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
         progress(done, len(misses))

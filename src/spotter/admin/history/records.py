@@ -8,14 +8,13 @@ from typing import NamedTuple
 from anyio import to_thread
 from pydantic import BaseModel
 
+from spotter.audit.pipeline import Auditor, request_from_text
 from spotter.catalog.stamps import stamp_of
 from spotter.events import Call
-from spotter.features.audit.plan import plan_audit, request_from_text
 from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import is_bare_follow_up
 from spotter.model import Tool
 from spotter.project import Project
-from spotter.rank.index import Index
 from spotter.rank.rivals import do_same_job
 from spotter.store import history
 from spotter.support.plugin_files import version
@@ -60,11 +59,12 @@ class Recorder:
 
     async def read(self, conversation: PastConversation) -> Record:
         stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
-        record = await to_thread.run_sync(self._read, conversation, await self.project.build_index())
+        auditor = Auditor.of(self.project, await self.project.build_index())
+        record = await to_thread.run_sync(self._read, conversation, auditor)
         history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
         return record
 
-    def _read(self, conversation: PastConversation, index: Index) -> Record:
+    def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
         record, reader = Record(), TurnReader(self.project.host.past_events)
         open_candidate: Candidate | None = None
         for turn in reader.turns(conversation):
@@ -78,7 +78,7 @@ class Recorder:
             if turn.at < self._since:
                 continue
             record.prompts_at.append(turn.at)
-            if turn.is_answered and (missed := self._missed(turn, index)):
+            if turn.is_answered and (missed := self._missed(turn, auditor)):
                 open_candidate = Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label)
                 record.candidates.append(open_candidate)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
@@ -105,13 +105,11 @@ class Recorder:
             return f"{call.kind}:{call.name}"
         return ""
 
-    def _missed(self, turn: PastTurn, index: Index) -> Tool | None:
-        request = request_from_text(turn.prompt)
-        is_command = bool(self.project.typed_command(request.prompt, self.snapshot.tools))
-        plan = plan_audit(request, index, is_command=is_command, guidance=self._guidance)
-        if not plan.advice:
+    def _missed(self, turn: PastTurn, auditor: Auditor) -> Tool | None:
+        advice = auditor.rank(request_from_text(turn.prompt)).advice
+        if not advice:
             return None
-        tool = plan.advice[0].tool
+        tool = advice[0].tool
         calls = [call for use in turn.uses for call in self._with_what_it_brings(use.call)]
         called = self.project.host.tools_called(calls, self.snapshot.tools)
         if tool in called or not _was_installed(tool, turn):

@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from spotter.admin.history.scan import Installed, Scan
+from spotter.audit.delivery import excerpt_of
 from spotter.catalog.groups import Group, GroupKind
-from spotter.features.audit.delivery import excerpt_of
 from spotter.hosts.past import TurnReader
 from spotter.hosts.wrappers import separate
 from spotter.model import Kind

@@ -40,7 +40,7 @@ async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) ->
     return Answer(str(result.get("text")), "host", usage_of(result))
 
 
-def _in_host_failure(result: Mapping[str, Any]) -> JudgeError | CalledOffError:
+def _in_host_failure(result: Mapping[str, Any]) -> JudgeError:
     if failure := api_failure(result.get("status"), result.get("error")):
         return failure
     match result:

@@ -2,24 +2,34 @@
 
 import sys
 import time
+from collections.abc import Iterable
 
 import anyio
 from anyio import to_thread
 
-from spotter.features.audit.account import JUDGE_SAID_NO, WITHOUT_VERDICT
+from spotter.audit.pipeline import PROMPT_CHARS, Auditor, Outcome, request_from_text
+from spotter.audit.reasons import Reason, is_without_verdict
+from spotter.hosts.base import Host
+from spotter.hosts.past import PastConversation, PastTurn, TurnReader
+from spotter.hosts.prompts import own_command
 from spotter.project import Project
 from spotter.rank.experience import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
 from spotter.rank.reading import read
 from spotter.settings import Settings
-from spotter.store import lessons, seeds
+from spotter.store import lessons, pauses, seeds
 from spotter.store.lessons import StoredLesson
+from spotter.store.retention import EXCERPT_SECONDS
 from spotter.store.seeds import Seed
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
+from spotter.support.text import head_and_tail
 
 # A verdict may come this long after its turn has ended.
 SETTLING_SECONDS = 30
+
+# The host stamps a prompt a little before its hook reaches us.
+HOOK_LAG_SECONDS = 30
 
 
 class Learner:
@@ -114,12 +124,73 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
 
     wrong, ignored = tools_with("wrong"), tools_with("ignored")
     wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
-    overruled = {tool for tool, why in stored.unsaid.items() if why == JUDGE_SAID_NO}
+    overruled = {tool for tool, why in stored.suppressed.items() if why == Reason.overruled.name}
     unwanted = (ignored | overruled) - wanted - stored.chosen
     # That nothing was called does not show that nothing was needed, if the judge chose a tool or could not answer.
-    lacks_verdict = stored.audit_outcome == "failed" or stored.audit_detail in WITHOUT_VERDICT
+    lacks_verdict = stored.audit_outcome == "failed" or is_without_verdict(stored.audit_detail)
     is_disputed = (bool(stored.chosen) or lacks_verdict) and not (wanted or unwanted or wrong)
     gist = Gist()
     if with_text and not is_disputed:
         gist = _stored_gist(stored)
     return Lesson(gist, frozenset(wanted), frozenset(unwanted), frozenset(wrong))
+
+
+def with_lesson(experience: Experience, outcome: Outcome, called: Iterable[str]) -> Experience:
+    """For a series of prompts whose calls are known. `called` holds ids, and advice counts as having been shown."""
+    wanted = frozenset(called)
+    chosen = {item.tool.id for item in outcome.advice if item.source == "judge"}
+    sure = outcome.ranking.sure
+    unwanted = frozenset([sure.tool.id] if sure else []) - wanted - chosen
+    return Experience([*experience.lessons, Lesson(outcome.ranking.gist, wanted, unwanted)])
+
+
+async def seed(project: Project) -> None:
+    """Learn from past transcripts. Nothing is stored if the process is ending, so the next call starts again."""
+    db, host = project.db, project.host
+    if not project.settings.learn or project.is_paused or not seeds.are_wanted(db, host.name, project.repository):
+        return
+    found = []
+    if turns := await _turns_before_spotter(project):
+        auditor = Auditor.of(project, await project.full_index())
+        for turn in turns:
+            if project.tasks.closing.is_set():
+                return
+            found.append(await to_thread.run_sync(_seed_of, turn, project, auditor))
+    await db.wait_until_writable()
+    seeds.sow(db, host.name, project.repository, found)
+
+
+async def _turns_before_spotter(project: Project) -> list[PastTurn]:
+    host = project.host
+    start = time.time() - EXCERPT_SECONDS
+    end = seeds.first_turn_at(project.db, host.name, project.checkouts) - HOOK_LAG_SECONDS
+    found: dict[str, PastTurn] = {}
+    for conversation in await to_thread.run_sync(lambda: list(host.past_conversations(start, project.checkouts))):
+        if len(found) >= MAX_LESSONS or project.tasks.closing.is_set():
+            break
+        if not conversation.is_within(project.checkouts):
+            continue
+        paused = pauses.of_projects(project.db, project.checkouts, conversation.key)
+        for turn in await to_thread.run_sync(_answered_turns, host, conversation):
+            if start < turn.at < end and not paused.cover(turn.at):
+                found[turn.key] = turn
+    return sorted(found.values(), key=lambda turn: turn.at)[-MAX_LESSONS:]
+
+
+def _answered_turns(host: Host, conversation: PastConversation) -> list[PastTurn]:
+    turns = []
+    for turn in TurnReader(host.past_events).turns(conversation):
+        if turn.is_answered and not own_command(turn.prompt):
+            turn.prompt = head_and_tail(turn.prompt, PROMPT_CHARS)
+            turns.append(turn)
+    return turns
+
+
+def _seed_of(turn: PastTurn, project: Project, auditor: Auditor) -> Seed:
+    request = request_from_text(turn.prompt)
+    outcome = auditor.rank(request)
+    used = sorted(tool.id for tool in project.host.tools_called((use.call for use in turn.uses), auditor.index.tools))
+    gist = outcome.ranking.gist
+    if outcome.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
+        gist = Gist()
+    return Seed(turn.at, storable(gist, request.prompt, project.settings), used)

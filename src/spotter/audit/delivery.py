@@ -1,12 +1,13 @@
-"""The way of a finding: recorded, shown now or held for a later hook, then settled. Call these in a transaction."""
+"""The way of a finding: recorded, shown now or held for a later hook, then settled."""
 
 import random
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from spotter.audit import limits, wording
+from spotter.audit.reasons import Reason
 from spotter.events import Reply
-from spotter.features.audit import noise, wording
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
 from spotter.rank.rivals import do_same_job
@@ -31,25 +32,22 @@ class Delivery:
     def __init__(self, hook: Hook) -> None:
         self._hook, self.db, self._settings = hook, hook.db, hook.settings
 
-    def record(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> list[Finding]:
-        """Make findings of the advice that is news. Each is held until it is shown."""
-        if not advice:
-            return []
+    def hold(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> None:
+        """Make findings of the advice that is news. Each is held until it is shown, unless it is too late for that."""
         turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
-        reasons = {item.tool.id: self._why_not_news(turn, request, item) for item in advice}
-        audits.add_unsaid(self.db, audit, {tool: reason for tool, reason in reasons.items() if reason})
+        reasons = {item: self._why_not_news(turn, request, item) for item in advice}
         keeps_text = self._settings.store_excerpts
-        found = []
-        for item in advice:
-            if not reasons[item.tool.id]:
-                reason = mask_secrets(item.reason) if keeps_text else None
-                found.append(findings.add(self.db, turn, audit, request.stage, item, reason))
-        if found and keeps_text:
-            audits.set_excerpt(self.db, audit, excerpt_of(request.reply or request.prompt))
-        if self.is_too_late(turn, request):
-            self.expire(found)
-            return []
-        return found
+        excerpt = excerpt_of(request.reply or request.prompt)
+        with self.db.transaction():
+            for item, reason in reasons.items():
+                if reason:
+                    audits.add_suppressed(self.db, audit, item.tool.id, reason.name)
+                    continue
+                finding = findings.add(self.db, turn, audit, request.stage, item, keeps_text)
+                if keeps_text:
+                    audits.set_excerpt(self.db, audit, excerpt)
+                if self.is_too_late(turn, request):
+                    findings.expire(self.db, finding)
 
     def is_too_late(self, turn: Turn, request: Request) -> bool:
         """Advice on a prompt is good until the reply, and advice on a reply until the next prompt."""
@@ -66,9 +64,10 @@ class Delivery:
             return waiting
         return [finding for stage in stages for finding in waiting if finding.stage == stage]
 
-    def show(self, turn: Turn, candidates: Sequence[Finding], amending: bool = False) -> Reply:
-        """One hint, with as many of these as still apply and fit. The others are never shown."""
-        if self._hook.is_late:  # Nobody would read it, so they stay held.
+    def show(self, turn: Turn, *stages: Stage, amending: bool = False) -> Reply:
+        """One hint, with as many of these stages' held findings as still apply and fit. The others are dropped."""
+        candidates = self.held(turn, *stages)
+        if not candidates or self._hook.is_late:  # If nobody would read it, they stay held.
             return Reply()
         ready: dict[Tool, Finding] = {}
         for finding in candidates:
@@ -83,23 +82,27 @@ class Delivery:
         lines = lines[: wording.fitting(lines, how_to_call)]
         chosen = {ready[tool].id for _, tool in lines}
         delivery = self._kind_of_delivery(turn)
-        for finding in candidates:
-            if finding.id in chosen:
-                findings.mark_delivered(self.db, finding, turn, delivery, self._settings.holdout)
-            else:
-                findings.expire(self.db, finding)
+        with self.db.transaction():
+            for finding in candidates:
+                if finding.id in chosen:
+                    findings.mark_delivered(self.db, finding, turn, delivery, self._settings.holdout)
+                else:
+                    findings.expire(self.db, finding)
         if not lines or delivery != "shown":
             return Reply()
         return Reply(wording.hint(lines, how_to_call), (wording.notice(lines, bool(turn.agent)),))
 
     def note_use(self, turn: Turn, labels: set[str]) -> Turn:
-        for finding in findings.pending(self.db, turn) if labels else ():
-            if finding.label in labels and finding.delivery == "queued":
-                findings.expire(self.db, finding)
-            elif finding.label in labels:
-                findings.settle(self.db, finding, "adopted")
-        findings.adopt_after_all(self.db, turn, labels)
-        return turns.add_used(self.db, turn, labels)
+        if not labels:
+            return turns.add_used(self.db, turn, labels)
+        with self.db.transaction():
+            for finding in findings.pending(self.db, turn):
+                if finding.label in labels and finding.delivery == "queued":
+                    findings.expire(self.db, finding)
+                elif finding.label in labels:
+                    findings.settle(self.db, finding, "adopted")
+            findings.adopt_after_all(self.db, turn, labels)
+            return turns.add_used(self.db, turn, labels)
 
     def note_other_choice(self, turn: Turn, just_used_a_tool: bool) -> None:
         """Queue the one note for a turn that used catalog tools, but none for the job that the judge saw."""
@@ -111,38 +114,38 @@ class Delivery:
         if any(finding.stage == "tool_choice" for finding in pending):
             return
         chosen = [finding for finding in pending if finding.label in turn.chosen]
-        if unsaid := [finding for finding in chosen if finding.delivery == "queued"]:
-            for finding in unsaid:
+        if held := [finding for finding in chosen if finding.delivery == "queued"]:
+            for finding in held:
                 findings.restage(self.db, finding, "tool_choice")
         elif chosen and just_used_a_tool:
             findings.queue_again(self.db, chosen[0], "tool_choice")
 
     def close(self, turn: Turn, unused_means: findings.Outcome) -> None:
-        self.expire(self.held(turn, "user_input", "tool_choice"))
+        self.drop_held(turn, "user_input", "tool_choice")
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
                 continue
             is_served = self._is_served(finding.label, turns.get(self.db, turn.id))
             findings.settle(self.db, finding, "substituted" if is_served else unused_means)
 
-    def expire(self, unshown: Iterable[Finding]) -> None:
-        for finding in unshown:
+    def drop_held(self, turn: Turn, *stages: Stage) -> None:
+        for finding in self.held(turn, *stages):
             findings.expire(self.db, finding)
 
-    def _why_not_news(self, turn: Turn, request: Request, advice: Advice) -> str:
+    def _why_not_news(self, turn: Turn, request: Request, advice: Advice) -> Reason | None:
         label = advice.tool.label
         if label in turn.used:
-            return "already used"
+            return Reason.already_used
         if self._is_served(label, turn):
-            return "another tool did its job"
+            return Reason.job_done
         # Whoever opts into amending wants it most when this turn's hint was ignored.
         amending = request.reply is not None and self._settings.on_stop == "amend"
         is_held = any(finding.label == label and finding.turn == turn.id for finding in self.held(turn))
-        if is_held or noise.is_a_repeat(self.db, turn, advice, this_turn_too=not amending):
-            return "named recently"
-        if noise.is_damped(self.db, self._hook.project.checkouts, advice):
-            return "often ignored, or marked wrong"
-        return ""
+        if is_held or limits.is_a_repeat(self.db, turn, advice, this_turn_too=not amending):
+            return Reason.named_recently
+        if limits.is_damped(self.db, self._hook.project.checkouts, advice):
+            return Reason.often_ignored
+        return None
 
     def _is_served(self, label: str, turn: Turn) -> bool:
         """Whether the turn has used this tool, or another for the same job."""

@@ -1,0 +1,135 @@
+"""Why an audit came out as it did: in a sentence for `/spotter:why`, and in full for `audit --explain`."""
+
+from pydantic import BaseModel
+
+from spotter.audit import reasons
+from spotter.audit.pipeline import Auditor, Outcome
+from spotter.audit.reasons import Reason
+from spotter.events import Reply
+from spotter.hook import Hook
+from spotter.model import Kind, Request, Route
+from spotter.rank.experience import Experience
+from spotter.rank.index import Ranking
+from spotter.rank.leads import Basis
+from spotter.store import audits, findings
+from spotter.store.audits import Audit
+from spotter.store.database import Database
+from spotter.store.findings import Finding
+from spotter.support.text import count
+
+_FATES: dict[findings.DeliveryState, str] = {
+    "shown": "it was suggested",
+    "queued": "it is waiting to be shown",
+    "withheld": "the hold-out withheld it",
+    "observed": 'mode = "observe" shows no hints',
+    "dropped": "it was not shown, as the turn ended or the job was done before it could be",
+}
+
+CANDIDATES = 8
+NOTABLE_NEED = 0.1
+
+
+def answer_why(hook: Hook) -> Reply:
+    """It is fixed wording around ids, like a hint."""
+    command = hook.own_command
+    if command and command.name == "why" and not command.argument:
+        return Reply.for_both(_of_previous_prompt(hook.db, hook.event.conversation))
+    return Reply()
+
+
+def _of_previous_prompt(db: Database, conversation: str) -> str:
+    audit_id = audits.latest_of_prompt(db, conversation, other_than=(Reason.machine_text.name, Reason.own_command.name))
+    if audit_id is None:
+        return "No earlier prompt of this conversation was audited."
+    audit = audits.get(db, audit_id)
+    found = findings.of_audit(db, audit_id)
+    sentences = [_fate_of(finding) for finding in found]
+    chosen = {finding.tool for finding in found}
+    for tool, code in audits.suppressed(db, audit_id).items():
+        if tool not in chosen:
+            sentences.append(f"{tool} was not suggested: {reasons.worded(code)}.")
+    if why := _why_no_verdict(audit):
+        sentences.append(why)
+    elif not sentences and audit.judge:
+        sentences.append("Local ranking was sure of no tool, and the judge said no.")
+    elif not sentences:
+        sentences.append("Local ranking was sure of no tool, and there is no judge.")
+    return "On the previous prompt: " + " ".join(sentences)
+
+
+def _fate_of(finding: Finding) -> str:
+    chooser = "The judge" if finding.source == "judge" else "Local ranking"
+    return f"{chooser} chose {finding.tool}, and {_FATES[finding.delivery]} (finding {finding.id})."
+
+
+def _why_no_verdict(audit: Audit) -> str:
+    detail = reasons.worded(audit.detail or "")
+    if audit.route == "skip":
+        return f"It was not audited: {detail}."
+    if audit.outcome == "pending":
+        return "The judge has not answered yet."
+    if audit.outcome == "failed":
+        return f"The judge failed ({detail})."
+    if reasons.is_without_verdict(audit.detail):
+        return f"There was no verdict: {detail}."
+    return ""
+
+
+class Candidate(BaseModel):
+    id: str
+    kind: Kind
+    score: float
+    similarity: float | None
+    bm25: float
+    basis: Basis
+    need: str | None
+    matched: list[str]
+
+
+class Explanation(BaseModel):
+    route: Route
+    why: str
+    needs: dict[str, float]
+    learned: list[str]
+    candidates: list[Candidate]
+
+
+def explain(request: Request, outcome: Outcome, auditor: Auditor) -> Explanation:
+    ranking = outcome.ranking
+    strongest_first = sorted(ranking.needs.items(), key=lambda item: -item[1])
+    candidates = [
+        Candidate(
+            id=match.tool.id,
+            kind=match.tool.kind,
+            score=round(match.score, 3),
+            similarity=None if match.similarity is None else round(match.similarity, 2),
+            bm25=round(match.bm25, 2),
+            basis=match.basis,
+            need=match.need,
+            matched=auditor.index.shared_words(request, match)[:10],
+        )
+        for match in ranking.shortlist[:CANDIDATES]
+    ]
+    needs = {need: round(share, 2) for need, share in strongest_first if share >= NOTABLE_NEED}
+    learned = _learned(ranking, auditor.experience)
+    return Explanation(route=outcome.route, why=outcome.why, needs=needs, learned=learned, candidates=candidates)
+
+
+def _learned(ranking: Ranking, experience: Experience) -> list[str]:
+    precedents = ranking.precedents
+    if precedents is None:
+        return []
+    lines = [
+        f"{match.tool.id} was wanted in {count(uses, 'earlier turn')}."
+        for match in ranking.shortlist[:CANDIDATES]
+        if (uses := experience.uses[match.tool.id])
+    ]
+    if precedents.total:
+        shares = {**precedents.wanted, "no tool": precedents.no_tool}
+        parts = (f"{tool} {weight / precedents.total:.0%}" for tool, weight in shares.items() if weight)
+        lines.append(f"Prompts like this one called for: {', '.join(parts)}.")
+    if familiar := sorted(experience.familiar_terms & ranking.gist.terms):
+        lines.append(f"These words are common here, and count for less: {', '.join(familiar)}.")
+    if ranking.quietened:
+        lines.append(f"{ranking.quietened.id} is held back: {Reason.unwanted_before.value}.")
+    return lines

@@ -1,0 +1,144 @@
+"""When the judge may be called, when a prompt may wait for it, and when a hint would be noise."""
+
+import hashlib
+import os
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Self
+
+from spotter.audit.pipeline import Outcome
+from spotter.audit.reasons import Reason
+from spotter.catalog.stamps import stamp_of
+from spotter.hook import Hook
+from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import JudgeError, unanswered
+from spotter.model import Advice
+from spotter.rank.gate import ACT
+from spotter.store import audits, back_offs, findings
+from spotter.store.database import Database
+from spotter.store.retention import DAY
+from spotter.store.turns import Turn
+
+RECENT_CALLS = 5
+BACK_OFF_SECONDS = (10, 30, 120, 600)
+LONGEST_BACK_OFF_SECONDS = 3600
+# A sound judge can miss a quick turn or two. One that misses this many, for this long in all, is failing.
+CALLED_OFF_IN_A_ROW = 3
+UNANSWERED_SECONDS = 3
+
+RECENT_TURNS = 6
+"""The turn of a hint and the five after it."""
+FREE_IGNORES = 2
+WRONG_COUNTS_AS = 3
+MEMORY_SECONDS = 30 * DAY
+HEADROOM_KEPT = 0.6
+
+
+class JudgeLimits:
+    """For one hook's call to the judge."""
+
+    def __init__(self, hook: Hook, judge: GuardedJudge) -> None:
+        self.judge = judge
+        self._hook = hook
+        self._db = hook.db
+        # Another window may have other credentials, and a change of settings or a new login may be the cure.
+        files = [stamp_of(str(file)) for file in hook.host.account_files()]
+        circumstances = (os.environ.get("SPOTTER_RELAY_ID"), judge.name, hook.settings.model_dump_json(), files)
+        self._key = hashlib.sha256(ascii(circumstances).encode()).hexdigest()[:24]
+
+    @classmethod
+    def of(cls, hook: Hook) -> Self | None:
+        """None if the judge is turned off. A sub-agent's hooks have none either."""
+        judge = None if hook.event.agent else hook.project.judge()
+        return cls(hook, judge) if judge else None
+
+    def why_not_ask(self) -> Reason | None:
+        """Call it in the transaction that records the call, so that conversations cannot overspend together."""
+        if time.time() < back_offs.get(self._db, self._key).retry_at:
+            return Reason.backing_off
+        daily_calls = self._hook.settings.judge_budget
+        if audits.judge_calls_today(self._db) < daily_calls:
+            return None
+        text = (
+            f"Spotter has spent today's budget of {daily_calls} judge calls, and advises from local ranking alone "
+            "until midnight. To allow more, raise judge_budget in config.toml."
+        )
+        self._hook.tell_once_in_all(f"budget {date.today()}", text)
+        return Reason.budget_spent
+
+    def should_wait(self, outcome: Outcome, used: set[str]) -> bool:
+        """`used` has the labels of the tools that the prompt itself invokes."""
+        is_invoked_already = any(advice.tool.label in used for advice in outcome.advice)
+        is_likely = outcome.route == "wait" and not is_invoked_already
+        wait = self._hook.settings.wait
+        is_wanted = wait == "always" or (wait == "likely" and is_likely)
+        return is_wanted and self._is_quick()
+
+    def note_answer(self) -> None:
+        back_offs.clear(self._db, self._key)
+
+    def note_failure(self, error: JudgeError) -> None:
+        before = back_offs.get(self._db, self._key)
+        usual = BACK_OFF_SECONDS[min(before.failures, len(BACK_OFF_SECONDS) - 1)]
+        seconds = min(max(usual, error.retry_after), LONGEST_BACK_OFF_SECONDS)
+        back_offs.save(
+            self._db, self._key, replace(before, failures=before.failures + 1, retry_at=time.time() + seconds)
+        )
+
+    def note_called_off(self, open_seconds: float) -> JudgeError | None:
+        """Return the failure that it amounts to, if any. The host says nothing of an API error that it is retrying."""
+        before = back_offs.get(self._db, self._key)
+        calls, seconds = before.called_off + 1, before.unanswered_seconds + open_seconds
+        back_offs.save(self._db, self._key, replace(before, called_off=calls, unanswered_seconds=seconds))
+        if calls >= CALLED_OFF_IN_A_ROW and seconds >= UNANSWERED_SECONDS:
+            return unanswered(calls)
+        return None
+
+    def _is_quick(self) -> bool:
+        """One slow answer among quick ones changes nothing, and one quick answer earns the waits back."""
+        if back_offs.get(self._db, self._key).failures:
+            return False
+        latest_first = audits.recent_judge_ms(self._db, self.judge.name, RECENT_CALLS)
+        limit = 1000 * self._hook.settings.wait_seconds
+        return not latest_first or latest_first[0] <= limit or statistics.median(latest_first) <= limit
+
+
+def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = True) -> bool:
+    """The judge has read the earlier turns, so it may name once more a tool that went unused."""
+    recent = findings.in_context(db, turn, RECENT_TURNS)
+    named = [finding for finding in recent if finding.label == advice.tool.label]
+    if this_turn_too and any(finding.turn == turn.id for finding in named):
+        return True
+    earlier = [finding for finding in named if finding.turn != turn.id]
+    if advice.is_asked_for:
+        return False
+    if advice.source == "judge" and len({finding.turn for finding in earlier}) == 1:
+        return any(finding.outcome == "adopted" or finding.feedback == "wrong" for finding in earlier)
+    return bool(earlier)
+
+
+def is_damped(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
+    """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
+    if advice.is_asked_for:
+        return False
+    strikes = _strikes(db, checkouts, advice) - FREE_IGNORES
+    usual_bar = ACT if advice.source == "local" else 0.0
+    return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes
+
+
+def _strikes(db: Database, checkouts: Sequence[str], advice: Advice) -> int:
+    """Counted back to the last time that the tool was adopted or marked useful."""
+    by_turn: dict[int, int] = {}
+    # That an agent ignored a tool last week says little against a judge who has read today's request.
+    ignores_since = time.time() - (DAY if advice.source == "judge" else MEMORY_SECONDS)
+    for finding in findings.history(db, checkouts, advice, time.time() - MEMORY_SECONDS):
+        if finding.feedback == "wrong":
+            by_turn[finding.turn] = WRONG_COUNTS_AS
+        elif finding.feedback == "useful" or finding.outcome == "adopted":
+            break
+        elif finding.outcome == "ignored" and finding.delivery == "shown" and not finding.agent:
+            by_turn.setdefault(finding.turn, int(finding.created_at > ignores_since))
+    return sum(by_turn.values())

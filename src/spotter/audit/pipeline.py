@@ -1,0 +1,246 @@
+"""One audit, from a request to advice. It stores nothing. Hooks, `audit`, `eval` and `history` all run it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Self
+
+from anyio.lowlevel import checkpoint
+
+from spotter.audit.reasons import Reason
+from spotter.audit.wording import is_nameable
+from spotter.hosts import prompts
+from spotter.hosts.base import Host
+from spotter.hosts.wrappers import Typed, separate
+from spotter.judges.owner import GuardedJudge
+from spotter.judges.protocol import CalledOffError, JudgeError
+from spotter.judges.verdict import Verdict
+from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
+from spotter.project import Project
+from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
+from spotter.rank.index import Index, Match, Ranking
+from spotter.rank.needs import NEEDS
+from spotter.support.text import head_and_tail
+
+PROMPT_CHARS = 16_000
+AFTER_RULES = "the judge chose it, having read the project's rules"
+"""Stands in for its own reason, which could quote them: the agent can look a reason up."""
+
+_NO_RANKING = Ranking([])
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """The request needs no audit."""
+
+    reason: Reason
+    ranking: Ranking = _NO_RANKING
+    """If it took ranking to find that out."""
+    route: Literal["skip"] = "skip"
+    advice: Sequence[Advice] = ()
+    ranking_ms: float = 0
+
+    @property
+    def why(self) -> str:
+        return self.reason.value
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Local ranking has had its say, and no judge has been asked."""
+
+    ranking: Ranking
+    route: Literal["wait", "background"]
+    """Whether a prompt should wait for the judge."""
+    why: str
+    """That route was chosen."""
+    advice: Sequence[Advice]
+    ranking_ms: float
+    candidates: Callable[[], Candidates]
+    """What a judge chooses from. It is made on demand, since it lists the whole catalog."""
+
+
+@dataclass(frozen=True)
+class Judged(Ranked):
+    """The advice is the judge's."""
+
+    verdict: Verdict
+    judge_ms: float
+
+
+@dataclass(frozen=True)
+class JudgeFailed(Ranked):
+    """The judge gave no verdict, so the advice is local ranking's."""
+
+    error: JudgeError
+    judge_ms: float
+
+
+Outcome = Skipped | Ranked
+
+
+@dataclass(frozen=True)
+class Auditor:
+    """What requests are audited against."""
+
+    index: Index
+    guidance: Guidance = NO_GUIDANCE
+    experience: Experience = NO_EXPERIENCE
+    may_advise: Callable[[Tool], bool] = lambda tool: True
+    typed_command: Callable[[str], str] = lambda prompt: ""
+    short_reply_chars: int = 0
+    built_ins: str = ""
+    """What the agent can do without any installed tool, in words for the judge."""
+
+    @classmethod
+    def of(cls, project: Project, index: Index, experience: Experience = NO_EXPERIENCE) -> Self:
+        return cls(
+            index,
+            project.guidance.load(index.tools).guidance,
+            experience,
+            typed_command=partial(project.typed_command, tools=index.tools),
+            short_reply_chars=project.settings.short_reply_chars,
+            built_ins=_built_ins(project.host),
+        )
+
+    async def audit(self, request: Request, judge: GuardedJudge | None) -> Outcome:
+        """A hook calls the two halves itself, since it may have to answer the host between them."""
+        await checkpoint()  # So that Ctrl-C can stop a long series.
+        outcome = self.rank(request)
+        if isinstance(outcome, Skipped) or judge is None:
+            return outcome
+        return await ask_judge(judge, request, outcome)
+
+    def rank(self, request: Request) -> Outcome:
+        started = time.perf_counter()
+        if reason := self._why_skip(request):
+            return Skipped(reason)
+        ranking = self._ranking(request)
+        if reason := self._why_no_tool_matters(request, ranking):
+            return Skipped(reason, ranking)
+        advice = []
+        if match := ranking.sure:
+            reason_given = self._reason_for(match, request)
+            advice.append(Advice(match.tool, match.score, "local", reason_given, is_asked_for=match.basis == "name"))
+        route, why = _route(request, ranking)
+        return Ranked(ranking, route, why, advice, milliseconds_since(started), partial(self._candidates, ranking))
+
+    def _why_skip(self, request: Request) -> Reason | None:
+        if not self.index.tools and not request.standing:
+            return Reason.empty_catalog
+        if request.reply is not None:
+            return None
+        if prompts.is_machine_text(request.prompt):
+            return Reason.machine_text
+        if self.typed_command(request.prompt) or prompts.own_command(request.prompt):
+            return Reason.typed_command
+        if is_follow_up(request) and not request.follows_open_work:
+            return Reason.bare_follow_up
+        return None
+
+    def _why_no_tool_matters(self, request: Request, ranking: Ranking) -> Reason | None:
+        if request.standing:  # The judge is asked about those anyway.
+            return None
+        if not ranking.shortlist:
+            return Reason.no_tool_left
+        if request.reply is not None and len(request.reply.strip()) <= self.short_reply_chars and not ranking.likely:
+            return Reason.trivial_reply
+        return None
+
+    def _ranking(self, request: Request) -> Ranking:
+        def is_eligible(tool: Tool) -> bool:
+            if tool.id in request.used or tool.label in self.guidance.muted:
+                return False
+            return is_nameable(tool) and self.may_advise(tool)
+
+        if not is_follow_up(request):
+            return self.index.rank(request, is_eligible, self.experience, self.guidance)
+        followed = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
+        ranking = self.index.rank(followed, is_eligible, self.experience, self.guidance)
+        # Only the judge can tell whether that request still stands, and "go on" teaches nothing of what it calls for.
+        return replace(ranking, sure=None, gist=Gist(), precedents=None, quietened=None)
+
+    def _candidates(self, ranking: Ranking) -> Candidates:
+        return Candidates(ranking.tools, ranking.others(), self.built_ins, ranking.rules, self.guidance.sentences)
+
+    def _reason_for(self, match: Match, request: Request) -> str:
+        if match.basis == "name":
+            return "the request asks for it by name"
+        if match.basis == "rule":
+            return "one of the project's rules calls for it"
+        if match.basis == "routine":
+            return f"the request asks for {match.subject}"
+        if match.basis == "history":
+            return "requests like this one called for it before"
+        if match.need:
+            speaker = "request" if request.reply is None else "reply"
+            return f"the {speaker} calls for {NEEDS[match.need]}"
+        if words := self.index.shared_words(request, match):
+            return f"its description matches the request ({', '.join(words[:6])})"
+        return "its description means much the same as the request"
+
+
+async def ask_judge(judge: GuardedJudge, request: Request, ranked: Ranked) -> Judged | JudgeFailed:
+    """The judge has the last word. If it fails, local ranking has."""
+    started = time.perf_counter()
+    try:
+        verdict = await judge.consult(request, ranked.candidates())
+    except JudgeError as error:
+        if isinstance(error, CalledOffError):  # The turn is over, so no advice is of use.
+            ranked = replace(ranked, advice=())
+        return JudgeFailed(**vars(ranked), error=error, judge_ms=milliseconds_since(started))
+    ranked = replace(ranked, advice=_advice_of(verdict, ranked))
+    return Judged(**vars(ranked), verdict=verdict, judge_ms=milliseconds_since(started))
+
+
+def request_of(typed: Typed) -> Request:
+    return Request(head_and_tail(typed.request, PROMPT_CHARS), pasted=head_and_tail(typed.pasted, PROMPT_CHARS))
+
+
+def request_from_text(prompt: str, reply: str | None = None) -> Request:
+    """For a prompt that no hook has read. Machine text stays whole, so that it is known for what it is."""
+    if prompts.is_machine_text(prompt):
+        return Request(prompt, reply)
+    return replace(request_of(separate(prompt)), reply=reply)
+
+
+def is_follow_up(request: Request) -> bool:
+    return request.reply is None and not request.pasted and prompts.is_bare_follow_up(request.prompt)
+
+
+def milliseconds_since(started: float) -> float:
+    return 1000 * (time.perf_counter() - started)
+
+
+def _route(request: Request, ranking: Ranking) -> tuple[Literal["wait", "background"], str]:
+    if request.reply is not None:
+        return "background", "the end of a turn"
+    if is_follow_up(request):
+        return "background", "a follow-up"
+    if ranking.sure:
+        return "wait", "a tool surely fits"
+    if not ranking.shortlist:
+        return "background", Reason.no_tool_left.value
+    if ranking.foreign:
+        return "wait", "not in English, so only the judge can tell"
+    if ranking.likely:
+        return "wait", "a need is likely"
+    return "background", "a need is unlikely"
+
+
+def _advice_of(verdict: Verdict, ranked: Ranked) -> list[Advice]:
+    scores = {match.tool: match.score for match in ranked.ranking.shortlist}
+    asked_for = {advice.tool for advice in ranked.advice if advice.is_asked_for}
+    advice = []
+    for tool, own_reason in verdict.picks.items():
+        reason = AFTER_RULES if ranked.ranking.rules else own_reason
+        advice.append(Advice(tool, scores.get(tool, 0), "judge", reason, tool in asked_for))
+    return advice
+
+
+def _built_ins(host: Host) -> str:
+    if not host.built_in_tools:
+        return host.built_in_abilities
+    names = ", ".join(tool.id for tool in host.built_in_tools)
+    return f"{host.built_in_abilities}; general skills and agents, which the user's own for a job would beat: {names}"

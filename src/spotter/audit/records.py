@@ -1,0 +1,149 @@
+"""What is stored of an audit that a hook ran: its row, its findings, and how the judge fared."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from spotter.audit import reasons
+from spotter.audit.delivery import Delivery
+from spotter.audit.limits import JudgeLimits
+from spotter.audit.pipeline import Judged, JudgeFailed, Outcome, Skipped
+from spotter.audit.reasons import Reason
+from spotter.hook import Hook
+from spotter.judges.protocol import CalledOffError, JudgeError, NoVerdictError
+from spotter.model import Advice, Request, Tool
+from spotter.store import audits, findings, turns
+from spotter.store.database import Database
+from spotter.store.turns import Turn
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AuditRecord:
+    hook: Hook
+    turn: Turn
+    request: Request
+    local_advice: Sequence[Advice]
+    id: int
+    awaits_judge: bool
+    """If so, its row is pending until `cancel` or `add_judgement`."""
+
+    @classmethod
+    def start(
+        cls, hook: Hook, turn: Turn, request: Request, outcome: Outcome, limits: JudgeLimits | None, waits: bool = False
+    ) -> Self:
+        """`limits` are those of the judge, if there is one. `waits` says whether a prompt would wait for it."""
+        add_row = partial(audits.add, hook.db, turn, stage=request.stage, local_ms=outcome.ranking_ms)
+        awaits_judge = False
+        with hook.db.transaction():  # So that conversations cannot overspend the judge's budget together.
+            if isinstance(outcome, Skipped):
+                row = add_row(route="skip", outcome="skipped", detail=outcome.reason.name)
+            elif limits is None:
+                row = add_row(route="local", outcome="clear")
+            elif reason := limits.why_not_ask():
+                row = add_row(route="local", outcome="skipped", detail=reason.name)
+            else:
+                row = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
+                awaits_judge = True
+            record = cls(hook, turn, request, outcome.advice, row, awaits_judge)
+            if outcome.ranking.barred:
+                record._suppress(outcome.ranking.barred, Reason.muted)
+            if outcome.ranking.quietened and not outcome.advice:
+                record._suppress(outcome.ranking.quietened, Reason.unwanted_before)
+        return record
+
+    @property
+    def _db(self) -> Database:
+        return self.hook.db
+
+    def add_local_advice(self) -> None:
+        """For when no verdict will come in time."""
+        self._add_advice(self.local_advice)
+        if self.local_advice and not self.awaits_judge:
+            self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
+
+    def add_wait(self, milliseconds: float) -> None:
+        audits.set_waited(self._db, self.id, milliseconds)
+
+    def cancel(self, reason: Reason) -> None:
+        """The judge was not called after all."""
+        with self._db.transaction():
+            audits.cancel(self._db, self.id, reason.name)
+            if audits.has_findings(self._db, self.id):
+                audits.finish(self._db, self.id, "advised")
+
+    def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits) -> None:
+        self._add_advice(outcome.advice)
+        with self._db.transaction():
+            if isinstance(outcome, Judged):
+                limits.note_answer()
+                self._finish_with_verdict(outcome)
+            else:
+                self._finish_without_verdict(outcome, limits)
+
+    def _add_advice(self, advice: Sequence[Advice]) -> None:
+        if not advice:
+            return
+        known = {finding.label for finding in findings.of_audit(self._db, self.id)}
+        fresh = [item for item in advice if item.tool.label not in known]
+        Delivery(self.hook).hold(self.turn, self.id, self.request, fresh)
+
+    def _finish_with_verdict(self, outcome: Judged) -> None:
+        verdict = outcome.verdict
+        if self.request.reply is None:
+            turns.set_chosen(self._db, self.turn, [tool.label for tool in verdict.picks])
+        # Advice that went ahead of the verdict has had its fate already.
+        settled = {finding.tool for finding in findings.of_audit(self._db, self.id)}
+        settled.update(audits.suppressed(self._db, self.id))
+        for advice in self.local_advice:
+            if advice.tool not in verdict.picks and advice.tool.id not in settled:
+                self._suppress(advice.tool, Reason.overruled)
+        self._finish(had_advice=bool(verdict.picks), judge_ms=outcome.judge_ms)
+        audits.set_usage(self._db, self.id, verdict.usage, verdict.way)
+
+    def _finish_without_verdict(self, outcome: JudgeFailed, limits: JudgeLimits) -> None:
+        match outcome.error:
+            case CalledOffError():
+                # Its time is only a lower bound, which tells us something only if it is already too long.
+                was_slow = outcome.judge_ms > 1000 * self.hook.settings.wait_seconds
+                judge_ms = outcome.judge_ms if was_slow else None
+                if failure := limits.note_called_off(outcome.judge_ms / 1000):
+                    self._fail(failure, judge_ms, limits)
+                else:
+                    self._finish(detail=Reason.too_late.name, judge_ms=judge_ms)
+            case NoVerdictError(failure="busy"):
+                audits.cancel(self._db, self.id, Reason.judge_busy.name)
+                self._finish(detail=Reason.judge_busy.name)
+            case NoVerdictError():
+                limits.note_answer()
+                self._finish(detail=Reason.judge_declined.name)
+            case _:
+                self._fail(outcome.error, outcome.judge_ms, limits)
+
+    def _fail(self, error: JudgeError, judge_ms: float | None, limits: JudgeLimits) -> None:
+        log.warning("judge %s: %s", error.failure, error)
+        limits.note_failure(error)
+        audits.finish(self._db, self.id, "failed", error.failure, judge_ms)
+        text = f"Spotter: {error} It will be tried again, and local advice goes on."
+        self.hook.tell_once(f"judge {error.failure}", text)
+
+    def _finish(self, had_advice: bool = False, detail: str | None = None, judge_ms: float | None = None) -> None:
+        """`detail` says why there was no verdict."""
+        status: audits.Status
+        if audits.has_findings(self._db, self.id):
+            status = "advised"
+        elif had_advice:
+            status = "skipped"
+            codes = set(audits.suppressed(self._db, self.id).values())
+            detail = reasons.joined(codes - {Reason.overruled.name, Reason.muted.name})
+        elif detail:
+            status = "skipped"
+        else:
+            status = "clear"
+        audits.finish(self._db, self.id, status, detail, judge_ms)
+
+    def _suppress(self, tool: Tool, reason: Reason) -> None:
+        audits.add_suppressed(self._db, self.id, tool.id, reason.name)
