@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from spotter.features.standing import cues
 from spotter.hosts import prompts
 from spotter.hosts.wrappers import separate
+from spotter.standing import cues
 
 SETS = Path(__file__).with_name("standing")
 

@@ -14,8 +14,8 @@ from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
 from rig.transcripts import Transcript
 from rig.traps import shelve
-from spotter.features.notes.markdown import SECTIONS
 from spotter.model import Tool
+from spotter.notes.markdown import SECTIONS
 from spotter.rank.experience import MAX_LESSONS
 
 TURNS = 30

@@ -67,9 +67,7 @@ async def main():
 anyio.run(main)
 print(*sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
-    assert {"spotter.audit", "spotter.features.notes", "spotter.features.handoff"} & set(done.stdout.split()) == {
-        "spotter.audit"
-    }
+    assert {"spotter.audit", "spotter.notes", "spotter.handoff"} & set(done.stdout.split()) == {"spotter.audit"}
 
 
 def test_the_demo_shows_advice_and_silence(box):

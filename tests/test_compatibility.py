@@ -12,7 +12,7 @@ from rig.transcripts import DAY, Transcript
 from rig.traps import LOCK, LOCK_ERROR
 from rig.window import Window
 from spotter.audit.reasons import worded
-from spotter.features.handoff.archive import open_archive
+from spotter.handoff.archive import open_archive
 from spotter.store.database import Database
 
 USERS_TABLES = {

@@ -10,7 +10,6 @@ from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
 from rig.window import Window
-from spotter import features
 
 
 @pytest.fixture
@@ -82,10 +81,11 @@ def test_a_clear_whose_second_hook_was_lost(window):
     assert "> The plan" in window.prompt("Go on")
 
 
-def test_a_feature_that_cannot_be_loaded_fails_alone(talk, monkeypatch):
-    monkeypatch.setattr(features, "FEATURES", (features.Registration("absent:Absent", "a trial"), *features.FEATURES))
+def test_a_feature_that_cannot_be_loaded_fails_alone(box, talk, monkeypatch):
+    box.configure(notes=True)
+    monkeypatch.setitem(sys.modules, "spotter.notes.hooks", None)
     assert "release-notes" in talk.prompt(WANTS_RELEASE)
-    assert any(notice.startswith("Spotter skipped a trial") for notice in talk.notices)
+    assert any(notice.startswith("Spotter skipped a look at your notes") for notice in talk.notices)
 
 
 def test_a_commands_argument_ends_with_its_line(talk):

@@ -40,7 +40,7 @@ class QueuedCommands:
         return hooks
 
     def _save_pause(self, hook: Message, argument: str) -> None:
-        """It must hold for other windows too, and if this host exits first. `controls/feature.py` reads the file."""
+        """It must hold for other windows too, and if this host exits first. `audit/controls.py` reads the file."""
         pause = {
             "argument": argument,
             "folder": os.environ.get("CLAUDE_PROJECT_DIR") or str(hook.get("cwd")),

@@ -1,28 +1,37 @@
 """The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
 
-import inspect
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
+from spotter.audit import controls, explain
+from spotter.audit.hooks import Audit
 from spotter.command_line import command
 from spotter.conversation import Conversations
-from spotter.events import Event, Payload, Reply
-from spotter.features import Features
+from spotter.events import Event, Payload, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
 from spotter.hook import MARGIN_SECONDS, Hook
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
 from spotter.judges.host_bridge import SCHEDULE
-from spotter.model import Tool
+from spotter.model import ExtraQuestion, Tool
 from spotter.project import Project, Services, open_services
+from spotter.standing import capture
+from spotter.standing.hooks import remind
 from spotter.store import retention
+from spotter.store.standing import Instruction
 from spotter.support.errors import SpotterError
 from spotter.support.failures import Failures
-from spotter.support.tasks import HOST_FIRST_SECONDS
+from spotter.upkeep import Upkeep, start_risk_check, welcome
+
+if TYPE_CHECKING:
+    from spotter.handoff.hooks import Handoff
+    from spotter.notes.hooks import Notes
 
 
 class App:
@@ -36,61 +45,99 @@ class App:
         self.failures = failures
         """Those of no one conversation."""
         self.conversations = Conversations(self.home)
-        self.features = Features()
         self._bridge = services.judges.bridge
+        self._upkeep = Upkeep()
+        self._audit = Audit()
         self._projects: dict[Path, Project] = {}
         self._latest_folder = host.startup_folder()
 
     async def handle(self, payload: Payload, seconds: float, ask_for_time: Callable[[float], None]) -> str:
         """Answer one hook, in the host's own format. The host listens for `seconds`."""
         answer_by = anyio.current_time() + seconds
-        event = self.host.parse(payload)
+        event = self._event_of(payload)
         if event is None:
             return ""
-        if isinstance(received_at := payload.get("received_at"), float):
-            event = replace(event, received_at=received_at)
-        if payload.get("unseen"):
-            event = replace(event, is_heard=False)
         self._latest_folder = event.folder
         try:
-            project = self.project(event.folder)
-            if not project.catalog.is_scanned:
-                await project.catalog.scan()
-            hook = Hook(event, project, self.conversations.get(event.conversation), answer_by, ask_for_time)
+            project = await self._scanned_project(event.folder)
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
             self._bridge.release_poll(event.key)
-            return self._render(event, Reply())
+            return self._render(event, Reply()) if event.is_heard else ""
+        hook = Hook(event, project, self.conversations.get(event.conversation), answer_by, ask_for_time)
         reply = await self._run_features(hook)
-        return "" if hook.is_late else self._render(event, reply)
-
-    def _render(self, event: Event, reply: Reply) -> str:
-        return self.host.render(event, reply + Reply(notices=self.failures.take())) if event.is_heard else ""
+        if hook.is_late:
+            _save_command_result(hook, reply)
+            return ""
+        waiting = Reply(notices=hook.conversation.take_notices(hook.db, self.host.is_headless()))
+        # A command's result comes last, after that of any earlier one which it undoes.
+        return self._render(event, waiting + reply if hook.own_command else reply + waiting)
 
     async def _run_features(self, hook: Hook) -> Reply:
-        event, conversation = hook.event, hook.conversation
+        """A mute counts for the audit of the same hook, and the audit has first call on the agent's context."""
+        step = hook.conversation.reporting_failure_of
         reply = Reply()
+        question = None
+        inherited: list[Instruction] = []
         try:
-            for entry in self.features.enabled(hook.settings, self.home):
-                with conversation.reporting_failure_of(entry.activity):
-                    reply += await self.features.get(entry).handle(hook, hook.budget.after(reply.context))
-        finally:
-            self.tasks.start(self._run_deferred, hook, after=HOST_FIRST_SECONDS if hook.deferred else 0)
-        if not hook.is_late:
-            waiting = Reply(notices=conversation.take_notices(hook.db, self.host.is_headless()))
-            # A command's result comes last, after that of any earlier one which it undoes.
-            reply = waiting + reply if hook.own_command else reply + waiting
-        elif hook.own_command and reply.notices:  # The user is owed the result, however late.
-            hook.tell_once(f"command at {event.received_at}", "\n".join(reply.notices))
+            with step("its housekeeping"):
+                await self._upkeep.handle(hook)
+            with step("a command"):
+                reply += controls.carry_out_command(hook)
+                reply += explain.answer_why(hook)
+            with step("a look for standing instructions"):
+                question = capture.question_for_judge(hook)
+            with step("an audit"):
+                reply += await self._audit.handle(hook, question)
+        finally:  # Also if the user has pressed Esc, which cancels the hook.
+            self.tasks.start(self._after_audit, hook, question)
+        with step("its greeting"):
+            reply += welcome(hook)
+        if hook.settings.notes:
+            with step("a look at your notes"):
+                reply += await self._notes.handle(hook, hook.budget.after(reply.context))
+        if hook.settings.handoff:
+            with step("a step of the handoff"):
+                briefing, inherited = await self._handoff.handle(hook, hook.budget.after(reply.context))
+                reply += briefing
+        with step("your standing instructions"):
+            reply += remind(hook, hook.budget.after(reply.context), inherited)
         return reply
 
-    async def _run_deferred(self, hook: Hook) -> None:
-        for job in hook.deferred:
-            with hook.conversation.reporting_failure_of("an audit"):
-                if inspect.isawaitable(started := job()):
-                    await started
-        if hook.event.hook_name in ("UserPromptSubmit", "Stop"):
-            self._bridge.release_poll(hook.event.key)
+    async def _after_audit(self, hook: Hook, question: ExtraQuestion | None) -> None:
+        event = hook.event
+        if isinstance(event, PromptSubmitted | TurnEnded):
+            await self._audit.wait_for_judge(hook)
+            self._bridge.release_poll(event.key)
+        if question:
+            question.settle(None)  # In case no judge was asked after all. Later prompts' answers wait for this one.
+        if hook.settings.codex_risk_check and not isinstance(event, ToolsCalled | ToolFailed):
+            with hook.conversation.reporting_failure_of("a risk check"):
+                start_risk_check(hook)
+
+    @cached_property
+    def _notes(self) -> "Notes":
+        from spotter.notes.hooks import Notes  # A feature that is off costs no memory.
+
+        return Notes()
+
+    @cached_property
+    def _handoff(self) -> "Handoff":
+        from spotter.handoff.hooks import Handoff
+
+        return Handoff()
+
+    def _event_of(self, payload: Payload) -> Event | None:
+        """With what the relay added to the host's input."""
+        event = self.host.parse(payload)
+        if event and isinstance(received_at := payload.get("received_at"), float):
+            event = replace(event, received_at=received_at)
+        if event and payload.get("unseen"):
+            event = replace(event, is_heard=False)
+        return event
+
+    def _render(self, event: Event, reply: Reply) -> str:
+        return self.host.render(event, reply + Reply(notices=self.failures.take()))
 
     async def answer_module(self, payload: Payload, seconds: float) -> str:
         """Take what the hooks module brings: the host's tools, or a poll for the judge's next request."""
@@ -118,10 +165,17 @@ class App:
             self.tasks.start(self._prepare, folder)
 
     async def _prepare(self, folder: Path) -> None:
+        project = await self._scanned_project(folder)
+        self._upkeep.prepare(project)
+        self.tasks.start(self._audit.prepare, project)
+        if project.settings.notes:
+            self._notes.prepare(project)
+
+    async def _scanned_project(self, folder: Path) -> Project:
         project = self.project(folder)
-        await project.catalog.scan()
-        for entry in self.features.enabled(project.settings, self.home):
-            self.tasks.start(self.features.get(entry).prepare, project)
+        if not project.catalog.is_scanned:
+            await project.catalog.scan()
+        return project
 
     def project(self, folder: Path) -> Project:
         if folder not in self._projects:
@@ -142,6 +196,12 @@ class App:
         project = self.project(self._latest_folder)
         retention.tidy_if_writable(project.db)
         return project
+
+
+def _save_command_result(hook: Hook, reply: Reply) -> None:
+    """The user is owed the result of a command, however late. The next hook tells it."""
+    if hook.own_command and reply.notices:
+        hook.tell_once(f"command at {hook.event.received_at}", "\n".join(reply.notices))
 
 
 @asynccontextmanager

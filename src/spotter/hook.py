@@ -1,37 +1,27 @@
-"""What a feature is handed, and what a feature is."""
+"""One call from the host, with all that a feature needs to answer it."""
 
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, Protocol
 
 import anyio
 
 from spotter.conversation import Conversation
-from spotter.events import CommandExpanded, Event, PromptSubmitted, Reply, TurnEnded
+from spotter.events import CommandExpanded, Event, PromptSubmitted, TurnEnded
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand
 from spotter.hosts.wrappers import Typed, separate
-from spotter.model import Exchange, Guidance, StandingAnswer, StandingQuestion, Tool
+from spotter.model import Exchange, Guidance, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
 from spotter.store import notices, pauses, turns
 from spotter.store.pauses import Pauses
 from spotter.store.rules import Rule
-from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.files import size_of
 
 MARGIN_SECONDS = 0.5
 """Between the end of a wait and the moment when the host stops listening."""
-
-
-class Rider(NamedTuple):
-    """A question that rides on the audit's call to the judge."""
-
-    question: StandingQuestion
-    settle: Callable[[StandingAnswer | None], None]
-    """Gets the answer, or None if no judge gave one. That may be after the hook has been answered."""
 
 
 class Hook:
@@ -54,14 +44,8 @@ class Hook:
         self.settings, self.settings_problems = loaded.settings, loaded.problems
         self.budget = Budget(self.host.context_size)
         """How much all features together may add to the agent's context."""
-        self.deferred: list[Callable[[], object]] = []
-        """Jobs to run, in order, once the hook has been answered."""
-        self.rider: Rider | None = None
-        """Set before the audit runs."""
-        self.inherited: list[Instruction] = []
-        """Set by the handoff: the standing instructions of the conversation that it has just briefed from."""
         self._transcript_end = size_of(event.transcript) if event.transcript else 0
-        """A deferred job must not see what is written later."""
+        """A background task must not see what is written later."""
 
     @property
     def is_late(self) -> bool:
@@ -153,15 +137,3 @@ class Hook:
         if isinstance(event, TurnEnded) and self.exchanges:  # No worker may have seen the prompt.
             return min(start, self.exchanges[-1].started_at)
         return start
-
-
-class Feature(Protocol):
-    """A worker makes one of each, with no arguments. What it keeps of a conversation goes in `Conversation.state`."""
-
-    async def prepare(self, project: Project) -> None:
-        """Called in the background before the first prompt, on hosts that name the project so early."""
-        return
-
-    async def handle(self, hook: Hook, budget: Budget) -> Reply:
-        """`budget` is what earlier features left of `hook.budget`."""
-        ...

@@ -1,7 +1,7 @@
 """The values that every layer shares."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -102,6 +102,15 @@ class StandingAnswer:
     new: tuple[str, ...] = ()
     withdrawn: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ExtraQuestion:
+    """A question that the audit adds to its call to the judge."""
+
+    question: StandingQuestion
+    settle: Callable[[StandingAnswer | None], None]
+    """Gets the answer, or None if no judge gave one, maybe after the hook's reply. Only the first call counts."""
 
 
 @dataclass(frozen=True)

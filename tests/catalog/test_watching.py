@@ -7,7 +7,7 @@ import pytest
 from rig.examples import ORDINARY, TICKET
 from rig.sandbox import write, write_skill
 from spotter.catalog import busy_file, stamps
-from spotter.features.notes.shelf import Places, Shelf
+from spotter.notes.shelf import Places, Shelf
 
 BALLAST = "x" * 2 * busy_file.SMALL_BYTES
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from rig.sdk_client import with_client
 from rig.window import Window, whole
-from spotter.features.handoff import archive, filing
+from spotter.handoff import archive, filing
 from spotter.hosts import HOSTS
 from spotter.support.errors import SpotterError
 

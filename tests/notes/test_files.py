@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from rig.sandbox import write
 from rig.traps import LOCK, WATCHERS, markdown, shelve
-from spotter.features.notes import writing
-from spotter.features.notes.markdown import SECTIONS, Content, Document
-from spotter.features.notes.shelf import Places, Shelf
+from spotter.notes import writing
+from spotter.notes.markdown import SECTIONS, Content, Document
+from spotter.notes.shelf import Places, Shelf
 from spotter.support.errors import SpotterError
 
 CAVEAT_NOTE = """---

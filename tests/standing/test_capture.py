@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.features.standing.cues import instructions_in, withdrawn_by
-from spotter.features.standing.sentences import own_sentences
 from spotter.hosts.wrappers import separate
+from spotter.standing.cues import instructions_in, withdrawn_by
+from spotter.standing.sentences import own_sentences
 
 
 @pytest.mark.parametrize(

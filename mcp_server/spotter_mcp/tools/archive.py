@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from spotter.app import App
-from spotter.features.handoff import browse, conversations, filing
-from spotter.features.handoff.archive import open_archive
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff import browse, conversations, filing
+from spotter.handoff.archive import open_archive
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.settings import require
 from spotter.store.database import Database
 from spotter_mcp.tools.common import READS, Limit, Offset

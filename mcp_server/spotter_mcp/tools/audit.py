@@ -10,11 +10,11 @@ from spotter.admin.evaluation import rewrite
 from spotter.admin.evaluation.cases import TriggerCase
 from spotter.admin.status import Status, status
 from spotter.app import App
+from spotter.audit import controls
 from spotter.audit.explain import Explanation, explain
 from spotter.audit.learning import Learner
 from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
 from spotter.catalog import refresh
-from spotter.features.controls import actions as controls
 from spotter.model import Kind
 from spotter.store import findings
 from spotter_mcp.tools.common import CHANGES, MAY_ASK_THE_JUDGE, READS, Limit, Offset

@@ -6,9 +6,9 @@ from anyio import to_thread
 from pydantic import Field
 
 from spotter.app import App
-from spotter.features.notes import browse, writing
-from spotter.features.notes.matcher import Matcher
-from spotter.features.notes.shelf import Places, Scope, Shelf
+from spotter.notes import browse, writing
+from spotter.notes.matcher import Matcher
+from spotter.notes.shelf import Places, Scope, Shelf
 from spotter.settings import require
 from spotter_mcp.tools.common import CHANGES, READS, Limit, Offset
 

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
 from spotter.admin.status import judge_state
+from spotter.audit import controls
 from spotter.catalog import health
 from spotter.command_line import command
-from spotter.features.controls import actions as controls
 from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
 from spotter.project import Project

@@ -7,10 +7,10 @@ from pydantic import BaseModel
 
 from spotter.admin.diagnostics import REMEDIES
 from spotter.admin.views import Percentiles
+from spotter.audit import controls
 from spotter.audit.reasons import is_without_verdict
 from spotter.catalog import health
 from spotter.command_line import command
-from spotter.features.controls import actions as controls
 from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project

@@ -8,7 +8,7 @@ from functools import cache
 import anyio
 from anyio import to_thread
 
-from spotter.audit import explain, turn_keeping
+from spotter.audit import turn_keeping
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
 from spotter.audit.limits import JudgeLimits
@@ -26,17 +26,16 @@ from spotter.audit.pipeline import (
 )
 from spotter.audit.reasons import Reason
 from spotter.audit.records import AuditRecord
-from spotter.audit.subagents import TaskBoard
+from spotter.audit.subagents import SubAgentTasks
 from spotter.events import AgentRequested, AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
-from spotter.hook import Feature, Hook
+from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.hosts.wrappers import separate
-from spotter.model import Request, Tool, ids_of
+from spotter.model import ExtraQuestion, Request, Tool, ids_of
 from spotter.project import Project
 from spotter.rank.experience import NO_EXPERIENCE, Experience
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
-from spotter.support.budget import Budget
 from spotter.support.tasks import HOST_FIRST_SECONDS, Task, is_running
 from spotter.support.text import head_and_tail
 
@@ -53,9 +52,10 @@ class LatestPrompt:
     text: str = ""
 
 
-class Audit(Feature):
+class Audit:
     def __init__(self) -> None:
         self._learner = cache(Learner)
+        self._judging: dict[Hook, Task] = {}
 
     async def prepare(self, project: Project) -> None:
         await self._learner(project).read_lessons()
@@ -64,41 +64,45 @@ class Audit(Feature):
         if judge and (snapshot.tools or snapshot.discovery.servers) and not project.is_paused:
             await judge.prepare()
 
-    async def handle(self, hook: Hook, budget: Budget) -> Reply:
-        """A hint is short and comes early, so it always fits the budget."""
-        return explain.answer_why(hook) + await self._follow(hook)
-
-    async def _follow(self, hook: Hook) -> Reply:
-        tasks = hook.conversation.state(TaskBoard)
+    async def handle(self, hook: Hook, extra: ExtraQuestion | None) -> Reply:
+        """A hint is short and comes early, so it always fits the hook's budget."""
+        sub_agents = hook.conversation.state(SubAgentTasks)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_machine_text(event.prompt):
                 turn_keeping.reopen(hook)
             case PromptSubmitted():
-                tasks.clear()
-                return await self._on_prompt(hook, event)
+                sub_agents.clear()
+                return await self._on_prompt(hook, event, extra)
             case ToolsCalled():
                 return await _on_tools(hook, event)
             case TurnEnded() if not event.agents_running:
-                hook.deferred.append(self._learner(hook.project).read_lessons)
-                return await _on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS))
+                reply = await self._on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS), extra)
+                hook.project.tasks.start(self._learner(hook.project).read_lessons, after=HOST_FIRST_SECONDS)
+                return reply
             case AgentRequested():
-                tasks.post(event)
+                sub_agents.post(event)
             case AgentStarted():
-                agent_type = event.agent_type or tasks.take_unpaired(event.agent) or ""
-                if task := event.task or tasks.claim(event):
+                agent_type = event.agent_type or sub_agents.take_unpaired(event.agent) or ""
+                if task := event.task or sub_agents.claim(event):
                     return await _advise_sub_agent(hook, agent_type, task, used=set())
             case ContextReset():
                 findings.forget_context(hook.db, event.conversation, event.agent)
         return Reply()
 
-    async def _on_prompt(self, hook: Hook, event: PromptSubmitted) -> Reply:
+    async def wait_for_judge(self, hook: Hook) -> None:
+        """Call it once for each prompt and reply, after the hook has been answered."""
+        if judging := self._judging.pop(hook, None):
+            await judging.wait()
+
+    async def _on_prompt(self, hook: Hook, event: PromptSubmitted, extra: ExtraQuestion | None) -> Reply:
+        tasks = hook.project.tasks
         learner = self._learner(hook.project)
-        request = _request_of_prompt(hook)
+        request = _request_of_prompt(hook, extra)
         outcome = await _rank(hook, request, await learner.experience())
         used = turn_keeping.used_by_prompt(hook, event)
         limits = JudgeLimits.of(hook)
-        judge_decides = limits is not None and limits.should_wait(outcome, used)
-        waits = judge_decides and hook.settings.mode == "advise"
+        is_awaited = limits is not None and limits.should_wait(outcome, used)
+        waits = is_awaited and hook.settings.mode == "advise"
 
         turn_keeping.close_previous(hook)
         with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
@@ -108,20 +112,50 @@ class Audit(Feature):
         latest.turn = turn.id
         latest.text = head_and_tail(hook.typed.in_full, PROMPT_CHARS)
         if not hook.is_paused and not prompts.own_command(request.prompt):
-            hook.deferred.append(lambda: learner.keep(turn, request.prompt, outcome.ranking.gist))
+            tasks.start(learner.keep, turn, request.prompt, outcome.ranking.gist, after=HOST_FIRST_SECONDS)
 
-        judging = _start_judge(record, outcome, limits, is_awaited=judge_decides)
-        if not judging or not judge_decides:
-            record.add_local_advice()
+        if not record.awaits_judge:
+            _finish_locally(record, extra)
         elif waits:
-            await _wait_for_verdict(record, judging)
-        else:  # No prompt waits while Spotter only observes, so the verdict counts as having come with it.
-            hook.deferred.append(lambda: Delivery(hook).show(turn, "user_input"))
+            self._judging[hook] = tasks.start(_judge, record, extra)
+            await _wait_for_verdict(record, self._judging[hook])
+        elif is_awaited:
+            self._judging[hook] = tasks.start(_judge_as_if_awaited, record, extra)
+        else:
+            record.add_local_advice()
+            self._judging[hook] = tasks.start(_judge_if_still_of_use, record, extra, after=HOST_FIRST_SECONDS)
         return Delivery(hook).show(turn, "user_input", "turn_end")
 
+    async def _on_turn_end(self, hook: Hook, reply: str, extra: ExtraQuestion | None) -> Reply:
+        tasks = hook.project.tasks
+        turn = turn_keeping.in_progress(hook)
+        if turn is None:
+            return Reply()
+        if turn.ended_at is not None:  # The agent has answered again, after an amendment.
+            turn_keeping.close(hook, turn)
+            return Reply()
+        latest = hook.conversation.state(LatestPrompt)
+        prompt = latest.text if latest.turn == turn.id else ""
+        turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
+        request = Request(prompt, reply, ids_of(turn.used), standing=extra.question if extra else None)
+        if not _may_amend(hook, turn):
+            turn_keeping.close(hook, turn)
+            self._judging[hook] = tasks.start(_audit_reply, hook, turn, request, extra, False, after=HOST_FIRST_SECONDS)
+            return Reply()
 
-def _request_of_prompt(hook: Hook) -> Request:
-    request = replace(request_of(hook.typed), standing=hook.rider.question if hook.rider else None)
+        delivery = Delivery(hook)
+        delivery.drop_held(turn, "user_input", "tool_choice")
+        self._judging[hook] = tasks.start(_audit_reply, hook, turn, request, extra, True)
+        with hook.wait_at_most(hook.settings.judge_timeout + INDEX_SECONDS):
+            await self._judging[hook].wait()
+        amendment = delivery.show(turn, "turn_end", amending=True)
+        if not amendment.context:
+            turn_keeping.close(hook, turn)
+        return amendment
+
+
+def _request_of_prompt(hook: Hook, extra: ExtraQuestion | None) -> Request:
+    request = replace(request_of(hook.typed), standing=extra.question if extra else None)
     if is_follow_up(request):
         return replace(request, earlier=hook.unpaused_exchanges, follows_open_work=turn_keeping.is_work_open(hook))
     return request
@@ -137,7 +171,7 @@ async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
         turn = delivery.note_use(turn, used)
         delivery.note_other_choice(turn, just_used_a_tool=bool(used))
         return delivery.show(turn, "tool_choice", "user_input")
-    agent_type = hook.conversation.state(TaskBoard).take_unpaired(event.agent)
+    agent_type = hook.conversation.state(SubAgentTasks).take_unpaired(event.agent)
     if agent_type and (task := await to_thread.run_sync(hook.host.agent_task, event)):
         return await _advise_sub_agent(hook, agent_type, task, used)
     return Reply()
@@ -153,45 +187,19 @@ async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[st
     return Delivery(hook).show(turn, "user_input")
 
 
-async def _on_turn_end(hook: Hook, reply: str) -> Reply:
-    turn = turn_keeping.in_progress(hook)
-    if turn is None:
-        return Reply()
-    if turn.ended_at is not None:  # The agent has answered again, after an amendment.
-        turn_keeping.close(hook, turn)
-        return Reply()
-    latest = hook.conversation.state(LatestPrompt)
-    prompt = latest.text if latest.turn == turn.id else ""
-    turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
-    if not _may_amend(hook, turn):
-        turn_keeping.close(hook, turn)
-        hook.deferred.append(lambda: _audit_reply(hook, turn, prompt, reply, is_awaited=False))
-        return Reply()
-
-    delivery = Delivery(hook)
-    delivery.drop_held(turn, "user_input", "tool_choice")
-    if judging := await _audit_reply(hook, turn, prompt, reply, is_awaited=True):
-        with hook.wait_at_most(hook.settings.judge_timeout + 1):
-            await judging.wait()
-    amendment = delivery.show(turn, "turn_end", amending=True)
-    if not amendment.context:
-        turn_keeping.close(hook, turn)
-    return amendment
-
-
-async def _audit_reply(hook: Hook, turn: Turn, prompt: str, reply: str, is_awaited: bool) -> Task | None:
+async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQuestion | None, is_awaited: bool) -> None:
     exchanges = hook.unpaused_exchanges
-    if not prompt and exchanges:  # This worker started in the middle of the turn.
-        prompt = exchanges[-1].prompt
-    standing = hook.rider.question if hook.rider else None
-    request = Request(prompt, reply, ids_of(turn.used), exchanges[:-1], standing=standing)
+    request = replace(request, earlier=exchanges[:-1])
+    if not request.prompt and exchanges:  # This worker started in the middle of the turn.
+        request = replace(request, prompt=exchanges[-1].prompt)
     outcome = await _rank(hook, request)
-    limits = JudgeLimits.of(hook)
-    record = AuditRecord.start(hook, turn, request, outcome, limits)
-    judging = _start_judge(record, outcome, limits, is_awaited)
-    if not judging:
-        record.add_local_advice()
-    return judging
+    record = AuditRecord.start(hook, turn, request, outcome, JudgeLimits.of(hook))
+    if not record.awaits_judge:
+        _finish_locally(record, extra)
+    elif is_awaited:
+        await _judge(record, extra)
+    else:
+        await _judge_if_still_of_use(record, extra)
 
 
 def _may_amend(hook: Hook, turn: Turn) -> bool:
@@ -235,33 +243,35 @@ async def _wait_for_index(hook: Hook) -> None:
             await building.wait()
 
 
-def _start_judge(record: AuditRecord, outcome: Outcome, limits: JudgeLimits | None, is_awaited: bool) -> Task | None:
-    hook = record.hook
-    if not (record.awaits_judge and limits and isinstance(outcome, Ranked)):
-        if hook.rider:
-            hook.rider.settle(None)
-        return None
-    delay = 0 if is_awaited else HOST_FIRST_SECONDS
-    judging = hook.project.tasks.start(_judge, record, outcome, limits, is_awaited, after=delay)
-    hook.deferred.append(judging.wait)
-    return judging
+def _finish_locally(record: AuditRecord, extra: ExtraQuestion | None) -> None:
+    record.add_local_advice()
+    if extra:
+        extra.settle(None)
 
 
-async def _judge(record: AuditRecord, ranked: Ranked, limits: JudgeLimits, is_awaited: bool) -> None:
+async def _judge(record: AuditRecord, extra: ExtraQuestion | None) -> None:
     """The pipeline's second half. It may outlast the hook, so its findings are held until a hook shows them."""
-    hook = record.hook
-    answer = None
-    if not is_awaited and (reason := await _why_nobody_would_read_it(record)):
-        await hook.db.wait_until_writable()
+    assert record.limits
+    assert isinstance(record.outcome, Ranked)
+    outcome = await ask_judge(record.limits.judge, _with_context(record), record.outcome)
+    await record.hook.db.wait_until_writable()
+    record.add_judgement(outcome, record.limits)
+    if extra:
+        extra.settle(outcome.verdict.standing if isinstance(outcome, Judged) else None)
+
+
+async def _judge_as_if_awaited(record: AuditRecord, extra: ExtraQuestion | None) -> None:
+    """No prompt waits while Spotter only observes, so the verdict counts as having come with it."""
+    await _judge(record, extra)
+    Delivery(record.hook).show(record.turn, "user_input")
+
+
+async def _judge_if_still_of_use(record: AuditRecord, extra: ExtraQuestion | None) -> None:
+    if reason := await _why_nobody_would_read_it(record):
+        await record.hook.db.wait_until_writable()
         record.cancel(reason)
     else:
-        outcome = await ask_judge(limits.judge, _with_context(record), ranked)
-        await hook.db.wait_until_writable()
-        record.add_judgement(outcome, limits)
-        if isinstance(outcome, Judged):
-            answer = outcome.verdict.standing
-    if hook.rider:
-        hook.rider.settle(answer)
+        await _judge(record, extra)
 
 
 async def _wait_for_verdict(record: AuditRecord, judging: Task) -> None:

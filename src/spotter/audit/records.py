@@ -26,7 +26,9 @@ class AuditRecord:
     hook: Hook
     turn: Turn
     request: Request
-    local_advice: Sequence[Advice]
+    outcome: Outcome
+    """Of local ranking."""
+    limits: JudgeLimits | None
     id: int
     awaits_judge: bool
     """If so, its row is pending until `cancel` or `add_judgement`."""
@@ -48,7 +50,7 @@ class AuditRecord:
             else:
                 row = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
                 awaits_judge = True
-            record = cls(hook, turn, request, outcome.advice, row, awaits_judge)
+            record = cls(hook, turn, request, outcome, limits, row, awaits_judge)
             if outcome.ranking.barred:
                 record._suppress(outcome.ranking.barred, Reason.muted)
             if outcome.ranking.quietened and not outcome.advice:
@@ -61,8 +63,8 @@ class AuditRecord:
 
     def add_local_advice(self) -> None:
         """For when no verdict will come in time."""
-        self._add_advice(self.local_advice)
-        if self.local_advice and not self.awaits_judge:
+        self._add_advice(self.outcome.advice)
+        if self.outcome.advice and not self.awaits_judge:
             self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
 
     def add_wait(self, milliseconds: float) -> None:
@@ -98,7 +100,7 @@ class AuditRecord:
         # Advice that went ahead of the verdict has had its fate already.
         settled = {finding.tool for finding in findings.of_audit(self._db, self.id)}
         settled.update(audits.suppressed(self._db, self.id))
-        for advice in self.local_advice:
+        for advice in self.outcome.advice:
             if advice.tool not in verdict.picks and advice.tool.id not in settled:
                 self._suppress(advice.tool, Reason.overruled)
         self._finish(had_advice=bool(verdict.picks), judge_ms=outcome.judge_ms)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from spotter.events import AgentRequested, AgentStarted
 
 
-class TaskBoard:
+class SubAgentTasks:
     def __init__(self) -> None:
         self._tasks: dict[str, list[str | None]] = defaultdict(list)
         self._unpaired: dict[str, str] = {}

@@ -102,8 +102,8 @@ async def _select(folder: Path | None, tool: str | None, outcome: str | None, li
 @on_event_loop
 async def mark(finding: FindingId, verdict: Annotated[Literal["useful", "wrong"], typer.Argument()]) -> None:
     """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     async with projects.open_project() as project:
         print(one_line(controls.mark(project.db, finding, verdict)))

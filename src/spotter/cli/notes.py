@@ -10,7 +10,7 @@ from spotter.cli.output import print_json, print_table, warn
 from spotter.support.text import clip, one_line, printable
 
 if TYPE_CHECKING:
-    from spotter.features.notes.shelf import Note, Places, Shelf
+    from spotter.notes.shelf import Note, Places, Shelf
     from spotter.project import Project
 
 app = typer.Typer(help="Notes about traps, which surface when their symptom recurs.", no_args_is_help=True)
@@ -30,7 +30,7 @@ async def add(
     as_json: AsJson = False,
 ) -> None:
     """Write one note, and print its path."""
-    from spotter.features.notes import browse, writing
+    from spotter.notes import browse, writing
     from spotter.settings import how_to_turn_on
 
     project, places = await _open(folder)
@@ -63,8 +63,8 @@ async def show(
     as_json: AsJson = False,
 ) -> None:
     """Print one note."""
-    from spotter.features.notes import browse
-    from spotter.features.notes.shelf import Shelf
+    from spotter.notes import browse
+    from spotter.notes.shelf import Shelf
 
     _, places = await _open(folder)
     detail = browse.detail(Shelf(places).find(note))
@@ -83,8 +83,8 @@ async def search(
     as_json: AsJson = False,
 ) -> None:
     """Find notes, the best match first."""
-    from spotter.features.notes import browse
-    from spotter.features.notes.matcher import Matcher
+    from spotter.notes import browse
+    from spotter.notes.matcher import Matcher
 
     _, places = await _open(folder)
     notes = _shelf(places).notes
@@ -94,14 +94,14 @@ async def search(
 
 async def _open(folder: Path) -> "tuple[Project, Places]":
     from spotter.cli import projects
-    from spotter.features.notes.shelf import Places
+    from spotter.notes.shelf import Places
 
     async with projects.open_project(folder) as project:
         return project, Places.of(project.db.home, project.root, project.settings)
 
 
 def _shelf(places: "Places") -> "Shelf":
-    from spotter.features.notes.shelf import Shelf
+    from spotter.notes.shelf import Shelf
 
     shelf = Shelf(places)
     for problem in shelf.problems:
@@ -110,7 +110,7 @@ def _shelf(places: "Places") -> "Shelf":
 
 
 def _print(notes: "list[Note]", as_json: bool, if_none: str) -> None:
-    from spotter.features.notes.browse import NoteSummary
+    from spotter.notes.browse import NoteSummary
 
     views = [NoteSummary.of(note) for note in notes]
     if as_json:

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
+from spotter.audit.controls import carry_out_queued_pauses
 from spotter.catalog import refresh
 from spotter.catalog.exchange import read_catalog
 from spotter.catalog.sources import Server
 from spotter.cli.output import warn
-from spotter.features.controls.feature import carry_out_queued_pauses
 from spotter.hosts import HOSTS
 from spotter.model import Tool
 from spotter.project import Project, Services, open_services

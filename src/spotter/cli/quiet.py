@@ -22,8 +22,8 @@ async def mute(
     host_agent: HostAgent = None,
 ) -> None:
     """Never suggest these tools."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     _refuse_both(everywhere, shared)
     async with projects.open_project(folder, host_agent) as project:
@@ -40,8 +40,8 @@ async def unmute(
     pattern: Pattern, everywhere: Everywhere = False, shared: Shared = False, folder: ProjectFolder = Path()
 ) -> None:
     """Take back a mute."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     _refuse_both(everywhere, shared)
     async with projects.open_project(folder) as project:
@@ -63,8 +63,8 @@ async def pause(
     folder: ProjectFolder = Path(),
 ) -> None:
     """Stop auditing for a while."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     async with projects.open_project(folder) as project:
         print(controls.pause(project, duration, everywhere))
@@ -73,8 +73,8 @@ async def pause(
 @on_event_loop
 async def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """End a pause."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     async with projects.open_project(folder) as project:
         print(controls.resume(project, everywhere))
@@ -83,8 +83,8 @@ async def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path())
 @on_event_loop
 async def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
     """Forget what was learned from earlier prompts."""
+    from spotter.audit import controls
     from spotter.cli import projects
-    from spotter.features.controls import actions as controls
 
     async with projects.open_project(folder) as project:
         print(controls.forget(project, everywhere))

@@ -1,14 +1,13 @@
-"""Runs after the audit and the handoff: carries out the command, and says what is due or was broken."""
+"""Carries out the command, and repeats the instructions that are due or were broken."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from spotter.events import AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
-from spotter.features.standing import command, cues
-from spotter.features.standing.keeping import Keeper
-from spotter.features.standing.state import StandingState
-from spotter.hook import Feature, Hook
+from spotter.hook import Hook
 from spotter.hosts import prompts
+from spotter.standing import command, cues
+from spotter.standing.keeping import Keeper
+from spotter.standing.state import StandingState
 from spotter.store import once, standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
@@ -21,37 +20,35 @@ _BROKEN = "A recent reply may have gone against this. Earlier the user said:"
 _TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
 
 
-class Reminding(Feature):
-    async def handle(self, hook: Hook, budget: Budget) -> Reply:
-        state = hook.conversation.state(StandingState)
-        if hook.event.agent:
-            return _to_sub_agent(hook)
-        reply = _take_over(hook, state)
-        if hook.own_command and hook.own_command.name == "keep":
-            reply += command.run(hook, budget)
-        match event := hook.event:
-            case ContextReset():
-                state.may_be_lost = True
-            case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
-                state.turns_unsaid += 1
-                state.was_amended = False
-                reply += _breach(hook, state, _BROKEN)
-            case ToolsCalled():
-                state.calls_unsaid += len(event.calls)
-            case TurnEnded():
-                return _amendment(hook, state)
-            case _ if not hook.inherited:
-                return reply
-        return reply + _all_if_due(hook, state, budget.after(reply.context))
+def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
+    """`inherited` are those of a conversation that the handoff has just briefed from."""
+    state = hook.conversation.state(StandingState)
+    if hook.event.agent:
+        return _to_sub_agent(hook)
+    reply = _take_over(hook, state, inherited) if inherited else Reply()
+    if hook.own_command and hook.own_command.name == "keep":
+        reply += command.run(hook, budget)
+    match event := hook.event:
+        case ContextReset():
+            state.may_be_lost = True
+        case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
+            state.turns_unsaid += 1
+            state.was_amended = False
+            reply += _breach(hook, state, _BROKEN)
+        case ToolsCalled():
+            state.calls_unsaid += len(event.calls)
+        case TurnEnded():
+            return _amendment(hook, state)
+        case _ if not inherited:
+            return reply
+    return reply + _all_if_due(hook, state, budget.after(reply.context))
 
 
-def _take_over(hook: Hook, state: StandingState) -> Reply:
+def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -> Reply:
     """The judge was asked before these were known, so only wording can withdraw one in this prompt."""
-    if not hook.inherited:
-        return Reply()
     keeper = Keeper(hook)
-    news = keeper.take_over(hook.inherited)
-    news += keeper.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in hook.inherited]))
+    news = keeper.take_over(inherited)
+    news += keeper.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
     state.may_be_lost = True
     return Reply(notices=tuple(f"Spotter: {line}" for line in news))
 
@@ -64,7 +61,7 @@ def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
         return Reply()
     state.note_said()
     if text:
-        hook.deferred.append(partial(standing.note_said, hook.db, hook.event.conversation))
+        standing.note_said(hook.db, hook.event.conversation)
     return Reply(text)
 
 

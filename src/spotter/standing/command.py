@@ -4,8 +4,9 @@ import re
 import sqlite3
 
 from spotter.events import Reply
-from spotter.features.standing.keeping import Keeper
 from spotter.hook import Hook
+from spotter.standing.keeping import Keeper
+from spotter.standing.state import StandingState
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.failures import explain
@@ -17,7 +18,7 @@ _OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
 def run(hook: Hook, budget: Budget) -> Reply:
     argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
     try:
-        lines = _carry_out(Keeper(hook), argument, hook.is_paused)
+        lines = _carry_out(hook, argument)
     except (SpotterError, sqlite3.Error) as error:
         lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
     result = "\n".join(lines)
@@ -27,11 +28,19 @@ def run(hook: Hook, budget: Budget) -> Reply:
     return Reply(context, (f"Spotter: {result}",))
 
 
-def _carry_out(keeper: Keeper, argument: str, is_paused: bool) -> list[str]:
+def _carry_out(hook: Hook, argument: str) -> list[str]:
+    keeper = Keeper(hook)
+    open_questions = hook.conversation.state(StandingState).open_questions
     if off := _OFF.fullmatch(argument):
-        return _drop(keeper, {int(number) for number in re.findall(r"\d+", off[1] or "")})
+        numbers = {int(number) for number in re.findall(r"\d+", off[1] or "")}
+        if not numbers:
+            for question in open_questions:
+                question.was_cleared_since = True
+        return _drop(keeper, numbers)
     if argument.lower() not in ("", "list"):
-        return keeper.keep(argument, was_asked_for=True, is_private=is_paused)
+        for question in open_questions:
+            question.kept_since.add(argument)
+        return keeper.keep(argument, was_asked_for=True, is_private=hook.is_paused)
     if listing := keeper.listing():
         return ["These hold in this conversation:", *listing]
     return [_none_kept(keeper)]

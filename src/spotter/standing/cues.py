@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from spotter.features.standing.sentences import own_sentences
 from spotter.hosts.wrappers import Typed
 from spotter.rank.lexical import terms
+from spotter.standing.sentences import own_sentences
 
 TYPED_CHARS = 1000
 """A longer prompt is mostly a pasted brief, even where the host does not mark it so."""

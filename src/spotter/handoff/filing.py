@@ -6,8 +6,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from spotter.features.handoff import conversations, dialogue, steps
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff import conversations, dialogue, steps
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts.base import Host
 from spotter.hosts.entries import (
     Attempted,

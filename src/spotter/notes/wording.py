@@ -3,9 +3,9 @@
 import json
 
 from spotter.events import Reply
-from spotter.features.notes.shelf import Note
-from spotter.features.notes.struggle import Struggle
 from spotter.hosts.base import Host
+from spotter.notes.shelf import Note
+from spotter.notes.struggle import Struggle
 from spotter.support.budget import Budget
 from spotter.support.text import FROM_SPOTTER, clip, one_line, quoted
 

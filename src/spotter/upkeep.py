@@ -1,29 +1,32 @@
-"""Keeps the catalog and the store current. It runs first, and says nothing to the agent."""
+"""Chores around the features: following the catalog, tidying the stores, and telling the user of problems."""
 
 import itertools
+import subprocess
 import time
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
-from spotter.hook import Feature, Hook
+from spotter.hook import Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
-from spotter.store import retention
+from spotter.store import retention, second_passes
 from spotter.store.presence import Presence
-from spotter.support.budget import Budget
 from spotter.support.memory import release_freed_memory
+from spotter.support.processes import own_module
 from spotter.support.tasks import HOST_FIRST_SECONDS
-from spotter.support.text import one_line
+from spotter.support.text import count, one_line
 
 MISTAKES_TOLD = 5
 TIDY_SECONDS = 3600
 TURNS_BETWEEN_RELEASES = 10
 FIRST_LIST_SECONDS = 0.3
 SMALL_TRANSCRIPT_BYTES = 2_000_000
+
+DRAWS_ON_PLAN = 'Its judge is a small model whose calls draw on your plan or API key. To stop that, put judge = "none"'
 
 
 class TranscriptReader:
@@ -49,32 +52,35 @@ class TranscriptReader:
                 project.catalog.reconcile(await to_thread.run_sync(self._listing.read))
 
 
-class Upkeep(Feature):
+class Upkeep:
     def __init__(self) -> None:
         self._presence = Presence()
         self._prepared: set[Path] = set()
         self._tidy_at = 0.0
         self._turns = itertools.count()
 
-    async def prepare(self, project: Project) -> None:
+    def prepare(self, project: Project) -> None:
         if project.folder not in self._prepared:
             self._prepared.add(project.folder)
             project.tasks.start(project.refresh)
 
-    async def handle(self, hook: Hook, budget: Budget) -> Reply:
-        await self.prepare(hook.project)
+    async def handle(self, hook: Hook) -> None:
+        self.prepare(hook.project)
         await self._follow_catalog(hook)
-        if time.monotonic() > self._tidy_at:
-            self._tidy_at = time.monotonic() + TIDY_SECONDS
-            hook.deferred.append(partial(retention.tidy, hook.db))
-        if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
-            hook.deferred.append(release_freed_memory)
+        self._start_chores(hook)
         for problem in hook.settings_problems:
             hook.tell_once(problem, f"Spotter: {problem}")
         if isinstance(hook.event, PromptSubmitted):
             _tell_of_mistakes(hook)
         self._presence.note(hook.db, hook.host.name, hook.project.root, hook.event)
-        return Reply()
+
+    def _start_chores(self, hook: Hook) -> None:
+        tasks = hook.project.tasks
+        if time.monotonic() > self._tidy_at:
+            self._tidy_at = time.monotonic() + TIDY_SECONDS
+            tasks.start(_tidy, hook, after=HOST_FIRST_SECONDS)
+        if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
+            tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
 
     async def _follow_catalog(self, hook: Hook) -> None:
         event, project = hook.event, hook.project
@@ -117,3 +123,51 @@ async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path
         await project.catalog.scan()
         await reader.read(project, transcript)
     await project.refresh()
+
+
+async def _tidy(hook: Hook) -> None:
+    """The archive expires even when the handoff is off again."""
+    with hook.conversation.reporting_failure_of("its housekeeping"):
+        retention.tidy(hook.db)
+    if (hook.project.home / retention.ARCHIVE).is_file():
+        with hook.conversation.reporting_failure_of("tidying its archive"):
+            from spotter.handoff import archive
+
+            with closing(archive.open_archive(hook.project.home, hook.db.tell)) as opened:
+                await archive.tidy(opened)
+
+
+def welcome(hook: Hook) -> Reply:
+    """Say, once for each host, that the first set-up has finished."""
+    project = hook.project
+    if not isinstance(hook.event, PromptSubmitted | TurnEnded):
+        return Reply()
+    marker = project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
+    if marker.exists() or hook.host.is_headless():
+        return Reply()
+    if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
+        return Reply()
+    marker.touch(mode=0o600)
+    ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
+    history = hook.host.spell_own_command("history")
+    text = f"{ready} {history} shows which you use, what they cost and what you missed."
+    if hook.settings.judge not in ("none", "http"):
+        text += f" {DRAWS_ON_PLAN} in {project.home / 'config.toml'}."
+    return Reply(notices=(text,))
+
+
+def start_risk_check(hook: Hook) -> None:
+    """Send new findings to `spotter codex risk-check`, in a process of its own that nothing waits for."""
+    ids = second_passes.claim_unsent(hook.db, hook.event.conversation)
+    if not ids:
+        return
+    command = [
+        *own_module("spotter.admin.second_pass.unattended"),
+        ",".join(map(str, ids)),
+        "--host-agent",
+        hook.host.name,
+    ]
+    if hook.settings.codex_risk_check_dry_run:
+        command.append("--dry-run")
+    quiet = subprocess.DEVNULL  # Its errors go to the worker's log, and to the findings.
+    subprocess.Popen(command, stdin=quiet, stdout=quiet, cwd=hook.event.folder, start_new_session=True)

@@ -12,15 +12,16 @@ from spotter.events import (
     ToolsCalled,
     TurnEnded,
 )
-from spotter.features.handoff import briefing, command, conversations, dialogue, filing
-from spotter.features.handoff.archive import open_archive
-from spotter.features.handoff.conversations import ArchivedConversation
-from spotter.features.handoff.handing_over import Handover
-from spotter.features.handoff.state import HandoffState
-from spotter.hook import Feature, Hook
+from spotter.handoff import briefing, command, conversations, dialogue, filing
+from spotter.handoff.archive import open_archive
+from spotter.handoff.conversations import ArchivedConversation
+from spotter.handoff.handing_over import Handover
+from spotter.handoff.state import HandoffState
+from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.project import Project
 from spotter.store.database import Database
+from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.tasks import HOST_FIRST_SECONDS
@@ -35,19 +36,25 @@ BLOATED_SHARE = 2 / 3
 _MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | ConversationLeft
 
 
-class Handoff(Feature):
+class Handoff:
     def __init__(self) -> None:
         self._archive: Database | None = None
         self._expects_successor = False
         """A conversation has announced its `/clear`, and the one that replaces it has not appeared."""
 
-    async def handle(self, hook: Hook, budget: Budget) -> Reply:
+    async def handle(self, hook: Hook, budget: Budget) -> tuple[Reply, list[Instruction]]:
+        """With a briefing come the standing instructions of the conversation that it is from."""
         event, state = hook.event, hook.conversation.state(HandoffState)
         self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
         archive = self._open(hook.project)
         handover = Handover(hook, archive, budget)
+        reply = await self._follow(hook, archive, handover)
+        return reply, handover.inherited
+
+    async def _follow(self, hook: Hook, archive: Database, handover: Handover) -> Reply:
+        event, state = hook.event, hook.conversation.state(HandoffState)
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
         _note_window(hook, archive, state)

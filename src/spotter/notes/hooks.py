@@ -6,12 +6,12 @@ from anyio import to_thread
 
 from spotter.command_line import command
 from spotter.events import CallResult, PromptSubmitted, Reply, ToolFailed, ToolsCalled
-from spotter.features.notes import wording
-from spotter.features.notes.calls import SeenCalls
-from spotter.features.notes.matcher import MAX_NOTES, Matcher, Query
-from spotter.features.notes.shelf import Note, Places, Shelf
-from spotter.hook import Feature, Hook
+from spotter.hook import Hook
 from spotter.hosts import prompts
+from spotter.notes import wording
+from spotter.notes.calls import SeenCalls
+from spotter.notes.matcher import MAX_NOTES, Matcher, Query
+from spotter.notes.shelf import Note, Places, Shelf
 from spotter.project import Project
 from spotter.store import once
 from spotter.support.budget import Budget
@@ -50,11 +50,11 @@ class Library:
         self.shelf = shelf
 
 
-class Notes(Feature):
+class Notes:
     def __init__(self) -> None:
         self._libraries: dict[Path, Library] = {}
 
-    async def prepare(self, project: Project) -> None:
+    def prepare(self, project: Project) -> None:
         self._library(project).prepare(Places.of(project.home, project.root, project.settings))
 
     async def handle(self, hook: Hook, budget: Budget) -> Reply:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from spotter.events import CallResult
-from spotter.features.notes.aims import Aim, aim_of, only_looks
+from spotter.notes.aims import Aim, aim_of, only_looks
 from spotter.support.trouble import trouble_lines
 
 FAILURES = 3

@@ -4,9 +4,9 @@ from collections import OrderedDict
 from dataclasses import replace
 
 from spotter.events import CallResult
-from spotter.features.notes.aims import aim_of
-from spotter.features.notes.matcher import TEXT_CHARS
-from spotter.features.notes.struggle import Struggles
+from spotter.notes.aims import aim_of
+from spotter.notes.matcher import TEXT_CHARS
+from spotter.notes.struggle import Struggles
 from spotter.support.text import head_and_tail
 from spotter.support.trouble import plain, trouble_lines
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from spotter.features.handoff import dialogue
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff import dialogue
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError

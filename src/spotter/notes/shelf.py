@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from spotter.catalog.disk import Disk
-from spotter.features.notes.markdown import Content, Document
+from spotter.notes.markdown import Content, Document
 from spotter.settings import Settings
 from spotter.support.errors import SpotterError
 from spotter.support.text import clip, count, decode_file

@@ -3,12 +3,13 @@
 import time
 
 from spotter.events import Reply, ToolsCalled
-from spotter.features.handoff import briefing, conversations, dialogue, filing
-from spotter.features.handoff.conversations import ArchivedConversation
-from spotter.features.handoff.state import HandoffState
+from spotter.handoff import briefing, conversations, dialogue, filing
+from spotter.handoff.conversations import ArchivedConversation
+from spotter.handoff.state import HandoffState
 from spotter.hook import Hook
 from spotter.store import once, standing
 from spotter.store.database import Database
+from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.text import count, quoted
 
@@ -26,6 +27,8 @@ class Handover:
     def __init__(self, hook: Hook, archive: Database, budget: Budget) -> None:
         self._hook, self._archive, self._budget = hook, archive, budget
         self._state = hook.conversation.state(HandoffState)
+        self.inherited: list[Instruction] = []
+        """The standing instructions of the conversation that a briefing was given from."""
 
     async def brief(self, own: ArchivedConversation, was_asked_for: bool = False) -> Reply:
         own = conversations.get(self._archive, own.id) or own
@@ -74,7 +77,7 @@ class Handover:
             briefed_after = dialogue.latest_turn(self._archive, own.id)
         if not conversations.mark_briefed(self._archive, own, briefed_after):
             return Reply()
-        self._hook.inherited = inherited
+        self.inherited = inherited
         if text:
             self._state.was_answered = False
             return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from spotter.features.notes.markdown import Document, unix_lines
-from spotter.features.notes.shelf import NOTE_BYTES, Note, Places, Scope
+from spotter.notes.markdown import Document, unix_lines
+from spotter.notes.shelf import NOTE_BYTES, Note, Places, Scope
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line, valid_unicode

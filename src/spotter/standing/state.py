@@ -1,9 +1,25 @@
 """What is remembered of a live conversation, beside its stored instructions."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
+
+from spotter.hook import Hook
+from spotter.model import StandingAnswer
 
 REPEAT_TURNS = 10
 REPEAT_CALLS = 40
+
+
+@dataclass
+class OpenQuestion:
+    """A prompt whose verdict has yet to be applied. A command that is typed meanwhile outranks that verdict."""
+
+    hook: Hook
+    sentences: tuple[str, ...]
+    is_settled: bool = False
+    answer: StandingAnswer | None = None
+    kept_since: set[str] = field(default_factory=set)
+    was_cleared_since: bool = False
 
 
 @dataclass
@@ -14,6 +30,8 @@ class StandingState:
     """True at first, since a conversation that is new to this worker may be a resumed one."""
     broken: tuple[str, ...] = ()
     was_amended: bool = False
+    open_questions: deque[OpenQuestion] = field(default_factory=deque)
+    """In the order of their prompts."""
 
     @property
     def is_due(self) -> bool:

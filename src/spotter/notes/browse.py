@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from spotter.features.notes.matcher import Matcher, Query
-from spotter.features.notes.shelf import NOTE_BYTES, Note, Shelf
+from spotter.notes.matcher import Matcher, Query
+from spotter.notes.shelf import NOTE_BYTES, Note, Shelf
 from spotter.rank.lexical import terms
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spotter.features.notes.shelf import Note
+from spotter.notes.shelf import Note
 from spotter.rank.embedder import Floats, embed, embed_all
 from spotter.rank.language import is_foreign
 from spotter.rank.lexical import Postings, pairs, terms

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from spotter.features.standing.state import StandingState
 from spotter.hook import Hook
+from spotter.standing.state import StandingState
 from spotter.store import standing
 from spotter.store.standing import Instruction
 from spotter.support.errors import SpotterError

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts.entries import Attempted, Detached, Finished
 from spotter.store.database import Database
 from spotter.support.text import clip, one_line

@@ -3,8 +3,8 @@
 import time
 from itertools import islice
 
-from spotter.features.handoff import conversations, dialogue
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff import conversations, dialogue
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
 from spotter.support.errors import SpotterError
 from spotter.support.text import clip, local_time, one_line, quoted

@@ -1,21 +1,105 @@
-"""Muting, pausing, forgetting and feedback. Each returns one sentence for the user."""
+"""Muting, pausing, forgetting and feedback. Each action returns one sentence for the user."""
 
+import json
 import re
+import sqlite3
 import time
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from spotter.command_line import command
+from spotter.events import Reply
 from spotter.guidance import editing, shared_file
+from spotter.hook import Hook
 from spotter.model import Tool
 from spotter.project import Project
-from spotter.store import findings, lessons, rules
+from spotter.settings import how_to_turn_on
+from spotter.store import findings, lessons, notices, once, rules
 from spotter.store.database import Database
 from spotter.store.rules import EVERYWHERE, Rule
 from spotter.support.errors import SpotterError
-from spotter.support.text import count, local_time
+from spotter.support.failures import explain
+from spotter.support.text import clip, count, local_time, one_line
+
+_EVERYWHERE = ("everywhere", "--everywhere")
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION = re.compile(r"(\d{1,4}(?:\.\d+)?) ?(s(?:ec(?:ond)?)?|m(?:in(?:ute)?)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s?")
+
+
+class Arguments(NamedTuple):
+    subject: str
+    """A pattern, or a length of time."""
+    everywhere: bool
+    is_undo: bool
+
+
+def carry_out_command(hook: Hook) -> Reply:
+    """`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
+    carry_out_queued_pauses(hook.project)
+    typed = hook.own_command
+    if typed and typed.name == "handoff" and not hook.settings.handoff:
+        return Reply.for_both(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
+    if not typed or typed.name not in ("mute", "pause"):
+        return Reply()
+    arguments = _parse(typed.argument)
+    try:
+        if typed.name == "mute":
+            result = _mute(hook, arguments)
+        else:
+            result = _pause(hook.project, arguments, hook.event.received_at)
+    except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
+        result = f"Nothing was changed. {explain(error, hook.project.home)}"
+    return Reply.for_both(clip(one_line(result), 400))
+
+
+def carry_out_queued_pauses(any_project: Project) -> None:
+    """Those that a relay saved for want of a worker, in any project. Call it before reading or changing a pause."""
+    db = any_project.db
+    for file in sorted(db.home.glob("queued/*.json")):
+        try:
+            queued = json.loads(file.read_bytes())
+        except FileNotFoundError:  # Another process was quicker.
+            continue
+        project = any_project.at(Path(queued["folder"]))
+        with db.transaction():
+            if once.claim(db, queued["conversation"], f"queued {file.name}"):
+                try:
+                    result = _pause(project, _parse(queued["argument"]), queued["typed_at"])
+                except SpotterError as error:
+                    result = f"Nothing was changed. {error}"
+                notices.post(db, queued["conversation"], f"pause {result}", f"Spotter: {result}")
+        file.unlink(missing_ok=True)
+
+
+def _parse(text: str) -> Arguments:
+    words = text.split()
+    everywhere = any(word in _EVERYWHERE for word in words)
+    is_undo = words[:1] == ["off"] or words == ["resume"]
+    if is_undo:
+        words = words[1:]
+    subject = " ".join(word for word in words if word not in _EVERYWHERE)
+    return Arguments(subject.strip("'\""), everywhere, is_undo)
+
+
+def _mute(hook: Hook, arguments: Arguments) -> str:
+    pattern = arguments.subject or _suggested_last(hook)
+    if arguments.is_undo:
+        return unmute(hook.project, pattern, arguments.everywhere)
+    return mute(hook.project, pattern, hook.tools, arguments.everywhere)
+
+
+def _suggested_last(hook: Hook) -> str:
+    latest = findings.newest(hook.db, conversation=hook.event.conversation, limit=20)
+    return next((finding.tool for finding in latest if finding.delivery == "shown"), "")
+
+
+def _pause(project: Project, arguments: Arguments, typed_at: float | None) -> str:
+    if arguments.is_undo:
+        return resume(project, arguments.everywhere, typed_at)
+    duration = arguments.subject.removeprefix("for ") or None
+    return pause(project, duration, arguments.everywhere, typed_at)
 
 
 def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:

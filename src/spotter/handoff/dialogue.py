@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from spotter.features.handoff.conversations import ArchivedConversation
+from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts import prompts
 from spotter.hosts.entries import Role
 from spotter.hosts.wrappers import separate

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from spotter.features.handoff import dialogue, steps
-from spotter.features.handoff.conversations import ArchivedConversation
-from spotter.features.handoff.dialogue import Turn
-from spotter.features.handoff.steps import Progress
+from spotter.handoff import dialogue, steps
+from spotter.handoff.conversations import ArchivedConversation
+from spotter.handoff.dialogue import Turn
+from spotter.handoff.steps import Progress
 from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.entries import Role

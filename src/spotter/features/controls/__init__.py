@@ -1,1 +1,0 @@
-"""Muting, pausing and feedback."""
