@@ -21,11 +21,11 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 import corpus
 import real
-from spotter.rank import embedder
-from spotter.rank.embedder import DIMENSIONS, MAX_PIECES, Floats, Vocabulary, words_of
-from spotter.rank.language import is_foreign
-from spotter.rank.passages import profile, sentences
-from spotter.rank.reading import own_words, read
+from spotter.rank import embedding
+from spotter.rank.embedding import DIMENSIONS, MAX_PIECES, Floats, Vocabulary, words_of
+from spotter.rank.lexical import is_foreign
+from spotter.rank.profiles import profile, sentences
+from spotter.rank.request import own_words, read
 from spotter.support.text import valid_unicode
 
 MODEL, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -172,7 +172,7 @@ def save(table: Floats, pieces: list[str]) -> None:
     scales = np.abs(table).max(axis=1) / 127
     rows = np.round(table / scales[:, None]).astype(np.int8)
     packed = np.frombuffer("\n".join(pieces).encode(), np.uint8)
-    np.savez(embedder.TABLE, allow_pickle=False, pieces=packed, rows=rows, scales=scales.astype(np.float32))
+    np.savez(embedding.TABLE, allow_pickle=False, pieces=packed, rows=rows, scales=scales.astype(np.float32))
 
 
 def main() -> None:
@@ -196,7 +196,7 @@ def main() -> None:
 
     _, axes = np.linalg.eigh(wanted.T @ wanted)  # The last ones hold the most of the teacher's vectors.
     save(fit(start, counts, wanted) @ axes[:, -DIMENSIONS:], pieces)
-    print(f"Wrote {embedder.TABLE}. Run `make weights` and `make note-weights` next.")
+    print(f"Wrote {embedding.TABLE}. Run `make weights` and `make note-weights` next.")
 
 
 if __name__ == "__main__":

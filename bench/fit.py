@@ -24,11 +24,11 @@ from real import RealCase, RealTrial
 from spotter.admin.evaluation.scoring import Trial, figures
 from spotter.audit.pipeline import Auditor
 from spotter.rank import needs
-from spotter.rank.embedder import TABLE, Floats, embed
+from spotter.rank.embedding import TABLE, Floats, embed
+from spotter.rank.features import Signals
 from spotter.rank.index import Index
 from spotter.rank.lexical import terms
-from spotter.rank.reading import own_words, read
-from spotter.rank.signals import Signals
+from spotter.rank.request import own_words, read
 from spotter.rank.weights import DATA, Stages, Weights
 from spotter.settings import Settings
 

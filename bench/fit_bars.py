@@ -8,7 +8,7 @@ import numpy as np
 from corpus import HEADLINE, Sample
 from real import RealCase
 from spotter.rank import needs
-from spotter.rank.embedder import Floats
+from spotter.rank.embedding import Floats
 
 # Advice by description is as quiet as it can be while it keeps this `hit` on the public suites.
 HIT = 0.42

@@ -10,7 +10,7 @@ import real
 from corpus import Sample
 from fit_bars import Prediction
 from spotter.rank import gate
-from spotter.rank.signals import Evidence
+from spotter.rank.features import Evidence
 from spotter.rank.weights import Linear, Stages
 
 VECTOR_SCALE = 0.7

@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from corpus import EXAMPLES, everyday_prompts, sections
 from spotter.admin.evaluation.case_files import read_cases
 from spotter.model import Tool
-from spotter.rank.embedder import DIMENSIONS, Floats, embed_all
+from spotter.rank.embedding import DIMENSIONS, Floats, embed_all
 from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in
-from spotter.rank.passages import profile, sentences
-from spotter.rank.reading import own_words, read
+from spotter.rank.profiles import profile, sentences
+from spotter.rank.request import own_words, read
 
 CUE_SCALE = 0.5
 CLEAR_NEED = 0.9

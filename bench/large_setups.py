@@ -16,7 +16,7 @@ from rig.transcripts import Transcript
 from rig.traps import shelve
 from spotter.model import Tool
 from spotter.notes.markdown import SECTIONS
-from spotter.rank.experience import MAX_LESSONS
+from spotter.rank.history import MAX_LESSONS
 
 TURNS = 30
 

@@ -10,7 +10,7 @@ from spotter.admin.evaluation.cases import LabelledCase
 from spotter.admin.evaluation.scoring import Trial
 from spotter.audit.learning import with_lesson
 from spotter.audit.pipeline import Auditor
-from spotter.rank.experience import NO_EXPERIENCE
+from spotter.rank.history import NO_EXPERIENCE
 from spotter.rank.index import Index
 from spotter.rank.weights import Weights
 

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from spotter.rank import rules
-from spotter.rank.embedder import embed
-from spotter.rank.reading import read
-from spotter.rank.signals import EMBEDDED_CHARS
+from spotter.rank.embedding import embed
+from spotter.rank.features import EMBEDDED_CHARS
+from spotter.rank.request import read
 from spotter.rank.weights import shipped_weights
 from spotter.support.text import head_and_tail
 

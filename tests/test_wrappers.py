@@ -8,7 +8,7 @@ from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.traps import LOCK, LOCK_ERROR, shelve
 from rig.window import Window
 from spotter.hosts.wrappers import separate
-from spotter.rank.reading import read
+from spotter.rank.request import read
 
 PLAIN = st.text(st.characters(exclude_characters="<[#"))
 FRAGMENTS = st.sampled_from(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rig.examples import WANTS_RELEASE
 from rig.sandbox import write
-from spotter.rank.embedder import TABLE, Vocabulary, embed, embed_all, words_of
+from spotter.rank.embedding import TABLE, Vocabulary, embed, embed_all, words_of
 from spotter.rank.weights import shipped_weights
 
 

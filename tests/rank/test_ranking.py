@@ -11,9 +11,10 @@ from rig.examples import mcp, skill
 from spotter.audit.pipeline import Auditor
 from spotter.model import Exchange, Request, Tool
 from spotter.rank.index import Index
-from spotter.rank.language import is_foreign
-from spotter.rank.passages import profile
-from spotter.rank.reading import own_words
+from spotter.rank.lexical import is_foreign
+from spotter.rank.profiles import profile
+from spotter.rank.ranker import rank
+from spotter.rank.request import own_words
 
 SKILLS = tuple(skill(*entry) for entry in (examples.RELEASE, examples.MIGRATION, examples.POSTMORTEM))
 GENERAL = (
@@ -53,8 +54,8 @@ def test_needs_find_tools_on_servers_never_seen(index_of, prompt, tool):
 
 def test_a_tool_that_only_may_serve_a_need_is_left_to_the_judge(index_of):
     vague = mcp("attic", "put", "Keep a fact in persistent memory across conversations.")
-    ranking = index_of((*SKILLS, vague)).rank(
-        Request("Remember for future sessions that the printer firmware is frozen")
+    ranking = rank(
+        index_of((*SKILLS, vague)), Request("Remember for future sessions that the printer firmware is frozen")
     )
     assert ranking.likely
     assert vague in [match.tool for match in ranking.shortlist]
@@ -152,8 +153,8 @@ def test_any_text_can_be_ranked(index_of):
 
     @given(st.text(), st.none() | st.text(), st.text())
     def check(prompt, reply, description):
-        assert all(0 <= match.score <= 1 for match in index.rank(Request(prompt, reply)).shortlist)
-        assert len(Index((skill("t", description),), None).rank(Request(prompt)).shortlist) == 1
+        assert all(0 <= match.score <= 1 for match in rank(index, Request(prompt, reply)).shortlist)
+        assert len(rank(Index((skill("t", description),), None), Request(prompt)).shortlist) == 1
         assert own_words(prompt) or not prompt.strip()
 
     check()

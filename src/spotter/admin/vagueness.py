@@ -2,9 +2,8 @@
 
 import re
 
-from spotter.rank.language import is_foreign
-from spotter.rank.lexical import STOP_WORDS, terms
-from spotter.rank.passages import sentences
+from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
+from spotter.rank.profiles import sentences
 
 ENOUGH_SUBJECTS = 4
 """So many telling words describe a tool well enough, even with no verb."""

@@ -10,7 +10,7 @@ from spotter.audit.reasons import Reason
 from spotter.events import Reply
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
-from spotter.rank.rivals import do_same_job
+from spotter.rank.profiles import do_same_job
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS

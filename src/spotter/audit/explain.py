@@ -8,9 +8,9 @@ from spotter.audit.reasons import Reason
 from spotter.events import Reply
 from spotter.hook import Hook
 from spotter.model import Kind, Request, Route
-from spotter.rank.experience import Experience
-from spotter.rank.index import Ranking
-from spotter.rank.leads import Basis
+from spotter.rank.history import Experience
+from spotter.rank.ranker import Ranking
+from spotter.rank.suggestions import Basis
 from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
@@ -106,7 +106,7 @@ def explain(request: Request, outcome: Outcome, auditor: Auditor) -> Explanation
             bm25=round(match.bm25, 2),
             basis=match.basis,
             need=match.need,
-            matched=auditor.index.shared_words(request, match)[:10],
+            matched=auditor.index.shared_words(request, match.row)[:10],
         )
         for match in ranking.shortlist[:CANDIDATES]
     ]

@@ -33,7 +33,7 @@ from spotter.hosts import prompts
 from spotter.hosts.wrappers import separate
 from spotter.model import ExtraQuestion, Request, Tool, ids_of
 from spotter.project import Project
-from spotter.rank.experience import NO_EXPERIENCE, Experience
+from spotter.rank.history import NO_EXPERIENCE, Experience
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
 from spotter.support.tasks import HOST_FIRST_SECONDS, Task, is_running

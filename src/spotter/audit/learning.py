@@ -13,9 +13,9 @@ from spotter.hosts.base import Host
 from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import own_command
 from spotter.project import Project
-from spotter.rank.experience import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
+from spotter.rank.history import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
-from spotter.rank.reading import read
+from spotter.rank.request import read
 from spotter.settings import Settings
 from spotter.store import lessons, pauses, seeds
 from spotter.store.lessons import StoredLesson

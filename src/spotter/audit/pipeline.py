@@ -18,16 +18,15 @@ from spotter.judges.protocol import CalledOffError, JudgeError
 from spotter.judges.verdict import Verdict
 from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
 from spotter.project import Project
-from spotter.rank.experience import NO_EXPERIENCE, Experience, Gist
-from spotter.rank.index import Index, Match, Ranking
+from spotter.rank.history import NO_EXPERIENCE, Experience, Gist
+from spotter.rank.index import Index
 from spotter.rank.needs import NEEDS
+from spotter.rank.ranker import NO_RANKING, Match, Ranking, rank
 from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Stands in for its own reason, which could quote them: the agent can look a reason up."""
-
-_NO_RANKING = Ranking([])
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Skipped:
     """The request needs no audit."""
 
     reason: Reason
-    ranking: Ranking = _NO_RANKING
+    ranking: Ranking = NO_RANKING
     """If it took ranking to find that out."""
     route: Literal["skip"] = "skip"
     advice: Sequence[Advice] = ()
@@ -155,9 +154,9 @@ class Auditor:
             return is_nameable(tool) and self.may_advise(tool)
 
         if not is_follow_up(request):
-            return self.index.rank(request, is_eligible, self.experience, self.guidance)
+            return rank(self.index, request, is_eligible, self.experience, self.guidance)
         followed = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-        ranking = self.index.rank(followed, is_eligible, self.experience, self.guidance)
+        ranking = rank(self.index, followed, is_eligible, self.experience, self.guidance)
         # Only the judge can tell whether that request still stands, and "go on" teaches nothing of what it calls for.
         return replace(ranking, sure=None, gist=Gist(), precedents=None, quietened=None)
 
@@ -176,7 +175,7 @@ class Auditor:
         if match.need:
             speaker = "request" if request.reply is None else "reply"
             return f"the {speaker} calls for {NEEDS[match.need]}"
-        if words := self.index.shared_words(request, match):
+        if words := self.index.shared_words(request, match.row):
             return f"its description matches the request ({', '.join(words[:6])})"
         return "its description means much the same as the request"
 

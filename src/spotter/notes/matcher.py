@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from spotter.notes.shelf import Note
-from spotter.rank.embedder import Floats, embed, embed_all
-from spotter.rank.language import is_foreign
-from spotter.rank.lexical import Postings, pairs, terms
+from spotter.rank.embedding import Floats, embed, embed_all
+from spotter.rank.lexical import Postings, is_foreign, pairs, terms
 from spotter.support.text import clip, head_and_tail
 from spotter.support.trouble import trouble_lines
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spotter.rank.embedder import Floats
-from spotter.rank.signals import Evidence
+from spotter.rank.embedding import Floats
+from spotter.rank.features import Evidence
 from spotter.rank.weights import Linear, Stages, Weights
 
 ACT = 0.5

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import snowballstemmer
 
-from spotter.rank.embedder import Floats
+from spotter.rank.embedding import Floats
 
 K1 = 1.2
 B = 0.75
@@ -25,6 +25,13 @@ STOP_WORDS = frozenset(
     of ok on once only or other our out over please re she should so some such than that the their them then there
     these they this those to too us ve very want was we were what when where which while who why will with would
     you your""".split()  # noqa: SIM905
+)
+_LAST_LATIN = "\u024f"
+_FOREIGN_WORDS = frozenset(
+    """el los las una del que por para con como esta este pero de la en es se lo und der das den dem ein eine ist
+    nicht mit bitte auf ich wir wie kannst le les des une est dans pour avec pas sur je nous qui cette du um uma os
+    da em isso il gli che di della sono het een niet voor nie jest czy bir ve bu yang dan ini untuk och att det
+    """.split()  # noqa: SIM905
 )
 
 
@@ -48,6 +55,16 @@ def terms(text: str) -> list[str]:
 def _stem(word: str) -> str:
     stemmer = snowballstemmer.stemmer("english")  # It holds its word as state, so threads cannot share one.
     return str(stemmer.stemWord(word))
+
+
+def is_foreign(text: str) -> bool:
+    """The table of vectors knows English only."""
+    letters = [letter for letter in text if letter.isalpha()]
+    if sum(letter > _LAST_LATIN for letter in letters) > 0.2 * len(letters):
+        return True
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    foreign = sum(word in _FOREIGN_WORDS or not word.isascii() for word in words)
+    return foreign >= 2 and foreign > sum(word in STOP_WORDS for word in words)
 
 
 def pairs(words: Sequence[str]) -> list[str]:

@@ -12,9 +12,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from spotter.rank.embedder import DIMENSIONS, Floats, embed_all
-from spotter.rank.passages import Profile, sentences
-from spotter.rank.weights import DATA
+from spotter.model import Tool
+from spotter.rank.embedding import DIMENSIONS, Floats, embed_all
+from spotter.rank.features import Signals
+from spotter.rank.gate import shifted
+from spotter.rank.profiles import Profile, sentences
+from spotter.rank.suggestions import HABIT_WEIGHT, Preference, Suggestion
+from spotter.rank.weights import DATA, Weights
 
 NEEDS = {
     "record": "recording something for later",
@@ -32,10 +36,56 @@ Classifiers = Mapping[str, Floats]
 UNCUED_POWER = {"request": 2.5, "reply": 1.5}
 SERVES = 0.65
 MAY_SERVE = 0.3
+RIVAL_SIMILARITY = 0.35
 WHOLE_CHARS = 300
 SENTENCE_CHARS = 400
 MAX_SENTENCES = {"request": 2, "reply": 12}
 _SEARCHES = re.compile(r"\b(?:search|query|recall|retrieve|find|lookup)\b", re.IGNORECASE)
+
+
+class Needs:
+    """Which of one catalog's tools serve each need."""
+
+    def __init__(
+        self, tools: Sequence[Tool], signals: Signals, weights: Weights, general: Mapping[str, dict[int, float]]
+    ) -> None:
+        """`general` has the tools for each routine. Where a routine is also a need, they serve it best."""
+        self._tools = tools
+        self._groups = signals.groups
+        self._bars = weights.need_bars
+        self._general = general
+        self._serves = served_by(weights.classifiers, signals.profiles, signals.meaning.summaries, signals.groups)
+
+    def drives_an_interface(self, row: int) -> bool:
+        """Whether any tool of this one's server does."""
+        siblings = self._groups == self._groups[row]
+        return bool(self._serves[siblings, list(NEEDS).index("ui")].max() >= SERVES)
+
+    def suggest(
+        self, found: Floats, reader: Reader, similarity: Floats, used: frozenset[str], preference: Preference
+    ) -> list[Suggestion]:
+        """One for every need that some tool serves, however faint: the judge may see what we cannot."""
+        suggestions = []
+        used_groups = [self._groups[row] for row, tool in enumerate(self._tools) if tool.id in used]
+        for column, need in enumerate(NEEDS):
+            serves = self._serves[:, column]
+            rows = np.flatnonzero(serves >= MAY_SERVE)
+            if not len(rows) or np.isin(self._groups[rows], used_groups).any():
+                continue
+            worth = serves[rows] + 0.2 * similarity[rows] + HABIT_WEIGHT * preference.by_habit[rows]
+            row = int(rows[np.argmax(worth)])
+            is_doubtful = serves[row] < SERVES
+            if need in LAST_RESORTS and reader == "request":
+                rivals = similarity[serves < SERVES]
+                is_doubtful |= (rivals > max(similarity[row] - 0.05, RIVAL_SIMILARITY)).any()
+            if general := self._general.get(need):
+                row = preference.best(general)
+                is_doubtful = False
+            score = shifted(float(found[column]), self._bars[f"{reader}_to_advise"][need])
+            likely = shifted(float(found[column]), self._bars[f"{reader}_to_wait"][need])
+            suggestion = Suggestion(row, "need", score, likely, need)
+            suggestions.append(suggestion.capped() if is_doubtful else suggestion)
+        return suggestions
 
 
 @cache

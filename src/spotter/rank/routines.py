@@ -10,11 +10,14 @@ from functools import cache
 import numpy as np
 
 from spotter.model import Tool
-from spotter.rank.embedder import Floats, embed
+from spotter.rank.embedding import Floats, embed
+from spotter.rank.gate import UNSURE
 from spotter.rank.lexical import spaced, terms
-from spotter.rank.reading import Reading
+from spotter.rank.request import Reading
+from spotter.rank.suggestions import WORTH_A_WAIT, Preference, Suggestion
 from spotter.rank.weights import DATA
 
+BY_ROUTINE = 0.9
 PLAIN_CHARS = 300
 """In a longer request, only the first order is surely for now."""
 FITS_ITS_NAME = 0.45
@@ -73,7 +76,7 @@ class Routines:
         rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in reserve]
         prefixes = Counter(_own_name(tools[row])[0] for row in rows if len(_own_name(tools[row])) > 1)
         shared = {prefix for prefix, times in prefixes.items() if times >= SHARED_PREFIX}
-        self.on_servers = _on_servers(tools)
+        self._on_servers = _on_servers(tools)
         self.fits: dict[str, dict[int, float]] = {}
         for routine in all_routines():
             likeness = np.einsum("rd,d->r", summaries, embed(routine.job))
@@ -97,6 +100,15 @@ class Routines:
             elif fits and routine.suggests and routine.suggests.search(text):
                 found.setdefault(routine.key, Wanted(routine, fits, is_sure=False))
         return list(found.values())
+
+    def suggest(self, wanted: list[Wanted], preference: Preference) -> list[Suggestion]:
+        suggestions = []
+        for one in wanted:
+            fits = one.fits or self._on_servers[one.routine.key]
+            if fits:
+                score = BY_ROUTINE if one.fits and one.is_sure else UNSURE
+                suggestions.append(Suggestion(preference.best(fits), "routine", score, WORTH_A_WAIT, one.routine.title))
+        return suggestions
 
 
 def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:

@@ -1,16 +1,21 @@
-"""How well a request fits the `when` of a project's rule."""
+"""What a project's rules and instruction files suggest for one request, and what they rule out."""
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from spotter.rank.embedder import Floats, embed
-from spotter.rank.language import is_foreign
-from spotter.rank.lexical import terms
-from spotter.rank.naming import EVERYDAY_VERBS
-from spotter.rank.reading import Reading
+import numpy as np
+
+from spotter.model import Guidance, ProjectRule, Tool
+from spotter.rank.embedding import Floats, embed
+from spotter.rank.gate import UNSURE
+from spotter.rank.lexical import is_foreign, terms
+from spotter.rank.mentions import EVERYDAY_VERBS
+from spotter.rank.profiles import do_same_job
+from spotter.rank.request import Reading
+from spotter.rank.suggestions import WORTH_A_WAIT, Suggestion
 from spotter.rank.weights import DATA
 
 # Set with bench/rules.py. A fit is the similarity, plus the bonuses.
@@ -27,6 +32,9 @@ _ANY_WORK = re.compile(
     r"|chang(?:e|es|ed|ing)(?: to)?|add(?:s|ing)?|edit(?:s|ing)?|modif\w+|updat\w+)\b ?",
     re.IGNORECASE,
 )
+
+BY_RULE = 0.95
+RULES_SHOWN = 10
 
 
 class _Topic(NamedTuple):
@@ -74,3 +82,54 @@ def _subject(when: str) -> _Subject:
 def _topics() -> list[_Topic]:
     tables = tomllib.loads((DATA / "topics.toml").read_text(encoding="utf-8")).values()
     return [_Topic(*(re.compile(table[key], re.IGNORECASE) for key in ("names", "signs"))) for table in tables]
+
+
+class Rules:
+    def __init__(self, guidance: Guidance, tools: Sequence[Tool]) -> None:
+        self._guidance = guidance
+        self._tools = tools
+        self.stance = np.zeros(len(tools), np.float32)
+        """Per tool: 1 if the project prescribes it for something, and -1 if it rules it out."""
+        self._rows: dict[Tool, int] = {}
+        prescribed = {rule.tool.label: rule.tool for rule in (*guidance.rules, *guidance.sole)}
+        if not prescribed and not guidance.ruled_out:
+            return
+        for row, tool in enumerate(tools):
+            if tool.label in guidance.ruled_out:
+                self.stance[row] = -1
+            elif tool.label in prescribed:
+                self.stance[row] = 1
+                self._rows[prescribed[tool.label]] = row
+
+    def fits(self, reading: Reading, vector: Floats, everyday_terms: Mapping[str, int]) -> dict[ProjectRule, float]:
+        """How well the request fits each rule's `when`."""
+        fits = {}
+        for rule in (*self._guidance.rules, *self._guidance.sole):
+            if rule in self._guidance.sole and is_ordered(rule.when, reading):
+                fits[rule] = SURE_FIT
+            else:
+                fits[rule] = fit(rule.when, reading, vector, everyday_terms)
+        return fits
+
+    def for_judge(self, fits: Mapping[ProjectRule, float]) -> list[ProjectRule]:
+        return sorted(self._guidance.rules, key=lambda rule: -fits[rule])[:RULES_SHOWN]
+
+    def suggest(self, fits: Mapping[ProjectRule, float], reading: Reading) -> list[Suggestion]:
+        """Only the rule that fits best can be sure, and not of a prompt that just asks a question."""
+        fitting = [rule for rule in fits if fits[rule] >= LIKELY_FIT and rule.tool in self._rows]
+        fitting.sort(key=lambda rule: -fits[rule])
+        only_asks = not reading.orders and reading.words.endswith("?")
+        suggestions = []
+        for position, rule in enumerate(fitting[:RULES_SHOWN]):
+            is_sure = position == 0 and fits[rule] >= SURE_FIT and not only_asks
+            suggestions.append(Suggestion(self._rows[rule.tool], "rule", BY_RULE if is_sure else UNSURE, WORTH_A_WAIT))
+        return suggestions
+
+    def forbids(self, row: int) -> bool:
+        return bool(self.stance[row] < 0)
+
+    def prescribes_a_rival(self, row: int) -> bool:
+        """Whether the project makes another tool the only one for this tool's job."""
+        if self.stance[row] > 0:
+            return False
+        return any(do_same_job(self._tools[row], rule.tool) for rule in self._guidance.sole)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spotter.rank.embedder import Floats
+from spotter.rank.embedding import Floats
 
 DATA = Path(__file__).with_name("data")
 

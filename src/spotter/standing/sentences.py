@@ -3,7 +3,7 @@
 import re
 
 from spotter.hosts.wrappers import Typed
-from spotter.rank.reading import TEXT_CHARS, is_pasted_line
+from spotter.rank.request import TEXT_CHARS, is_pasted_line
 from spotter.support.masking import mask_secrets
 
 SENTENCE_CHARS = 400

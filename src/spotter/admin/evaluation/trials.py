@@ -36,7 +36,7 @@ def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
     for place, match in enumerate(shortlist, start=1):
         if match.tool.id not in case.expect:
             continue
-        words = ", ".join(index.shared_words(case.request(), match)[:6])
+        words = ", ".join(index.shared_words(case.request(), match.row)[:6])
         shared = f"shares the words: {words}" if words else "shares no word with the prompt"
         if place == 1:
             return f"{match.tool.id} leads with {_shown(match.score)}, and {shared}."

@@ -15,7 +15,7 @@ from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import is_bare_follow_up
 from spotter.model import Tool
 from spotter.project import Project
-from spotter.rank.rivals import do_same_job
+from spotter.rank.profiles import do_same_job
 from spotter.store import history
 from spotter.support.plugin_files import version
 from spotter.support.text import valid_unicode

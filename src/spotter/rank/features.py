@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from spotter.model import Tool
 from spotter.rank import lexical
-from spotter.rank.embedder import Floats, embed, embed_all
-from spotter.rank.language import is_foreign
-from spotter.rank.lexical import spaced, terms
-from spotter.rank.passages import Profile, profile
-from spotter.rank.reading import Reading
+from spotter.rank.embedding import Floats, embed, embed_all
+from spotter.rank.lexical import is_foreign, spaced, terms
+from spotter.rank.profiles import Profile, profile
+from spotter.rank.request import Reading
 from spotter.support.text import head_and_tail
 
 EMBEDDED_CHARS = 560

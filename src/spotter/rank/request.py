@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from spotter.rank.lexical import terms
-from spotter.rank.passages import sentences
+from spotter.rank.profiles import sentences
 from spotter.support.text import head_and_tail
 from spotter.support.trouble import trouble_lines
 

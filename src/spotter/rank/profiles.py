@@ -1,9 +1,11 @@
-"""Cuts descriptions and prompts into the pieces that are worth comparing."""
+"""What a tool's description says: its parts, whether it is left to the judge, and whether two tools do one job."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spotter.model import Tool
+from spotter.rank.embedding import embed
 from spotter.rank.lexical import spaced
 
 DESCRIPTION_CHARS = 2000
@@ -24,6 +26,15 @@ _PREAMBLE = re.compile(
     r"(?:(?:the |a )?(?:user|someone|you) (?:wants?|needs?|asks?)(?: to| for| about)? )?",
     re.IGNORECASE,
 )
+
+_RETIRED = re.compile(r"\W*(?:deprecated|obsolete)\b", re.IGNORECASE)
+_REPEATS_THE_HOST = frozenset({"filesystem", "fs", "git", "shell", "terminal", "bash"})
+_LISTS_A_FOLDER = re.compile(r"(?:list|read) dir(?:ectory)?")
+_ON_FILES = re.compile(r"\b(?:files?|dir|directory|directories)\b")
+
+# Read off the pairs in a catalog of popular plugins. It errs towards "the same", which costs only a note.
+SAME_JOB = 0.58
+SAME_JOB_WHATEVER_THE_NAMES = 0.73
 
 
 @dataclass(frozen=True)
@@ -59,3 +70,40 @@ def profile(tool: Tool) -> Profile:
         tuple(clauses)[:MAX_CLAUSES],
         tuple(filter(None, exclusions))[:MAX_EXCLUSIONS],
     )
+
+
+def rows_in_reserve(tools: Sequence[Tool]) -> set[int]:
+    """Those with no description, those that are retired, and those that only repeat what every host can do."""
+    file_servers = {tool.server for tool in tools if tool.server and _LISTS_A_FOLDER.fullmatch(_words(tool.name))}
+
+    def repeats_the_host(tool: Tool) -> bool:
+        if _REPEATS_THE_HOST.intersection(_words(tool.server or "").split()):
+            return True
+        return tool.server in file_servers and bool(_ON_FILES.search(_words(tool.name)))
+
+    return {
+        row
+        for row, tool in enumerate(tools)
+        if not tool.description.strip() or _RETIRED.match(tool.description) or repeats_the_host(tool)
+    }
+
+
+def _words(name: str) -> str:
+    return spaced(name).lower()
+
+
+def do_same_job(one: Tool, other: Tool) -> bool:
+    if one.server and one.server == other.server:  # They read alike, but a server has one tool for each job.
+        return False
+    names = [spaced(tool.name) for tool in (one, other)]
+    # Without the plugin's name, which would make all of its tools alike.
+    uses = [profile(tool).summary.partition(": ")[2] for tool in (one, other)]
+    if all(uses) and _similarity(uses) >= SAME_JOB_WHATEVER_THE_NAMES:
+        return True
+    both = [f"{name}: {use}" for name, use in zip(names, uses, strict=True)]
+    return (_similarity(names) + _similarity(both)) / 2 >= SAME_JOB
+
+
+def _similarity(pair: list[str]) -> float:
+    first, second = map(embed, pair)
+    return float(first @ second)

@@ -1,0 +1,264 @@
+"""Ranks a catalog against one request. `_Ranker.for_prompt` has the order of precedence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Request, Tool
+from spotter.rank import gate, needs
+from spotter.rank.embedding import Floats
+from spotter.rank.history import NO_EXPERIENCE, Experience, Gist, History, Precedents
+from spotter.rank.index import Index
+from spotter.rank.lexical import terms
+from spotter.rank.mentions import is_discussed, only_talks_about
+from spotter.rank.request import own_words, read
+from spotter.rank.routines import Wanted
+from spotter.rank.rules import Rules
+from spotter.rank.suggestions import Basis, Preference, Suggestion, all_capped
+
+SHORTLIST = 40
+REPLY_SHORTLIST = 20
+BY_SCORE_ALONE = 30
+HABIT_SCORE = 0.3
+GIST_TERMS = 40
+
+Eligible = Callable[[Tool], bool]
+
+
+@dataclass(frozen=True)
+class Match:
+    """A tool on the shortlist."""
+
+    tool: Tool
+    score: float
+    """From 0 to 1; advice is given from 0.5."""
+    row: int
+    similarity: float
+    bm25: float
+    basis: Basis
+    """What earned it this score."""
+    subject: str
+
+    @property
+    def need(self) -> str | None:
+        return self.subject if self.basis == "need" else None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    shortlist: list[Match]
+    sure: Match | None = None
+    likely: bool = False
+    foreign: bool = False
+    needs: dict[str, float] = field(default_factory=dict)
+    barred: Tool | None = None
+    """It would have been sure, but is not eligible."""
+    others: Callable[[], list[Tool]] = list
+    """The eligible tools outside the shortlist, best first. Only a judge needs them."""
+    gist: Gist = field(default_factory=Gist)
+    precedents: Precedents | None = None
+    quietened: Tool | None = None
+    """It would have been sure, but it went unwanted on prompts like this one."""
+    rules: list[ProjectRule] = field(default_factory=list)
+    """The project's, the best fit first."""
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [match.tool for match in self.shortlist]
+
+
+NO_RANKING = Ranking([])
+
+
+def rank(
+    index: Index,
+    request: Request,
+    is_eligible: Eligible = lambda tool: True,
+    experience: Experience = NO_EXPERIENCE,
+    guidance: Guidance = NO_GUIDANCE,
+) -> Ranking:
+    """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
+    if not index.tools:
+        return NO_RANKING
+    ranker = _Ranker(index, request, is_eligible, experience, guidance)
+    if request.reply is None:
+        return ranker.for_prompt()
+    return ranker.for_reply()
+
+
+class _Ranker:
+    def __init__(
+        self, index: Index, request: Request, is_eligible: Eligible, experience: Experience, guidance: Guidance
+    ) -> None:
+        self._index = index
+        self._request = request
+        self._is_eligible = is_eligible
+        self._reading = compared = read(request.prompt, request.pasted)
+        if request.reply is not None:
+            compared = replace(compared, words=f"{compared.words}\n{own_words(request.reply)}")
+        self._evidence = index.signals.measure(compared, experience.familiar_terms)
+        self._estimate = gate.estimate(self._evidence, index.signals.groups, index.weights)
+        self._needs = self._needs_in_request()
+        self._gist = Gist.of(terms(self._reading.words)[:GIST_TERMS])
+        self._history = History(experience, index.tools, index.rows, self._gist.vector)
+        self._rules = Rules(guidance, index.tools)
+        self._preference = Preference(self._estimate.fits, self._history.habit + self._rules.stance)
+
+    def for_prompt(self) -> Ranking:
+        """A name beats a rule, and a rule beats all that is only inferred."""
+        index, reading, preference = self._index, self._reading, self._preference
+        mentioned = index.names.suggest(reading, preference) + index.services.suggest(reading, preference)
+        by_name = [one.capped() if self._rules.forbids(one.row) else one for one in mentioned if one.basis == "name"]
+
+        rule_fits = self._rules.fits(reading, self._evidence.vector, index.weights.everyday_terms)
+        by_rule = self._rules.suggest(rule_fits, reading)
+
+        inferred = [one for one in mentioned if one.basis == "mention"]
+        inferred += self._by_routine_need_and_description()
+        inferred += self._history.suggest()
+        inferred = [self._checked(self._history.weigh(one)) for one in inferred]
+        if any(one.is_sure for one in by_rule):
+            inferred = all_capped(inferred)
+
+        # Their scores keep that order. Among those that were capped, a rule comes first.
+        ranking = self._ranking(by_rule + by_name + inferred)
+        return replace(ranking, rules=self._rules.for_judge(rule_fits))
+
+    def _by_routine_need_and_description(self) -> list[Suggestion]:
+        """A routine beats a description, unless that fits the request's particulars. Both beat a need."""
+        index, reading = self._index, self._reading
+        wanted = index.routines.wanted(reading)
+        ordered = [one for one in wanted if one.is_sure]
+        by_routine = index.routines.suggest(wanted, self._preference)
+        by_routine += index.names.suggest_for_verb(reading, self._preference)
+        by_need = self._by_need("request")
+        by_description = self._by_description()
+        if self._is_being_built(by_description.row):
+            by_description = replace(by_description.capped(), likely=0)
+
+        if all(one.row != by_description.row for one in by_routine):
+            if ordered and not self._fits_particulars(by_description.row, ordered):
+                by_description = by_description.capped()
+            if by_description.is_sure:
+                by_routine = all_capped(by_routine)
+        if ordered or by_description.is_sure:
+            by_need = all_capped(by_need)
+        return [*by_routine, *by_need, by_description]
+
+    def for_reply(self) -> Ranking:
+        """Only a need can be sure: a reply resembles the tools of its own topic, which is no sign of a miss."""
+        by_need = self._by_need("reply")
+        by_description = replace(self._by_description().capped(), likely=0)
+        ranking = self._ranking([self._checked(one) for one in (*by_need, by_description)])
+
+        # The prompt has had the long shortlist. The tools for needs stay on this shorter one.
+        for_needs = {one.row for one in by_need}
+        kept = sorted(ranking.shortlist, key=lambda match: match.row not in for_needs)[:REPLY_SHORTLIST]
+        shortlist = [match for match in ranking.shortlist if match in kept]
+        cut = [match.tool for match in ranking.shortlist if match not in kept]
+        return replace(ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), barred=None)
+
+    def _by_need(self, reader: needs.Reader) -> list[Suggestion]:
+        similarity = self._evidence.per_tool["clause"]
+        return self._index.needs.suggest(self._needs, reader, similarity, self._request.used, self._preference)
+
+    def _by_description(self) -> Suggestion:
+        row = int(self._estimate.order[0])
+        return Suggestion(row, "description", float(self._estimate.scores[row]), self._estimate.likely)
+
+    def _needs_in_request(self) -> Floats:
+        classifiers = self._index.weights.classifiers
+        if self._evidence.of_text["foreign"]:
+            return np.zeros(len(needs.NEEDS), np.float32)
+        if self._request.reply is None:
+            return needs.in_request(classifiers, self._reading.words, self._evidence.vector)
+        return needs.in_reply(classifiers, own_words(self._request.reply))
+
+    def _is_being_built(self, row: int) -> bool:
+        """A server's tool does what the request describes, but the request is to write code that does it."""
+        if self._index.tools[row].kind != "mcp":
+            return False
+        reading = self._reading
+        return reading.asks_for_code or (reading.asks_for_an_edit and self._index.needs.drives_an_interface(row))
+
+    def _fits_particulars(self, row: int, ordered: list[Wanted]) -> bool:
+        """As a security reviewer fits "review this for security holes", and does not fit "review this"."""
+        particulars = set(terms(self._reading.words))
+        for one in ordered:
+            particulars -= one.routine.terms
+        profile = self._index.signals.profiles[row]
+        in_title = particulars.intersection(terms(profile.title))
+        in_summary = particulars.intersection(terms(profile.summary))
+        return bool(in_title) or len(in_summary) > 1
+
+    def _checked(self, inferred: Suggestion) -> Suggestion:
+        """Leave it to the judge if anything speaks against its tool."""
+        row = inferred.row
+        tool = self._index.tools[row]
+        if row in self._index.reserve:  # The judge may know what a bare name is for.
+            return replace(inferred.capped(), likely=0 if tool.description else inferred.likely)
+        if not inferred.is_sure:
+            return inferred
+        if self._rules.forbids(row) or self._rules.prescribes_a_rival(row):
+            return inferred.capped()
+        if is_discussed(tool, self._reading) or only_talks_about(own_words(self._request.prompt), tool):
+            return inferred.capped()
+        return inferred
+
+    def _ranking(self, suggestions: list[Suggestion]) -> Ranking:
+        tools = self._index.tools
+        best = max(suggestions, key=lambda one: one.score)
+        is_barred = best.is_sure and not self._is_eligible(tools[best.row])
+        eligible = [one for one in suggestions if self._is_eligible(tools[one.row])]
+        shortlist = self._shortlist(eligible)
+        unwanted = [tools[one.row] for one in eligible if one.was_unwanted]
+        return Ranking(
+            shortlist,
+            sure=shortlist[0] if best.is_sure and not is_barred else None,
+            likely=any(one.likely >= gate.ACT for one in eligible),
+            foreign=bool(self._evidence.of_text["foreign"]),
+            needs=dict(zip(needs.NEEDS, self._needs.tolist(), strict=True)),
+            barred=tools[best.row] if is_barred else None,
+            others=lambda: self._others(shortlist),
+            gist=self._gist,
+            precedents=self._history.precedents,
+            quietened=unwanted[0] if unwanted else None,
+        )
+
+    def _shortlist(self, suggestions: list[Suggestion]) -> list[Match]:
+        """Each tool once, with its strongest suggestion. The best descriptions fill it up."""
+        rows = self._shortlist_rows([one.row for one in suggestions] + self._history.most_used())
+        scores = np.maximum(self._estimate.scores, HABIT_SCORE * self._history.habit)
+        scores = np.minimum(scores, gate.UNSURE)
+        fillers = [Suggestion(row, "description", float(scores[row]), 0) for row in rows]
+        strongest: dict[int, Suggestion] = {}
+        for one in sorted(suggestions + fillers, key=lambda one: -one.score):
+            strongest.setdefault(one.row, one)
+        return [self._match(one) for one in strongest.values()][:SHORTLIST]
+
+    def _shortlist_rows(self, suggested: list[int]) -> list[int]:
+        """The best by score, those that were suggested, one of every other server, and then more by score."""
+        tools = self._index.tools
+        order = self._estimate.order.tolist()
+        by_score = list(islice((row for row in order if self._is_eligible(tools[row])), SHORTLIST))
+        chosen = dict.fromkeys(by_score[:BY_SCORE_ALONE] + suggested)
+        servers = {None, *(tools[row].server for row in chosen)}
+        for row in order:
+            if len(chosen) >= SHORTLIST:
+                break
+            if tools[row].server not in servers and self._is_eligible(tools[row]):
+                servers.add(tools[row].server)
+                chosen[row] = None
+        return list(chosen | dict.fromkeys(by_score))[:SHORTLIST]
+
+    def _match(self, one: Suggestion) -> Match:
+        similarity = float(self._evidence.per_tool["summary"][one.row])
+        bm25 = float(np.expm1(self._evidence.per_tool["words"][one.row]))
+        return Match(self._index.tools[one.row], one.score, one.row, similarity, bm25, one.basis, one.subject)
+
+    def _others(self, shortlist: list[Match]) -> list[Tool]:
+        listed = {match.row for match in shortlist}
+        unlisted = [self._index.tools[row] for row in self._estimate.order.tolist() if row not in listed]
+        return [tool for tool in unlisted if self._is_eligible(tool)]
