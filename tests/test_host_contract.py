@@ -10,6 +10,7 @@ from rig.sandbox import REPO, write
 from spotter.audit import wording
 from spotter.events import Call, Event, Reply
 from spotter.hosts import HOSTS, prompts
+from spotter.hosts.turns import last_exchanges
 from spotter.model import Tool
 
 pytestmark = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
@@ -106,6 +107,6 @@ def test_the_longest_hint_fits_and_its_call_is_recognised(host, kind):
 def test_any_transcript_can_be_read(box, host, rows, cut):
     content = "".join(json.dumps(row) + "\n" for row in rows).encode()
     path = write(box.root / "transcript.jsonl", content[: len(content) - cut] + b"\xff")
-    assert all(exchange.prompt for exchange in host.exchanges(path, path.stat().st_size))
+    assert all(exchange.prompt for exchange in last_exchanges(host, path, path.stat().st_size))
     offered = (listing := host.listing(path)) and listing.read()
     assert not offered or all(tool.id.startswith("mcp__") for tool in offered.tools)

@@ -85,6 +85,8 @@ class App:
             with step("a command"):
                 reply += controls.carry_out_command(hook)
                 reply += explain.answer_why(hook)
+            with step("an audit"):
+                await hook.look_up_pause()
             with step("a look for standing instructions"):
                 question = capture.question_for_judge(hook)
             with step("an audit"):

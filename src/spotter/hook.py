@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import cached_property
 
 import anyio
+from anyio import to_thread
 
 from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, TurnEnded
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand
+from spotter.hosts.turns import last_exchanges
 from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Exchange, Guidance, Tool
 from spotter.project import Project
@@ -44,6 +46,9 @@ class Hook:
         self.settings, self.settings_problems = loaded.settings, loaded.problems
         self.budget = Budget(self.host.context_size)
         """How much all features together may add to the agent's context."""
+        self.is_paused = True
+        """Assumed until `look_up_pause`, so that a failure there sends nothing to a judge."""
+        self._exchanges: list[Exchange] | None = None
         self._transcript_end = size_of(event.transcript) if event.transcript else 0
         """A background task must not see what is written later."""
 
@@ -71,17 +76,18 @@ class Hook:
     def guidance(self) -> Guidance:
         return self.project.guidance.load(self.tools).guidance
 
-    @cached_property
-    def exchanges(self) -> tuple[Exchange, ...]:
+    async def exchanges(self) -> tuple[Exchange, ...]:
         """The last few turns before this hook, oldest first."""
-        if not self.event.transcript or not self._transcript_end:
+        transcript = self.event.transcript
+        if not transcript or not self._transcript_end:
             return ()
-        return tuple(self.host.exchanges(self.event.transcript, self._transcript_end))
+        if self._exchanges is None:
+            self._exchanges = await to_thread.run_sync(last_exchanges, self.host, transcript, self._transcript_end)
+        return tuple(self._exchanges)
 
-    @property
-    def unpaused_exchanges(self) -> tuple[Exchange, ...]:
+    async def unpaused_exchanges(self) -> tuple[Exchange, ...]:
         """Those that a judge may see."""
-        return self._pauses.exclude_from(self.exchanges)
+        return self._pauses.exclude_from(await self.exchanges())
 
     @cached_property
     def typed(self) -> Typed:
@@ -105,10 +111,9 @@ class Hook:
     def _pauses(self) -> Pauses:
         return pauses.of_projects(self.db, self.project.checkouts, self.event.conversation)
 
-    @cached_property
-    def is_paused(self) -> bool:
+    async def look_up_pause(self) -> None:
         """A pause holds to the end of a turn that it touched, since the reply may repeat what was typed."""
-        return bool(self._pauses.periods) and self._pauses.overlap(self._turn_start(), time.time())
+        self.is_paused = bool(self._pauses.periods) and self._pauses.overlap(await self._turn_start(), time.time())
 
     def may_advise(self, tool: Tool) -> bool:
         is_muted = tool.label in self.guidance.muted or any(rule.mutes(tool) for rule in self._rules)
@@ -128,12 +133,14 @@ class Hook:
         """Not read before the audit asks, so a mute typed in this hook counts."""
         return self.project.rules()
 
-    def _turn_start(self) -> float:
+    async def _turn_start(self) -> float:
         event = self.event
         if isinstance(event, PromptSubmitted) and not prompts.is_machine_text(event.prompt):
             return event.received_at or time.time()
         turn = turns.latest(self.db, event.conversation)
         start = turn.started_at if turn else time.time()
-        if isinstance(event, TurnEnded) and self.exchanges:  # No worker may have seen the prompt.
-            return min(start, self.exchanges[-1].started_at)
+        if isinstance(event, TurnEnded) and (
+            exchanges := await self.exchanges()
+        ):  # No worker may have seen the prompt.
+            return min(start, exchanges[-1].started_at)
         return start

@@ -15,6 +15,7 @@ from rig.sdk_client import with_client
 from rig.window import Window, whole
 from spotter.handoff import archive, filing
 from spotter.hosts import HOSTS
+from spotter.hosts.jsonl import parse_object
 from spotter.support.errors import SpotterError
 
 KEYS = "type subtype uuid message content text attachment prompt payload item input output name id result".split()  # noqa: SIM905
@@ -40,8 +41,9 @@ def test_any_row_gives_entries_of_text(host, kind, inner, value):
     part = dict.fromkeys(KEYS, value) | {"type": inner}
     row = {"uuid": 1, "type": kind, "message": {"content": [part]}, "payload": part | {"type": kind, "item": part}}
     for line in (row, row | {"payload": part, "attachment": part}, value):
-        for entry in host.entries(json.dumps(line).encode(), Path("t.jsonl")):
-            assert all(isinstance(field, str | int | None) for field in vars(entry).values())
+        for entry in host.entries(parse_object(json.dumps(line)), Path("t.jsonl")):
+            fields = (field for name, field in vars(entry).items() if name not in ("input", "call", "added", "removed"))
+            assert all(isinstance(field, str | int | None) for field in fields)
 
 
 @settings(max_examples=15)

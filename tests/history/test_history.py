@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from rig.examples import MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import write, write_skill
 from rig.transcripts import Transcript
-from spotter.hosts import HOSTS, past
-from spotter.hosts.past import PastConversation, TurnReader
+from spotter.hosts import HOSTS, jsonl
+from spotter.hosts.turns import PastConversation, TurnReader
 
 pytestmark = pytest.mark.usefixtures("stocked")
 
@@ -101,9 +101,9 @@ def test_damage_is_named_and_the_rest_is_read(box):
 
 
 def test_a_huge_line_is_passed_over(box, monkeypatch):
-    monkeypatch.setattr(past, "LINE_BYTES", 1000)
+    monkeypatch.setattr(jsonl, "LINE_BYTES", 1000)
     talk = Transcript(box).prompt("one").call("Bash", output="x" * 5000).turn("two")
-    reader = TurnReader(HOSTS["claude"].past_events)
+    reader = TurnReader(HOSTS["claude"])
     turns = list(reader.turns(PastConversation(talk.path, box.project)))
     assert ([turn.prompt for turn in turns], reader.damage) == (["", "one", "two"], {})
     assert reader.prompt_at(talk.path, turns[-1].offset) == "two"
@@ -162,7 +162,7 @@ VALUES = st.recursive(
 @given(rows=st.lists(st.dictionaries(KEYS, VALUES, min_size=1), max_size=5))
 def test_any_rows_can_be_read(box, host, rows):
     path = write(box.root / "odd.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
-    reader = TurnReader(HOSTS[host].past_events)
+    reader = TurnReader(HOSTS[host])
     assert len(list(reader.turns(PastConversation(path, box.project)))) <= len(rows) + 1
     assert reader.damage == {}
 

@@ -97,7 +97,7 @@ class Audit:
     async def _on_prompt(self, hook: Hook, event: PromptSubmitted, extra: ExtraQuestion | None) -> Reply:
         tasks = hook.project.tasks
         learner = self._learner(hook.project)
-        request = _request_of_prompt(hook, extra)
+        request = await _request_of_prompt(hook, extra)
         outcome = await _rank(hook, request, await learner.experience())
         used = turn_keeping.used_by_prompt(hook, event)
         limits = JudgeLimits.of(hook)
@@ -154,10 +154,12 @@ class Audit:
         return amendment
 
 
-def _request_of_prompt(hook: Hook, extra: ExtraQuestion | None) -> Request:
+async def _request_of_prompt(hook: Hook, extra: ExtraQuestion | None) -> Request:
     request = replace(request_of(hook.typed), standing=extra.question if extra else None)
     if is_follow_up(request):
-        return replace(request, earlier=hook.unpaused_exchanges, follows_open_work=turn_keeping.is_work_open(hook))
+        return replace(
+            request, earlier=await hook.unpaused_exchanges(), follows_open_work=turn_keeping.is_work_open(hook)
+        )
     return request
 
 
@@ -188,7 +190,7 @@ async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[st
 
 
 async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQuestion | None, is_awaited: bool) -> None:
-    exchanges = hook.unpaused_exchanges
+    exchanges = await hook.unpaused_exchanges()
     request = replace(request, earlier=exchanges[:-1])
     if not request.prompt and exchanges:  # This worker started in the middle of the turn.
         request = replace(request, prompt=exchanges[-1].prompt)
@@ -253,7 +255,7 @@ async def _judge(record: AuditRecord, extra: ExtraQuestion | None) -> None:
     """The pipeline's second half. It may outlast the hook, so its findings are held until a hook shows them."""
     assert record.limits
     assert isinstance(record.outcome, Ranked)
-    outcome = await ask_judge(record.limits.judge, _with_context(record), record.outcome)
+    outcome = await ask_judge(record.limits.judge, await _with_context(record), record.outcome)
     await record.hook.db.wait_until_writable()
     record.add_judgement(outcome, record.limits)
     if extra:
@@ -300,10 +302,10 @@ async def _why_nobody_would_read_it(record: AuditRecord) -> Reason | None:
     return None
 
 
-def _with_context(record: AuditRecord) -> Request:
+async def _with_context(record: AuditRecord) -> Request:
     """What only the judge needs is read here, off the path of a prompt that does not wait."""
     hook = record.hook
     request = replace(record.request, in_use=ids_of(turns.used_lately(hook.db, record.turn, IN_USE_TURNS)))
     if request.reply is None:
-        return replace(request, earlier=hook.unpaused_exchanges)
+        return replace(request, earlier=await hook.unpaused_exchanges())
     return request

@@ -10,8 +10,8 @@ from anyio import to_thread
 from spotter.audit.pipeline import PROMPT_CHARS, Auditor, Outcome, request_from_text
 from spotter.audit.reasons import Reason, is_without_verdict
 from spotter.hosts.base import Host
-from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import own_command
+from spotter.hosts.turns import PastConversation, PastTurn, TurnReader
 from spotter.project import Project
 from spotter.rank.history import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
@@ -179,7 +179,7 @@ async def _turns_before_spotter(project: Project) -> list[PastTurn]:
 
 def _answered_turns(host: Host, conversation: PastConversation) -> list[PastTurn]:
     turns = []
-    for turn in TurnReader(host.past_events).turns(conversation):
+    for turn in TurnReader(host).turns(conversation):
         if turn.is_answered and not own_command(turn.prompt):
             turn.prompt = head_and_tail(turn.prompt, PROMPT_CHARS)
             turns.append(turn)

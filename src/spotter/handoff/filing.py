@@ -1,7 +1,10 @@
 """Copies what is new in a transcript into the archive. Any process may do it at any time, or twice."""
 
+import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyio import to_thread
@@ -22,11 +25,13 @@ from spotter.hosts.entries import (
     Said,
     TurnBegan,
 )
+from spotter.hosts.jsonl import parse_object
 from spotter.store.database import Database
 
 BATCH_BYTES = 1024 * 1024
 LINE_BYTES = 64 * 1024 * 1024
 FINGERPRINT_BYTES = 200
+SAVED_OUTPUT_BYTES = 16 * 1024 * 1024
 
 
 async def catch_up(archive: Database, host: Host, behind: Iterable[ArchivedConversation]) -> None:
@@ -40,53 +45,68 @@ async def _file_batch(archive: Database, host: Host, number: int) -> bool:
     before = conversations.get(archive, number)
     if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
         return False
-    entries, end, last, is_full = await to_thread.run_sync(_read_batch, host, Path(before.transcript), before)
-    if not last:
+    batch = await to_thread.run_sync(_read_batch, host, Path(before.transcript), before)
+    if not batch.last_bytes:
         return False
     with archive.transaction():
         now = conversations.get(archive, number)
         if not now or (now.read_to, now.read_last) != (before.read_to, before.read_last):
             return True  # Someone else filed these lines meanwhile.
-        for entry in entries:
-            _file(archive, number, entry)
-        archive.update("conversations", number, read_to=end, read_last=last)
-    return is_full
+        for entry in batch.entries:
+            _file(archive, number, entry, batch.whole_outputs)
+        archive.update("conversations", number, read_to=batch.end, read_last=batch.last_bytes)
+    return batch.size >= BATCH_BYTES
 
 
-def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> tuple[list[Entry], int, bytes, bool]:
-    """The new entries, where they end, the bytes just before that, and whether the batch is full."""
-    entries: list[Entry] = []
-    end, last, size = conversation.read_to, b"", 0
+@dataclass
+class _Batch:
+    end: int
+    """Where its lines end in the transcript."""
+    last_bytes: bytes = b""
+    size: int = 0
+    entries: list[Entry] = field(default_factory=list)
+    whole_outputs: dict[str, str] = field(default_factory=dict)
+    """By call, those that the transcript holds only a preview of."""
+
+
+def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _Batch:
+    batch = _Batch(conversation.read_to)
     with path.open("rb") as file:
-        file.seek(end - len(conversation.read_last))
+        file.seek(batch.end - len(conversation.read_last))
         if file.read(len(conversation.read_last)) != conversation.read_last:  # The file was rewritten.
-            end = file.seek(0)
-        while size < BATCH_BYTES:
+            batch.end = file.seek(0)
+        while batch.size < BATCH_BYTES:
             line = file.readline(LINE_BYTES)
             if line.endswith(b"\n"):
-                found = list(host.entries(line, path))
+                entries = list(host.entries(parse_object(line), path))
             elif len(line) == LINE_BYTES:
-                found = _too_long(end)
+                entries = _too_long(batch.end)
             else:
                 break
-            entries += found
-            end, last = end + len(line), line[-FINGERPRINT_BYTES:]
-            # A short line may stand for a long output in another file.
-            output_chars = sum(len(entry.output) for entry in found if isinstance(entry, Returned))
-            size += max(len(line), output_chars)
-    return entries, end, last, size >= BATCH_BYTES
+            for entry in entries:
+                if isinstance(entry, Returned) and entry.saved_at and (output := _saved_output(entry.saved_at)):
+                    batch.whole_outputs[entry.key] = output
+                    batch.size += len(output)
+            batch.entries += entries
+            batch.end += len(line)
+            batch.size += len(line)
+            batch.last_bytes = line[-FINGERPRINT_BYTES:]
+    return batch
+
+
+def _saved_output(path: Path) -> str:
+    with suppress(OSError):  # The preview then says where the output was.
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= SAVED_OUTPUT_BYTES:
+            return path.read_bytes().decode("utf-8", "replace")
+    return ""
 
 
 def _too_long(position: int) -> list[Entry]:
     text = f"[A line of the transcript, at byte {position}, is too long to archive.]"
-    return [Called(text, "host", "", 0), Returned(text, text, 0)]
+    return [Called(text, "host", ""), Returned(text, text, is_in_context=False)]
 
 
-def _file(archive: Database, conversation: int, entry: Entry) -> None:
-    def count(column: str, chars: int, sql: str, *values: str | int) -> None:
-        if archive.change(sql, *values):
-            archive.query(f"UPDATE conversations SET {column} = {column} + ? WHERE id = ?", chars, conversation)
-
+def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dict[str, str]) -> None:
     match entry:
         case TurnBegan():
             _begin_turn(archive, conversation, entry)
@@ -96,17 +116,27 @@ def _file(archive: Database, conversation: int, entry: Entry) -> None:
             archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
         case Said(key, role, text):
             sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
-            count("dialogue_chars", len(text), sql, conversation, key, _current_turn(archive, conversation), role, text)
-        case Called(key, tool, given, chars):
+            if archive.change(sql, conversation, key, _current_turn(archive, conversation), role, text):
+                _count(archive, conversation, "dialogue_chars", text)
+        case Called(key, tool, given, is_in_context):
+            text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
             sql = "INSERT OR IGNORE INTO calls (conversation, key, turn, tool, input) VALUES (?, ?, ?, ?, ?)"
-            count("traffic_chars", chars, sql, conversation, key, _current_turn(archive, conversation), tool, given)
-        case Returned(key, output, chars):
+            turn = _current_turn(archive, conversation)
+            if archive.change(sql, conversation, key, turn, tool, text) and is_in_context:
+                _count(archive, conversation, "traffic_chars", text)
+        case Returned(key, shown, is_in_context):
+            output = whole_outputs.get(key, shown)
             sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
-            count("traffic_chars", chars, sql, output, len(output), conversation, key)
+            if archive.change(sql, output, len(output), conversation, key) and is_in_context:
+                _count(archive, conversation, "traffic_chars", shown)
         case Attempted() | Detached() | Finished():
             steps.file(archive, conversation, _current_turn(archive, conversation), entry)
         case Compacted():
             archive.update("conversations", conversation, dialogue_chars=0, traffic_chars=0)
+
+
+def _count(archive: Database, conversation: int, column: str, text: str) -> None:
+    archive.query(f"UPDATE conversations SET {column} = {column} + ? WHERE id = ?", len(text), conversation)
 
 
 def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:

@@ -45,7 +45,7 @@ class Handoff:
     async def handle(self, hook: Hook, budget: Budget) -> tuple[Reply, list[Instruction]]:
         """With a briefing come the standing instructions of the conversation that it is from."""
         event, state = hook.event, hook.conversation.state(HandoffState)
-        self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
+        await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
         archive = self._open(hook.project)
@@ -61,7 +61,7 @@ class Handoff:
         is_owed = state.has_unfiled_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
-        own = _file_event(hook, archive, state)
+        own = await _file_event(hook, archive, state)
         if hook.own_command and hook.own_command.name == "handoff":
             await handover.catch_up(conversations.latest(archive, own.host, own.project))
             result = _run_command(hook, archive, own, hook.own_command.argument)
@@ -82,10 +82,10 @@ class Handoff:
                 return Reply(briefing.after_compaction(hook.host))
         return Reply()
 
-    def _notice_clear(self, hook: Hook, state: HandoffState) -> None:
+    async def _notice_clear(self, hook: Hook, state: HandoffState) -> None:
         event = hook.event
         is_announced = isinstance(event, ContextReset) and event.is_cleared
-        is_implied = self._expects_successor and isinstance(event, PromptSubmitted) and not hook.exchanges
+        is_implied = self._expects_successor and isinstance(event, PromptSubmitted) and not await hook.exchanges()
         if is_announced or is_implied:
             state.has_unfiled_clear, self._expects_successor = True, False
         elif isinstance(event, ConversationLeft):
@@ -107,11 +107,11 @@ def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
         hook.project.tasks.start(conversations.note_window, archive, hook.host, key, after=HOST_FIRST_SECONDS)
 
 
-def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
+async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
     """Record that the conversation was seen, and what it replaced. Its new turns follow in the background."""
     event, host = hook.event, hook.host
     is_unknown = conversations.find(archive, host.name, event.conversation) is None
-    is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not hook.exchanges
+    is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not await hook.exchanges()
     own = conversations.touch(archive, host.name, hook.project.root, event)
     if is_opening_prompt and hook.conversation.is_workers_first and conversations.shares_relay(archive, own):
         state.has_unfiled_clear = True  # No worker was there to hear of it.
@@ -141,7 +141,7 @@ async def _note_prompt(
         state.latest_prompt = hook.typed.in_full
     if not own.was_prompted and not prompts.own_command(hook.typed.request):
         archive.update("conversations", own.id, was_prompted=True)
-        is_new = not (own.awaits_briefing or own.predecessor or hook.exchanges)
+        is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
         if is_new and (offered := conversations.take_offer(archive, own)):
             conversations.link(archive, own, offered)
     if own.briefed_after is not None:

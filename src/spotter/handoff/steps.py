@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spotter.handoff.conversations import ArchivedConversation
-from spotter.hosts.entries import Attempted, Detached, Finished
+from spotter.hosts.entries import Attempted, Detached, Finished, Step
 from spotter.store.database import Database
 from spotter.support.text import clip, one_line
 
@@ -27,7 +27,7 @@ class Progress:
     jobs: list[str]
 
 
-def file(archive: Database, conversation: int, turn: int, entry: Attempted | Detached | Finished) -> None:
+def file(archive: Database, conversation: int, turn: int, entry: Step) -> None:
     match entry:
         case Attempted(key, kind, subject):
             sql = "INSERT OR IGNORE INTO steps (conversation, key, turn, kind, subject) VALUES (?, ?, ?, ?, ?)"

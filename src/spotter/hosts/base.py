@@ -12,8 +12,9 @@ from spotter.catalog.groups import Group
 from spotter.catalog.sources import Discovery, Offered, Server
 from spotter.events import Call, Event, Payload, Reply, Visit
 from spotter.hosts.entries import Entry
-from spotter.hosts.past import PastConversation, PastEvent, Row
-from spotter.model import Exchange, Tool
+from spotter.hosts.jsonl import Row
+from spotter.hosts.turns import PastConversation
+from spotter.model import Tool
 from spotter.support.text import byte_size
 
 
@@ -136,25 +137,22 @@ class Host(ABC):
     def listing(self, transcript: Path) -> Listing | None:
         return None
 
-    def exchanges(self, transcript: Path, end: int) -> list[Exchange]:
-        """The last few turns within the first `end` bytes, oldest first."""
-        return []
-
     def agent_task(self, event: Event) -> str:
         """What the sub-agent that sent `event` was asked, once its transcript exists."""
         return ""
 
-    def entries(self, line: bytes, transcript: Path) -> Iterable[Entry]:
-        """What one line adds to the handoff's archive."""
+    def entries(self, row: Row, transcript: Path) -> Iterable[Entry]:
+        """What one row of a transcript says. Whatever is not understood is passed over."""
         return ()
+
+    def may_hold_dialogue(self, line: bytes) -> bool:
+        """A quick look, which spares parsing tools' output when only what was said matters."""
+        return True
 
     # The history
 
     def past_conversations(self, since: float, checkouts: Sequence[str]) -> Iterable[PastConversation]:
         """The latest first. Given checkouts, it may leave out those that cannot be within them."""
-        return ()
-
-    def past_events(self, row: Row) -> Iterable[PastEvent]:
         return ()
 
     def brought_in_by(self, tool: Tool) -> Sequence[Call]:

@@ -1,12 +1,17 @@
-"""What a transcript holds, in words that fit every host."""
+"""What a transcript holds, in words that fit every host. Earlier turns, the handoff and the history all read these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
+
+from spotter.events import Call
+from spotter.model import Kind
 
 Role = Literal["user", "agent"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class TurnBegan:
     key: str
     at: str
@@ -16,43 +21,63 @@ class TurnBegan:
     """Where it stands in the host's own count, which `Branched` refers to."""
 
 
-@dataclass(frozen=True)
-class Branched:
-    """The conversation goes on from just before `position`, in itself or in the one that it was forked from."""
+@dataclass
+class Prompted:
+    """The user's words to the agent. A command for their own shell is only `Said`."""
 
-    position: int
-    source: str = ""
-
-
-@dataclass(frozen=True)
-class Interrupted:
-    pass
+    key: str
+    text: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Said:
     key: str
     role: Role
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass
+class Interrupted:
+    pass
+
+
+@dataclass
+class Shown:
+    """The host told the model of these tools, or of these servers by the prefix of their tools' ids."""
+
+    kind: Kind
+    added: Sequence[str]
+    removed: Sequence[str] = ()
+
+
+@dataclass
+class Used:
+    """A skill, an agent or an MCP tool, whether the agent called it or the user did."""
+
+    key: str
+    call: Call
+
+
+@dataclass
 class Called:
     key: str
     tool: str
-    input: str
-    context_chars: int
-    """How much of it the model was sent."""
+    input: object
+    """Text, or a value for JSON."""
+    is_in_context: bool = True
+    """Whether the model was sent it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Returned:
     key: str
     output: str
-    context_chars: int
+    is_in_context: bool = True
+    saved_at: Path | None = None
+    """The file with the whole output, if the host kept only a preview."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempted:
     """A step of the work, by its call's key: a file's change, a command, or a sub-agent's task."""
 
@@ -61,7 +86,7 @@ class Attempted:
     subject: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Detached:
     """That step goes on in the background, under the host's id for the job."""
 
@@ -69,16 +94,25 @@ class Detached:
     job: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finished:
     key: str
     """The step's, or its job's id."""
     outcome: Literal["succeeded", "failed", "stopped"]
 
 
-@dataclass(frozen=True)
+@dataclass
+class Branched:
+    """The conversation goes on from just before `position`, in itself or in the one that it was forked from."""
+
+    position: int
+    source: str = ""
+
+
+@dataclass
 class Compacted:
     pass
 
 
-Entry = TurnBegan | Branched | Interrupted | Said | Called | Returned | Attempted | Detached | Finished | Compacted
+Step = Attempted | Detached | Finished
+Entry = TurnBegan | Prompted | Said | Interrupted | Shown | Used | Called | Returned | Step | Branched | Compacted

@@ -1,21 +1,16 @@
 """Reading transcripts, which grow while we read and may be cut short, huge or absent."""
 
 import json
-import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spotter.catalog.disk import tables
-from spotter.hosts.prompts import is_machine_text
-from spotter.hosts.wrappers import separate
-from spotter.model import Exchange
-from spotter.support.text import head_and_tail
 
-EXCHANGES = 3
-MESSAGE_CHARS = 4000
+Row = dict[str, Any]
+
 BLOCK_BYTES = 256 * 1024
 LINE_BYTES = 8 * 1024 * 1024
 LOOK_BACK_BYTES = 16 * 1024 * 1024
@@ -81,23 +76,17 @@ def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
         yield unfinished
 
 
-class Message(NamedTuple):
-    role: str
-    text: str
-    at: float
-
-
-def last_exchanges(newest_first: Iterable[Message]) -> list[Exchange]:
-    """A turn's reply is the last thing that the agent said in it."""
-    found: list[Exchange] = []
-    reply, replied_at = "", 0.0
-    for role, text, at in newest_first:
-        if role == "assistant" and not reply:
-            reply, replied_at = head_and_tail(text, MESSAGE_CHARS), at
-        elif role == "user" and text and not is_machine_text(text):
-            prompt = head_and_tail(separate(text).in_full, MESSAGE_CHARS)
-            found.insert(0, Exchange(prompt, reply, at, max(at, replied_at) or math.inf))
-            reply, replied_at = "", 0
-            if len(found) == EXCHANGES:
-                break
-    return found
+def rows(transcript: Path, start: int = 0) -> Iterator[tuple[int, Row]]:
+    """Each row with its offset. A damaged line gives an empty one; a huge or unfinished line gives none."""
+    with transcript.open("rb") as file:
+        offset = file.seek(start)
+        is_inside_huge_line = False
+        while line := file.readline(LINE_BYTES):
+            is_whole = line.endswith(b"\n")
+            if not is_inside_huge_line and not line.isspace():
+                row = parse_object(line)
+                is_unfinished = not is_whole and line.startswith(b"{")
+                if row or not is_unfinished:
+                    yield offset, row
+            is_inside_huge_line = not is_whole
+            offset += len(line)

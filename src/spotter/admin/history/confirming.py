@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from anyio import to_thread
+
 from spotter.admin.history.scan import PastMiss, Progress, Scan
 from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
-from spotter.hosts.past import TurnReader
+from spotter.hosts.turns import TurnReader, last_exchanges
 from spotter.judges.owner import GuardedJudge
 from spotter.judges.protocol import NoVerdictError
 from spotter.project import Project
@@ -39,8 +41,10 @@ async def confirm(scan: Scan, progress: Progress) -> None:
         if miss.folder != project.folder:
             project, index = scan.project.at(miss.folder), None
         index = index or await project.full_index()
-        prompt = TurnReader(project.host.past_events).prompt_at(miss.transcript, miss.candidate.offset)
-        earlier = miss.pauses.exclude_from(project.host.exchanges(miss.transcript, miss.candidate.offset))
+        prompt = TurnReader(project.host).prompt_at(miss.transcript, miss.candidate.offset)
+        earlier = miss.pauses.exclude_from(
+            await to_thread.run_sync(last_exchanges, project.host, miss.transcript, miss.candidate.offset)
+        )
         request = replace(request_from_text(prompt), earlier=earlier, follows_open_work=bool(earlier))
         outcome = await Auditor.of(project, index).audit(request, judge)
         if isinstance(outcome, JudgeFailed):

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from spotter.audit.pipeline import Auditor, request_from_text
 from spotter.catalog.stamps import stamp_of
 from spotter.events import Call
-from spotter.hosts.past import PastConversation, PastTurn, TurnReader
 from spotter.hosts.prompts import is_bare_follow_up
+from spotter.hosts.turns import PastConversation, PastTurn, TurnReader
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.profiles import do_same_job
@@ -65,7 +65,7 @@ class Recorder:
         return record
 
     def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
-        record, reader = Record(), TurnReader(self.project.host.past_events)
+        record, reader = Record(), TurnReader(self.project.host)
         open_candidate: Candidate | None = None
         for turn in reader.turns(conversation):
             uses = self._uses(turn)

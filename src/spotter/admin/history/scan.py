@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from spotter.admin.history.records import Candidate, Record, Recorder
 from spotter.catalog.groups import Group, group_of
-from spotter.hosts.past import PastConversation
+from spotter.hosts.turns import PastConversation
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.store import pauses

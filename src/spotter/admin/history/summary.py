@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from spotter.admin.history.scan import Installed, Scan
 from spotter.audit.delivery import excerpt_of
 from spotter.catalog.groups import Group, GroupKind
-from spotter.hosts.past import TurnReader
+from spotter.hosts.turns import TurnReader
 from spotter.hosts.wrappers import separate
 from spotter.model import Kind
 from spotter.store import history
@@ -130,7 +130,7 @@ def _groups(scan: Scan, everywhere: bool) -> Iterator[GroupUsage]:
 
 def _misses(scan: Scan) -> Iterator[Miss]:
     """Their excerpts are read from the transcripts each time, so that none is stored."""
-    reader = TurnReader(scan.project.host.past_events)
+    reader = TurnReader(scan.project.host)
     for turn, miss in scan.misses.items():
         verdict = history.verdict(scan.project.db, turn, miss.tool.label)
         if verdict is False:

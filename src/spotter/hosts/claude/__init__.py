@@ -9,12 +9,11 @@ from spotter.hosts.claude import (
     config,
     costs,
     discovery,
-    entries,
     hooks,
     instructions,
     launch,
+    listing,
     names,
-    past,
     repository,
     transcript,
 )
@@ -43,12 +42,11 @@ class Claude(Host):
     resolve = staticmethod(calling.resolve)
     brought_in_by = staticmethod(calling.brought_in_by)
     callable_by = staticmethod(calling.callable_by)
-    listing = staticmethod(transcript.Listing)
-    exchanges = staticmethod(transcript.exchanges)
+    listing = staticmethod(listing.Listing)
+    may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
     agent_task = staticmethod(transcript.agent_task)
-    entries = staticmethod(entries.entries)
-    past_conversations = staticmethod(past.conversations)
-    past_events = staticmethod(past.events)
+    entries = staticmethod(transcript.entries)
+    past_conversations = staticmethod(transcript.conversations)
     context_tokens = staticmethod(costs.context_tokens)
     how_to_disable = staticmethod(costs.how_to_disable)
 

@@ -1,84 +1,65 @@
-"""Claude Code's transcript. The format is internal, so whatever is not understood is passed over."""
+"""Claude Code's transcripts: where they are, and what their rows say. The format is the host's internal one."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
-from spotter.catalog.sources import Offered
-from spotter.events import Event
-from spotter.hosts.base import text_field
-from spotter.hosts.claude.launch import current_launch
-from spotter.hosts.claude.listed_skills import ROW_MARKS, ListedSkills
-from spotter.hosts.claude.names import id_prefix, reported_tool
-from spotter.hosts.jsonl import Message, Tail, last_exchanges, lines_backwards, parse_object, written_at
-from spotter.model import Exchange, Tool
-from spotter.support.masking import mask_secrets
+from spotter.events import Call, Event
+from spotter.hosts.claude.calling import call_of
+from spotter.hosts.claude.config import config_dir
+from spotter.hosts.entries import (
+    Attempted,
+    Branched,
+    Called,
+    Compacted,
+    Detached,
+    Entry,
+    Finished,
+    Interrupted,
+    Prompted,
+    Returned,
+    Said,
+    Shown,
+    TurnBegan,
+    Used,
+)
+from spotter.hosts.jsonl import Row, Tail, parse_object, text_of
+from spotter.hosts.prompts import is_machine_text
+from spotter.hosts.turns import PastConversation, changed_since, conversation_in
 
-INSTRUCTIONS_CHARS = 600
-_MARKS = (b'"deferred_tools_', b'"mcp_instructions_delta"', *ROW_MARKS)
-_UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
+FOLDER_NAME_CHARS = 200  # The host cuts a longer one, and adds a hash.
 
+_INTERRUPTED = "[Request interrupted"
+_SHELL_OUTPUT = ("<bash-stdout>", "<bash-stderr>")
 
-class Listing:
-    def __init__(self, transcript: Path) -> None:
-        self._tail = Tail(transcript)
-        self._tools: dict[str, Tool] = {}
-        self._withdrawn: set[str] = set()
-        self._skills: set[str] = set()
-        self._listed_skills = ListedSkills()
-        self._host_started_at = current_launch().started_at
-        self._servers: dict[str, list[str]] = {}
-        self._instructions: dict[str, str] = {}
-        self._offered: Offered | None = None
+_NOT_SAID = ("<command-name>", "<local-command-")
+_OWN_SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
+_TYPED = re.compile(
+    r"<command-message>.*?<command-name>(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?", re.S
+)
+_SAVED = re.compile(
+    r"(?:<persisted-output>\n|Error: result \().{0,200}? saved to:? .{0,1000}?tool-results[/\\]([\w.-]*\w)"
+)
 
-    def read(self) -> Offered | None:
-        marked = (line for line in self._tail.new_lines() if any(mark in line for mark in _MARKS))
-        rows = [row for row in map(parse_object, marked) if table(row.get("attachment"))]
-        for row in rows:
-            self._apply(row["attachment"])
-            if written_at(row) >= self._host_started_at:  # An earlier run may have had other flags and plugins.
-                self._listed_skills.apply(row["attachment"])
-        if rows:
-            self._offered = Offered(
-                tools=tuple(self._tools.values()),
-                withdrawn=frozenset(self._withdrawn),
-                skills=frozenset(self._skills),
-                described_skills=self._listed_skills.tools(),
-                unavailable_servers=frozenset(name for key in _UNAVAILABLE for name in self._servers.get(key, ())),
-                pending_prefixes=tuple(map(id_prefix, self._servers.get("pendingMcpServers", ()))),
-                instructions=dict(self._instructions),
-            )
-        return self._offered
-
-    def _apply(self, attachment: dict[str, Any]) -> None:
-        match attachment.get("type"):
-            case "skill_listing":
-                self._skills.update(strings(attachment.get("names")))
-            case "deferred_tools_record":
-                for entry in tables(attachment.get("entries")):
-                    tool = reported_tool(text_field(entry, "name"), text_field(entry, "description"))
-                    if tool and tool.id in self._tools and tool.description:
-                        self._tools[tool.id] = tool
-            case "mcp_instructions_delta":
-                for block in strings(attachment.get("addedBlocks")):
-                    heading, _, text = block.partition("\n")
-                    self._instructions[heading.removeprefix("## ")] = mask_secrets(text[:INSTRUCTIONS_CHARS])
-            case "deferred_tools_delta":
-                for tool_id in strings(attachment.get("removedNames")):
-                    self._tools.pop(tool_id, None)
-                    self._withdrawn.add(tool_id)
-                for tool_id in strings(attachment.get("addedNames")) + strings(attachment.get("readdedNames")):
-                    if tool := reported_tool(tool_id):
-                        self._tools.setdefault(tool_id, tool)
-                        self._withdrawn.discard(tool_id)
-                for key in attachment.keys() & {*_UNAVAILABLE, "pendingMcpServers"}:
-                    self._servers[key] = [str(table(item).get("name", item)) for item in _list(attachment[key])]
+_NOTIFICATION = re.compile(r"<task-notification>\s*<task-id>([\w-]+)</task-id>.{0,2000}?<status>(\w+)</status>", re.S)
 
 
-def exchanges(transcript: Path, end: int) -> list[Exchange]:
-    lines = (line for line in lines_backwards(transcript, end) if b'"message"' in line and b'"tool_use_id"' not in line)
-    rows = map(parse_object, lines)
-    return last_exchanges(Message(str(row.get("type")), spoken_text(row), written_at(row)) for row in rows)
+def conversations(since: float, checkouts: Sequence[str]) -> Iterator[PastConversation]:
+    prefixes = tuple(_letters_of(checkout[:FOLDER_NAME_CHARS]) for checkout in checkouts or [""])
+    folders = [folder for folder in config_dir().glob("projects/*") if _letters_of(folder.name).startswith(prefixes)]
+    for transcript in changed_since((file for folder in folders for file in folder.glob("*.jsonl")), since):
+        conversation, _ = conversation_in(transcript, lambda row: row.get("cwd"))
+        if conversation:
+            sub_agents = changed_since(transcript.with_suffix("").glob("subagents/**/agent-*.jsonl"), since)
+            yield replace(conversation, sub_agents=tuple(sub_agents))
+
+
+def _letters_of(path: str) -> str:
+    """The host names a project's folder after its path, with dashes for everything else."""
+    return re.sub(r"[^A-Za-z0-9]", "", path)
 
 
 def agent_task(event: Event) -> str:
@@ -86,19 +67,167 @@ def agent_task(event: Event) -> str:
         return ""
     own = event.transcript.with_suffix("") / "subagents" / f"agent-{event.agent}.jsonl"
     rows = map(parse_object, Tail(own).new_lines())
-    return next((spoken_text(row) for row in rows if row.get("type") == "user"), "")
+    return next((_spoken_text(row) for row in rows if row.get("type") == "user"), "")
 
 
-def spoken_text(row: dict[str, Any]) -> str:
+def may_hold_dialogue(line: bytes) -> bool:
+    return b'"message"' in line and b'"tool_use_id"' not in line
+
+
+def entries(row: Row, transcript: Path) -> Iterator[Entry]:
+    if (source := table(row.get("forkedFrom")).get("sessionId")) and not row.get("parentUuid"):
+        yield Branched(0, str(source))  # The turns are copied, so only what the source continues is missing.
+    if row.get("subtype") == "compact_boundary":
+        yield Compacted()
+    elif row.get("isMeta") or row.get("isCompactSummary") or row.get("isApiErrorMessage"):
+        return
+    elif row.get("isSidechain"):  # Of a sub-agent's own dialogue, only its use of tools counts.
+        by_agent = _from_agent("", table(row.get("message")))
+        yield from (entry for entry in by_agent if isinstance(entry, Used))
+    else:
+        yield from _by_type(row, transcript)
+
+
+def _by_type(row: Row, transcript: Path) -> Iterator[Entry]:
+    key = str(row.get("uuid"))
+    match row.get("type"):
+        case "user":
+            yield from _from_user(key, row, transcript)
+        case "assistant":
+            yield from _from_agent(key, table(row.get("message")))
+        case "attachment":
+            yield from _from_attachment(key, table(row.get("attachment")))
+        case "agent-setting":  # The whole conversation runs as this agent.
+            yield Used(str(row.get("sessionId")), Call("agent", str(row.get("agentSetting"))))
+
+
+def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
+    content = table(row.get("message")).get("content")
+    results = [block for block in tables(content) if block.get("type") == "tool_result"]
+    for block in results:
+        shown = text_of(block.get("content"))
+        yield Returned(str(block.get("tool_use_id")), shown, saved_at=_saved_output(shown, transcript))
+        yield from _step_of_result(block, table(row.get("toolUseResult")))
+    if results:
+        return
+    turn = TurnBegan(key, str(row.get("timestamp") or ""), str(row.get("parentUuid")))
+    yield from _from_message(key, text_of(content), turn)
+    spoken = _spoken_text(row)
+    if spoken.startswith(("<command-message>", "/")):  # A skill that forks is written down just as it was typed.
+        command = _as_typed(spoken)
+        yield Prompted(key, command)
+        yield Used(key, Call("skill", command.split()[0].removeprefix("/")))
+    elif spoken:
+        yield Prompted(key, spoken)
+
+
+def _from_message(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
+    """Of one in the user's name, which the host may have written."""
+    if text.startswith(_INTERRUPTED):
+        yield Interrupted()
+    elif text.startswith(_SHELL_OUTPUT):
+        yield from _from_host(key, text)
+    elif text and not text.startswith(_NOT_SAID):
+        if turn:
+            yield turn
+        if is_machine_text(text):
+            yield from _from_host(key, text)
+        else:
+            yield Said(key, "user", _as_typed(text))
+
+
+def _from_host(key: str, text: str) -> Iterator[Entry]:
+    yield Called(key, "host", "")
+    yield Returned(key, text)
+    yield from _ends_of_jobs(text)
+
+
+def _from_agent(key: str, message: dict[str, Any]) -> Iterator[Entry]:
+    if message.get("model") == "<synthetic>":
+        return
+    for number, block in enumerate(tables(message.get("content"))):
+        if block.get("type") == "text" and isinstance(text := block.get("text"), str) and text:
+            yield Said(f"{key} {number}", "agent", text)
+        elif block.get("type") == "tool_use":
+            call_id = str(block.get("id"))
+            yield Called(call_id, str(block.get("name")), block.get("input"))
+            yield from _step_of_call(block)
+            call = call_of(str(block.get("name")), table(block.get("input")))
+            if call.kind:
+                yield Used(call_id, call)
+
+
+def _from_attachment(key: str, attachment: dict[str, Any]) -> Iterator[Entry]:
+    def names(field: str) -> list[str]:
+        return strings(attachment.get(field))
+
+    match attachment.get("type"):
+        case "queued_command":  # It arrived in the middle of a turn.
+            yield from _from_message(key, text_of(attachment.get("prompt")), None)
+        case "skill_listing":
+            yield Shown("skill", names("names"))
+        case "agent_listing_delta":
+            yield Shown("agent", names("addedTypes"), names("removedTypes"))
+        case "deferred_tools_delta":
+            yield Shown("mcp", names("addedNames") + names("readdedNames"), names("removedNames"))
+
+
+def _spoken_text(row: Row) -> str:
+    """Without its images, and empty if it was not meant for the agent."""
     if row.get("isMeta") or row.get("isCompactSummary"):
         return ""
     content = table(row.get("message")).get("content")
     parts = [content] if isinstance(content, str) else [block.get("text") for block in tables(content)]
     text = "\n".join(strings(parts))
-    if text.startswith(("[Request interrupted", "<bash-input>", "<bash-stdout>", "<bash-stderr>")):
+    if text.startswith((_INTERRUPTED, "<bash-input>", *_SHELL_OUTPUT)):
         return ""
     return text
 
 
-def _list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+def _as_typed(text: str) -> str:
+    if command := _TYPED.match(text):
+        return " ".join(filter(None, command.groups()))
+    if shell := _OWN_SHELL.match(text):
+        return f"!{shell[1]}"
+    return text
+
+
+def _saved_output(shown: str, transcript: Path) -> Path | None:
+    """The host swaps a long output for a preview. A tool could print one too, so only its own folder counts."""
+    if saved := _SAVED.match(shown):
+        return transcript.with_suffix("") / "tool-results" / saved[1]
+    return None
+
+
+def _step_of_call(call: dict[str, Any]) -> Iterator[Entry]:
+    key, arguments = str(call.get("id")), table(call.get("input"))
+    match call.get("name"):
+        case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":
+            yield Attempted(key, "file", str(arguments.get("file_path") or arguments.get("notebook_path")))
+        case "Bash" | "PowerShell" | "Monitor":
+            yield Attempted(key, "command", str(arguments.get("command")))
+        case "Agent" | "Task":
+            yield Attempted(key, "agent", str(arguments.get("description")))
+
+
+def _step_of_result(result: dict[str, Any], details: dict[str, Any]) -> Iterator[Entry]:
+    key = str(result.get("tool_use_id"))
+    if result.get("is_error"):  # With no exit code, the call was refused or cut short.
+        has_exited = text_of(result.get("content")).startswith("Exit code")
+        yield Finished(key, "failed" if has_exited else "stopped")
+    elif details.get("isAsync"):
+        yield Detached(key, str(details.get("agentId")))
+    elif job := details.get("backgroundTaskId") or details.get("taskId"):
+        yield Detached(key, str(job))
+    elif details.get("task_type") and (job := details.get("task_id")):  # Of the tool that stops one.
+        yield Finished(str(job), "stopped")
+    else:
+        yield Finished(key, "succeeded")
+
+
+def _ends_of_jobs(text: str) -> Iterator[Entry]:
+    for job, status in _NOTIFICATION.findall(text):
+        if status == "completed":
+            yield Finished(job, "succeeded")
+        else:
+            yield Finished(job, "failed" if status == "failed" else "stopped")

@@ -5,19 +5,7 @@ from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
-from spotter.hosts.codex import (
-    binary,
-    calling,
-    costs,
-    discovery,
-    entries,
-    hooks,
-    instructions,
-    past,
-    rollout,
-    servers,
-    windows,
-)
+from spotter.hosts.codex import binary, calling, costs, discovery, hooks, instructions, servers, transcript, windows
 
 
 class Codex(Host):
@@ -36,11 +24,10 @@ class Codex(Host):
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     callable_by = staticmethod(calling.callable_by)
-    exchanges = staticmethod(rollout.exchanges)
-    agent_task = staticmethod(rollout.agent_task)
-    entries = staticmethod(entries.entries)
-    past_conversations = staticmethod(past.conversations)
-    past_events = staticmethod(past.events)
+    may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
+    agent_task = staticmethod(transcript.agent_task)
+    entries = staticmethod(transcript.entries)
+    past_conversations = staticmethod(transcript.conversations)
     context_tokens = staticmethod(costs.context_tokens)
     how_to_disable = staticmethod(costs.how_to_disable)
     window = staticmethod(windows.window)

@@ -8,7 +8,7 @@ from spotter import events
 from spotter.catalog.disk import table
 from spotter.events import Call, Event, Payload
 from spotter.hosts.base import path_field, text_field
-from spotter.hosts.codex import results, scope
+from spotter.hosts.codex import scope, transcript
 from spotter.hosts.codex.calling import skills_mentioned, skills_read
 from spotter.settings import spotter_home
 
@@ -36,7 +36,7 @@ def parse(payload: Payload) -> Event | None:
         case "PreToolUse" | "PostToolUse":
             calls = _calls(text("tool_name"), table(payload.get("tool_input")))
             awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
-            read_results = partial(results.latest, common["transcript"], awaited)
+            read_results = partial(transcript.latest_results, common["transcript"], awaited)
             return events.ToolsCalled(calls=calls, read_results=read_results, **common)
         case "SubagentStart" if common["agent"]:
             return events.AgentStarted(agent_type=text("agent_type"), **common)

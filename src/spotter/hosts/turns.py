@@ -1,18 +1,30 @@
-"""Past conversations, turn by turn, in words that fit every host."""
+"""A transcript's turns: the last few for the judge, and all of them for the history."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from spotter.events import Call
-from spotter.hosts.entries import Interrupted
-from spotter.hosts.jsonl import LINE_BYTES, parse_object, written_at
+from spotter.hosts.entries import Entry, Interrupted, Prompted, Said, Shown, Used
+from spotter.hosts.jsonl import Row, lines_backwards, parse_object, rows, written_at
 from spotter.hosts.prompts import is_machine_text
-from spotter.model import Kind, project_root
+from spotter.hosts.wrappers import separate
+from spotter.model import Exchange, Kind, project_root
+from spotter.support.text import head_and_tail
 
-Row = dict[str, Any]
+EXCHANGES = 3
+MESSAGE_CHARS = 4000
+
+
+class TranscriptFormat(Protocol):
+    """The part of a `Host` that reads its transcripts."""
+
+    def entries(self, row: Row, transcript: Path) -> Iterable[Entry]: ...
+
+    def may_hold_dialogue(self, line: bytes) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -33,35 +45,6 @@ class PastConversation:
         if self.folder is None or not any(map(self.folder.is_relative_to, checkouts)):
             return False
         return str(project_root(self.folder)) in checkouts
-
-
-@dataclass(frozen=True)
-class Prompted:
-    key: str
-    text: str
-
-
-@dataclass(frozen=True)
-class Used:
-    key: str
-    call: Call
-
-
-@dataclass(frozen=True)
-class Shown:
-    """The host told the model of these tools, or of these servers by the prefix of their tools' ids."""
-
-    kind: Kind
-    added: Sequence[str]
-    removed: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Answered:
-    pass
-
-
-PastEvent = Prompted | Used | Shown | Answered | Interrupted
 
 
 @dataclass(frozen=True)
@@ -86,19 +69,46 @@ class PastTurn:
     """When the agent last spoke. A kind is absent if the transcript does not list it."""
 
 
+def last_exchanges(host: TranscriptFormat, transcript: Path, end: int) -> list[Exchange]:
+    """The last few turns within the first `end` bytes, oldest first. A reply is the last thing that the agent said."""
+    found: list[Exchange] = []
+    reply = ""
+    replied_at = 0.0
+    for at, entry in _dialogue_backwards(host, transcript, end):
+        match entry:
+            case Said(role="agent", text=text) if not reply:
+                reply = head_and_tail(text, MESSAGE_CHARS)
+                replied_at = at
+            case Prompted(text=text) if text and not is_machine_text(text):
+                prompt = head_and_tail(separate(text).in_full, MESSAGE_CHARS)
+                found.insert(0, Exchange(prompt, reply, at, max(at, replied_at) or math.inf))
+                reply = ""
+                replied_at = 0
+        if len(found) == EXCHANGES:
+            break
+    return found
+
+
+def _dialogue_backwards(host: TranscriptFormat, transcript: Path, end: int) -> Iterator[tuple[float, Entry]]:
+    for line in filter(host.may_hold_dialogue, lines_backwards(transcript, end)):
+        row = parse_object(line)
+        for entry in reversed(list(host.entries(row, transcript))):
+            yield written_at(row), entry
+
+
 class TurnReader:
     """Holds one turn at a time, however long the transcript is."""
 
-    def __init__(self, events_of: Callable[[Row], Iterable[PastEvent]]) -> None:
+    def __init__(self, host: TranscriptFormat) -> None:
         self.damage: dict[Path, str] = {}
-        self._events_of = events_of
+        self._host = host
 
     def turns(self, conversation: PastConversation) -> Iterator[PastTurn]:
         delegated = deque(sorted(self._uses_in(conversation.sub_agents), key=lambda use: use.at))
         shown: dict[Kind, frozenset[str]] = {}
         turn = PastTurn("", 0, 0, "")  # For calls before the first prompt.
-        for offset, at, event in self._events(conversation.transcript):
-            match event:
+        for offset, at, entry in self._entries(conversation.transcript):
+            match entry:
                 case Prompted(key, text) if not is_machine_text(text):
                     while delegated and delegated[0].at < at:
                         turn.uses.append(delegated.popleft())
@@ -108,8 +118,9 @@ class TurnReader:
                     turn.uses.append(Use(f"{key} {at}", at or _changed_at(conversation.transcript), call))
                 case Shown(kind, added, removed):
                     shown[kind] = shown.get(kind, frozenset()).union(added).difference(removed)
-                case Answered():
-                    turn.is_answered, turn.shown = True, dict(shown)
+                case Said(role="agent"):
+                    turn.is_answered = True
+                    turn.shown = dict(shown)
                 case Interrupted():
                     turn.is_answered = False
         turn.uses += delegated
@@ -121,39 +132,27 @@ class TurnReader:
             _, row = next(rows(transcript, offset), (0, {}))
         except OSError:
             return ""
-        return next((event.text for event in self._events_of(row) if isinstance(event, Prompted)), "")
+        for entry in self._host.entries(row, transcript):
+            if isinstance(entry, Prompted):
+                return entry.text
+        return ""
 
     def _uses_in(self, transcripts: Iterable[Path]) -> Iterator[Use]:
         for transcript in transcripts:
-            for _, at, event in self._events(transcript):
-                if isinstance(event, Used):
-                    yield Use(f"{event.key} {at}", at, event.call)
+            for _, at, entry in self._entries(transcript):
+                if isinstance(entry, Used):
+                    yield Use(f"{entry.key} {at}", at, entry.call)
 
-    def _events(self, transcript: Path) -> Iterator[tuple[int, float, PastEvent]]:
+    def _entries(self, transcript: Path) -> Iterator[tuple[int, float, Entry]]:
         try:
             for offset, row in rows(transcript):
                 if not row:
                     self.damage[transcript] = "it has lines that are not JSON, which were passed over"
-                for event in self._events_of(row):
-                    yield offset, written_at(row), event
+                at = written_at(row)
+                for entry in self._host.entries(row, transcript):
+                    yield offset, at, entry
         except OSError as error:
             self.damage[transcript] = f"it cannot be read: {error.strerror}"
-
-
-def rows(transcript: Path, start: int = 0) -> Iterator[tuple[int, Row]]:
-    """Each row with its offset. A damaged line gives an empty one; a huge or unfinished line gives none."""
-    with transcript.open("rb") as file:
-        offset = file.seek(start)
-        is_inside_huge_line = False
-        while line := file.readline(LINE_BYTES):
-            is_whole = line.endswith(b"\n")
-            if not is_inside_huge_line and not line.isspace():
-                row = parse_object(line)
-                is_unfinished = not is_whole and line.startswith(b"{")
-                if row or not is_unfinished:
-                    yield offset, row
-            is_inside_huge_line = not is_whole
-            offset += len(line)
 
 
 def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tuple[PastConversation | None, Row]:
