@@ -7,7 +7,7 @@ import pytest
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until
 from rig.window import Window
-from spotter.judges.protocol import timed_out
+from spotter.judges.protocol import CalledOffError, timed_out
 
 
 def routes(box):
@@ -46,8 +46,10 @@ def test_when_the_wait_runs_out_sure_advice_goes_alone_and_is_not_said_twice(box
     assert box.rows("SELECT source FROM findings") == [{"source": "local"}]
 
 
-def test_when_the_judge_fails_sure_advice_goes_alone(talk, judge):
-    judge.error = timed_out(15)
+@pytest.mark.parametrize("error", [timed_out(15), CalledOffError()])
+def test_when_the_judge_fails_sure_advice_goes_alone(talk, judge, error):
+    """The host can call a prompt's call off while the prompt waits, if it was typed as the last turn ended."""
+    judge.error = error
     assert "release-notes" in talk.prompt(WANTS_RELEASE)
 
 

@@ -14,7 +14,7 @@ from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.wrappers import Typed, separate
 from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import CalledOffError, JudgeError
+from spotter.judges.protocol import JudgeError
 from spotter.judges.verdict import Verdict
 from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
 from spotter.project import Project
@@ -186,8 +186,6 @@ async def ask_judge(judge: GuardedJudge, request: Request, ranked: Ranked) -> Ju
     try:
         verdict = await judge.consult(request, ranked.candidates())
     except JudgeError as error:
-        if isinstance(error, CalledOffError):  # The turn is over, so no advice is of use.
-            ranked = replace(ranked, advice=())
         return JudgeFailed(**vars(ranked), error=error, judge_ms=milliseconds_since(started))
     ranked = replace(ranked, advice=_advice_of(verdict, ranked))
     return Judged(**vars(ranked), verdict=verdict, judge_ms=milliseconds_since(started))

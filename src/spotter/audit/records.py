@@ -78,7 +78,9 @@ class AuditRecord:
                 audits.finish(self._db, self.id, "advised")
 
     def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits) -> None:
-        self._add_advice(outcome.advice)
+        # A late verdict is worth storing. Local advice is not, once its moment has passed.
+        if isinstance(outcome, Judged) or not Delivery(self.hook).is_too_late(self.turn, self.request):
+            self._add_advice(outcome.advice)
         with self._db.transaction():
             if isinstance(outcome, Judged):
                 limits.note_answer()
