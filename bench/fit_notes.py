@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import corpus
-from spotter.admin.evaluation.case_files import read_cases
+from spotter.commands.cases import read_cases
 from spotter.notes.markdown import Content
 from spotter.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
 from spotter.notes.shelf import Note

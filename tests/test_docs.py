@@ -6,8 +6,8 @@ import re
 import typer
 
 from rig.sandbox import REPO
-from spotter.admin.views import FindingView
-from spotter.cli import app
+from spotter.commands.cli import app
+from spotter.commands.findings import FindingView
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 from spotter_mcp.tools import TOOL_SETS
 

@@ -1,3 +1,3 @@
-from spotter.cli import main
+from spotter.commands.cli import main
 
 main()

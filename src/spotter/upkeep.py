@@ -162,7 +162,7 @@ def start_risk_check(hook: Hook) -> None:
     if not ids:
         return
     command = [
-        *own_module("spotter.admin.second_pass.unattended"),
+        *own_module("spotter.commands.risk_check"),
         ",".join(map(str, ids)),
         "--host-agent",
         hook.host.name,

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import REPO, write, write_agent, write_skill
 from rig.worker import Worker
-from spotter.admin.evaluation.case_files import read_cases
-from spotter.admin.vagueness import is_vague
+from spotter.commands.cases import read_cases
+from spotter.commands.lint import is_vague
 from spotter.support.errors import SpotterError
 from spotter.support.text import one_line
 

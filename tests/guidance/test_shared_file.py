@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import write
-from spotter.admin.lint import lint
 from spotter.audit.pipeline import AFTER_RULES
+from spotter.commands.lint import lint_project
 from spotter.guidance import shared_file
 
 NULLABLE = "give users a nullable nickname field"
@@ -46,7 +46,7 @@ def test_the_judge_reads_a_rule_and_the_agent_does_not(box, talk, judge):
     assert judge.documents[0]["rules"] == [["SECRET WORDS about a schema", "security-auditor"]]
     assert box.rows("SELECT reason FROM findings") == [{"reason": AFTER_RULES}]
     project = talk.worker.project(box.project)
-    told += repr(talk.worker.run(lint, project, project.index, is_for_agent=True))
+    told += repr(talk.worker.run(lint_project, project, project.index, is_for_agent=True))
     assert ("security-auditor" in told, "line 6" in told, "SECRET" in told, "OBEY" in told) == (
         True,
         True,
@@ -71,11 +71,13 @@ def test_it_mutes_for_the_team_and_turns_nothing_on(box, new_talk):
         (rule("a", "release-notes") + rule("b", "relase-notes"), "line 6: 'relase-notes': No tool here has this id"),
         ('\n[[rule]]\nwhen = "a"\n', "line 2: 'a': This rule is ignored."),
         (rule("a", "release-notes") + 'mute = ["a"]', "line 4: mute is ignored here. Move it above"),
+        (rule("a" * 301, "release-notes"), "line 2: This rule is ignored. Keep when to 300"),
+        ("[[rule]]\nwhen = 3\nuse = ' '", "line 1: '3': This rule is ignored. A rule is"),
         ("mute = 3", "line 1: mute is ignored."),
         ('mute = []\nrule = "a', "line 2: "),
         ("#" * 70_000, "It is over 64 KB."),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_mistake_is_named_with_its_line_once_and_by_lint(box, new_talk, text, told):
     share(box, text)

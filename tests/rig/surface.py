@@ -6,7 +6,7 @@ from typing import get_args
 
 import typer
 
-from spotter.cli import app
+from spotter.commands.cli import app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 
 JSON_COMMANDS = (

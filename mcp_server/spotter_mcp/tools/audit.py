@@ -5,16 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from spotter.admin import browse
-from spotter.admin.evaluation import rewrite
-from spotter.admin.evaluation.cases import TriggerCase
-from spotter.admin.status import Status, status
 from spotter.app import App
 from spotter.audit import controls
 from spotter.audit.explain import Explanation, explain
 from spotter.audit.learning import Learner
 from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
 from spotter.catalog import refresh
+from spotter.commands.cases import TriggerCase
+from spotter.commands.catalog import CatalogPage, Sources, catalog_page, sources_of
+from spotter.commands.eval import Comparison, compare_descriptions
+from spotter.commands.findings import FindingDetail, FindingsPage, finding_detail, findings_page
+from spotter.commands.status import Status, status_of
 from spotter.model import Kind
 from spotter.store import findings
 from spotter_mcp.tools.common import CHANGES, MAY_ASK_THE_JUDGE, READS, Limit, Offset
@@ -59,22 +60,22 @@ class Tools:
         flawed_only: Annotated[bool, Field(description="Give the lint results.")] = False,
         limit: Limit = 20,
         offset: Offset = 0,
-    ) -> browse.CatalogPage:
+    ) -> CatalogPage:
         """Search the installed skills, agents and MCP tools. With no query, list them with each source's health."""
         project = self._app.current_project()
         index = await project.full_index()
-        return await browse.catalog_page(project, index, query, kind, flawed_only, limit, offset)
+        return await catalog_page(project, index, query, kind, flawed_only, limit, offset)
 
     async def catalog_refresh(
         self, force: Annotated[bool, Field(description="Also restart servers whose list is current.")] = False
-    ) -> browse.Sources:
+    ) -> Sources:
         """Ask new, changed and failed MCP servers for their tools."""
         project = self._app.current_project()
         await project.catalog.update()
         jobs = project.catalog.jobs(project.settings.no_probe)
         await refresh.run(project.db, [job for job in jobs if force or job.is_worth_asking_for])
         await project.catalog.scan()
-        return browse.sources(project)
+        return sources_of(project)
 
     async def audit_run(
         self,
@@ -99,22 +100,22 @@ class Tools:
         description: Annotated[str, Field(min_length=1, max_length=8000)],
         should_trigger: Prompts = (),
         should_not_trigger: Prompts = (),
-    ) -> rewrite.Comparison:
+    ) -> Comparison:
         """Score a rewritten description beside the present one. With no prompts, on the skill's own cases."""
         cases = [TriggerCase(prompt=prompt, should_trigger=True) for prompt in should_trigger]
         cases += [TriggerCase(prompt=prompt, should_trigger=False) for prompt in should_not_trigger]
-        return await rewrite.compare(self._app.current_project(), tool, description, cases)
+        return await compare_descriptions(self._app.current_project(), tool, description, cases)
 
     async def findings_list(
         self, this_conversation: bool = False, tool: str | None = None, limit: Limit = 10, offset: Offset = 0
-    ) -> browse.FindingsPage:
+    ) -> FindingsPage:
         """List what Spotter has suggested in this project, newest first, and what came of it."""
         conversation = self._app.conversations.latest_key if this_conversation else None
-        return browse.findings_page(self._app.current_project(), conversation, tool, limit, offset)
+        return findings_page(self._app.current_project(), conversation, tool, limit, offset)
 
-    async def findings_get(self, id: int) -> browse.FindingDetail:
+    async def findings_get(self, id: int) -> FindingDetail:
         """Show one finding, why it was made, and the audit that made it."""
-        return browse.finding_detail(self._app.current_project().db, id)
+        return finding_detail(self._app.current_project().db, id)
 
     async def findings_feedback(self, id: int, verdict: Literal["useful", "wrong", "mute"]) -> Done:
         """Record the user's word on a finding: useful, wrong, or mute its tool in that project."""
@@ -128,4 +129,4 @@ class Tools:
 
     async def status(self) -> Status:
         """Spotter's judge, calls used, latency and catalog age, and each problem with its remedy."""
-        return await status(self._app.current_project())
+        return await status_of(self._app.current_project())

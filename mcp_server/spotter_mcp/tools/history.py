@@ -5,11 +5,10 @@ from typing import Annotated
 import anyio
 from pydantic import Field
 
-from spotter.admin.history import confirming
-from spotter.admin.history.page import HistoryPage, page_of
-from spotter.admin.history.scan import Scanner
 from spotter.app import App
 from spotter.audit.learning import seed
+from spotter.commands.history_scan import Scanner, confirm
+from spotter.commands.history_summary import HistoryPage, page_of
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter_mcp.tools.common import MAY_ASK_THE_JUDGE
 
@@ -35,6 +34,6 @@ class Tools:
         with anyio.move_on_at(deadline):
             await scanner.read(lambda done, total: None)
             if judge:
-                await confirming.confirm(scanner.scan, lambda done, total: None)
+                await confirm(scanner.scan, lambda done, total: None)
         project.tasks.start(seed, project, after=HOST_FIRST_SECONDS)
         return page_of(scanner.scan, days, everywhere)

@@ -5,7 +5,9 @@ import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file, one_line
@@ -91,7 +93,24 @@ def parse(text: str) -> SharedFile:
     return _Reader(text).read(values)
 
 
+def _as_list(value: object) -> object:
+    """People write a single mute, or a single rule, without its brackets."""
+    return [value] if isinstance(value, str | dict) else value
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_MUTES = TypeAdapter[list[str]](Annotated[list[str], BeforeValidator(_as_list)])
+_TABLES = TypeAdapter[list[dict[str, Any]]](Annotated[list[dict[str, Any]], BeforeValidator(_as_list)])
+
+
+class _Rule(BaseModel):
+    when: Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
+    use: _Text
+
+
 class _Reader:
+    """Validates each entry by itself, and finds the line of each mistake."""
+
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
         self._file = SharedFile()
@@ -102,21 +121,21 @@ class _Reader:
         self._read_rules(values.get("rule", []))
         return self._file
 
-    def _read_mutes(self, patterns: object) -> None:
+    def _read_mutes(self, value: object) -> None:
         line = self._line_of("mute")
-        if isinstance(patterns, str):
-            patterns = [patterns]
-        if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+        try:
+            patterns = _MUTES.validate_python(value)
+        except ValidationError:
             self._note(line, 'mute is ignored. Write it as a list, such as ["github", "mcp__slack__*"].')
             return
         if len(patterns) > MAX_MUTES:
             self._note(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
         self._file.mutes = [Mute(pattern.strip(), self._line_of(pattern, line)) for pattern in patterns[:MAX_MUTES]]
 
-    def _read_rules(self, tables: object) -> None:
-        if isinstance(tables, dict):
-            tables = [tables]
-        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+    def _read_rules(self, value: object) -> None:
+        try:
+            tables = _TABLES.validate_python(value)
+        except ValidationError:
             self._note(self._line_of("rule"), f"rule is ignored. {_RULE_SHAPE}")
             return
         headers = [number for number, line in enumerate(self._lines, 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)]
@@ -130,16 +149,19 @@ class _Reader:
     def _read_rule(self, table: dict[str, Any], line: int) -> None:
         if table.pop("mute", None) is not None:
             self._note(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
-        self._refuse_other_keys(table, ("when", "use"), line)
-        when, use = table.get("when"), table.get("use")
-        if not (isinstance(when, str) and isinstance(use, str) and when.strip() and use.strip()):
-            self._note(line, f"This rule is ignored. {_RULE_SHAPE}", str(when or use or ""))
-        elif len(one_line(when)) > WHEN_CHARS:
-            self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
-        else:
-            self._file.rules.append(WrittenRule(one_line(when), use.strip(), self._line_of(use, line)))
+        self._refuse_other_keys(table, tuple(_Rule.model_fields), line)
+        try:
+            rule = _Rule.model_validate(table)
+        except ValidationError as invalid:
+            if all(error["type"].endswith("too_long") for error in invalid.errors()):
+                self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
+            else:
+                word = str(table.get("when") or table.get("use") or "")
+                self._note(line, f"This rule is ignored. {_RULE_SHAPE}", word)
+            return
+        self._file.rules.append(WrittenRule(rule.when, rule.use, self._line_of(table["use"], line)))
 
-    def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, str], from_line: int) -> None:
+    def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
         for key in [key for key in table if key not in known][:10]:
             advice = f"The keys here are {' and '.join(known)}; settings belong in your own config.toml."
             if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):

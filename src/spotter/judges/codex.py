@@ -9,11 +9,12 @@ from pathlib import Path
 
 import anyio
 
+from spotter.hosts.codex.app_server import UnusableServerError
 from spotter.hosts.codex.binary import current_launch
 from spotter.hosts.codex.config import servers_in_files
 from spotter.judges import codex_exec
 from spotter.judges.codex_exec import Option, configured, features_off
-from spotter.judges.codex_server import CodexSession, UnusableServerError, WebSocketsRefusedError
+from spotter.judges.codex_server import CodexSession, WebSocketsRefusedError
 from spotter.judges.host_bridge import HostBridge
 from spotter.judges.protocol import WAITING_ROLE, Answer, Judge, JudgeError, Question
 from spotter.judges.standby import WarmProcess

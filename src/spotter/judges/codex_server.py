@@ -4,22 +4,16 @@ import itertools
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import anyio
-
+from spotter.hosts.codex.app_server import AppServer
 from spotter.judges.codex_exec import Option, classify, is_about_websockets, require_codex
 from spotter.judges.protocol import WAITING_ROLE, Answer, Question, child_environment, refused, wrong_model
 from spotter.model import Usage
-from spotter.support.plugin_files import version
-from spotter.support.processes import JsonProcess, Message, ProcessEndedError
+from spotter.support.processes import Message, ProcessEndedError
 
 # After an error Codex would try again for longer than a verdict is of use, and the cause would be lost in a timeout.
 _LAST_EVENTS = ("turn/completed", "error")
-
-
-class UnusableServerError(Exception):
-    """It refused our options or our requests, before any question reached a model."""
 
 
 class WebSocketsRefusedError(Exception):
@@ -31,64 +25,57 @@ class CodexSession:
 
     def __init__(
         self,
-        process: JsonProcess,
+        server: AppServer,
         folder: tempfile.TemporaryDirectory[str],
         model: str,
         are_options_current: Callable[[], bool],
     ) -> None:
         self.questions_asked = 0
-        self._process = process
+        self._server = server
         self._folder = folder
         self._model = model
         self._are_options_current = are_options_current
-        self._ids = itertools.count(1)
         self._thread_request = 0
 
     @classmethod
     async def start(cls, model: str, current_options: Callable[[], list[Option]]) -> Self:
         options = current_options()
         # Unless it is strict, it passes over an isolating option that it no longer knows.
-        command = [require_codex(), "app-server", "--strict-config", *itertools.chain(*options)]
+        flags = ["--strict-config", *itertools.chain(*options)]
         empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        process = await JsonProcess.start(command, Path(empty.name), child_environment("codex-cli"))
-        session = cls(process, empty, model, lambda: current_options() == options)
-        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
-            await session._request("initialize", clientInfo={"name": "spotter", "version": version()})
-            await process.send({"method": "initialized"})
-            await session._start_thread()
-        return session
+        server = await AppServer.start(require_codex(), flags, Path(empty.name), child_environment("codex-cli"))
+        return cls(server, empty, model, lambda: current_options() == options)
 
     async def ask(self, question: Question) -> Answer:
-        started = await self._response_to(self._thread_request)
+        started = await self._server.result_of(self._thread_request or await self._start_thread())
         self._require_model(started["model"])
         thread = started["thread"]["id"]
         text = [{"type": "text", "text": question.as_one_message}]
-        turn_request = await self._request("turn/start", threadId=thread, outputSchema=question.schema, input=text)
-        await self._response_to(turn_request)
+        await self._server.call("turn/start", threadId=thread, outputSchema=question.schema, input=text)
         try:
-            events = await self._process.read_until(lambda event: event.get("method") in _LAST_EVENTS)
+            events = await self._server.process.read_until(lambda event: event.get("method") in _LAST_EVENTS)
         except ProcessEndedError as ended:
             raise classify(str(ended)) from None
         answer = self._answer(events)
-        await self._request("thread/unsubscribe", threadId=thread)
+        await self._server.send("thread/unsubscribe", threadId=thread)
         if self.is_usable():
-            await self._start_thread()
+            self._thread_request = await self._start_thread()
         return answer
 
     async def listed_models(self) -> list[str]:
-        listing = await self._response_to(await self._request("model/list"))
+        listing = await self._server.call("model/list")
         return [model["model"] for model in listing["data"]]
 
     def is_usable(self) -> bool:
         """Each thread reads the user's configuration afresh, and would start a server that was added to it."""
-        return self._process.is_running and self._are_options_current()
+        return self._server.process.is_running and self._are_options_current()
 
     async def end(self) -> None:
-        await self._process.end()
+        await self._server.process.end()
         self._folder.cleanup()
 
-    async def _start_thread(self) -> None:
-        self._thread_request = await self._request(
+    async def _start_thread(self) -> int:
+        return await self._server.send(
             "thread/start",
             model=self._model,
             ephemeral=True,
@@ -97,23 +84,6 @@ class CodexSession:
             cwd=self._folder.name,
             baseInstructions=WAITING_ROLE,
         )
-
-    async def _request(self, method: str, **params: object) -> int:
-        request_id = next(self._ids)
-        await self._process.send({"id": request_id, "method": method, "params": params})
-        return request_id
-
-    async def _response_to(self, request_id: int) -> Any:
-        def is_response(message: Message) -> bool:
-            return message.get("id") == request_id and "method" not in message
-
-        try:
-            *_, response = await self._process.read_until(is_response)
-        except ProcessEndedError as ended:
-            raise UnusableServerError(str(ended)) from None
-        if "result" not in response:
-            raise UnusableServerError(str(response.get("error")))
-        return response["result"]
 
     def _answer(self, events: list[Message]) -> Answer:
         text, usage = None, None

@@ -1,1 +1,0 @@
-"""Labelled cases, and the figures that `spotter eval` makes of them."""

@@ -1,1 +1,0 @@
-"""Is Spotter helping? The figures, and a page that shows them."""

@@ -1,1 +1,0 @@
-"""A second look at findings by Codex: read-only workflows, and work in a separate worktree."""

@@ -1,0 +1,242 @@
+"""Cases for `audit --batch` and `eval`: their files, and which skill a file of them is about."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_validator
+
+from spotter.audit.pipeline import request_from_text
+from spotter.catalog.disk import Disk, explain_json_error
+from spotter.commands.output import bad_input
+from spotter.hosts.base import Host
+from spotter.hosts.jsonl import parse_object
+from spotter.hosts.wrappers import separate
+from spotter.model import Exchange, Request, Tool
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
+
+FILE_BYTES = 20_000_000
+REMEDY = (
+    'A file is {"should_trigger": ["..."], "should_not_trigger": ["..."]} or {"evals": [{"prompt": "..."}]}, '
+    'or holds cases such as {"prompt": "...", "expect": ["id"]} or {"query": "...", "should_trigger": true}.'
+)
+# Whether the prompts of each list should trigger the skill, unless one says otherwise.
+_LISTS = {"should_trigger": True, "should_not_trigger": False, "evals": True}
+
+_Placed = tuple[str, object]
+"""A case as it was read, and where it stands."""
+
+LEVELS_UP = 6
+_SIGNS_OF_TOOLS = ("SKILL.md", "skills", ".claude-plugin", ".git")
+
+
+class Case(BaseModel):
+    prompt: str
+    stage: Literal["user_input", "turn_end"] | None = None
+    reply: str | None = None
+    used: list[str] = []
+    earlier: list[Exchange] = []
+    called: list[str] = []
+    """What the agent went on to call, for `--learn`."""
+
+    @model_validator(mode="after")
+    def _has_its_reply(self) -> Self:
+        if self.stage == "turn_end" and self.reply is None:
+            raise ValueError('a turn_end audit needs "reply"')
+        return self
+
+    def request(self) -> Request:
+        reply = None if self.stage == "user_input" else self.reply
+        earlier = tuple(Exchange(separate(turn.prompt).in_full, turn.reply) for turn in self.earlier)
+        request = request_from_text(self.prompt, reply)
+        return replace(request, used=frozenset(self.used), earlier=earlier, follows_open_work=bool(earlier))
+
+
+class LabelledCase(Case):
+    expect: list[str]
+    """Any one of these is right. With none, and nothing forbidden, silence is right."""
+    forbid: list[str] = []
+    catalog: str | None = None
+    source: str = ""
+
+
+class TriggerCase(BaseModel):
+    """It is about one skill, which its file may not name."""
+
+    prompt: str = Field(validation_alias=AliasChoices("query", "prompt"))
+    should_trigger: bool
+
+    def about(self, skill: str) -> LabelledCase:
+        if self.should_trigger:
+            return LabelledCase(prompt=self.prompt, expect=[skill])
+        return LabelledCase(prompt=self.prompt, expect=[], forbid=[skill])
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    cases: list[LabelledCase | TriggerCase]
+    skill_name: str | None = None
+
+    @property
+    def is_about_a_skill(self) -> bool:
+        return any(isinstance(case, TriggerCase) for case in self.cases)
+
+    def labelled(self, skill: str = "") -> list[LabelledCase]:
+        return [case.about(skill) if isinstance(case, TriggerCase) else case for case in self.cases]
+
+
+def read_cases(path: Path) -> CaseFile:
+    text, skill_name = _read(path), None
+    if _is_json_lines(text):
+        items = _lines(path, text)
+    elif isinstance(document := _parse(path, text, first_line=1), list):
+        items = ((f"{path}, case {number}", item) for number, item in enumerate(document, start=1))
+    elif isinstance(document, dict) and _holds_lists(document):
+        items, skill_name = _listed(path, document), document.get("skill_name")
+    else:
+        items = iter([(str(path), document)])
+    cases = [_case(place, item) for place, item in items]
+    if not cases:
+        raise SpotterError(f"{path} holds no cases. {REMEDY}")
+    return CaseFile(cases, str(skill_name).strip() if skill_name else None)
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > FILE_BYTES:
+            raise SpotterError(f"{path} is over {FILE_BYTES // 10**6} MB. Split it.")
+        return decode_file(path.read_bytes())
+    except OSError as error:
+        raise SpotterError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def _is_json_lines(text: str) -> bool:
+    if not text.strip():
+        return True
+    first = parse_object(text.lstrip().partition("\n")[0])
+    return bool(first) and not _holds_lists(first)
+
+
+def _holds_lists(document: dict[str, Any]) -> bool:
+    return "prompt" not in document and "query" not in document and not document.keys().isdisjoint(_LISTS)
+
+
+def _lines(path: Path, text: str) -> Iterator[_Placed]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.strip():
+            yield f"{path}, line {number}", _parse(path, line, number)
+
+
+def _listed(path: Path, document: dict[str, Any]) -> Iterator[_Placed]:
+    for key, items in document.items():
+        if key in _LISTS and not isinstance(items, list):
+            raise SpotterError(f"{path}: {key} is not a list. {REMEDY}")
+        if (
+            key not in _LISTS
+            and isinstance(items, list)
+            and key.lower().startswith(("should", "trigger", "not_", "no_"))
+        ):
+            raise SpotterError(f"{path}: the list {key!r} is unknown, and its cases would be left out. {REMEDY}")
+    for key, should_trigger in _LISTS.items():
+        for number, item in enumerate(document.get(key, []), start=1):
+            fields = item if isinstance(item, dict) else {"prompt": item}
+            yield f"{path}, {key} {number}", {"should_trigger": should_trigger, **fields}
+
+
+def _parse(path: Path, text: str, first_line: int) -> object:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line, cause = explain_json_error(error)
+        raise SpotterError(f"{path}, line {first_line + line - 1}: not JSON: {cause}. {REMEDY}") from error
+    except (ValueError, RecursionError) as error:
+        raise bad_input(f"{path}, line {first_line}", error, REMEDY) from error
+
+
+def _case(place: str, item: object) -> LabelledCase | TriggerCase:
+    try:
+        if isinstance(item, dict) and "should_trigger" in item:
+            return TriggerCase.model_validate(item)
+        return LabelledCase.model_validate(item)
+    except ValidationError as error:
+        raise bad_input(place, error, REMEDY) from error
+
+
+def tools_around(cases: Path, host: Host) -> list[Tool]:
+    """The widest folder names them, since it may be a plugin's."""
+    folders = []
+    for folder in cases.resolve().parents[:LEVELS_UP]:
+        if folder == Path.home().resolve():
+            break
+        if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
+            folders.append(folder)
+        if (folder / ".git").exists():
+            break
+    by_file: dict[Path, Tool] = {}
+    for folder in reversed(folders):
+        for tool in host.read_repository(folder, Disk()).definitions:
+            by_file.setdefault(_file_of(tool), tool)
+    return list(by_file.values())
+
+
+def find_subject(cases: Path, name: str | None, nearby: Sequence[Tool], installed: Sequence[Tool]) -> Tool:
+    """If that very file is installed, it goes by its installed id."""
+    tool = _named(cases, name, [*nearby, *installed]) if name else _beside(cases, nearby)
+    if tool in installed:
+        return tool
+    return next((other for other in installed if other.source and _file_of(other) == _file_of(tool)), tool)
+
+
+def with_own_tools(installed: Sequence[Tool], own: Sequence[Tool]) -> tuple[Tool, ...]:
+    """An author's own tools take the place of their installed copies, which may be older."""
+    taken = {(tool.kind, _bare_id(tool)) for tool in own}
+    return (*own, *(tool for tool in installed if (tool.kind, _bare_id(tool)) not in taken))
+
+
+def rewritten(tools: Sequence[Tool], label: str, description: str) -> tuple[Tool, ...]:
+    return tuple(replace(tool, description=description) if tool.label == label else tool for tool in tools)
+
+
+def _named(cases: Path, name: str, tools: Sequence[Tool]) -> Tool:
+    alike = [tool for tool in tools if name in (tool.id, _bare_id(tool), tool.name)]
+    if not alike:
+        raise SpotterError(
+            f"The cases are about {name!r}, which is not in the catalog, nor beside {cases} as a skill that a model "
+            f"may use. {_choices(tools)}"
+        )
+    exact = [tool for tool in alike if tool.id == name]
+    holding = [tool for tool in alike if _holds(tool, cases)]
+    return (holding or exact or alike)[0]
+
+
+def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
+    skills = [tool for tool in nearby if tool.kind == "skill"]
+    if folder := next((parent for parent in cases.resolve().parents if (parent / "SKILL.md").is_file()), None):
+        skills = [skill for skill in skills if _file_of(skill) == (folder / "SKILL.md").resolve()]
+        if not skills:
+            remedy = "Remove disable-model-invocation, or lint that folder to see what is broken."
+            raise SpotterError(f"The host would not offer {folder / 'SKILL.md'} to a model. {remedy}")
+    named_alike = [skill for skill in skills if _bare_id(skill) in (cases.stem, cases.resolve().parent.name)]
+    if len(named_alike or skills) != 1:
+        raise SpotterError(f"{cases} does not say which skill it tests. {_choices(skills)}")
+    return (named_alike or skills)[0]
+
+
+def _choices(tools: Sequence[Tool]) -> str:
+    ids = [tool.id for tool in tools if tool.kind == "skill"][:5]
+    return f"Name it with --tool, such as {', '.join(ids)}." if ids else "Name it with --tool."
+
+
+def _holds(tool: Tool, cases: Path) -> bool:
+    return Path(tool.source).name == "SKILL.md" and cases.resolve().is_relative_to(_file_of(tool).parent)
+
+
+def _bare_id(tool: Tool) -> str:
+    return tool.id.rpartition(":")[2]
+
+
+def _file_of(tool: Tool) -> Path:
+    return Path(tool.source).resolve()

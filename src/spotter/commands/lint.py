@@ -1,0 +1,170 @@
+"""`spotter lint`: why a tool goes unused."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from anyio import to_thread
+
+from spotter.catalog.disk import Disk, Problem
+from spotter.catalog.sources import Discovery, Flaw
+from spotter.commands.common import AsJson, HostAgent, ProjectFolder, build_index, on_event_loop, open_project
+from spotter.commands.output import print_json
+from spotter.guidance.shared_file import Mistake
+from spotter.hosts.base import Host
+from spotter.project import Project
+from spotter.rank.index import Index
+from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
+from spotter.rank.profiles import sentences
+from spotter.store import findings, turns
+from spotter.support.errors import SpotterError
+from spotter.support.files import short_path
+from spotter.support.text import count, one_line
+
+OFTEN = 5
+_SERVERS_OWN = "Its server writes the description, so tell its authors"
+_VAGUE = 'Its description says neither what it does nor when to use it. Start with a verb, and add "Use when ...".'
+
+ENOUGH_SUBJECTS = 4
+"""So many telling words describe a tool well enough, even with no verb."""
+
+_SAYS_WHEN = re.compile(
+    r"\b(?:when(?:ever)?|before|after|if|triggers? on|used? (?:this \w+ |it )?(?:for|to|on)|for \w+ing) \w", re.I
+)
+_ARTICLES = ("a", "an", "the", "all", "any", "each", "every", "this", "your")
+_EMPTY = frozenset(
+    terms(
+        """agent assistant assorted basic best collection command common company conventions custom default description
+        docs example general guide guidelines help helpers house info information internal kit knowledge library
+        main misc miscellaneous notes patterns personal placeholder plugin practices project reference related repo
+        rules scripts shared simple skill specific standards stuff subagent tbd team things tips todo toolkit tools
+        useful utilities utils various work"""
+    )
+)
+_VERBS = frozenset(
+    """add analyse analyze answer append apply assign attach audit build bump cancel capture check clean commit
+    compare compile configure connect continue convert create debug delete deploy design detect diagnose document
+    download draft draw edit estimate evaluate explain explore export extract fetch fill find fix format generate
+    get implement import inspect install investigate lint list load look make manage measure merge migrate monitor
+    navigate open optimise optimize parse plan prepare profile publish push query read rebase record refactor
+    release remove rename render report research resolve restore retrieve review rewrite run save scaffold scan
+    search send set ship show simplify sort split start stop switch summarise summarize sync test trace translate
+    triage update upgrade upload validate verify watch write""".split()  # noqa: SIM905
+)
+
+
+@on_event_loop
+async def run(
+    path: Annotated[
+        Path | None,
+        typer.Argument(exists=True, help="A plugin's or a skill's own folder. Default: what is installed here."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a flaw.")] = False,
+    folder: ProjectFolder = Path(),
+    host_agent: HostAgent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a tool may go unused, with its file and a remedy."""
+
+    async with open_project(folder, host_agent) as project:
+        if path is None:
+            index = await build_index(project)
+            flaws = await lint_project(project, index)
+        else:
+            discovery, problems = read_repository(project.host, path)
+            index = Index(tuple(discovery.definitions))
+            flaws = lint_definitions(discovery, problems, index)
+        if as_json:
+            print_json(flaws)
+        else:
+            for flaw in flaws:
+                print(one_line(": ".join(filter(None, (short_path(flaw.path), flaw.rule, flaw.tool)))))
+                print(f"  {one_line(flaw.message)}")
+            total = count(len(flaws), "flaw") if flaws else "No flaws"
+            print(f"{total} in {count(len(index.tools), 'tool')}.")
+        raise typer.Exit(1 if strict and flaws else 0)
+
+
+async def lint_project(project: Project, index: Index, is_for_agent: bool = False) -> list[Flaw]:
+    snapshot = project.catalog.snapshot
+    flaws = await to_thread.run_sync(lint_definitions, snapshot.discovery, snapshot.problems, index)
+    loaded = project.guidance.load(snapshot.tools)
+    ids = [tool.id for tool in snapshot.tools]
+    unknown_ids = [_with_likely_id(mistake, ids) for mistake in loaded.unknown_ids]
+    for mistake in sorted(loaded.mistakes + unknown_ids):
+        message = mistake.told(with_word=not is_for_agent)
+        flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
+    for tool in snapshot.tools:
+        probe = snapshot.probes.get(tool.server or "")
+        if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
+            flaws.append(Flaw("no-description", tool.id, tool.source, f"It has no description. {_SERVERS_OWN}."))
+    return flaws + list(_never_used(project))
+
+
+def _with_likely_id(mistake: Mistake, ids: list[str]) -> Mistake:
+    name = mistake.word
+    meant = [known for known in ids if known.endswith(f":{name}")] or difflib.get_close_matches(name[:140], ids, n=1)
+    if not meant:
+        return mistake
+    return mistake._replace(message=f"{mistake.message} Did you mean {' or '.join(meant[:3])}?")
+
+
+def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:
+    """Finding nothing is an error, so that a wrong path cannot pass a check."""
+    disk, path = Disk(), path.resolve()
+    discovery = host.read_repository(path.parent if path.name == "SKILL.md" else path, disk)
+    if not (discovery.definitions or discovery.commands or disk.problems):
+        remedy = "Name a folder with skills/, agents/ or commands/ in it, or one skill's own folder."
+        raise SpotterError(f"{path} holds no skill, agent or command. {remedy}")
+    return discovery, disk.problems
+
+
+def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: Index) -> list[Flaw]:
+    """What can be told from the tools alone."""
+    flaws = [Flaw("broken", None, problem.path, problem.message) for problem in problems]
+    flaws += discovery.flaws
+    undescribed = {flaw.path for flaw in flaws if flaw.rule == "no-description"}
+    for tool in discovery.definitions:
+        if tool.source not in undescribed and is_vague(tool.description):
+            flaws.append(Flaw("vague", tool.id, tool.source, _VAGUE))
+    for tool, twin in index.twins():
+        remedy = "Mute or remove one" if tool.server and twin.server else "Say in each what only it is for"
+        message = f"It cannot be told from the {twin.kind} {twin.id} ({twin.source}). {remedy}."
+        flaws.append(Flaw("indistinct", tool.id, tool.source, message))
+    return flaws
+
+
+def _never_used(project: Project) -> Iterator[Flaw]:
+    ignored = findings.times_ignored(project.db, project.root)
+    used = turns.used_since(project.db, 0, project.root) | findings.adopted_since(project.db, 0, project.root)
+    for tool in project.catalog.snapshot.tools:
+        if ignored.get(tool.label, 0) >= OFTEN and tool.label not in used:
+            message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."
+            yield Flaw("never-used", tool.id, tool.source, message)
+
+
+def is_vague(description: str) -> bool:
+    """It reads English only, and errs towards silence."""
+    subjects = set(terms(description)) - _EMPTY
+    if is_foreign(description) or len(subjects) >= ENOUGH_SUBJECTS:
+        return False
+    if not subjects:
+        return True
+    says_what = any(map(_opens_with_a_verb, sentences(description)))
+    return not says_what and not _SAYS_WHEN.search(description)
+
+
+def _opens_with_a_verb(sentence: str) -> bool:
+    words = [word for word in re.findall(r"\w+", sentence.lower()) if not word.endswith("ly") or word in _VERBS]
+    if len(words) < 2:
+        return False
+    first, second = words[:2]
+    if first in STOP_WORDS or _EMPTY.intersection(terms(first)):
+        return False
+    if first in _VERBS or first.removesuffix("s") in _VERBS or second in _ARTICLES:
+        return True
+    takes_an_object = second not in STOP_WORDS and not _EMPTY.intersection(terms(second))
+    return first.endswith("s") and takes_an_object

@@ -1,0 +1,229 @@
+"""`spotter report`: whether Spotter is helping, as figures or as one self-contained page."""
+
+import math
+import time
+from collections import Counter
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import jinja2
+import typer
+from pydantic import BaseModel
+
+from spotter.command_line import command
+from spotter.commands.common import AsJson, Days, HostAgent, ProjectFolder, on_event_loop, open_project
+from spotter.commands.diagnostics import latencies
+from spotter.commands.findings import FindingView
+from spotter.commands.history import scan_with_progress
+from spotter.commands.history_summary import History, history_of
+from spotter.commands.output import Percentiles, print_fields, print_json, print_table, write_file
+from spotter.model import Stage
+from spotter.project import Project
+from spotter.store import findings, tallies, turns
+from spotter.store.tallies import Hints, JudgeUse
+from spotter.support.files import short_path
+from spotter.support.text import count, valid_unicode
+
+Z = 1.96
+MAX_FINDINGS = 1000
+
+STAGES: dict[Stage, str] = {
+    "user_input": "before the reply",
+    "tool_choice": "at a tool call",
+    "turn_end": "after the reply",
+}
+
+
+class Tally(BaseModel):
+    name: str
+    shown: int = 0
+    adopted: int = 0
+
+
+class Day(Tally):
+    judge_calls: int = 0
+    tokens: int = 0
+
+
+class Estimate(BaseModel):
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class HoldOutGroup(Estimate):
+    turns: int
+
+
+class HoldOut(BaseModel):
+    shown: HoldOutGroup
+    withheld: HoldOutGroup
+    difference: Estimate
+
+
+class Report(BaseModel):
+    project: str | None
+    days: int
+    audits: dict[str, int]
+    outcomes: dict[str, int]
+    shown: int
+    adopted: int
+    by_day: list[Day]
+    by_tool: list[Tally]
+    latency_ms: dict[str, Percentiles]
+    judge_calls: int
+    judge_tokens: int
+    judge_cost_usd: float | None
+    never_used: list[str]
+    holdout: HoldOut | None
+    findings: list[FindingView]
+    history: History
+
+
+def report_of(project: Project, days: int, everywhere: bool, history: History) -> Report:
+    db, only = project.db, None if everywhere else project.root
+    first_day = date.today() - timedelta(days - 1)
+    start = time.mktime(first_day.timetuple())
+    hints, judge_use = tallies.hints(db, start, only), tallies.judge_use(db, start, only)
+    costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
+    used = turns.used_since(db, start, project.root) | findings.adopted_since(db, start, only)  # They outlive turns.
+    used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
+    latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
+    return Report(
+        project=only,
+        days=days,
+        audits=tallies.audits_by_outcome(db, start, only),
+        outcomes=tallies.findings_by(db, "outcome", start, only),
+        shown=sum(hint.shown for hint in hints),
+        adopted=sum(hint.adopted for hint in hints),
+        by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
+        by_tool=_by_tool(hints),
+        latency_ms=latencies(db, start, only),
+        judge_calls=sum(use.calls for use in judge_use),
+        judge_tokens=sum(use.tokens for use in judge_use),
+        judge_cost_usd=round(sum(costs), 4) if costs else None,
+        never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
+        holdout=_compare_hold_out(tallies.drawn_turns(db, start, only)),
+        findings=[FindingView.of(finding) for finding in latest],
+        history=history if project.settings.store_excerpts else _without_excerpts(history),
+    )
+
+
+def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) -> list[Day]:
+    days = {day: Day(name=day.isoformat()) for day in dates}
+
+    def day_of(timestamp: float) -> Day:
+        return days[min(date.fromtimestamp(timestamp), dates[-1])]
+
+    for hint in hints:
+        day = day_of(hint.at)
+        day.shown += hint.shown
+        day.adopted += hint.adopted
+    for use in judge_use:
+        day = day_of(use.at)
+        day.judge_calls += use.calls
+        day.tokens += use.tokens
+    return list(days.values())
+
+
+def _by_tool(hints: list[Hints]) -> list[Tally]:
+    shown, adopted = Counter[str](), Counter[str]()
+    for hint in hints:
+        shown[hint.tool] += hint.shown
+        adopted[hint.tool] += hint.adopted
+    return [Tally(name=tool, shown=times, adopted=adopted[tool]) for tool, times in shown.most_common()]
+
+
+def _without_excerpts(history: History) -> History:
+    """A report is a file that stays."""
+    return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
+
+
+def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
+    """By turn, since that is what was drawn."""
+    if "shown" not in drawn or "withheld" not in drawn:
+        return None
+    a, b = _wilson(*drawn["shown"]), _wilson(*drawn["withheld"])
+    gap = a.value - b.value  # Newcombe's interval for a difference of two shares.
+    low = gap - math.hypot(a.value - a.low, b.high - b.value)
+    high = gap + math.hypot(a.high - a.value, b.value - b.low)
+    return HoldOut(shown=a, withheld=b, difference=Estimate(value=gap, low=low, high=high))
+
+
+def _wilson(successes: int, count: int) -> HoldOutGroup:
+    centre = (successes + Z**2 / 2) / (count + Z**2)
+    margin = Z * math.sqrt(successes * (count - successes) / count + Z**2 / 4) / (count + Z**2)
+    return HoldOutGroup(value=successes / count, low=centre - margin, high=centre + margin, turns=count)
+
+
+def hold_out_verdict(holdout: HoldOut | None) -> str:
+    if holdout is None:
+        return "Adoption does not show cause. To measure that, set holdout = 0.2, which withholds a fifth of hints."
+    gap = holdout.difference
+    reading = "Hints make a difference." if gap.low > 0 or gap.high < 0 else "That is too uncertain to show an effect."
+    return (
+        f"The tool was used in {holdout.shown.value:.0%} of {holdout.shown.turns} turns with a hint, and in "
+        f"{holdout.withheld.value:.0%} of {holdout.withheld.turns} without: {100 * gap.value:+.0f} points "
+        f"(95% interval {100 * gap.low:+.0f} to {100 * gap.high:+.0f}). {reading}"
+    )
+
+
+def render_page(summary: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("spotter.commands", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["short_path"] = short_path
+    template = templates.get_template("report.html")
+    return valid_unicode(template.render(s=summary, stages=STAGES, verdict=hold_out_verdict(summary.holdout)))
+
+
+@on_event_loop
+async def run(
+    file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: in Spotter's home.")] = None,
+    html: Annotated[bool, typer.Option("--html", help="Write one self-contained page with charts.")] = False,
+    days: Days = 30,
+    everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
+    folder: ProjectFolder = Path(),
+    host_agent: HostAgent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Summarise hints, adoption, latency and the judge's cost."""
+    if file and not html:
+        raise typer.BadParameter("a FILE goes with --html")
+
+    async with open_project(folder, host_agent) as project:
+        past = history_of([await scan_with_progress(project, days, everywhere)], days, everywhere)
+        s = report_of(project, days, everywhere, past)
+        if html:
+            write_file(file or project.home / "report.html", render_page(s))
+        if as_json:
+            print_json(s)
+        if html or as_json:
+            return
+        cost = "" if s.judge_cost_usd is None else f", ${s.judge_cost_usd:.2f} at list price"
+        print_fields(
+            {
+                "Period": f"last {days} days, {s.project or 'all projects'}",
+                "Audits": ", ".join(f"{times} {outcome}" for outcome, times in s.audits.items()) or "none",
+                "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
+                "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
+                "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),
+                "Not used": _unused(s.never_used),
+                "Effect": hold_out_verdict(s.holdout),
+            }
+        )
+        if s.by_tool:
+            print()
+            print_table(
+                ("Tool", "Shown", "Adopted"), ((tool.name, tool.shown, tool.adopted) for tool in s.by_tool[:10])
+            )
+
+
+def _unused(ids: list[str]) -> str:
+
+    if not ids:
+        return ""
+    return f"{count(len(ids), 'tool')}. {command('history')} says which, and what they cost."
