@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spotter.hosts import prompts
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.standing import cues
 
 SETS = Path(__file__).with_name("standing")

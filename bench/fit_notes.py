@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 import corpus
 from spotter.commands.cases import read_cases
+from spotter.notes.folders import Note
 from spotter.notes.markdown import Content
 from spotter.notes.matcher import FEATURES, WEIGHTS, Matcher, Query
-from spotter.notes.shelf import Note
 
 SETS = Path(__file__).with_name("notes")
 FALSE_ALARMS = 0.005

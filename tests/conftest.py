@@ -19,7 +19,6 @@ from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
 from rig.worker import Worker
 from spotter.audit import hooks
-from spotter.judges import haiku
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
 from spotter.store.database import Database
@@ -154,7 +153,7 @@ def ask_judge(box):
     worker = Worker(box)
 
     def ask(name, prompt="ship it", **settings):
-        judge = worker.run(worker.app.services.judges.get, name, Settings(judge=name, **settings))
+        judge = worker.run(worker.app.resources.judges.get, name, Settings(judge=name, **settings))
         return worker.run(judge.consult, Request(prompt), Candidates([examples.DEPLOY]))
 
     return ask
@@ -163,7 +162,7 @@ def ask_judge(box):
 @pytest.fixture
 def judge(monkeypatch):
     scripted = ScriptedJudge()
-    monkeypatch.setattr(haiku, "HaikuJudge", lambda *arguments: scripted)
+    monkeypatch.setattr("spotter.judges.claude.HaikuJudge", lambda *arguments: scripted)
     monkeypatch.setattr(hooks, "REPLY_DELAY_SECONDS", 0)
     yield scripted
     scripted.may_answer.set()

@@ -9,7 +9,7 @@ import pytest
 
 from rig.sandbox import REPO
 from spotter.settings import spotter_home
-from spotter.support.plugin_files import version
+from spotter.support.files import version
 from spotter_mcp.generate import generated_files
 from spotter_relay import paths
 

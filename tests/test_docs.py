@@ -6,10 +6,10 @@ import re
 import typer
 
 from rig.sandbox import REPO
-from spotter.commands.cli import app
+from spotter.commands.cli import COMMANDS, build_app
 from spotter.commands.findings import FindingView
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
-from spotter_mcp.tools import TOOL_SETS
+from spotter_mcp.tools import LISTED
 
 REFERENCE = (REPO / "docs" / "reference.md").read_text()
 
@@ -37,7 +37,7 @@ def test_commands_and_options():
     for command, options, _ in rows("Commands"):
         same_as = documented[options[4:-1]] if options.startswith("as ") else None
         documented[re.match(r"`([a-z -]*[a-z])", command)[1]] = same_as or set(re.findall(r"--[a-z-]+", options))
-    assert documented == dict(commands(typer.main.get_command(app)))
+    assert documented == dict(commands(typer.main.get_command(build_app(COMMANDS))))
 
 
 def test_settings_defaults_and_variables():
@@ -46,7 +46,7 @@ def test_settings_defaults_and_variables():
     }
     defaults = Settings().model_dump(mode="json")
     assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}
-    tools = [name for _, names in TOOL_SETS for name in names]
+    tools = list(LISTED)
     assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *tools))
     assert "{" + ", ".join(FindingView.model_fields) + "}" in REFERENCE
 

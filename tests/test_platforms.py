@@ -10,7 +10,7 @@ import pytest
 
 from rig.sandbox import NETWORK, REPO, write
 from spotter.catalog.disk import Disk
-from spotter.hosts.codex.config import Config
+from spotter.hosts.codex.config import CodexConfig
 from spotter.support.files import path_key
 
 MACS = ("x86_64-apple-darwin", "aarch64-apple-darwin")  # uv takes these for macOS 13.
@@ -49,4 +49,4 @@ def test_a_project_that_codex_recorded_in_lower_case_is_trusted(box, monkeypatch
     monkeypatch.setattr(os.path, "normcase", str.lower)
     folder = box.root / "My Shop"
     write(box.home / ".codex" / "config.toml", f'[projects."{str(folder).lower()}"]\ntrust_level = "trusted"')
-    assert Config(folder, Disk()).is_trusted
+    assert CodexConfig(folder, Disk()).is_trusted

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.traps import LOCK, LOCK_ERROR, shelve
 from rig.window import Window
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.rank.request import read
 
 PLAIN = st.text(st.characters(exclude_characters="<[#"))

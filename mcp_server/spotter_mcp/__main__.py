@@ -18,7 +18,7 @@ async def serve(from_relay: BinaryIO, to_relay: BinaryIO) -> None:
             await Dispatcher(app, to_relay).serve(from_relay)
         except Exception:
             logging.exception("the server stopped")
-        await app.services.close()
+        await app.resources.close()
         os._exit(0)  # A thread in a long scan must not keep us alive. The scan starts again next time.
 
 

@@ -14,7 +14,19 @@ from anyio import to_thread
 from spotter.app import App
 from spotter.command_line import command
 from spotter.support.tasks import Task
-from spotter_relay.wire import COURIER_TOOL, FOLDER, HOOK_TOOL, MORE_TIME, Message, decode, encode, member, text_result
+from spotter_relay.wire import (
+    BRIDGE_TOOL,
+    FOLDER,
+    HOOK_TOOL,
+    MORE_TIME,
+    NO_REPLY,
+    TIMEOUT,
+    Message,
+    decode,
+    encode,
+    member,
+    text_result,
+)
 
 STUCK_SECONDS = 25  # No host waits longer for a hook.
 
@@ -32,7 +44,7 @@ class Dispatcher:
         self._open_calls: dict[int | str, OpenCall] = {}
 
     async def serve(self, stream: BinaryIO) -> None:
-        """Until the relay's output ends."""
+        """Answer the relay's messages until they end."""
         async for line in anyio.wrap_file(stream):
             if message := decode(line):
                 await self._take(message)
@@ -51,12 +63,12 @@ class Dispatcher:
     async def _start_call(self, key: int | str, params: Message) -> None:
         tool = str(params.get("name"))
         arguments = member(params, "arguments")
-        if tool == HOOK_TOOL and arguments.get("unseen"):
+        if tool == HOOK_TOOL and arguments.get(NO_REPLY):
             # The host did not wait for it, so only we can keep it ahead of the next hook.
             await self._answer_call(key, tool, params, math.inf)
             return
         # The arguments of any other tool are the model's, and the relay times it.
-        seconds = arguments["patience"] if tool in (HOOK_TOOL, COURIER_TOOL) else math.inf
+        seconds = arguments[TIMEOUT] if tool in (HOOK_TOOL, BRIDGE_TOOL) else math.inf
         task = self._app.tasks.start(self._answer_call, key, tool, params, seconds)
         self._open_calls[key] = OpenCall(task, tool, anyio.current_time())
 
@@ -65,7 +77,7 @@ class Dispatcher:
             call.task.cancel()
 
     def _answer_ping(self, key: int | str, params: Message) -> None:
-        """The answer tells the relay that we work. With none it starts another worker."""
+        """Answer unless a hook is stuck. With no answer, the relay starts another worker."""
         if notice := params.get("notice"):
             self._app.failures.tell(notice)
         for call in self._open_calls.values():
@@ -78,7 +90,7 @@ class Dispatcher:
         try:
             if tool == HOOK_TOOL:
                 result = text_result(await self._app.handle(arguments, seconds, partial(self._ask_for_time, key)))
-            elif tool == COURIER_TOOL:
+            elif tool == BRIDGE_TOOL:
                 result = text_result(await self._app.answer_module(arguments, seconds))
             else:
                 result = await self._call_users_tool(tool, params)
@@ -91,11 +103,11 @@ class Dispatcher:
 
     async def _call_users_tool(self, tool: str, params: Message) -> Message:
         # Most conversations call none, and the import takes a second, which hooks must not wait for.
-        await to_thread.run_sync(importlib.import_module, "spotter_mcp.server")
-        from spotter_mcp import server
+        await to_thread.run_sync(importlib.import_module, "spotter_mcp.tools")
+        from spotter_mcp import tools
 
         self._app.assume_folder(Path(str(params.get(FOLDER))))
-        return await server.answer(self._app, tool, member(params, "arguments"))
+        return await tools.answer(self._app, tool, member(params, "arguments"))
 
     def _ask_for_time(self, key: int | str, seconds: float) -> None:
         self._send({"method": MORE_TIME, "params": {"id": key, "seconds": seconds}})

@@ -9,11 +9,11 @@ import anyio
 from spotter.app import open_app
 from spotter.hosts import HOSTS
 from spotter.settings import NODE_VARIABLES, VARIABLES
-from spotter.support.plugin_files import bundle_root
-from spotter_mcp.server import sdk_server
+from spotter.support.files import bundle_root
+from spotter_mcp.tools import sdk_server
 from spotter_relay.main import JUDGE_MARKERS
 
-_PLACES = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "XDG_DATA_HOME")
+_FOLDERS = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "XDG_DATA_HOME")
 _NOTES = ("CAVEAT_HOME",)
 _JUDGES = (
     *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
@@ -57,25 +57,25 @@ def generated_files() -> dict[Path, str]:
 
 
 def _environment_name() -> str:
-    """Worked out here, since `hashlib` would add 4 MB to a relay that is otherwise idle."""
+    """A digest of the requirements. It is made here, since `hashlib` would add 4 MB to the relay."""
     return hashlib.sha256((bundle_root() / "mcp_server" / "requirements.txt").read_bytes()).hexdigest()[:16]
 
 
 async def _tool_listing() -> object:
-    """The relay answers `tools/list` from this."""
+    """The relay's answer to `tools/list`."""
     async with open_app(HOSTS["claude"], Path()) as app:
         tools = await sdk_server(app).list_tools()
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 
 def _codex_manifest() -> object:
-    """Codex passes a server only the variables that are named."""
+    """Claude Code's manifest, with the variables that Codex is to pass on. It passes no others."""
     server = {
         "command": "./mcp_server/launch",
         "args": ["--host", "codex"],
         "cwd": ".",
         "env_vars": [
-            *_PLACES,
+            *_FOLDERS,
             *_NOTES,
             *VARIABLES.values(),
             *NODE_VARIABLES,

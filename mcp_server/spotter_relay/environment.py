@@ -28,7 +28,7 @@ _INSTALL_PYTHON = {
 
 
 def module_command(python: str, module: str) -> list[str]:
-    """Ignores the user's PYTHON* variables and writes no bytecode into the plugin's folder."""
+    """The command that runs a module. It ignores PYTHON* variables, and writes no bytecode."""
     return [python, "-E", "-P", "-B", "-X", "utf8", str(server_dir() / "run.py"), module]
 
 
@@ -49,7 +49,7 @@ class Environment:
         return self._marker.exists() and self.python.exists()
 
     def start_build(self) -> subprocess.Popen[bytes]:
-        """Detached, so that a short conversation does not throw the work away."""
+        """Build in a detached process, so that a short conversation does not throw the work away."""
         return subprocess.Popen(
             [sys.executable, "-I", "-S", str(server_dir() / "launch.py"), "--build", str(self.home)],
             stdin=subprocess.DEVNULL,
@@ -60,7 +60,7 @@ class Environment:
         )
 
     def build(self) -> str | None:
-        """Return what went wrong, or nothing."""
+        """Build the environment. Return what went wrong, or nothing."""
         try:
             make_private_dir(self.home, "envs")
             with self.folder.with_suffix(".lock").open("w") as lock:
@@ -100,7 +100,7 @@ class Environment:
         return self._create([python, "-I", "-m", "venv"]) and self._fill_by_pip()
 
     def _build_on_uvs_python(self, users_uv: str | None) -> bool:
-        """uv is kept from searching PATH, where it would run Apple's placeholder."""
+        """Build on a Python that uv supplies. It must not search PATH, where Apple's placeholder is."""
         scratch = self.folder.with_suffix(".uv")
         uv = users_uv or self._fetch_uv(scratch)
         create = [str(uv), "venv", "--no-cache", "--no-project", "--python-preference", "only-managed", "--python"]
@@ -135,7 +135,7 @@ class Environment:
         return self._run(install, installers.pip_environment(str(self.python))) and self._can_import()
 
     def _can_import(self) -> bool:
-        return self._run(module_command(str(self.python), "spotter_mcp.server"))
+        return self._run(module_command(str(self.python), "spotter_mcp.tools"))
 
     def _run(self, command: list[str], env: dict[str, str] | None = None) -> bool:
         with self.log.open("a", encoding="utf-8") as log:

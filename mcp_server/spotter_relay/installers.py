@@ -30,7 +30,7 @@ def find_uv() -> str | None:
 
 
 def usable_pythons() -> Iterator[str]:
-    """Each installation once."""
+    """The installations that are new enough for the worker, each once."""
     seen = set()
     for program in (sys.executable, *(found for name in PYTHON_NAMES for found in _programs(name))):
         if sys.platform == "darwin" and program == "/usr/bin/python3":  # It is 3.9, or else opens Apple's dialog.
@@ -58,7 +58,7 @@ def pip_environment(python: str) -> dict[str, str]:
 
 
 def _programs(name: str) -> Iterator[str]:
-    """Not `shutil.which`, which on Windows looks in the working directory first."""
+    """The programs of this name on PATH. On Windows, `shutil.which` would look in the working directory first."""
     for folder in (*os.get_exec_path(), *USUAL_FOLDERS):
         program = Path(folder).expanduser() / (name + PROGRAM_SUFFIX)
         if program.is_absolute() and os.access(program, os.X_OK):
@@ -66,7 +66,7 @@ def _programs(name: str) -> Iterator[str]:
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
-    """Empty if it fails."""
+    """What a command prints, or nothing if it fails."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, env=env, capture_output=True, timeout=CHECK_SECONDS, check=True

@@ -1,15 +1,16 @@
-"""The relay's entry point: standard streams and signals."""
+"""The relay's entry point. It also builds the worker's environment, and runs the `spotter` command in it."""
 
 from __future__ import annotations
 
 import os
 import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import NoReturn
 
-from spotter_relay.command import run_command
-from spotter_relay.environment import Environment
+from spotter_relay.environment import Environment, module_command
 from spotter_relay.paths import spotter_home
 from spotter_relay.relay import Relay
 from spotter_relay.wire import Message, encode, messages
@@ -58,3 +59,23 @@ def _read_from_host(relay: Relay) -> None:
 def _write_to_host(message: Message) -> None:
     sys.stdout.buffer.write(encode(message))
     sys.stdout.buffer.flush()
+
+
+def run_command(arguments: list[str]) -> NoReturn:
+    home = spotter_home()
+    python = os.environ.get("SPOTTER_WORKER_PYTHON") or _built_python(home)
+    command = [*module_command(python, "spotter"), *arguments]
+    env = {**os.environ, "SPOTTER_HOME": str(home)}
+    if sys.platform == "win32":  # It has no `exec`, and Python's imitation can crash.
+        sys.exit(subprocess.call(command, env=env))
+    os.execvpe(python, command, env)
+
+
+def _built_python(home: Path) -> str:
+    environment = Environment(home)
+    if not environment.is_ready():
+        print(f"Spotter is setting itself up in {home}, once. That takes about a minute.", file=sys.stderr, flush=True)
+        if problem := environment.build():
+            sys.exit(f"spotter: Spotter could not set itself up: {problem}.")
+        environment.publish()
+    return str(environment.python)

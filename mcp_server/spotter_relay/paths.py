@@ -11,7 +11,7 @@ STARTED_FROM = Path(__file__).resolve().parents[2]
 
 
 def server_dir() -> Path:
-    """A host keeps each version in a folder of its own, and may remove ours once a newer one is beside it."""
+    """The folder of the worker's code. After an update a host may remove ours, and then it is the newest one's."""
     if not (STARTED_FROM / "mcp_server" / "run.py").exists() and STARTED_FROM.parent.name == "spotter":
         with suppress(OSError, ValueError):
             return max(STARTED_FROM.parent.glob("*/mcp_server/run.py"), key=lambda path: path.stat().st_ctime).parent

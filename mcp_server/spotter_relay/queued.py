@@ -21,7 +21,7 @@ class QueuedCommands:
         self._hooks: list[Message] = []
 
     def add_if_command(self, hook: Message) -> bool:
-        """`hook` holds a hook's arguments."""
+        """Queue a hook, given by its arguments, if its prompt is one of these commands. Return whether it was."""
         command = _COMMAND.search(str(hook.get("prompt", "")))
         if not command:
             return False
@@ -35,12 +35,13 @@ class QueuedCommands:
         return True
 
     def take(self) -> list[Message]:
-        """For the next worker, the oldest first."""
-        hooks, self._hooks = self._hooks, []
+        """The queued hooks, oldest first, for the next worker."""
+        hooks = self._hooks
+        self._hooks = []
         return hooks
 
     def _save_pause(self, hook: Message, argument: str) -> None:
-        """It must hold for other windows too, and if this host exits first. `audit/controls.py` reads the file."""
+        """Write a pause to a file for `audit/controls.py`, so that it holds in other windows and after an exit."""
         pause = {
             "argument": argument,
             "folder": os.environ.get("CLAUDE_PROJECT_DIR") or str(hook.get("cwd")),

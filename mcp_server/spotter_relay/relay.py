@@ -15,11 +15,13 @@ from spotter_relay.paths import STARTED_FROM
 from spotter_relay.queued import QueuedCommands
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
-    COURIER_TOOL,
+    BRIDGE_TOOL,
     FOLDER,
     HOOK_TOOL,
     LINE_BYTES,
     MORE_TIME,
+    NO_REPLY,
+    TIMEOUT,
     WAS_CUT,
     Message,
     member,
@@ -27,30 +29,30 @@ from spotter_relay.wire import (
 )
 from spotter_relay.worker import Worker
 
-HOOK_SECONDS = 5.0  # Unless the hook's input names its own `patience`.
+HOOK_SECONDS = 5.0  # Unless the hook's input names its own timeout.
 TOOL_SECONDS = 120.0
 START_SECONDS = 60.0
 PING_SECONDS = 5.0
-IDLE_SECONDS = 570.0  # With the last couriers before it and its own exit, within ten minutes.
+IDLE_SECONDS = 570.0  # With the last polls before it and its own exit, within ten minutes.
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
 LATE = Outage("late", "Spotter did not answer in time. Try again.")
 QUEUED = "Spotter is not ready yet. It has saved this command, and will carry it out once it has started."
-COURIER_LISTING = {
-    "name": COURIER_TOOL,
+BRIDGE_LISTING = {
+    "name": BRIDGE_TOOL,
     "description": "Private to Spotter's hooks module.",
     "inputSchema": {"type": "object"},
     "_meta": {"ui": {"visibility": ["app"]}},
 }
-HIDES_APP_TOOLS_SINCE = [2, 1, 290]  # An older Claude Code would show the courier's tool to the model.
+HIDES_APP_TOOLS_SINCE = [2, 1, 290]  # An older Claude Code would show the bridge's tool to the model.
 
 
-class Call(NamedTuple):
+class HostCall(NamedTuple):
     message: Message
     is_hook: bool
-    """The host made it by itself, as a hook or a courier, and not for the model."""
+    """The host made it by itself, for a hook or the hooks module, and not for the model."""
     received_at: float
     deadline: float
 
@@ -59,38 +61,39 @@ class Call(NamedTuple):
         return member(member(self.message, "params"), "arguments")
 
     @property
-    def is_courier(self) -> bool:
-        return member(self.message, "params").get("name") == COURIER_TOOL
+    def is_from_module(self) -> bool:
+        return member(self.message, "params").get("name") == BRIDGE_TOOL
 
     @property
-    def is_unseen(self) -> bool:
-        """The host reads no answer to such a hook, but complains of a late one."""
-        return self.is_hook and bool(self.arguments.get("unseen"))
+    def needs_no_reply(self) -> bool:
+        """Whether the host reads no answer to this hook. It still complains of a late one."""
+        return self.is_hook and bool(self.arguments.get(NO_REPLY))
 
     def for_worker(self) -> Message:
-        """A hook is told how much of its time is left, and what the host attached to the call."""
+        """The message to pass on. A hook's gains the time that is left, and what the host attached to the call."""
         if not self.is_hook:
             return self.message
         params = member(self.message, "params")
-        arguments = {**self.arguments, "patience": self.deadline - time.monotonic(), "meta": member(params, "_meta")}
+        arguments = {**self.arguments, TIMEOUT: self.deadline - time.monotonic(), "meta": member(params, "_meta")}
         arguments["received_at"] = time.time() - (time.monotonic() - self.received_at)
         return {**self.message, "params": {**params, "arguments": arguments}}
 
 
 class Relay:
-    """All state changes on the thread that calls `run`; other threads only post to `inbox`."""
+    """Stands between the host and the worker. Only the thread that calls `run` changes it; others post to `inbox`."""
 
     def __init__(self, home: Path, host: str, answer: Callable[[Message], None], dormant: bool) -> None:
         self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
-        self._answer, self._dormant = answer, dormant
+        self._answer = answer
+        self._dormant = dormant
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
         self._version = json.loads((STARTED_FROM / ".claude-plugin" / "plugin.json").read_bytes())["version"]
         self._tools = json.loads((STARTED_FROM / "mcp_server" / "tools.json").read_bytes())
-        self._lists_courier = False
+        self._lists_bridge = False
         self._latest_folder = ""
-        self._calls: dict[int | str, Call] = {}
+        self._calls: dict[int | str, HostCall] = {}
         self._told: set[str] = set()
-        self._untold = ""
+        self._notice_for_next_worker = ""
         """Why the last worker went, if no hook was there to say it. The next worker does."""
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
@@ -115,10 +118,11 @@ class Relay:
                 elif sender is self._supervisor.worker:
                     self._from_worker(message)
             self._expire_calls()
-            self._tend_worker()
+            self._check_worker()
 
     def _from_host(self, message: Message) -> None:
-        method, params = message.get("method"), member(message, "params")
+        method = message.get("method")
+        params = member(message, "params")
         if method == "notifications/cancelled":
             self._calls = {key: call for key, call in self._calls.items() if key != params.get("requestId")}
             if self._supervisor.worker and self._starting_since is None:
@@ -129,7 +133,7 @@ class Relay:
             self._accept_call(message, params)
         elif method == "initialize":
             asked = params.get("protocolVersion")
-            self._lists_courier = _hides_app_tools(member(params, "clientInfo"))
+            self._lists_bridge = _hides_app_tools(member(params, "clientInfo"))
             greeting: Message = {
                 "protocolVersion": asked if asked in PROTOCOLS else PROTOCOLS[-1],
                 "capabilities": {"tools": {}},
@@ -137,7 +141,7 @@ class Relay:
             }
             self._answer({"id": message["id"], "result": greeting})
         elif method == "tools/list":
-            tools = [*self._tools, COURIER_LISTING] if self._lists_courier else self._tools
+            tools = [*self._tools, BRIDGE_LISTING] if self._lists_bridge else self._tools
             self._answer({"id": message["id"], "result": {"tools": tools}})
         elif method == "ping":
             self._answer({"id": message["id"], "result": {}})
@@ -145,7 +149,7 @@ class Relay:
             self._answer({"id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
 
     def _accept_call(self, message: Message, params: Message) -> None:
-        is_hook = params.get("name") in (HOOK_TOOL, COURIER_TOOL)
+        is_hook = params.get("name") in (HOOK_TOOL, BRIDGE_TOOL)
         if self._dormant:
             text = "" if is_hook else "Spotter is off inside a judge's process."
             return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
@@ -157,14 +161,14 @@ class Relay:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
         else:  # The worker may be too new to have seen that hook.
             message = {**message, "params": {**params, FOLDER: self._latest_folder}}
-        patience = arguments.get("patience")
-        seconds = patience if isinstance(patience, (int, float)) else HOOK_SECONDS
+        timeout = arguments.get(TIMEOUT)
+        seconds = timeout if isinstance(timeout, (int, float)) else HOOK_SECONDS
         if not self._calls:
             self._supervisor.dismiss_worker_if_outdated()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
-        self._calls[message["id"]] = call = Call(message, is_hook, self._last_call_at, deadline)
-        if call.is_unseen:
+        self._calls[message["id"]] = call = HostCall(message, is_hook, self._last_call_at, deadline)
+        if call.needs_no_reply:
             self._answer({"id": message["id"], "result": text_result("")})
         if self._supervisor.worker and self._starting_since is None:
             self._supervisor.worker.send(call.for_worker())
@@ -181,12 +185,12 @@ class Relay:
         elif "method" not in message and message.get("id") in self._calls:
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
-            elif not self._calls.pop(message["id"]).is_unseen:
+            elif not self._calls.pop(message["id"]).needs_no_reply:
                 self._answer(message)
 
     def _on_ping_answered(self, worker: Worker) -> None:
         for hook in self._queued.take():
-            params = {"name": HOOK_TOOL, "arguments": {**hook, "unseen": True, "patience": 0}}
+            params = {"name": HOOK_TOOL, "arguments": {**hook, NO_REPLY: True, TIMEOUT: 0}}
             worker.send({"id": "spotter-relay-queued", "method": "tools/call", "params": params})
         if self._starting_since is not None:
             for call in self._calls.values():
@@ -210,15 +214,17 @@ class Relay:
                 self._pinged_at = time.monotonic()
                 worker.send({"id": PING_ID, "method": "ping"})
 
-    def _tend_worker(self) -> None:
-        now, supervisor = time.monotonic(), self._supervisor
+    def _check_worker(self) -> None:
+        now = time.monotonic()
+        supervisor = self._supervisor
         if self._dormant or (not self._calls and now - self._last_call_at > IDLE_SECONDS):
             supervisor.dismiss_worker()
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
-                self._starting_since, self._pinged_at = now, None
-                worker.send({"id": PING_ID, "method": "ping", "params": {"notice": self._untold}})
-                self._untold = ""
+                self._starting_since = now
+                self._pinged_at = None
+                worker.send({"id": PING_ID, "method": "ping", "params": {"notice": self._notice_for_next_worker}})
+                self._notice_for_next_worker = ""
             else:
                 for key in list(self._calls):
                     self._answer_for_worker(key, supervisor.outage or SLOW_START)
@@ -228,7 +234,7 @@ class Relay:
             self._replace_worker("did not answer in time")
             if "worker" not in self._told:
                 self._told.add("worker")
-                self._untold = "Its worker did not answer in time, and was replaced."
+                self._notice_for_next_worker = "Its worker did not answer in time, and was replaced."
 
     def _replace_worker(self, what_happened: str) -> None:
         outage = self._supervisor.discard_worker(what_happened)
@@ -238,13 +244,13 @@ class Relay:
 
     def _answer_for_worker(self, key: int | str, outage: Outage) -> None:
         call = self._calls.pop(key)
-        if call.is_unseen:
+        if call.needs_no_reply:
             return
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
         elif self._queued.add_if_command(member(member(call.for_worker(), "params"), "arguments")):
             result = text_result(self._say_it_is_queued(call.arguments))
-        elif call.is_courier or outage is LATE or outage.kind in self._told:
+        elif call.is_from_module or outage is LATE or outage.kind in self._told:
             result = text_result("")
         else:
             self._told.add(outage.kind)
@@ -252,8 +258,9 @@ class Relay:
         self._answer({"id": key, "result": result})
 
     def _say_it_is_queued(self, hook: Message) -> str:
-        """Claude Code announces one command with two hooks."""
-        before, self._latest_queued = self._latest_queued, hook.get("prompt_id")
+        """The answer to a queued command. Claude Code announces one with two hooks, and only the first gets it."""
+        before = self._latest_queued
+        self._latest_queued = hook.get("prompt_id")
         if before and before == self._latest_queued:
             return ""
         note = {"hookEventName": hook.get("event"), "additionalContext": f"Note from the Spotter plugin. {QUEUED}"}

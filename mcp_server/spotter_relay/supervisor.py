@@ -30,7 +30,9 @@ class Supervisor:
     def __init__(self, home: Path, host: str, report: Report) -> None:
         self.worker: Worker | None = None
         self.outage: Outage | None = None
-        self._home, self._host, self._report = home, host, report
+        self._home = home
+        self._host = host
+        self._report = report
         self._builder: subprocess.Popen[bytes] | None = None
         self._code = server_dir()
         self._failures = 0
@@ -43,7 +45,9 @@ class Supervisor:
         try:
             if python := os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python():
                 self.worker = Worker([*module_command(python, "spotter_mcp"), self._host], self._home, self._report)
-                self._code, self._started_at, self.outage = server_dir(), time.monotonic(), None
+                self._code = server_dir()
+                self._started_at = time.monotonic()
+                self.outage = None
         except OSError as error:
             remedy = f"Check SPOTTER_WORKER_PYTHON, if set, and that {self._home} is writable"
             self._back_off(Outage("start", f"Spotter cannot start: {error}. {remedy}. {GOES_ON}."), RESTART_DELAYS)
@@ -64,7 +68,7 @@ class Supervisor:
         self.worker = None
 
     def dismiss_worker_if_outdated(self) -> None:
-        """Its folder is gone, so the next module that it loads would fail."""
+        """Dismiss a worker whose folder is gone, since its next import would fail."""
         if self._code != server_dir():
             self.dismiss_worker()
 

@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 Message = dict[str, Any]
+# After an update, an older relay and hooks module may talk to a newer worker, so the names on the wire never change.
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
-COURIER_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
+BRIDGE_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
+TIMEOUT = "patience"  # An argument of those two: the seconds for which the host listens.
+NO_REPLY = "unseen"  # Another: the host reads no answer to this hook.
 MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
 FOLDER = "spotter/folder"  # That of the latest hook, beside a call to one of the user's tools.
 WAS_CUT = "spotter/was_cut"
@@ -24,12 +27,13 @@ _TOOL_NAME = re.compile(rb'"name": ?"(\w+)", ?"arguments"')
 
 
 def messages(stream: IO[bytes]) -> Iterator[Message]:
-    """A hook can carry a tool's whole output. Of a line past the limit, only the two ends are ever held."""
+    """Read a stream's messages. A hook can carry a tool's whole output, so of a long line only the ends are held."""
     while line := stream.readline(LINE_BYTES):
         if len(line) < LINE_BYTES or line.endswith(b"\n"):
             message = decode(line)
         else:
-            head, tail = line[:_PART_BYTES], line[-_PART_BYTES:]
+            head = line[:_PART_BYTES]
+            tail = line[-_PART_BYTES:]
             while not tail.endswith(b"\n") and (line := stream.readline(_PART_BYTES)):
                 tail = (tail + line)[-_PART_BYTES:]
             message = _without_middle(head, tail)
@@ -38,8 +42,12 @@ def messages(stream: IO[bytes]) -> Iterator[Message]:
 
 
 def _without_middle(head: bytes, tail: bytes) -> Message | None:
-    """Both cuts usually fall inside one huge string. If they do not, the call loses its arguments."""
-    end, start = _SAFE_CUT.search(head, len(head) - 1000), _SAFE_CUT.search(tail)
+    """Join a long line's two ends.
+
+    Both cuts usually fall inside one huge string. If they do not, the call loses its arguments.
+    """
+    end = _SAFE_CUT.search(head, len(head) - 1000)
+    start = _SAFE_CUT.search(tail)
     if end and start and (message := decode(head[: end.start()] + " … ".encode() + tail[start.start() :])):
         return {**message, WAS_CUT: True}
     key = _ID_AT_THE_START.match(head) or _ID_AT_THE_END.search(tail[-200:])

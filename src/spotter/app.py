@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from spotter.audit import controls, explain
-from spotter.audit.hooks import Audit
+from spotter.audit.hooks import AuditHooks
 from spotter.command_line import command
 from spotter.conversation import Conversations
 from spotter.events import Event, Payload, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
@@ -20,34 +20,33 @@ from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
 from spotter.judges.host_bridge import SCHEDULE
 from spotter.model import ExtraQuestion, Tool
-from spotter.project import Project, Services, open_services
+from spotter.project import Project, Resources, open_resources
 from spotter.standing import capture
 from spotter.standing.hooks import remind
 from spotter.store import retention
 from spotter.store.standing import Instruction
-from spotter.support.errors import SpotterError
-from spotter.support.failures import Failures
+from spotter.support.errors import Failures, SpotterError
 from spotter.upkeep import Upkeep, start_risk_check, welcome
 
 if TYPE_CHECKING:
-    from spotter.handoff.hooks import Handoff
-    from spotter.notes.hooks import Notes
+    from spotter.handoff.hooks import HandoffHooks
+    from spotter.notes.hooks import NoteHooks
 
 
 class App:
-    """What one worker owns."""
+    """One worker's features, projects and conversations."""
 
-    def __init__(self, host: Host, services: Services, failures: Failures) -> None:
+    def __init__(self, host: Host, resources: Resources, failures: Failures) -> None:
         self.host = host
-        self.services = services
-        self.home = services.home
-        self.tasks = services.tasks
+        self.resources = resources
+        self.home = resources.home
+        self.tasks = resources.tasks
         self.failures = failures
         """Those of no one conversation."""
         self.conversations = Conversations(self.home)
-        self._bridge = services.judges.bridge
+        self._bridge = resources.judges.bridge
         self._upkeep = Upkeep()
-        self._audit = Audit()
+        self._audit = AuditHooks()
         self._projects: dict[Path, Project] = {}
         self._latest_folder = host.startup_folder()
 
@@ -63,7 +62,7 @@ class App:
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
             self._bridge.release_poll(event.key)
-            return self._render(event, Reply()) if event.is_heard else ""
+            return self._render(event, Reply()) if event.expects_reply else ""
         hook = Hook(event, project, self.conversations.get(event.conversation), answer_by, ask_for_time)
         reply = await self._run_features(hook)
         if hook.is_late:
@@ -74,7 +73,10 @@ class App:
         return self._render(event, waiting + reply if hook.own_command else reply + waiting)
 
     async def _run_features(self, hook: Hook) -> Reply:
-        """A mute counts for the audit of the same hook, and the audit has first call on the agent's context."""
+        """Run each feature in turn.
+
+        Commands come first, so that a mute counts at once; then the audit, so that its hint always fits.
+        """
         step = hook.conversation.reporting_failure_of
         reply = Reply()
         question = None
@@ -118,24 +120,24 @@ class App:
                 start_risk_check(hook)
 
     @cached_property
-    def _notes(self) -> "Notes":
-        from spotter.notes.hooks import Notes  # A feature that is off costs no memory.
+    def _notes(self) -> "NoteHooks":
+        from spotter.notes.hooks import NoteHooks
 
-        return Notes()
+        return NoteHooks()
 
     @cached_property
-    def _handoff(self) -> "Handoff":
-        from spotter.handoff.hooks import Handoff
+    def _handoff(self) -> "HandoffHooks":
+        from spotter.handoff.hooks import HandoffHooks
 
-        return Handoff()
+        return HandoffHooks()
 
     def _event_of(self, payload: Payload) -> Event | None:
-        """With what the relay added to the host's input."""
+        """Parse the host's input, with what the relay added to it."""
         event = self.host.parse(payload)
         if event and isinstance(received_at := payload.get("received_at"), float):
             event = replace(event, received_at=received_at)
-        if event and payload.get("unseen"):
-            event = replace(event, is_heard=False)
+        if event and payload.get("unseen"):  # The relay's `NO_REPLY`.
+            event = replace(event, expects_reply=False)
         return event
 
     def _render(self, event: Event, reply: Reply) -> str:
@@ -143,15 +145,15 @@ class App:
 
     async def answer_module(self, payload: Payload, seconds: float) -> str:
         """Take what the hooks module brings: the host's tools, or a poll for the judge's next request."""
-        visit = self.host.parse_visit(payload)
-        if visit is None:
+        call = self.host.parse_module_call(payload)
+        if call is None:
             return ""
         self._bridge.note_contact()
-        if visit.tools is not None:
-            self.tasks.start(self._take_live_tools, visit.tools, visit.is_after_turn)
+        if call.tools is not None:
+            self.tasks.start(self._take_live_tools, call.tools, call.is_after_turn)
             return json.dumps(SCHEDULE)
-        self._bridge.take_result(visit.errand_id, visit.result)
-        request = await self._bridge.next_request(visit.hook_key, seconds - MARGIN_SECONDS)
+        self._bridge.take_result(call.request_id, call.result)
+        request = await self._bridge.next_request(call.hook_key, seconds - MARGIN_SECONDS)
         return json.dumps(request) if request else ""
 
     async def _take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
@@ -161,7 +163,7 @@ class App:
     def warm_up(self) -> None:
         """Get ready for the first prompt, where the project is known before it."""
         host_process()
-        if self.host.may_send_couriers:
+        if self.host.has_hooks_module:
             self._bridge.expect_module()
         if folder := self.host.startup_folder():
             self.tasks.start(self._prepare, folder)
@@ -181,16 +183,16 @@ class App:
 
     def project(self, folder: Path) -> Project:
         if folder not in self._projects:
-            self._projects[folder] = Project(folder, self.host, self.services)
+            self._projects[folder] = Project(folder, self.host, self.resources)
         return self._projects[folder]
 
     def assume_folder(self, folder: Path) -> None:
-        """Until a hook says otherwise."""
+        """Take this folder for the project's, until a hook names one."""
         if self._latest_folder is None and folder.is_absolute():
             self._latest_folder = folder
 
     def current_project(self) -> Project:
-        """For the user's tools, whose calls do not name the project."""
+        """The project of the latest hook. It is for the user's tools, whose calls name none."""
         if self._latest_folder is None:
             raise SpotterError(
                 f"No hook has reached Spotter yet, so the project is unknown. Ask again, or run {command('doctor')}."
@@ -201,7 +203,7 @@ class App:
 
 
 def _save_command_result(hook: Hook, reply: Reply) -> None:
-    """The user is owed the result of a command, however late. The next hook tells it."""
+    """Keep the result of a command that was too late for its hook, for the next hook to tell."""
     if hook.own_command and reply.notices:
         hook.tell_once(f"command at {hook.event.received_at}", "\n".join(reply.notices))
 
@@ -209,5 +211,5 @@ def _save_command_result(hook: Hook, reply: Reply) -> None:
 @asynccontextmanager
 async def open_app(host: Host, home: Path) -> AsyncIterator[App]:
     failures = Failures(home)
-    async with open_services(home, failures.report, failures.tell) as services:
-        yield App(host, services, failures)
+    async with open_resources(home, failures.report, failures.tell) as resources:
+        yield App(host, resources, failures)

@@ -9,7 +9,7 @@ from spotter.support.processes import find_program
 
 
 def command(arguments: str) -> str:
-    """In backticks, for a message. Someone who installed only the plugin has no `spotter` on PATH."""
+    """A `spotter` command in backticks, as this user can run it. With only the plugin, it is not on PATH."""
     return f"`{_program()} {arguments}`"
 
 

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 from spotter.hosts.prompts import OwnCommand
 from spotter.store import notices
 from spotter.store.database import Database
-from spotter.support.failures import Failures
+from spotter.support.errors import Failures
 
 State = TypeVar("State")
 REMEMBERED_CONVERSATIONS = 32
 
 
 class Conversation:
-    """Its hooks can run side by side, since its sub-agents' do."""
+    """What a worker remembers of one conversation. Its sub-agents' hooks can run side by side."""
 
     def __init__(self, key: str, home: Path, is_workers_first: bool) -> None:
         self.key = key
@@ -35,8 +35,9 @@ class Conversation:
         return state
 
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
-        """A host may announce one typed command twice, in either order."""
-        before, self._latest_command = self._latest_command, (turn_key, command)
+        """Whether this command has yet to be carried out. A host may announce one twice."""
+        before = self._latest_command
+        self._latest_command = (turn_key, command)
         return not turn_key or before != self._latest_command
 
     @contextmanager
@@ -69,5 +70,5 @@ class Conversations:
 
     @property
     def latest_key(self) -> str:
-        """For the user's tools, whose calls do not name their conversation."""
+        """The key of the latest hook's conversation. It is for the user's tools, whose calls name none."""
         return next(reversed(self._by_key), "")

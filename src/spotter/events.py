@@ -25,14 +25,14 @@ class Event:
     """Empty in the main conversation."""
     turn_key: str = ""
     """The host's own id for the prompt being answered."""
-    is_heard: bool = True
+    expects_reply: bool = True
     """Whether the host reads the answer."""
     received_at: float | None = None
     """By the relay. It may have waited there for a worker."""
 
     @property
     def key(self) -> str:
-        """Pairs it with the `Visit` that came with it."""
+        """Pairs it with the `ModuleCall` that came with it."""
         return f"{self.hook_name} {self.turn_key}"
 
 
@@ -110,20 +110,20 @@ class ContextReset(Event):
 class ConversationLeft(Event):
     """It is about to be cleared."""
 
-    is_heard: bool = False
+    expects_reply: bool = False
 
 
 @dataclass(frozen=True)
-class Visit:
-    """A call from a module inside the host. It brings the MCP tools, or else comes for a question to the judge."""
+class ModuleCall:
+    """A call from the hooks module. It brings the host's MCP tools, or else polls for a request to the judge."""
 
     hook_key: str
     tools: tuple[Tool, ...] | None = None
     """Those that the model can call now."""
     is_after_turn: bool = False
-    errand_id: str = ""
+    request_id: str = ""
     result: Payload = field(default_factory=dict)
-    """Of that errand."""
+    """What the host's model answered to that request."""
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,13 @@ from anyio import to_thread
 from spotter.conversation import Conversation
 from spotter.events import CommandExpanded, Event, PromptSubmitted, TurnEnded
 from spotter.hosts import prompts
-from spotter.hosts.prompts import OwnCommand
+from spotter.hosts.prompts import OwnCommand, Typed, separate
 from spotter.hosts.turns import last_exchanges
-from spotter.hosts.wrappers import Typed, separate
 from spotter.model import Exchange, Guidance, Tool
 from spotter.project import Project
 from spotter.settings import load_settings
-from spotter.store import notices, pauses, turns
-from spotter.store.pauses import Pauses
-from spotter.store.rules import Rule
+from spotter.store import notices, turns
+from spotter.store.mutes import Control, Pauses, pauses_of
 from spotter.support.budget import Budget
 from spotter.support.files import size_of
 
@@ -37,13 +35,17 @@ class Hook:
         answer_by: float,
         ask_for_time: Callable[[float], None],
     ) -> None:
-        self.event, self.project, self.conversation = event, project, conversation
+        self.event = event
+        self.project = project
+        self.conversation = conversation
         self._answer_by = answer_by
         """When the host stops listening, on the event loop's clock."""
         self._ask_for_time = ask_for_time
-        self.host, self.db = project.host, project.db
+        self.host = project.host
+        self.db = project.db
         loaded = load_settings(project.home)
-        self.settings, self.settings_problems = loaded.settings, loaded.problems
+        self.settings = loaded.settings
+        self.settings_problems = loaded.problems
         self.budget = Budget(self.host.context_size)
         """How much all features together may add to the agent's context."""
         self.is_paused = True
@@ -55,7 +57,7 @@ class Hook:
     @property
     def is_late(self) -> bool:
         """Whether the host no longer listens, so that nothing should count as shown."""
-        return not self.event.is_heard or anyio.current_time() >= self._answer_by
+        return not self.event.expects_reply or anyio.current_time() >= self._answer_by
 
     def wait_at_most(self, seconds: float) -> anyio.CancelScope:
         """A scope for a wait. It ends sooner if the host would not listen that long."""
@@ -86,7 +88,7 @@ class Hook:
         return tuple(self._exchanges)
 
     async def unpaused_exchanges(self) -> tuple[Exchange, ...]:
-        """Those that a judge may see."""
+        """The last few turns that a judge may see."""
         return self._pauses.exclude_from(await self.exchanges())
 
     @cached_property
@@ -109,14 +111,14 @@ class Hook:
 
     @cached_property
     def _pauses(self) -> Pauses:
-        return pauses.of_projects(self.db, self.project.checkouts, self.event.conversation)
+        return pauses_of(self.db, self.project.checkouts, self.event.conversation)
 
     async def look_up_pause(self) -> None:
-        """A pause holds to the end of a turn that it touched, since the reply may repeat what was typed."""
+        """Set `is_paused`. A pause holds to the end of a turn that it touched, as the reply may repeat the prompt."""
         self.is_paused = bool(self._pauses.periods) and self._pauses.overlap(await self._turn_start(), time.time())
 
     def may_advise(self, tool: Tool) -> bool:
-        is_muted = tool.label in self.guidance.muted or any(rule.mutes(tool) for rule in self._rules)
+        is_muted = tool.label in self.guidance.muted or any(control.mutes(tool) for control in self._controls)
         return not self.is_paused and not is_muted
 
     def tell_once(self, topic: str, text: str) -> None:
@@ -124,14 +126,14 @@ class Hook:
         notices.post(self.db, self.event.conversation, topic, text)
 
     def tell_once_in_all(self, topic: str, text: str) -> None:
-        """Once for all conversations. Nobody may be reading a headless run, so that does not count."""
+        """Tell the user once for all conversations. A headless run may have no reader, so it does not count."""
         scope = self.event.conversation if self.host.is_headless() else notices.ANY_CONVERSATION
         notices.post(self.db, scope, topic, text)
 
     @cached_property
-    def _rules(self) -> list[Rule]:
-        """Not read before the audit asks, so a mute typed in this hook counts."""
-        return self.project.rules()
+    def _controls(self) -> list[Control]:
+        """The mutes and pauses in force. They are read late, so that a mute typed in this hook counts."""
+        return self.project.controls()
 
     async def _turn_start(self) -> float:
         event = self.event
@@ -139,8 +141,8 @@ class Hook:
             return event.received_at or time.time()
         turn = turns.latest(self.db, event.conversation)
         start = turn.started_at if turn else time.time()
-        if isinstance(event, TurnEnded) and (
-            exchanges := await self.exchanges()
-        ):  # No worker may have seen the prompt.
-            return min(start, exchanges[-1].started_at)
+        if isinstance(event, TurnEnded):
+            exchanges = await self.exchanges()
+            if exchanges:  # No worker may have seen the prompt.
+                return min(start, exchanges[-1].started_at)
         return start

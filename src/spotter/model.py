@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -47,7 +47,7 @@ class Tool:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Those that a mute's pattern is held against."""
+        """The names that a mute's pattern is held against."""
         return (self.id, self.name, *self.owners)
 
     def matches(self, pattern: str) -> bool:
@@ -153,8 +153,12 @@ class Usage:
     cost_usd: float | None = None
 
     def __add__(self, other: "Usage") -> "Usage":
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Usage(*(ours and ours + (theirs or 0) for ours, theirs in pairs))
+        """What the first call did not report stays unknown."""
+        return Usage(
+            self.input_tokens and self.input_tokens + (other.input_tokens or 0),
+            self.output_tokens and self.output_tokens + (other.output_tokens or 0),
+            self.cost_usd and self.cost_usd + (other.cost_usd or 0),
+        )
 
 
 @dataclass(frozen=True)

@@ -8,26 +8,26 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from spotter.catalog import refresh
 from spotter.catalog.catalog import Catalog
 from spotter.catalog.checkouts import all_checkouts
+from spotter.catalog.probes import run_probes
 from spotter.events import Call
-from spotter.guidance.files import GuidanceFiles
 from spotter.hosts.base import Host
-from spotter.judges.owner import GuardedJudge, Judges
+from spotter.judges.registry import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rank.index import Index
+from spotter.rules.guidance import GuidanceFiles
 from spotter.settings import Settings, load_settings
-from spotter.store import rules
+from spotter.store import mutes
 from spotter.store.database import Database
-from spotter.store.rules import Rule
-from spotter.support.memory import release_freed_memory
+from spotter.store.mutes import Control
+from spotter.support.processes import release_freed_memory
 from spotter.support.tasks import Tasks, open_tasks
 
 CLOSING_SECONDS = 19
 
 
-class Services:
+class Resources:
     """What all the projects of one process share."""
 
     def __init__(self, home: Path, tasks: Tasks, tell: Callable[[str], None]) -> None:
@@ -38,7 +38,7 @@ class Services:
 
     @cached_property
     def db(self) -> Database:
-        """It is opened at its first use, so that a failure is tried again at the next."""
+        """The database. It is opened at its first use, so that a failure is tried again at the next."""
         return Database(self.home, self._tell)
 
     async def close(self) -> None:
@@ -52,27 +52,27 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(
+async def open_resources(
     home: Path, report: Callable[[Exception], None], tell: Callable[[str], None]
-) -> AsyncIterator[Services]:
-    """`report` gets the failures of background tasks, and `tell` other news for the user."""
+) -> AsyncIterator[Resources]:
+    """Open them. `report` gets the failures of background tasks, and `tell` other news for the user."""
     async with open_tasks(report) as tasks:
-        services = Services(home, tasks, tell)
+        resources = Resources(home, tasks, tell)
         try:
-            yield services
+            yield resources
         finally:
             with anyio.CancelScope(shield=True):
-                await services.close()
+                await resources.close()
 
 
 class Project:
-    def __init__(self, folder: Path, host: Host, services: Services) -> None:
+    def __init__(self, folder: Path, host: Host, resources: Resources) -> None:
         self.host = host
-        self.services = services
-        self.home = services.home
-        self.db = services.db
-        self.tasks = services.tasks
-        self.bridge = services.judges.bridge
+        self.resources = resources
+        self.home = resources.home
+        self.db = resources.db
+        self.tasks = resources.tasks
+        self.bridge = resources.judges.bridge
         self.folder = folder
         """Where the host was started, which decides the catalog."""
         self.root = str(project_root(folder))
@@ -91,16 +91,16 @@ class Project:
 
     @property
     def settings(self) -> Settings:
-        """As they are now."""
+        """The settings as they are now."""
         return load_settings(self.home).settings
 
-    def rules(self) -> list[Rule]:
+    def controls(self) -> list[Control]:
         """The mutes and pauses in force."""
-        return rules.in_force(self.db, self.checkouts)
+        return mutes.in_force(self.db, self.checkouts)
 
     @property
     def is_paused(self) -> bool:
-        return any(rule.action == "pause" for rule in self.rules())
+        return any(control.action == "pause" for control in self.controls())
 
     def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
         """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""
@@ -111,23 +111,23 @@ class Project:
         return self.host.typed_command(prompt, is_installed)
 
     def judge(self, choice: str | None = None) -> GuardedJudge | None:
-        """There is no falling back: one vendor's conversation goes to another's model only by the user's choice."""
+        """The chosen judge, or none. One vendor's conversation goes to another's model only by the user's choice."""
         settings = self.settings
         name = choice or settings.judge
         if name == "auto":
             name = self.host.own_judge
-        return self.services.judges.get(name, settings)
+        return self.resources.judges.get(name, settings)
 
     def at(self, folder: Path) -> "Project":
         """Another project on this host, for a passing look."""
-        return Project(folder, self.host, self.services)
+        return Project(folder, self.host, self.resources)
 
     @property
     def is_indexed(self) -> bool:
         return self.index is not None and self.index.tools is self.catalog.snapshot.tools
 
     async def build_index(self) -> Index:
-        """Of the catalog as last scanned. It is built only if the tools have changed."""
+        """The index of the catalog as last scanned. It is built only if the tools have changed."""
         async with self._indexing:
             while self.index is None or not self.is_indexed:
                 self.index = await to_thread.run_sync(Index, self.catalog.snapshot.tools)
@@ -135,7 +135,7 @@ class Project:
             return self.index
 
     async def full_index(self) -> Index:
-        """Of the catalog as it is now, which may take a while."""
+        """The index of the catalog as it is now, which may take a while."""
         await self.catalog.update()
         return await self.build_index()
 
@@ -149,7 +149,7 @@ class Project:
             await self._probe()
 
     async def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
-        """A server that the host has not described by the end of a turn is probed, if only to learn what ails it."""
+        """Take the host's list. After a turn, probe a server that is not in it, if only to learn why."""
         await self.catalog.scan()
         self.catalog.take_live(tools)
         await self.build_index()
@@ -162,5 +162,5 @@ class Project:
             if not self.catalog.due(no_probe):
                 return
             await self.catalog.update()  # A server that the user has just turned off must not be started.
-            await refresh.run(self.db, self.catalog.due(no_probe))
+            await run_probes(self.db, self.catalog.due(no_probe))
             await self.full_index()

@@ -103,7 +103,7 @@ def require(setting: Literal["notes", "handoff"], home: Path) -> None:
 
 
 def load_settings(home: Path) -> LoadedSettings:
-    """Cheap enough to call on every event, so that an edit needs no restart."""
+    """Read the settings. It is cheap enough for every event, so that an edit needs no restart."""
     path = home / "config.toml"
     try:
         content: bytes | str = path.read_bytes()
@@ -149,7 +149,7 @@ def _split_lists(overrides: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, 
 
 
 def _read_file(content: bytes | str) -> dict[str, Any]:
-    """`content` is a string if the file could not be read, and then says why."""
+    """Parse the file. `content` is a string if it could not be read, and then says why."""
     if isinstance(content, str):
         raise ValueError(content)
     values = tomllib.loads(decode_file(content))
@@ -160,7 +160,7 @@ def _read_file(content: bytes | str) -> dict[str, Any]:
 
 
 def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
-    """What the file asked for is unknown, so Spotter does the least that it could have asked."""
+    """The settings for an unreadable file: the least that it could have asked for."""
     values = _CAUTIOUS | from_variables
     problems = _mend_invalid_values(values, VARIABLES)
     in_force = (
@@ -189,7 +189,7 @@ def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
 
 
 def _likely_meaning(name: str) -> str:
-    """People also write a variable's name, a value, or the end of a long name."""
+    """The setting that an unknown key may mean. People write a variable's name, a value, or a name's end."""
     spellings = {variable.removeprefix("SPOTTER_").lower(): setting for setting, variable in VARIABLES.items()}
     spellings |= {setting: setting for setting in Settings.model_fields}
     spellings |= {"observe": "mode", "dry_run": "codex_risk_check_dry_run"}

@@ -13,10 +13,9 @@ from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
-from spotter.store import retention, second_passes
+from spotter.store import findings, retention
 from spotter.store.presence import Presence
-from spotter.support.memory import release_freed_memory
-from spotter.support.processes import own_module
+from spotter.support.processes import own_module, release_freed_memory
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import count, one_line
 
@@ -47,7 +46,8 @@ class TranscriptReader:
     async def read(self, project: Project, transcript: Path) -> None:
         async with self._reading:
             if transcript != self._path:
-                self._path, self._listing = transcript, project.host.listing(transcript)
+                self._path = transcript
+                self._listing = project.host.listing(transcript)
             if self._listing:
                 project.catalog.reconcile(await to_thread.run_sync(self._listing.read))
 
@@ -83,7 +83,8 @@ class Upkeep:
             tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
 
     async def _follow_catalog(self, hook: Hook) -> None:
-        event, project = hook.event, hook.project
+        event = hook.event
+        project = hook.project
         reader = hook.conversation.state(TranscriptReader)
         is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_seen_it_grow
         if isinstance(event, PromptSubmitted):
@@ -94,8 +95,9 @@ class Upkeep:
 
 
 def _tell_of_mistakes(hook: Hook) -> None:
-    """Once for all conversations, since a colleague's file may name a tool that this user will never install."""
-    files, snapshot = hook.project.guidance, hook.project.catalog.snapshot
+    """Tell of mistakes in `.spotter.toml`, once in all: it may name a tool that this user never installs."""
+    files = hook.project.guidance
+    snapshot = hook.project.catalog.snapshot
     loaded = files.load(snapshot.tools)
     mistakes = loaded.mistakes
     if not snapshot.has_unknown_servers:
@@ -107,7 +109,7 @@ def _tell_of_mistakes(hook: Hook) -> None:
 
 
 async def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
-    """An edited skill counts from this prompt. And a queued prompt can come before the last turn has been read."""
+    """Update the catalog before this prompt's audit, so that an edited skill or a queued prompt is not missed."""
     if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
         await reader.read(project, transcript)
     before = project.catalog.snapshot
@@ -126,7 +128,7 @@ async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path
 
 
 async def _tidy(hook: Hook) -> None:
-    """The archive expires even when the handoff is off again."""
+    """Delete what has expired. The archive expires even when the handoff is off again."""
     with hook.conversation.reporting_failure_of("its housekeeping"):
         retention.tidy(hook.db)
     if (hook.project.home / retention.ARCHIVE).is_file():
@@ -158,7 +160,7 @@ def welcome(hook: Hook) -> Reply:
 
 def start_risk_check(hook: Hook) -> None:
     """Send new findings to `spotter codex risk-check`, in a process of its own that nothing waits for."""
-    ids = second_passes.claim_unsent(hook.db, hook.event.conversation)
+    ids = findings.claim_unsent(hook.db, hook.event.conversation)
     if not ids:
         return
     command = [

@@ -7,7 +7,7 @@ import pytest
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until
 from rig.window import Window
-from spotter.judges.protocol import CalledOffError, timed_out
+from spotter.judges.base import CalledOffError, timed_out
 
 
 def routes(box):

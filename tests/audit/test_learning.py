@@ -6,7 +6,7 @@ import pytest
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from spotter.audit import learning
-from spotter.judges.protocol import timed_out
+from spotter.judges.base import timed_out
 
 HABIT = "Tell the folks upstairs what went out this week"
 

@@ -3,7 +3,7 @@ import pytest
 from rig.examples import FACT, MAYBE_RELEASE, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.sandbox import write, write_skill
 from spotter.audit import limits
-from spotter.judges.protocol import timed_out
+from spotter.judges.base import timed_out
 
 
 def test_a_hint_has_at_most_three_tools_in_rank_order(talk, judge):

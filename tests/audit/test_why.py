@@ -1,7 +1,7 @@
 """`/spotter:why` tells what really happened to the previous prompt."""
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_RELEASE
-from spotter.judges.protocol import timed_out
+from spotter.judges.base import timed_out
 
 
 def why(talk):

@@ -241,7 +241,7 @@ def test_a_hung_server_does_not_outlive_the_command(box, ending):
     wait_until(lambda: all(map(has_ended, family)))
 
 
-@pytest.mark.parametrize("victim", ["spotter_mcp", "spotter.catalog.probing.child"])
+@pytest.mark.parametrize("victim", ["spotter_mcp", "spotter.catalog.probe_client"])
 def test_a_hung_server_does_not_outlive_a_killed_worker_or_probe(box, victim):
     box.add_server("hung", box.scripted_server(hang=True))
     box.set_claude_settings(env={"MCP_TIMEOUT": "300000"})

@@ -6,10 +6,10 @@ import pytest
 
 from rig.examples import ORDINARY, TICKET
 from rig.sandbox import write, write_skill
-from spotter.catalog import busy_file, stamps
-from spotter.notes.shelf import Places, Shelf
+from spotter.catalog import disk
+from spotter.notes.folders import NoteFolders, NoteSet
 
-BALLAST = "x" * 2 * busy_file.SMALL_BYTES
+BALLAST = "x" * 2 * disk.SMALL_BYTES
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_large_state_file_is_read_after_a_turn_and_never_for_a_prompt(box, tal
     box.add_server("tracker", box.scripted_server(TICKET))
     talk.turn(ORDINARY)
     assert servers(catalog.snapshot) == []
-    monkeypatch.setattr(busy_file, "REST_SECONDS", 0)
+    monkeypatch.setattr(disk, "REST_SECONDS", 0)
     talk.prompt(ORDINARY)
     assert servers(catalog.snapshot) == []
     talk.stop()
@@ -48,8 +48,8 @@ def test_a_large_broken_file_is_explained(box, talk, catalog):
 
 
 def test_a_skill_costs_one_look_and_its_removal_is_seen(box, talk, catalog, monkeypatch):
-    looked_at, stamp_of = [], stamps.stamp_of
-    monkeypatch.setattr(stamps, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
+    looked_at, stamp_of = [], disk.stamp_of
+    monkeypatch.setattr(disk, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
     skill = box.project / ".claude" / "skills" / "release-notes"
     talk.worker.run(catalog.scan)
     assert [path for path in looked_at if "release-notes" in path] == [str(skill / "SKILL.md")]
@@ -72,8 +72,8 @@ def test_an_edited_skill_is_seen(box, talk, catalog, way):
 
 
 def test_a_notes_folders_git_is_not_watched(box):
-    places = Places(box.spotter_home, box.project, ())
-    objects = write(places.folder("personal") / ".git" / "objects" / "one", "").parent
-    shelf = Shelf(places)
+    folders = NoteFolders(box.spotter_home, box.project, ())
+    objects = write(folders.folder("personal") / ".git" / "objects" / "one", "").parent
+    note_set = NoteSet(folders)
     write(objects / "two", "")
-    assert shelf.is_current(places)
+    assert note_set.is_current(folders)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rig.examples import ORDINARY, WANTS_RELEASE, agent, mcp, skill
 from rig.sandbox import write
-from spotter.guidance.instructions import read_instructions
+from spotter.rules.instructions import read_instructions
 
 DISK = {"mcp:mcp__filesystem__read_file", "mcp:mcp__filesystem__write_file"}
 TOOLS = (

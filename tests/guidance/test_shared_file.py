@@ -8,7 +8,7 @@ from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import write
 from spotter.audit.pipeline import AFTER_RULES
 from spotter.commands.lint import lint_project
-from spotter.guidance import shared_file
+from spotter.rules import shared_file
 
 NULLABLE = "give users a nullable nickname field"
 

@@ -5,7 +5,7 @@ import pytest
 from rig.examples import ORDINARY, RELEASE, WANTS_RELEASE, mcp, skill
 from rig.sandbox import write, write_skill
 from spotter.model import Tool
-from spotter.store import rules
+from spotter.store import mutes
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_mutes_pauses_and_learning_are_shared(box, linked, new_talk):
 
 
 def test_a_mute_stored_under_a_worktree_carries_over(box, db, linked, new_talk):
-    rules.add(db, rules.Rule(str(linked), "mute", "release-notes"))
+    mutes.add(db, mutes.Control(str(linked), "mute", "release-notes"))
     assert new_talk().turn(WANTS_RELEASE) == ""
     box.cli("unmute", "release-notes")
     assert box.rows("SELECT 1 FROM rules") == []

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from rig.sdk_client import with_client
 from rig.window import Window, whole
-from spotter.handoff import archive, filing
+from spotter.handoff import archive, ingest
 from spotter.hosts import HOSTS
 from spotter.hosts.jsonl import parse_object
 from spotter.support.errors import SpotterError
@@ -82,7 +82,7 @@ def test_other_conversations_need_asking_and_other_projects_are_closed(box, wind
 
 
 def test_no_turn_is_lost_or_doubled(box, window, monkeypatch):
-    monkeypatch.setattr(filing, "BATCH_BYTES", 500)
+    monkeypatch.setattr(ingest, "BATCH_BYTES", 500)
     window.say("0")
     for number in range(1, 30):
         window.record(str(number), outputs=["output"])

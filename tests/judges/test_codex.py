@@ -5,7 +5,7 @@ import pytest
 from rig.codex_models import verdict
 from rig.mock_responses import HttpError
 from spotter.judges import codex, codex_exec
-from spotter.judges.protocol import JudgeError
+from spotter.judges.base import JudgeError
 
 
 def test_the_app_server_answers_without_the_users_costly_choices(bare_codex, codex_models, ask_judge):

@@ -9,7 +9,7 @@ from rig.examples import DEPLOY
 from rig.judges import RIGS
 from rig.sandbox import wait_until, write, write_skill
 from spotter.judges import JUDGES
-from spotter.judges.protocol import JudgeError
+from spotter.judges.base import JudgeError
 
 
 @pytest.fixture(params=JUDGES)

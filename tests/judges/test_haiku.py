@@ -11,8 +11,8 @@ from rig.examples import DEPLOY
 from rig.mock_anthropic import ApiError
 from rig.models import judge_document
 from rig.sandbox import has_ended, wait_until, write
-from spotter.judges import standby
-from spotter.judges.protocol import JudgeError
+from spotter.judges import process
+from spotter.judges.base import JudgeError
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_one_process_serves_many_questions_and_ends_when_idle(ask, claude_on_pat
     (pid,) = set(judge_processes()) - before
     ask()
     assert set(judge_processes()) - before == {pid}
-    monkeypatch.setattr(standby, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(process, "IDLE_SECONDS", 0.1)
     ask()
     wait_until(lambda: has_ended(pid))
     assert ask().way == "process"

@@ -15,8 +15,8 @@ from rig.mock_anthropic import ApiError
 from rig.mock_chat import completion
 from rig.models import verdict
 from rig.sandbox import write
+from spotter.judges.base import JudgeError, Question
 from spotter.judges.http import HttpJudge
-from spotter.judges.protocol import JudgeError, Question
 from spotter.settings import Settings
 
 

@@ -7,7 +7,7 @@ import pytest
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import wait_until
 from rig.window import Window
-from spotter.judges.protocol import rate_limited, refused
+from spotter.judges.base import rate_limited, refused
 
 
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyError("usage")])
@@ -28,7 +28,7 @@ def test_it_lives_until_the_settings_change_or_the_worker_ends(box, talk, judge)
     box.configure(judge_timeout=5)
     talk.turn(ORDINARY)
     assert judge.times_closed == 1
-    talk.worker.run(talk.worker.app.services.close)
+    talk.worker.run(talk.worker.app.resources.close)
     assert judge.times_closed == 2
 
 

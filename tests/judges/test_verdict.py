@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.judges.protocol import Answer, JudgeError
+from spotter.judges.base import Answer, JudgeError
 from spotter.judges.verdict import consult
 from spotter.model import Candidates, Exchange, Request, Tool, Usage
 

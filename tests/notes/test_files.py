@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from rig.traps import LOCK, WATCHERS, markdown, shelve
 from spotter.notes import writing
-from spotter.notes.markdown import SECTIONS, Content, Document
-from spotter.notes.shelf import Places, Shelf
+from spotter.notes.folders import NoteFolders, NoteSet
+from spotter.notes.markdown import SECTIONS, Content, NoteFile
 from spotter.support.errors import SpotterError
 
 CAVEAT_NOTE = """---
@@ -69,23 +69,23 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=10).map
 
 
 @pytest.fixture
-def places(box):
-    return Places(box.spotter_home, box.project, ())
+def folders(box):
+    return NoteFolders(box.spotter_home, box.project, ())
 
 
-def contents(places):
-    return {note.id: note.content for note in Shelf(places).notes}
+def contents(folders):
+    return {note.id: note.content for note in NoteSet(folders).notes}
 
 
 @given(TEXTS)
 def test_any_text_can_be_read(text):
-    assert Document(text).content("fallback").title
+    assert NoteFile(text).content("fallback").title
 
 
 @given(st.sampled_from(SECTIONS), TEXTS)
 def test_changing_one_section_leaves_the_others(name, text):
-    before = Document(CAVEAT_NOTE)
-    after = Document(changed := before.with_section(name, text.replace("\x00", "")))
+    before = NoteFile(CAVEAT_NOTE)
+    after = NoteFile(changed := before.with_section(name, text.replace("\x00", "")))
     for other in {*SECTIONS, "title", "tags"} - {name}:
         assert getattr(after.content(), other) == getattr(before.content(), other)
     assert text.replace("\x00", "").replace("\r\n", "\n").replace("\r", "\n").strip() in getattr(after.content(), name)
@@ -103,13 +103,13 @@ def test_changing_one_section_leaves_the_others(name, text):
         markdown(**LOCK).replace("# ", "#\u00a0"),
     ],
 )
-def test_other_ways_to_save_one_note(box, places, data):
+def test_other_ways_to_save_one_note(box, folders, data):
     write(box.spotter_home / "notes" / "lock.md", data)
-    assert contents(places) == {"personal/lock": Content(**LOCK)}
+    assert contents(folders) == {"personal/lock": Content(**LOCK)}
 
 
 @pytest.mark.parametrize("way", ["default", "variable", "rc", "setting"])
-def test_caveat_notes_are_read_where_they_are(box, places, way):
+def test_caveat_notes_are_read_where_they_are(box, folders, way):
     folder = {"default": box.home / ".caveat/own", "variable": box.root / "own"}.get(way, box.root / "kb")
     path = write(folder / "entries" / "db" / "wal-on-nfs.md", CAVEAT_NOTE)
     if way == "variable":
@@ -117,23 +117,23 @@ def test_caveat_notes_are_read_where_they_are(box, places, way):
     elif way == "rc":
         write(box.home / ".caveatrc.json", {"knowledgeRepo": str(folder)})
     elif way == "setting":
-        places = Places(box.spotter_home, box.project, (str(folder),))
-    note = Shelf(places).find("wal-on-nfs")
+        folders = NoteFolders(box.spotter_home, box.project, (str(folder),))
+    note = NoteSet(folders).find("wal-on-nfs")
     symptom = "```\n# from the log\nsqlite3.OperationalError: locking protocol\n```"
     title = "SQLite: WAL mode fails on a network share"
     assert note.content == Content(title, symptom, "No shared memory.", "Use the rollback journal.", ("sqlite", "nfs"))
     with pytest.raises(SpotterError, match="only reads that folder"):
-        writing.update(places, note, {"cause": "x"})
+        writing.update(folders, note, {"cause": "x"})
     assert path.read_text() == CAVEAT_NOTE
 
 
-def test_a_bad_file_is_named_and_the_rest_are_read(box, places):
+def test_a_bad_file_is_named_and_the_rest_are_read(box, folders):
     shelve(box, "lock", LOCK)
     write(box.spotter_home / "notes" / "binary.md", b"\x00\x01\x02")
     write(box.spotter_home / "notes" / "empty.md", "")
-    shelf = Shelf(places)
-    assert shelf.find("lock").content == Content(**LOCK)
-    assert ["binary.md is not a text" in shelf.problems[0], "empty.md has no symptom" in shelf.problems[1]] == [
+    note_set = NoteSet(folders)
+    assert note_set.find("lock").content == Content(**LOCK)
+    assert ["binary.md is not a text" in note_set.problems[0], "empty.md has no symptom" in note_set.problems[1]] == [
         True
     ] * 2
 
@@ -142,45 +142,45 @@ def test_a_bad_file_is_named_and_the_rest_are_read(box, places):
     "title",
     ["../../escape", "/etc/passwd", "..", "CON", "README", "日本語の罠", "x" * 200, "C#", "Context", "Fix", "Symptom"],
 )
-def test_any_title_stays_inside_the_folder(places, title):
-    note = writing.record(places, "project", title, "symptom", "", "fix")
-    assert note.path.parent == places.project / ".spotter" / "notes"
-    assert contents(places) == {note.id: Content(title, "symptom", "", "fix")}
+def test_any_title_stays_inside_the_folder(folders, title):
+    note = writing.record(folders, "project", title, "symptom", "", "fix")
+    assert note.path.parent == folders.project / ".spotter" / "notes"
+    assert contents(folders) == {note.id: Content(title, "symptom", "", "fix")}
 
 
 @pytest.mark.parametrize("link", [".spotter", ".spotter/notes"])
-def test_a_clones_link_leads_no_read_or_write_outside(box, places, link):
+def test_a_clones_link_leads_no_read_or_write_outside(box, folders, link):
     outside = write(box.root / "outside" / "notes" / "private.md", markdown(**LOCK))
     (box.project / link).parent.mkdir(exist_ok=True)
     (box.project / link).symlink_to(outside.parents[link == ".spotter"])
-    assert contents(places) == {}
+    assert contents(folders) == {}
     with pytest.raises(SpotterError, match="leads out of the notes folder"):
-        writing.record(places, "project", **WATCHERS)
+        writing.record(folders, "project", **WATCHERS)
     assert list(outside.parent.iterdir()) == [outside]
 
 
-def test_notes_with_one_title_never_replace_each_other(places):
+def test_notes_with_one_title_never_replace_each_other(folders):
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: writing.record(places, "personal", "Same", f"symptom {n % 8}", "", "fix"), range(16)))
-    assert sorted(content.symptom for content in contents(places).values()) == [f"symptom {n}" for n in range(8)]
+        list(pool.map(lambda n: writing.record(folders, "personal", "Same", f"symptom {n % 8}", "", "fix"), range(16)))
+    assert sorted(content.symptom for content in contents(folders).values()) == [f"symptom {n}" for n in range(8)]
 
 
-def test_an_update_keeps_the_rest_of_the_file(box, places):
+def test_an_update_keeps_the_rest_of_the_file(box, folders):
     path = write(box.spotter_home / "notes" / "wal.md", CAVEAT_NOTE.replace("\n", "\r\n"))
-    writing.update(places, Shelf(places).find("wal"), {"cause": "NFS has no mmap.", "title": "WAL: no"})
+    writing.update(folders, NoteSet(folders).find("wal"), {"cause": "NFS has no mmap.", "title": "WAL: no"})
     expected = CAVEAT_NOTE.replace("No shared memory.", "NFS has no mmap.")
     expected = expected.replace("'SQLite: WAL mode fails on a network share'", '"WAL: no"')
     assert path.read_bytes() == expected.replace("\n", "\r\n").encode()
 
 
-def test_a_failed_write_leaves_the_old_note(box, places, monkeypatch):
+def test_a_failed_write_leaves_the_old_note(box, folders, monkeypatch):
     def fail(descriptor):
         raise OSError(28, "No space left on device")
 
     path = shelve(box, "lock", LOCK)
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(SpotterError, match="No space left"):
-        writing.update(places, Shelf(places).find("lock"), {"cause": "new"})
+        writing.update(folders, NoteSet(folders).find("lock"), {"cause": "new"})
     assert (list(path.parent.iterdir()), path.read_text()) == ([path], markdown(**LOCK))
 
 
@@ -193,10 +193,10 @@ def test_a_failed_write_leaves_the_old_note(box, places, monkeypatch):
         ("symptom", "# T\n\n", "\n\n## Workaround\n\nKeep\n"),
     ],
 )
-def test_an_update_spares_the_users_own_sections(box, places, name, before, after):
+def test_an_update_spares_the_users_own_sections(box, folders, name, before, after):
     path = write(box.spotter_home / "notes" / "t.md", f"{before}OLD{after}")
     for text in ("# a comment\nOLD", "NEW"):
-        writing.update(places, Shelf(places).find("t"), {name: text})
+        writing.update(folders, NoteSet(folders).find("t"), {name: text})
     assert path.read_text().endswith(f"\nNEW{after}")
     assert "OLD" not in path.read_text()
 
@@ -206,5 +206,5 @@ def test_a_link_in_any_folder_of_the_project_is_not_followed(box):
     folder = write(box.project / "docs" / "traps" / "own.md", markdown(**WATCHERS)).parent
     (folder / "file.md").symlink_to(outside)
     (folder / "folder").symlink_to(outside.parent)
-    shelf = Shelf(Places(box.spotter_home, box.project, ("docs/traps",)))
-    assert ([note.id for note in shelf.notes], len(shelf.problems)) == (["traps/own"], 2)
+    note_set = NoteSet(NoteFolders(box.spotter_home, box.project, ("docs/traps",)))
+    assert ([note.id for note in note_set.notes], len(note_set.problems)) == (["traps/own"], 2)

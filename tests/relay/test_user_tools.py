@@ -9,7 +9,6 @@ from rig.relay_client import RelayClient
 from rig.sandbox import REPO, has_ended, wait_until
 from rig.transcripts import Transcript
 from spotter_mcp import server
-from spotter_mcp.tools import history
 
 
 def test_each_has_a_title():
@@ -36,7 +35,7 @@ def test_a_history_that_runs_out_of_time_asks_no_judge_and_the_next_goes_on(box,
     Transcript(box).lists(["release-notes"]).turn(WANTS_RELEASE)
     talk.worker.app.assume_folder(box.project)
     with monkeypatch.context() as patch:
-        patch.setattr(history, "WORK_SECONDS", 0)
+        patch.setattr("spotter_mcp.tools.HISTORY_SECONDS", 0)
         assert (talk.worker.tools.history(judge=True).conversations_unread, judge.documents) == (1, [])
     assert [miss.source for miss in talk.worker.tools.history(judge=True).missed] == ["judge"]
 

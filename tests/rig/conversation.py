@@ -7,7 +7,7 @@ import uuid
 from anyio import to_thread
 
 from rig.examples import LONG_REPLY, plain_picks
-from spotter.judges.protocol import Answer, Judge
+from spotter.judges.base import Answer, Judge
 from spotter.model import Usage
 
 

@@ -25,7 +25,8 @@ def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2)
             db, turn, stage="user_input", route=route, outcome="pending", local_ms=rng.uniform(3, 9), judge="haiku"
         )
         is_advised, usage = rng.random() < share_advised, Usage(rng.randint(1500, 3000), 20, 0.0003)
-        audits.finish(db, audit, "advised" if is_advised else "clear", judge_ms=rng.uniform(900, 2400), usage=usage)
+        audits.finish(db, audit, "advised" if is_advised else "clear", judge_ms=rng.uniform(900, 2400))
+        audits.set_usage(db, audit, usage, "host")
         db.update("audits", audit, created_at=at)
         if is_advised:
             (tool,) = rng.choices(list(requests), range(len(requests), 0, -1))

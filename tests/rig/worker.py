@@ -7,7 +7,7 @@ from anyio.from_thread import start_blocking_portal
 
 from spotter.app import open_app
 from spotter.hosts import HOSTS
-from spotter_mcp.tools import TOOL_SETS
+from spotter_mcp.tools import LISTED, Tools
 
 
 class Worker:
@@ -40,6 +40,6 @@ class _Tools:
     """The user's tools, as plain methods."""
 
     def __init__(self, worker):
-        for tool_set, listed in TOOL_SETS:
-            for name in listed:
-                setattr(self, name, partial(worker.run, getattr(tool_set(worker.app), name)))
+        tools = Tools(worker.app)
+        for name in LISTED:
+            setattr(self, name, partial(worker.run, getattr(tools, name)))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.standing.cues import instructions_in, withdrawn_by
 from spotter.standing.sentences import own_sentences
 

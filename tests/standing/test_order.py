@@ -8,7 +8,7 @@ import pytest
 from anyio import to_thread
 
 from rig.sandbox import wait_until
-from spotter.judges.protocol import Answer, timed_out
+from spotter.judges.base import Answer, timed_out
 
 BAN = "From now on, never run the tests."
 LIFT = "Forget what I said about the tests."

@@ -6,8 +6,8 @@ import pytest
 
 from rig.examples import ORDINARY
 from rig.window import Window
-from spotter.judges.protocol import timed_out
-from spotter.standing.state import REPEAT_CALLS, REPEAT_TURNS
+from spotter.judges.base import timed_out
+from spotter.standing.instructions import REPEAT_CALLS, REPEAT_TURNS
 from spotter.support.budget import CONTEXT_SIZE
 
 RULE = "Never touch payments/legacy.py."

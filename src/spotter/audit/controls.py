@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 from spotter.command_line import command
 from spotter.events import Reply
-from spotter.guidance import editing, shared_file
 from spotter.hook import Hook
 from spotter.model import Tool
 from spotter.project import Project
+from spotter.rules import shared_file
 from spotter.settings import how_to_turn_on
-from spotter.store import findings, lessons, notices, once, rules
+from spotter.store import findings, lessons, mutes, notices
 from spotter.store.database import Database
-from spotter.store.rules import EVERYWHERE, Rule
-from spotter.support.errors import SpotterError
-from spotter.support.failures import explain
+from spotter.store.mutes import EVERYWHERE, Control
+from spotter.support.errors import SpotterError, explain
 from spotter.support.text import clip, count, local_time, one_line
 
 _EVERYWHERE = ("everywhere", "--everywhere")
@@ -36,7 +35,7 @@ class Arguments(NamedTuple):
 
 
 def carry_out_command(hook: Hook) -> Reply:
-    """`/spotter:mute` and `/spotter:pause`. The hook carries them out, so no model can get them wrong."""
+    """Carry out `/spotter:mute` or `/spotter:pause`. The hook does it, so no model can get it wrong."""
     carry_out_queued_pauses(hook.project)
     typed = hook.own_command
     if typed and typed.name == "handoff" and not hook.settings.handoff:
@@ -55,7 +54,7 @@ def carry_out_command(hook: Hook) -> Reply:
 
 
 def carry_out_queued_pauses(any_project: Project) -> None:
-    """Those that a relay saved for want of a worker, in any project. Call it before reading or changing a pause."""
+    """Apply the pauses that a relay saved for want of a worker. Call it before reading or changing a pause."""
     db = any_project.db
     for file in sorted(db.home.glob("queued/*.json")):
         try:
@@ -64,7 +63,7 @@ def carry_out_queued_pauses(any_project: Project) -> None:
             continue
         project = any_project.at(Path(queued["folder"]))
         with db.transaction():
-            if once.claim(db, queued["conversation"], f"queued {file.name}"):
+            if notices.claim_once(db, queued["conversation"], f"queued {file.name}"):
                 try:
                     result = _pause(project, _parse(queued["argument"]), queued["typed_at"])
                 except SpotterError as error:
@@ -103,51 +102,53 @@ def _pause(project: Project, arguments: Arguments, typed_at: float | None) -> st
 
 
 def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:
-    rule = Rule(_place(project, everywhere), "mute", _required(pattern))
-    rules.add(project.db, rule)
-    return f"Muted {describe(rule)}. {_coverage(rule.pattern, tools)}"
+    control = Control(_scope(project, everywhere), "mute", _required(pattern))
+    mutes.add(project.db, control)
+    return f"Muted {describe(control)}. {_coverage(control.pattern, tools)}"
 
 
 def mute_for_team(project: Project, pattern: str, tools: Sequence[Tool]) -> str:
-    path, pattern = project.guidance.shared_path, _required(pattern)
-    editing.add_mute(path, pattern)
+    path = project.guidance.shared_path
+    pattern = _required(pattern)
+    shared_file.add_mute(path, pattern)
     return f"Muted {pattern} in {path}, which you can commit. {_coverage(pattern, tools)}"
 
 
 def unmute(project: Project, pattern: str, everywhere: bool = False) -> str:
-    rule = Rule(_place(project, everywhere), "mute", pattern.strip())
-    was_set = rules.remove(project.db, rule, project.checkouts)
-    left = [other for other in project.rules() if other.action == "mute"]
-    still = [f"Still muted: {describe(other)}." for other in left if other.pattern == rule.pattern]
-    if rule.pattern in project.guidance.shared().patterns:
+    control = Control(_scope(project, everywhere), "mute", pattern.strip())
+    was_set = mutes.remove(project.db, control, project.checkouts)
+    left = [other for other in project.controls() if other.action == "mute"]
+    still = [f"Still muted: {describe(other)}." for other in left if other.pattern == control.pattern]
+    if control.pattern in project.guidance.shared().patterns:
         still.append(f"{shared_file.NAME} mutes it for the team. {command('unmute --shared')} takes that back.")
     if not was_set:
         listed = "; ".join(map(describe, left)) or "nothing"
-        raise SpotterError(" ".join([f"There is no mute of {describe(rule)}.", *(still or [f"Muted: {listed}."])]))
-    return " ".join([f"Unmuted {describe(rule)}.", *still])
+        raise SpotterError(" ".join([f"There is no mute of {describe(control)}.", *(still or [f"Muted: {listed}."])]))
+    return " ".join([f"Unmuted {describe(control)}.", *still])
 
 
 def unmute_for_team(project: Project, pattern: str) -> str:
-    path, pattern = project.guidance.shared_path, pattern.strip()
-    editing.remove_mute(path, pattern)
+    path = project.guidance.shared_path
+    pattern = pattern.strip()
+    shared_file.remove_mute(path, pattern)
     return f"Unmuted {pattern} in {path}."
 
 
 def pause(project: Project, duration: str | None, everywhere: bool = False, asked_at: float | None = None) -> str:
     since = asked_at or time.time()
     until = since + seconds(duration) if duration else None
-    rule = Rule(_place(project, everywhere), "pause", until=until)
-    rules.begin_pause(project.db, rule, project.checkouts, since)
-    return f"Paused {describe(rule)}."
+    control = Control(_scope(project, everywhere), "pause", until=until)
+    mutes.begin_pause(project.db, control, project.checkouts, since)
+    return f"Paused {describe(control)}."
 
 
 def resume(project: Project, everywhere: bool = False, asked_at: float | None = None) -> str:
-    pause = Rule(_place(project, everywhere), "pause")
-    was_paused = rules.end_pause(project.db, pause, project.checkouts, asked_at or time.time())
-    for rule in project.rules():
-        if rule.action == "pause":
-            arguments = "resume" + (" --everywhere" if rule.project == EVERYWHERE else "")
-            return f"Still paused {describe(rule)}. {command(arguments)} ends that."
+    pause = Control(_scope(project, everywhere), "pause")
+    was_paused = mutes.end_pause(project.db, pause, project.checkouts, asked_at or time.time())
+    for control in project.controls():
+        if control.action == "pause":
+            arguments = "resume" + (" --everywhere" if control.project == EVERYWHERE else "")
+            return f"Still paused {describe(control)}. {command(arguments)} ends that."
     return "Resumed." if was_paused else "Spotter was not paused here."
 
 
@@ -164,12 +165,12 @@ def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
     return f"Marked finding {finding_id} as {verdict}. {finding.tool} now {effect} in that project."
 
 
-def describe(rule: Rule) -> str:
-    place = "everywhere" if rule.project == EVERYWHERE else "in this project"
-    if rule.action == "mute":
-        return f"{rule.pattern} {place}"
-    if rule.until:
-        return f"{place} until {local_time(rule.until):%Y-%m-%d %H:%M}"
+def describe(control: Control) -> str:
+    place = "everywhere" if control.project == EVERYWHERE else "in this project"
+    if control.action == "mute":
+        return f"{control.pattern} {place}"
+    if control.until:
+        return f"{place} until {local_time(control.until):%Y-%m-%d %H:%M}"
     return f"{place} until resumed"
 
 
@@ -180,7 +181,7 @@ def seconds(duration: str) -> float:
     return float(match[1]) * _UNIT_SECONDS[match[2][0]]
 
 
-def _place(project: Project, everywhere: bool) -> str:
+def _scope(project: Project, everywhere: bool) -> str:
     return EVERYWHERE if everywhere else project.repository
 
 

@@ -1,11 +1,15 @@
-"""The way of a finding: recorded, shown now or held for a later hook, then settled."""
+"""The way of a finding: held until a hook can show it, worded as a hint, then settled.
+
+A hint is fixed sentences around catalog ids. They state facts, since models report a hook's commands as injection.
+"""
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from spotter.audit import limits, wording
+from spotter.audit import limits
 from spotter.audit.reasons import Reason
 from spotter.events import Reply
 from spotter.hook import Hook
@@ -16,9 +20,28 @@ from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
-from spotter.support.text import head_and_tail, one_line
+from spotter.support.text import FROM_SPOTTER, head_and_tail, one_line
 
 EXCERPT_CHARS = 300
+
+MAX_TOOLS = 3
+MAX_CHARS = 499
+
+Occasion = Stage | Literal["amend"]
+Line = tuple[Occasion, Tool]
+
+_FOR_AGENT: dict[Occasion, str] = {
+    "user_input": "Installed and likely to fit this request:",
+    "tool_choice": "Another installed tool may fit this request better than the one called:",
+    "turn_end": "The previous reply did not use this, which may verify or complete it:",
+    "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
+}
+_FOR_USER: dict[Occasion, str] = {
+    "user_input": "{}",
+    "tool_choice": "{} in place of the tool called",
+    "turn_end": "{} for the previous reply",
+    "amend": "{} to amend the reply",
+}
 
 
 @dataclass
@@ -30,7 +53,9 @@ class Reopened:
 
 class Delivery:
     def __init__(self, hook: Hook) -> None:
-        self._hook, self.db, self._settings = hook, hook.db, hook.settings
+        self._hook = hook
+        self.db = hook.db
+        self._settings = hook.settings
 
     def hold(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> None:
         """Make findings of the advice that is news. Each is held until it is shown, unless it is too late for that."""
@@ -50,7 +75,7 @@ class Delivery:
                     findings.expire(self.db, finding)
 
     def is_too_late(self, turn: Turn, request: Request) -> bool:
-        """Advice on a prompt is good until the reply, and advice on a reply until the next prompt."""
+        """Whether advice has missed its moment: the reply for a prompt's, and the next prompt for a reply's."""
         latest = turns.latest(self.db, turn.conversation, turn.agent)
         if latest is None or latest.id != turn.id:
             return True
@@ -76,10 +101,10 @@ class Delivery:
             if tool and is_fresh and not self._is_served(finding.label, turn):
                 ready.setdefault(tool, finding)
         how_to_call = self._hook.host.how_to_call
-        lines: list[wording.Line] = [(finding.stage, tool) for tool, finding in ready.items()]
+        lines: list[Line] = [(finding.stage, tool) for tool, finding in ready.items()]
         if amending:
             lines = [("amend", tool) for tool in ready]
-        lines = lines[: wording.fitting(lines, how_to_call)]
+        lines = lines[: _lines_that_fit(lines, how_to_call)]
         chosen = {ready[tool].id for _, tool in lines}
         delivery = self._kind_of_delivery(turn)
         with self.db.transaction():
@@ -90,7 +115,7 @@ class Delivery:
                     findings.expire(self.db, finding)
         if not lines or delivery != "shown":
             return Reply()
-        return Reply(wording.hint(lines, how_to_call), (wording.notice(lines, bool(turn.agent)),))
+        return Reply(hint_text(lines, how_to_call), (_notice(lines, bool(turn.agent)),))
 
     def note_use(self, turn: Turn, labels: set[str]) -> Turn:
         if not labels:
@@ -114,7 +139,8 @@ class Delivery:
         if any(finding.stage == "tool_choice" for finding in pending):
             return
         chosen = [finding for finding in pending if finding.label in turn.chosen]
-        if held := [finding for finding in chosen if finding.delivery == "queued"]:
+        held = [finding for finding in chosen if finding.delivery == "queued"]
+        if held:
             for finding in held:
                 findings.restage(self.db, finding, "tool_choice")
         elif chosen and just_used_a_tool:
@@ -169,3 +195,37 @@ class Delivery:
 
 def excerpt_of(text: str) -> str:
     return one_line(head_and_tail(mask_secrets(head_and_tail(text, 8000)), EXCERPT_CHARS))
+
+
+def _lines_that_fit(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> int:
+    """How many of the lines fit in one hint."""
+    count = min(len(lines), MAX_TOOLS)
+    while count > 1 and len(hint_text(lines[:count], how_to_call)) > MAX_CHARS:
+        count -= 1
+    return count
+
+
+def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
+    text = []
+    for occasion, tools in _grouped(lines).items():
+        text.append(_FOR_AGENT[occasion])
+        text += [f"- {how_to_call(tool)}" for tool in tools]
+    return f"{FROM_SPOTTER} " + "\n".join(text)
+
+
+def _notice(lines: Sequence[Line], to_sub_agent: bool) -> str:
+    parts = (
+        _FOR_USER[occasion].format(", ".join(map(_plain_name, tools))) for occasion, tools in _grouped(lines).items()
+    )
+    return "Spotter suggested " + "; ".join(parts) + (" to a sub-agent" if to_sub_agent else "")
+
+
+def _plain_name(tool: Tool) -> str:
+    return tool.id if tool.kind == "mcp" else f"the {tool.id} {tool.kind}"
+
+
+def _grouped(lines: Sequence[Line]) -> dict[Occasion, list[Tool]]:
+    groups: dict[Occasion, list[Tool]] = {}
+    for occasion, tool in lines:
+        groups.setdefault(occasion, []).append(tool)
+    return groups

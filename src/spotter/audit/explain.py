@@ -30,7 +30,7 @@ NOTABLE_NEED = 0.1
 
 
 def answer_why(hook: Hook) -> Reply:
-    """It is fixed wording around ids, like a hint."""
+    """Answer `/spotter:why`, in fixed wording around ids, like a hint."""
     command = hook.own_command
     if command and command.name == "why" and not command.argument:
         return Reply.for_both(_of_previous_prompt(hook.db, hook.event.conversation))

@@ -8,7 +8,7 @@ from functools import cache
 import anyio
 from anyio import to_thread
 
-from spotter.audit import turn_keeping
+from spotter.audit import tracking
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
 from spotter.audit.limits import JudgeLimits
@@ -26,11 +26,11 @@ from spotter.audit.pipeline import (
 )
 from spotter.audit.reasons import Reason
 from spotter.audit.records import AuditRecord
-from spotter.audit.subagents import SubAgentTasks
+from spotter.audit.tracking import SubAgentTasks
 from spotter.events import AgentRequested, AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.model import ExtraQuestion, Request, Tool, ids_of
 from spotter.project import Project
 from spotter.rank.history import NO_EXPERIENCE, Experience
@@ -52,7 +52,7 @@ class LatestPrompt:
     text: str = ""
 
 
-class Audit:
+class AuditHooks:
     def __init__(self) -> None:
         self._learner = cache(Learner)
         self._judging: dict[Hook, Task] = {}
@@ -65,11 +65,11 @@ class Audit:
             await judge.prepare()
 
     async def handle(self, hook: Hook, extra: ExtraQuestion | None) -> Reply:
-        """A hint is short and comes early, so it always fits the hook's budget."""
+        """Answer one event. The hint is short and comes first, so it needs no budget."""
         sub_agents = hook.conversation.state(SubAgentTasks)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_machine_text(event.prompt):
-                turn_keeping.reopen(hook)
+                tracking.reopen(hook)
             case PromptSubmitted():
                 sub_agents.clear()
                 return await self._on_prompt(hook, event, extra)
@@ -90,7 +90,7 @@ class Audit:
         return Reply()
 
     async def wait_for_judge(self, hook: Hook) -> None:
-        """Call it once for each prompt and reply, after the hook has been answered."""
+        """Wait for this hook's call to the judge, if any. Call it once, after the hook has been answered."""
         if judging := self._judging.pop(hook, None):
             await judging.wait()
 
@@ -99,14 +99,14 @@ class Audit:
         learner = self._learner(hook.project)
         request = await _request_of_prompt(hook, extra)
         outcome = await _rank(hook, request, await learner.experience())
-        used = turn_keeping.used_by_prompt(hook, event)
+        used = tracking.used_by_prompt(hook, event)
         limits = JudgeLimits.of(hook)
         is_awaited = limits is not None and limits.should_wait(outcome, used)
         waits = is_awaited and hook.settings.mode == "advise"
 
-        turn_keeping.close_previous(hook)
+        tracking.close_previous(hook)
         with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
-            turn = turn_keeping.begin(hook, used)
+            turn = tracking.begin(hook, used)
             record = AuditRecord.start(hook, turn, request, outcome, limits, waits)
         latest = hook.conversation.state(LatestPrompt)
         latest.turn = turn.id
@@ -128,18 +128,18 @@ class Audit:
 
     async def _on_turn_end(self, hook: Hook, reply: str, extra: ExtraQuestion | None) -> Reply:
         tasks = hook.project.tasks
-        turn = turn_keeping.in_progress(hook)
+        turn = tracking.in_progress(hook)
         if turn is None:
             return Reply()
         if turn.ended_at is not None:  # The agent has answered again, after an amendment.
-            turn_keeping.close(hook, turn)
+            tracking.close(hook, turn)
             return Reply()
         latest = hook.conversation.state(LatestPrompt)
         prompt = latest.text if latest.turn == turn.id else ""
-        turns.end(hook.db, turn, turn_keeping.leaves_something_open(turn, prompt, reply))
+        turns.end(hook.db, turn, tracking.leaves_something_open(turn, prompt, reply))
         request = Request(prompt, reply, ids_of(turn.used), standing=extra.question if extra else None)
         if not _may_amend(hook, turn):
-            turn_keeping.close(hook, turn)
+            tracking.close(hook, turn)
             self._judging[hook] = tasks.start(_audit_reply, hook, turn, request, extra, False, after=HOST_FIRST_SECONDS)
             return Reply()
 
@@ -150,26 +150,24 @@ class Audit:
             await self._judging[hook].wait()
         amendment = delivery.show(turn, "turn_end", amending=True)
         if not amendment.context:
-            turn_keeping.close(hook, turn)
+            tracking.close(hook, turn)
         return amendment
 
 
 async def _request_of_prompt(hook: Hook, extra: ExtraQuestion | None) -> Request:
     request = replace(request_of(hook.typed), standing=extra.question if extra else None)
     if is_follow_up(request):
-        return replace(
-            request, earlier=await hook.unpaused_exchanges(), follows_open_work=turn_keeping.is_work_open(hook)
-        )
+        return replace(request, earlier=await hook.unpaused_exchanges(), follows_open_work=tracking.is_work_open(hook))
     return request
 
 
 async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
-    """A verdict that missed the prompt is shown here."""
+    """Record the calls, and show a verdict that came too late for the prompt."""
     delivery = Delivery(hook)
-    used = turn_keeping.labels_of(hook, event.calls)
+    used = tracking.labels_of(hook, event.calls)
     if event.agent and used and (parent := turns.latest(hook.db, event.conversation)):
         delivery.note_use(parent, used)
-    if turn := turn_keeping.in_progress(hook):
+    if turn := tracking.in_progress(hook):
         turn = delivery.note_use(turn, used)
         delivery.note_other_choice(turn, just_used_a_tool=bool(used))
         return delivery.show(turn, "tool_choice", "user_input")
@@ -180,9 +178,9 @@ async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
 
 
 async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:
-    """From local ranking alone."""
+    """Audit a sub-agent's task, by local ranking alone."""
     with hook.db.transaction():
-        turn = turns.add_used(hook.db, turn_keeping.start(hook), used)
+        turn = turns.add_used(hook.db, tracking.start(hook), used)
     request = request_of(separate(task))
     outcome = await _rank(hook, request, can_call=hook.host.callable_by(agent_type, hook.tools))
     AuditRecord.start(hook, turn, request, outcome, limits=None).add_local_advice()
@@ -205,7 +203,7 @@ async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQue
 
 
 def _may_amend(hook: Hook, turn: Turn) -> bool:
-    """Once in a turn, even if a background task reopens it."""
+    """Whether this reply may be amended. That happens once in a turn, even if a background task reopens it."""
     if hook.settings.on_stop != "amend" or hook.settings.mode != "advise":
         return False
     shown = [finding for finding in findings.in_context(hook.db, turn, 1) if finding.stage == "turn_end"]
@@ -234,7 +232,7 @@ async def _rank(
 
 
 async def _wait_for_index(hook: Hook) -> None:
-    """A large catalog is waited for only once. Until it is ready, it has its previous index or none."""
+    """Wait briefly for the index to be built. A large catalog's is waited for only once."""
     project = hook.project
     if project.is_indexed:
         return
@@ -263,7 +261,7 @@ async def _judge(record: AuditRecord, extra: ExtraQuestion | None) -> None:
 
 
 async def _judge_as_if_awaited(record: AuditRecord, extra: ExtraQuestion | None) -> None:
-    """No prompt waits while Spotter only observes, so the verdict counts as having come with it."""
+    """Ask the judge while Spotter only observes. No prompt waits then, so the verdict counts as in time."""
     await _judge(record, extra)
     Delivery(record.hook).show(record.turn, "user_input")
 
@@ -303,7 +301,7 @@ async def _why_nobody_would_read_it(record: AuditRecord) -> Reason | None:
 
 
 async def _with_context(record: AuditRecord) -> Request:
-    """What only the judge needs is read here, off the path of a prompt that does not wait."""
+    """The request, with the earlier turns and tools that only the judge needs. They take time to read."""
     hook = record.hook
     request = replace(record.request, in_use=ids_of(turns.used_lately(hook.db, record.turn, IN_USE_TURNS)))
     if request.reply is None:

@@ -17,10 +17,10 @@ from spotter.rank.history import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, L
 from spotter.rank.lexical import terms
 from spotter.rank.request import read
 from spotter.settings import Settings
-from spotter.store import lessons, pauses, seeds
-from spotter.store.lessons import StoredLesson
+from spotter.store import lessons
+from spotter.store.lessons import PastLesson, StoredLesson
+from spotter.store.mutes import pauses_of
 from spotter.store.retention import EXCERPT_SECONDS
-from spotter.store.seeds import Seed
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail
@@ -33,14 +33,14 @@ HOOK_LAG_SECONDS = 30
 
 
 class Learner:
-    """One project's. Reading the lessons takes too long for a prompt's path, so it is done when a turn ends."""
+    """Holds one project's experience. Reading lessons is too slow for a prompt's path, so it is done after a turn."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._experience = NO_EXPERIENCE
         self._reading = anyio.Lock()
         self._by_turn: dict[int, Lesson] = {}
-        self._seeded: list[Lesson] = []
+        self._from_past: list[Lesson] = []
         self._read_at = 0.0
         self._keeps_text: bool | None = None
         """The setting that they were read under."""
@@ -54,31 +54,36 @@ class Learner:
         return self._experience
 
     async def read_lessons(self) -> None:
-        """Only those that may have changed since the last time."""
+        """Read the lessons that may have changed since the last time."""
         settings = self._project.settings
         if not settings.learn:
             return
         async with self._reading:
             if self._keeps_text != settings.store_excerpts:
-                self._read_at, self._seeded = 0, []
+                self._read_at = 0
+                self._from_past = []
             await self._read_turns(settings.store_excerpts)
-            await self._read_seeds(settings.store_excerpts)
-            self._experience = await to_thread.run_sync(Experience, [*self._seeded, *self._by_turn.values()])
+            await self._read_past(settings.store_excerpts)
+            self._experience = await to_thread.run_sync(Experience, [*self._from_past, *self._by_turn.values()])
             self._keeps_text = settings.store_excerpts
 
     async def _read_turns(self, with_text: bool) -> None:
-        db, project, now = self._project.db, self._project.repository, time.time()
+        db = self._project.db
+        project = self._project.repository
+        now = time.time()
         changed = lessons.changed_since(db, project, self._read_at - SETTLING_SECONDS)
         known = self._by_turn | await to_thread.run_sync(_lessons_of_turns, changed, with_text)
         self._by_turn = {turn: known[turn] for turn in lessons.turns_of(db, project) if turn in known}
         self._read_at = now
 
-    async def _read_seeds(self, with_text: bool) -> None:
-        db, project = self._project.db, self._project.repository
-        room = min(seeds.count(db, project), max(MAX_LESSONS - len(self._by_turn), 0))
-        if room > len(self._seeded):
-            self._seeded = await to_thread.run_sync(_lessons_of_seeds, seeds.of_project(db, project, room), with_text)
-        self._seeded = self._seeded[len(self._seeded) - room :]
+    async def _read_past(self, with_text: bool) -> None:
+        db = self._project.db
+        project = self._project.repository
+        room = min(lessons.count_past(db, project), max(MAX_LESSONS - len(self._by_turn), 0))
+        if room > len(self._from_past):
+            stored = lessons.past_of_project(db, project, room)
+            self._from_past = await to_thread.run_sync(_lessons_of_past, stored, with_text)
+        self._from_past = self._from_past[len(self._from_past) - room :]
 
     async def keep(self, turn: Turn, prompt: str, gist: Gist) -> None:
         settings = self._project.settings
@@ -91,17 +96,17 @@ class Learner:
     def _was_forgotten(self) -> bool:
         if newest_turn := next(reversed(self._by_turn), None):
             return not lessons.exists(self._project.db, newest_turn)
-        return bool(self._seeded) and not seeds.count(self._project.db, self._project.repository)
+        return bool(self._from_past) and not lessons.count_past(self._project.db, self._project.repository)
 
 
 def storable(gist: Gist, prompt: str, settings: Settings) -> str:
-    """Its terms, less any secret."""
+    """The prompt's terms as they are stored: without any secret, or none if no text may be."""
     if not settings.store_excerpts or not gist.terms:
         return ""
     return " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
 
 
-def _stored_gist(stored: StoredLesson | Seed) -> Gist:
+def _stored_gist(stored: StoredLesson | PastLesson) -> Gist:
     return Gist.of(map(sys.intern, stored.terms.split()))
 
 
@@ -109,20 +114,20 @@ def _lessons_of_turns(turns: list[StoredLesson], with_text: bool) -> dict[int, L
     return {stored.turn: _lesson(stored, with_text) for stored in turns}
 
 
-def _lessons_of_seeds(stored: list[Seed], with_text: bool) -> list[Lesson]:
-    return [_lesson_of_seed(seed, with_text) for seed in stored]
-
-
-def _lesson_of_seed(seed: Seed, with_text: bool) -> Lesson:
-    gist = _stored_gist(seed) if with_text else Gist()
-    return Lesson(gist, wanted=frozenset(seed.used), unwanted=frozenset())
+def _lessons_of_past(past: list[PastLesson], with_text: bool) -> list[Lesson]:
+    found = []
+    for stored in past:
+        gist = _stored_gist(stored) if with_text else Gist()
+        found.append(Lesson(gist, wanted=frozenset(stored.used), unwanted=frozenset()))
+    return found
 
 
 def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     def tools_with(fate: str) -> set[str]:
         return {tool for tool, its_fate in stored.fates if its_fate == fate}
 
-    wrong, ignored = tools_with("wrong"), tools_with("ignored")
+    wrong = tools_with("wrong")
+    ignored = tools_with("ignored")
     wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.suppressed.items() if why == Reason.overruled.name}
     unwanted = (ignored | overruled) - wanted - stored.chosen
@@ -136,7 +141,7 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
 
 
 def with_lesson(experience: Experience, outcome: Outcome, called: Iterable[str]) -> Experience:
-    """For a series of prompts whose calls are known. `called` holds ids, and advice counts as having been shown."""
+    """The experience after one more prompt, which called the tools with these ids. Its advice counts as shown."""
     wanted = frozenset(called)
     chosen = {item.tool.id for item in outcome.advice if item.source == "judge"}
     sure = outcome.ranking.sure
@@ -144,10 +149,11 @@ def with_lesson(experience: Experience, outcome: Outcome, called: Iterable[str])
     return Experience([*experience.lessons, Lesson(outcome.ranking.gist, wanted, unwanted)])
 
 
-async def seed(project: Project) -> None:
+async def backfill(project: Project) -> None:
     """Learn from past transcripts. Nothing is stored if the process is ending, so the next call starts again."""
-    db, host = project.db, project.host
-    if not project.settings.learn or project.is_paused or not seeds.are_wanted(db, host.name, project.repository):
+    db = project.db
+    host = project.host
+    if not project.settings.learn or project.is_paused or not lessons.needs_backfill(db, host.name, project.repository):
         return
     found = []
     if turns := await _turns_before_spotter(project):
@@ -155,22 +161,22 @@ async def seed(project: Project) -> None:
         for turn in turns:
             if project.tasks.closing.is_set():
                 return
-            found.append(await to_thread.run_sync(_seed_of, turn, project, auditor))
+            found.append(await to_thread.run_sync(_past_lesson, turn, project, auditor))
     await db.wait_until_writable()
-    seeds.sow(db, host.name, project.repository, found)
+    lessons.backfill(db, host.name, project.repository, found)
 
 
 async def _turns_before_spotter(project: Project) -> list[PastTurn]:
     host = project.host
     start = time.time() - EXCERPT_SECONDS
-    end = seeds.first_turn_at(project.db, host.name, project.checkouts) - HOOK_LAG_SECONDS
+    end = lessons.first_turn_at(project.db, host.name, project.checkouts) - HOOK_LAG_SECONDS
     found: dict[str, PastTurn] = {}
     for conversation in await to_thread.run_sync(lambda: list(host.past_conversations(start, project.checkouts))):
         if len(found) >= MAX_LESSONS or project.tasks.closing.is_set():
             break
         if not conversation.is_within(project.checkouts):
             continue
-        paused = pauses.of_projects(project.db, project.checkouts, conversation.key)
+        paused = pauses_of(project.db, project.checkouts, conversation.key)
         for turn in await to_thread.run_sync(_answered_turns, host, conversation):
             if start < turn.at < end and not paused.cover(turn.at):
                 found[turn.key] = turn
@@ -186,11 +192,11 @@ def _answered_turns(host: Host, conversation: PastConversation) -> list[PastTurn
     return turns
 
 
-def _seed_of(turn: PastTurn, project: Project, auditor: Auditor) -> Seed:
+def _past_lesson(turn: PastTurn, project: Project, auditor: Auditor) -> PastLesson:
     request = request_from_text(turn.prompt)
     outcome = auditor.rank(request)
     used = sorted(tool.id for tool in project.host.tools_called((use.call for use in turn.uses), auditor.index.tools))
     gist = outcome.ranking.gist
     if outcome.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
         gist = Gist()
-    return Seed(turn.at, storable(gist, request.prompt, project.settings), used)
+    return PastLesson(turn.at, storable(gist, request.prompt, project.settings), used)

@@ -11,13 +11,13 @@ from typing import Self
 
 from spotter.audit.pipeline import Outcome
 from spotter.audit.reasons import Reason
-from spotter.catalog.stamps import stamp_of
+from spotter.catalog.disk import stamp_of
 from spotter.hook import Hook
-from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import JudgeError, unanswered
+from spotter.judges.base import JudgeError, unanswered
+from spotter.judges.registry import GuardedJudge
 from spotter.model import Advice
 from spotter.rank.gate import ACT
-from spotter.store import audits, back_offs, findings
+from spotter.store import audits, findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
 from spotter.store.turns import Turn
@@ -38,7 +38,7 @@ HEADROOM_KEPT = 0.6
 
 
 class JudgeLimits:
-    """For one hook's call to the judge."""
+    """Decides whether one hook may ask the judge and wait for it, and keeps the back-off."""
 
     def __init__(self, hook: Hook, judge: GuardedJudge) -> None:
         self.judge = judge
@@ -51,13 +51,13 @@ class JudgeLimits:
 
     @classmethod
     def of(cls, hook: Hook) -> Self | None:
-        """None if the judge is turned off. A sub-agent's hooks have none either."""
+        """The limits of this hook's judge. None if it is turned off, and for a sub-agent."""
         judge = None if hook.event.agent else hook.project.judge()
         return cls(hook, judge) if judge else None
 
     def why_not_ask(self) -> Reason | None:
-        """Call it in the transaction that records the call, so that conversations cannot overspend together."""
-        if time.time() < back_offs.get(self._db, self._key).retry_at:
+        """Why the judge may not be called now. Call it in the transaction that records the call."""
+        if time.time() < audits.load_back_off(self._db, self._key).retry_at:
             return Reason.backing_off
         daily_calls = self._hook.settings.judge_budget
         if audits.judge_calls_today(self._db) < daily_calls:
@@ -70,7 +70,7 @@ class JudgeLimits:
         return Reason.budget_spent
 
     def should_wait(self, outcome: Outcome, used: set[str]) -> bool:
-        """`used` has the labels of the tools that the prompt itself invokes."""
+        """Whether the prompt should wait for the verdict. `used` has the labels of the tools that it invokes."""
         is_invoked_already = any(advice.tool.label in used for advice in outcome.advice)
         is_likely = outcome.route == "wait" and not is_invoked_already
         wait = self._hook.settings.wait
@@ -78,28 +78,32 @@ class JudgeLimits:
         return is_wanted and self._is_quick()
 
     def note_answer(self) -> None:
-        back_offs.clear(self._db, self._key)
+        audits.clear_back_off(self._db, self._key)
 
     def note_failure(self, error: JudgeError) -> None:
-        before = back_offs.get(self._db, self._key)
+        before = audits.load_back_off(self._db, self._key)
         usual = BACK_OFF_SECONDS[min(before.failures, len(BACK_OFF_SECONDS) - 1)]
         seconds = min(max(usual, error.retry_after), LONGEST_BACK_OFF_SECONDS)
-        back_offs.save(
+        audits.save_back_off(
             self._db, self._key, replace(before, failures=before.failures + 1, retry_at=time.time() + seconds)
         )
 
     def note_called_off(self, open_seconds: float) -> JudgeError | None:
-        """Return the failure that it amounts to, if any. The host says nothing of an API error that it is retrying."""
-        before = back_offs.get(self._db, self._key)
-        calls, seconds = before.called_off + 1, before.unanswered_seconds + open_seconds
-        back_offs.save(self._db, self._key, replace(before, called_off=calls, unanswered_seconds=seconds))
+        """Count a call that the turn's end cut off, and return the failure that it amounts to, if any.
+
+        The host says nothing of an API error that it is retrying.
+        """
+        before = audits.load_back_off(self._db, self._key)
+        calls = before.called_off + 1
+        seconds = before.unanswered_seconds + open_seconds
+        audits.save_back_off(self._db, self._key, replace(before, called_off=calls, unanswered_seconds=seconds))
         if calls >= CALLED_OFF_IN_A_ROW and seconds >= UNANSWERED_SECONDS:
             return unanswered(calls)
         return None
 
     def _is_quick(self) -> bool:
-        """One slow answer among quick ones changes nothing, and one quick answer earns the waits back."""
-        if back_offs.get(self._db, self._key).failures:
+        """Whether the judge answers within the wait: the last time, or as a rule."""
+        if audits.load_back_off(self._db, self._key).failures:
             return False
         latest_first = audits.recent_judge_ms(self._db, self.judge.name, RECENT_CALLS)
         limit = 1000 * self._hook.settings.wait_seconds
@@ -107,7 +111,7 @@ class JudgeLimits:
 
 
 def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = True) -> bool:
-    """The judge has read the earlier turns, so it may name once more a tool that went unused."""
+    """Whether the tool was named too recently. The judge has read the earlier turns, so it gets a second try."""
     recent = findings.in_context(db, turn, RECENT_TURNS)
     named = [finding for finding in recent if finding.label == advice.tool.label]
     if this_turn_too and any(finding.turn == turn.id for finding in named):
@@ -121,7 +125,10 @@ def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = 
 
 
 def is_damped(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
-    """Each ignored hint past the free ones moves the tool's bar part of the way to certainty."""
+    """Whether the tool's hints have been ignored too often for this score.
+
+    Each ignored hint past the free ones moves the tool's bar part of the way to certainty.
+    """
     if advice.is_asked_for:
         return False
     strikes = _strikes(db, checkouts, advice) - FREE_IGNORES
@@ -130,7 +137,7 @@ def is_damped(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
 
 
 def _strikes(db: Database, checkouts: Sequence[str], advice: Advice) -> int:
-    """Counted back to the last time that the tool was adopted or marked useful."""
+    """Count the tool's ignored and wrong hints, back to the last that was adopted or marked useful."""
     by_turn: dict[int, int] = {}
     # That an agent ignored a tool last week says little against a judge who has read today's request.
     ignores_since = time.time() - (DAY if advice.source == "judge" else MEMORY_SECONDS)

@@ -1,5 +1,6 @@
 """One audit, from a request to advice. It stores nothing. Hooks, `audit`, `eval` and `history` all run it."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +10,11 @@ from typing import Literal, Self
 from anyio.lowlevel import checkpoint
 
 from spotter.audit.reasons import Reason
-from spotter.audit.wording import is_nameable
 from spotter.hosts import prompts
 from spotter.hosts.base import Host
-from spotter.hosts.wrappers import Typed, separate
-from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import JudgeError
+from spotter.hosts.prompts import Typed, separate
+from spotter.judges.base import JudgeError
+from spotter.judges.registry import GuardedJudge
 from spotter.judges.verdict import Verdict
 from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
 from spotter.project import Project
@@ -27,6 +27,8 @@ from spotter.support.text import head_and_tail
 PROMPT_CHARS = 16_000
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Stands in for its own reason, which could quote them: the agent can look a reason up."""
+
+_NAMEABLE = re.compile(r"[\w.:/+()&-]+(?: [\w.:/+()&-]+){0,5}")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Auditor:
         )
 
     async def audit(self, request: Request, judge: GuardedJudge | None) -> Outcome:
-        """A hook calls the two halves itself, since it may have to answer the host between them."""
+        """Rank, then ask the judge. A hook calls the two halves itself, since it may answer the host between them."""
         await checkpoint()  # So that Ctrl-C can stop a long series.
         outcome = self.rank(request)
         if isinstance(outcome, Skipped) or judge is None:
@@ -181,7 +183,7 @@ class Auditor:
 
 
 async def ask_judge(judge: GuardedJudge, request: Request, ranked: Ranked) -> Judged | JudgeFailed:
-    """The judge has the last word. If it fails, local ranking has."""
+    """Replace local advice with the judge's. If the judge fails, local advice stands."""
     started = time.perf_counter()
     try:
         verdict = await judge.consult(request, ranked.candidates())
@@ -196,7 +198,7 @@ def request_of(typed: Typed) -> Request:
 
 
 def request_from_text(prompt: str, reply: str | None = None) -> Request:
-    """For a prompt that no hook has read. Machine text stays whole, so that it is known for what it is."""
+    """Read a prompt that no hook has. Machine text stays whole, so that it is known for what it is."""
     if prompts.is_machine_text(prompt):
         return Request(prompt, reply)
     return replace(request_of(separate(prompt)), reply=reply)
@@ -241,3 +243,8 @@ def _built_ins(host: Host) -> str:
         return host.built_in_abilities
     names = ", ".join(tool.id for tool in host.built_in_tools)
     return f"{host.built_in_abilities}; general skills and agents, which the user's own for a job would beat: {names}"
+
+
+def is_nameable(tool: Tool) -> bool:
+    """Whether a hint may name the tool. An id that could pass for markup or a sentence stays out."""
+    return len(tool.id) <= 140 and bool(_NAMEABLE.fullmatch(tool.id))

@@ -7,7 +7,7 @@ _SEPARATOR = "; "
 
 
 class Reason(Enum):
-    """The name is the stored code, so changing one needs a migration. The wording can change freely."""
+    """A name is the stored code, so changing one needs a migration. The wording can change freely."""
 
     # There was no audit.
     machine_text = "machine text"
@@ -57,6 +57,6 @@ def joined(codes: Iterable[str]) -> str:
 
 
 def worded(stored: str) -> str:
-    """For one code, or several that were joined. The code of a judge's failure is shown as it is."""
+    """Put a stored code, or several that were joined, into words. A judge's failure is shown as its code."""
     wording = {reason.name: reason.value for reason in Reason}
     return joined(wording.get(code, code) for code in stored.split(_SEPARATOR))

@@ -12,7 +12,7 @@ from spotter.audit.limits import JudgeLimits
 from spotter.audit.pipeline import Judged, JudgeFailed, Outcome, Skipped
 from spotter.audit.reasons import Reason
 from spotter.hook import Hook
-from spotter.judges.protocol import CalledOffError, JudgeError, NoVerdictError
+from spotter.judges.base import CalledOffError, JudgeError, NoVerdictError
 from spotter.model import Advice, Request, Tool
 from spotter.store import audits, findings, turns
 from spotter.store.database import Database
@@ -37,7 +37,7 @@ class AuditRecord:
     def start(
         cls, hook: Hook, turn: Turn, request: Request, outcome: Outcome, limits: JudgeLimits | None, waits: bool = False
     ) -> Self:
-        """`limits` are those of the judge, if there is one. `waits` says whether a prompt would wait for it."""
+        """Store the audit's row. `limits` are the judge's, if there is one, and `waits` says if the prompt does."""
         add_row = partial(audits.add, hook.db, turn, stage=request.stage, local_ms=outcome.ranking_ms)
         awaits_judge = False
         with hook.db.transaction():  # So that conversations cannot overspend the judge's budget together.
@@ -62,7 +62,7 @@ class AuditRecord:
         return self.hook.db
 
     def add_local_advice(self) -> None:
-        """For when no verdict will come in time."""
+        """Make findings of local ranking's advice, when no verdict will come in time."""
         self._add_advice(self.outcome.advice)
         if self.outcome.advice and not self.awaits_judge:
             self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
@@ -71,7 +71,7 @@ class AuditRecord:
         audits.set_waited(self._db, self.id, milliseconds)
 
     def cancel(self, reason: Reason) -> None:
-        """The judge was not called after all."""
+        """Record that the judge was not called after all."""
         with self._db.transaction():
             audits.cancel(self._db, self.id, reason.name)
             if audits.has_findings(self._db, self.id):
@@ -135,7 +135,7 @@ class AuditRecord:
         self.hook.tell_once(f"judge {error.failure}", text)
 
     def _finish(self, had_advice: bool = False, detail: str | None = None, judge_ms: float | None = None) -> None:
-        """`detail` says why there was no verdict."""
+        """Store how the audit ended. `detail` says why there was no verdict."""
         status: audits.Status
         if audits.has_findings(self._db, self.id):
             status = "advised"

@@ -9,8 +9,8 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from spotter.catalog import refresh
 from spotter.catalog.disk import Disk, Problem
+from spotter.catalog.probes import ProbeJob
 from spotter.catalog.sources import Discoverer, Discovery, Offered, Server
 from spotter.model import Tool
 from spotter.store import caches
@@ -53,7 +53,7 @@ def why_held(server: Server, no_probe: Iterable[str]) -> str:
 
 
 class Catalog:
-    """Await `scan` or `update` before anything else."""
+    """The tools of one project on one host. Await `scan` or `update` before anything else."""
 
     def __init__(self, db: Database, host: Discoverer, folder: Path) -> None:
         self.folder = folder
@@ -76,7 +76,7 @@ class Catalog:
 
     @property
     def snapshot(self) -> Snapshot:
-        """As of the latest scan. While the tools stay the same, `tools` is the very same tuple."""
+        """The catalog as last scanned. While the tools stay the same, `tools` is the very same tuple."""
         assert self._snapshot, "the catalog has not been scanned"
         return self._snapshot
 
@@ -109,7 +109,7 @@ class Catalog:
         return name in offered.skills or name in self.snapshot.discovery.commands
 
     def reconcile(self, offered: Offered | None) -> None:
-        """Take the transcript's word."""
+        """Add what a conversation's transcript says that the model was shown. It wins over the files."""
         if offered is not None and offered != self._offered:
             self._offered = offered
             self._remember_seen()
@@ -127,16 +127,16 @@ class Catalog:
     async def wait_for_live(self) -> None:
         await self._has_live.wait()
 
-    def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[refresh.Job]:
+    def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[ProbeJob]:
         """The servers that may be probed. Naming servers picks those alone, held or not. Run them after `update`."""
         snapshot = self.snapshot
         return [
-            refresh.Job(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
+            ProbeJob(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
             for server in snapshot.discovery.servers
             if not server.hold and (server.name in named if named else not why_held(server, no_probe))
         ]
 
-    def due(self, no_probe: Sequence[str]) -> list[refresh.Job]:
+    def due(self, no_probe: Sequence[str]) -> list[ProbeJob]:
         jobs = [job for job in self.jobs(no_probe) if job.is_due]
         described = self.snapshot.described_by_host
         # The host will describe one that it is still connecting to.
@@ -262,10 +262,15 @@ class Catalog:
         caches.forget_probes(self._db, outdated)
 
     def _described_by_host(self, servers: Sequence[Server]) -> frozenset[str]:
-        """A transcript describes only the tools that the model has loaded, which is not enough."""
-        seen = [(owner.name, tool) for tool in self._seen() if (owner := _owner(tool, servers))]
-        incomplete = {server for server, tool in seen if not tool.description and tool.id not in self._live}
-        return frozenset(server for server, _ in seen if server not in incomplete)
+        """The servers whose every tool the host has described. A transcript covers only those that were loaded."""
+        seen = set()
+        incomplete = set()
+        for tool in self._seen():
+            if owner := _owner(tool, servers):
+                seen.add(owner.name)
+                if not tool.description and tool.id not in self._live:
+                    incomplete.add(owner.name)
+        return frozenset(seen - incomplete)
 
     def _missing_tools_digest(self, server: Server, snapshot: Snapshot) -> str:
         listed = {tool.id for tool in self._listed(server, snapshot.probes[server.name])}

@@ -15,7 +15,7 @@ def main_checkout(root: Path, disk: Disk) -> Path:
 
 
 def all_checkouts(root: Path) -> list[Path]:
-    """Those of the repository that `root` belongs to. The first stands for them all, and may be a bare repository."""
+    """The checkouts of `root`'s repository. The first stands for them all, and may be a bare repository."""
     disk = Disk()
     git_dir = _shared_git_dir(root, disk) or root / ".git"
     first = git_dir.parent if git_dir.name == ".git" else git_dir
@@ -25,7 +25,10 @@ def all_checkouts(root: Path) -> list[Path]:
 
 
 def _shared_git_dir(root: Path, disk: Disk) -> Path | None:
-    """Anyone can write a `.git` file, so its claim counts only if the repository points back."""
+    """The git folder that a worktree shares.
+
+    Anyone can write a `.git` file, so its claim counts only if the repository points back.
+    """
     pointer = root / ".git"
     if pointer.is_symlink() or not pointer.is_file():
         return None

@@ -3,16 +3,40 @@
 import json
 import os
 import stat
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spotter.catalog.stamps import Stamp, any_differ, stamp_of
+from anyio import to_thread
+
+from spotter.support.files import size_of
+
+Stamp = tuple[int, ...] | None
 
 DEFINITION_BYTES = 64 * 1024
 JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
+
+SMALL_BYTES = 200_000
+"""About a millisecond's parsing, which a prompt can spare."""
+REST_SECONDS = 60
+
+Shape = dict[str, "Shape | None"]
+"""The keys to keep, each with the shape of its value, or None for all of it. The key `*` stands for any."""
+
+
+def stamp_of(path: str) -> Stamp:
+    try:
+        found = os.stat(path)  # noqa: PTH116 - a `Path` would cost more than the call
+    except (OSError, ValueError):
+        return None
+    return found.st_mode, found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+
+
+def any_differ(stamps: dict[str, Stamp]) -> bool:
+    return any(stamp_of(path) != stamp for path, stamp in stamps.items())
 
 
 @dataclass(frozen=True)
@@ -62,7 +86,7 @@ class Disk:
         return children
 
     def markdown_files(self, folder: Path, allows: Callable[[Path], bool] = bool) -> list[Path]:
-        """Follows links, and enters each real folder once."""
+        """The Markdown files under a folder. It follows links, and enters each real folder once."""
         entered: set[str] = set()
 
         def walk(current: Path, depth: int) -> list[Path]:
@@ -110,7 +134,8 @@ class Disk:
     def _mode(self, path: Path) -> int:
         key = str(path)
         if key not in self._stamps:
-            self._stamps[key], self._watched = stamp_of(key), None
+            self._stamps[key] = stamp_of(key)
+            self._watched = None
         return (self._stamps[key] or (0,))[0]
 
     def _worth_watching(self) -> dict[str, Stamp]:
@@ -122,7 +147,9 @@ class Disk:
 
 def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     """The line, and the cause with its remedy."""
-    before, rest, line = error.doc[: error.pos].rstrip(), error.doc[error.pos :], error.lineno
+    before = error.doc[: error.pos].rstrip()
+    rest = error.doc[error.pos :]
+    line = error.lineno
     if "\x00" in error.doc[:8]:
         cause = "the file is UTF-16. Save it as UTF-8"
     elif rest.startswith(("//", "/*", "#")):
@@ -130,14 +157,15 @@ def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     elif "trailing comma" in error.msg:  # Python 3.13 and later point at the comma themselves.
         cause = "JSON allows no trailing comma. Remove it"
     elif before.endswith(",") and rest.startswith(("}", "]")):
-        cause, line = "JSON allows no trailing comma. Remove it", before.count("\n") + 1
+        cause = "JSON allows no trailing comma. Remove it"
+        line = before.count("\n") + 1
     else:
         cause = f"invalid JSON at column {error.colno} ({error.msg}). Correct it"
     return line, cause
 
 
 def table(value: object) -> dict[str, Any]:
-    """For values in files that people edit: anything but an object counts as an empty one."""
+    """The value if it is an object, or else an empty one. It is for files that people edit."""
     return value if isinstance(value, dict) else {}
 
 
@@ -146,13 +174,13 @@ def tables(value: object) -> list[dict[str, Any]]:
 
 
 def strings(value: object) -> list[str]:
-    """One string or a list of them."""
+    """The strings in a value that is one string or a list of them."""
     values = value if isinstance(value, list) else [value]
     return [item for item in values if isinstance(item, str)]
 
 
 def merge(weaker: dict[str, Any], stronger: dict[str, Any], join_lists: bool = False) -> dict[str, Any]:
-    """Two layers of settings, table by table."""
+    """Merge two layers of settings, table by table."""
     merged = dict(weaker)
     for key, value in stronger.items():
         before = merged.get(key)
@@ -163,3 +191,66 @@ def merge(weaker: dict[str, Any], stronger: dict[str, Any], join_lists: bool = F
         else:
             merged[key] = value
     return merged
+
+
+class _Reading(NamedTuple):
+    part: dict[str, Any]
+    problems: list[Problem]
+    stamp: Stamp
+    read_at: float
+
+
+class BusyFile:
+    """A file that changes often, mostly in parts that we do not read.
+
+    A large one is read again only by `catch_up`, which no prompt waits for.
+    """
+
+    def __init__(self, path: Path, shape: Shape) -> None:
+        self.path = path
+        self._shape = shape
+        self._latest: _Reading | None = None
+        """A cache that is replaced whole, so a scan's thread may fill it too."""
+
+    def part(self, disk: Disk) -> dict[str, Any]:
+        """From now on, only a change in this part counts as a change of `disk`."""
+        seen = self._current()
+
+        def has_changed() -> bool:
+            now = self._current()
+            return now.part != seen.part or now.problems != seen.problems
+
+        disk.also_check(has_changed)
+        for problem in seen.problems:
+            disk.report(problem.path, problem.message)
+        return seen.part
+
+    @property
+    def is_overdue(self) -> bool:
+        return self._is_outdated() and (not self._latest or time.monotonic() > self._latest.read_at + REST_SECONDS)
+
+    async def catch_up(self) -> None:
+        if self._is_outdated():
+            self._latest = await to_thread.run_sync(self._read)
+
+    def _current(self) -> _Reading:
+        if self._latest is None or (self._is_outdated() and size_of(self.path) <= SMALL_BYTES):
+            self._latest = self._read()
+        return self._latest
+
+    def _is_outdated(self) -> bool:
+        return self._latest is None or stamp_of(str(self.path)) != self._latest.stamp
+
+    def _read(self) -> _Reading:
+        stamp = stamp_of(str(self.path))
+        disk = Disk()
+        part = _part_of(disk.json(self.path), self._shape)
+        return _Reading(part, disk.problems, stamp, time.monotonic())
+
+
+def _part_of(value: Any, shape: Shape | None) -> Any:
+    if shape is None or not isinstance(value, dict):
+        return value
+    if "*" in shape:
+        return {key: _part_of(inner, shape["*"]) for key, inner in value.items()}
+    return {key: _part_of(value[key], inner) for key, inner in shape.items() if key in value}

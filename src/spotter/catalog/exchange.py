@@ -32,8 +32,11 @@ def read_catalog(path: Path) -> tuple[Tool, ...]:
         place = "".join(f"entry {part + 1}: " if isinstance(part, int) else f"{part}: " for part in first["loc"])
         remedy = f"A catalog is a JSON array like the one that {command('db list --json')} prints."
         raise SpotterError(f"{path}: {place}{first['msg']}. {remedy}") from invalid
-    tools = (
-        Tool(e.id, e.kind, e.name or e.id, e.description or "", e.server or None, deferred=e.kind == "mcp")
-        for e in entries
-    )
-    return tuple({tool.label: tool for tool in tools}.values())
+    tools = {}
+    for entry in entries:
+        name = entry.name or entry.id
+        tool = Tool(
+            entry.id, entry.kind, name, entry.description or "", entry.server or None, deferred=entry.kind == "mcp"
+        )
+        tools[tool.label] = tool
+    return tuple(tools.values())

@@ -21,7 +21,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\uff
 
 
 @dataclass(frozen=True)
-class Document:
+class FrontMatter:
     fields: dict[str, Any]
     body: str
     problem: str = ""
@@ -40,24 +40,24 @@ class Document:
         return [word for part in parts if isinstance(part, str) for word in re.findall(r"[^\s,]+", part)]
 
 
-def parse(text: str, closes_mid_line: bool = True) -> Document:
+def parse(text: str, closes_mid_line: bool = True) -> FrontMatter:
     opening = _OPENING.match(text)
     if not opening:
         if "\x00" in text[:8]:
-            return Document({}, text, "is UTF-16, which the host cannot read. Save it as UTF-8.")
+            return FrontMatter({}, text, "is UTF-16, which the host cannot read. Save it as UTF-8.")
         if text.lstrip().startswith("---"):
-            return Document({}, text, "has front matter that the host misses. Put --- alone on line 1.")
-        return Document({}, text)
+            return FrontMatter({}, text, "has front matter that the host misses. Put --- alone on line 1.")
+        return FrontMatter({}, text)
     # Claude Code stops at the next three dashes even in the middle of a line.
     block, closing, body = text[opening.end() :].partition("---" if closes_mid_line else "\n---")
     if not closing:
-        return Document({}, text, "has front matter with no end. Close it with a line of ---.")
+        return FrontMatter({}, text, "has front matter with no end. Close it with a line of ---.")
     fields, problem = load_yaml(block)
     if closes_mid_line and not problem and block and not block.endswith("\n"):
         problem = "has --- inside its front matter, where the host stops reading. Remove the dashes."
     if not problem and _COMMENT_IN_DESCRIPTION.search(block) and " #" not in str(fields.get("description")):
         problem = "has a # in its description, where the host stops reading. Put the description in quotes."
-    return Document(fields, body, problem)
+    return FrontMatter(fields, body, problem)
 
 
 @lru_cache(maxsize=4096)
@@ -83,7 +83,8 @@ def load_yaml(block: str) -> tuple[dict[str, Any], str]:
 
 
 def _quote_value(pair: re.Match[str]) -> str:
-    key, value = pair[1], pair[2].rstrip()
+    key = pair[1]
+    value = pair[2].rstrip()
     is_quoted = value[0] in "\"'" and value[-1] == value[0]
     if is_quoted or not _NEEDS_QUOTES.search(value):
         return pair[0]
@@ -91,7 +92,7 @@ def _quote_value(pair: re.Match[str]) -> str:
 
 
 def _too_deep(block: str) -> bool:
-    """Checked first, because building deep nesting overflows the C stack."""
+    """Whether the YAML nests too deeply to load, which would overflow the C stack."""
     depth = 0
     for event in yaml.parse(block, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

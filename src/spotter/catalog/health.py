@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spotter.catalog.catalog import Snapshot, why_held
-from spotter.catalog.groups import folder_of
-from spotter.catalog.sources import Server
+from spotter.catalog.sources import Server, folder_of
 from spotter.command_line import command
 from spotter.store.caches import Probe
 
@@ -25,7 +24,7 @@ class SourceHealth:
     listed_at: float | None = None
 
     @property
-    def is_ailing(self) -> bool:
+    def has_problem(self) -> bool:
         return self.state in ("broken", "failed", "stale", "unprobed")
 
 
@@ -37,7 +36,9 @@ def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
         state, detail = _server_state(server, probe, no_probe)
         listed_at = probe.listed_at if probe else None
         if server.name in snapshot.described_by_host:
-            state, detail, listed_at = "ok", "described by the host", None
+            state = "ok"
+            detail = "described by the host"
+            listed_at = None
         rows.append(
             SourceHealth(server.name, "mcp", state, counts.pop(server.name, 0), detail, server.source, listed_at)
         )

@@ -1,4 +1,4 @@
-"""What a host's adapter hands to the catalog."""
+"""What a host's adapter hands to the catalog, and which plugin, server or folder brought each tool."""
 
 import hashlib
 import json
@@ -10,13 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
-from spotter.catalog.busy_file import BusyFile
-from spotter.catalog.disk import Disk
+from spotter.catalog.disk import BusyFile, Disk
 from spotter.model import Tool
 
 START_SECONDS = 30.0  # The default of both hosts.
 
 _MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
+
+GroupKind = Literal["plugin", "server", "skills", "agents"]
+"""The last two are folders."""
 
 
 @dataclass(frozen=True, repr=False)  # It holds secrets, which must not reach a log.
@@ -51,7 +53,7 @@ class Server:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal only for servers that must have the same tools."""
+        """A digest that is equal only for servers that must have the same tools."""
         c = self.connection
         parts = [
             c.transport,
@@ -64,7 +66,8 @@ class Server:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _depends_on_folder(self) -> bool:
-        command, cwd = self.connection.command, self.connection.cwd
+        command = self.connection.command
+        cwd = self.connection.cwd
         if not command or cwd is None:
             return False
         words = [word for word in command if word and not word.startswith("-")]
@@ -150,3 +153,28 @@ class Discoverer(Protocol):
     def discover(self, folder: Path, disk: Disk) -> Discovery: ...
 
     def mcp_tool_id(self, server: Server, tool_name: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class Group:
+    kind: GroupKind
+    name: str
+    plugin_id: str = ""
+
+
+def group_of(tool: Tool, discovery: Discovery) -> Group:
+    for plugin in discovery.plugins:
+        if plugin.name == tool.plugin or (plugin.name in tool.owners and plugin.holds(tool.source)):
+            return Group("plugin", plugin.name, plugin.id)
+    if tool.server:
+        return Group("server", tool.server)
+    if tool.kind == "agent":
+        return Group("agents", folder_of(tool.source))
+    return Group("skills", folder_of(tool.source))
+
+
+def folder_of(source: str) -> str:
+    if not source:
+        return "listed by the host"
+    path = Path(source)
+    return str(path.parent.parent if path.name == "SKILL.md" else path.parent)

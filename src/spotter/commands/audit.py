@@ -46,7 +46,6 @@ async def run(
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say which installed tool a prompt calls for, if any."""
     if batch == (prompt is not None):
         raise typer.BadParameter("give either a PROMPT or --batch")
     if learn and not batch:

@@ -13,7 +13,7 @@ from spotter.catalog.disk import Disk, explain_json_error
 from spotter.commands.output import bad_input
 from spotter.hosts.base import Host
 from spotter.hosts.jsonl import parse_object
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.model import Exchange, Request, Tool
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
@@ -64,7 +64,7 @@ class LabelledCase(Case):
 
 
 class TriggerCase(BaseModel):
-    """It is about one skill, which its file may not name."""
+    """A prompt that should or should not trigger one skill, which its file may not name."""
 
     prompt: str = Field(validation_alias=AliasChoices("query", "prompt"))
     should_trigger: bool
@@ -89,13 +89,15 @@ class CaseFile:
 
 
 def read_cases(path: Path) -> CaseFile:
-    text, skill_name = _read(path), None
+    text = _read(path)
+    skill_name = None
     if _is_json_lines(text):
         items = _lines(path, text)
     elif isinstance(document := _parse(path, text, first_line=1), list):
         items = ((f"{path}, case {number}", item) for number, item in enumerate(document, start=1))
     elif isinstance(document, dict) and _holds_lists(document):
-        items, skill_name = _listed(path, document), document.get("skill_name")
+        items = _listed(path, document)
+        skill_name = document.get("skill_name")
     else:
         items = iter([(str(path), document)])
     cases = [_case(place, item) for place, item in items]
@@ -166,7 +168,7 @@ def _case(place: str, item: object) -> LabelledCase | TriggerCase:
 
 
 def tools_around(cases: Path, host: Host) -> list[Tool]:
-    """The widest folder names them, since it may be a plugin's."""
+    """The tools of the repository around a path. The widest folder names them, since it may be a plugin's."""
     folders = []
     for folder in cases.resolve().parents[:LEVELS_UP]:
         if folder == Path.home().resolve():
@@ -183,7 +185,7 @@ def tools_around(cases: Path, host: Host) -> list[Tool]:
 
 
 def find_subject(cases: Path, name: str | None, nearby: Sequence[Tool], installed: Sequence[Tool]) -> Tool:
-    """If that very file is installed, it goes by its installed id."""
+    """The skill or agent that the cases are about. If that very file is installed, it goes by its installed id."""
     tool = _named(cases, name, [*nearby, *installed]) if name else _beside(cases, nearby)
     if tool in installed:
         return tool
@@ -191,7 +193,7 @@ def find_subject(cases: Path, name: str | None, nearby: Sequence[Tool], installe
 
 
 def with_own_tools(installed: Sequence[Tool], own: Sequence[Tool]) -> tuple[Tool, ...]:
-    """An author's own tools take the place of their installed copies, which may be older."""
+    """The installed tools, with an author's own in place of their installed copies, which may be older."""
     taken = {(tool.kind, _bare_id(tool)) for tool in own}
     return (*own, *(tool for tool in installed if (tool.kind, _bare_id(tool)) not in taken))
 
@@ -214,7 +216,8 @@ def _named(cases: Path, name: str, tools: Sequence[Tool]) -> Tool:
 
 def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
     skills = [tool for tool in nearby if tool.kind == "skill"]
-    if folder := next((parent for parent in cases.resolve().parents if (parent / "SKILL.md").is_file()), None):
+    folder = next((parent for parent in cases.resolve().parents if (parent / "SKILL.md").is_file()), None)
+    if folder:
         skills = [skill for skill in skills if _file_of(skill) == (folder / "SKILL.md").resolve()]
         if not skills:
             remedy = "Remove disable-model-invocation, or lint that folder to see what is broken."

@@ -26,7 +26,7 @@ from spotter.support.text import clip, one_line
 DESCRIPTION_CHARS = 300
 MAX_ROWS = 40
 
-app = typer.Typer(help="The catalog of installed tools.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 class CatalogEntry(BaseModel):
@@ -53,7 +53,7 @@ class CatalogPage(BaseModel):
 
 def sources_of(project: Project) -> Sources:
     snapshot = project.catalog.snapshot
-    rows = sorted(health.sources(snapshot, project.settings.no_probe), key=lambda row: not row.is_ailing)
+    rows = sorted(health.sources(snapshot, project.settings.no_probe), key=lambda row: not row.has_problem)
     shown = [replace(row, name=clip(row.name, 200), detail=clip(row.detail, 300)) for row in rows[:MAX_ROWS]]
     return Sources(tools=len(snapshot.tools), sources=shown, sources_left_out=len(rows) - len(shown))
 
@@ -95,7 +95,7 @@ async def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = Non
         if as_json:
             print_json([Entry.of(tool).model_dump() for tool in snapshot.tools])
             for source in health.sources(snapshot, project.settings.no_probe):
-                if source.is_ailing:
+                if source.has_problem:
                     warn(f"{source.name}: {source.detail}")
             return
         if snapshot.tools:
@@ -142,7 +142,6 @@ async def rebuild(folder: ProjectFolder = Path(), host_agent: HostAgent = None, 
 
 
 def _print_sources(project: Project, as_json: bool) -> None:
-
     sources = health.sources(project.catalog.snapshot, project.settings.no_probe)
     if as_json:
         print_json(sources)

@@ -2,62 +2,68 @@
 
 import io
 import logging
+import pkgutil
 import sqlite3
 import sys
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
 
-from spotter.commands import (
-    audit,
-    catalog,
-    codex,
-    controls,
-    diagnostics,
-    doctor,
-    eval,
-    findings,
-    history,
-    install,
-    lint,
-    notes,
-    report,
-    status,
-)
 from spotter.commands.output import warn
 from spotter.support.errors import SpotterError
-from spotter.support.plugin_files import version
+from spotter.support.files import version
 
-app = typer.Typer(
-    name="spotter",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("install")(install.install)
-app.command("uninstall")(install.uninstall)
-app.command("status")(status.run)
-app.command("doctor")(doctor.run)
-app.command("lint")(lint.run)
-app.command("history")(history.run)
-app.command("report")(report.run)
-app.command("mute")(controls.mute)
-app.command("unmute")(controls.unmute)
-app.command("pause")(controls.pause)
-app.command("resume")(controls.resume)
-app.command("forget")(controls.forget)
-app.command("audit")(audit.run)
-app.command("eval")(eval.run)
-app.add_typer(catalog.app, name="db")
-app.add_typer(findings.app, name="findings")
-app.add_typer(notes.app, name="notes")
-app.add_typer(diagnostics.app, name="diagnostics")
-app.add_typer(install.codex_app, name="codex-hook")
-app.add_typer(codex.app, name="codex")
+# Each command's function, or group of commands, and its summary.
+COMMANDS = {
+    "install": ("install:install", "Register the plugin with each host that is present, and fill the catalog."),
+    "uninstall": ("install:uninstall", "Remove the plugin. Findings, notes and settings are kept."),
+    "status": ("status:run", "Show live conversations, the judge, its budget and the catalog's age."),
+    "doctor": ("doctor:run", "Check the whole set-up, with a remedy for each fault. Exits with 1 if there is one."),
+    "lint": ("lint:run", "Say why a tool may go unused, with its file and a remedy."),
+    "history": ("history:run", "Show which tools your past conversations used, what they cost, and which they missed."),
+    "report": ("report:run", "Summarise hints, adoption, latency and the judge's cost."),
+    "mute": ("controls:mute", "Never suggest these tools."),
+    "unmute": ("controls:unmute", "Take back a mute."),
+    "pause": ("controls:pause", "Stop auditing for a while."),
+    "resume": ("controls:resume", "End a pause."),
+    "forget": ("controls:forget", "Forget what was learned from earlier prompts."),
+    "audit": ("audit:run", "Say which installed tool a prompt calls for, if any."),
+    "eval": ("eval:run", "Measure Spotter's audit, not the host's own triggering, on your labelled prompts."),
+    "db": ("catalog:app", "The catalog of installed tools."),
+    "findings": ("findings:app", "What Spotter has suggested, and what came of it."),
+    "notes": ("notes:app", "Notes about traps, which surface when their symptom recurs."),
+    "diagnostics": ("diagnostics:app", "Look into failures and delays."),
+    "codex-hook": ("install:codex_app", "Spotter's plugin in Codex."),
+    "codex": ("codex:app", "Have Codex take a second look at findings."),
+}
+
+
+def build_app(loaded: Collection[str]) -> typer.Typer:
+    """The commands in `loaded` work. The others are only listed, since importing them takes most of a second."""
+    app = typer.Typer(
+        name="spotter",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name, (path, summary) in COMMANDS.items():
+        command = pkgutil.resolve_name(f"spotter.commands.{path}") if name in loaded else _only_listed
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary)
+        else:
+            app.command(name, help=summary)(command)
+    app.add_typer(daemon, name="daemon", hidden=True)
+    return app
+
+
+def _only_listed() -> None:
+    raise SpotterError("Give the command first, and its options after it.")
+
 
 daemon = typer.Typer(no_args_is_help=True)
-app.add_typer(daemon, name="daemon", hidden=True)
 
 
 @daemon.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -72,7 +78,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     _: Annotated[bool, typer.Option("--version", "-v", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -87,7 +92,7 @@ def main() -> None:
             if sys.platform == "win32":  # A pipe would get the system's code page, which lacks most scripts.
                 stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        app(prog_name="spotter")
+        build_app(loaded=sys.argv[1:2])(prog_name="spotter")
     except SpotterError as error:
         warn(str(error))
         sys.exit(1)

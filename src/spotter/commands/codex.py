@@ -12,7 +12,7 @@ from spotter.commands.output import print_json, warn, write_file
 from spotter.commands.second_pass import GivenFinding, Pass, read_findings, run_read_only, save
 from spotter.support.errors import SpotterError
 
-app = typer.Typer(help="Have Codex take a second look at findings.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 Findings = Annotated[Path, typer.Option("--findings", help="A file from `findings export`.")]
 Origin = Annotated[
@@ -73,7 +73,8 @@ async def work(
 
     record, items = _begin("work", findings, host_agent, dry_run)
     async with open_project() as project:
-        home, folder = project.home, folder.resolve()
+        home = project.home
+        folder = folder.resolve()
         await run_work(
             record,
             items,
@@ -95,7 +96,6 @@ def _begin(workflow: str, findings: Path, host_agent: str, dry_run: bool) -> tup
 
 
 async def _finish(record: Pass, items: list[GivenFinding], out: Path | None, no_save: bool) -> None:
-
     print_json(record.model_dump(exclude_none=True))
     if not no_save:
         async with open_project() as project:

@@ -13,7 +13,8 @@ from spotter.support.processes import find_program
 from spotter.support.text import one_line
 
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-_SYMLINK, _NESTED_REPOSITORY = "120000", "160000"
+_SYMLINK = "120000"
+_NESTED_REPOSITORY = "160000"
 
 
 async def run_work(
@@ -41,7 +42,8 @@ async def run_work(
     _git(repository, "worktree", "add", "--detach", str(tree), base)
     # Read now: the worktree's own `.git` file is within Codex's reach.
     pinned = ("--git-dir", _git(tree, "rev-parse", "--absolute-git-dir").strip(), "--work-tree", str(tree))
-    record.worktree, problems = str(tree), []
+    record.worktree = str(tree)
+    problems = []
     try:
         record.result = await ask_codex(prompt, tree, seconds, may_write=True)
     except SpotterError as error:
@@ -53,7 +55,8 @@ async def run_work(
             record.patch = f"{tree}.patch"
             plain = ("--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
             _git(tree, *pinned, "diff", "--cached", *plain, f"--output={record.patch}", base)
-        if strays := [path for path, mode in changes.items() if not _stays_within(tree, path, mode, allowed)]:
+        strays = [path for path, mode in changes.items() if not _stays_within(tree, path, mode, allowed)]
+        if strays:
             problems.append(f"Changes leave the allowed paths: {', '.join(strays[:20])}. Nothing was applied.")
         if remove and _NESTED_REPOSITORY not in changes.values():  # A patch cannot hold a repository.
             _git(repository, "worktree", "remove", "--force", str(tree))
@@ -61,7 +64,8 @@ async def run_work(
     except SpotterError as error:
         problems.append(f"{error} The worktree is kept.")
     if problems:
-        record.status, record.error = "error", " ".join(problems)
+        record.status = "error"
+        record.error = " ".join(problems)
 
 
 def _stage(tree: Path, pinned: Sequence[str], base: str) -> dict[str, str]:
@@ -72,8 +76,8 @@ def _stage(tree: Path, pinned: Sequence[str], base: str) -> dict[str, str]:
 
 
 def _stays_within(tree: Path, path: str, mode: str, allowed: Sequence[PurePosixPath]) -> bool:
-    places = [tree / path, *([Path(os.path.realpath(tree / path))] if mode == _SYMLINK else [])]
-    return all(any(place.is_relative_to(tree / root) for root in allowed) for place in places)
+    paths = [tree / path, *([Path(os.path.realpath(tree / path))] if mode == _SYMLINK else [])]
+    return all(any(each.is_relative_to(tree / root) for root in allowed) for each in paths)
 
 
 def _inside(repository: Path, folder: Path, path: str) -> PurePosixPath:

@@ -12,13 +12,13 @@ import typer
 
 from spotter import judges
 from spotter.audit.controls import carry_out_queued_pauses
-from spotter.catalog import refresh
 from spotter.catalog.exchange import read_catalog
+from spotter.catalog.probes import ProbeJob, run_probes
 from spotter.catalog.sources import Server
 from spotter.commands.output import warn
 from spotter.hosts import HOSTS
 from spotter.model import Tool
-from spotter.project import Project, Services, open_services
+from spotter.project import Project, Resources, open_resources
 from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
 from spotter.store import presence, retention
@@ -48,7 +48,7 @@ DEFAULT_HOST = "claude"
 
 
 def on_event_loop(command: Callable[Parameters, Awaitable[None]]) -> Callable[Parameters, None]:
-    """Typer can only call a plain function."""
+    """Wrap an async command for Typer, which can call only a plain function."""
 
     @wraps(command)
     def run(*arguments: Parameters.args, **options: Parameters.kwargs) -> None:
@@ -59,20 +59,20 @@ def on_event_loop(command: Callable[Parameters, Awaitable[None]]) -> Callable[Pa
 
 @asynccontextmanager
 async def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = False) -> AsyncIterator[Project]:
-    """`quiet` is for commands that report faulty settings themselves."""
-    async with open_own_services() as services:
-        yield project_in(services, folder, host, quiet)
+    """Open the project for a command. `quiet` is for commands that report faulty settings themselves."""
+    async with open_own_resources() as resources:
+        yield project_in(resources, folder, host, quiet)
 
 
-def open_own_services() -> AbstractAsyncContextManager[Services]:
-    return open_services(spotter_home(), lambda error: warn(str(error)), warn)
+def open_own_resources() -> AbstractAsyncContextManager[Resources]:
+    return open_resources(spotter_home(), lambda error: warn(str(error)), warn)
 
 
-def project_in(services: Services, folder: Path, host: str | None, quiet: bool) -> Project:
-    seen = presence.hosts_seen(services.db)
+def project_in(resources: Resources, folder: Path, host: str | None, quiet: bool) -> Project:
+    seen = presence.hosts_seen(resources.db)
     if not host:
         host = seen[0] if seen and DEFAULT_HOST not in seen else DEFAULT_HOST
-    project = Project(folder.resolve(), HOSTS[host], services)
+    project = Project(folder.resolve(), HOSTS[host], resources)
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)
@@ -81,7 +81,7 @@ def project_in(services: Services, folder: Path, host: str | None, quiet: bool) 
     return project
 
 
-async def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
+async def probe(project: Project, jobs: Sequence[ProbeJob]) -> None:
     finished: list[Server] = []
 
     def show(server: Server, result: Probe) -> None:
@@ -91,7 +91,7 @@ async def probe(project: Project, jobs: Sequence[refresh.Job]) -> None:
 
     if jobs:
         print(f"Asking {count(len(jobs), 'MCP server')} for tools...", file=sys.stderr)
-        await refresh.run(project.db, jobs, show)
+        await run_probes(project.db, jobs, show)
     await project.catalog.scan()
 
 

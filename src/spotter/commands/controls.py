@@ -22,8 +22,6 @@ async def mute(
     folder: ProjectFolder = Path(),
     host_agent: HostAgent = None,
 ) -> None:
-    """Never suggest these tools."""
-
     _refuse_both(everywhere, shared)
     async with open_project(folder, host_agent) as project:
         snapshot = await project.catalog.update()
@@ -38,8 +36,6 @@ async def mute(
 async def unmute(
     pattern: Pattern, everywhere: Everywhere = False, shared: Shared = False, folder: ProjectFolder = Path()
 ) -> None:
-    """Take back a mute."""
-
     _refuse_both(everywhere, shared)
     async with open_project(folder) as project:
         if shared:
@@ -59,23 +55,17 @@ async def pause(
     everywhere: Everywhere = False,
     folder: ProjectFolder = Path(),
 ) -> None:
-    """Stop auditing for a while."""
-
     async with open_project(folder) as project:
         print(controls.pause(project, duration, everywhere))
 
 
 @on_event_loop
 async def resume(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
-    """End a pause."""
-
     async with open_project(folder) as project:
         print(controls.resume(project, everywhere))
 
 
 @on_event_loop
 async def forget(everywhere: Everywhere = False, folder: ProjectFolder = Path()) -> None:
-    """Forget what was learned from earlier prompts."""
-
     async with open_project(folder) as project:
         print(controls.forget(project, everywhere))

@@ -35,7 +35,7 @@ REMEDIES = {
     "interrupted": "The worker was ended during the call; the log may say why.",
 }
 
-app = typer.Typer(help="Look into failures and delays.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 class JudgeFailures(BaseModel):
@@ -88,7 +88,8 @@ def latencies(db: Database, start: float, project: str | None) -> dict[str, Perc
 
 def _anomalies(rows: list[Audit], suggested: Counter[str]) -> list[str]:
     found = []
-    if in_vain := sum((row.judge_ms or 0) > row.waited_ms + LEEWAY_MS for row in rows if row.waited_ms):
+    in_vain = sum((row.judge_ms or 0) > row.waited_ms + LEEWAY_MS for row in rows if row.waited_ms)
+    if in_vain:
         found.append(f'{in_vain} prompts waited in vain for the judge. Raise wait_seconds, or set wait = "never".')
     if slow := sum(row.local_ms > 500 for row in rows):
         found.append(f"{slow} rankings took over 500 ms. That is expected only just after a worker starts.")

@@ -1,6 +1,6 @@
 """`spotter doctor`: every check that can explain a silent or broken Spotter."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import typer
@@ -8,13 +8,13 @@ import typer
 from spotter.audit import controls
 from spotter.catalog import health
 from spotter.command_line import command
-from spotter.commands.common import AsJson, ProjectFolder, on_event_loop, open_own_services, project_in
+from spotter.commands.common import AsJson, ProjectFolder, on_event_loop, open_own_resources, project_in
+from spotter.commands.install import INSTALLERS
 from spotter.commands.output import print_json, print_table
 from spotter.commands.status import judge_state
-from spotter.hosts.installers import INSTALLERS
 from spotter.hosts.installing import Check, node_spotter_checks
-from spotter.project import Project
-from spotter.settings import load_settings, spotter_home
+from spotter.project import Project, Resources
+from spotter.settings import load_settings
 from spotter.store import presence
 from spotter.support.errors import SpotterError
 from spotter.support.text import count, local_time
@@ -24,11 +24,8 @@ _HOOK_NAMES = {"PromptSubmitted": "prompt", "ToolsCalled": "tool call", "TurnEnd
 
 @on_event_loop
 async def run(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
-    """Check the whole set-up, with a remedy for each fault. Exits with 1 if there is one."""
-
-    async with open_own_services() as services:
-        found = examine(spotter_home(), folder.resolve(), lambda host: project_in(services, folder, host, True))
-        checks = [check async for check in found]
+    async with open_own_resources() as resources:
+        checks = await _examine(resources, folder.resolve())
     if as_json:
         print_json(checks)
     else:
@@ -36,41 +33,38 @@ async def run(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     raise typer.Exit(any(check.state == "fault" for check in checks))
 
 
-async def examine(home: Path, folder: Path, open_project: Callable[[str], Project]) -> AsyncIterator[Check]:
-    """A host that is absent, or that Spotter is not installed in, is no fault while another one works."""
-    problems = load_settings(home).problems
-    for check in [Check("Settings", "fault", problem) for problem in problems] or [Check("Settings", "ok", "valid")]:
-        yield check
-    for check in _environments(home):
-        yield check
+async def _examine(resources: Resources, folder: Path) -> list[Check]:
+    """Run every check. A host that is absent, or lacks Spotter, is no fault while another one works."""
+    home = resources.home
+    checks = [Check("Settings", "fault", problem) for problem in load_settings(home).problems]
+    if not checks:
+        checks.append(Check("Settings", "ok", "valid"))
+    checks += _environments(home)
     hosts = {}
     for name, installer in INSTALLERS.items():
         try:
             if installer.is_enabled(home, folder):
                 hosts[name] = installer
         except SpotterError as error:
-            yield Check(installer.title, "fault", str(error))
+            checks.append(Check(installer.title, "fault", str(error)))
     if not hosts:
-        yield Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run {command('install')}.")
+        checks.append(Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run {command('install')}."))
     for installer in INSTALLERS.values():
-        for check in node_spotter_checks(installer.node_hook_files(folder)):
-            yield check
+        checks += node_spotter_checks(installer.node_hook_files(folder))
+    any_host = next(iter(hosts or INSTALLERS))
     try:
-        for check in _store(open_project(next(iter(hosts or INSTALLERS)))):
-            yield check
+        checks += _store(project_in(resources, folder, any_host, quiet=True))
     except SpotterError as error:
-        yield Check("Database", "fault", str(error))
-        return
+        return [*checks, Check("Database", "fault", str(error))]
     for name, installer in hosts.items():
-        yield Check(installer.title, "ok", "the plugin is enabled here")
-        async for check in installer.checks(home, folder):
-            yield check
-        async for check in _project(open_project(name)):
-            yield check
+        checks.append(Check(installer.title, "ok", "the plugin is enabled here"))
+        checks += [check async for check in installer.checks(home, folder)]
+        checks += [check async for check in _project(project_in(resources, folder, name, quiet=True))]
+    return checks
 
 
 def _environments(home: Path) -> Iterator[Check]:
-    """Only the marketplace's plugin builds one."""
+    """Check the worker's Python environments. Only the marketplace's plugin builds one."""
     for log in sorted(home.glob("envs/*.log"), key=lambda path: path.stat().st_mtime)[-1:]:
         if (log.with_suffix("") / "ready").exists():
             yield Check("Environment", "ok", str(log.with_suffix("")))
@@ -84,9 +78,9 @@ def _store(project: Project) -> Iterator[Check]:
         yield Check("Database", "ok", str(db.path))
     else:
         yield Check("Database", "fault", f"{db.path} is damaged. Move it away, and a new one is made.")
-    for rule in project.rules():
-        if rule.action == "pause":
-            yield Check("Pause", "note", f"Paused {controls.describe(rule)}. {command('resume')} ends that.")
+    for control in project.controls():
+        if control.action == "pause":
+            yield Check("Pause", "note", f"Paused {controls.describe(control)}. {command('resume')} ends that.")
     if project.settings.mode == "observe":
         yield Check("Mode", "note", 'It records and says nothing. Set mode = "advise" for hints.')
 
@@ -100,8 +94,8 @@ async def _project(project: Project) -> AsyncIterator[Check]:
         yield Check("Hooks", "note", "Registered, but never seen firing here. Send a prompt in a new conversation.")
     credential, problems = await judge_state(project)
     judge = project.judge()
-    for check in (Check("Judge", "note" if credential else "fault", problem) for problem in problems):
-        yield check
+    for problem in problems:
+        yield Check("Judge", "note" if credential else "fault", problem)
     if not problems:
         yield Check("Judge", "ok", f"{judge.name}, with {credential}" if judge else "turned off")
     snapshot = await project.catalog.update()
@@ -110,5 +104,5 @@ async def _project(project: Project) -> AsyncIterator[Check]:
     else:
         yield Check("Catalog", "note", "Empty, so there is nothing to suggest. Install a skill, agent or MCP server.")
     for source in health.sources(snapshot, project.settings.no_probe):
-        if source.is_ailing:
+        if source.has_problem:
             yield Check("Catalog", "note", f"{source.name}: {source.detail}")

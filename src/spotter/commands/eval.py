@@ -32,7 +32,7 @@ from spotter.commands.common import (
 )
 from spotter.commands.output import Counting, Percentiles, inform, print_json, print_table, warn
 from spotter.commands.scoring import Failure, Share, Thresholds, Trial, confusions, failures, figures, trial_of
-from spotter.judges.owner import GuardedJudge
+from spotter.judges.registry import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
@@ -85,7 +85,6 @@ async def run(
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure Spotter's audit on your own labelled prompts. It does not measure the host's own triggering."""
     if description is not None and not description.strip():
         raise typer.BadParameter("--description is empty")
 
@@ -176,12 +175,16 @@ def _print_failures(heading: str, trials: Sequence[Trial]) -> None:
 
 class Evaluation:
     def __init__(self, project: Project, path: Path, catalog: Path | None) -> None:
-        self._project, self._path, self._catalog = project, path, catalog
+        self._project = project
+        self._path = path
+        self._catalog = catalog
         self._subject: Tool | None = None
         self._nearby = tools_around(path, project.host)
 
     async def load(self, tool: str | None) -> None:
-        project, path, catalog = self._project, self._path, self._catalog
+        project = self._project
+        path = self._path
+        catalog = self._catalog
         file = read_cases(path)
         if file.is_about_a_skill or tool:
             installed = await current_tools(project, catalog)
@@ -195,7 +198,7 @@ class Evaluation:
         self._check_labels()
 
     async def report(self, judge_name: str, description: str | None, thresholds: Thresholds, as_json: bool) -> bool:
-        """Return whether every case got its answer and the thresholds hold: for the rewrite, if there is one."""
+        """Print the results. Return whether every case was answered and the thresholds hold, for the rewrite if any."""
         versions = [self._catalogs]
         if description is not None:
             versions.append(self._with_description(description))
@@ -215,7 +218,10 @@ class Evaluation:
         return not unscored and not missed
 
     async def _tools_for(self, name: str | None) -> tuple[Tool, ...]:
-        """The repository's own tools join in when the cases are about one that the catalog lacks."""
+        """The tools to score against.
+
+        The repository's own join in if the cases are about one that the catalog lacks.
+        """
         file = self._catalog or _catalog_beside(self._path, name)
         tools = await current_tools(self._project, file)
         ids = {tool.id for tool in tools}
@@ -231,7 +237,7 @@ class Evaluation:
         return {name: rewritten(tools, label, description) for name, tools in self._catalogs.items()}
 
     def _check_labels(self) -> None:
-        """A label that names no tool would pass as a near miss, or fail as a hit, whatever Spotter did."""
+        """Refuse a label that names no tool, since its case would come out the same whatever Spotter did."""
         ids = {name: {tool.id for tool in tools} for name, tools in self._catalogs.items()}
         for number, case in enumerate(self._cases, start=1):
             if not _is_about_one_of(case, ids[case.catalog]):
@@ -241,7 +247,8 @@ class Evaluation:
 
     async def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
         auditors = {name: Auditor.of(self._project, Index(tools)) for name, tools in catalogs.items()}
-        run, failures_in_a_row = Run(len(self._cases)), 0
+        run = Run(len(self._cases))
+        failures_in_a_row = 0
         with Counting("Cases") as progress:
             for number, case in enumerate(self._cases, start=1):
                 auditor = auditors[case.catalog]
@@ -265,7 +272,7 @@ def _is_about_one_of(case: LabelledCase, ids: set[str]) -> bool:
 
 
 def _catalog_beside(cases: Path, name: str | None) -> Path | None:
-    """The benchmark keeps `catalogs/` next to `cases/`."""
+    """The catalog that a case names, from `catalogs/` next to `cases/`."""
     file = cases.resolve().parent.parent / "catalogs" / f"{name}.json"
     return file if name and file.is_file() else None
 
@@ -284,7 +291,7 @@ class Comparison(BaseModel):
 async def compare_descriptions(
     project: Project, tool_id: str, description: str, given: Sequence[TriggerCase]
 ) -> Comparison:
-    """With no cases given, on those in the skill's own `evals` folder."""
+    """Score a rewrite beside the present description: on these cases, or else on the skill's own."""
     index = await project.full_index()
     tool = next((tool for tool in index.tools if tool.id == tool_id), None)
     if tool is None:

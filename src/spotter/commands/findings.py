@@ -15,13 +15,13 @@ from spotter.commands.common import AsJson, OnlyProject, on_event_loop, open_pro
 from spotter.commands.output import print_fields, print_json, print_table, write_file
 from spotter.model import Kind, Stage, project_root
 from spotter.project import Project
-from spotter.store import audits, findings, second_passes
+from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.store.findings import DeliveryState, Feedback, Finding, Outcome
 from spotter.support.text import clip, local_time, one_line
 
-app = typer.Typer(help="What Spotter has suggested, and what came of it.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
 OnlyTool = Annotated[str | None, typer.Option("--tool", "--tool-id", help="Only this tool's findings.")]
@@ -81,7 +81,7 @@ def finding_detail(db: Database, finding_id: int) -> FindingDetail:
     return FindingDetail(
         **FindingView.of(finding).model_dump(),
         audit=replace(audit, detail=audit.detail and worded(audit.detail)),
-        second_passes=second_passes.of_finding(db, finding_id, 5),
+        second_passes=findings.second_passes_of(db, finding_id, 5),
     )
 
 

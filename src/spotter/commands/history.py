@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from spotter.audit.learning import seed
+from spotter.audit.learning import backfill
 from spotter.command_line import command
 from spotter.commands.common import AsJson, Days, HostAgent, ProjectFolder, current_tools, on_event_loop, open_project
 from spotter.commands.history_scan import MAX_CALLS, Scan, Scanner, confirm, required_judge, unjudged
-from spotter.commands.history_summary import GroupUsage, History, Miss, history_of
+from spotter.commands.history_summary import GroupUsage, HistoryReport, Miss, history_of
 from spotter.commands.output import Counting, inform, print_json, print_prose, print_table, warn
 from spotter.hosts import HOSTS
 from spotter.project import Project
@@ -35,8 +35,6 @@ async def run(
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show which tools your past conversations used, what they cost, and which they missed."""
-
     async with open_project(folder, host_agent) as project:
         scans = await _scan_hosts(project, host_agent, days, everywhere)
         is_complete = not judge or await _confirm_with_progress(scans)
@@ -50,11 +48,11 @@ async def run(
 
 
 async def _scan_hosts(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Scan]:
-    """With no host named, each that has had a conversation here."""
+    """Scan this host's transcripts, or with none named, those of each that has had a conversation here."""
     names = [host] if host else [name for name in HOSTS if _has_past(name, usual, days, everywhere)]
     scans = []
     for name in names or [usual.host.name]:
-        project = usual if name == usual.host.name else Project(usual.folder, HOSTS[name], usual.services)
+        project = usual if name == usual.host.name else Project(usual.folder, HOSTS[name], usual.resources)
         await current_tools(project)  # Other projects' servers are not started.
         scans.append(await scan_with_progress(project, days, everywhere))
     return scans
@@ -71,9 +69,10 @@ async def scan_with_progress(project: Project, days: int, everywhere: bool) -> S
 
 
 async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
-    """Return whether the judge answered every call."""
+    """Put the candidates to the judge. Return whether it answered every call."""
     for found in scans:
-        judge, calls = required_judge(found.project), len(unjudged(found))
+        judge = required_judge(found.project)
+        calls = len(unjudged(found))
         if not calls:
             inform("No candidate is left for the judge.")
             continue
@@ -89,7 +88,7 @@ async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
 
 async def _seed_learning(scans: Sequence[Scan]) -> None:
     for found in scans:
-        await seed(found.project)
+        await backfill(found.project)
 
 
 def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:
@@ -98,7 +97,7 @@ def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:
     return any(everywhere or conversation.is_within(checkouts) for conversation in conversations)
 
 
-def print_history(history: History) -> None:
+def print_history(history: HistoryReport) -> None:
     place = short_path(history.project) if history.project else "all projects"
     totals = f"{count(history.conversations, 'conversation')}, {count(history.prompts, 'prompt')}"
     print_prose(f"The last {count(history.days, 'day')} in {place}: {totals}.")
@@ -113,7 +112,7 @@ def print_history(history: History) -> None:
         _print_misses(history.missed)
 
 
-def _print_usage(history: History) -> None:
+def _print_usage(history: HistoryReport) -> None:
     total = sum(group.context_tokens for group in history.groups)
     tools = count(len(history.tools), "tool")
     if history.project and len({group.host for group in history.groups}) == 1:
@@ -129,12 +128,13 @@ def _print_usage(history: History) -> None:
     if rows:
         print("\nWhat you use, and what it costs\n")
         print_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
-    if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]:
+    most_used = [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]
+    if most_used:
         print()
         print_prose(f"Most used: {', '.join(most_used)}.")
 
 
-def _print_unused(history: History) -> None:
+def _print_unused(history: HistoryReport) -> None:
     unused = sorted((group for group in history.groups if group.disable), key=lambda group: -group.unused_tokens)
     if not unused:
         return
@@ -171,7 +171,7 @@ def _print_misses(missed: Sequence[Miss]) -> None:
         print_prose(f"A candidate is local ranking's guess. {command('history --judge')} checks them, with {calls}.")
 
 
-def _title(group: GroupUsage, history: History) -> str:
+def _title(group: GroupUsage, history: HistoryReport) -> str:
     title = f"{group.kind} {group.name}"
     if group.kind in ("skills", "agents"):
         title = short_path(group.name)

@@ -13,22 +13,22 @@ from anyio import to_thread
 from pydantic import BaseModel
 
 from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
-from spotter.catalog.groups import Group, group_of
-from spotter.catalog.stamps import stamp_of
+from spotter.catalog.disk import stamp_of
+from spotter.catalog.sources import Group, group_of
 from spotter.events import Call
 from spotter.hosts.prompts import is_bare_follow_up
 from spotter.hosts.turns import PastConversation, PastTurn, TurnReader, last_exchanges
-from spotter.judges.owner import GuardedJudge
-from spotter.judges.protocol import NoVerdictError
+from spotter.judges.base import NoVerdictError
+from spotter.judges.registry import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.profiles import do_same_job
-from spotter.store import history, pauses
-from spotter.store.pauses import Pauses
+from spotter.store import caches
+from spotter.store.mutes import Pauses, all_pauses, pauses_of
 from spotter.store.retention import DAY
 from spotter.support.errors import SpotterError
-from spotter.support.plugin_files import version
+from spotter.support.files import version
 from spotter.support.text import valid_unicode
 
 Progress = Callable[[int, int], None]
@@ -43,7 +43,7 @@ class ToolUse(NamedTuple):
     label: str
 
 
-class Candidate(NamedTuple):
+class LikelyMiss(NamedTuple):
     """Local ranking is sure that this tool fitted the prompt, and it was not called."""
 
     turn: str
@@ -55,13 +55,13 @@ class Candidate(NamedTuple):
 class Record(BaseModel):
     prompts_at: list[float] = []
     uses: list[ToolUse] = []
-    candidates: list[Candidate] = []
+    candidates: list[LikelyMiss] = []
     damage: dict[str, str] = {}
     """By path."""
 
 
 class Recorder:
-    """For the conversations of one catalog."""
+    """Turns the conversations of one catalog into records of uses and likely misses."""
 
     def __init__(self, project: Project, since: float) -> None:
         self.project = project
@@ -70,19 +70,22 @@ class Recorder:
         self._guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
-        stored = history.load_record(self.project.db, conversation.transcript, self._stamp(conversation), self._since)
+        stored = caches.load_past_record(
+            self.project.db, conversation.transcript, self._stamp(conversation), self._since
+        )
         return None if stored is None else Record.model_validate_json(stored)
 
     async def read(self, conversation: PastConversation) -> Record:
         stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
         auditor = Auditor.of(self.project, await self.project.build_index())
         record = await to_thread.run_sync(self._read, conversation, auditor)
-        history.save_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
+        caches.save_past_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
         return record
 
     def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
-        record, reader = Record(), TurnReader(self.project.host)
-        open_candidate: Candidate | None = None
+        record = Record()
+        reader = TurnReader(self.project.host)
+        open_candidate: LikelyMiss | None = None
         for turn in reader.turns(conversation):
             uses = self._uses(turn)
             record.uses += uses
@@ -95,7 +98,7 @@ class Recorder:
                 continue
             record.prompts_at.append(turn.at)
             if turn.is_answered and (missed := self._missed(turn, auditor)):
-                open_candidate = Candidate(valid_unicode(turn.key), turn.at, turn.offset, missed.label)
+                open_candidate = LikelyMiss(valid_unicode(turn.key), turn.at, turn.offset, missed.label)
                 record.candidates.append(open_candidate)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
         return record
@@ -114,7 +117,7 @@ class Recorder:
         return [call, *self.project.host.brought_in_by(tool)] if tool else [call]
 
     def _label(self, call: Call) -> str:
-        """A plugin's command that only the user can run is in no catalog, yet shows that the plugin is in use."""
+        """The label of what a call used. A plugin's command that only the user can run counts, though in no catalog."""
         if tool := self.project.host.resolve(call, self.snapshot.tools):
             return tool.label
         if any(call.name.startswith(f"{plugin.name}:") for plugin in self.snapshot.discovery.plugins):
@@ -147,7 +150,7 @@ class Recorder:
 
 
 def _was_installed(tool: Tool, turn: PastTurn) -> bool:
-    """By the transcript's listing, or else by the age of the tool's file. An edited file then passes for a new one."""
+    """Whether the tool was there then: by the transcript's listing, or else by the age of its file."""
     shown = turn.shown.get(tool.kind)
     if shown is not None:
         server_prefix = tool.id.rpartition("__")[0]
@@ -171,7 +174,7 @@ class Installed(NamedTuple):
 
 
 class PastMiss(NamedTuple):
-    candidate: Candidate
+    candidate: LikelyMiss
     tool: Tool
     transcript: Path
     folder: Path
@@ -194,7 +197,7 @@ class Scan:
 
 
 class Scanner:
-    """If `read` is cancelled, `scan` holds what was read so far, and counts the rest as unread."""
+    """Reads past conversations into `scan`. If `read` is cancelled, the rest count as unread."""
 
     def __init__(self, project: Project, since: float) -> None:
         self.scan = Scan(project)
@@ -219,9 +222,9 @@ class Scanner:
             project = self._project if folder == self._project.folder else self._project.at(folder)
             await project.catalog.update()
             recorder = Recorder(project, self._since)
-            places = self._add_tools(recorder)
+            installed = self._add_tools(recorder)
             plugins = {one.name: Group("plugin", one.name, one.id) for one in recorder.snapshot.discovery.plugins}
-            rules = project.rules()
+            rules = project.controls()
             unmuted = {tool.label: tool for tool in recorder.snapshot.tools if not any(r.mutes(tool) for r in rules)}
             for conversation in conversations:
                 record = recorder.stored(conversation)
@@ -229,7 +232,7 @@ class Scanner:
                     progress(total - self.scan.unread + 1, total)
                     record = await recorder.read(conversation)
                 self._add_prompts(record)
-                self._add_uses(record, places, plugins)
+                self._add_uses(record, installed, plugins)
                 self._add_misses(record, conversation, project, unmuted)
                 self.scan.unread -= 1
 
@@ -245,13 +248,14 @@ class Scanner:
             self._by_folder[project.folder].append(conversation)
 
     def _add_tools(self, recorder: Recorder) -> dict[str, Installed]:
-        tools, discovery = recorder.snapshot.tools, recorder.snapshot.discovery
-        places = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
+        tools = recorder.snapshot.tools
+        discovery = recorder.snapshot.discovery
+        installed = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
         tokens = recorder.project.host.context_tokens(tools)
         for tool in tools:
-            self.scan.tools.setdefault(places[tool.label], tool)
-            self.scan.tokens.setdefault(places[tool.label], tokens.get(tool.label, 0))
-        return places
+            self.scan.tools.setdefault(installed[tool.label], tool)
+            self.scan.tokens.setdefault(installed[tool.label], tokens.get(tool.label, 0))
+        return installed
 
     def _add_prompts(self, record: Record) -> None:
         prompts_at = [at for at in record.prompts_at if at >= self._since]
@@ -259,13 +263,13 @@ class Scanner:
         self.scan.conversations += bool(prompts_at)
         self.scan.damage |= record.damage
 
-    def _add_uses(self, record: Record, places: dict[str, Installed], plugins: dict[str, Group]) -> None:
+    def _add_uses(self, record: Record, installed: dict[str, Installed], plugins: dict[str, Group]) -> None:
         for use in record.uses:
-            place = places.get(use.label)
-            if place is None and (plugin := plugins.get(use.label.split(":")[1])):
-                place = Installed(plugin, use.label)
-            if place and use.at >= self._since:
-                self.scan.uses[place][use.key] = use.at
+            item = installed.get(use.label)
+            if item is None and (plugin := plugins.get(use.label.split(":")[1])):
+                item = Installed(plugin, use.label)
+            if item and use.at >= self._since:
+                self.scan.uses[item][use.key] = use.at
 
     def _add_misses(
         self, record: Record, conversation: PastConversation, project: Project, unmuted: dict[str, Tool]
@@ -281,14 +285,16 @@ class Scanner:
 
 def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:
     if conversation.is_within(project.checkouts):
-        return pauses.of_projects(project.db, project.checkouts, conversation.key)
-    return pauses.of_every_project(project.db)  # Its folder is gone, so its project is unknown.
+        return pauses_of(project.db, project.checkouts, conversation.key)
+    return all_pauses(project.db)  # Its folder is gone, so its project is unknown.
 
 
 def unjudged(scan: Scan) -> list[PastMiss]:
-    """Those that one run would put to the judge: the latest, each project's together."""
+    """The candidates that one run would put to the judge: the latest, each project's together."""
     db = scan.project.db
-    waiting = [miss for turn, miss in scan.misses.items() if history.verdict(db, turn, miss.tool.label) is None]
+    waiting = [
+        miss for turn, miss in scan.misses.items() if caches.load_past_verdict(db, turn, miss.tool.label) is None
+    ]
     latest = sorted(waiting, key=lambda miss: -miss.candidate.at)[:MAX_CALLS]
     return sorted(latest, key=lambda miss: miss.folder)
 
@@ -300,14 +306,15 @@ def required_judge(project: Project) -> GuardedJudge:
 
 
 async def confirm(scan: Scan, progress: Progress) -> None:
-    """Stores each verdict as it comes. One that the judge declines stays a candidate. A failure is raised."""
+    """Put candidates to the judge, and store each verdict. One that it declines stays. A failure is raised."""
     judge = required_judge(scan.project)
     project = scan.project
     index: Index | None = None
     misses = unjudged(scan)
     for done, miss in enumerate(misses, start=1):
         if miss.folder != project.folder:
-            project, index = scan.project.at(miss.folder), None
+            project = scan.project.at(miss.folder)
+            index = None
         index = index or await project.full_index()
         prompt = TurnReader(project.host).prompt_at(miss.transcript, miss.candidate.offset)
         earlier = miss.pauses.exclude_from(
@@ -320,5 +327,5 @@ async def confirm(scan: Scan, progress: Progress) -> None:
                 continue
             raise SpotterError(f"{outcome.error} The rest stay candidates.")
         is_confirmed = any(advice.tool.label == miss.tool.label for advice in outcome.advice)
-        history.save_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
+        caches.save_past_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
         progress(done, len(misses))

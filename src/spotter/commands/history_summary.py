@@ -8,12 +8,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from spotter.audit.delivery import excerpt_of
-from spotter.catalog.groups import Group, GroupKind
+from spotter.catalog.sources import Group, GroupKind
 from spotter.commands.history_scan import Installed, Scan, unjudged
+from spotter.hosts.prompts import separate
 from spotter.hosts.turns import TurnReader
-from spotter.hosts.wrappers import separate
 from spotter.model import Kind
-from spotter.store import history
+from spotter.store import caches
 from spotter.support.text import clip, local_time, valid_unicode
 
 MAX_GROUPS = 40
@@ -21,20 +21,20 @@ MAX_ROWS = 10
 PAGE_EXCERPT_CHARS = 160
 
 
-class Usage(BaseModel):
+class UsageCounts(BaseModel):
     host: str
     uses: int
     last_used: datetime | None
     context_tokens: int
 
 
-class ToolUsage(Usage):
+class ToolUsage(UsageCounts):
     id: str
     kind: Kind
     group: str
 
 
-class GroupUsage(Usage):
+class GroupUsage(UsageCounts):
     name: str
     kind: GroupKind
     tools: int
@@ -55,7 +55,7 @@ class Miss(BaseModel):
     project: str
 
 
-class Skipped(BaseModel):
+class SkippedFile(BaseModel):
     path: str
     why: str
 
@@ -67,65 +67,65 @@ class Overview(BaseModel):
     prompts: int
     groups: list[GroupUsage]
     missed: list[Miss]
-    skipped: list[Skipped]
+    skipped: list[SkippedFile]
 
 
-class History(Overview):
+class HistoryReport(Overview):
     tools: list[ToolUsage]
 
 
-def history_of(scans: Sequence[Scan], days: int, everywhere: bool) -> History:
+def history_of(scans: Sequence[Scan], days: int, everywhere: bool) -> HistoryReport:
     tools = [tool for scan in scans for tool in _tools(scan)]
     groups = [group for scan in scans for group in _groups(scan, everywhere)]
     missed = [miss for scan in scans for miss in _misses(scan)]
     damage = {valid_unicode(path): why for scan in scans for path, why in scan.damage.items()}
-    return History(
+    return HistoryReport(
         project=None if everywhere else scans[0].project.root,
         days=days,
         conversations=sum(scan.conversations for scan in scans),
         prompts=sum(len(scan.prompts_at) for scan in scans),
-        tools=sorted(tools, key=_most_used_then_dearest),
-        groups=sorted(groups, key=_most_used_then_dearest),
+        tools=sorted(tools, key=_most_used_then_largest),
+        groups=sorted(groups, key=_most_used_then_largest),
         missed=sorted(missed, key=lambda miss: miss.at, reverse=True),
-        skipped=[Skipped(path=path, why=why) for path, why in damage.items()],
+        skipped=[SkippedFile(path=path, why=why) for path, why in damage.items()],
     )
 
 
-def _most_used_then_dearest(usage: Usage) -> tuple[int, int]:
+def _most_used_then_largest(usage: UsageCounts) -> tuple[int, int]:
     return -usage.uses, -usage.context_tokens
 
 
-def _usage(scan: Scan, places: Sequence[Installed]) -> Usage:
-    times = [at for place in places for at in scan.uses.get(place, {}).values()]
-    return Usage(
+def _usage(scan: Scan, installed: Sequence[Installed]) -> UsageCounts:
+    times = [at for item in installed for at in scan.uses.get(item, {}).values()]
+    return UsageCounts(
         host=scan.project.host.name,
         uses=len(times),
         last_used=local_time(max(times)) if times else None,
-        context_tokens=round(sum(scan.tokens.get(place, 0) for place in places)),
+        context_tokens=round(sum(scan.tokens.get(item, 0) for item in installed)),
     )
 
 
 def _tools(scan: Scan) -> Iterator[ToolUsage]:
-    for place, tool in scan.tools.items():
-        yield ToolUsage(id=tool.id, kind=tool.kind, group=place.group.name, **dict(_usage(scan, [place])))
+    for item, tool in scan.tools.items():
+        yield ToolUsage(id=tool.id, kind=tool.kind, group=item.group.name, **dict(_usage(scan, [item])))
 
 
 def _groups(scan: Scan, everywhere: bool) -> Iterator[GroupUsage]:
     members: dict[Group, list[Installed]] = defaultdict(list)
-    for place in dict.fromkeys([*scan.tools, *scan.uses]):
-        members[place.group].append(place)
+    for item in dict.fromkeys([*scan.tools, *scan.uses]):
+        members[item.group].append(item)
     is_known = scan.conversations and not scan.unread
-    for group, places in members.items():
-        usage = _usage(scan, places)
-        in_catalog = [place for place in places if place in scan.tools]
-        unused = [place for place in places if place not in scan.uses]
+    for group, installed in members.items():
+        usage = _usage(scan, installed)
+        in_catalog = [item for item in installed if item in scan.tools]
+        unused = [item for item in installed if item not in scan.uses]
         goes_one_by_one = group.kind in ("skills", "agents")
         is_dispensable = is_known and (not usage.uses or (goes_one_by_one and unused))
         yield GroupUsage(
             name=group.name,
             kind=group.kind,
             tools=len(in_catalog),
-            tools_used=sum(place in scan.uses for place in in_catalog),
+            tools_used=sum(item in scan.uses for item in in_catalog),
             unused_tokens=_usage(scan, unused).context_tokens,
             disable=scan.project.host.how_to_disable(group, everywhere) if is_dispensable else None,
             **dict(usage),
@@ -133,10 +133,10 @@ def _groups(scan: Scan, everywhere: bool) -> Iterator[GroupUsage]:
 
 
 def _misses(scan: Scan) -> Iterator[Miss]:
-    """Their excerpts are read from the transcripts each time, so that none is stored."""
+    """The misses, with excerpts that are read from the transcripts each time, so that none is stored."""
     reader = TurnReader(scan.project.host)
     for turn, miss in scan.misses.items():
-        verdict = history.verdict(scan.project.db, turn, miss.tool.label)
+        verdict = caches.load_past_verdict(scan.project.db, turn, miss.tool.label)
         if verdict is False:
             continue
         prompt = reader.prompt_at(miss.transcript, miss.candidate.offset)
@@ -161,18 +161,18 @@ class HistoryPage(Overview):
 
 def page_of(scan: Scan, days: int, everywhere: bool) -> HistoryPage:
     history = history_of([scan], days, everywhere)
-    dearest = sorted(history.groups, key=lambda group: -group.context_tokens)[:MAX_GROUPS]
+    largest = sorted(history.groups, key=lambda group: -group.context_tokens)[:MAX_GROUPS]
     missed = history.missed[:MAX_ROWS]
     return HistoryPage(
         project=history.project,
         days=days,
         conversations=history.conversations,
         prompts=history.prompts,
-        groups=[group for group in history.groups if group in dearest],
+        groups=[group for group in history.groups if group in largest],
         missed=[miss.model_copy(update={"excerpt": clip(miss.excerpt, PAGE_EXCERPT_CHARS)}) for miss in missed],
         skipped=history.skipped[:MAX_ROWS],
         most_used=[tool for tool in history.tools[:MAX_ROWS] if tool.uses],
-        groups_left_out=len(history.groups) - len(dearest),
+        groups_left_out=len(history.groups) - len(largest),
         missed_left_out=len(history.missed) - len(missed),
         conversations_unread=scan.unread,
         judge_calls_needed=len(unjudged(scan)),

@@ -12,7 +12,8 @@ from spotter.command_line import command
 from spotter.commands.common import AsJson, ProjectFolder, current_tools, on_event_loop, open_project
 from spotter.commands.output import print_json, print_table, warn
 from spotter.hosts import HOSTS
-from spotter.hosts.installers import INSTALLERS
+from spotter.hosts.claude.install import ClaudeInstaller
+from spotter.hosts.codex.install import CodexInstaller
 from spotter.hosts.installing import Installer, node_spotter_checks
 from spotter.settings import spotter_home
 from spotter.support.errors import SpotterError
@@ -22,27 +23,25 @@ from spotter.support.text import count
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 User = Annotated[bool, typer.Option("--user", help="For all your projects, not just this one.")]
 
-codex_app = typer.Typer(help="Spotter's plugin in Codex.", no_args_is_help=True)
+codex_app = typer.Typer(no_args_is_help=True)
 CodexHome = Annotated[Path | None, typer.Option("--codex-home", exists=True, file_okay=False, help="Sets CODEX_HOME.")]
+
+INSTALLERS: dict[str, Installer] = {"claude": ClaudeInstaller(), "codex": CodexInstaller()}
 
 
 @on_event_loop
 async def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
-    """Register the plugin with each host that is present, and fill the catalog."""
     await install_into(_present_hosts(), yes, user, folder.resolve())
 
 
 @on_event_loop
 async def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
-    """Remove the plugin, and with --user its Python environments. Findings, notes and settings are kept."""
-
     await uninstall_from(_present_hosts(), yes, user, folder.resolve())
     if user:
         _remove_environments(spotter_home())
 
 
 async def install_into(hosts: dict[str, Installer], yes: bool, user: bool, folder: Path) -> None:
-
     _confirm("Install Spotter in", hosts, yes, user, folder)
     for name, installer in hosts.items():
         print(f"{installer.title}: {await installer.install(spotter_home(), folder, user)}.", flush=True)
@@ -55,7 +54,6 @@ async def install_into(hosts: dict[str, Installer], yes: bool, user: bool, folde
 
 
 async def uninstall_from(hosts: dict[str, Installer], yes: bool, user: bool, folder: Path) -> None:
-
     _confirm("Remove Spotter from", hosts, yes, user, folder)
     for installer in hosts.values():
         print(f"{installer.title}: {await installer.uninstall(spotter_home(), folder, user)}.", flush=True)
@@ -83,8 +81,8 @@ def _remove_environments(home: Path) -> None:
 
 
 def _present_hosts() -> dict[str, Installer]:
-
-    if hosts := {name: installer for name, installer in INSTALLERS.items() if HOSTS[name].find_binary()}:
+    hosts = {name: installer for name, installer in INSTALLERS.items() if HOSTS[name].find_binary()}
+    if hosts:
         return hosts
     raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in INSTALLERS)} on PATH.")
 
@@ -120,7 +118,8 @@ async def uninstall_from_codex(
 async def diagnostics(folder: ProjectFolder = Path(), codex_home: CodexHome = None, as_json: AsJson = False) -> None:
     """Report whether Codex trusts each hook. Exits with 1 if not."""
 
-    installer, folder = _installer(codex_home), folder.resolve()
+    installer = _installer(codex_home)
+    folder = folder.resolve()
     if not installer.is_enabled(spotter_home(), folder):
         raise SpotterError(f"Spotter is not enabled in Codex for {folder}. Run `spotter codex-hook install`.")
     checks = [check async for check in installer.checks(spotter_home(), folder)]

@@ -13,12 +13,12 @@ from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.sources import Discovery, Flaw
 from spotter.commands.common import AsJson, HostAgent, ProjectFolder, build_index, on_event_loop, open_project
 from spotter.commands.output import print_json
-from spotter.guidance.shared_file import Mistake
 from spotter.hosts.base import Host
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
 from spotter.rank.profiles import sentences
+from spotter.rules.shared_file import Mistake
 from spotter.store import findings, turns
 from spotter.support.errors import SpotterError
 from spotter.support.files import short_path
@@ -67,8 +67,6 @@ async def run(
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say why a tool may go unused, with its file and a remedy."""
-
     async with open_project(folder, host_agent) as project:
         if path is None:
             index = await build_index(project)
@@ -113,8 +111,9 @@ def _with_likely_id(mistake: Mistake, ids: list[str]) -> Mistake:
 
 
 def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:
-    """Finding nothing is an error, so that a wrong path cannot pass a check."""
-    disk, path = Disk(), path.resolve()
+    """Read an author's folder. Finding nothing is an error, so that a wrong path cannot pass a check."""
+    disk = Disk()
+    path = path.resolve()
     discovery = host.read_repository(path.parent if path.name == "SKILL.md" else path, disk)
     if not (discovery.definitions or discovery.commands or disk.problems):
         remedy = "Name a folder with skills/, agents/ or commands/ in it, or one skill's own folder."
@@ -123,7 +122,7 @@ def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:
 
 
 def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: Index) -> list[Flaw]:
-    """What can be told from the tools alone."""
+    """The flaws that can be told from the tools alone."""
     flaws = [Flaw("broken", None, problem.path, problem.message) for problem in problems]
     flaws += discovery.flaws
     undescribed = {flaw.path for flaw in flaws if flaw.rule == "no-description"}
@@ -147,7 +146,7 @@ def _never_used(project: Project) -> Iterator[Flaw]:
 
 
 def is_vague(description: str) -> bool:
-    """It reads English only, and errs towards silence."""
+    """Whether a description says too little. It reads English only, and errs towards no."""
     subjects = set(terms(description)) - _EMPTY
     if is_foreign(description) or len(subjects) >= ENOUGH_SUBJECTS:
         return False

@@ -9,13 +9,13 @@ from spotter.commands.common import AsJson, ProjectFolder, on_event_loop, open_p
 from spotter.commands.output import print_json, print_table, warn
 from spotter.notes import browse, writing
 from spotter.notes.browse import NoteSummary
+from spotter.notes.folders import Note, NoteFolders, NoteSet
 from spotter.notes.matcher import Matcher
-from spotter.notes.shelf import Note, Places, Shelf
 from spotter.project import Project
 from spotter.settings import how_to_turn_on
 from spotter.support.text import clip, one_line, printable
 
-app = typer.Typer(help="Notes about traps, which surface when their symptom recurs.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 @app.command()
@@ -33,8 +33,8 @@ async def add(
 ) -> None:
     """Write one note, and print its path."""
 
-    project, places = await _open(folder)
-    saved = browse.saved(writing.record(places, scope, title, symptom, cause, resolution))
+    project, folders = await _open(folder)
+    saved = browse.saved(writing.record(folders, scope, title, symptom, cause, resolution))
     if as_json:
         print_json(saved)
     else:
@@ -49,8 +49,8 @@ async def add(
 @on_event_loop
 async def list_notes(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
     """List the project's notes, then your own and those of other folders."""
-    _, places = await _open(folder)
-    _print(list(_shelf(places).notes), as_json, "No notes. `spotter notes add` writes one.")
+    _, folders = await _open(folder)
+    _print(list(_read_notes(folders).notes), as_json, "No notes. `spotter notes add` writes one.")
 
 
 @app.command()
@@ -64,8 +64,8 @@ async def show(
 ) -> None:
     """Print one note."""
 
-    _, places = await _open(folder)
-    detail = browse.detail(Shelf(places).find(note))
+    _, folders = await _open(folder)
+    detail = browse.detail(NoteSet(folders).find(note))
     if as_json:
         print_json(detail)
     else:
@@ -82,28 +82,27 @@ async def search(
 ) -> None:
     """Find notes, the best match first."""
 
-    _, places = await _open(folder)
-    notes = _shelf(places).notes
+    _, folders = await _open(folder)
+    notes = _read_notes(folders).notes
     found = browse.search(Matcher(notes), " ".join(query))
     _print(found[:limit], as_json, "No note matches.")
 
 
-async def _open(folder: Path) -> tuple[Project, Places]:
+async def _open(folder: Path) -> tuple[Project, NoteFolders]:
 
     async with open_project(folder) as project:
-        return project, Places.of(project.db.home, project.root, project.settings)
+        return project, NoteFolders.of(project.db.home, project.root, project.settings)
 
 
-def _shelf(places: Places) -> Shelf:
+def _read_notes(folders: NoteFolders) -> NoteSet:
 
-    shelf = Shelf(places)
-    for problem in shelf.problems:
+    note_set = NoteSet(folders)
+    for problem in note_set.problems:
         warn(problem)
-    return shelf
+    return note_set
 
 
 def _print(notes: list[Note], as_json: bool, if_none: str) -> None:
-
     views = [NoteSummary.of(note) for note in notes]
     if as_json:
         print_json(views)

@@ -27,7 +27,7 @@ def warn(message: str) -> None:
 
 
 def inform(message: str) -> None:
-    """On standard error, so that it stays out of the result."""
+    """Print to standard error, so that it stays out of the result."""
     print(one_line(message), file=sys.stderr)
 
 
@@ -54,7 +54,7 @@ class Counting:
 
 
 def print_prose(text: str) -> None:
-    """A terminal would break a long line in the middle of a word."""
+    """Print wrapped text. A terminal would break a long line in the middle of a word."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
     print(textwrap.fill(one_line(text), width, break_long_words=False, break_on_hyphens=False))
 
@@ -90,7 +90,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 
 def write_file(path: Path, text: str) -> None:
-    """Owner-only, since it holds excerpts of prompts."""
+    """Write a file that only its owner can read, since it holds excerpts of prompts."""
     if path.is_symlink() and path.parent.resolve().is_relative_to(project_root(Path.cwd())):
         # A clone could aim it at any file of the user's.
         raise SpotterError(f"{path} is a link, so nothing was written. Remove it, or choose another path.")

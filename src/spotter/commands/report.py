@@ -16,7 +16,7 @@ from spotter.commands.common import AsJson, Days, HostAgent, ProjectFolder, on_e
 from spotter.commands.diagnostics import latencies
 from spotter.commands.findings import FindingView
 from spotter.commands.history import scan_with_progress
-from spotter.commands.history_summary import History, history_of
+from spotter.commands.history_summary import HistoryReport, history_of
 from spotter.commands.output import Percentiles, print_fields, print_json, print_table, write_file
 from spotter.model import Stage
 from spotter.project import Project
@@ -46,22 +46,22 @@ class Day(Tally):
     tokens: int = 0
 
 
-class Estimate(BaseModel):
-    """With its 95% interval."""
+class Interval(BaseModel):
+    """A share, with its 95% interval."""
 
     value: float
     low: float
     high: float
 
 
-class HoldOutGroup(Estimate):
+class HoldOutGroup(Interval):
     turns: int
 
 
 class HoldOut(BaseModel):
     shown: HoldOutGroup
     withheld: HoldOutGroup
-    difference: Estimate
+    difference: Interval
 
 
 class Report(BaseModel):
@@ -80,14 +80,16 @@ class Report(BaseModel):
     never_used: list[str]
     holdout: HoldOut | None
     findings: list[FindingView]
-    history: History
+    history: HistoryReport
 
 
-def report_of(project: Project, days: int, everywhere: bool, history: History) -> Report:
-    db, only = project.db, None if everywhere else project.root
+def report_of(project: Project, days: int, everywhere: bool, history: HistoryReport) -> Report:
+    db = project.db
+    only = None if everywhere else project.root
     first_day = date.today() - timedelta(days - 1)
     start = time.mktime(first_day.timetuple())
-    hints, judge_use = tallies.hints(db, start, only), tallies.judge_use(db, start, only)
+    hints = tallies.hints(db, start, only)
+    judge_use = tallies.judge_use(db, start, only)
     costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
     used = turns.used_since(db, start, project.root) | findings.adopted_since(db, start, only)  # They outlive turns.
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
@@ -130,27 +132,29 @@ def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) ->
 
 
 def _by_tool(hints: list[Hints]) -> list[Tally]:
-    shown, adopted = Counter[str](), Counter[str]()
+    shown = Counter[str]()
+    adopted = Counter[str]()
     for hint in hints:
         shown[hint.tool] += hint.shown
         adopted[hint.tool] += hint.adopted
     return [Tally(name=tool, shown=times, adopted=adopted[tool]) for tool, times in shown.most_common()]
 
 
-def _without_excerpts(history: History) -> History:
-    """A report is a file that stays."""
+def _without_excerpts(history: HistoryReport) -> HistoryReport:
+    """Leave out excerpts when they are not stored, since the file outlives them."""
     return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
 
 
 def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
-    """By turn, since that is what was drawn."""
+    """Compare shown with withheld hints. It counts turns, since those are what was drawn."""
     if "shown" not in drawn or "withheld" not in drawn:
         return None
-    a, b = _wilson(*drawn["shown"]), _wilson(*drawn["withheld"])
+    a = _wilson(*drawn["shown"])
+    b = _wilson(*drawn["withheld"])
     gap = a.value - b.value  # Newcombe's interval for a difference of two shares.
     low = gap - math.hypot(a.value - a.low, b.high - b.value)
     high = gap + math.hypot(a.high - a.value, b.value - b.low)
-    return HoldOut(shown=a, withheld=b, difference=Estimate(value=gap, low=low, high=high))
+    return HoldOut(shown=a, withheld=b, difference=Interval(value=gap, low=low, high=high))
 
 
 def _wilson(successes: int, count: int) -> HoldOutGroup:
@@ -190,7 +194,6 @@ async def run(
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    """Summarise hints, adoption, latency and the judge's cost."""
     if file and not html:
         raise typer.BadParameter("a FILE goes with --html")
 

@@ -32,7 +32,7 @@ class Trial:
         return any(tool in self.case.forbid for tool in self.advice) if self.case.forbid else bool(self.advice)
 
     def could_hit(self, *routes: Route) -> bool:
-        """A perfect judge, reached by one of these routes, would get it right."""
+        """Whether a perfect judge, reached by one of these routes, would get it right."""
         return self.is_hit or (self.route in routes and any(tool in self.case.expect for tool in self.shortlist))
 
 
@@ -50,7 +50,7 @@ class Share:
 
 
 def figures(trials: Sequence[Trial]) -> dict[str, Share]:
-    """Only the figures that these cases can give."""
+    """The figures that these cases can give."""
     needy = [trial for trial in trials if trial.case.expect]
     quiet = [trial for trial in trials if not trial.case.expect and not trial.case.forbid]
     shares = {
@@ -71,7 +71,7 @@ class Thresholds:
     max_false_alarm: float | None = None
 
     def missed_by(self, trials: Sequence[Trial]) -> list[str]:
-        """One that no case can test is missed too. A near miss counts as a false alarm."""
+        """The thresholds that are missed, or that no case can test. A near miss counts as a false alarm."""
         hits = _share(trial.is_hit for trial in trials if trial.case.expect)
         alarms = _share(trial.is_wrong for trial in trials if not trial.case.expect)
         missed = []
@@ -115,7 +115,7 @@ class Confusion:
 
 
 def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
-    """Wrong advice comes before wrong silence, since it costs more."""
+    """The wrong answers. Wrong advice comes before wrong silence, since it costs more."""
     counts: Counter[tuple[str | None, str | None]] = Counter()
     examples: dict[tuple[str | None, str | None], str] = {}
     for trial in trials:
@@ -152,7 +152,7 @@ def _what_happened(outcome: Outcome) -> str:
 
 
 def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
-    """Of the tool that should have won."""
+    """Where the tool that should have won stood."""
     shortlist = outcome.ranking.shortlist
     if not case.expect or not shortlist:
         return ""
@@ -169,5 +169,5 @@ def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
 
 
 def _shown(score: float) -> str:
-    """Rounded down, so that one just under the bar does not seem to reach it."""
+    """A figure as text, rounded down so that one just under the bar does not seem to reach it."""
     return f"{math.floor(100 * score) / 100:.2f}"

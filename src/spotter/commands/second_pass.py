@@ -9,10 +9,10 @@ import anyio
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from spotter.commands.output import bad_input
-from spotter.hosts.codex.server_list import list_servers
+from spotter.hosts.codex.servers import list_servers
 from spotter.judges import codex_exec
 from spotter.model import Stage
-from spotter.store import findings, second_passes
+from spotter.store import findings
 from spotter.store.database import Database
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
@@ -137,11 +137,12 @@ async def run_read_only(record: Pass, items: Sequence[GivenFinding], folder: Pat
         else:
             record.result = await ask_codex(prompt, folder, seconds)
     except SpotterError as error:
-        record.status, record.error = "error", str(error)
+        record.status = "error"
+        record.error = str(error)
 
 
 def save(db: Database, record: Pass, items: Sequence[GivenFinding]) -> None:
-    """A file from elsewhere may reuse our ids, so a finding must match in more than that."""
+    """Store a pass on its findings. A file from elsewhere may reuse our ids, so more than the id must match."""
     linked = [
         finding.id
         for item in items
@@ -149,4 +150,4 @@ def save(db: Database, record: Pass, items: Sequence[GivenFinding]) -> None:
         for finding in findings.newest(db, conversation=item.conversation, tool=item.tool)
         if str(finding.id) == item.id
     ]
-    second_passes.add(db, record.model_dump_json(exclude={"prompt"}, exclude_none=True), linked)
+    findings.add_second_pass(db, record.model_dump_json(exclude={"prompt"}, exclude_none=True), linked)

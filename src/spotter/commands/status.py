@@ -13,15 +13,14 @@ from spotter.command_line import command
 from spotter.commands.common import AsJson, HostAgent, ProjectFolder, on_event_loop, open_project
 from spotter.commands.diagnostics import REMEDIES
 from spotter.commands.output import Percentiles, print_fields, print_json
-from spotter.judges.protocol import IN_HOST_CREDENTIAL, JudgeError
+from spotter.judges.base import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project
 from spotter.settings import load_settings
 from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
-from spotter.support.files import short_path
-from spotter.support.plugin_files import version
+from spotter.support.files import short_path, version
 from spotter.support.text import count, local_time, one_line
 
 MAX_SOURCE_PROBLEMS = 10
@@ -58,18 +57,21 @@ class Status(BaseModel):
 
 
 async def status_of(project: Project) -> Status:
-    db, settings, snapshot = project.db, project.settings, await project.catalog.update()
-    in_force, sources = project.rules(), health.sources(snapshot, settings.no_probe)
+    db = project.db
+    settings = project.settings
+    snapshot = await project.catalog.update()
+    in_force = project.controls()
+    sources = health.sources(snapshot, settings.no_probe)
     recent = audits.since(db, time.time() - DAY, None)
     credential, judge_problems = await judge_state(project)
-    ailing = [f"{source.name}: {source.detail}" for source in sources if source.is_ailing]
-    if len(ailing) > MAX_SOURCE_PROBLEMS:
-        ailing[MAX_SOURCE_PROBLEMS:] = [f"{len(ailing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
+    failing = [f"{source.name}: {source.detail}" for source in sources if source.has_problem]
+    if len(failing) > MAX_SOURCE_PROBLEMS:
+        failing[MAX_SOURCE_PROBLEMS:] = [f"{len(failing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
     listed = [source.listed_at for source in sources if source.listed_at]
     judge = project.judge()
     own_problems = list(load_settings(project.home).problems)
     shared = project.guidance.load(snapshot.tools)
-    muted = [controls.describe(rule) for rule in in_force if rule.action == "mute"]
+    muted = [controls.describe(control) for control in in_force if control.action == "mute"]
     if shared.guidance.muted:
         muted.append(f"{count(len(shared.guidance.muted), 'tool')} by {project.guidance.shared_path.name}")
     if shared.mistakes:
@@ -84,7 +86,7 @@ async def status_of(project: Project) -> Status:
         notes=settings.notes,
         handoff=settings.handoff,
         standing=settings.standing,
-        paused=[controls.describe(rule) for rule in in_force if rule.action == "pause"],
+        paused=[controls.describe(control) for control in in_force if control.action == "pause"],
         muted=muted,
         judge=judge.name if judge else "none",
         judge_way=audits.latest_way(db, project.root, judge.name) if judge else None,
@@ -97,7 +99,7 @@ async def status_of(project: Project) -> Status:
         tools=len(snapshot.tools),
         oldest_server_list=local_time(min(listed)) if listed else None,
         live_conversations=presence.live_conversations(db.home),
-        problems=[*own_problems, *judge_problems, *ailing],
+        problems=[*own_problems, *judge_problems, *failing],
     )
 
 
@@ -125,8 +127,6 @@ async def judge_state(project: Project) -> tuple[str | None, list[str]]:
 
 @on_event_loop
 async def run(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
-    """Show live conversations, the judge, its budget and the catalog's age."""
-
     async with open_project(folder, host_agent, quiet=True) as project:
         now = await status_of(project)
         if as_json:

@@ -112,7 +112,7 @@ def open_archive(home: Path, tell: Callable[[str], None]) -> Database:
 
 
 async def tidy(archive: Database) -> None:
-    """A turn at a time, so that hooks are served in between."""
+    """Delete what has expired, a turn at a time, so that hooks are served in between."""
     archive.query("DELETE FROM conversations WHERE seen_at < ?", time.time() - KEPT_SECONDS)
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
         archive.query("DELETE FROM turns WHERE id = ?", turn)

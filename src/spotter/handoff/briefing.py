@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from spotter.handoff import dialogue, steps
+from spotter.handoff import dialogue
 from spotter.handoff.conversations import ArchivedConversation
-from spotter.handoff.dialogue import Turn
-from spotter.handoff.steps import Progress
+from spotter.handoff.dialogue import ArchivedTurn, Progress
 from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.entries import Role
@@ -32,14 +31,15 @@ _BEFORE = "Before that, oldest first. The agent's replies are left out where the
 def for_successor(
     archive: Database, host: Host, earlier: Sequence[ArchivedConversation], budget: Budget
 ) -> tuple[str, int]:
-    """The briefing, and how many turns it quotes. The user's words have first call on the room."""
-    turns = list(islice(dialogue.standing(archive, earlier), MOST_TURNS))
+    """The briefing, and how many turns it quotes. The user's words get the room first."""
+    turns = list(islice(dialogue.kept_turns(archive, earlier), MOST_TURNS))
     if not turns:
         return "", 0
     latest, *older = turns
-    opening, ending = dialogue.opening(archive, earlier), _how_to_fetch(host)
+    opening = dialogue.opening(archive, earlier)
+    ending = _how_to_fetch(host)
     began = f"The work began with:\n{quoted(clip(one_line(opening), OPENING_CHARS))}"
-    progress = _progress(steps.progress(archive, earlier))
+    progress = _progress(dialogue.progress(archive, earlier))
     for fixed in (_HEADER, _BEFORE, _left_out(latest), began, progress, ending):
         budget = budget.after(fixed)
     for_user = min(sum(budget.measure(_users_part(turn, budget.size)) + 2 for turn in older), budget.size * 2 // 3)
@@ -55,15 +55,15 @@ def for_successor(
     return "\n".join(filter(None, [*parts, progress, ending])), 1 + len(before)
 
 
-def _latest_exchange(turn: Turn, budget: Budget) -> str:
+def _latest_exchange(turn: ArchivedTurn, budget: Budget) -> str:
     exchange = _whole(turn, "The latest exchange, turn")
     if budget.fits(exchange):
         return exchange
     return budget.fill(lambda chars: _cut(turn, chars), range(50, budget.size, 50))
 
 
-def _earlier_turns(turns: Sequence[Turn], budget: Budget) -> list[str]:
-    """Latest first. What the user's words leave of the room makes the latest of them whole."""
+def _earlier_turns(turns: Sequence[ArchivedTurn], budget: Budget) -> list[str]:
+    """Quote earlier turns, latest first. Room that the user's words leave goes to making the latest whole."""
     chars = budget.size
     while chars > OPENING_CHARS and not budget.fits("\n\n".join(_users_part(turn, chars) for turn in turns)):
         chars = chars * 3 // 4
@@ -78,11 +78,12 @@ def _earlier_turns(turns: Sequence[Turn], budget: Budget) -> list[str]:
         room = budget.size + budget.measure(text) - budget.measure(whole)
         if room < 0:
             break
-        texts[position], budget = whole, budget.at_most(room)
+        texts[position] = whole
+        budget = budget.at_most(room)
     return texts
 
 
-def _users_part(turn: Turn, chars: int) -> str:
+def _users_part(turn: ArchivedTurn, chars: int) -> str:
     said = [f"User:\n{quoted(_shortened(text, chars))}" for text in turn.said_by("user")]
     return "\n".join([f"Turn {turn.id}", *said, *_how_it_ended(turn)])
 
@@ -105,7 +106,7 @@ def after_compaction(host: Host) -> str:
 
 
 def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], unfiled: str, budget: Budget) -> str:
-    """`unfiled` is the latest prompt, which the host may not have written down yet."""
+    """A sub-agent's briefing. `unfiled` is the latest prompt, which the host may not have written down yet."""
     latest = list(islice(dialogue.requests(archive, lineage), LATEST_REQUESTS))
     if prompts.is_request(unfiled):
         latest.insert(0, unfiled)
@@ -138,7 +139,7 @@ def _how_to_fetch(host: Host) -> str:
     )
 
 
-def _whole(turn: Turn, label: str) -> str:
+def _whole(turn: ArchivedTurn, label: str) -> str:
     calls = f" ({count(turn.calls, 'tool call')})" if turn.calls else ""
     lines = [f"{label} {turn.id}{calls}"]
     for role, text in turn.messages:
@@ -146,7 +147,7 @@ def _whole(turn: Turn, label: str) -> str:
     return "\n".join(lines + _how_it_ended(turn))
 
 
-def _how_it_ended(turn: Turn) -> list[str]:
+def _how_it_ended(turn: ArchivedTurn) -> list[str]:
     if turn.is_interrupted:
         return ["The user interrupted this turn."]
     if turn.is_unanswered:
@@ -154,7 +155,7 @@ def _how_it_ended(turn: Turn) -> list[str]:
     return []
 
 
-def _cut(turn: Turn, chars: int) -> str:
+def _cut(turn: ArchivedTurn, chars: int) -> str:
     request = "\n\n".join(turn.said_by("user"))
     last_answer = "".join(turn.said_by("agent")[-1:])
     kept: dict[Role, str] = {"user": request, "agent": last_answer}
@@ -162,7 +163,7 @@ def _cut(turn: Turn, chars: int) -> str:
     return _whole(replace(turn, messages=messages), "The latest exchange, shortened, turn")
 
 
-def _left_out(turn: Turn) -> str:
+def _left_out(turn: ArchivedTurn) -> str:
     return f"Turn {turn.id} and those before it did not fit here."
 
 

@@ -76,7 +76,8 @@ def search(archive: Database, scope: Sequence[ArchivedConversation], query: str,
         hit = _hit(archive, turn, kind, number, words)
         if not budget.fits(hit.model_dump_json()):
             break
-        hits, budget = [*hits, hit], budget.after(hit.model_dump_json())
+        hits = [*hits, hit]
+        budget = budget.after(hit.model_dump_json())
     return Hits(hits=hits, next_offset=offset + len(hits) if len(rows) > len(hits) else None)
 
 
@@ -114,7 +115,8 @@ def _of_call(archive: Database, call: int) -> list[Part]:
 
 
 def _from(parts: list[Part], offset: int) -> list[Part]:
-    page, left = [], PAGE_BYTES
+    page = []
+    left = PAGE_BYTES
     for part in parts:
         if offset and offset >= len(part.text):
             offset -= len(part.text)
@@ -125,7 +127,8 @@ def _from(parts: list[Part], offset: int) -> list[Part]:
             page.append(part.model_copy(update={"text": text, "continues": continues}))
         if continues:
             break
-        offset, left = 0, left - PART_BYTES - _json_bytes(text)
+        offset = 0
+        left = left - PART_BYTES - _json_bytes(text)
     return page
 
 
@@ -136,10 +139,12 @@ def _fitting(text: str, size: int) -> str:
 def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]) -> Hit:
     at, is_undone = archive.query("SELECT at, is_undone FROM turns WHERE id = ?", turn)[0]
     if kind == "call":
-        before, text = "", "".join(part.text for part in _of_call(archive, number))
+        before = ""
+        text = "".join(part.text for part in _of_call(archive, number))
     else:
         rows = archive.query("SELECT text FROM messages WHERE turn = ? AND id <= ? ORDER BY id", turn, number)
-        before, text = "".join(row[0] for row in rows[:-1]), rows[-1][0]
+        before = "".join(row[0] for row in rows[:-1])
+        text = rows[-1][0]
     start = max(_position_of(words, text) - EXCERPT_CHARS // 4, 0)
     return Hit(
         turn=turn,
@@ -153,7 +158,7 @@ def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]
 
 
 def _position_of(words: list[str], text: str) -> int:
-    """Of the words together, or else of the longest."""
+    """Where the words stand together in the text, or else where the longest does."""
     for sought in (" ".join(words), max(reversed(words), key=len, default="")):
         if found := re.search(re.escape(sought), text, re.IGNORECASE):
             return found.start()

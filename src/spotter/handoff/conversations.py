@@ -79,7 +79,8 @@ def lineage(archive: Database, number: int | None) -> list[ArchivedConversation]
     """That conversation, then each one that it continues."""
     found: dict[int, ArchivedConversation] = {}
     while number not in found and (conversation := get(archive, number)):
-        found[conversation.id], number = conversation, conversation.predecessor
+        found[conversation.id] = conversation
+        number = conversation.predecessor
     return list(found.values())
 
 
@@ -131,8 +132,9 @@ def _was_just_cleared(conversation: ArchivedConversation) -> bool:
 
 
 def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, LastSeen]:
-    """With times that follow the true order, whatever the clock did."""
-    found, at = {}, time.time()
+    """When each conversation was last seen, in their true order, whatever the clock did."""
+    found = {}
+    at = time.time()
     for conversation in latest_first:
         at = min(conversation.seen_at, at - 0.001)
         found[conversation.key] = LastSeen(at, conversation.window_id)
@@ -158,7 +160,7 @@ def link(archive: Database, own: ArchivedConversation, predecessor: int | None) 
 
 
 def mark_briefed(archive: Database, own: ArchivedConversation, briefed_after: int | None) -> bool:
-    """False if a parallel tool call's hook was first."""
+    """Mark it as briefed. Return False if a parallel tool call's hook was first."""
     sql = "UPDATE conversations SET awaits_briefing = 0, briefed_after = ? WHERE id = ? AND awaits_briefing"
     return bool(archive.change(sql, briefed_after, own.id))
 

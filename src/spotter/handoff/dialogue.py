@@ -1,4 +1,4 @@
-"""What was said in the archive's turns."""
+"""What was said in the archive's turns, and where the work stands: changed files, the last failure, running jobs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts import prompts
 from spotter.hosts.entries import Role
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import separate
 from spotter.store.database import Database
 
 
 @dataclass(frozen=True)
-class Turn:
+class ArchivedTurn:
     id: int
     messages: tuple[tuple[Role, str], ...]
     calls: int
@@ -25,21 +25,23 @@ class Turn:
         return [text for speaker, text in self.messages if speaker == role]
 
 
-def turn(archive: Database, number: int) -> Turn:
+def turn(archive: Database, number: int) -> ArchivedTurn:
     rows = archive.query("SELECT role, text FROM messages WHERE turn = ? ORDER BY id", number)
     calls = archive.query("SELECT count(*) FROM calls WHERE turn = ?", number)[0][0]
     is_interrupted = bool(archive.query("SELECT 1 FROM turns WHERE id = ? AND is_interrupted", number))
-    return Turn(number, tuple((role, text) for role, text in rows), calls, is_interrupted)
+    return ArchivedTurn(number, tuple((role, text) for role, text in rows), calls, is_interrupted)
 
 
-def _as_typed(found: Turn) -> Turn:
-    """The archive keeps an editor's context, and a briefing has no room for it."""
+def _as_typed(found: ArchivedTurn) -> ArchivedTurn:
+    """A prompt without an editor's context, which the archive keeps and a briefing has no room for."""
     messages = ((role, separate(text).in_full if role == "user" else text) for role, text in found.messages)
     return replace(found, messages=tuple((role, text) for role, text in messages if text))
 
 
-def standing(archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False) -> Iterator[Turn]:
-    """Newest first, without turns that the user took back or that only worked Spotter's controls."""
+def kept_turns(
+    archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False
+) -> Iterator[ArchivedTurn]:
+    """The turns worth quoting, newest first: not those taken back, or that only worked Spotter's controls."""
     sql = """SELECT id FROM turns WHERE conversation = ? AND NOT is_undone AND coalesce(position < ?, 1)
         ORDER BY id DESC"""
     ends = [None, *(conversation.forked_at for conversation in lineage)]
@@ -52,7 +54,7 @@ def standing(archive: Database, lineage: Sequence[ArchivedConversation], oldest_
 
 def requests(archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False) -> Iterator[str]:
     """The user's messages that mean something by themselves."""
-    for found in standing(archive, lineage, oldest_first):
+    for found in kept_turns(archive, lineage, oldest_first):
         said = found.said_by("user")
         yield from filter(prompts.is_request, said if oldest_first else reversed(said))
 
@@ -66,8 +68,47 @@ def latest_turn(archive: Database, conversation: int) -> int:
 
 
 def lost_its_briefing(archive: Database, own: ArchivedConversation, was_answered: bool) -> bool:
-    """A host that lets the user replace a prompt drops what came with it. One with no answer is being replaced."""
+    """Whether the briefed prompt was replaced, or has no answer yet. The host then drops the briefing too."""
     sql = "SELECT id, is_undone, follows FROM turns WHERE conversation = ? AND id > ? ORDER BY id LIMIT 1"
     for number, is_undone, follows in archive.query(sql, own.id, own.briefed_after):
         return bool(is_undone or (follows and not was_answered and turn(archive, number).is_unanswered))
     return False
+
+
+@dataclass(frozen=True)
+class FailedCommand:
+    command: str
+    turn: int
+    has_passed_since: bool
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What the work has touched and run. The latest comes first in each list."""
+
+    files: list[str]
+    failure: FailedCommand | None
+    jobs: list[str]
+
+
+def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Progress:
+    """Sum up the work. Turns that were taken back count too, since what they did may still be so."""
+    sql = "SELECT * FROM steps WHERE conversation = ? AND state != 'attempted' ORDER BY id DESC"
+    files = []
+    jobs = []
+    passed = set()
+    failure = None
+    for conversation in lineage:
+        for step in archive.query(sql, conversation.id):
+            subject = step["subject"]
+            kind = step["kind"]
+            state = step["state"]
+            if state == "running":
+                jobs.append(f"{kind} {step['job']}: {subject}")
+            elif (kind, state) == ("file", "succeeded"):
+                files.append(subject.removeprefix(f"{conversation.project}/"))
+            elif (kind, state) == ("command", "succeeded"):
+                passed.add(subject)
+            elif (kind, state) == ("command", "failed") and failure is None:
+                failure = FailedCommand(subject, step["turn"], subject in passed)
+    return Progress(list(dict.fromkeys(files)), failure, jobs)

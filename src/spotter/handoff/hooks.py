@@ -1,6 +1,7 @@
-"""What each event of a conversation means for the handoff."""
+"""What each event of a conversation means for the handoff, and `/spotter:handoff`."""
 
 import time
+from itertools import islice
 
 from spotter.events import (
     AgentStarted,
@@ -12,11 +13,10 @@ from spotter.events import (
     ToolsCalled,
     TurnEnded,
 )
-from spotter.handoff import briefing, command, conversations, dialogue, filing
+from spotter.handoff import briefing, conversations, dialogue, ingest
 from spotter.handoff.archive import open_archive
 from spotter.handoff.conversations import ArchivedConversation
-from spotter.handoff.handing_over import Handover
-from spotter.handoff.state import HandoffState
+from spotter.handoff.handover import HandoffState, Handover
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.project import Project
@@ -25,6 +25,7 @@ from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.tasks import HOST_FIRST_SECONDS
+from spotter.support.text import clip, local_time, one_line, quoted
 
 # Claude Code may write a turn's reply down after it has announced the turn's end. The next hook files what is missed.
 WRITTEN_SECONDS = 0.3
@@ -35,16 +36,19 @@ BLOATED_SHARE = 2 / 3
 
 _MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | ConversationLeft
 
+LISTED = 5
 
-class Handoff:
+
+class HandoffHooks:
     def __init__(self) -> None:
         self._archive: Database | None = None
         self._expects_successor = False
         """A conversation has announced its `/clear`, and the one that replaces it has not appeared."""
 
     async def handle(self, hook: Hook, budget: Budget) -> tuple[Reply, list[Instruction]]:
-        """With a briefing come the standing instructions of the conversation that it is from."""
-        event, state = hook.event, hook.conversation.state(HandoffState)
+        """Answer one event. With a briefing, also return the standing instructions of the conversation it is from."""
+        event = hook.event
+        state = hook.conversation.state(HandoffState)
         await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
@@ -54,7 +58,8 @@ class Handoff:
         return reply, handover.inherited
 
     async def _follow(self, hook: Hook, archive: Database, handover: Handover) -> Reply:
-        event, state = hook.event, hook.conversation.state(HandoffState)
+        event = hook.event
+        state = hook.conversation.state(HandoffState)
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
         _note_window(hook, archive, state)
@@ -87,7 +92,8 @@ class Handoff:
         is_announced = isinstance(event, ContextReset) and event.is_cleared
         is_implied = self._expects_successor and isinstance(event, PromptSubmitted) and not await hook.exchanges()
         if is_announced or is_implied:
-            state.has_unfiled_clear, self._expects_successor = True, False
+            state.has_unfiled_clear = True
+            self._expects_successor = False
         elif isinstance(event, ConversationLeft):
             self._expects_successor = True
 
@@ -96,7 +102,7 @@ class Handoff:
             self._archive = open_archive(project.home, project.db.tell)
             # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
             known = conversations.latest(self._archive, project.host.name)
-            project.tasks.start(filing.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)
+            project.tasks.start(ingest.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)
         return self._archive
 
 
@@ -109,7 +115,8 @@ def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
 
 async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
     """Record that the conversation was seen, and what it replaced. Its new turns follow in the background."""
-    event, host = hook.event, hook.host
+    event = hook.event
+    host = hook.host
     is_unknown = conversations.find(archive, host.name, event.conversation) is None
     is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not await hook.exchanges()
     own = conversations.touch(archive, host.name, hook.project.root, event)
@@ -121,13 +128,13 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
         state.has_unfiled_clear = False
         own = conversations.get(archive, own.id) or own
     pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
-    hook.project.tasks.start(filing.catch_up, archive, host, [own], after=pause)
+    hook.project.tasks.start(ingest.catch_up, archive, host, [own], after=pause)
     return own
 
 
 def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argument: str) -> str:
     try:
-        return command.run(archive, own, hook.host.spell_own_command("handoff"), argument)
+        return _carry_out(archive, own, hook.host.spell_own_command("handoff"), argument)
     except SpotterError as error:
         return f"Nothing was changed. {error}"
 
@@ -135,7 +142,7 @@ def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argum
 async def _note_prompt(
     hook: Hook, archive: Database, own: ArchivedConversation, prompt: str, handover: Handover
 ) -> None:
-    """A prompt can make a briefing due: as a new conversation's first, or by replacing the one that was briefed."""
+    """Note whether a briefing is due: with a new conversation's first prompt, or if the briefed one was replaced."""
     state = hook.conversation.state(HandoffState)
     if not prompts.is_machine_text(prompt):
         state.latest_prompt = hook.typed.in_full
@@ -151,7 +158,7 @@ async def _note_prompt(
 
 
 def _advise_clearing(hook: Hook, own: ArchivedConversation) -> None:
-    """The turn that is ending is not filed yet, so all that counts here is old."""
+    """Say once that the conversation is mostly old tool output. The turn that is ending does not count."""
     share = own.traffic_chars / max(own.traffic_chars + own.dialogue_chars, 1)
     if own.traffic_chars < BLOATED_CHARS or share < BLOATED_SHARE or hook.is_paused or own.is_withheld:
         return
@@ -161,3 +168,59 @@ def _advise_clearing(hook: Hook, own: ArchivedConversation) -> None:
         "and the rest stays in the archive."
     )
     hook.tell_once("bloated", text)
+
+
+def _carry_out(archive: Database, own: ArchivedConversation, command: str, argument: str) -> str:
+    """Carry out `/spotter:handoff`. Return the result in words, or nothing if a briefing is due instead."""
+    if argument.lower() == "off":
+        if own.awaits_briefing:
+            conversations.link(archive, own, None)
+            return "This conversation starts afresh, with no briefing."
+        archive.update("conversations", own.id, is_withheld=True, offered_at=None)
+        return "After the next /clear, the new conversation starts afresh, with no briefing."
+    if argument.lower() == "list":
+        return _listing(archive, own, command)
+    if argument:
+        conversations.link(archive, own, _named(archive, own, command, argument).id)
+        return ""
+    if own.was_prompted or _has_turns(archive, own):
+        archive.update("conversations", own.id, is_withheld=False, offered_at=time.time())
+        return (
+            "The next new conversation in this project, within an hour, gets a briefing from this one. "
+            f"At any time, {command} {own.id} in another conversation does the same."
+        )
+    if not own.predecessor and (offered := conversations.take_offer(archive, own)):
+        conversations.link(archive, own, offered)
+        return ""
+    return "" if own.predecessor and own.awaits_briefing else _listing(archive, own, command)
+
+
+def _named(archive: Database, own: ArchivedConversation, command: str, name: str) -> ArchivedConversation:
+    known = (c for c in conversations.latest(archive, own.host) if name.removeprefix("#") in (str(c.id), c.key))
+    found = next(known, None)
+    if not found:
+        raise SpotterError(f"The archive has no conversation {name!r}. {command} list shows the latest.")
+    if own.id in [conversation.id for conversation in conversations.lineage(archive, found.id)]:
+        raise SpotterError(f"That is this conversation, or one that continues it. {command} list shows others.")
+    return found
+
+
+def _has_turns(archive: Database, conversation: ArchivedConversation) -> bool:
+    return any(dialogue.kept_turns(archive, [conversation]))
+
+
+def _listing(archive: Database, own: ArchivedConversation, command: str) -> str:
+    latest = conversations.latest(archive, own.host, own.project)
+    others = (other for other in latest if other.id != own.id and _has_turns(archive, other))
+    lines = [f"{command} {_summary(archive, other)}" for other in islice(others, LISTED)]
+    if not lines:
+        return "The archive has no other conversation from this project yet."
+    return "\n".join(["To continue an earlier conversation here, type its command:", *lines])
+
+
+def _summary(archive: Database, conversation: ArchivedConversation) -> str:
+    when = f"{local_time(conversation.seen_at):%b %d %H:%M}"
+    if conversation.predecessor:
+        when += f", continues {conversation.predecessor}"
+    opening = clip(one_line(dialogue.opening(archive, [conversation])), 70)
+    return f"{conversation.id}  {when}  {quoted(opening)}"

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from spotter.catalog.disk import Disk
-from spotter.catalog.groups import Group
-from spotter.catalog.sources import Discovery, Offered, Server
-from spotter.events import Call, Event, Payload, Reply, Visit
+from spotter.catalog.sources import Discovery, Group, Offered, Server
+from spotter.events import Call, Event, ModuleCall, Payload, Reply
 from spotter.hosts.entries import Entry
 from spotter.hosts.jsonl import Row
 from spotter.hosts.turns import PastConversation
@@ -43,7 +42,7 @@ class Host(ABC):
     built_in_abilities = "reading, searching and editing files; the shell, with git and gh"
     built_in_tools: Sequence[Tool] = ()
     """Its own skills and agents. They are never advised, but using one may serve a need."""
-    may_send_couriers = False
+    has_hooks_module = False
     marks_pastes = False
 
     # The program and its catalog
@@ -81,9 +80,9 @@ class Host(ABC):
 
     @abstractmethod
     def parse(self, payload: Payload) -> Event | None:
-        """None for anything that is not understood."""
+        """The event in a hook's input, or None if it is not understood."""
 
-    def parse_visit(self, payload: Payload) -> Visit | None:
+    def parse_module_call(self, payload: Payload) -> ModuleCall | None:
         return None
 
     def render(self, event: Event, reply: Reply) -> str:
@@ -96,7 +95,7 @@ class Host(ABC):
         return {"hookSpecificOutput": {"hookEventName": event.hook_name, "additionalContext": context}}
 
     def context_size(self, text: str) -> int:
-        """In the units of the host's limit on a hook's context."""
+        """The size of a text, in the units of the host's limit on a hook's context."""
         return byte_size(text)
 
     # Commands and calls
@@ -106,7 +105,8 @@ class Host(ABC):
         match = re.match(rf"\s*{re.escape(self.command_prefix)}([^\s/]+)(?:\s*$|\s+(?=(\S)))", prompt)
         if not match:
             return ""
-        name, is_alone = match[1], match[2] is None
+        name = match[1]
+        is_alone = match[2] is None
         has_owner = re.match(r"[\w-]+:[\w-]|mcp__", name)
         return name if is_alone or has_owner or name in self.built_in_commands or is_installed(name) else ""
 
@@ -115,7 +115,7 @@ class Host(ABC):
 
     @abstractmethod
     def how_to_call(self, tool: Tool) -> str:
-        """In words for the agent."""
+        """How to call this tool, in words for the agent."""
 
     def how_to_call_own(self, name: str) -> str:
         return self.how_to_call(Tool(self.own_tool_prefix + name, "mcp", name, "", deferred=True))
@@ -126,7 +126,8 @@ class Host(ABC):
     def tools_called(self, calls: Iterable[Call], tools: Sequence[Tool]) -> set[Tool]:
         """Those of `tools` among these calls, and the host's own that could stand in for one."""
         known = (*tools, *self.built_in_tools)
-        return {tool for call in calls if call.kind and (tool := self.resolve(call, known))}
+        resolved = [self.resolve(call, known) for call in calls if call.kind]
+        return {tool for tool in resolved if tool}
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
         """Which tools a sub-agent may be pointed at."""
@@ -146,13 +147,13 @@ class Host(ABC):
         return ()
 
     def may_hold_dialogue(self, line: bytes) -> bool:
-        """A quick look, which spares parsing tools' output when only what was said matters."""
+        """Whether a line is worth parsing when only what was said matters. It is a quick look."""
         return True
 
     # The history
 
     def past_conversations(self, since: float, checkouts: Sequence[str]) -> Iterable[PastConversation]:
-        """The latest first. Given checkouts, it may leave out those that cannot be within them."""
+        """Those since that time, the latest first. Given checkouts, it may leave out those outside them."""
         return ()
 
     def brought_in_by(self, tool: Tool) -> Sequence[Call]:
@@ -164,7 +165,7 @@ class Host(ABC):
         return {}
 
     def how_to_disable(self, group: Group, everywhere: bool) -> str:
-        """For the user to type. Without `everywhere`, in this project alone if the host can do that."""
+        """What the user types to turn it off. Without `everywhere`, in this project alone if the host can."""
         return ""
 
     # Windows, for a host in which a cleared conversation gets a new relay

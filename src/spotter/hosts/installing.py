@@ -13,7 +13,7 @@ import anyio
 
 from spotter.catalog.disk import Disk
 from spotter.support.errors import SpotterError
-from spotter.support.plugin_files import bundle_root
+from spotter.support.files import bundle_root
 from spotter.support.processes import run_process
 from spotter.support.text import clip, one_line
 
@@ -34,7 +34,7 @@ class Installer(Protocol):
     title: str
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
-        """Return what happened, and what the user still has to do."""
+        """Register the plugin. Return what happened, and what the user still has to do."""
         ...
 
     async def uninstall(self, home: Path, folder: Path, user: bool) -> str: ...

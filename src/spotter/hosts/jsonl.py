@@ -25,7 +25,7 @@ def parse_object(line: str | bytes) -> dict[str, Any]:
 
 
 def written_at(row: dict[str, Any]) -> float:
-    """0 if the row does not say."""
+    """When a row was written, or 0 if it does not say."""
     try:
         return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
     except (ValueError, OverflowError):
@@ -33,7 +33,7 @@ def written_at(row: dict[str, Any]) -> float:
 
 
 def text_of(content: object) -> str:
-    """A string, or a list of blocks. An image or the like leaves only its kind."""
+    """The text of a string or a list of blocks. An image or the like leaves only its kind."""
     if isinstance(content, str):
         return content
     return "\n".join(map(_text_of_block, tables(content)))
@@ -49,7 +49,8 @@ class Tail:
     """Gives each complete line of a growing file once."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
+        self._path = path
+        self._offset = 0
 
     def new_lines(self) -> Iterator[bytes]:
         if not os.path.isfile(self._path):  # noqa: PTH113 - never raises
@@ -67,7 +68,8 @@ def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
     if not os.path.isfile(path):  # noqa: PTH113 - never raises
         return
     with path.open("rb") as file:
-        position, unfinished = end, b""
+        position = end
+        unfinished = b""
         while position > 0 and end - position < LOOK_BACK_BYTES:
             size = min(BLOCK_BYTES, position)
             position = file.seek(position - size)

@@ -53,5 +53,5 @@ class FlagParser(argparse.ArgumentParser):
         raise ValueError(message)
 
     def read(self, host: HostProcess) -> argparse.Namespace:
-        """Raises `ValueError`."""
+        """The flags on a command line. Raises `ValueError`."""
         return self.parse_known_args(host.arguments)[0]

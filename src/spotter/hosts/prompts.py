@@ -1,9 +1,30 @@
-"""Kinds of prompt that can be told from their text alone."""
+"""What a prompt's text alone can tell: which of it a person typed, and what kind of prompt it is."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, NamedTuple
 
-from spotter.hosts.wrappers import separate
+from spotter.support.text import FROM_SPOTTER
+
+MAX_TAGS = 200
+
+_Origin = Literal["typed", "pasted", "surrounding"]
+
+_PASTE_TAGS = r"pasted[_-](?:content|text)|terminal"
+_SURROUNDING_TAGS = (
+    r"ide_\w{1,30}|system[_-]\w{1,30}|browser(?:_instruction)?|environment_context|user_instructions"
+    r"|(?:agent|teammate|cross-session)-message|task-notification"
+)
+_OPENING_TAG = re.compile(rf"<(?:(?P<paste>{_PASTE_TAGS})|(?P<other>{_SURROUNDING_TAGS}))(?:\s[^<>]{{0,1000}})?>")
+_CODEX_CONTEXT = re.compile(r"\s*# (?:Context from my IDE setup|Files mentioned by the user|Selected text):")
+_CODEX_REQUEST = "## My request for Codex:"
+_MARKER = re.compile(r"\[(?:Image|Pasted text|Pasted Content|Attachment)(?: #?\d|:)[^\]\n]{0,300}\]")
+_OWN_WORDS = re.compile(
+    rf"{re.escape(FROM_SPOTTER)}.*(?:\n[ \t]*(?:- |> ).*)*"
+    r"|Spotter suggested (?:(?:the \S+ (?:skill|agent)|mcp__\S+)[,; ]*)+"
+)
 
 _MACHINE = re.compile(
     r"\s*(?:<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]"
@@ -24,8 +45,56 @@ _WITHDRAWAL = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Typed:
+    request: str
+    """The person's own words."""
+    pasted: str
+    in_full: str
+    """Both, in their order."""
+
+
+def separate(prompt: str) -> Typed:
+    parts = [(origin, text) for origin, text in _parts(_without_codex_context(prompt)) if origin != "surrounding"]
+    request = "".join(text for origin, text in parts if origin == "typed")
+    pasted = "\n".join(text for origin, text in parts if origin == "pasted")
+    in_full = "".join(text for _, text in parts)
+    return Typed(_without_markers(request), _without_markers(pasted), in_full.strip())
+
+
+def _without_codex_context(prompt: str) -> str:
+    if not _CODEX_CONTEXT.match(prompt):
+        return prompt
+    return prompt.rpartition(_CODEX_REQUEST)[2]
+
+
+def _parts(prompt: str) -> Iterator[tuple[_Origin, str]]:
+    """Split a prompt at its wrappers. A tag that is never closed is only being talked about, and stays."""
+    position = 0
+    never_closed = set()
+    for opening in islice(_OPENING_TAG.finditer(prompt), MAX_TAGS):
+        name = opening["paste"] or opening["other"]
+        if opening.start() < position or name in never_closed:
+            continue
+        # Claude Code repeats a paste's id in the closing tag, so that the paste itself cannot end it.
+        closing = prompt.find(f"</{opening[0][1:]}", opening.end())
+        if closing < 0:
+            closing = prompt.find(f"</{name}>", opening.end())
+        if closing < 0:
+            never_closed.add(name)
+            continue
+        yield "typed", prompt[position : opening.start()]
+        yield "pasted" if opening["paste"] else "surrounding", prompt[opening.end() : closing]
+        position = prompt.index(">", closing) + 1
+    yield "typed", prompt[position:]
+
+
+def _without_markers(text: str) -> str:
+    return _OWN_WORDS.sub("", _MARKER.sub("", text)).strip()
+
+
 def is_machine_text(prompt: str) -> bool:
-    """Nobody typed any of it."""
+    """Whether nobody typed any of it."""
     if _MACHINE.match(prompt):
         return True
     return prompt.lstrip().startswith("<") and not separate(prompt).in_full
@@ -37,7 +106,7 @@ class OwnCommand(NamedTuple):
 
 
 def own_command(prompt: str) -> OwnCommand | None:
-    """Either host's spelling counts on both."""
+    """The one of Spotter's commands that a prompt runs, in either host's spelling."""
     match = _OWN_COMMAND.match(prompt[:400])
     if not match:
         return None
@@ -45,12 +114,12 @@ def own_command(prompt: str) -> OwnCommand | None:
 
 
 def is_bare_follow_up(prompt: str) -> bool:
-    """Such as "ok" or "go on": it means something only in the light of earlier turns."""
+    """Whether it is only "ok", "go on" or the like, which means nothing without the earlier turns."""
     return len(prompt) < 60 and _ASSENT.issuperset(re.findall(r"[\w']+", prompt.lower()))
 
 
 def is_request(prompt: str) -> bool:
-    """The user's own words to the agent, which mean something by themselves."""
+    """Whether these are the user's own words to the agent, and mean something by themselves."""
     return not (is_machine_text(prompt) or own_command(prompt) or is_bare_follow_up(prompt))
 
 

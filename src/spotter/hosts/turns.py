@@ -10,8 +10,7 @@ from typing import Protocol
 from spotter.events import Call
 from spotter.hosts.entries import Entry, Interrupted, Prompted, Said, Shown, Used
 from spotter.hosts.jsonl import Row, lines_backwards, parse_object, rows, written_at
-from spotter.hosts.prompts import is_machine_text
-from spotter.hosts.wrappers import separate
+from spotter.hosts.prompts import is_machine_text, separate
 from spotter.model import Exchange, Kind, project_root
 from spotter.support.text import head_and_tail
 
@@ -37,11 +36,11 @@ class PastConversation:
 
     @property
     def key(self) -> str:
-        """As its hooks gave it. Each host ends the file's name with that UUID."""
+        """The conversation's id, as its hooks gave it. Each host ends the file's name with that UUID."""
         return self.transcript.stem[-36:]
 
     def is_within(self, checkouts: Sequence[str]) -> bool:
-        """Another repository further down is a project of its own, as under a home folder."""
+        """Whether it took place in these checkouts. Another repository further down is a project of its own."""
         if self.folder is None or not any(map(self.folder.is_relative_to, checkouts)):
             return False
         return str(project_root(self.folder)) in checkouts
@@ -97,7 +96,7 @@ def _dialogue_backwards(host: TranscriptFormat, transcript: Path, end: int) -> I
 
 
 class TurnReader:
-    """Holds one turn at a time, however long the transcript is."""
+    """Reads a past conversation's turns, holding one at a time."""
 
     def __init__(self, host: TranscriptFormat) -> None:
         self.damage: dict[Path, str] = {}
@@ -127,7 +126,7 @@ class TurnReader:
         yield turn
 
     def prompt_at(self, transcript: Path, offset: int) -> str:
-        """Empty if the transcript has gone."""
+        """The prompt at that offset, or nothing if the transcript has gone."""
         try:
             _, row = next(rows(transcript, offset), (0, {}))
         except OSError:
@@ -156,7 +155,7 @@ class TurnReader:
 
 
 def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tuple[PastConversation | None, Row]:
-    """With the row that names its folder. A sound transcript with no such row holds no conversation."""
+    """The conversation in a transcript, with the row that names its folder. With no such row there is none."""
     is_damaged = False
     try:
         for _, row in rows(transcript):
@@ -171,13 +170,13 @@ def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tup
 
 
 def changed_since(files: Iterable[Path], since: float) -> list[Path]:
-    """The latest first."""
+    """The files that have changed since then, the latest first."""
     times = {file: _changed_at(file) for file in files}
     return sorted((file for file in times if times[file] >= since), key=lambda file: -times[file])
 
 
 def _changed_at(file: Path) -> float:
-    """0 for what is not a file. The host deletes old transcripts at any time."""
+    """When a file was changed, or 0 if there is none. The host deletes old transcripts at any time."""
     try:
         return file.stat().st_mtime if file.is_file() else 0
     except OSError:

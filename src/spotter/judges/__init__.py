@@ -6,7 +6,7 @@ It imports none of them, so the settings and the CLI can take the names from her
 from typing import TYPE_CHECKING, Literal
 
 JUDGES = {
-    "haiku": "spotter.judges.haiku:HaikuJudge",
+    "haiku": "spotter.judges.claude:HaikuJudge",
     "codex-cli": "spotter.judges.codex:CodexJudge",
     "http": "spotter.judges.http:HttpJudge",
 }

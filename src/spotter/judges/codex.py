@@ -1,24 +1,37 @@
 """Codex's small model, through the user's own Codex: its app server if possible, or else `codex exec`."""
 
+import itertools
 import json
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import anyio
 
-from spotter.hosts.codex.app_server import UnusableServerError
-from spotter.hosts.codex.binary import current_launch
+from spotter.hosts.codex.app_server import AppServer, UnusableServerError
 from spotter.hosts.codex.config import servers_in_files
+from spotter.hosts.codex.launch import current_launch
 from spotter.judges import codex_exec
-from spotter.judges.codex_exec import Option, configured, features_off
-from spotter.judges.codex_server import CodexSession, WebSocketsRefusedError
+from spotter.judges.base import (
+    WAITING_ROLE,
+    Answer,
+    Judge,
+    JudgeError,
+    Question,
+    child_environment,
+    refused,
+    wrong_model,
+)
+from spotter.judges.codex_exec import Option, classify, configured, features_off, is_about_websockets, require_codex
 from spotter.judges.host_bridge import HostBridge
-from spotter.judges.protocol import WAITING_ROLE, Answer, Judge, JudgeError, Question
-from spotter.judges.standby import WarmProcess
+from spotter.judges.process import WarmProcess
+from spotter.model import Usage
 from spotter.settings import Settings
+from spotter.support.processes import Message, ProcessEndedError
 from spotter.support.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -39,6 +52,107 @@ _SMALL_REQUEST = [
     # The user's own choices for these would be inherited, and cost more.
     *configured('service_tier="default"', 'model_verbosity="low"', 'model_reasoning_summary="none"'),
 ]
+
+# After an error Codex would try again for longer than a verdict is of use, and the cause would be lost in a timeout.
+_LAST_EVENTS = ("turn/completed", "error")
+
+
+class WebSocketsRefusedError(Exception):
+    """The endpoint refuses WebSockets, so the question has reached no model."""
+
+
+class CodexSession:
+    """A waiting `codex app-server`. The next question's thread is started ahead of time."""
+
+    def __init__(
+        self,
+        server: AppServer,
+        folder: tempfile.TemporaryDirectory[str],
+        model: str,
+        are_options_current: Callable[[], bool],
+    ) -> None:
+        self.questions_asked = 0
+        self._server = server
+        self._folder = folder
+        self._model = model
+        self._are_options_current = are_options_current
+        self._thread_request = 0
+
+    @classmethod
+    async def start(cls, model: str, current_options: Callable[[], list[Option]]) -> Self:
+        options = current_options()
+        # Unless it is strict, it passes over an isolating option that it no longer knows.
+        flags = ["--strict-config", *itertools.chain(*options)]
+        empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        server = await AppServer.start(require_codex(), flags, Path(empty.name), child_environment("codex-cli"))
+        return cls(server, empty, model, lambda: current_options() == options)
+
+    async def ask(self, question: Question) -> Answer:
+        started = await self._server.result_of(self._thread_request or await self._start_thread())
+        self._require_model(started["model"])
+        thread = started["thread"]["id"]
+        text = [{"type": "text", "text": question.as_one_message}]
+        await self._server.call("turn/start", threadId=thread, outputSchema=question.schema, input=text)
+        try:
+            events = await self._server.process.read_until(lambda event: event.get("method") in _LAST_EVENTS)
+        except ProcessEndedError as ended:
+            raise classify(str(ended)) from None
+        answer = self._answer(events)
+        await self._server.send("thread/unsubscribe", threadId=thread)
+        if self.is_usable():
+            self._thread_request = await self._start_thread()
+        return answer
+
+    async def listed_models(self) -> list[str]:
+        listing = await self._server.call("model/list")
+        return [model["model"] for model in listing["data"]]
+
+    def is_usable(self) -> bool:
+        """Whether it runs, with current options. A new thread would start a server that the user has added since."""
+        return self._server.process.is_running and self._are_options_current()
+
+    async def end(self) -> None:
+        await self._server.process.end()
+        self._folder.cleanup()
+
+    async def _start_thread(self) -> int:
+        return await self._server.send(
+            "thread/start",
+            model=self._model,
+            ephemeral=True,
+            sandbox="read-only",
+            approvalPolicy="never",
+            cwd=self._folder.name,
+            baseInstructions=WAITING_ROLE,
+        )
+
+    def _answer(self, events: list[Message]) -> Answer:
+        text = None
+        usage = None
+        for event in events:
+            match event.get("method"), event.get("params"):
+                case "item/completed", {"item": {"type": "agentMessage", "text": str(message)}}:
+                    text = message
+                case "thread/tokenUsage/updated", {"tokenUsage": {"total": dict(total)}}:
+                    usage = Usage(total.get("inputTokens"), total.get("outputTokens"))
+                case "model/rerouted", {"toModel": str(model)}:
+                    self._require_model(model)
+                case ("turn/completed", {"turn": {"error": dict(error)}}) | ("error", {"error": dict(error)}):
+                    raise _failure(error)
+        if text is None:
+            raise refused()
+        return Answer(text, "process", usage)
+
+    def _require_model(self, model: str) -> None:
+        if model != self._model:
+            raise wrong_model(model, self._model, 'Set codex_cli_model to one that you may use, or judge = "none".')
+
+
+def _failure(error: Message) -> Exception:
+    said = " ".join(str(error[key]) for key in ("additionalDetails", "message", "codexErrorInfo") if error.get(key))
+    if is_about_websockets(said):
+        return WebSocketsRefusedError(said)
+    return classify(said)
 
 
 class CodexJudge(Judge):
@@ -69,7 +183,7 @@ class CodexJudge(Judge):
         self._server.end()
 
     async def _change_model(self) -> bool:
-        """To another small one that Codex lists. That is tried once, and never in place of the user's own choice."""
+        """Change to another small model that Codex lists: once, and never in place of the user's own choice."""
         if not self._may_change_model:
             return False
         self._may_change_model = False

@@ -11,18 +11,10 @@ from pathlib import Path
 import anyio
 
 from spotter.command_line import command
-from spotter.hosts.codex.binary import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.codex.config import custom_provider, provider_settings
+from spotter.hosts.codex.launch import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.jsonl import parse_object
-from spotter.judges.protocol import (
-    Answer,
-    JudgeError,
-    child_environment,
-    no_credit,
-    overloaded,
-    rate_limited,
-    refused,
-)
+from spotter.judges.base import Answer, JudgeError, child_environment, no_credit, overloaded, rate_limited, refused
 from spotter.model import Usage
 from spotter.support.masking import mask_secrets
 from spotter.support.processes import run_process
@@ -52,7 +44,7 @@ def configured(*settings: str) -> list[Option]:
 
 
 def isolation(servers: Iterable[str]) -> list[Option]:
-    """The user's own configuration stays, for its provider and login, so what it starts is turned off by name."""
+    """Options that turn off, by name, what the user's configuration starts. It stays for its provider and login."""
     # As one table: Codex would split a dotted key at the dots in a server's name.
     switches = ", ".join(f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in servers)
     return features_off("hooks", "plugins", "apps") + configured(
@@ -69,7 +61,10 @@ class CodexExec:
     async def run(
         self, required: Sequence[Option], optional: Sequence[Option], schema: str, prompt: str, folder: Path
     ) -> Answer:
-        """An optional setting that this Codex rejects is dropped, so that an upgrade does not end auditing."""
+        """Run `codex exec`.
+
+        An optional setting that it rejects is dropped, so that an upgrade does not end auditing.
+        """
         required = [*conversations_provider(), *required]
         while True:
             options = required + [option for option in (*THRIFT, *optional) if option not in self._rejected]
@@ -100,7 +95,7 @@ class CodexExec:
 
 
 def conversations_provider() -> list[Option]:
-    """The host's own flags may have chosen where the conversation goes."""
+    """Options that send the judge's call where the host's own flags send the conversation."""
     launch = current_launch()
     if launch.uses_local_model:
         text = 'Codex runs with --oss, so nothing is sent to your usual provider. Set judge = "none" for such runs.'
@@ -112,7 +107,7 @@ def conversations_provider() -> list[Option]:
 
 
 def without_websockets() -> list[Option]:
-    """Where they are refused, each of Codex's threads tries them for six seconds before it uses HTTPS."""
+    """Options for HTTPS alone. Where WebSockets are refused, each thread tries them for six seconds."""
     settings = provider_settings()
     if custom_provider():
         return configured(f"model_providers={{{json.dumps(settings['model_provider'])}={{supports_websockets=false}}}}")
@@ -139,15 +134,16 @@ def _blamed(options: list[Option], errors: str) -> list[Option]:
     words = set(re.findall(r"[\w.-]*\w", complaint))
     keys = [(option, option[1].partition("=")[0]) for option in options]
     # The most exact reading first: Codex also names the flag when it is only one value that it rejects.
-    return (
-        [option for option, key in keys if key in words]
-        or [option for option, key in keys if any(key.startswith(f"{word}.") for word in words)]
-        or [option for option, _ in keys if option[0] in words and "unexpected argument" in complaint]
-    )
+    by_key = [option for option, key in keys if key in words]
+    by_table = [option for option, key in keys if any(key.startswith(f"{word}.") for word in words)]
+    by_flag = [option for option in options if option[0] in words and "unexpected argument" in complaint]
+    return by_key or by_table or by_flag
 
 
 def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
-    text, usage, failure = None, None, ""
+    text = None
+    usage = None
+    failure = ""
     for line in done.stdout.split("\n"):
         try:
             event = json.loads(line)
@@ -198,7 +194,8 @@ def classify(message: str) -> JudgeError:
 
 
 async def credential() -> str:
-    codex, provider = require_codex(), custom_provider()
+    codex = require_codex()
+    provider = custom_provider()
     if variable := provider.get("env_key"):
         if not os.environ.get(str(variable)):
             raise missing_key(str(variable))

@@ -68,7 +68,7 @@ class HostBridge:
             self._results.pop(request_id, None)
 
     def release_poll(self, hook_key: str) -> None:
-        """That hook will ask nothing more. A poll that stayed open would hold up the exit of `claude -p`."""
+        """End the poll of a hook that will ask nothing more. An open one holds up the exit of `claude -p`."""
         for poll, its_hook in self._open_polls.items():
             if its_hook == hook_key:
                 poll.cancel()
@@ -77,7 +77,7 @@ class HostBridge:
         self._finished_hooks.append(hook_key)
 
     def close(self) -> None:
-        """The host has gone, so no result will come."""
+        """End all waits. The host has gone, so no result will come."""
         self._note_connection(self.is_connected)
         self._requests.close()
         self._to_poll.close()

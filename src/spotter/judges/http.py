@@ -8,8 +8,7 @@ import httpx2
 
 from spotter.command_line import command
 from spotter.hosts.claude.credentials import variables_set_by_project
-from spotter.judges.host_bridge import HostBridge
-from spotter.judges.protocol import (
+from spotter.judges.base import (
     MAX_ANSWER_TOKENS,
     Answer,
     Judge,
@@ -23,6 +22,7 @@ from spotter.judges.protocol import (
     unavailable,
     unreadable,
 )
+from spotter.judges.host_bridge import HostBridge
 from spotter.model import Usage
 from spotter.settings import VARIABLES, Settings
 from spotter.support.tasks import Tasks
@@ -55,7 +55,8 @@ class HttpJudge(Judge):
             raise JudgeError(
                 "unavailable", f'judge = "http" needs two more settings in config.toml, such as {example}.'
             )
-        self._model, self._key_variable = settings.judge_model, settings.judge_key_variable
+        self._model = settings.judge_model
+        self._key_variable = settings.judge_key_variable
         base = httpx2.URL(settings.judge_url)
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
         self._uses_proxy = base.host not in _OWN_MACHINE  # A proxy could not reach this machine.
@@ -86,7 +87,7 @@ class HttpJudge(Judge):
         return {"Authorization": f"Bearer {key}"}
 
     async def _exchange(self, question: Question) -> _Response:
-        """Endpoints differ in which options they know. One that is refused is left out, from then on if that helps."""
+        """Send the request. An option that the endpoint refuses is left out, from then on if that helps."""
         messages = [
             {"role": "system", "content": question.instructions},
             {"role": "user", "content": question.document},
@@ -131,7 +132,7 @@ class HttpJudge(Judge):
 
 
 def _options(question: Question) -> dict[str, Any]:
-    """The least needed first."""
+    """The request's optional fields, the least needed first."""
     shape = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": question.schema}}
     return {"reasoning_effort": "none", "temperature": 0, "max_tokens": MAX_ANSWER_TOKENS, "response_format": shape}
 
@@ -140,7 +141,8 @@ def _answer(body: str, question: Question) -> Answer:
     try:
         completion = json.loads(body)
         choice = completion["choices"][0]
-        text, refusal = str(choice["message"].get("content") or ""), choice["message"].get("refusal")
+        text = str(choice["message"].get("content") or "")
+        refusal = choice["message"].get("refusal")
     except (ValueError, LookupError, TypeError, AttributeError):
         raise unreadable("it was not a chat completion, so check judge_url") from None
     counts = completion.get("usage") or {}
@@ -159,7 +161,7 @@ def _answer(body: str, question: Question) -> Answer:
 
 
 def _was_cut(question: Question, tokens_read: int) -> bool:
-    """Ollama silently drops the start of what overflows its context. It keeps half a context, or a whole one."""
+    """Whether Ollama has silently dropped the prompt's start. It then keeps half a context, or a whole one."""
     if tokens_read in (4095, 4096):
         return True
     return SMALLEST_CONTEXT < tokens_read < byte_size(question.as_one_message) / MOST_BYTES_PER_TOKEN

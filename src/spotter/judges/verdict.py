@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spotter.judges import instructions
-from spotter.judges.document import write_document
-from spotter.judges.protocol import Judge, Question, unreadable
+from spotter.judges.base import Judge, Question, unreadable
+from spotter.judges.prompt import further_keys, instructions_for, write_document
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
@@ -38,7 +37,7 @@ class Verdict:
 
 
 async def consult(judge: Judge, request: Request, candidates: Candidates) -> Verdict:
-    """A judge that chooses a whole server or plugin is asked once more, with that one's tools."""
+    """Ask for a verdict. A judge that chooses a whole server or plugin is asked once more, with its tools."""
     first, grouped = await _ask(judge, request, candidates)
     if not grouped:
         return first
@@ -51,7 +50,8 @@ async def consult(judge: Judge, request: Request, candidates: Candidates) -> Ver
 
 async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[Verdict, list[Tool]]:
     """The verdict, and the tools of the groups that were chosen."""
-    told, keys = instructions.for_request(request, candidates), instructions.further_keys(request)
+    told = instructions_for(request, candidates)
+    keys = further_keys(request)
     document = write_document(request, candidates, TEXT_BYTES - len(told))
     answer = await judge.ask(Question(told, _schema(keys), valid_unicode(document.text), request.stage))
     parsed = _validated(answer.text)
@@ -60,7 +60,8 @@ async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[
     if named and all(pick["id"] not in document.text for pick in named):
         raise unreadable("it named only tools that it was not shown")
     reasons = {pick["id"]: pick["reason"] for pick in named if pick["id"] in document.choices}
-    picks, grouped = {}, []
+    picks = {}
+    grouped = []
     for shown_id in list(reasons)[:MAX_PICKS]:
         if shown_id.endswith("*"):
             grouped += document.choices[shown_id]

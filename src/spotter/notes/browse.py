@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from spotter.notes.folders import NOTE_BYTES, Note, NoteSet
 from spotter.notes.matcher import Matcher, Query
-from spotter.notes.shelf import NOTE_BYTES, Note, Shelf
 from spotter.rank.lexical import terms
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
@@ -45,7 +45,8 @@ class Saved(BaseModel):
 
 def search(matcher: Matcher, query: str) -> list[Note]:
     """Notes that would surface, then those that hold every word, then near misses."""
-    ranked, wanted = matcher.ranked(Query(query)), query.casefold().split()
+    ranked = matcher.ranked(Query(query))
+    wanted = query.casefold().split()
     stems = set(terms(query))
 
     def holds_every_word(note: Note) -> bool:
@@ -61,11 +62,11 @@ def search(matcher: Matcher, query: str) -> list[Note]:
     return list(dict.fromkeys(note for tier in tiers for note in tier))
 
 
-def page(shelf: Shelf, notes: list[Note], limit: int, offset: int) -> NotesPage:
+def page(note_set: NoteSet, notes: list[Note], limit: int, offset: int) -> NotesPage:
     return NotesPage(
         notes=[NoteSummary.of(note) for note in notes[offset : offset + limit]],
         next_offset=offset + limit if offset + limit < len(notes) else None,
-        problems=[one_line(problem) for problem in shelf.problems[:10]],
+        problems=[one_line(problem) for problem in note_set.problems[:10]],
     )
 
 
@@ -79,7 +80,7 @@ def detail(note: Note) -> NoteDetail:
 
 
 def saved(note: Note) -> Saved:
-    """Masking would spoil error messages, so a likely secret is only pointed out."""
+    """The answer to a write. Masking would spoil error messages, so a likely secret is only pointed out."""
     c = note.content
     text = "\n".join((c.title, c.symptom, c.cause, c.resolution))
     warning = "The note seems to hold a secret. Check it before it is shared." if mask_secrets(text) != text else None

@@ -42,13 +42,13 @@ class _Heading:
         return _NAMES.get(self.text.strip("*_: ").lower())
 
 
-class Document:
+class NoteFile:
     def __init__(self, text: str) -> None:
         text = unix_lines(text)
         front = _FRONT_MATTER.match(text)
         self._front = front[0] if front else ""
         fields, self.problem = frontmatter.load_yaml((front and front[1]) or "")
-        self._fields = frontmatter.Document(fields, "")
+        self._fields = frontmatter.FrontMatter(fields, "")
         body = text[len(self._front) :]
         self._lines = body.split("\n")
         tokens = _PARSER.parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
@@ -60,7 +60,7 @@ class Document:
         self._title = _title_among(self._headings)
 
     def content(self, fallback_title: str = "") -> Content:
-        """With no Symptom heading, the symptom is whatever comes before the other sections."""
+        """The note's parts. With no Symptom heading, the symptom is whatever comes before the other sections."""
         title = self._fields.text("title") or (self._title.text if self._title else "") or fallback_title
         symptom, cause, resolution = ("\n".join(self._lines[self._span(name)]).strip() for name in SECTIONS)
         return Content(one_line(title), symptom, cause, resolution, tuple(self._fields.items("tags")))
@@ -78,7 +78,8 @@ class Document:
         return self._replacing(slice(0, 0), [heading, ""])
 
     def with_section(self, name: str, text: str) -> str:
-        own, span = self._heading(name), self._span(name, to_replace=True)
+        own = self._heading(name)
+        span = self._span(name, to_replace=True)
         lines = [*_contained(unix_lines(text).strip(), own.level if own else 2).split("\n"), ""]
         if own:
             return self._replacing(span, ["", *lines])
@@ -94,7 +95,8 @@ class Document:
         return next((h for h in self._headings if h.section == name and h is not self._title), None)
 
     def _span(self, name: str, to_replace: bool = False) -> slice:
-        own, end = self._heading(name), len(self._lines)
+        own = self._heading(name)
+        end = len(self._lines)
         if own is None and name != "symptom":
             return slice(end, end)
         above = own or self._title
@@ -127,8 +129,8 @@ def unix_lines(text: str) -> str:
 
 
 def _contained(text: str, level: int) -> str:
-    """Text that would end its section, or swallow the next, goes into a code block."""
-    trial = Document(f"{'#' * level} Symptom\n\n{text}\n\n## Cause\n\nend")
+    """Text that is safe in a section. What would end it, or swallow the next, goes into a code block."""
+    trial = NoteFile(f"{'#' * level} Symptom\n\n{text}\n\n## Cause\n\nend")
     if trial.holds_whole("symptom", text) and trial.holds_whole("cause", "end"):
         return text
     longest_run = max(map(len, re.findall("`+", text)), default=0)

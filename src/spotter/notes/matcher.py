@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spotter.notes.shelf import Note
+from spotter.notes.folders import Note
 from spotter.rank.embedding import Floats, embed, embed_all
 from spotter.rank.lexical import Postings, is_foreign, pairs, terms
-from spotter.support.text import clip, head_and_tail
-from spotter.support.trouble import trouble_lines
+from spotter.support.text import clip, head_and_tail, trouble_lines
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 FEATURES = ("shared", "shared_later", "phrases", "text_size", "note_size", "is_error", "meaning")
@@ -51,7 +50,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Match:
+class NoteMatch:
     note: Note
     margin: float
     """Above zero, the note surfaces."""
@@ -67,7 +66,8 @@ class Matcher:
             {*_words(f"{c.cause[:FIELD_CHARS]} {c.resolution[:FIELD_CHARS]}")} - head
             for c, head in zip(contents, heads, strict=True)
         ]
-        holders, size = Counter(word for words in heads + tails for word in words), len(notes) + 1 + UNSEEN_NOTES
+        holders = Counter(word for words in heads + tails for word in words)
+        size = len(notes) + 1 + UNSEEN_NOTES
         self._rarity = {word: math.log(size / (n + 0.5)) / math.log(size / 1.5) for word, n in holders.items()}
         phrases = [pairs(_words(symptom)) for symptom in symptoms]
         self._heads, self._tails, self._phrases = (
@@ -83,7 +83,7 @@ class Matcher:
         best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
         return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
 
-    def ranked(self, query: Query, limit: int | None = None) -> list[Match]:
+    def ranked(self, query: Query, limit: int | None = None) -> list[NoteMatch]:
         if not self.notes:
             return []
         margins = np.max([_margins(features) for features in self.features(query)], axis=0)
@@ -93,7 +93,7 @@ class Matcher:
         margins = np.where(is_quoted, np.maximum(margins, 0) + RUNNER_UP_MARGIN, margins)
         margins = np.where(self._is_mute, np.minimum(margins, 0), margins)
         best_first = np.argsort(-margins, kind="stable")[:limit]
-        return [Match(self.notes[row], float(margins[row])) for row in best_first]
+        return [NoteMatch(self.notes[row], float(margins[row])) for row in best_first]
 
     def features(self, query: Query) -> list[Floats]:
         """A table of notes by `FEATURES` for each promising passage. One in another language lacks the last column."""
@@ -105,7 +105,8 @@ class Matcher:
     def _word_features(self, passage: str, is_error: bool) -> Floats:
         words = _words(passage)
         weights = {word: self._weight(word) for word in words}
-        shared, size = self._heads.scores(weights), sum(weights.values())
+        shared = self._heads.scores(weights)
+        size = sum(weights.values())
         phrases = {pair: min(map(_worth, pair.split())) for pair in pairs(words)}
         columns = (
             np.log1p(shared),
@@ -139,13 +140,14 @@ def _margins(features: Floats) -> Floats:
 
 
 def _promise(table: Floats) -> float:
-    """Words in sequence mark the passage that quotes a symptom."""
+    """How likely a passage is to quote a symptom, by its words in sequence."""
     return float((table[:, FEATURES.index("shared")] + table[:, FEATURES.index("phrases")]).max())
 
 
 def _passages(query: Query) -> list[str]:
-    """Overlapping windows: a long log shares some words with every note, but not in one place."""
-    text, lead = head_and_tail(query.text, TEXT_CHARS), f"{clip(query.action, 200)}\n" if query.action else ""
+    """Split a text into overlapping windows. A long log shares words with every note, but not in one place."""
+    text = head_and_tail(query.text, TEXT_CHARS)
+    lead = f"{clip(query.action, 200)}\n" if query.action else ""
     starts = range(0, max(len(text) - PASSAGE_CHARS // 2, 1), PASSAGE_CHARS // 2)
     return [lead + text[start : start + PASSAGE_CHARS] for start in starts]
 
@@ -155,12 +157,12 @@ def _words(text: str) -> list[str]:
 
 
 def _worth(word: str) -> float:
-    """A CJK word is read as two or three overlapping pairs of characters."""
+    """How much of a word a term is. A CJK word is read as two or three overlapping pairs of characters."""
     return 0.5 if word >= "\u3040" else 1.0
 
 
 def _gist(text: str) -> str:
-    """Without the folders, hashes and versions of one occasion."""
+    """A text without the folders, hashes and versions of one occasion."""
     return _INCIDENTAL.sub("", text)
 
 
@@ -169,7 +171,7 @@ def _flat(text: str) -> str:
 
 
 def _verbatim_forms(symptom: str) -> list[str]:
-    """A symptom too short to score counts where it appears whole. So does an error that a longer one quotes."""
+    """The texts that count where they appear whole: a symptom too short to score, or an error that it quotes."""
     forms = [_flat(error) for error in _quoted_errors(symptom)]
     bare = re.sub(r"^```\w*\n", "", symptom).strip("`'\"\n ")
     if " " in _flat(bare) or _CODE_WORD.fullmatch(bare):
@@ -178,7 +180,7 @@ def _verbatim_forms(symptom: str) -> list[str]:
 
 
 def _quoted_errors(symptom: str) -> list[str]:
-    """A quoted command is no error, and "command not found" by itself is anybody's."""
+    """The errors that a symptom quotes. A command is none, and "command not found" alone is anybody's."""
     quotes = ("".join(groups) for groups in _QUOTE.findall(symptom))
     lines = (line for quote in quotes for line in quote.splitlines())
     return [line for line in lines if trouble_lines(line) and set(terms(line)) - _IN_ANY_ERROR]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from spotter.notes.markdown import Document, unix_lines
-from spotter.notes.shelf import NOTE_BYTES, Note, Places, Scope
+from spotter.notes.folders import NOTE_BYTES, Note, NoteFolders, Scope
+from spotter.notes.markdown import NoteFile, unix_lines
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line, valid_unicode
@@ -23,35 +23,36 @@ LOCK_SECONDS = 10
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
-def record(places: Places, scope: Scope, title: str, symptom: str, cause: str, resolution: str) -> Note:
-    """Never replaces a note. Recording the very same one again changes nothing."""
+def record(folders: NoteFolders, scope: Scope, title: str, symptom: str, cause: str, resolution: str) -> Note:
+    """Write a new note, never over another. Recording the very same one again changes nothing."""
     sections = {"symptom": symptom, "cause": cause, "resolution": resolution}
     # The title comes last: by itself, one such as "Fix" would pass for a section.
     text = _edited("", {name: text for name, text in sections.items() if name != "cause" or text} | {"title": title})
-    folder, name = places.folder(scope), _file_name(title)
-    with _writing(places, scope, folder):
+    folder = folders.folder(scope)
+    name = _file_name(title)
+    with _writing(folders, scope, folder):
         folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         paths = (folder / f"{each}.md" for each in names)
         path = next(path for path in paths if not os.path.lexists(path) or _holds(path, text))
         replace_file(path, text)
-    return Note(f"{scope}/{path.stem}", path, Document(text).content())
+    return Note(f"{scope}/{path.stem}", path, NoteFile(text).content())
 
 
-def update(places: Places, note: Note, changes: dict[str, str]) -> Note:
+def update(folders: NoteFolders, note: Note, changes: dict[str, str]) -> Note:
     if not changes:
         raise SpotterError("Nothing to change. Give a title, symptom, cause or resolution.")
     label = note.id.partition("/")[0]
     if label not in ("personal", "project"):
         raise SpotterError(f"Spotter only reads that folder. Edit {note.path} itself, or record a new note.")
-    with _writing(places, "personal" if label == "personal" else "project", note.path):
+    with _writing(folders, "personal" if label == "personal" else "project", note.path):
         data = note.path.read_bytes()
         before = decode_file(data)
         if "\ufffd" in before and "\ufffd".encode() not in data:
             raise SpotterError(f"{note.path} is not UTF-8, and rewriting it would lose characters. Save it as UTF-8.")
         text = _edited(before, changes)
         replace_file(note.path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
-    return Note(note.id, note.path, Document(text).content(note.path.stem))
+    return Note(note.id, note.path, NoteFile(text).content(note.path.stem))
 
 
 def _edited(text: str, changes: dict[str, str]) -> str:
@@ -63,8 +64,8 @@ def _edited(text: str, changes: dict[str, str]) -> str:
             raise SpotterError(f"The title has over {TITLE_CHARS} characters. Move the detail into the symptom.")
         if len(text.encode()) + len(value.encode()) > 2 * NOTE_BYTES:
             raise _too_long()
-        text = Document(text).with_title(value) if name == "title" else Document(text).with_section(name, value)
-        if value not in getattr(Document(text).content(), name):
+        text = NoteFile(text).with_title(value) if name == "title" else NoteFile(text).with_section(name, value)
+        if value not in getattr(NoteFile(text).content(), name):
             raise SpotterError(f"The {name} cannot be placed in that file. Look for a code block that is not closed.")
     if len(text.encode()) > NOTE_BYTES:
         raise _too_long()
@@ -86,12 +87,12 @@ def _holds(path: Path, text: str) -> bool:
 
 
 @contextmanager
-def _writing(places: Places, scope: Scope, path: Path) -> Iterator[None]:
-    if not places.holds(scope, path):
+def _writing(folders: NoteFolders, scope: Scope, path: Path) -> Iterator[None]:
+    if not folders.holds(scope, path):
         raise SpotterError(f"{path} leads out of the notes folder, so nothing was written. Remove the link.")
     try:
-        places.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(places.home / "notes.lock", timeout=LOCK_SECONDS):
+        folders.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(folders.home / "notes.lock", timeout=LOCK_SECONDS):
             yield
     except OSError as error:
         cause = error.strerror or "another process is writing notes"

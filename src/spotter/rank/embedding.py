@@ -21,10 +21,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case and without accents. A punctuation mark is a word.
-
-    Other scripts are left out. Their only pieces would be letters, which make all texts in one script alike.
-    """
+    """A text's words, in lower case and without accents. A punctuation mark is a word."""
     decomposed = unicodedata.normalize("NFD", text[:_TEXT_CHARS].lower())
     words = _WORD.findall(_ACCENT.sub("", decomposed))
     return words if any(map(str.isalpha, words)) else []
@@ -42,8 +39,9 @@ class Vocabulary:
         return rows[:MAX_PIECES]
 
     def _split(self, word: str) -> list[int]:
-        """The longest known piece first. A word with an unknown letter has none."""
-        rows, prefix = [], ""
+        """Split a word into pieces, the longest known one first. A word with an unknown letter has none."""
+        rows = []
+        prefix = ""
         while word:
             length = len(word)
             while length and prefix + word[:length] not in self._rows:
@@ -51,7 +49,8 @@ class Vocabulary:
             if not length:
                 return []
             rows.append(self._rows[prefix + word[:length]])
-            word, prefix = word[length:], "##"
+            word = word[length:]
+            prefix = "##"
         return rows
 
 
@@ -70,7 +69,7 @@ def _table() -> _Table:
 
 
 def embed(text: str) -> Floats:
-    """All zeros, and so like no other text, if it has no word in Latin letters."""
+    """A text's vector. It is all zeros, and so like no other, if the text has no word in Latin letters."""
     table = _table()
     rows = table.vocabulary.rows_of(text)
     if not rows:
@@ -80,7 +79,7 @@ def embed(text: str) -> Floats:
 
 
 def embed_all(texts: Sequence[str]) -> Floats:
-    """A row for each."""
+    """The texts' vectors, a row for each."""
     vectors = np.empty((len(texts), DIMENSIONS), np.float32)
     for row, text in enumerate(texts):
         vectors[row] = embed(text)

@@ -53,7 +53,8 @@ class Signals:
         pooled: list[list[str]] = [[] for _ in numbers]
         for tool, group, document in zip(tools, self.groups, documents, strict=True):
             pooled[group] += document if pooled[group] else document + terms(tool.background[:BACKGROUND_CHARS])
-        self._words, self._group_words = lexical.bm25(documents), lexical.bm25(pooled)
+        self._words = lexical.bm25(documents)
+        self._group_words = lexical.bm25(pooled)
         self._phrases = lexical.bm25([lexical.pairs(document) for document in documents])
         self._names = lexical.coverage(set(terms(spaced(tool.name))) for tool in tools)
         self._servers = lexical.coverage(
@@ -62,7 +63,7 @@ class Signals:
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
 
     def measure(self, reading: Reading, familiar_terms: frozenset[str] = frozenset()) -> Evidence:
-        """`familiar_terms` are those that this project's prompts hold all the time, such as its name."""
+        """Compare a request with every tool. `familiar_terms` are those that this project's prompts always hold."""
         text = reading.words
         words = terms(text)
         plain = {word: FAMILIAR_WEIGHT if word in familiar_terms else 1.0 for word in words}
@@ -132,7 +133,8 @@ class _Meaning:
 
     def measure(self, vector: Floats) -> dict[str, Floats]:
         summary = _similarities(self.summaries, vector)
-        clause, exclusion = summary.copy(), np.zeros_like(summary)
+        clause = summary.copy()
+        exclusion = np.zeros_like(summary)
         np.maximum.at(clause, self._clause_rows, _similarities(self._clauses, vector))
         np.maximum.at(exclusion, self._exclusion_rows, _similarities(self._exclusions, vector))
         return {
@@ -145,6 +147,6 @@ class _Meaning:
 
 
 def _similarities(rows: Floats, against: Floats) -> Floats:
-    """Not `@`: BLAS would wake a thread per core, and they spin while the host needs the processor."""
+    """Each row's similarity. With `@`, BLAS would wake a spinning thread per core while the host is busy."""
     result: Floats = np.einsum("rd,d->r", rows, against)
     return result

@@ -45,7 +45,8 @@ def tool_scores(evidence: Evidence, weights: Linear) -> Floats:
 
 def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp], groups: NDArray[np.intp]) -> Linear:
     """The first tool's own evidence, and its lead. The catalog's size is left out: it does not generalise."""
-    leader, rivals = order[0], order[1:RIVALS]
+    leader = order[0]
+    rivals = order[1:RIVALS]
     leads = scores[leader] - scores[rivals]
     is_sibling = groups[rivals] == groups[leader]
     # A small catalog has few rivals, which must not look like a long lead.

@@ -48,7 +48,7 @@ class Gist:
 
     @classmethod
     def of(cls, terms: Iterable[str]) -> "Gist":
-        """Its vector comes from the terms alone. So none is stored, and all are of the present table."""
+        """The gist of these terms. Its vector comes from them alone, so none is stored."""
         distinct = frozenset(terms)
         text = " ".join(sorted(distinct))
         if not text or is_foreign(text):
@@ -91,7 +91,9 @@ class Experience:
         self.familiar_terms = _familiar_terms(self.lessons)
 
     def precedents(self, vector: Floats | None) -> Precedents:
-        wanted, unwanted, wrong = Counter[str](), Counter[str](), Counter[str]()
+        wanted = Counter[str]()
+        unwanted = Counter[str]()
+        wrong = Counter[str]()
         no_tool = total = 0.0
         for lesson, weight in self._neighbours(vector):
             wanted.update(dict.fromkeys(lesson.wanted, weight))
@@ -111,7 +113,7 @@ class Experience:
 
 
 def _familiar_terms(lessons: Sequence[Lesson]) -> frozenset[str]:
-    """One that goes with calls more often than other words do is a cue, however common."""
+    """The terms that most prompts here hold. One that goes with calls more than others do is left out."""
     with_tool = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if lesson.wanted))
     without = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if not lesson.wanted))
     least = max(FAMILIAR_AT_LEAST, FAMILIAR_SHARE * len(lessons))
@@ -131,7 +133,8 @@ class History:
     ) -> None:
         """`rows` finds a tool by its id."""
         self.precedents = experience.precedents(vector)
-        self._tools, self._rows = tools, rows
+        self._tools = tools
+        self._rows = rows
         self._maturity = min(len(experience.lessons) / MATURE_LESSONS, 1)
         self.habit = np.zeros(len(tools), np.float32)
         """Per tool, from 0 to 1: how much it has been used, above all for prompts like this."""
@@ -156,12 +159,12 @@ class History:
         return [Suggestion(self._rows[tool], "history", BY_PRECEDENT if is_sure else UNSURE * share, float(is_likely))]
 
     def _is_borne_out(self, tool: str) -> bool:
-        """A doubtful suggestion is enough where prompts like this one went on to call that very tool."""
+        """Whether prompts like this one went on to call that very tool, which makes a doubtful suggestion sure."""
         weight = self.precedents.wanted[tool]
         return weight >= BEARS_OUT and weight >= BEARING_SHARE * self.precedents.total
 
     def weigh(self, suggestion: Suggestion) -> Suggestion:
-        """By what became of its tool on prompts like this one."""
+        """Raise or cap a suggestion, by what became of its tool on prompts like this one."""
         tool = self._tools[suggestion.row].id
         precedents = self.precedents
         if suggestion.is_sure and _against(tool, precedents) >= QUIETENED_BY[suggestion.basis]:

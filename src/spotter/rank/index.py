@@ -14,7 +14,7 @@ RELATED_SIMILARITY = 0.33
 
 
 class Index:
-    """A tool's place in `tools` is its row in every table."""
+    """What the ranker knows of one catalog. A tool's place in `tools` is its row in every table."""
 
     def __init__(self, tools: tuple[Tool, ...], weights: Weights | None = None) -> None:
         self.tools = tools

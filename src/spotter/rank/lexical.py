@@ -36,7 +36,7 @@ _FOREIGN_WORDS = frozenset(
 
 
 def spaced(name: str) -> str:
-    """`getPullRequest` and `get_pull_request` both become words."""
+    """Turn `getPullRequest` and `get_pull_request` into words."""
     return re.sub(r"[\W_]+", " ", _CAMEL.sub(" ", name)).strip()
 
 
@@ -58,7 +58,7 @@ def _stem(word: str) -> str:
 
 
 def is_foreign(text: str) -> bool:
-    """The table of vectors knows English only."""
+    """Whether the text is not in English, the only language that the vectors know."""
     letters = [letter for letter in text if letter.isalpha()]
     if sum(letter > _LAST_LATIN for letter in letters) > 0.2 * len(letters):
         return True
@@ -81,12 +81,15 @@ class Postings:
         weights = np.fromiter((weight for document in documents for weight in document.values()), np.float32)
         rows = np.repeat(np.arange(self._size, dtype=np.int32), [len(document) for document in documents])
         order = np.argsort(hashes, kind="stable")
-        self._hashes, self._rows, self._weights = hashes[order], rows[order], weights[order]
+        self._hashes = hashes[order]
+        self._rows = rows[order]
+        self._weights = weights[order]
 
     def scores(self, query: Mapping[str, float]) -> Floats:
         totals = np.zeros(self._size, np.float32)
         hashes = np.fromiter(map(hash, query), np.int64)
-        starts, ends = self._hashes.searchsorted(hashes, "left"), self._hashes.searchsorted(hashes, "right")
+        starts = self._hashes.searchsorted(hashes, "left")
+        ends = self._hashes.searchsorted(hashes, "right")
         for start, end, weight in zip(starts.tolist(), ends.tolist(), query.values(), strict=True):
             if start < end:
                 totals[self._rows[start:end]] += weight * self._weights[start:end]
@@ -96,10 +99,11 @@ class Postings:
 def bm25(documents: Sequence[Sequence[str]]) -> Postings:
     counts = [Counter(document) for document in documents]
     average = max(sum(map(len, documents)) / max(len(documents), 1), 1)
+    holders_of = Counter(term for count in counts for term in count)
     # Divided by its own maximum, so that a score means the same in a catalog of any size.
     rarity = {
         term: math.log(1 + (len(documents) + 1) / holders) / math.log(2 + len(documents))
-        for term, holders in Counter(term for count in counts for term in count).items()
+        for term, holders in holders_of.items()
     }
     dampings = (K1 * (1 - B + B * len(document) / average) for document in documents)
     return Postings(

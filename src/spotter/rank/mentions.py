@@ -123,7 +123,7 @@ class Names:
         return next(found, [])
 
     def suggest_for_verb(self, reading: Reading, preference: Preference) -> list[Suggestion]:
-        """As in "ship it", where a skill is called that."""
+        """Suggest a skill that is named like the request's verb, as in "ship it"."""
         for order in reading.orders:
             for name, rest in _openings(order):
                 rows = [row for row in self._rows.get(_key(name), ()) if row in self._terms]
@@ -137,7 +137,8 @@ class Names:
             rows = self._rows.get(_key(command[1]))
             if not rows:
                 continue
-            before, after = sentence[: command.start()][-CONTEXT_CHARS:], sentence[command.end() :]
+            before = sentence[: command.start()][-CONTEXT_CHARS:]
+            after = sentence[command.end() :]
             is_topic = _BEFORE_A_TOPIC.search(before) or _AFTER_A_TOPIC.match(after) or _NOT_AN_ORDER.search(before)
             if not is_topic and not _ADVICE_TO_OTHERS.search(before):
                 yield rows
@@ -153,7 +154,7 @@ class Names:
                     yield rows
 
     def _described(self, order: str) -> Iterator[list[int]]:
-        """As in "use the finish branch skill", which is not quite what it is called."""
+        """The tools that a loose name could mean, as in "use the finish branch skill"."""
         phrase = _DESCRIBED.match(order)
         if not phrase:
             return
@@ -164,7 +165,7 @@ class Names:
 
 
 def is_discussed(tool: Tool, reading: Reading) -> bool:
-    """Its unmistakable name is in a question or a remark, and nothing is ordered."""
+    """Whether its unmistakable name is in a question or a remark, and nothing is ordered."""
     name = tool.id.rpartition(":")[2].lower()
     return not reading.orders and "-" in name and name in reading.words.lower()
 
@@ -181,7 +182,7 @@ def _openings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_a_name(before: str, verb: str, name: str, rest: str) -> bool:
-    """ "Run the benchmark" and "start with review" are plain English, whatever is installed."""
+    """Whether words are meant as a name. "Run the benchmark" is plain English, whatever is installed."""
     if re.match(rf"[`\"]? {_KIND}\b", rest):
         return True
     if re.search(r"[:_-]", name):
@@ -201,7 +202,7 @@ class Mention:
 
 
 class Services:
-    """A service is an MCP server, or a skill that is named after a product."""
+    """Finds requests that name a service: an MCP server, or a skill that is named after a product."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._rows: dict[str, list[int]] = defaultdict(list)
@@ -225,7 +226,7 @@ class Services:
         return suggestions
 
     def _mentioned(self, reading: Reading) -> list[Mention]:
-        """Those that are asked for come first."""
+        """The services that the request names. Those that it asks for come first."""
         found = []
         for sentence in reading.sentences:
             words = f" {spaced(sentence)} "
@@ -233,8 +234,10 @@ class Services:
         return sorted(found, key=lambda mention: not mention.is_asked_for)[:MAX_MENTIONS]
 
     def _mention(self, brand: str, sentence: str) -> Mention:
-        rows, name = self._rows[brand], re.escape(brand).replace(r"\ ", "[ _-]")
-        said, actions = _things_in(sentence), _actions_in(sentence)
+        rows = self._rows[brand]
+        name = re.escape(brand).replace(r"\ ", "[ _-]")
+        said = _things_in(sentence)
+        actions = _actions_in(sentence)
         fits = {row: _fit(self._names[row], said, actions) for row in rows}
         things = set().union(*(self._names[row] for row in rows)).difference(*_ACTION_TERMS)
         following = re.search(rf"\b{name} ([\w-]+)", sentence)
@@ -260,7 +263,7 @@ def _product_of(skill: Tool) -> str:
 
 
 def _brand(server: str) -> str:
-    """`claude_ai_Linear`, `plugin_linear_linear` and `linear-server` are all "linear"."""
+    """A server's product: `claude_ai_Linear`, `plugin_linear_linear` and `linear-server` are all "linear"."""
     words = re.split(r"[\W_]+", server.lower())
     return " ".join(dict.fromkeys(word for word in words if word and word not in _NOT_A_BRAND))
 
@@ -273,7 +276,8 @@ def _things_in(sentence: str) -> set[str]:
 def _actions_in(sentence: str) -> set[str]:
     """The words that a tool's name might have for the sentence's first verb. With none, it is reading."""
     for term in terms(sentence):
-        if kinds := [kind for kind in _ACTION_TERMS if term in kind]:
+        kinds = [kind for kind in _ACTION_TERMS if term in kind]
+        if kinds:
             return set().union(*kinds)
     return set(terms(_ACTIONS["get"]))
 
@@ -284,7 +288,7 @@ def _fit(name: set[str], said: set[str], actions: set[str]) -> float:
 
 
 def only_talks_about(text: str, tool: Tool) -> bool:
-    """As in "the deploy skill keeps failing" or "don't use the browser"."""
+    """Whether the tool is only spoken of, as in "the deploy skill keeps failing" or "don't use the browser"."""
     text = re.sub(r"[`\"_:-]+", " ", text.lower().replace("’", "'"))
     text = " ".join(text.split())
     server = (tool.server or "").rpartition(":")[2]

@@ -64,7 +64,7 @@ class Needs:
     def suggest(
         self, found: Floats, reader: Reader, similarity: Floats, used: frozenset[str], preference: Preference
     ) -> list[Suggestion]:
-        """One for every need that some tool serves, however faint: the judge may see what we cannot."""
+        """A suggestion for every need that some tool serves, however faint: the judge may see what we cannot."""
         suggestions = []
         used_groups = [self._groups[row] for row, tool in enumerate(self._tools) if tool.id in used]
         for column, need in enumerate(NEEDS):
@@ -131,7 +131,7 @@ def in_reply(classifiers: Classifiers, reply: str) -> Floats:
 
 
 def _in_sentences(classifiers: Classifiers, reader: Reader, text: str) -> Floats:
-    """Only the sentences with the most promising cues count, or a long text would always seem to have a need."""
+    """The needs in a text's most promising sentences. By all of them, a long text would always have one."""
     parts = sentences(text)
     parts = parts if len(parts) <= 30 else parts[:15] + parts[-15:]
     if not parts:
@@ -143,7 +143,7 @@ def _in_sentences(classifiers: Classifiers, reader: Reader, text: str) -> Floats
 
 
 def _strongest(classifiers: Classifiers, reader: Reader, vectors: Floats, cues: Floats) -> Floats:
-    """The embedding alone mostly sees the topic, so without a cue that agrees it has to be much surer."""
+    """The strongest needs. The embedding mostly sees the topic, so without a cue it has to be much surer."""
     doubt = np.where(_cue_support(classifiers, reader, cues) > 0.5, 1, UNCUED_POWER[reader])
     strongest: Floats = (classify(classifiers[reader], vectors, cues) ** doubt).max(axis=0)
     return strongest

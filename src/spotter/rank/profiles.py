@@ -56,11 +56,16 @@ def profile(tool: Tool) -> Profile:
     server = (tool.server or "").rpartition(":")[2]
     title = spaced(f"{server} {tool.name if tool.server else tool.id}")
     description = _PARAMETERS.sub("", tool.description[:DESCRIPTION_CHARS].replace("\\n", "\n"))
-    uses, exclusions = [], []
+    uses = []
+    exclusions = []
     for sentence in sentences(re.sub(r"</?\w+>", "\n\n", description)):
-        cut = match.start() if (match := _EXCLUSION.search(sentence)) else len(sentence)
-        uses.append(_PREAMBLE.sub("", sentence[:cut]).strip())
-        exclusions.append(sentence[match.end() :].strip() if match else "")
+        wanted = sentence
+        unwanted = ""
+        if match := _EXCLUSION.search(sentence):
+            wanted = sentence[: match.start()]
+            unwanted = sentence[match.end() :]
+        uses.append(_PREAMBLE.sub("", wanted).strip())
+        exclusions.append(unwanted.strip())
     uses = list(filter(None, uses))
     phrases = ["".join(groups) for sentence in uses for groups in _QUOTED.findall(sentence)]
     clauses = dict.fromkeys(clause for clause in (*uses[:3], *phrases, *uses[3:]) if len(clause) > 12)
@@ -73,7 +78,7 @@ def profile(tool: Tool) -> Profile:
 
 
 def rows_in_reserve(tools: Sequence[Tool]) -> set[int]:
-    """Those with no description, those that are retired, and those that only repeat what every host can do."""
+    """The tools that are never sure: undescribed, retired, or only repeating what every host can do."""
     file_servers = {tool.server for tool in tools if tool.server and _LISTS_A_FOLDER.fullmatch(_words(tool.name))}
 
     def repeats_the_host(tool: Tool) -> bool:

@@ -79,7 +79,7 @@ def rank(
     experience: Experience = NO_EXPERIENCE,
     guidance: Guidance = NO_GUIDANCE,
 ) -> Ranking:
-    """Tools that are not eligible still compete, so that muting one does not promote its runner-up."""
+    """Rank the tools for a request. Ineligible ones still compete, so that a mute does not promote the runner-up."""
     if not index.tools:
         return NO_RANKING
     ranker = _Ranker(index, request, is_eligible, experience, guidance)
@@ -108,7 +108,9 @@ class _Ranker:
 
     def for_prompt(self) -> Ranking:
         """A name beats a rule, and a rule beats all that is only inferred."""
-        index, reading, preference = self._index, self._reading, self._preference
+        index = self._index
+        reading = self._reading
+        preference = self._preference
         mentioned = index.names.suggest(reading, preference) + index.services.suggest(reading, preference)
         by_name = [one.capped() if self._rules.forbids(one.row) else one for one in mentioned if one.basis == "name"]
 
@@ -128,7 +130,8 @@ class _Ranker:
 
     def _by_routine_need_and_description(self) -> list[Suggestion]:
         """A routine beats a description, unless that fits the request's particulars. Both beat a need."""
-        index, reading = self._index, self._reading
+        index = self._index
+        reading = self._reading
         wanted = index.routines.wanted(reading)
         ordered = [one for one in wanted if one.is_sure]
         by_routine = index.routines.suggest(wanted, self._preference)
@@ -177,14 +180,14 @@ class _Ranker:
         return needs.in_reply(classifiers, own_words(self._request.reply))
 
     def _is_being_built(self, row: int) -> bool:
-        """A server's tool does what the request describes, but the request is to write code that does it."""
+        """Whether the request is to write code that does what this server's tool does."""
         if self._index.tools[row].kind != "mcp":
             return False
         reading = self._reading
         return reading.asks_for_code or (reading.asks_for_an_edit and self._index.needs.drives_an_interface(row))
 
     def _fits_particulars(self, row: int, ordered: list[Wanted]) -> bool:
-        """As a security reviewer fits "review this for security holes", and does not fit "review this"."""
+        """Whether a specialist fits, as a security reviewer does "review this for holes" but not "review this"."""
         particulars = set(terms(self._reading.words))
         for one in ordered:
             particulars -= one.routine.terms
@@ -194,7 +197,7 @@ class _Ranker:
         return bool(in_title) or len(in_summary) > 1
 
     def _checked(self, inferred: Suggestion) -> Suggestion:
-        """Leave it to the judge if anything speaks against its tool."""
+        """The suggestion, capped if anything speaks against its tool."""
         row = inferred.row
         tool = self._index.tools[row]
         if row in self._index.reserve:  # The judge may know what a bare name is for.

@@ -7,8 +7,7 @@ from functools import cached_property
 
 from spotter.rank.lexical import terms
 from spotter.rank.profiles import sentences
-from spotter.support.text import head_and_tail
-from spotter.support.trouble import trouble_lines
+from spotter.support.text import head_and_tail, trouble_lines
 
 TEXT_CHARS = 8000
 MAX_SENTENCES = 24
@@ -87,12 +86,12 @@ class Reading:
 
     @property
     def asks_for_code(self) -> bool:
-        """As in "add a refund button", which refunds nothing."""
+        """Whether it asks for code, as in "add a refund button", which refunds nothing."""
         return self.asks_for_an_edit and bool(_PART_OF_A_PROGRAM.search(self.words))
 
 
 def read(request: str, pasted: str = "") -> Reading:
-    """A paste is read only if nothing was typed with it."""
+    """Take a request apart. A paste is read only if nothing was typed with it."""
     typed = _REFUSAL.sub("", own_words(request or pasted).replace("’", "'"))
     words = _PATH.sub(_what_a_path_says, _LINK.sub(_what_a_link_says, typed))
     parts = [part for line in words.lower().split("\n") for part in sentences(line)]
@@ -125,7 +124,7 @@ def _what_a_link_says(link: re.Match[str]) -> str:
 
 
 def _what_a_path_says(match: re.Match[str]) -> str:
-    """Folders and source files are named after whatever the project is about. A document's format does count."""
+    """The words of a path that count: a document's format, but no folder's or source file's name."""
     path = match[0]
     is_code = bool(_CODE_FILE.search(path))
     is_in_folder = path.count("/") > 1 or ("/" in path and bool(re.search(r"^[@.~]|/$|\.\w+$", path.rstrip("."))))

@@ -47,7 +47,7 @@ class Routine:
 
     @property
     def terms(self) -> set[str]:
-        """Those that any request for it might hold."""
+        """The terms that any request for it might hold."""
         return set(terms(f"{self.job} {WORK_AT_HAND}"))
 
 
@@ -84,12 +84,14 @@ class Routines:
             self.fits[routine.key] = {row: fit for row, fit in fits.items() if fit}
 
     def wanted(self, reading: Reading) -> list[Wanted]:
-        """In the order in which they are asked for. One that is only suggested needs a tool that serves it."""
+        """The routines asked for, in order. One that is only suggested needs a tool that serves it."""
         found: dict[str, Wanted] = {}
         for position, order in enumerate(reading.orders):
             is_sure = position == 0 or len(reading.words) <= PLAIN_CHARS
-            if routine := next((routine for routine in all_routines() if routine.asks.match(order)), None):
-                found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure))
+            for routine in all_routines():
+                if routine.asks.match(order):
+                    found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure))
+                    break
         if "pull_request" in found and self.fits["pull_request"]:  # Its tool commits too.
             found.pop("commit", None)
         text = " ".join(reading.sentences)
@@ -112,7 +114,7 @@ class Routines:
 
 
 def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:
-    """A server's tool for the job is no routine of the person's, but the judge should see it."""
+    """Each routine's tools on servers. They are no routine of the person's, but the judge should see them."""
     names = {row: spaced(tool.name).lower() for row, tool in enumerate(tools) if tool.kind == "mcp"}
     return {
         routine.key: {row: 0 for row, name in names.items() if " " in name and routine.names.fullmatch(name)}
@@ -121,7 +123,7 @@ def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:
 
 
 def _own_name(tool: Tool) -> list[str]:
-    """Without its plugin's, which some repeat."""
+    """The words of a tool's name, without its plugin's, which some repeat."""
     plugin, _, name = tool.id.rpartition(":")
     if plugin:
         name = name.removeprefix(f"{plugin}-")
@@ -129,7 +131,7 @@ def _own_name(tool: Tool) -> list[str]:
 
 
 def _fit(routine: Routine, tool: Tool, shared_prefixes: set[str], likeness: float) -> float:
-    """Zero for a tool that is not for this job, or is a specialist in it."""
+    """How well a tool fits a routine. Zero if it is not for this job, or is a specialist in it."""
     first, *rest = name = _own_name(tool)
     if likeness >= FITS_ITS_NAME or len(name) > 2:  # A short name may mean something else.
         if routine.names.fullmatch(" ".join(name)):
@@ -142,6 +144,7 @@ def _fit(routine: Routine, tool: Tool, shared_prefixes: set[str], likeness: floa
 
 
 def _only_wants_it_fixed(reading: Reading) -> bool:
-    return not reading.is_typed or any(
-        re.match(r"(?:fix|why|what|help|solve)\b", order) for order in (*reading.orders, *reading.sentences)
-    )
+    if not reading.is_typed:
+        return True
+    openings = (*reading.orders, *reading.sentences)
+    return any(re.match(r"(?:fix|why|what|help|solve)\b", opening) for opening in openings)

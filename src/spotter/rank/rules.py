@@ -61,7 +61,7 @@ def fit(when: str, reading: Reading, vector: Floats, everyday_terms: Mapping[str
 
 
 def is_ordered(job: str, reading: Reading) -> bool:
-    """As "code reviews" are by "review this for races"."""
+    """Whether the request orders what a rule's `when` names, as "review this" does "code reviews"."""
     verbs = reading.verbs - EVERYDAY_VERBS
     return not verbs.isdisjoint(terms(job)[-1:])
 
@@ -115,7 +115,7 @@ class Rules:
         return sorted(self._guidance.rules, key=lambda rule: -fits[rule])[:RULES_SHOWN]
 
     def suggest(self, fits: Mapping[ProjectRule, float], reading: Reading) -> list[Suggestion]:
-        """Only the rule that fits best can be sure, and not of a prompt that just asks a question."""
+        """Suggest the rules' tools. Only the best fit can be sure, and not of a prompt that just asks a question."""
         fitting = [rule for rule in fits if fits[rule] >= LIKELY_FIT and rule.tool in self._rows]
         fitting.sort(key=lambda rule: -fits[rule])
         only_asks = not reading.orders and reading.words.endswith("?")

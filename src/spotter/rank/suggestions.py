@@ -34,7 +34,7 @@ class Suggestion:
         return self.score >= ACT
 
     def capped(self) -> "Suggestion":
-        """No longer enough for advice, though the judge still sees it. This is the ranker's one way to say no."""
+        """The same, too weak for advice, though the judge still sees it. This is the ranker's one way to say no."""
         return replace(self, score=min(self.score, UNSURE))
 
 

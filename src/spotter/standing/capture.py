@@ -8,9 +8,8 @@ from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, StandingAnswer, StandingQuestion
 from spotter.standing import cues
-from spotter.standing.keeping import Keeper
+from spotter.standing.instructions import OpenQuestion, StandingInstructions, StandingState
 from spotter.standing.sentences import own_sentences
-from spotter.standing.state import OpenQuestion, StandingState
 
 MAX_SENTENCES = 16
 
@@ -51,7 +50,7 @@ def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
 
 
 def _settle(question: OpenQuestion, answer: StandingAnswer | None) -> None:
-    """Verdicts can come in any order. They are applied in the order of their prompts."""
+    """Take a verdict's answer. They come in any order, and are applied in the order of their prompts."""
     if question.is_settled:
         return
     question.is_settled = True
@@ -64,11 +63,11 @@ def _settle(question: OpenQuestion, answer: StandingAnswer | None) -> None:
 def _apply(question: OpenQuestion) -> None:
     hook = question.hook
     answer = question.answer or _answer_by_wording(hook)
-    keeper = Keeper(hook)
-    news = keeper.drop([text for text in answer.withdrawn if text not in question.kept_since])
+    standing = StandingInstructions(hook)
+    news = standing.drop([text for text in answer.withdrawn if text not in question.kept_since])
     if not question.was_cleared_since:
         for text in answer.new:
-            news += keeper.keep(text, was_asked_for=False)
+            news += standing.keep(text, was_asked_for=False)
     if news:
         hook.tell_once(f"standing {uuid.uuid4()}", "\n".join(f"Spotter: {line}" for line in news))
 
@@ -92,4 +91,4 @@ def _about_reply(hook: Hook) -> ExtraQuestion | None:
 
 def _visible_texts(hook: Hook) -> tuple[str, ...]:
     """The kept instructions that a judge may see."""
-    return tuple(instruction.text for instruction in Keeper(hook).kept() if not instruction.is_private)
+    return tuple(instruction.text for instruction in StandingInstructions(hook).kept() if not instruction.is_private)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from spotter.hosts.wrappers import Typed
+from spotter.hosts.prompts import Typed
 from spotter.rank.lexical import terms
 from spotter.standing.sentences import own_sentences
 
@@ -36,7 +36,7 @@ def instructions_in(typed: Typed) -> tuple[str, ...]:
 
 
 def withdrawn_by(typed: Typed, kept: Sequence[str]) -> tuple[str, ...]:
-    """Dropping one that still holds is the worse mistake, so a sentence must point to just one."""
+    """The instructions that a prompt takes back. A sentence must point to just one, as a wrong drop is worse."""
     withdrawn = []
     for sentence in map(_plain, own_sentences(typed)):
         if _has(sentence, "this_once") or sentence.endswith("?"):

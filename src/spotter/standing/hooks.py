@@ -1,16 +1,18 @@
-"""Carries out the command, and repeats the instructions that are due or were broken."""
+"""Repeats the instructions that are due or were broken, and carries out `/spotter:keep`."""
 
+import re
+import sqlite3
 from collections.abc import Sequence
 
 from spotter.events import AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
-from spotter.standing import command, cues
-from spotter.standing.keeping import Keeper
-from spotter.standing.state import StandingState
-from spotter.store import once, standing
+from spotter.standing import cues
+from spotter.standing.instructions import StandingInstructions, StandingState
+from spotter.store import notices, standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
+from spotter.support.errors import SpotterError, explain
 from spotter.support.text import FROM_SPOTTER, quoted
 
 # They state facts. Models report commanding lines from a hook as prompt injection.
@@ -19,24 +21,26 @@ _TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
 _BROKEN = "A recent reply may have gone against this. Earlier the user said:"
 _TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
 
+_OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
+
 
 def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
-    """`inherited` are those of a conversation that the handoff has just briefed from."""
+    """Keep, drop and repeat instructions. `inherited` are those of a conversation that was just handed over."""
     state = hook.conversation.state(StandingState)
     if hook.event.agent:
         return _to_sub_agent(hook)
     reply = _take_over(hook, state, inherited) if inherited else Reply()
     if hook.own_command and hook.own_command.name == "keep":
-        reply += command.run(hook, budget)
+        reply += _run_command(hook, budget)
     match event := hook.event:
         case ContextReset():
             state.may_be_lost = True
         case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
-            state.turns_unsaid += 1
+            state.turns_since_reminder += 1
             state.was_amended = False
             reply += _breach(hook, state, _BROKEN)
         case ToolsCalled():
-            state.calls_unsaid += len(event.calls)
+            state.calls_since_reminder += len(event.calls)
         case TurnEnded():
             return _amendment(hook, state)
         case _ if not inherited:
@@ -45,10 +49,10 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
 
 
 def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -> Reply:
-    """The judge was asked before these were known, so only wording can withdraw one in this prompt."""
-    keeper = Keeper(hook)
-    news = keeper.take_over(inherited)
-    news += keeper.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
+    """Keep inherited instructions. The judge has not seen them, so only this prompt's wording can withdraw one."""
+    standing = StandingInstructions(hook)
+    news = standing.take_over(inherited)
+    news += standing.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
     state.may_be_lost = True
     return Reply(notices=tuple(f"Spotter: {line}" for line in news))
 
@@ -56,7 +60,7 @@ def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -
 def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
     if not state.is_due or hook.is_late:
         return Reply()
-    text = _wording(_EARLIER, Keeper(hook).kept())
+    text = _wording(_EARLIER, StandingInstructions(hook).kept())
     if not budget.fits(text):  # They stay due, and the next hook has room.
         return Reply()
     state.note_said()
@@ -74,20 +78,23 @@ def _amendment(hook: Hook, state: StandingState) -> Reply:
 
 
 def _breach(hook: Hook, state: StandingState, opening: str) -> Reply:
-    texts, state.broken = state.broken, ()
+    texts = state.broken
+    state.broken = ()
     if not texts:
         return Reply()
-    broken = [instruction for instruction in Keeper(hook).kept() if instruction.text in texts]
+    broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in texts]
     notices = (f"Spotter repeated instruction {one.number}, which the reply may have broken" for one in broken)
     return Reply(_wording(opening, broken), tuple(notices))
 
 
 def _to_sub_agent(hook: Hook) -> Reply:
     event = hook.event
-    if not isinstance(event, AgentStarted | ContextReset) or not (kept := Keeper(hook).kept()):
+    if not isinstance(event, AgentStarted | ContextReset) or not (kept := StandingInstructions(hook).kept()):
         return Reply()
     # A host may announce one agent twice.
-    if isinstance(event, AgentStarted) and not once.claim(hook.db, event.conversation, f"standing {event.agent}"):
+    if isinstance(event, AgentStarted) and not notices.claim_once(
+        hook.db, event.conversation, f"standing {event.agent}"
+    ):
         return Reply()
     return Reply(_wording(_TO_SUB_AGENT, kept))
 
@@ -96,3 +103,46 @@ def _wording(opening: str, instructions: Sequence[Instruction]) -> str:
     if not instructions:
         return ""
     return "\n".join([f"{FROM_SPOTTER} {opening}", *(quoted(instruction.text) for instruction in instructions)])
+
+
+def _run_command(hook: Hook, budget: Budget) -> Reply:
+    argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
+    try:
+        lines = _carry_out(hook, argument)
+    except (SpotterError, sqlite3.Error) as error:
+        lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
+    result = "\n".join(lines)
+    context = f"{FROM_SPOTTER} The result of the user's command:\n{quoted(result)}"
+    if not budget.fits(context):
+        context = f"{FROM_SPOTTER} The command was carried out, and the user has seen its result."
+    return Reply(context, (f"Spotter: {result}",))
+
+
+def _carry_out(hook: Hook, argument: str) -> list[str]:
+    standing = StandingInstructions(hook)
+    open_questions = hook.conversation.state(StandingState).open_questions
+    if off := _OFF.fullmatch(argument):
+        numbers = {int(number) for number in re.findall(r"\d+", off[1] or "")}
+        if not numbers:
+            for question in open_questions:
+                question.was_cleared_since = True
+        return _drop(standing, numbers)
+    if argument.lower() not in ("", "list"):
+        for question in open_questions:
+            question.kept_since.add(argument)
+        return standing.keep(argument, was_asked_for=True, is_private=hook.is_paused)
+    if listing := standing.listing():
+        return ["These hold in this conversation:", *listing]
+    return [_none_kept(standing)]
+
+
+def _drop(standing: StandingInstructions, numbers: set[int]) -> list[str]:
+    """Drop the instructions with these numbers, or with none, all."""
+    texts = {instruction.number: instruction.text for instruction in standing.kept()}
+    if unknown := numbers - set(texts):
+        raise SpotterError(f"There is no instruction {min(unknown)}. {standing.command} list shows them.")
+    return standing.drop([texts[number] for number in numbers or texts]) or [_none_kept(standing)]
+
+
+def _none_kept(standing: StandingInstructions) -> str:
+    return f"This conversation has no standing instruction. {standing.command} TEXT keeps one."

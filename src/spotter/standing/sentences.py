@@ -2,7 +2,7 @@
 
 import re
 
-from spotter.hosts.wrappers import Typed
+from spotter.hosts.prompts import Typed
 from spotter.rank.request import TEXT_CHARS, is_pasted_line
 from spotter.support.masking import mask_secrets
 
@@ -24,7 +24,7 @@ _QUOTE_OR_END = re.compile(
 
 
 def own_sentences(typed: Typed) -> list[str]:
-    """Without pasted code and logs, quoted lines, and sentences that are cut, overlong or hold a secret."""
+    """The user's sentences: no pasted code or logs, no quotes, and none cut, overlong or with a secret."""
     request = typed.request
     if len(request) > TEXT_CHARS:  # The cuts fall between lines, so that no sentence loses a part.
         half = TEXT_CHARS // 2
@@ -44,7 +44,7 @@ def _may_be_kept(sentence: str) -> bool:
 
 
 def _passages(request: str) -> list[str]:
-    """A list stays with the line that leads into it, which may hold its "never"."""
+    """Split a text into passages. A list stays with the line that leads into it, which may hold its "never"."""
     passages = [""]
     for line in _FENCE.sub(f"\n{_GAP}\n", request).split("\n"):
         latest = passages[-1]

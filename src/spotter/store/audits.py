@@ -1,4 +1,4 @@
-"""One row per audit, whatever came of it."""
+"""One row per audit, whatever came of it, and how the judge has been failing."""
 
 import json
 import time
@@ -72,7 +72,7 @@ def set_usage(db: Database, audit: int, usage: Usage | None, way: Way) -> None:
 
 
 def cancel(db: Database, audit: int, why: str) -> None:
-    """The judge was not called after all."""
+    """Record that the judge was not called after all."""
     db.update("audits", audit, outcome="skipped", detail=why, judge=None)
 
 
@@ -90,7 +90,7 @@ def suppressed(db: Database, audit: int) -> dict[str, str]:
 
 
 def latest_of_prompt(db: Database, conversation: str, other_than: Sequence[str]) -> int | None:
-    """Of the main agent's prompts, passing over those skipped for these reasons."""
+    """The latest audit of a prompt to the main agent, passing over those skipped for these reasons."""
     sql = """SELECT a.id FROM turns t JOIN audits a ON a.turn = t.id
              WHERE t.conversation = ? AND t.agent = '' AND a.stage = 'user_input' AND coalesce(a.detail, '') NOT IN"""
     rows = db.query(f"{sql} ({', '.join('?' * len(other_than))}) ORDER BY a.id DESC LIMIT 1", conversation, *other_than)
@@ -130,7 +130,31 @@ def judge_calls_today(db: Database) -> int:
 
 
 def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
-    """Answers and timeouts only: a quick refusal says nothing about how long an answer takes."""
+    """How long recent answers and timeouts took. A quick refusal says nothing about that."""
     sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL
              AND (outcome != 'failed' OR detail = 'timed_out') ORDER BY id DESC LIMIT ?"""
     return [row[0] for row in db.query(sql, judge, count)]
+
+
+@dataclass(frozen=True)
+class BackOff:
+    """How the judge has fared since its last answer."""
+
+    failures: int = 0
+    called_off: int = 0
+    unanswered_seconds: float = 0
+    """How long the calls that were called off had been open, together."""
+    retry_at: float = 0
+
+
+def load_back_off(db: Database, key: str) -> BackOff:
+    rows = db.query("SELECT failures, called_off, unanswered_seconds, retry_at FROM back_offs WHERE key = ?", key)
+    return BackOff(*rows[0]) if rows else BackOff()
+
+
+def save_back_off(db: Database, key: str, back_off: BackOff) -> None:
+    db.replace("back_offs", key=key, changed_at=time.time(), **asdict(back_off))
+
+
+def clear_back_off(db: Database, key: str) -> None:
+    db.change("DELETE FROM back_offs WHERE key = ?", key)

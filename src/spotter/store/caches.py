@@ -1,9 +1,10 @@
-"""What can be derived again: servers' tool lists, and tools seen in transcripts."""
+"""What can be derived again: servers' tool lists, tools seen in transcripts, and what the history found."""
 
 import json
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from spotter.model import Tool
@@ -48,7 +49,7 @@ def forget_probes(db: Database, fingerprints: Iterable[str]) -> None:
 
 
 def revision(db: Database, host: str, folder: str) -> tuple[object, ...]:
-    """Changes whenever any process stores something that a catalog is built from."""
+    """A number that changes whenever any process stores something that a catalog is built from."""
     sql = """SELECT count(*), max(attempted_at),
              (SELECT seen_at FROM seen_tools WHERE host = ? AND folder = ?) FROM probes"""
     return tuple(db.query(sql, host, folder)[0])
@@ -61,3 +62,25 @@ def load_seen(db: Database, host: str, folder: str) -> list[Tool]:
 
 def save_seen(db: Database, host: str, folder: str, tools: Iterable[Tool]) -> None:
     db.replace("seen_tools", host=host, folder=folder, seen_at=time.time(), tools=json.dumps([*map(asdict, tools)]))
+
+
+def load_past_record(db: Database, transcript: Path, stamp: str, since: float) -> str | None:
+    """What was read from a transcript, if it was read in this state and at least as far back."""
+    sql = "SELECT record FROM past_conversations WHERE transcript = ? AND stamp = ? AND since <= ?"
+    return next((row[0] for row in db.query(sql, str(transcript), stamp, since)), None)
+
+
+def save_past_record(db: Database, transcript: Path, stamp: str, since: float, record: str) -> None:
+    db.replace(
+        "past_conversations", transcript=str(transcript), stamp=stamp, since=since, read_at=time.time(), record=record
+    )
+
+
+def load_past_verdict(db: Database, turn: str, tool: str) -> bool | None:
+    """Whether the judge agreed that this turn missed this tool. None if it was not asked."""
+    rows = db.query("SELECT is_confirmed FROM past_verdicts WHERE turn = ? AND tool = ?", turn, tool)
+    return next((bool(row[0]) for row in rows), None)
+
+
+def save_past_verdict(db: Database, turn: str, tool: str, is_confirmed: bool) -> None:
+    db.replace("past_verdicts", turn=turn, tool=tool, is_confirmed=is_confirmed, judged_at=time.time())

@@ -15,7 +15,7 @@ from spotter.support.errors import SpotterError
 from spotter.support.text import valid_unicode
 
 BUSY_SECONDS = 2.0
-IMPATIENT_SECONDS = 0.05
+BRIEF_BUSY_SECONDS = 0.05
 OPEN_SECONDS = 10.0
 CACHE_KILOBYTES = 512  # The system caches the file too, and for all windows at once.
 _COMPANIONS = ("-journal", "-wal", "-shm")
@@ -32,9 +32,11 @@ class Database:
         name: str = "spotter.db",
         migrations: tuple[str, ...] = MIGRATIONS,
     ) -> None:
-        self.home, self.tell, self._migrations = home, tell, migrations
+        self.home = home
+        self.tell = tell
+        self._migrations = migrations
         self.path = home / name
-        self._is_impatient = False
+        self._waits_briefly = False
         self._inode: int | None = None
         self._connection = self._open(is_damaged=False)
 
@@ -43,12 +45,12 @@ class Database:
             return cursor.execute(sql, _storable(values)).fetchall()
 
     def change(self, sql: str, *values: Value) -> int:
-        """Return how many rows changed. `RETURNING` would need SQLite 3.35, which some systems lack."""
+        """Run a statement, and return how many rows changed. `RETURNING` needs a SQLite that some systems lack."""
         with self._cursor() as cursor:
             return cursor.execute(sql, _storable(values)).rowcount
 
     def insert(self, table: str, **columns: Value) -> int:
-        """Return the new row's id."""
+        """Insert the row, and return its id."""
         return self._write_row("INSERT", table, columns)
 
     def replace(self, table: str, **columns: Value) -> None:
@@ -61,13 +63,13 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Excludes other processes, so put only SQL in it. An `await` would let another task's SQL in."""
+        """Lock out other processes. Put only SQL in it: an `await` would let another task's SQL in."""
         if self._connection.in_transaction:
             yield
             return
         self.query("BEGIN IMMEDIATE")
-        if self._is_impatient:
-            self._set_impatient(False)
+        if self._waits_briefly:
+            self._set_brief_wait(False)
         try:
             yield
             self.query("COMMIT")
@@ -83,7 +85,7 @@ class Database:
             return _is(error, sqlite3.SQLITE_BUSY)
 
     async def wait_until_writable(self) -> None:
-        """Gives another process's lock more time than a hook would, before storing a result that no hook waits for."""
+        """Wait out another process's lock, for longer than a hook would, to store a result that none awaits."""
         with anyio.move_on_after(OPEN_SECONDS):
             while self.is_locked_out():
                 await anyio.sleep(0.1)
@@ -92,7 +94,8 @@ class Database:
         self._connection.close()
 
     def _write_row(self, verb: str, table: str, columns: dict[str, Value]) -> int:
-        names, marks = ", ".join(columns), ", ".join("?" for _ in columns)
+        names = ", ".join(columns)
+        marks = ", ".join("?" for _ in columns)
         with self._cursor() as cursor:
             cursor.execute(f"{verb} INTO {table} ({names}) VALUES ({marks})", _storable(tuple(columns.values())))
             return cursor.lastrowid or 0
@@ -107,16 +110,15 @@ class Database:
             yield self._connection.cursor()
         except sqlite3.DatabaseError as error:
             if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
-                self._set_impatient(True)
+                self._set_brief_wait(True)
             elif _is(error, *_DAMAGE):
                 self._reopen(is_damaged=True)
             raise
 
-    def _set_impatient(self, is_impatient: bool) -> None:
-        self._is_impatient = is_impatient
-        self._connection.execute(
-            f"PRAGMA busy_timeout = {1000 * (IMPATIENT_SECONDS if is_impatient else BUSY_SECONDS):.0f}"
-        )
+    def _set_brief_wait(self, is_brief: bool) -> None:
+        self._waits_briefly = is_brief
+        seconds = BRIEF_BUSY_SECONDS if is_brief else BUSY_SECONDS
+        self._connection.execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
 
     def _reopen(self, is_damaged: bool) -> None:
         fresh = self._open(is_damaged)  # If this fails, the next call tries again.
@@ -172,7 +174,7 @@ class Database:
 
 
 def _leave_wal_mode(connection: sqlite3.Connection) -> None:
-    """WAL needs shared memory, so two machines with one network home would corrupt the file."""
+    """Use a rollback journal. WAL needs shared memory, so two machines with one home would corrupt the file."""
     try:
         connection.execute("PRAGMA journal_mode = DELETE")
     except sqlite3.OperationalError as error:

@@ -4,11 +4,12 @@ import json
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from spotter.command_line import command
 from spotter.model import Advice, Kind, Stage
 from spotter.store.database import Database, Value
+from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import Turn
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
@@ -107,7 +108,7 @@ def of_audit(db: Database, audit: int) -> list[Finding]:
 
 
 def pending(db: Database, turn: Turn) -> list[Finding]:
-    """Oldest first, which within one audit is best first."""
+    """This agent's unsettled findings, oldest first, which within one audit is best first."""
     where = "f.conversation = ? AND f.agent = ? AND f.outcome = 'pending' ORDER BY f.id"
     return _select(db, where, turn.conversation, turn.agent)
 
@@ -152,7 +153,7 @@ def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
 
 
 def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
-    """A turn that had ended may go on, when a background task reports back."""
+    """Turn ignored into adopted for these tools. A turn can go on after its end, when a task reports back."""
     sql = """UPDATE findings SET outcome = 'adopted'
              WHERE conversation = ? AND agent = ? AND turn = ? AND kind || ':' || tool = ?
              AND outcome IN ('ignored', 'substituted')"""
@@ -161,7 +162,7 @@ def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
 
 
 def settle_sub_agents(db: Database, conversation: str) -> None:
-    """No sub-agent is running any more, so the hints that they have not used were ignored."""
+    """Count sub-agents' unused hints as ignored. Call it when none is running any more."""
     sql = "UPDATE findings SET outcome = 'ignored' WHERE conversation = ? AND agent != '' AND outcome = 'pending'"
     db.query(sql, conversation)
 
@@ -181,3 +182,21 @@ def give_feedback(db: Database, finding: Finding, feedback: Feedback) -> None:
 def _select(db: Database, where: str, *values: Value) -> list[Finding]:
     sql = f"SELECT f.*, a.excerpt FROM findings f JOIN audits a ON a.id = f.audit WHERE {where}"
     return [Finding(**dict(row)) for row in db.query(sql, *values)]
+
+
+def add_second_pass(db: Database, record: str, findings: Iterable[int]) -> None:
+    db.insert("second_passes", created_at=time.time(), findings=json.dumps(list(findings)), record=record)
+
+
+def second_passes_of(db: Database, finding: int, limit: int) -> list[dict[str, Any]]:
+    sql = "SELECT record FROM second_passes p, json_each(p.findings) WHERE value = ? ORDER BY p.id DESC LIMIT ?"
+    return [json.loads(row[0]) for row in db.query(sql, finding, limit)]
+
+
+def claim_unsent(db: Database, conversation: str) -> list[int]:
+    where = "WHERE conversation = ? AND NOT was_sent AND created_at > ?"
+    since = time.time() - QUEUE_SECONDS
+    with db.transaction():
+        rows = db.query(f"SELECT id FROM findings {where}", conversation, since)
+        db.change(f"UPDATE findings SET was_sent = 1 {where}", conversation, since)
+    return [row[0] for row in rows]

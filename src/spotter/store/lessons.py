@@ -1,16 +1,22 @@
-"""What is kept of each prompt in order to learn from it. What came of it is in its turn, audit and findings."""
+"""What is kept of each prompt in order to learn from it, and once on each host, of the transcripts before Spotter."""
 
 import json
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from spotter.store import seeds
+from spotter.store import notices
 from spotter.store.database import Database
+from spotter.store.mutes import EVERYWHERE
 from spotter.store.turns import Turn
+
+_SCOPE = "seeds"
 
 
 @dataclass(frozen=True)
 class StoredLesson:
-    """Tools are given by id."""
+    """One prompt's terms, and what became of it. Tools are given by id."""
 
     turn: int
     terms: str
@@ -32,12 +38,12 @@ def add(db: Database, project: str, turn: Turn, terms: str, keep: int) -> None:
 
 
 def turns_of(db: Database, project: str) -> list[int]:
-    """Oldest first."""
+    """The turns that have lessons, oldest first."""
     return [row[0] for row in db.query("SELECT turn FROM lessons WHERE project = ? ORDER BY turn", project)]
 
 
 def changed_since(db: Database, project: str, start: float) -> list[StoredLesson]:
-    """A turn that is under way, or was cut off before any call, teaches nothing."""
+    """The lessons that changed since then. A turn under way, or cut off before any call, teaches nothing."""
     sql = """SELECT l.turn, l.terms, t.used, t.chosen, a.unsaid, a.outcome, a.detail,
                  (SELECT json_group_array(json_array(tool, coalesce(feedback, outcome))) FROM findings
                   WHERE audit = a.id AND (feedback IS NOT NULL OR delivery = 'shown')) AS fates
@@ -63,6 +69,50 @@ def exists(db: Database, turn: int) -> bool:
 
 
 def forget(db: Database, project: str | None) -> int:
-    """With no project, in all of them. Returns how many prompts that was."""
+    """Delete a project's lessons, or with none, all. Return how many prompts that was."""
     forgotten = db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
-    return forgotten + seeds.forget(db, project)
+    return forgotten + _forget_past(db, project)
+
+
+class PastLesson(NamedTuple):
+    asked_at: float
+    terms: str
+    used: list[str]
+    """The ids of the tools that its turn called."""
+
+
+def needs_backfill(db: Database, host: str, project: str) -> bool:
+    keys = (f"sown {host} {project}", f"forgotten {project}", f"forgotten {EVERYWHERE}")
+    return not any(notices.is_claimed(db, _SCOPE, key) for key in keys)
+
+
+def first_turn_at(db: Database, host: str, checkouts: Sequence[str]) -> float:
+    """When the hooks first saw a turn here. From then on they have learned for themselves."""
+    sql = "SELECT min(started_at) FROM turns WHERE host = ? AND project IN (SELECT value FROM json_each(?))"
+    return db.query(sql, host, json.dumps(checkouts))[0][0] or time.time()
+
+
+def backfill(db: Database, host: str, project: str, past: Iterable[PastLesson]) -> None:
+    with db.transaction():
+        if not needs_backfill(db, host, project):  # Another window was quicker, or the user has just said to forget.
+            return
+        notices.claim_once(db, _SCOPE, f"sown {host} {project}")
+        for lesson in past:
+            db.insert("past_lessons", project=project, **lesson._asdict() | {"used": json.dumps(lesson.used)})
+
+
+def past_of_project(db: Database, project: str, limit: int) -> list[PastLesson]:
+    """The latest lessons from past transcripts, oldest first."""
+    sql = "SELECT asked_at, terms, used FROM past_lessons WHERE project = ? ORDER BY asked_at DESC LIMIT ?"
+    rows = db.query(sql, project, limit)
+    return [PastLesson(asked_at, terms, json.loads(used)) for asked_at, terms, used in reversed(rows)]
+
+
+def count_past(db: Database, project: str) -> int:
+    return int(db.query("SELECT count(*) FROM past_lessons WHERE project = ?", project)[0][0])
+
+
+def _forget_past(db: Database, project: str | None) -> int:
+    """Delete the lessons from past transcripts, for good: in one project, or with none, in all."""
+    notices.renew_claim(db, _SCOPE, f"forgotten {project or EVERYWHERE}")
+    return db.change("DELETE FROM past_lessons WHERE ?1 IS NULL OR project = ?1", project)

@@ -250,7 +250,7 @@ _CODES = {
 
 
 def _replace_with_code(wording: str, code: str) -> str:
-    """`detail` may join several reasons. `unsaid` is a JSON object, whose keys must stay as they are."""
+    """SQL that replaces a reason's wording. `detail` may join several; in `unsaid`, only values change."""
     wording = wording.replace("'", "''")
     return f"""UPDATE audits SET detail = replace(detail, '{wording}', '{code}') WHERE instr(detail, '{wording}');
         UPDATE audits SET unsaid = replace(unsaid, ': "{wording}"', ': "{code}"') WHERE instr(unsaid, '{wording}')"""

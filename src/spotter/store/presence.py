@@ -23,7 +23,7 @@ class LiveConversation:
 
 
 class Presence:
-    """A worker holds a lock for as long as it lives. Unlike a process id, a lock cannot go stale."""
+    """Marks a worker as alive, by a lock that it holds. Unlike a process id, a lock cannot go stale."""
 
     def __init__(self) -> None:
         self._lock: FileLock | None = None
@@ -31,7 +31,8 @@ class Presence:
         self._noted_at: dict[tuple[str, str], float] = {}
 
     def note(self, db: Database, host: str, project: str, event: Event) -> None:
-        key, now = (project, type(event).__name__), time.time()
+        key = (project, type(event).__name__)
+        now = time.time()
         if now - self._noted_at.get(key, 0) > NOTE_EVERY_SECONDS:
             self._noted_at[key] = now
             db.replace("hooks_seen", host=host, project=project, hook=key[1], seen_at=now)

@@ -53,6 +53,6 @@ def tidy(db: Database) -> None:
 
 
 def tidy_if_writable(db: Database) -> None:
-    """For commands that only read: a locked or full database can still be read."""
+    """Tidy for a command that only reads, which a locked or full database must not stop."""
     with suppress(sqlite3.OperationalError):
         tidy(db)

@@ -29,5 +29,5 @@ def remove(db: Database, conversation: str, instruction: Instruction) -> None:
 
 
 def note_said(db: Database, conversation: str) -> None:
-    """They expire only once their conversation has been left alone."""
+    """Mark a conversation's instructions as fresh. They expire only once it has been left alone."""
     db.change("UPDATE standing SET said_at = ? WHERE conversation = ?", time.time(), conversation)

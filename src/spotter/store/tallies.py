@@ -33,7 +33,7 @@ def findings_by(db: Database, column: str, start: float, project: str | None) ->
 
 
 def hints(db: Database, start: float, project: str | None) -> list[Hints]:
-    """The latest first."""
+    """The hints of a period, the latest first."""
     sql = f"""SELECT {_QUARTER}, tool, count(*), sum(outcome = 'adopted') FROM findings
               WHERE {_WITHIN} AND delivery = 'shown' GROUP BY 1, 2"""
     return [Hints(*row) for row in reversed(db.query(sql, start, project))]
@@ -57,7 +57,9 @@ def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tu
 def milliseconds(db: Database, start: float, project: str | None) -> dict[str, list[float]]:
     sql = f"""SELECT stage, route, outcome, local_ms, waited_ms, judge_ms FROM audits
               WHERE {_WITHIN} ORDER BY created_at DESC LIMIT {TIMED_AUDITS}"""
-    delays, rankings, verdicts = [], [], []
+    delays = []
+    rankings = []
+    verdicts = []
     for stage, route, outcome, local_ms, waited_ms, judge_ms in db.query(sql, start, project):
         if route != "skip":
             rankings.append(local_ms)

@@ -1,13 +1,15 @@
-"""Writing a file that people keep."""
+"""Files: the plugin's own, and writing one that people keep."""
 
+import json
 import os
 import shutil
 import uuid
+from functools import cache
 from pathlib import Path
 
 
 def replace_file(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Write a file so that a reader sees the old one or the new one, never a part."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -29,7 +31,7 @@ def short_path(path: str) -> str:
 
 
 def size_of(path: Path) -> int:
-    """0 if it is not there."""
+    """A file's size, or 0 if it is not there."""
     try:
         return path.stat().st_size
     except (OSError, ValueError):
@@ -37,5 +39,16 @@ def size_of(path: Path) -> int:
 
 
 def path_key(path: Path | str) -> str:
-    """Equal for two spellings of one path. On Windows, Codex writes some in lower case and some with a prefix."""
+    """One spelling for a path. On Windows, Codex writes some in lower case and some with a prefix."""
     return os.path.normcase(str(path).removeprefix("\\\\?\\"))
+
+
+def bundle_root() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    packaged = package / "bundle"
+    return packaged if packaged.is_dir() else package.parents[1]
+
+
+@cache
+def version() -> str:
+    return str(json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())["version"])

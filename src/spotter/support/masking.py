@@ -95,8 +95,9 @@ def _mask_by_place(match: re.Match[str]) -> str:
 
 
 def _mask_labelled(text: str) -> str:
-    """A value that is kept may itself hold a label, so the search goes on inside it."""
-    parts, position = [], 0
+    """Mask values with a secret's label. One that is kept may hold another label, so it is searched too."""
+    parts = []
+    position = 0
     while match := _LABELLED.search(text, position):
         parts.append(text[position : match.end("label")])
         position = match.end("label")
@@ -125,13 +126,13 @@ def _is_secret_value(match: re.Match[str]) -> bool:
 
 
 def _mask_if_base64(match: re.Match[str]) -> str:
-    """It has the letters of a path, but no words."""
+    """Mask base64, which has the letters of a path but no words."""
     letters = match[0].replace("/", "")
     return MASK if not letters.islower() and _is_random(letters) else match[0]
 
 
 def _mask_if_random(match: re.Match[str]) -> str:
-    """Commit ids, UUIDs and long names are not secrets."""
+    """Mask a random token. Commit ids, UUIDs and long names are not secrets."""
     chunk = match[0]
     pieces = re.split(r"[_+=-]", _UUID.sub("", chunk))
     if _PREFIXED_HEX.fullmatch(chunk) or any(len(piece) >= 20 and _is_random(piece) for piece in pieces):

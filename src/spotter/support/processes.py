@@ -1,6 +1,7 @@
-"""Child processes that cannot outlive their time limit."""
+"""Child processes that cannot outlive their time limit, and this process's memory."""
 
 import contextlib
+import ctypes
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ import anyio
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from spotter.support.plugin_files import bundle_root
+from spotter.support.files import bundle_root
 
 Message = dict[str, Any]
 
@@ -78,7 +79,7 @@ class JsonProcess:
             await self._process.stdin.send(json.dumps(message).encode() + b"\n")
 
     async def read_until(self, is_last: Callable[[Message], bool]) -> list[Message]:
-        """Raises `ProcessEndedError`."""
+        """The messages up to the first that fits. Raises `ProcessEndedError`."""
         messages: list[Message] = []
         while not messages or not is_last(messages[-1]):
             try:
@@ -93,7 +94,7 @@ class JsonProcess:
         return messages
 
     async def end(self) -> None:
-        """Ending it gently can take seconds."""
+        """End the process. Doing so gently can take seconds."""
         with self._cleanup:
             await _end_group(self._process)
 
@@ -109,7 +110,7 @@ def _text_of(file: IO[bytes], start: int = 0) -> str:
 
 @contextlib.contextmanager
 def ending_group_if_we_die(group: int) -> Iterator[None]:
-    """A shell waits on a pipe from us, which closes even if we are killed outright."""
+    """End a process group even if we are killed outright, by a shell that waits on a pipe from us."""
     if sys.platform == "win32":
         yield
         return
@@ -152,7 +153,7 @@ def own_module(module: str) -> list[str]:
 
 
 def find_program(name: str, path: str | None = None) -> str | None:
-    """Never one in the working directory, which may be a stranger's. Windows looks there first."""
+    """Find a program on PATH, never in the working directory, where Windows looks first."""
     folders = path.split(os.pathsep) if path else os.get_exec_path()
     for folder in map(Path, folders):
         if folder.is_absolute() and (found := _program_in(folder, name)):
@@ -166,3 +167,9 @@ def _program_in(folder: Path, name: str) -> str | None:
         suffixes = _WINDOWS_PROGRAMS  # `npx` is `npx.cmd` there.
     found = (shutil.which(str(folder / (name + suffix))) for suffix in suffixes)
     return next(filter(None, found), None)
+
+
+def release_freed_memory() -> None:
+    """Give freed memory back to the system. glibc keeps what is in the middle of its heap."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -1,4 +1,4 @@
-"""Bounding and cleaning text that other people wrote."""
+"""Bounding and cleaning text that other people wrote, and finding the errors in a command's output."""
 
 import re
 from datetime import datetime
@@ -10,6 +10,15 @@ _HOST_TAG = re.compile(
     re.IGNORECASE,
 )
 FROM_SPOTTER = "Note from the Spotter plugin."
+
+_TROUBLE = re.compile(
+    r"(?:error|exception|\berr!|\bfail(?:ed|ure|s)?|\bfatal|\bpanic(?:ked)?|\bdenied|\brefused|\brejected|\btraceback"
+    r"|\bcan(?:not|'t)|\bcould(?: not|n't)|\bunable to|\bnot found|\bno such|\btimed out|\bsegmentation fault)\b",
+    re.IGNORECASE,
+)
+_NONE_OF_THEM = re.compile(r"\b(?:0|no) (?:errors?|fail\w+)|\b(?:errors?|fail\w*)[:= ]+0\b", re.IGNORECASE)
+_PASSED = re.compile(r"^\W*(?:ok|pass(?:ed)?)\b|^\s*[✓✔√]|(?:\bPASSED|\.\.\. ok)\b")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def valid_unicode(text: str) -> str:
@@ -30,7 +39,7 @@ def one_line(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """For the agent's context: no line of it can pass for ours, and no tag for the host's."""
+    """Quote a text for the agent's context, so that no line can pass for ours, and no tag for the host's."""
     return "\n".join(f"> {line}".rstrip() for line in _HOST_TAG.sub("&lt;", printable(text)).splitlines())
 
 
@@ -45,13 +54,14 @@ def clip(text: str, limit: int) -> str:
 
 
 def head_and_tail(text: str, limit: int) -> str:
-    """People put the request before or after what they paste."""
+    """Shorten a text in its middle. People put the request before or after what they paste."""
     if len(text) <= limit:
         return text
     half = (limit - 3) // 2
     # Cut between lines where one is near: half a log line no longer looks like one.
     near = half * 9 // 10
-    head, tail = text[:half], text[-half:]
+    head = text[:half]
+    tail = text[-half:]
     if (line_end := text.rfind("\n", near, half)) >= 0:
         head = text[:line_end]
     if (line_end := text.find("\n", -half, -half * 9 // 10)) >= 0:
@@ -64,5 +74,17 @@ def local_time(timestamp: float) -> datetime:
 
 
 def decode_file(data: bytes) -> str:
-    """Windows editors write a byte-order mark, and some write UTF-16."""
+    """A file's text. Windows editors write a byte-order mark, and some write UTF-16."""
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+
+
+def plain(output: str) -> str:
+    return _COLOUR.sub("", output)
+
+
+def trouble_lines(output: str) -> list[str]:
+    return [
+        line.strip()
+        for line in output.splitlines()
+        if _TROUBLE.search(_NONE_OF_THEM.sub("", line)) and not _PASSED.search(line)
+    ]

@@ -3,46 +3,33 @@
 from pathlib import Path
 
 from spotter.hosts.base import Host
-from spotter.hosts.claude import (
-    binary,
-    calling,
-    config,
-    costs,
-    discovery,
-    hooks,
-    instructions,
-    launch,
-    listing,
-    names,
-    repository,
-    transcript,
-)
+from spotter.hosts.claude import calling, config, costs, discovery, hooks, instructions, launch, listing, transcript
 
 
 class Claude(Host):
     name = "claude"
     own_judge = "haiku"
-    own_tool_prefix = names.OWN_TOOL_PREFIX
-    built_in_commands = names.BUILT_IN_COMMANDS
+    own_tool_prefix = calling.OWN_TOOL_PREFIX
+    built_in_commands = calling.BUILT_IN_COMMANDS
     built_in_abilities = f"{Host.built_in_abilities}; web search and fetch"
-    built_in_tools = names.BUILT_IN_TOOLS
-    may_send_couriers = True
+    built_in_tools = calling.BUILT_IN_TOOLS
+    has_hooks_module = True
     marks_pastes = True
 
-    find_binary = staticmethod(binary.find_claude)
+    find_binary = staticmethod(launch.find_claude)
     discover = staticmethod(discovery.discover)
-    read_repository = staticmethod(repository.read_repository)
-    mcp_tool_id = staticmethod(names.mcp_tool_id)
-    startup_folder = staticmethod(hooks.startup_folder)
+    read_repository = staticmethod(discovery.read_repository)
+    mcp_tool_id = staticmethod(calling.mcp_tool_id)
+    startup_folder = staticmethod(launch.startup_folder)
     instructions = staticmethod(instructions.instructions)
     parse = staticmethod(hooks.parse)
-    parse_visit = staticmethod(hooks.parse_visit)
+    parse_module_call = staticmethod(hooks.parse_module_call)
     context_size = staticmethod(hooks.context_size)
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     brought_in_by = staticmethod(calling.brought_in_by)
     callable_by = staticmethod(calling.callable_by)
-    listing = staticmethod(listing.Listing)
+    listing = staticmethod(listing.TranscriptListing)
     may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(transcript.entries)

@@ -1,19 +1,27 @@
-"""Claude Code's settings and state, as they apply in one folder."""
+"""Claude Code's settings and state as they apply in one folder, an administrator's among them."""
 
 import os
 import re
 import sys
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.busy_file import BusyFile, Shape
 from spotter.catalog.checkouts import main_checkout
-from spotter.catalog.disk import Disk, strings, table
-from spotter.hosts.claude import managed
+from spotter.catalog.disk import BusyFile, Disk, Shape, merge, strings, table
 from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
+
+Settings = dict[str, Any]
+
+MANAGED_DIR = Path(
+    {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}.get(
+        sys.platform, "/etc/claude-code"
+    )
+)
+_NO_SERVERS: Settings = {"allowedMcpServers": [], "allowManagedMcpServersOnly": True}
 
 _VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]{0,4096}))?\}")
 # The host sets these for each plugin, so Spotter's own must not reach another server.
@@ -35,12 +43,51 @@ _STATE_SHAPE: Shape = {
 }
 
 
+def managed_from_files(disk: Disk) -> Settings:
+    """The administrator's main file and its drop-ins. The host runs no server while one is broken."""
+    drop_ins = disk.children(MANAGED_DIR / "managed-settings.d")
+    files = [MANAGED_DIR / "managed-settings.json"]
+    files += [path for path in drop_ins if path.suffix == ".json" and not path.name.startswith(".")]
+    merged: Settings = {}
+    for file in files:
+        merged = merge(merged, disk.json(file), join_lists=True)
+    if any(Path(problem.path) in files for problem in disk.problems):
+        return merged | _NO_SERVERS
+    return merged
+
+
+def managed_from_elsewhere(disk: Disk, user_dir: Path) -> list[Settings]:
+    """Settings from the organisation's server and device management. We cannot tell which is obeyed."""
+    return [disk.json(user_dir / "remote-settings.json"), *_from_device(disk)]
+
+
+def _from_device(disk: Disk) -> list[Settings]:
+    found: list[Settings] = []
+    if sys.platform == "darwin":
+        import plistlib
+
+        preferences = Path("/Library/Managed Preferences")
+        for folder in (preferences, preferences / Path.home().name):
+            if disk.is_file(file := folder / "com.anthropic.claudecode.plist"):
+                try:
+                    found.append(table(plistlib.loads(file.read_bytes())))
+                except (OSError, ValueError):
+                    found.append(_NO_SERVERS)
+    if sys.platform == "win32":
+        import winreg
+
+        for hive in (winreg.HKEY_LOCAL_MACHINE, winreg.HKEY_CURRENT_USER):
+            with suppress(FileNotFoundError), winreg.OpenKey(hive, r"SOFTWARE\Policies\ClaudeCode") as key:
+                found.append(parse_object(winreg.QueryValueEx(key, "Settings")[0]))
+    return found
+
+
 def config_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def expand(text: str, variables: dict[str, str]) -> str:
-    """`${NAME}` and `${NAME:-default}`. An unset name with no default stays as it is."""
+    """Expand `${NAME}` and `${NAME:-default}`. An unset name with no default stays as it is."""
 
     def value(match: re.Match[str]) -> str:
         name, default = match.groups()
@@ -51,11 +98,15 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return _VARIABLE.sub(value, text)
 
 
-class Config:
-    """A folder that the user has not trusted may take things away, but gets no say in what is run."""
+class ClaudeConfig:
+    """Claude Code's settings for one folder.
+
+    A folder that the user has not trusted may take things away, but gets no say in what is run.
+    """
 
     def __init__(self, folder: Path, disk: Disk) -> None:
-        self.folder, self.disk = folder, disk
+        self.folder = folder
+        self.disk = disk
         self.launch = current_launch()
         self.user_dir = config_dir()
         self.state_path = state_file().path
@@ -69,11 +120,11 @@ class Config:
         self.flag_settings = self._read_flag(self.launch.settings)
         self.user_layers = self._read_layers("user", [self.user_dir / "settings.json"])
         self.project_layers = self._read_project_layers()
-        self.managed = managed.from_files(disk)
+        self.managed = managed_from_files(disk)
         self.policies = [
             self.managed,
             self._read_flag(self.launch.managed_settings),
-            *managed.from_elsewhere(disk, self.user_dir),
+            *managed_from_elsewhere(disk, self.user_dir),
         ]
         """What any of these forbids is not done."""
 
@@ -82,13 +133,13 @@ class Config:
         if "project" not in self.launch.sources:
             return []
         found = []
-        for place in self._folders_up_to_root():
-            if place == Path.home():
+        for parent in self._folders_up_to_root():
+            if parent == Path.home():
                 break
-            found.append(place / ".claude" / name)
+            found.append(parent / ".claude" / name)
         if self._main_checkout != self._root and not self.disk.is_dir(self._root / ".claude" / name):
             found.append(self._main_checkout / ".claude" / name)
-        return found + [place / ".claude" / name for place in self.launch.added_dirs]
+        return found + [parent / ".claude" / name for parent in self.launch.added_dirs]
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -99,7 +150,7 @@ class Config:
         return {name: value for layer in self.values(key, trusted) for name, value in table(layer).items()}
 
     def values(self, key: str, trusted: bool = False) -> list[Any]:
-        """From the weakest layer to the strongest."""
+        """One setting's values, from the weakest layer to the strongest."""
         return [layer[key] for layer in self.layers(self.is_trusted or not trusted) if key in layer]
 
     def layers(self, with_project: bool) -> list[dict[str, Any]]:
@@ -111,16 +162,16 @@ class Config:
         return api_key.strip()[-20:] in strings(declined)
 
     def _folders_up_to_root(self) -> list[Path]:
-        """Neither trust nor definitions reach into a repository from above it."""
-        places = [self.folder, *self.folder.parents]
+        """The folder and its parents, up to a repository's root. Nothing reaches into one from above."""
+        folders = [self.folder, *self.folder.parents]
         if (self._root / ".git").exists():
-            return places[: places.index(self._root) + 1]
-        return places
+            return folders[: folders.index(self._root) + 1]
+        return folders
 
     def _read_project_layers(self) -> list[dict[str, Any]]:
         shared = [self.folder / ".claude" / "settings.json"]
-        places = dict.fromkeys((self.folder, self._main_checkout))
-        local = [place / ".claude" / "settings.local.json" for place in places]
+        folders = dict.fromkeys((self.folder, self._main_checkout))
+        local = [parent / ".claude" / "settings.local.json" for parent in folders]
         return self._read_layers("project", shared) + self._read_layers("local", local)
 
     def _read_layers(self, source: str, files: list[Path]) -> list[dict[str, Any]]:
@@ -131,12 +182,12 @@ class Config:
             return parse_object(value)
         return self.disk.json(self.launch.folder / value)
 
-    def _was_accepted(self, place: Path) -> bool:
-        return self._state_of(place).get("hasTrustDialogAccepted") is True
+    def _was_accepted(self, parent: Path) -> bool:
+        return self._state_of(parent).get("hasTrustDialogAccepted") is True
 
-    def _state_of(self, place: Path) -> dict[str, Any]:
+    def _state_of(self, parent: Path) -> dict[str, Any]:
         projects = table(self.state.get("projects"))
-        return table(projects.get(str(place)) or projects.get(place.as_posix()))
+        return table(projects.get(str(parent)) or projects.get(parent.as_posix()))
 
 
 def state_file() -> BusyFile:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk, merge, table
-from spotter.hosts.claude.config import Config, state_file
-from spotter.hosts.claude.hooks import startup_folder
-from spotter.hosts.claude.launch import current_launch
+from spotter.hosts.claude.config import ClaudeConfig, state_file
+from spotter.hosts.claude.launch import current_launch, startup_folder
 
 API_KEY = "ANTHROPIC_API_KEY"
 _HAIKU_VARIABLES = ("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL")
@@ -23,13 +22,19 @@ class Authority:
 
 
 async def conversations_authority(neutral_folder: Path) -> Authority:
-    """`claude -p` obeys the settings of any folder, trusted or not. So it gets the project's only if the host did."""
-    launch, project = current_launch(), startup_folder()
+    """The endpoint and credentials that the host itself uses.
+
+    `claude -p` obeys the settings of any folder, trusted or not. So it gets the project's only if the host did.
+    """
+    launch = current_launch()
+    project = startup_folder()
     await state_file().catch_up()  # Trust, and a declined key, count as they are now.
-    config = Config(project or neutral_folder, Disk())
-    folder, sources = neutral_folder, [source for source in launch.sources if source == "user"]
+    config = ClaudeConfig(project or neutral_folder, Disk())
+    folder = neutral_folder
+    sources = [source for source in launch.sources if source == "user"]
     if project and launch.is_known and (config.is_trusted or launch.is_headless):
-        folder, sources = project, list(launch.sources)
+        folder = project
+        sources = list(launch.sources)
     flags = [f"--setting-sources={','.join(sources)}"]
     if launch.managed_settings:
         flags += ["--managed-settings", launch.managed_settings]
@@ -42,14 +47,14 @@ async def conversations_authority(neutral_folder: Path) -> Authority:
 
 def haiku_stand_ins() -> set[str]:
     """The models that the user has told the host to use for Haiku, as on a gateway or on Bedrock."""
-    config = Config(startup_folder() or Path.home(), Disk())
+    config = ClaudeConfig(startup_folder() or Path.home(), Disk())
     chosen = {config.environment.get(name, "") for name in _HAIKU_VARIABLES}
     return chosen | {str(model) for name, model in config.merged("modelOverrides").items() if "haiku" in name}
 
 
 def variables_set_by_project() -> set[str]:
-    """The host passes these on to us, so they look like the user's own."""
+    """The variables that the project's settings set. The host passes them on as if the user's own."""
     project = startup_folder()
     if project is None or project == Path.home():
         return set()
-    return {name for layer in Config(project, Disk()).project_layers for name in table(layer.get("env"))}
+    return {name for layer in ClaudeConfig(project, Disk()).project_layers for name in table(layer.get("env"))}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
-from spotter.catalog.frontmatter import Document
+from spotter.catalog.frontmatter import FrontMatter
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 
@@ -30,7 +30,8 @@ class Reader:
     """Reads the user's own definitions, or with `plugin`, one plugin's."""
 
     def __init__(self, disk: Disk, plugin: str = "") -> None:
-        self._disk, self._plugin = disk, plugin
+        self._disk = disk
+        self._plugin = plugin
         self._real_paths: set[str] = set()
 
     def skills(self, folder: Path) -> Iterator[Skill]:
@@ -39,7 +40,7 @@ class Reader:
                 yield from self._skill(child / SKILL_FILE, child.name)
 
     def single_skill(self, folder: Path) -> Iterator[Skill]:
-        """A plugin may point straight at a skill, and then its front matter names it."""
+        """Read a skill that a plugin points straight at. Its front matter then names it."""
         return self._skill(folder / SKILL_FILE, folder.name, named_by_itself=True)
 
     def commands(self, path: Path, name: str = "") -> Iterator[Skill]:
@@ -57,13 +58,15 @@ class Reader:
         for file in [path] if self._disk.is_file(path) else self._disk.markdown_files(path):
             if (document := self._read(file)) is None:
                 continue
-            name, description = document.text("name"), document.text("description")
+            name = document.text("name")
+            description = document.text("description")
             if self._plugin:
                 name = name or file.stem
                 description = description or document.text("when_to_use") or f"Agent from {self._plugin} plugin"
                 agent_id = ":".join((self._plugin, *file.relative_to(path).parts[:-1], name))
             elif name and description and ":" not in name and not name.startswith("-"):
-                agent_id, description = name, description.replace("\\n", "\n")
+                agent_id = name
+                description = description.replace("\\n", "\n")
             else:
                 if document.fields:  # Plain notes may live beside agents.
                     self._disk.report(file, "is not loaded: an agent needs a name with no colon, and a description.")
@@ -75,7 +78,8 @@ class Reader:
             return
         if named_by_itself:
             name = document.text("name") or name
-        description, occasion = document.text("description"), document.text("when_to_use")
+        description = document.text("description")
+        occasion = document.text("when_to_use")
         if self._plugin and not description and not occasion:
             self._disk.report(file, "is not listed: in a plugin it needs a description. Add one.")
             return
@@ -89,7 +93,7 @@ class Reader:
             tool, not document.flag("disable-model-invocation"), is_conditional, is_described, bool(self._plugin)
         )
 
-    def _read(self, file: Path) -> Document | None:
+    def _read(self, file: Path) -> FrontMatter | None:
         text = self._disk.text(file)
         if text is None or (real := os.path.realpath(file)) in self._real_paths:
             return None
@@ -100,7 +104,7 @@ class Reader:
         return document
 
 
-def _headline(document: Document) -> str:
-    """With no description, the host shows the body's first line."""
+def _headline(document: FrontMatter) -> str:
+    """The body's first line, which the host shows when there is no description."""
     line = re.sub(r"^#+\s+", "", document.body.strip().partition("\n")[0].strip()) or "Skill"
     return line if len(line) <= HEADLINE_CHARS else line[: HEADLINE_CHARS - 3] + "..."

@@ -1,24 +1,27 @@
-"""Everything that Claude Code offers the model in a folder, from its files alone."""
+"""Everything that Claude Code offers the model in a folder, or would once an author's folder were installed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog import frontmatter
+from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery, EnabledPlugin
-from spotter.hosts.claude import calling, names
-from spotter.hosts.claude.config import Config, state_file
-from spotter.hosts.claude.definitions import Reader, Skill
-from spotter.hosts.claude.flaws import description_flaws, listing_flaws
-from spotter.hosts.claude.managed import MANAGED_DIR
-from spotter.hosts.claude.plugins import Plugin, enabled_plugins
+from spotter.hosts.claude import calling
+from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, state_file
+from spotter.hosts.claude.costs import description_flaws, listing_flaws
+from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
+from spotter.hosts.claude.plugins import MANIFEST, Plugin, enabled_plugins
 from spotter.hosts.claude.policy import is_plugin_only
 from spotter.hosts.claude.servers import find_servers
 from spotter.model import Tool
 
+MARKETPLACE = MANIFEST.with_name("marketplace.json")
+_FOLDERS = ("skills", "commands", "agents")
+
 
 def discover(folder: Path, disk: Disk) -> Discovery:
-    config = Config(folder, disk)
-    plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != names.OWN_PLUGIN]
+    config = ClaudeConfig(folder, disk)
+    plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != calling.OWN_PLUGIN]
     typeable = _skills(config, plugins)
     overrides = config.merged("skillOverrides")
     skills = [skill for skill in typeable if _is_for_model(skill, overrides)]
@@ -33,12 +36,12 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
-        lasting_prefixes=(names.CONNECTOR_PREFIX, *(f"mcp__plugin_{names.spell(p.name)}_" for p in plugins)),
+        lasting_prefixes=(calling.CONNECTOR_PREFIX, *(f"mcp__plugin_{calling.spell(p.name)}_" for p in plugins)),
     )
 
 
-def _skills(config: Config, plugins: list[Plugin]) -> list[Skill]:
-    """The first of a name wins: skills over commands, then the administrator's, the user's, the project's."""
+def _skills(config: ClaudeConfig, plugins: list[Plugin]) -> list[Skill]:
+    """All skills. The first of a name wins: skills over commands, then the administrator's, user's, project's."""
     reader = Reader(config.disk)
     own: list[Skill] = []
     for name, read in (("skills", reader.skills), ("commands", reader.commands)):
@@ -57,8 +60,8 @@ def _is_for_model(skill: Skill, overrides: dict[str, object]) -> bool:
     return skill.is_for_model and not is_overridden
 
 
-def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
-    """The last of a name wins: here the nearest project's beats the user's."""
+def _agents(config: ClaudeConfig, plugins: list[Plugin]) -> list[Tool]:
+    """All agents. The last of a name wins, so the nearest project's beats the user's."""
     reader = Reader(config.disk)
     agents = [agent for plugin in plugins for agent in plugin.agents(config.disk)]
     folders = []
@@ -69,22 +72,103 @@ def _agents(config: Config, plugins: list[Plugin]) -> list[Tool]:
     return list({agent.id: agent for agent in agents}.values())
 
 
-def _user_dirs(config: Config, name: str) -> list[Path]:
+def _user_dirs(config: ClaudeConfig, name: str) -> list[Path]:
     return [config.user_dir / name] if "user" in config.launch.sources else []
 
 
-def _hider(config: Config) -> Callable[[Tool], bool]:
+def _hider(config: ClaudeConfig) -> Callable[[Tool], bool]:
     denied = [rule for permissions in config.values("permissions") for rule in strings(table(permissions).get("deny"))]
     turned_off = strings(config.project_state.get("disabledMcpServers"))
-    prefixes = (names.OWN_TOOL_PREFIX, *map(names.id_prefix, turned_off))
+    prefixes = (calling.OWN_TOOL_PREFIX, *map(calling.id_prefix, turned_off))
     mcp_rules = [rule for rule in denied if "(" not in rule]
 
     def hides(tool: Tool) -> bool:
         if tool.kind == "mcp":
-            return tool.id.startswith(prefixes) or any(names.rule_covers(rule, tool.id) for rule in mcp_rules)
+            return tool.id.startswith(prefixes) or any(calling.rule_covers(rule, tool.id) for rule in mcp_rules)
         # The host still lists a denied skill, but refuses to run it.
         callers = ("Skill",) if tool.kind == "skill" else ("Agent", "Task")
         spellings = ("", "(*)", f"({tool.id})", f"({tool.id} *)", f"({tool.id}:*)")
         return any(caller + spelling in denied for caller in callers for spelling in spellings)
 
     return hides
+
+
+def read_repository(path: Path, disk: Disk) -> Discovery:
+    if plugins := _plugins(path, disk):
+        skills = [skill for plugin in plugins for skill in plugin.skills(disk)]
+        agents = [agent for plugin in plugins for agent in plugin.agents(disk)]
+        skills_dirs = [plugin.root / "skills" for plugin in plugins]
+    else:
+        skills, agents = _loose(path, disk)
+        skills_dirs = _folders_named("skills", path, disk)
+    _report_misplaced(skills_dirs, skills, disk)
+    # Two plugins may share one file.
+    for_model = list({skill.tool.source: skill for skill in reversed(skills) if skill.is_for_model}.values())[::-1]
+    return Discovery(
+        definitions=[skill.tool for skill in for_model] + list({agent.source: agent for agent in agents}.values()),
+        commands=frozenset(skill.tool.id for skill in skills),
+        flaws=list(description_flaws(for_model, {})),
+    )
+
+
+def _plugins(path: Path, disk: Disk) -> list[Plugin]:
+    """The plugins that a marketplace here lists from its own folders, or else the one that is here."""
+    marketplace = disk.json(path / MARKETPLACE)
+    found = []
+    for entry in tables(marketplace.get("plugins")):
+        if not isinstance(source := entry.get("source"), str):
+            continue
+        root = path / source
+        if not source.startswith("."):
+            root = path / str(table(marketplace.get("metadata")).get("pluginRoot", "")) / source
+        if not disk.is_dir(root):
+            disk.report(path / MARKETPLACE, f"lists a plugin in {source}, which is not there. Correct its source.")
+        declared = entry | {"relativeSource": source}
+        found.append(Plugin(str(entry.get("name")), root, disk.json(root / MANIFEST), declared, {}))
+    if not found and disk.is_file(path / MANIFEST):
+        found.append(Plugin(path.name, path, disk.json(path / MANIFEST), {}, {}))
+    for plugin in found:
+        for declared_path in (one for key in _FOLDERS for one in plugin.declared_paths(key)):
+            if not declared_path.exists():
+                disk.report(declared_path, f"is not there, though the plugin {plugin.name} names it. Correct the path.")
+    return found
+
+
+def _loose(path: Path, disk: Disk) -> tuple[list[Skill], list[Tool]]:
+    reader = Reader(disk)
+    skills = list(reader.single_skill(path))
+    if skills and not disk.is_dir(path / "skills"):  # Whatever else is here belongs to that skill.
+        return skills, []
+    # A collection keeps its skills at the top, or sorts them into folders by subject.
+    subjects = [child for child in disk.children(path / "skills") if not disk.is_file(child / SKILL_FILE)]
+    for skills_dir in (*_folders_named("skills", path, disk), path, *subjects):
+        skills += reader.skills(skills_dir)
+    skills += [command for folder in _folders_named("commands", path, disk) for command in reader.commands(folder)]
+    agents = [agent for folder in _folders_named("agents", path, disk) for agent in reader.agents(folder)]
+    first_of_each_id = {skill.tool.id: skill for skill in reversed(skills)}  # Others are copies for another host.
+    return list(first_of_each_id.values())[::-1], agents
+
+
+def _folders_named(name: str, path: Path, disk: Disk) -> list[Path]:
+    """The folders of this name at a path, which may be such a folder itself or one file of it."""
+    if disk.is_file(path):
+        return [path] if name in path.parent.parts[-2:] else []
+    is_a_repository = any(disk.is_dir(path / inner) for inner in (*_FOLDERS, ".claude", ".git"))
+    if path.name == name and not is_a_repository:
+        return [path]
+    return [path / name, path / ".claude" / name, path / ".agents" / name]
+
+
+def _report_misplaced(skills_dirs: Iterable[Path], skills: list[Skill], disk: Disk) -> None:
+    """Report files that look like skills, in a place or by a name that the host passes over."""
+    read = {Path(skill.tool.source).resolve() for skill in skills}
+    for skills_dir in skills_dirs:
+        for file in disk.markdown_files(skills_dir, lambda path: path.name != "node_modules"):
+            own_folder = skills_dir / file.relative_to(skills_dir).parts[0]
+            if file.resolve() in read or disk.is_file(own_folder / SKILL_FILE):
+                continue
+            has_description = file.parent == skills_dir and frontmatter.parse(disk.text(file) or "").text("description")
+            if has_description or file.name.lower() == SKILL_FILE.lower():
+                disk.report(
+                    file, f"is not loaded: a skill is {skills_dir.name}/NAME/{SKILL_FILE}, spelt so. Move it there."
+                )

@@ -1,27 +1,31 @@
 """Hook input to events. `hooks/claude.json` names the input's fields."""
 
 import json
-import os
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table, tables
-from spotter.events import Call, Event, Payload, Visit
+from spotter.events import Call, CallKind, CallResult, CallState, Event, ModuleCall, Payload
 from spotter.hosts.base import path_field, text_field
-from spotter.hosts.claude import results
-from spotter.hosts.claude.calling import DEFAULT_AGENT, call_of
-from spotter.hosts.claude.names import reported_tool
+from spotter.hosts.claude.calling import DEFAULT_AGENT, call_of, reported_tool
+from spotter.hosts.claude.launch import startup_folder
+from spotter.hosts.jsonl import text_of
 
-
-def startup_folder() -> Path | None:
-    folder = os.environ.get("CLAUDE_PROJECT_DIR")
-    return Path(folder) if folder else None
+_SHELLS = ("Bash", "PowerShell")
+_READS = ("Read", "Grep", "Glob")
+_EXIT_CODE = re.compile(r"Exit code \d+\n?")
+_SCHEMA_ADVICE = "\n\nThis tool's input schema was not in your prompt"
+_DID_NOT_FINISH = re.compile(
+    r"<tool_use_error>|Command running in background|The user doesn't want|\[Request interrupted"
+    r"|.*\b(?:[Pp]ermissions?|approval|denied|blocked|moved to the background|hook error)\b"
+)
 
 
 def parse(payload: Payload) -> Event | None:
-    """Anything unknown is no event: other programs send their own shapes to Claude's hooks."""
+    """The event in a hook's input. An unknown shape is none, since other programs send their own to these hooks."""
 
     text = partial(text_field, payload)
     # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
@@ -43,7 +47,7 @@ def parse(payload: Payload) -> Event | None:
             return events.CommandExpanded(prompt=text("prompt"), **common)
         case "PostToolBatch":
             calls = _objects(text("calls"))
-            read_results = partial(results.of_batch, calls)
+            read_results = partial(_results_of, calls)
             return events.ToolsCalled(calls=tuple(map(_call_in_batch, calls)), read_results=read_results, **common)
         case "PostToolUseFailure" if text("is_interrupt") != "true":
             return events.ToolFailed(call_id=text("tool_use_id"), **common)
@@ -63,15 +67,15 @@ def parse(payload: Payload) -> Event | None:
     return None
 
 
-def parse_visit(payload: Payload) -> Visit:
-    """`hooks/judge.ts` names the fields."""
+def parse_module_call(payload: Payload) -> ModuleCall:
+    """Parse a call from `hooks/judge.ts`."""
     text = partial(text_field, payload)
     tools = None
     if "tools" in payload:
         listed = (reported_tool(text_field(t, "name"), text_field(t, "description")) for t in tables(payload["tools"]))
         tools = tuple(filter(None, listed))
     hook_key = f"{text('event')} {text('prompt_id')}"
-    return Visit(hook_key, tools, text("event") == "Stop", text("id"), table(payload.get("result")))
+    return ModuleCall(hook_key, tools, text("event") == "Stop", text("id"), table(payload.get("result")))
 
 
 def context_size(text: str) -> int:
@@ -79,7 +83,7 @@ def context_size(text: str) -> int:
 
 
 def _objects(encoded: str) -> list[dict[str, Any]]:
-    """The host hands an array over as JSON text."""
+    """The objects in an array, which the host hands over as JSON text."""
     try:
         return tables(json.loads(encoded))
     except (ValueError, RecursionError):
@@ -88,3 +92,34 @@ def _objects(encoded: str) -> list[dict[str, Any]]:
 
 def _call_in_batch(call: dict[str, Any]) -> Call:
     return call_of(str(call.get("tool_name")), table(call.get("tool_input")))
+
+
+def _results_of(calls: list[dict[str, Any]]) -> list[CallResult]:
+    return [_result_of(call) for call in calls]
+
+
+def _result_of(call: dict[str, Any]) -> CallResult:
+    tool = str(call.get("tool_name"))
+    arguments = table(call.get("tool_input"))
+    output = text_of(call.get("tool_response")).partition(_SCHEMA_ADVICE)[0]
+    is_shell = tool in _SHELLS
+    state: CallState = "unknown" if _DID_NOT_FINISH.match(output[:300]) else "succeeded"
+    if is_shell and (status := _EXIT_CODE.match(output)):
+        state = "failed"
+        output = output[status.end() :]
+    return CallResult(
+        id=str(call.get("tool_use_id") or ""),
+        tool=tool,
+        kind=_kind_of_call(tool),
+        action=str(arguments.get("command")) if is_shell else f"{tool} {json.dumps(arguments, ensure_ascii=False)}",
+        output=output,
+        state=state,
+    )
+
+
+def _kind_of_call(tool: str) -> CallKind:
+    if tool in _SHELLS:
+        return "shell"
+    if tool.startswith("mcp__"):
+        return "mcp"
+    return "read" if tool in _READS else "other"

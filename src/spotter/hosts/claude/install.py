@@ -8,8 +8,8 @@ from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.hosts import installing
-from spotter.hosts.claude.binary import find_claude
-from spotter.hosts.claude.config import Config, config_dir
+from spotter.hosts.claude.config import ClaudeConfig, config_dir
+from spotter.hosts.claude.launch import find_claude
 from spotter.hosts.claude.plugins import installed_plugins
 from spotter.hosts.claude.policy import why_plugin_is_blocked
 from spotter.hosts.claude.servers import MANAGED_SERVERS, find_servers
@@ -48,13 +48,13 @@ class ClaudeInstaller:
         return news
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
-        """Policy that turns it off is left for `checks` to name."""
-        config = Config(folder, Disk())
+        """Whether the user has turned the plugin on. Policy that turns it off is left for `checks` to name."""
+        config = ClaudeConfig(folder, Disk())
         is_forbidden = table(config.managed.get("enabledPlugins")).get(PLUGIN_ID) is False
         return bool(_installs() and (is_forbidden or config.merged("enabledPlugins").get(PLUGIN_ID)))
 
     async def checks(self, home: Path, folder: Path) -> AsyncIterator[Check]:
-        config = Config(folder, Disk())
+        config = ClaudeConfig(folder, Disk())
         if True in config.values("disableAllHooks")[-1:]:
             yield Check("Hook settings", "fault", "disableAllHooks is set. Remove it from Claude Code's settings.")
         if SERVER in strings(config.project_state.get("disabledMcpServers")):
@@ -77,11 +77,11 @@ class ClaudeInstaller:
             yield Check("Token", "note", detail)
 
     def node_hook_files(self, folder: Path) -> list[Path]:
-        places = (config_dir(), folder / ".claude", project_root(folder) / ".claude")
-        return [place / name for place in places for name in ("settings.json", "settings.local.json")]
+        folders = (config_dir(), folder / ".claude", project_root(folder) / ".claude")
+        return [parent / name for parent in folders for name in ("settings.json", "settings.local.json")]
 
 
-def _why_policy_excludes_us(config: Config) -> str:
+def _why_policy_excludes_us(config: ClaudeConfig) -> str:
     if config.disk.is_file(MANAGED_SERVERS):
         return f"{MANAGED_SERVERS} lists the only MCP servers that may run"
     for policy in config.policies:
@@ -99,7 +99,7 @@ def _why_policy_excludes_us(config: Config) -> str:
 
 
 def _scope(user: bool) -> str:
-    """Not `project`: that file is shared with people who may not have Spotter."""
+    """The scope to install in. Never `project`: that file is shared with people who may not have Spotter."""
     return "user" if user else "local"
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, strings, table
-from spotter.hosts.claude.config import Config
-from spotter.hosts.claude.managed import MANAGED_DIR
+from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig
 from spotter.model import project_root
 
 IMPORT_DEPTH = 4
@@ -24,8 +23,8 @@ _IMPORT = re.compile(r"(?<!\S)@((?:[^\s\\#]|\\ )+)")
 
 
 def instructions(folder: Path, disk: Disk) -> list[str]:
-    """Their texts, the nearest first."""
-    config = Config(folder, disk)
+    """The texts of the instruction files, the nearest first."""
+    config = ClaudeConfig(folder, disk)
     if _is_on(config, "CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return []
     managed = _Loader(config, excludes=[], may_leave_folder=True)
@@ -36,7 +35,7 @@ def instructions(folder: Path, disk: Disk) -> list[str]:
     return _project_texts(config) + _user_texts(config) + managed.texts
 
 
-def _user_texts(config: Config) -> list[str]:
+def _user_texts(config: ClaudeConfig) -> list[str]:
     loader = _Loader(config, _excludes(config), may_leave_folder=True)
     if "user" in config.launch.sources:
         loader.add_file(config.user_dir / "CLAUDE.md")
@@ -44,60 +43,62 @@ def _user_texts(config: Config) -> list[str]:
     return loader.texts
 
 
-def _project_texts(config: Config) -> list[str]:
+def _project_texts(config: ClaudeConfig) -> list[str]:
     is_approved = config.project_state.get("hasClaudeMdExternalIncludesApproved") is True
     loader = _Loader(config, _excludes(config), may_leave_folder=is_approved)
-    places = [config.folder, *config.folder.parents]
-    names = _CLAUDE_FILES + _AGENTS_FILES if _reads_agents_files(config, places) else _CLAUDE_FILES
+    folders = [config.folder, *config.folder.parents]
+    names = _CLAUDE_FILES + _AGENTS_FILES if _reads_agents_files(config, folders) else _CLAUDE_FILES
     if _is_on(config, "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"):
-        places += config.launch.added_dirs
-    for place in places:
+        folders += config.launch.added_dirs
+    for parent in folders:
         if "local" in config.launch.sources:
-            loader.add_file(place / _LOCAL_FILE)
-        if "project" not in config.launch.sources or _is_in_outer_checkout(place, config):
+            loader.add_file(parent / _LOCAL_FILE)
+        if "project" not in config.launch.sources or _is_in_outer_checkout(parent, config):
             continue
         for name in names:
-            loader.add_file(place / name)
-        loader.add_rules(place / ".claude" / "rules")
+            loader.add_file(parent / name)
+        loader.add_rules(parent / ".claude" / "rules")
     return loader.texts
 
 
-def _is_in_outer_checkout(place: Path, config: Config) -> bool:
-    """A worktree that lies inside its main checkout has its own copy of the committed files."""
+def _is_in_outer_checkout(parent: Path, config: ClaudeConfig) -> bool:
+    """Whether a folder is in the main checkout around a worktree, which has its own copy of the files."""
     root = project_root(config.folder)
-    return place.is_relative_to(main_checkout(root, config.disk)) and place in root.parents
+    return parent.is_relative_to(main_checkout(root, config.disk)) and parent in root.parents
 
 
-def _reads_agents_files(config: Config, places: list[Path]) -> bool:
+def _reads_agents_files(config: ClaudeConfig, folders: list[Path]) -> bool:
     mode = _agents_mode(config)
     if config.merged("enabledPlugins").get(_AGENTS_PLUGIN) is False:
         return False
     if mode != "claude-md-or-agents-md":
         return mode == "claude-md-and-agents-md"
-    files = (place / name for place in places for name in (*_CLAUDE_FILES, _LOCAL_FILE))
+    files = (parent / name for parent in folders for name in (*_CLAUDE_FILES, _LOCAL_FILE))
     return not any(config.disk.is_file(file) for file in files if file != config.user_dir / "CLAUDE.md")
 
 
-def _agents_mode(config: Config) -> str:
+def _agents_mode(config: ClaudeConfig) -> str:
     options = table(table(config.merged("pluginConfigs").get(_AGENTS_PLUGIN)).get("options"))
     return str(options.get("instructionFiles", "claude-md-or-agents-md"))
 
 
-def _excludes(config: Config) -> list[str]:
+def _excludes(config: ClaudeConfig) -> list[str]:
     layers = [*config.layers(with_project=True), *config.policies]
     return [pattern for layer in layers for pattern in strings(layer.get("claudeMdExcludes"))]
 
 
-def _is_on(config: Config, variable: str) -> bool:
+def _is_on(config: ClaudeConfig, variable: str) -> bool:
     return config.environment.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 class _Loader:
     """Collects files with what they import."""
 
-    def __init__(self, config: Config, excludes: list[str], may_leave_folder: bool) -> None:
+    def __init__(self, config: ClaudeConfig, excludes: list[str], may_leave_folder: bool) -> None:
         self.texts: list[str] = []
-        self._disk, self._excludes, self._may_leave_folder = config.disk, excludes, may_leave_folder
+        self._disk = config.disk
+        self._excludes = excludes
+        self._may_leave_folder = may_leave_folder
         self._folder = _real(config.folder)
         self._seen: set[Path] = set()
 

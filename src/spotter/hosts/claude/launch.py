@@ -1,16 +1,33 @@
-"""The flags of the Claude Code that started us. They decide which settings count, for Spotter too."""
+"""Finding Claude Code, and the flags of the one that started us. They decide which settings count, for Spotter too."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from spotter.hosts.claude.binary import running_claude
-from spotter.hosts.process import FlagParser
+from spotter.hosts.process import FlagParser, HostProcess, host_process
+from spotter.support.processes import find_program
 
 ALL_SOURCES = ("user", "project", "local")
 
 
+def running_claude() -> HostProcess | None:
+    """The `claude` that started us, if one did. Its own installer names the binary after its version."""
+    host = host_process()
+    if host and (host.executable.name.startswith("claude") or host.executable.parts[-3:-1] == ("claude", "versions")):
+        return host
+    return None
+
+
+def find_claude() -> str | None:
+    host = running_claude()
+    if host and host.executable.exists():  # An update may have removed it.
+        return str(host.executable)
+    installed_by_itself = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
+    return find_program("claude") or find_program("claude", installed_by_itself)
+
+
 @dataclass(frozen=True)
-class Launch:
+class ClaudeLaunch:
     is_known: bool = False
     """False in a shell, or under a program that is not Claude Code's binary."""
     is_headless: bool = False
@@ -25,16 +42,16 @@ class Launch:
     started_at: float = 0
 
 
-def current_launch() -> Launch:
+def current_launch() -> ClaudeLaunch:
     host = running_claude()
     if host is None:
-        return Launch()
+        return ClaudeLaunch()
     try:
         flags = _parser().read(host)
     except ValueError:
-        return Launch(sources=("user",))
+        return ClaudeLaunch(sources=("user",))
     sources = tuple(source.strip() for source in flags.setting_sources.split(",") if source.strip())
-    return Launch(
+    return ClaudeLaunch(
         is_known=True,
         is_headless="-p" in host.arguments or "--print" in host.arguments,
         sources=() if flags.restricted else sources,
@@ -58,3 +75,8 @@ def _parser() -> FlagParser:
     parser.add_argument("--restricted", action="store_true")
     parser.add_argument("--strict-mcp-config", action="store_true")
     return parser
+
+
+def startup_folder() -> Path | None:
+    folder = os.environ.get("CLAUDE_PROJECT_DIR")
+    return Path(folder) if folder else None

@@ -8,9 +8,9 @@ from typing import Any
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Offered
 from spotter.hosts.base import text_field
+from spotter.hosts.claude.calling import OWN_PLUGIN, id_prefix, reported_tool
 from spotter.hosts.claude.definitions import Reader
 from spotter.hosts.claude.launch import current_launch
-from spotter.hosts.claude.names import OWN_PLUGIN, id_prefix, reported_tool
 from spotter.hosts.jsonl import Tail, parse_object, written_at
 from spotter.model import Tool
 from spotter.support.masking import mask_secrets
@@ -27,7 +27,7 @@ _MARKS = (
 _UNAVAILABLE = ("failedMcpServers", "needsAuthMcpServers")
 
 
-class Listing:
+class TranscriptListing:
     def __init__(self, transcript: Path) -> None:
         self._tail = Tail(transcript)
         self._tools: dict[str, Tool] = {}
@@ -88,7 +88,7 @@ def _list(value: object) -> list[Any]:
 
 
 class ListedSkills:
-    """A listing does not mark the host's own skills. Another has a plugin's prefix, or a file that we can find."""
+    """Sorts listed skills from the host's own. The user's have a plugin's prefix, or a file that we can find."""
 
     def __init__(self) -> None:
         self._descriptions: dict[str, str] = {}
@@ -117,14 +117,15 @@ class ListedSkills:
         return tuple(found)
 
     def _read_nested(self, folder: Path, ids: list[str]) -> None:
-        """One whose name is taken gets its folder as a prefix."""
+        """Read the skills of folders below the project. One whose name is taken gets its folder as a prefix."""
         by_name = {skill.tool.id: skill.tool for skill in Reader(Disk()).skills(folder)}
         for skill_id in ids:
             if tool := by_name.get(skill_id.rpartition(":")[2]):
                 self._nested[skill_id] = replace(tool, id=skill_id)
 
     def _in_added_dirs(self) -> dict[str, Tool]:
-        reader, found = Reader(Disk()), {}
+        reader = Reader(Disk())
+        found = {}
         for place in sorted(self._added_dirs):
             for skill in (
                 *reader.commands(place / ".claude" / "commands"),
@@ -135,7 +136,7 @@ class ListedSkills:
 
 
 def _descriptions(names: list[str], content: str) -> dict[str, str]:
-    """Each entry is `- name: description`, `- name (its own name): description` or `- name`."""
+    """Parse a listing, whose entries are `- name: description`, `- name (own name): description` or `- name`."""
     found = dict.fromkeys(names, "")
     if names:
         any_name = "|".join(map(re.escape, names))

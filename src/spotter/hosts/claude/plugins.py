@@ -8,9 +8,9 @@ from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
 from spotter.catalog.sources import describes_messaging
-from spotter.hosts.claude.config import Config
+from spotter.hosts.claude.calling import spell
+from spotter.hosts.claude.config import ClaudeConfig
 from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
-from spotter.hosts.claude.names import spell
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.model import Tool, project_root
 
@@ -63,15 +63,17 @@ class Plugin:
         found: dict[str, tuple[Path, object]] = {}
         for declared in (".mcp.json", *self._declared("mcpServers")):
             if isinstance(declared, dict):
-                source, content = self.root / MANIFEST, declared
+                source = self.root / MANIFEST
+                content = declared
             elif str(declared).endswith(".json"):
-                source, content = self.root / declared, disk.json(self.root / declared)
+                source = self.root / declared
+                content = disk.json(self.root / declared)
             else:
                 continue
             found |= {name: (source, entry) for name, entry in table(content.get("mcpServers", content)).items()}
         return found
 
-    def variables(self, config: Config) -> dict[str, str]:
+    def variables(self, config: ClaudeConfig) -> dict[str, str]:
         defaults = {key: table(option).get("default") for key, option in table(self.manifest.get("userConfig")).items()}
         chosen = table(table(config.merged("pluginConfigs", trusted=True).get(self.id)).get("options"))
         options = {
@@ -81,15 +83,21 @@ class Plugin:
         return options | {"CLAUDE_PLUGIN_ROOT": str(self.root), "CLAUDE_PLUGIN_DATA": str(data)}
 
     def _declared(self, key: str) -> list[Any]:
-        values = (source[key] for source in (self.manifest, self.entry) if source.get(key))
-        return [item for value in values for item in (value if isinstance(value, list) else [value])]
+        declared = []
+        for source in (self.manifest, self.entry):
+            value = source.get(key)
+            if isinstance(value, list):
+                declared += value
+            elif value:
+                declared.append(value)
+        return declared
 
     def declared_paths(self, key: str) -> list[Path]:
         return [Path(os.path.normpath(self.root / path)) for path in strings(self._declared(key))]
 
 
-def enabled_plugins(config: Config) -> list[Plugin]:
-    """One from `--plugin-dir` takes the place of an installed one of its name."""
+def enabled_plugins(config: ClaudeConfig) -> list[Plugin]:
+    """The plugins that the host loads. One from `--plugin-dir` takes the place of an installed one of its name."""
     chosen = [plugin for plugin in installed_plugins(config) if _is_switched_on(config, plugin.id, default=False)]
     chosen += [
         plugin
@@ -98,10 +106,11 @@ def enabled_plugins(config: Config) -> list[Plugin]:
     ]
     allowed = [plugin for plugin in chosen if not why_plugin_is_blocked(config, plugin.id, plugin.marketplace_source)]
     given = list(_plugins_from_flags(config))
-    return given + [plugin for plugin in allowed if plugin.name not in {other.name for other in given}]
+    taken = {plugin.name for plugin in given}
+    return given + [plugin for plugin in allowed if plugin.name not in taken]
 
 
-def installed_plugins(config: Config) -> Iterator[Plugin]:
+def installed_plugins(config: ClaudeConfig) -> Iterator[Plugin]:
     disk = config.disk
     installed = table(disk.json(config.user_dir / "plugins" / "installed_plugins.json").get("plugins"))
     marketplaces = disk.json(config.user_dir / "plugins" / "known_marketplaces.json")
@@ -117,31 +126,31 @@ def installed_plugins(config: Config) -> Iterator[Plugin]:
             yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry, source)
 
 
-def _is_switched_on(config: Config, plugin_id: str, default: bool) -> bool:
-    """An untrusted project can turn a plugin off, but not on."""
+def _is_switched_on(config: ClaudeConfig, plugin_id: str, default: bool) -> bool:
+    """Whether the settings turn a plugin on. An untrusted project can only turn one off."""
     switches = (config.merged("enabledPlugins"), config.merged("enabledPlugins", trusted=True))
     return all(switch.get(plugin_id, default) for switch in switches)
 
 
-def _plugins_among_skills(config: Config) -> Iterator[Plugin]:
+def _plugins_among_skills(config: ClaudeConfig) -> Iterator[Plugin]:
     if is_plugin_only(config, "skills"):
         return
-    places = []
+    folders = []
     if "user" in config.launch.sources:
-        places.append(config.user_dir)
+        folders.append(config.user_dir)
     if "project" in config.launch.sources and config.was_trusted_itself:
-        places.append(config.folder / ".claude")
-    for place in dict.fromkeys(places):
-        for folder in config.disk.children(place / "skills"):
+        folders.append(config.folder / ".claude")
+    for parent in dict.fromkeys(folders):
+        for folder in config.disk.children(parent / "skills"):
             # A plain skill seldom becomes a plugin, and watching for that would double what each costs a prompt.
             if config.disk.is_file(folder / SKILL_FILE) and not os.path.isdir(folder / MANIFEST.parent):  # noqa: PTH112
                 continue
             if config.disk.is_dir(folder / MANIFEST.parent) and (manifest := config.disk.json(folder / MANIFEST)):
                 plugin_id = f"{manifest.get('name') or folder.name}@skills-dir"
-                yield Plugin(plugin_id, folder, manifest, {}, {"source": "skills-dir"}, place != config.user_dir)
+                yield Plugin(plugin_id, folder, manifest, {}, {"source": "skills-dir"}, parent != config.user_dir)
 
 
-def _plugins_from_flags(config: Config) -> Iterator[Plugin]:
+def _plugins_from_flags(config: ClaudeConfig) -> Iterator[Plugin]:
     disk = config.disk
     for given in filter(disk.is_dir, config.launch.plugin_dirs):
         inner = [child for child in disk.children(given) if disk.is_file(child / MANIFEST)]

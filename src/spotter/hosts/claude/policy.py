@@ -7,20 +7,20 @@ from urllib.parse import urlsplit
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Server
-from spotter.hosts.claude.config import Config, expand
+from spotter.hosts.claude.config import ClaudeConfig, expand
 
 Rule = dict[str, Any]
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
-def is_plugin_only(config: Config, surface: str) -> bool:
+def is_plugin_only(config: ClaudeConfig, surface: str) -> bool:
     """Whether skills, agents or MCP servers may come only from plugins and administrators."""
     locks = (policy.get("strictPluginOnlyCustomization") for policy in config.policies)
     return any(surface in lock if isinstance(lock, list) else lock for lock in locks)
 
 
-def why_server_is_blocked(config: Config, server: Server, is_managed: bool) -> str:
+def why_server_is_blocked(config: ClaudeConfig, server: Server, is_managed: bool) -> str:
     layers = config.layers(with_project=True) + config.policies
     denied = [rule for layer in layers for rule in tables(layer.get("deniedMcpServers"))]
     if any(rule.get("serverName") == server.name or _names_endpoint(config, rule, server) for rule in denied):
@@ -30,7 +30,7 @@ def why_server_is_blocked(config: Config, server: Server, is_managed: bool) -> s
     return ""
 
 
-def why_plugin_is_blocked(config: Config, plugin_id: str, marketplace_source: Rule) -> str:
+def why_plugin_is_blocked(config: ClaudeConfig, plugin_id: str, marketplace_source: Rule) -> str:
     for policy in config.policies:
         if table(policy.get("enabledPlugins")).get(plugin_id) is False:
             return "enabledPlugins turns it off"
@@ -42,8 +42,8 @@ def why_plugin_is_blocked(config: Config, plugin_id: str, marketplace_source: Ru
     return ""
 
 
-def _allow_lists(config: Config) -> list[list[Rule]]:
-    """A server must pass each. Users may widen an administrator's list, unless that forbids it."""
+def _allow_lists(config: ClaudeConfig) -> list[list[Rule]]:
+    """The lists that a server must each pass. Users may widen an administrator's, unless that forbids it."""
     key = "allowedMcpServers"
     policies = [policy for policy in config.policies if key in policy]
     if any(policy.get("allowManagedMcpServersOnly") for policy in config.policies):
@@ -54,15 +54,18 @@ def _allow_lists(config: Config) -> list[list[Rule]]:
     return [tables(policy[key]) + widening for policy in policies] or [widening]
 
 
-def _allows(config: Config, rules: list[Rule], server: Server) -> bool:
-    """Names stop counting once a rule gives a command or a URL, and a plugin's server has no name that counts."""
+def _allows(config: ClaudeConfig, rules: list[Rule], server: Server) -> bool:
+    """Whether one list allows a server.
+
+    Names stop counting once a rule gives a command or a URL, and a plugin's server has no name that counts.
+    """
     exact_key = "serverCommand" if server.connection.command else "serverUrl"
     if any(exact_key in rule for rule in rules):
         return any(_names_endpoint(config, rule, server) for rule in rules)
     return bool(_PLAIN_NAME.fullmatch(server.name)) and any(rule.get("serverName") == server.name for rule in rules)
 
 
-def _names_endpoint(config: Config, rule: Rule, server: Server) -> bool:
+def _names_endpoint(config: ClaudeConfig, rule: Rule, server: Server) -> bool:
     if server.connection.command:
         command = tuple(expand(word, config.environment) for word in strings(rule.get("serverCommand")))
         return command == server.connection.command
@@ -71,7 +74,7 @@ def _names_endpoint(config: Config, rule: Rule, server: Server) -> bool:
 
 
 def url_matches(pattern: str, url: str) -> bool:
-    """Part by part, so that a wildcard in the host cannot match a path. A pattern with no path takes any."""
+    """Match part by part, so that a wildcard in the host cannot match a path. A pattern with no path takes any."""
     if pattern == "*":
         return True
     try:
@@ -115,7 +118,7 @@ def _address(source: Rule) -> str:
 
 
 def _glob(pattern: str, text: str) -> bool:
-    """Only `*` is special."""
+    """Match a pattern in which only `*` is special."""
     return fnmatchcase(text, re.sub(r"[?\[]", r"[\g<0>]", pattern))
 
 

@@ -9,9 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from spotter.catalog.disk import strings, table
 from spotter.catalog.sources import START_SECONDS, Connection, IdleServer, Server
-from spotter.hosts.claude.config import Config, expand
-from spotter.hosts.claude.managed import MANAGED_DIR
-from spotter.hosts.claude.names import id_prefix, spell
+from spotter.hosts.claude.calling import id_prefix, spell
+from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, expand
 from spotter.hosts.claude.plugins import Plugin
 from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
 from spotter.settings import empty_folder, spotter_home
@@ -47,7 +46,7 @@ class _Declared:
         return self.scope == "project" or bool(self.plugin and self.plugin.is_in_project)
 
 
-def find_servers(config: Config, plugins: Sequence[Plugin]) -> tuple[list[Server], list[IdleServer]]:
+def find_servers(config: ClaudeConfig, plugins: Sequence[Plugin]) -> tuple[list[Server], list[IdleServer]]:
     active: dict[str, Server] = {}
     idle: list[IdleServer] = []
     for declared in _declarations(config, plugins):  # A later one wins its name.
@@ -63,7 +62,7 @@ def find_servers(config: Config, plugins: Sequence[Plugin]) -> tuple[list[Server
     return list(active.values()), idle
 
 
-def _declarations(config: Config, plugins: Sequence[Plugin]) -> Iterator[_Declared]:
+def _declarations(config: ClaudeConfig, plugins: Sequence[Plugin]) -> Iterator[_Declared]:
     disk = config.disk
     if disk.is_file(MANAGED_SERVERS):  # An administrator's list is the only one.
         for name, entry in table(disk.json(MANAGED_SERVERS).get("mcpServers")).items():
@@ -77,7 +76,7 @@ def _declarations(config: Config, plugins: Sequence[Plugin]) -> Iterator[_Declar
             yield _Declared(f"plugin:{plugin.name}:{name}", "plugin", source, entry, plugin)
 
 
-def _users_declarations(config: Config) -> Iterator[_Declared]:
+def _users_declarations(config: ClaudeConfig) -> Iterator[_Declared]:
     for name, entry in table(config.state.get("mcpServers")).items():
         yield _Declared(name, "user", config.state_path, entry)
     for place in reversed((config.folder, *config.folder.parents)):
@@ -91,7 +90,7 @@ def _users_declarations(config: Config) -> Iterator[_Declared]:
         yield _Declared(name, "local", config.state_path, entry)
 
 
-def _server(declared: _Declared, config: Config) -> Server | None:
+def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
     try:
         entry = _Entry.model_validate(declared.entry)
     except ValidationError as invalid:
@@ -120,7 +119,7 @@ def _server(declared: _Declared, config: Config) -> Server | None:
     )
 
 
-def _connection(entry: _Entry, declared: _Declared, config: Config) -> Connection:
+def _connection(entry: _Entry, declared: _Declared, config: ClaudeConfig) -> Connection:
     folder = config.folder
     if not config.is_trusted and not declared.is_for_this_project:
         folder = empty_folder(spotter_home())
@@ -137,7 +136,8 @@ def _connection(entry: _Entry, declared: _Declared, config: Config) -> Connectio
     seconds = int(limit) / 1000 if limit.isdecimal() and int(limit) else START_SECONDS
     if entry.type != "stdio":
         transport: Literal["sse", "http"] = "sse" if entry.type == "sse" else "http"
-        url, headers = expand(entry.url, variables), expand_values(entry.headers)
+        url = expand(entry.url, variables)
+        headers = expand_values(entry.headers)
         return Connection(transport, url=url, headers=headers, cwd=folder, start_seconds=seconds)
     inherited = config.environment | {name: value for name, value in provided.items() if name.startswith("CLAUDE_")}
     command = tuple(expand(word, variables) for word in (entry.command, *entry.args))
@@ -152,7 +152,7 @@ def _hold(entry: _Entry, connection: Connection) -> str:
     return "Spotter does not speak its WebSocket transport" if entry.type == "ws" else ""
 
 
-def _unapproved(server: Server, config: Config) -> IdleServer | None:
+def _unapproved(server: Server, config: ClaudeConfig) -> IdleServer | None:
     def is_listed(key: str, layers: list[dict[str, object]]) -> bool:
         return any(spell(name) == spell(server.name) for layer in layers for name in strings(layer.get(key)))
 
@@ -166,7 +166,7 @@ def _unapproved(server: Server, config: Config) -> IdleServer | None:
     return IdleServer(server.name, server.source, "unapproved", "run `claude` here, trust the folder and approve it")
 
 
-def _why_off(server: Server, declared: _Declared, config: Config) -> str:
+def _why_off(server: Server, declared: _Declared, config: ClaudeConfig) -> str:
     if server.name in strings(config.project_state.get("disabledMcpServers")):
         return "it is turned off in /mcp"
     if declared.scope not in ("managed", "plugin") and is_plugin_only(config, "mcp"):
@@ -175,6 +175,7 @@ def _why_off(server: Server, declared: _Declared, config: Config) -> str:
 
 
 def _same_endpoint(one: Server, other: Server) -> bool:
-    """The host drops a plugin's server when the same one is already configured."""
-    a, b = one.connection, other.connection
+    """Whether two entries are one server. The host drops a plugin's when the same is already configured."""
+    a = one.connection
+    b = other.connection
     return (a.command, a.url, a.env) == (b.command, b.url, b.env)

@@ -58,7 +58,7 @@ def conversations(since: float, checkouts: Sequence[str]) -> Iterator[PastConver
 
 
 def _letters_of(path: str) -> str:
-    """The host names a project's folder after its path, with dashes for everything else."""
+    """A path's letters and digits. The host names a project's folder by those, with dashes for the rest."""
     return re.sub(r"[^A-Za-z0-9]", "", path)
 
 
@@ -122,7 +122,7 @@ def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
 
 
 def _from_message(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
-    """Of one in the user's name, which the host may have written."""
+    """The entries of a message in the user's name, which the host may have written."""
     if text.startswith(_INTERRUPTED):
         yield Interrupted()
     elif text.startswith(_SHELL_OUTPUT):
@@ -173,7 +173,7 @@ def _from_attachment(key: str, attachment: dict[str, Any]) -> Iterator[Entry]:
 
 
 def _spoken_text(row: Row) -> str:
-    """Without its images, and empty if it was not meant for the agent."""
+    """A message's text without its images. It is empty if it was not meant for the agent."""
     if row.get("isMeta") or row.get("isCompactSummary"):
         return ""
     content = table(row.get("message")).get("content")
@@ -193,14 +193,18 @@ def _as_typed(text: str) -> str:
 
 
 def _saved_output(shown: str, transcript: Path) -> Path | None:
-    """The host swaps a long output for a preview. A tool could print one too, so only its own folder counts."""
+    """The whole output behind a preview.
+
+    The host swaps a long output for a preview. A tool could print one too, so only its own folder counts.
+    """
     if saved := _SAVED.match(shown):
         return transcript.with_suffix("") / "tool-results" / saved[1]
     return None
 
 
 def _step_of_call(call: dict[str, Any]) -> Iterator[Entry]:
-    key, arguments = str(call.get("id")), table(call.get("input"))
+    key = str(call.get("id"))
+    arguments = table(call.get("input"))
     match call.get("name"):
         case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":
             yield Attempted(key, "file", str(arguments.get("file_path") or arguments.get("notebook_path")))

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import anyio
 
-from spotter.support.plugin_files import version
+from spotter.support.files import version
 from spotter.support.processes import JsonProcess, Message, ProcessEndedError
 
 
@@ -16,7 +16,7 @@ class UnusableServerError(Exception):
 
 
 class AppServer:
-    """Whoever starts one must end its `process`."""
+    """A client of `codex app-server`. Whoever starts one must end its `process`."""
 
     def __init__(self, process: JsonProcess) -> None:
         self.process = process
@@ -34,7 +34,7 @@ class AppServer:
         return await self.result_of(await self.send(method, **params))
 
     async def send(self, method: str, **params: object) -> int:
-        """Return the request's id, for `result_of`."""
+        """Send a request, and return its id for `result_of`."""
         request_id = next(self._ids)
         await self.process.send({"id": request_id, "method": method, "params": params})
         return request_id

@@ -1,17 +1,23 @@
-"""How tools are called in Codex, and by whom."""
+"""How tools are called in Codex, what each costs there, and how to be rid of one."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spotter.catalog.disk import Disk, table
+from spotter.catalog.sources import Group
 from spotter.events import Call
 from spotter.hosts.codex.config import read_toml
 from spotter.model import Tool
+from spotter.support.text import byte_size
 
 _PLAIN_PATH = re.compile(r"[\w ./:\\@+()~-]{1,190}")
 _MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
 _SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
+
+BYTES_PER_TOKEN = 4
 
 
 def how_to_call(tool: Tool) -> str:
@@ -27,12 +33,12 @@ def skills_mentioned(prompt: str) -> tuple[Call, ...]:
 
 
 def skills_read(command: str) -> tuple[Call, ...]:
-    """A skill has no tool of its own: the model reads its file."""
+    """The skills whose files a command reads. That is how Codex uses one."""
     return tuple(Call("skill", path) for path in _SKILL_FILE.findall(command[:20_000]))
 
 
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
-    """A skill may be known only by the end of the path that was read."""
+    """The tool that a call used. A skill may be known only by the end of the path that was read."""
     for tool in tools:
         source = tool.source.replace("\\", "/")
         if tool.kind == call.kind and (call.name == tool.id or source.endswith(f"/{call.name}")):
@@ -41,10 +47,40 @@ def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
 
 
 def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
-    """A sub-agent inherits its parent's tools, unless its own file says otherwise."""
+    """Which tools a sub-agent has: its parent's, unless its own file says otherwise."""
     agent = resolve(Call("agent", agent_type), tools)
     own = read_toml(Disk(), Path(agent.source)) if agent and Path(agent.source).name != "config.toml" else {}
-    return lambda tool: (
-        (tool.kind == "skill" and "skills" not in own)
-        or (tool.kind == "mcp" and tool.server not in table(own.get("mcp_servers")))
-    )
+
+    def is_inherited(tool: Tool) -> bool:
+        if tool.kind == "skill":
+            return "skills" not in own
+        return tool.kind == "mcp" and tool.server not in table(own.get("mcp_servers"))
+
+    return is_inherited
+
+
+def context_tokens(tools: Sequence[Tool]) -> dict[str, float]:
+    """What each tool adds to a conversation: a skill's name and path, or a server's name and instructions."""
+    siblings = Counter(tool.server for tool in tools)
+    tokens = {}
+    for tool in tools:
+        size: float
+        if tool.kind == "skill":
+            size = byte_size(f"- {tool.id}: (file: r1/{Path(tool.source).parent.name}/SKILL.md)\n")
+        elif tool.kind == "agent":
+            size = byte_size(f"{tool.id}: {{\n{tool.description}\n}}\n")
+        else:
+            size = byte_size(f"- mcp__{tool.server}: {tool.background}\n") / siblings[tool.server]
+        tokens[tool.label] = size / BYTES_PER_TOKEN
+    return tokens
+
+
+def how_to_disable(group: Group, everywhere: bool) -> str:
+    match group.kind:
+        case "plugin":
+            return f"/plugins, and turn {group.name} off"
+        case "server":
+            return f"enabled = false under [mcp_servers.{json.dumps(group.name)}] in Codex's config.toml"
+        case "skills":
+            return "/skills"
+    return "move their files out of that folder"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, merge, table
 from spotter.catalog.sources import EnabledPlugin
-from spotter.hosts.codex.binary import codex_home, current_launch
+from spotter.hosts.codex.launch import codex_home, current_launch
 from spotter.model import project_root
 from spotter.support.files import path_key
 
@@ -35,14 +35,14 @@ def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
 
 
 def servers_in_files() -> list[str]:
-    """Those that a Codex with our host's profile, but none of its other flags, starts outside any project."""
+    """The servers that a Codex with our host's profile, but no other flag, starts outside any project."""
     disk = Disk()
     layers = [*_layers_below_projects(disk), _managed_layer(disk)]
     return list(table(_merged(layers).get("mcp_servers")))
 
 
 def provider_settings() -> dict[str, Any]:
-    """Those outside any project. A file that cannot be read is left for Codex itself to report."""
+    """The provider's settings outside any project. An unreadable file is left for Codex to report."""
     disk = Disk()
     return _merged(_layers_below_projects(disk) + _layers_above_projects(disk))
 
@@ -52,29 +52,31 @@ def custom_provider() -> dict[str, Any]:
     return table(table(settings.get("model_providers")).get(str(settings.get("model_provider"))))
 
 
-class Config:
+class CodexConfig:
     def __init__(self, folder: Path, disk: Disk) -> None:
-        self.folder, self.disk, self.home = folder, disk, codex_home()
+        self.folder = folder
+        self.disk = disk
+        self.home = codex_home()
         root = project_root(folder)
-        self.places = [place for place in (folder, *folder.parents) if place.is_relative_to(root)]
+        self.folders = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(root)]
         """From the folder up to its repository's root."""
         self.layers = _layers_below_projects(disk)
         """From the weakest to the strongest."""
         projects = {path_key(path): entry for path, entry in table(_merged(self.layers).get("projects")).items()}
         levels = (
-            table(projects.get(path_key(p))).get("trust_level") for p in (*self.places, main_checkout(root, disk))
+            table(projects.get(path_key(p))).get("trust_level") for p in (*self.folders, main_checkout(root, disk))
         )
         self.trust_level = next(filter(None, levels), None)
         self.is_trusted = self.trust_level == "trusted"
-        for place in reversed(self.places):
-            if self.is_trusted and place / ".codex" != self.home:
-                file = place / ".codex" / "config.toml"
+        for parent in reversed(self.folders):
+            if self.is_trusted and parent / ".codex" != self.home:
+                file = parent / ".codex" / "config.toml"
                 self.layers.append(Layer(file, read_toml(disk, file), is_projects=True))
         self.layers += _layers_above_projects(disk)
         self.settings = _merged(self.layers)
 
     def plugins(self) -> dict[str, Path]:
-        """The folders of the enabled ones, by name."""
+        """The folders of the enabled plugins, by name."""
         return {plugin.name: plugin.root for plugin in self.enabled_plugins()}
 
     def enabled_plugins(self) -> list[EnabledPlugin]:
@@ -97,9 +99,9 @@ class Config:
 
 def plugin_around(skill_file: Path) -> str:
     """The name of the plugin whose folder holds this file, whether it is installed or not."""
-    for place in skill_file.parents:
+    for parent in skill_file.parents:
         # Not through `disk`: watching these would add several files for every skill.
-        for manifest in (place / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
+        for manifest in (parent / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
             if os.path.isfile(manifest) and (name := _plugin_name(manifest)):  # noqa: PTH113 - never raises
                 return name
     return ""
@@ -129,7 +131,7 @@ def _managed_layer(disk: Disk) -> Layer:
 
 
 def _parse_override(text: str) -> dict[str, Any]:
-    """As Codex does it: the key is split at every dot, and a value that is not TOML is a string."""
+    """Parse a `-c` flag as Codex does: the key splits at every dot, and a value that is not TOML is a string."""
     key, _, written = text.partition("=")
     try:
         value = tomllib.loads(f"value = {written}")["value"]

@@ -1,4 +1,4 @@
-"""Everything that Codex offers the model in a folder."""
+"""Everything that Codex offers the model in a folder: skills, agents, servers and instruction files."""
 
 import os
 from collections.abc import Iterator
@@ -7,18 +7,20 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
-from spotter.hosts.codex.config import SYSTEM_DIR, Config, plugin_around, read_toml
-from spotter.hosts.codex.server_list import OWN_SERVER
-from spotter.hosts.codex.servers import find_servers
+from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
+from spotter.hosts.codex.servers import OWN_SERVER, find_servers
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 
 DEPTH = 6
 DESCRIPTION_CHARS = 8000
 
+DEFAULT_BYTES = 32 * 1024
+_NAMES = ("AGENTS.override.md", "AGENTS.md")
+
 
 def discover(folder: Path, disk: Disk) -> Discovery:
-    config = Config(folder, disk)
+    config = CodexConfig(folder, disk)
     found = find_servers(config)
     found.definitions = _skills(config) + _agents(config)
     found.plugins = [plugin for plugin in config.enabled_plugins() if plugin.name != OWN_SERVER]
@@ -36,9 +38,9 @@ def read_repository(path: Path, disk: Disk) -> Discovery:
     return Discovery(definitions=skills, commands=frozenset(file.parent.name for file in files))
 
 
-def _skills(config: Config) -> list[Tool]:
-    """Codex lists two skills of one name side by side. Advice can name only one, so the nearer wins."""
-    roots = [("", place / name / "skills") for place in config.places for name in (".agents", ".codex")]
+def _skills(config: CodexConfig) -> list[Tool]:
+    """All skills. Codex lists two of one name side by side, but advice can name only one, so the nearer wins."""
+    roots = [("", parent / name / "skills") for parent in config.folders for name in (".agents", ".codex")]
     roots += [("", Path.home() / ".agents" / "skills"), ("", config.home / "skills"), ("", SYSTEM_DIR / "skills")]
     for name, plugin in config.plugins().items():
         folders = (
@@ -58,7 +60,10 @@ def _skills(config: Config) -> list[Tool]:
 
 
 def _skill_files(disk: Disk, folder: Path, entered: set[str], depth: int = 0) -> Iterator[Path]:
-    """Codex follows linked folders but not a linked SKILL.md. Its own skills are in a hidden folder."""
+    """The skills' files under a folder.
+
+    Codex follows linked folders but not a linked SKILL.md. Its own skills are in a hidden folder.
+    """
     if depth > DEPTH or not disk.is_dir(folder) or (real := os.path.realpath(folder)) in entered:
         return
     entered.add(real)
@@ -92,7 +97,7 @@ def _is_enabled(skill: Tool, rules: list[dict[str, object]]) -> bool:
     return next((rule.get("enabled") is not False for rule in reversed(rules) if names_it(rule)), True)
 
 
-def _agents(config: Config) -> list[Tool]:
+def _agents(config: CodexConfig) -> list[Tool]:
     entries: list[tuple[Path, dict[str, object]]] = []
     read: set[Path] = set()
     for layer in config.layers:
@@ -104,7 +109,48 @@ def _agents(config: Config) -> list[Tool]:
             entries.append((layer.file, {"name": name, **table(entry)}))
     agents: dict[str, Tool] = {}
     for file, entry in entries:
-        agent, description = entry.get("name"), entry.get("description")
+        agent = entry.get("name")
+        description = entry.get("description")
         if isinstance(agent, str) and isinstance(description, str):
             agents[agent] = Tool(agent, "agent", agent, description[:DESCRIPTION_CHARS], source=str(file))
     return list(agents.values())
+
+
+def instructions(folder: Path, disk: Disk) -> list[str]:
+    """The texts of the instruction files, the nearest first."""
+    config = CodexConfig(folder, disk)
+    return [*reversed(_project_texts(config)), _personal_text(config)]
+
+
+def _personal_text(config: CodexConfig) -> str:
+    for name in _NAMES:
+        text = config.disk.text(config.home / name) or ""
+        if text.strip():
+            return text
+    return ""
+
+
+def _project_texts(config: CodexConfig) -> list[str]:
+    """One file from each folder, from the root down, until they fill their allowance."""
+    if config.trust_level == "untrusted":
+        return []
+    names = [*_NAMES, *strings(config.settings.get("project_doc_fallback_filenames"))]
+    allowance = config.settings.get("project_doc_max_bytes")
+    bytes_left = allowance if isinstance(allowance, int) else DEFAULT_BYTES
+    texts = []
+    for parent in _places(config):
+        files = [parent / name for name in names if config.disk.is_file(parent / name)]
+        if files and bytes_left > 0:
+            texts.append(config.disk.text(files[0], bytes_left) or "")
+            bytes_left -= len(texts[-1].encode())
+    return texts
+
+
+def _places(config: CodexConfig) -> list[Path]:
+    markers = strings(config.settings.get("project_root_markers", [".git"]))
+    folders: list[Path] = []
+    for parent in (config.folder, *config.folder.parents):
+        folders.insert(0, parent)
+        if any((parent / marker).exists() for marker in markers):
+            return folders
+    return [config.folder]

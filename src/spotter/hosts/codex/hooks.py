@@ -15,7 +15,8 @@ from spotter.settings import spotter_home
 
 def parse(payload: Payload) -> Event | None:
     text = partial(text_field, payload)
-    folder, conversation = Path(text("cwd")), text("session_id")
+    folder = Path(text("cwd"))
+    conversation = text("session_id")
     if not conversation or not folder.is_absolute() or not scope.covers(spotter_home(), folder):
         return None
     # `${agent_id}` would fail the hook outside a sub-agent. The call's own thread tells instead.

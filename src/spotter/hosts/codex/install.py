@@ -13,9 +13,9 @@ from spotter.command_line import command
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
 from spotter.hosts.codex.app_server import AppServer, UnusableServerError
-from spotter.hosts.codex.binary import codex_home, require_codex
-from spotter.hosts.codex.config import SYSTEM_DIR, Config, custom_provider, read_toml
-from spotter.hosts.codex.server_list import OWN_SERVER, list_servers
+from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, custom_provider, read_toml
+from spotter.hosts.codex.launch import codex_home, require_codex
+from spotter.hosts.codex.servers import OWN_SERVER, list_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
 from spotter.settings import load_settings, spotter_home
@@ -30,7 +30,9 @@ class CodexInstaller:
     title = "Codex"
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
-        codex, source, chosen = require_codex(), _marketplace_source(), scope.projects(home)
+        codex = require_codex()
+        source = _marketplace_source()
+        chosen = scope.projects(home)
         is_everywhere = user or (_is_installed() and chosen is None)
         # The list comes first, so that no other project is audited even for a moment.
         scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
@@ -52,7 +54,8 @@ class CodexInstaller:
         chosen = scope.projects(home)
         if chosen is None and not user:
             return f"is installed for all your projects. Remove it with --user, or run {command('pause')} here"
-        if not user and (others := [project for project in chosen or () if project != str(project_root(folder))]):
+        others = [project for project in chosen or () if project != str(project_root(folder))]
+        if others and not user:
             scope.set_projects(home, others)
             return "removed from this project"
         await installing.run_host([require_codex(), "plugin", "remove", PLUGIN_ID], folder)
@@ -62,7 +65,7 @@ class CodexInstaller:
         return "removed"
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
-        return _is_installed() and OWN_SERVER in Config(folder, Disk()).plugins() and scope.covers(home, folder)
+        return _is_installed() and OWN_SERVER in CodexConfig(folder, Disk()).plugins() and scope.covers(home, folder)
 
     async def checks(self, home: Path, folder: Path) -> AsyncIterator[Check]:
         try:
@@ -73,7 +76,7 @@ class CodexInstaller:
             return
         own: dict[str, Any] = next((server for server in servers if server.get("name") == OWN_SERVER), {})
         if not trust:
-            yield Check("Hook trust", "fault", _why_no_hooks(Config(folder, Disk()), has_server=bool(own)))
+            yield Check("Hook trust", "fault", _why_no_hooks(CodexConfig(folder, Disk()), has_server=bool(own)))
         for event, state in trust.items():
             if state == "trusted":
                 yield Check(f"Hook {event}", "ok", state)
@@ -113,7 +116,7 @@ async def _hook_trust(folder: Path) -> dict[str, str]:
         await server.process.end()
 
 
-def _why_no_hooks(config: Config, has_server: bool) -> str:
+def _why_no_hooks(config: CodexConfig, has_server: bool) -> str:
     if table(config.settings.get("features")).get("hooks") is False:
         return "Codex's hooks are turned off. Set features.hooks = true."
     if read_toml(config.disk, SYSTEM_DIR / "requirements.toml").get("allow_managed_hooks_only"):
@@ -127,7 +130,7 @@ def _why_no_hooks(config: Config, has_server: bool) -> str:
 
 
 def _sound_config() -> dict[str, Any]:
-    """A file that cannot be read must not pass for one without Spotter in it."""
+    """Read the configuration, or raise. An unreadable file must not pass for one without Spotter in it."""
     disk = Disk()
     config = read_toml(disk, codex_home() / "config.toml")
     for problem in disk.problems:
@@ -145,8 +148,9 @@ def _marketplace_source() -> str | None:
 
 
 def _forward_provider_key(manifest: Path) -> None:
-    """Codex gives a server only the variables that its manifest names."""
-    provider, content = custom_provider(), json.loads(manifest.read_bytes())
+    """Add the provider's key variable to the manifest, since Codex passes a server no others."""
+    provider = custom_provider()
+    content = json.loads(manifest.read_bytes())
     names = strings(provider.get("env_key")) + strings(list(table(provider.get("env_http_headers")).values()))
     names += filter(None, [load_settings(spotter_home()).settings.judge_key_variable])
     server = content["mcpServers"][OWN_SERVER]

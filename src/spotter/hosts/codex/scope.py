@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 
 from spotter.catalog.disk import Disk, strings
-from spotter.hosts.codex.binary import codex_home
+from spotter.hosts.codex.launch import codex_home
 from spotter.support.files import replace_file
 
 
 def projects(home: Path) -> list[str] | None:
-    """None means every project. A damaged list means none."""
+    """The projects that Spotter is installed for. None means all, and a damaged list means none."""
     path = _list_path(home)
     return strings(Disk().json(path).get("projects")) if path.exists() else None
 
@@ -31,5 +31,5 @@ def covers(home: Path, folder: Path) -> bool:
 
 
 def _list_path(home: Path) -> Path:
-    """Each Codex home is an installation of its own."""
+    """Where that list is kept. Each Codex home has its own."""
     return home / f"codex-projects-{hashlib.sha256(os.fsencode(codex_home().resolve())).hexdigest()[:12]}.json"

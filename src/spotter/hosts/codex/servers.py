@@ -1,19 +1,32 @@
-"""The MCP servers that Codex would start."""
+"""The MCP servers that Codex would start. Asking it starts none, but may take seconds on the network."""
 
+import json
 import os
 import re
+import subprocess
+import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import anyio
+
 from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import START_SECONDS, Connection, Discovery, IdleServer, Server, describes_messaging
 from spotter.command_line import command
-from spotter.hosts.codex.config import Config
-from spotter.hosts.codex.server_list import OWN_SERVER, fetch_list, known_list
+from spotter.hosts.codex.config import CodexConfig
+from spotter.hosts.codex.launch import current_launch, require_codex
 from spotter.hosts.process import is_in_worker
 from spotter.model import Tool
 from spotter.settings import empty_folder, spotter_home
+from spotter.support.errors import SpotterError
+from spotter.support.processes import run_process
+
+OWN_SERVER = "spotter"
+COMMAND_SECONDS = 30
+RETRY_SECONDS = 60
+COMMANDS_AT_ONCE = 4
 
 Entry = dict[str, Any]
 UNCONFIRMED = "Codex has not confirmed that it would start it"
@@ -21,6 +34,72 @@ _INHERITED = (
     *("HOME", "PATH", "LANG", "LC_ALL", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "USER"),
     *("APPDATA", "COMSPEC", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"),
 )
+
+
+@dataclass(frozen=True, repr=False)  # It holds secrets in the clear, so it stays in memory.
+class ServerList:
+    configuration: str
+    """What Codex's files said when it was asked."""
+    asked_at: float
+    entries: dict[str, dict[str, Any]]
+    failure: str = ""
+
+
+_lists: dict[Path, ServerList] = {}
+
+
+def known_list(folder: Path, configuration: str) -> ServerList | None:
+    known = _lists.get(folder)
+    if known is None or known.configuration != configuration:
+        return None
+    if known.failure and time.monotonic() - known.asked_at > RETRY_SECONDS:
+        return None
+    return known
+
+
+async def fetch_list(folder: Path, configuration: str) -> None:
+    if known_list(folder, configuration):
+        return
+    entries: dict[str, dict[str, Any]] = {}
+    failure = ""
+    try:
+        entries = await _entries(folder)
+    except* SpotterError as errors:
+        failure = str(errors.exceptions[0])
+    _lists[folder] = ServerList(configuration, time.monotonic(), entries, failure)
+
+
+async def list_servers(folder: Path, *flags: str) -> list[dict[str, Any]]:
+    return tables(await _ask(folder, "list", *flags))
+
+
+async def _entries(folder: Path) -> dict[str, dict[str, Any]]:
+    entries = {str(entry.get("name")): entry for entry in await list_servers(folder)}
+    entries.pop(OWN_SERVER, None)
+    limiter = anyio.Semaphore(COMMANDS_AT_ONCE)
+
+    async def add_details(name: str) -> None:
+        async with limiter:  # Only `get` has the tool filters.
+            entries[name] = table(await _ask(folder, "get", "--", name))
+
+    async with anyio.create_task_group() as group:
+        for name, entry in entries.items():
+            if entry.get("enabled"):
+                group.start_soon(add_details, name)
+    return entries
+
+
+async def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
+    launch = current_launch()
+    overrides = [f"--config={override}" for override in launch.overrides]
+    command = [require_codex(), *launch.profile_flags, "mcp", subcommand, "--json", *overrides, *arguments]
+    try:
+        with anyio.fail_after(COMMAND_SECONDS):
+            done = await run_process(command, cwd=folder, env=os.environ)
+        done.check_returncode()
+        return json.loads(done.stdout)
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise SpotterError(f"`codex mcp {subcommand} --json` failed. Run it by hand to see why.") from error
 
 
 def spell(name: str) -> str:
@@ -31,8 +110,11 @@ def mcp_tool_id(server: Server, tool_name: str) -> str:
     return server.id_prefix + spell(tool_name)
 
 
-def find_servers(config: Config) -> Discovery:
-    """Until Codex has been asked, its files stand in: their servers' stored tools count, and none is started."""
+def find_servers(config: CodexConfig) -> Discovery:
+    """The servers that Codex would start.
+
+    Until Codex has been asked, its files stand in: their servers' stored tools count, and none is started.
+    """
     found = Discovery()
     entries = _declared_entries(config)
     configuration = repr((entries, config.plugins(), config.is_trusted))
@@ -43,7 +125,8 @@ def find_servers(config: Config) -> Discovery:
     elif answer.failure:
         config.disk.report(config.home / "config.toml", f"its MCP servers are unknown: {answer.failure}")
     else:
-        entries, is_confirmed = answer.entries, True
+        entries = answer.entries
+        is_confirmed = True
     for name, entry in entries.items():
         server = _server(config, name, entry, is_confirmed)
         if entry.get("enabled", True):
@@ -62,8 +145,8 @@ def find_servers(config: Config) -> Discovery:
     return found
 
 
-def _declared_entries(config: Config) -> dict[str, Entry]:
-    """In the shape that `codex mcp get` gives."""
+def _declared_entries(config: CodexConfig) -> dict[str, Entry]:
+    """The servers in Codex's files, in the shape that `codex mcp get` gives."""
     declared: dict[str, Entry] = {}
     for root in config.plugins().values():
         for name, entry in _plugin_servers(config, root).items():
@@ -77,13 +160,13 @@ def _declared_entries(config: Config) -> dict[str, Entry]:
     return {name: entry | {"transport": entry} for name, entry in declared.items()}
 
 
-def _plugin_servers(config: Config, plugin: Path) -> dict[str, Entry]:
+def _plugin_servers(config: CodexConfig, plugin: Path) -> dict[str, Entry]:
     declared = config.manifest(plugin).get("mcpServers", ".mcp.json")
     content = declared if isinstance(declared, dict) else config.disk.json(plugin / str(declared))
     return {name: table(entry) for name, entry in table(content.get("mcpServers", content)).items()}
 
 
-def _server(config: Config, name: str, entry: Entry, is_confirmed: bool) -> Server:
+def _server(config: CodexConfig, name: str, entry: Entry, is_confirmed: bool) -> Server:
     layers = [layer for layer in config.layers if name in table(layer.values.get("mcp_servers"))]
     plugins = {}
     if not layers:
@@ -102,7 +185,10 @@ def _server(config: Config, name: str, entry: Entry, is_confirmed: bool) -> Serv
 
 
 def _connection(entry: Entry, folder: Path) -> Connection:
-    """Values from the environment stay out of the fingerprint, so a list fetched in a shell serves the plugin."""
+    """How to reach a server.
+
+    Values from the environment stay out of the fingerprint, so a list fetched in a shell serves the plugin.
+    """
     transport = table(entry.get("transport"))
     limit = entry.get("startup_timeout_sec")
     seconds = limit if isinstance(limit, int | float) else START_SECONDS
@@ -140,6 +226,6 @@ def _hold(transport: Entry) -> str:
 
 
 def _passed_variables(transport: Entry) -> list[str]:
-    """Each is a name, or a table with one."""
+    """The variables that an entry passes on. Each is given as a name, or as a table with one."""
     listed = transport.get("env_vars")
     return strings(listed) + [str(item.get("name")) for item in tables(listed)]

@@ -12,8 +12,8 @@ from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.events import Call, CallResult, CallState, Event
-from spotter.hosts.codex.binary import codex_home
 from spotter.hosts.codex.calling import skills_mentioned, skills_read
+from spotter.hosts.codex.launch import codex_home
 from spotter.hosts.codex.servers import spell
 from spotter.hosts.entries import (
     Attempted,
@@ -50,7 +50,10 @@ _STATES: dict[str, CallState] = {"completed": "succeeded", "failed": "failed"}
 
 
 def conversations(since: float, checkouts: Sequence[str]) -> Iterator[PastConversation]:
-    """All projects share one folder, and a sub-agent's rollout is known only by its first row."""
+    """Find past conversations.
+
+    All projects share one folder, and a sub-agent's rollout is known only by its first row.
+    """
     roots: list[tuple[PastConversation, str]] = []
     sub_agents: dict[str, list[Path]] = defaultdict(list)
     folders = (codex_home() / name for name in ("sessions", "archived_sessions"))
@@ -83,7 +86,10 @@ def may_hold_dialogue(line: bytes) -> bool:
 
 
 def entries(row: Row, transcript: Path) -> Iterator[Entry]:
-    """A script and the commands that it ran are each a call: the model saw only what the script printed."""
+    """What one row says.
+
+    A script and the commands that it ran are each a call: the model saw only what the script printed.
+    """
     payload = table(row.get("payload"))
     if row.get("type") == "compacted":
         yield Compacted()
@@ -163,7 +169,7 @@ def _number(value: object) -> int:
 
 
 def _steps_of_item(key: str, item: dict[str, Any], result: CallResult) -> Iterator[Entry]:
-    """An item is written only once it has ended."""
+    """The steps of the work in an item, which is written only once it has ended."""
     if item.get("type") == "FileChange" and result.state == "succeeded":
         for path in table(item.get("changes")):
             yield from (Attempted(f"{key} {path}", "file", path), Finished(f"{key} {path}", "succeeded"))
@@ -177,7 +183,7 @@ def _steps_of_item(key: str, item: dict[str, Any], result: CallResult) -> Iterat
 
 
 def _step_of_call(key: str, given: str) -> Iterator[Entry]:
-    """Until its item is written, a job's command is known only from the call or script that started it."""
+    """The step that a call starts. Until its item is written, a job's command is known only from this."""
     if commands := _COMMAND.findall(given):
         yield Attempted(key, "command", "; ".join(command for _, command in commands))
 
@@ -204,7 +210,8 @@ def latest_results(rollout: Path | None, awaited: str) -> list[CallResult]:
 
 
 def _result_of(item: dict[str, Any]) -> CallResult | None:
-    key, state = str(item.get("id")), _STATES.get(str(item.get("status")), "unknown")
+    key = str(item.get("id"))
+    state = _STATES.get(str(item.get("status")), "unknown")
     match item.get("type"):
         case "CommandExecution":
             words = strings(item.get("command"))

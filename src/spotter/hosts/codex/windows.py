@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from spotter.hosts.base import LastSeen
-from spotter.hosts.codex.binary import codex_home
+from spotter.hosts.codex.launch import codex_home
 
 # A cleared thread stays loaded for a minute.
 SURELY_LOADED_SECONDS = 45
@@ -94,7 +94,7 @@ def _trace(log: sqlite3.Connection, thread: str) -> _Trace | None:
 
 
 def _is_young(thread: str) -> bool:
-    """Its id is a version 7 UUID, which starts with the time."""
+    """Whether a conversation has just begun. Its id is a version 7 UUID, which starts with the time."""
     start = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", thread)
     if start is None:
         return False

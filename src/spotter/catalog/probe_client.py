@@ -1,0 +1,237 @@
+"""The probing process. It asks each MCP server for its tools, and stops when its parent's pipe closes.
+
+A failure is described in our own words only: a server's output and a library's messages may quote secrets.
+"""
+
+import logging
+import os
+import pickle
+import re
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from mcp import ClientSession, types
+from mcp.client import MCPMessage, SendNext
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, OLDEST_SUPPORTED_VERSION
+
+from spotter.catalog.disk import strings, table, tables
+from spotter.catalog.probe_transports import OUTPUT_BYTES, OutputMeter, http_streams, stdio_streams
+from spotter.catalog.probes import SIZE_BYTES
+from spotter.catalog.sources import Connection
+from spotter.store.caches import ListedTool, Probe
+from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
+from spotter.support.text import valid_unicode
+
+LONGEST_START_SECONDS = 600
+LIST_SECONDS = 30
+MAX_PAGES = 100
+MAX_TOOLS = 5000
+DESCRIPTION_CHARS = 4000
+LOGIN_NEEDED = "login needed: Spotter borrows no token, so new tools are learnt by name from conversations"
+
+_LOGIN_STATUSES = {401, 403}
+_SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|key$", re.IGNORECASE)
+
+logging.disable()  # This runs in a process of its own, and the libraries log what servers say.
+
+IS_UNTYPED = "spotter/isUntyped"
+
+_OPENERS = ("open", "xdg-open", "gio", "sensible-browser", "x-www-browser", "www-browser", "wslview")
+# A library's own copy of xdg-open obeys BROWSER only where it sees no desktop.
+_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "XDG_CURRENT_DESKTOP", "DESKTOP_SESSION", "KDE_FULL_SESSION")
+
+AT_ONCE = 16
+
+
+async def probe(connection: Connection) -> Probe:
+    statuses: list[int] = []
+    meter = OutputMeter()
+    if connection.transport == "stdio":
+        transport = stdio_streams(connection, meter)
+    else:
+        transport = http_streams(connection, meter, statuses)
+    listing: Probe | None = None
+    seconds = min(connection.start_seconds, LONGEST_START_SECONDS)
+    failure = f"no answer in {seconds:g} s. Check that the server starts in the host"
+    try:
+        with anyio.move_on_after(seconds) as limit:
+            async with transport as streams, _session(streams, connection) as session:
+                await _greet(session, statuses)
+                limit.deadline = anyio.current_time() + LIST_SECONDS
+                failure = f"it started, but listed no tools in {LIST_SECONDS} s. Check it in the host"
+                listing = await _list(session, connection)
+    except Exception as error:  # Whatever one server does, the others are still listed.
+        failure = _describe(error, connection, statuses)
+    if meter.has_overflowed:
+        failure = f"it wrote more than {OUTPUT_BYTES >> 20} MB and no tool list. Run it by hand to see why"
+    return listing or Probe(time.time(), failure=failure)
+
+
+async def _greet(session: ClientSession, statuses: list[int]) -> None:
+    """Open the session, by the old greeting first. An old server may crash on the new one."""
+    try:
+        await session.initialize()
+    except MCPError as error:
+        if isinstance(error, ConnectionClosedError) or _LOGIN_STATUSES.intersection(statuses):
+            raise
+        await session.discover()
+
+
+def _session(streams: Any, connection: Connection) -> ClientSession:
+    """A session that declares what the hosts do, since some servers list a tool only for clients that can serve it."""
+
+    async def roots(context: object) -> types.ListRootsResult:
+        folders = [{"uri": connection.cwd.as_uri()}] if connection.cwd else []
+        return types.ListRootsResult.model_validate({"roots": folders})
+
+    async def decline(context: object, params: object) -> types.ElicitResult:
+        return types.ElicitResult(action="decline")
+
+    both = types.ElicitationCapability.model_validate({"form": {}, "url": {}})
+    return ClientSession(
+        streams[0],
+        streams[1],
+        list_roots_callback=roots,
+        elicitation_callback=decline,
+        elicitation_capabilities=both,
+        middleware=[keep_what_we_read],
+    )
+
+
+async def _list(session: ClientSession, connection: Connection) -> Probe:
+    has_tools = session.server_capabilities and session.server_capabilities.tools is not None
+    tools: dict[str, ListedTool] = {}
+    cursors: list[str | None] = [None]
+    while has_tools and len(cursors) <= MAX_PAGES and len(tools) < MAX_TOOLS:
+        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        for tool in page.tools:
+            meta = tool.meta or {}
+            if "model" in strings(table(meta.get("ui")).get("visibility", "model")):
+                description = _storable(tool.description or "", connection)
+                is_always_loaded = meta.get("anthropic/alwaysLoad") is True
+                tools[tool.name] = ListedTool(valid_unicode(tool.name), description, is_always_loaded, meta[IS_UNTYPED])
+        if not page.next_cursor or page.next_cursor in cursors:
+            break
+        cursors.append(page.next_cursor)
+    instructions = _storable(session.instructions or "", connection)
+    return Probe(time.time(), time.time(), instructions=instructions, tools=tuple(tools.values())[:MAX_TOOLS])
+
+
+def _storable(text: str, connection: Connection) -> str:
+    """A server's text without its secrets. Some servers quote their own configuration."""
+    for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
+        if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
+            text = text.replace(value.removeprefix("Bearer "), MASK)
+    return valid_unicode(mask_secrets(text[: 2 * DESCRIPTION_CHARS])[:DESCRIPTION_CHARS])
+
+
+def _describe(error: BaseException, connection: Connection, statuses: list[int]) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if _LOGIN_STATUSES.intersection(statuses):
+        return LOGIN_NEEDED
+    if statuses:
+        return f"it answered HTTP {statuses[0]}. Check its url and type"
+    if connection.transport != "stdio":
+        return f"no MCP answer ({type(error).__name__}). Check its url, and that it is running"
+    if isinstance(error, OSError):
+        return f"its command cannot be started ({error.strerror}). Check the command"
+    return f"it gave no tool list ({type(error).__name__}). Run its command by hand to see why"
+
+
+async def keep_what_we_read(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """Drop the parts of an answer that we never read. The SDK would refuse a server for one flaw in them."""
+    result = await call_next(message)
+    if message.method == "initialize":
+        return _lenient_greeting(result)
+    if message.method == "tools/list":
+        return _lenient_page(result)
+    return result
+
+
+def _lenient_greeting(result: dict[str, Any]) -> dict[str, Any]:
+    version = result.get("protocolVersion")
+    if version not in HANDSHAKE_PROTOCOL_VERSIONS:
+        version = OLDEST_SUPPORTED_VERSION
+    has_tools = table(result.get("capabilities")).get("tools") is not None
+    return {
+        "protocolVersion": version,
+        "serverInfo": {"name": "", "version": ""},
+        "capabilities": {"tools": {}} if has_tools else {},
+        "instructions": _text(result.get("instructions")),
+    }
+
+
+def _lenient_page(result: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(result.get("tools"), list):
+        return result  # No list is not an empty list.
+    tools = [
+        {
+            "name": tool["name"],
+            "description": _text(tool.get("description")),
+            "_meta": table(tool.get("_meta")) | {IS_UNTYPED: table(tool.get("inputSchema")).get("type") != "object"},
+            "inputSchema": {"type": "object"},
+        }
+        for tool in tables(result["tools"])
+        if _text(tool.get("name"))
+    ]
+    required_since_2026 = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    return {"tools": tools, "nextCursor": _text(result.get("nextCursor")), **required_since_2026}
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def without_browser(connections: list[Connection], scratch: Path) -> list[Connection]:
+    """Stop servers from opening a second dashboard or login page. That cannot be done on Windows."""
+    if sys.platform == "win32":
+        return connections
+    for name in _OPENERS:
+        (scratch / name).write_text("#!/bin/sh\n", encoding="utf-8")
+        (scratch / name).chmod(0o700)
+    return [_with_idle_openers(connection, scratch) for connection in connections]
+
+
+def _with_idle_openers(connection: Connection, openers: Path) -> Connection:
+    path = {**connection.inherited_env, **connection.env}.get("PATH", os.defpath)
+    inherited = {name: value for name, value in connection.inherited_env.items() if name not in _DESKTOP}
+    # A display in the server's own entry is one that it needs.
+    env = {**connection.env, "BROWSER": str(openers / "www-browser"), "PATH": f"{openers}{os.pathsep}{path}"}
+    return replace(connection, env=env, inherited_env=inherited)
+
+
+async def serve(connections: list[Connection]) -> None:
+    limiter = anyio.Semaphore(AT_ONCE)
+
+    async def attend(number: int, connection: Connection) -> None:
+        async with limiter:
+            result = pickle.dumps((number, await probe(connection)))
+        with suppress(OSError):  # The parent has gone, and our input ends next.
+            sys.stdout.buffer.write(len(result).to_bytes(SIZE_BYTES) + result)
+            sys.stdout.buffer.flush()
+
+    async with anyio.create_task_group() as group:
+        for number, connection in enumerate(connections):
+            group.start_soon(attend, number, connection)
+        await to_thread.run_sync(os.read, sys.stdin.fileno(), 1)
+        group.cancel()
+
+
+def main() -> None:
+    connections: list[Connection] = pickle.load(sys.stdin.buffer)
+    with tempfile.TemporaryDirectory(prefix="spotter-probe-") as scratch:
+        anyio.run(serve, without_browser(connections, Path(scratch)))
+    os._exit(0)  # Output that nobody reads any more need not be flushed.
+
+
+if __name__ == "__main__":
+    main()

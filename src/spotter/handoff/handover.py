@@ -1,0 +1,128 @@
+"""Decides whether a briefing is due and can be given yet. `briefing` writes it."""
+
+import time
+from dataclasses import dataclass
+
+from spotter.events import Reply, ToolsCalled
+from spotter.handoff import briefing, conversations, dialogue, ingest
+from spotter.handoff.conversations import ArchivedConversation
+from spotter.hook import Hook
+from spotter.store import notices, standing
+from spotter.store.database import Database
+from spotter.store.standing import Instruction
+from spotter.support.budget import Budget
+from spotter.support.text import count, quoted
+
+WAIT_SECONDS = 2.0
+# After this long, a briefing would only disturb the work that has begun without it.
+LATE_SECONDS = 300
+STANDING_OPENING_CHARS = 100
+NOTHING_ARCHIVED = (
+    "There is no briefing, because no turn of that conversation is archived. "
+    "The host kept no transcript that Spotter can read, or the turns have expired."
+)
+
+
+@dataclass
+class HandoffState:
+    latest_prompt: str = ""
+    """The transcript may not show it yet."""
+    was_answered: bool = False
+    """The agent has acted since its briefing. The transcript may not show that yet either."""
+    has_unfiled_clear: bool = False
+    """It began with a `/clear` that the archive does not know of, so each later event tries again."""
+    owed_since: float | None = None
+    """Since when a briefing has been due that could not be given."""
+    window_due: float = 0
+
+
+class Handover:
+    def __init__(self, hook: Hook, archive: Database, budget: Budget) -> None:
+        self._hook = hook
+        self._archive = archive
+        self._budget = budget
+        self._state = hook.conversation.state(HandoffState)
+        self.inherited: list[Instruction] = []
+        """The standing instructions of the conversation that a briefing was given from."""
+
+    async def brief(self, own: ArchivedConversation, was_asked_for: bool = False) -> Reply:
+        own = conversations.get(self._archive, own.id) or own
+        earlier: list[ArchivedConversation] = []
+        if own.awaits_briefing:
+            own, *earlier = self._lineage(own)  # The host may say only now that it continues nothing.
+        if own.awaits_briefing and not own.predecessor:
+            return self._put_off_unknown(own)
+        if own.awaits_briefing and not await self.catch_up(earlier):
+            return self._put_off("is still being archived")
+        self._state.owed_since = None
+        if not own.awaits_briefing or self._hook.is_late:
+            return Reply()
+        return self._give(own, was_asked_for)
+
+    async def brief_sub_agent(self) -> Reply:
+        event = self._hook.event
+        own = conversations.find(self._archive, self._hook.host.name, event.conversation)
+        if not own or not notices.claim_once(self._hook.db, event.conversation, f"brief {event.agent}"):
+            return Reply()
+        await self.catch_up([own])
+        lineage = conversations.lineage(self._archive, own.id)
+        return Reply(briefing.for_sub_agent(self._archive, lineage, self._state.latest_prompt, self._budget))
+
+    async def catch_up(self, behind: list[ArchivedConversation]) -> bool:
+        """Archive their latest turns, and return whether that ended in time. If not, it goes on in the background."""
+        with self._hook.wait_at_most(WAIT_SECONDS):
+            await ingest.catch_up(self._archive, self._hook.host, behind)
+            return True
+        self._hook.project.tasks.start(ingest.catch_up, self._archive, self._hook.host, behind)
+        return False
+
+    def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
+        earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
+        # One that was cleared before its own briefing never took them over.
+        holder = next((conversation.key for conversation in earlier if not conversation.awaits_briefing), "")
+        inherited = standing.of_conversation(self._hook.db, holder)
+        budget = self._budget
+        for instruction in inherited:
+            budget = budget.after(quoted(instruction.text))
+        if inherited:
+            budget = budget.at_most(budget.size - STANDING_OPENING_CHARS)
+        text, turns = briefing.for_successor(self._archive, self._hook.host, earlier, budget)
+        briefed_after = None
+        if text and not isinstance(self._hook.event, ToolsCalled):  # It goes with a prompt, which may be replaced.
+            briefed_after = dialogue.latest_turn(self._archive, own.id)
+        if not conversations.mark_briefed(self._archive, own, briefed_after):
+            return Reply()
+        self.inherited = inherited
+        if text:
+            self._state.was_answered = False
+            return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))
+        if was_asked_for or any(conversation.was_prompted for conversation in earlier):
+            return Reply.for_both(NOTHING_ARCHIVED)
+        return Reply()
+
+    def _lineage(self, own: ArchivedConversation) -> list[ArchivedConversation]:
+        """A conversation and those it continues, after making the links that the host could not tell before."""
+        known = 0
+        found = conversations.lineage(self._archive, own.id)
+        while len(found) > known:
+            known = len(found)
+            oldest = found[-1]
+            if oldest.awaits_briefing and not oldest.predecessor:
+                conversations.link_cleared(self._archive, self._hook.host, oldest)
+                found = conversations.lineage(self._archive, own.id)
+        return found
+
+    def _put_off_unknown(self, own: ArchivedConversation) -> Reply:
+        since = self._state.owed_since
+        if since is None or time.monotonic() - since < LATE_SECONDS:
+            return self._put_off("is not known yet")
+        conversations.link(self._archive, own, None)
+        text = "Spotter could not tell which conversation was cleared. Name it with its handoff skill."
+        return Reply(notices=(text,))
+
+    def _put_off(self, cause: str) -> Reply:
+        if self._state.owed_since is not None:
+            return Reply()
+        self._state.owed_since = time.monotonic()
+        text = f"The conversation before this one {cause}. Any briefing comes with a later tool call or prompt."
+        return Reply.for_both(text)

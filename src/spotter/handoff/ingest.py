@@ -1,0 +1,183 @@
+"""Copies what is new in a transcript into the archive. Any process may do it at any time, or twice."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyio import to_thread
+
+from spotter.handoff import conversations, dialogue
+from spotter.handoff.conversations import ArchivedConversation
+from spotter.hosts.base import Host
+from spotter.hosts.entries import (
+    Attempted,
+    Branched,
+    Called,
+    Compacted,
+    Detached,
+    Entry,
+    Finished,
+    Interrupted,
+    Returned,
+    Said,
+    Step,
+    TurnBegan,
+)
+from spotter.hosts.jsonl import parse_object
+from spotter.store.database import Database
+from spotter.support.text import clip, one_line
+
+BATCH_BYTES = 1024 * 1024
+LINE_BYTES = 64 * 1024 * 1024
+FINGERPRINT_BYTES = 200
+SAVED_OUTPUT_BYTES = 16 * 1024 * 1024
+
+SUBJECT_CHARS = 200
+
+
+async def catch_up(archive: Database, host: Host, behind: Iterable[ArchivedConversation]) -> None:
+    for conversation in behind:
+        while await _file_batch(archive, host, conversation.id):
+            continue
+
+
+async def _file_batch(archive: Database, host: Host, number: int) -> bool:
+    """Archive some rows, and return whether more may be left. It reads before it locks, so hooks hardly wait."""
+    before = conversations.get(archive, number)
+    if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
+        return False
+    batch = await to_thread.run_sync(_read_batch, host, Path(before.transcript), before)
+    if not batch.last_bytes:
+        return False
+    with archive.transaction():
+        now = conversations.get(archive, number)
+        if not now or (now.read_to, now.read_last) != (before.read_to, before.read_last):
+            return True  # Someone else filed these lines meanwhile.
+        for entry in batch.entries:
+            _file(archive, number, entry, batch.whole_outputs)
+        archive.update("conversations", number, read_to=batch.end, read_last=batch.last_bytes)
+    return batch.size >= BATCH_BYTES
+
+
+@dataclass
+class _Batch:
+    end: int
+    """Where its lines end in the transcript."""
+    last_bytes: bytes = b""
+    size: int = 0
+    entries: list[Entry] = field(default_factory=list)
+    whole_outputs: dict[str, str] = field(default_factory=dict)
+    """By call, those that the transcript holds only a preview of."""
+
+
+def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _Batch:
+    batch = _Batch(conversation.read_to)
+    with path.open("rb") as file:
+        file.seek(batch.end - len(conversation.read_last))
+        if file.read(len(conversation.read_last)) != conversation.read_last:  # The file was rewritten.
+            batch.end = file.seek(0)
+        while batch.size < BATCH_BYTES:
+            line = file.readline(LINE_BYTES)
+            if line.endswith(b"\n"):
+                entries = list(host.entries(parse_object(line), path))
+            elif len(line) == LINE_BYTES:
+                entries = _too_long(batch.end)
+            else:
+                break
+            for entry in entries:
+                if isinstance(entry, Returned) and entry.saved_at and (output := _saved_output(entry.saved_at)):
+                    batch.whole_outputs[entry.key] = output
+                    batch.size += len(output)
+            batch.entries += entries
+            batch.end += len(line)
+            batch.size += len(line)
+            batch.last_bytes = line[-FINGERPRINT_BYTES:]
+    return batch
+
+
+def _saved_output(path: Path) -> str:
+    with suppress(OSError):  # The preview then says where the output was.
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= SAVED_OUTPUT_BYTES:
+            return path.read_bytes().decode("utf-8", "replace")
+    return ""
+
+
+def _too_long(position: int) -> list[Entry]:
+    text = f"[A line of the transcript, at byte {position}, is too long to archive.]"
+    return [Called(text, "host", ""), Returned(text, text, is_in_context=False)]
+
+
+def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dict[str, str]) -> None:
+    match entry:
+        case TurnBegan():
+            _begin_turn(archive, conversation, entry)
+        case Branched():
+            _branch(archive, conversation, entry)
+        case Interrupted():
+            archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
+        case Said(key, role, text):
+            sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
+            if archive.change(sql, conversation, key, _current_turn(archive, conversation), role, text):
+                _count(archive, conversation, "dialogue_chars", text)
+        case Called(key, tool, given, is_in_context):
+            text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+            sql = "INSERT OR IGNORE INTO calls (conversation, key, turn, tool, input) VALUES (?, ?, ?, ?, ?)"
+            turn = _current_turn(archive, conversation)
+            if archive.change(sql, conversation, key, turn, tool, text) and is_in_context:
+                _count(archive, conversation, "traffic_chars", text)
+        case Returned(key, shown, is_in_context):
+            output = whole_outputs.get(key, shown)
+            sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
+            if archive.change(sql, output, len(output), conversation, key) and is_in_context:
+                _count(archive, conversation, "traffic_chars", shown)
+        case Attempted() | Detached() | Finished():
+            add_step(archive, conversation, _current_turn(archive, conversation), entry)
+        case Compacted():
+            archive.update("conversations", conversation, dialogue_chars=0, traffic_chars=0)
+
+
+def _count(archive: Database, conversation: int, column: str, text: str) -> None:
+    archive.query(f"UPDATE conversations SET {column} = {column} + ? WHERE id = ?", len(text), conversation)
+
+
+def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:
+    if archive.query("SELECT 1 FROM turns WHERE conversation = ? AND key = ?", conversation, turn.key):
+        return
+    replaced = "SELECT min(id) FROM turns WHERE conversation = ? AND follows = ?"
+    if first := archive.query(replaced, conversation, turn.follows)[0][0]:
+        archive.query("UPDATE turns SET is_undone = 1 WHERE conversation = ? AND id >= ?", conversation, first)
+    archive.insert(
+        "turns", conversation=conversation, key=turn.key, at=turn.at, follows=turn.follows, position=turn.position
+    )
+
+
+def _branch(archive: Database, conversation: int, branch: Branched) -> None:
+    if branch.position:
+        sql = "UPDATE turns SET is_undone = 1 WHERE conversation = ? AND position >= ?"
+        archive.query(sql, conversation, branch.position)
+    own = conversations.get(archive, conversation)
+    if own and not own.predecessor and (source := conversations.find(archive, own.host, branch.source)):
+        archive.update("conversations", conversation, predecessor=source.id, forked_at=branch.position)
+
+
+def _current_turn(archive: Database, conversation: int) -> int:
+    """The turn that new rows belong to. What comes before any prompt gets one of its own."""
+    latest = dialogue.latest_turn(archive, conversation)
+    return latest or archive.insert("turns", conversation=conversation, key="", at="")
+
+
+def add_step(archive: Database, conversation: int, turn: int, entry: Step) -> None:
+    match entry:
+        case Attempted(key, kind, subject):
+            sql = "INSERT OR IGNORE INTO steps (conversation, key, turn, kind, subject) VALUES (?, ?, ?, ?, ?)"
+            archive.query(sql, conversation, key, turn, kind, clip(one_line(subject), SUBJECT_CHARS))
+        case Detached(key, job):
+            sql = "UPDATE steps SET state = 'running', job = ? WHERE conversation = ? AND key = ? AND job IS NULL"
+            archive.query(sql, job, conversation, key)
+        case Finished(key, outcome):
+            archive.query("UPDATE steps SET state = ? WHERE conversation = ? AND key = ?", outcome, conversation, key)
+            # A job outlives a `/clear`, so another conversation may hear of its end.
+            archive.query("UPDATE steps SET state = ? WHERE state = 'running' AND job = ?", outcome, key)

@@ -1,0 +1,68 @@
+"""Finding Codex, and the flags of the one that started us."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from spotter.hosts.process import FlagParser, HostProcess, host_process
+from spotter.support.errors import SpotterError
+from spotter.support.processes import find_program
+
+NOT_FOUND = "`codex` was not found. Install the Codex CLI, or put it on PATH."
+
+
+@dataclass(frozen=True)
+class CodexLaunch:
+    profile: str = ""
+    overrides: tuple[str, ...] = ()
+    """Each `key=value`, as given to `-c`."""
+    uses_local_model: bool = False
+
+    @property
+    def profile_flags(self) -> list[str]:
+        return ["--profile", self.profile] if self.profile else []
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def find_codex() -> str | None:
+    host = _running_codex()
+    if host and host.executable.exists():  # An update may have removed it.
+        return str(host.executable)
+    return find_program("codex")
+
+
+def require_codex() -> str:
+    if codex := find_codex():
+        return codex
+    raise SpotterError(NOT_FOUND)
+
+
+def current_launch() -> CodexLaunch:
+    """The flags that our host was given. A window with any does not use the daemon, so it is our parent."""
+    host = _running_codex()
+    if host is None:
+        return CodexLaunch()
+    parser = FlagParser()
+    parser.add_argument("-p", "--profile", default="")
+    parser.add_argument("--oss", action="store_true")
+    parser.add_argument("-c", "--config", action="append", default=[])
+    parser.add_argument("--enable", dest="config", action="append", type=lambda name: f"features.{name}=true")
+    parser.add_argument("--disable", dest="config", action="append", type=lambda name: f"features.{name}=false")
+    try:
+        flags = parser.read(host)
+    except ValueError as error:
+        raise SpotterError(f"Codex's flags are not understood ({error}). Write them as --flag=value.") from error
+    return CodexLaunch(flags.profile, tuple(flags.config), flags.oss)
+
+
+def is_headless() -> bool:
+    host = _running_codex()
+    return host is not None and not {"exec", "e", "review"}.isdisjoint(host.arguments)
+
+
+def _running_codex() -> HostProcess | None:
+    host = host_process()
+    return host if host and host.executable.name.startswith("codex") else None

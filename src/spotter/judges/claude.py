@@ -1,0 +1,282 @@
+"""Haiku, on the credentials of the user's own Claude Code.
+
+It is asked inside the host, through the hooks module. Where there is none, a second Claude Code asks it.
+"""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import anyio
+
+from spotter.catalog.disk import merge
+from spotter.hosts.claude.credentials import conversations_authority, haiku_stand_ins
+from spotter.hosts.claude.launch import find_claude
+from spotter.hosts.jsonl import parse_object
+from spotter.judges.base import (
+    IN_HOST_CREDENTIAL,
+    MAX_ANSWER_TOKENS,
+    WAITING_ROLE,
+    Answer,
+    CalledOffError,
+    Judge,
+    JudgeError,
+    Question,
+    child_environment,
+    no_access,
+    no_credit,
+    overloaded,
+    rate_limited,
+    refused,
+    timed_out,
+    unavailable,
+    wrong_model,
+)
+from spotter.judges.host_bridge import HostBridge
+from spotter.judges.process import WarmProcess
+from spotter.model import Usage
+from spotter.settings import Settings
+from spotter.support.processes import JsonProcess, Message, ProcessEndedError, run_process
+from spotter.support.tasks import Tasks
+
+MODEL = "haiku"
+ALLOW_HAIKU = 'Add haiku to availableModels in Claude Code\'s settings, or set judge = "none".'
+
+# The host reports its own timeout as it does a call that was called off, so ours must come first.
+_HOSTS_MARGIN_SECONDS = 0.5
+
+STATUS_SECONDS = 15
+RETRY_SECONDS = 2  # A retry that is due later is not waited for.
+# No --json-schema: with it, an answer in plain JSON costs a second round trip.
+_FLAGS = (
+    *("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--max-turns", "1"),
+    *("--model", MODEL, "--effort", "low", "--system-prompt", WAITING_ROLE),
+    *("--permission-mode", "dontAsk"),  # In the user's plan mode it would run on a larger model.
+    *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+)
+_VARIABLES = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # It waits for some of that before its request.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1",
+    "CLAUDE_CODE_EFFORT_LEVEL": "low",
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "2048",
+    "DISABLE_PROMPT_CACHING": "1",  # Each call would pay to write an entry that none can read.
+    "MAX_THINKING_TOKENS": "0",
+}
+_CHECK_IT = "Check that `claude -p --model haiku` works."
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class HaikuJudge(Judge):
+    def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
+        self._bridge = bridge
+        self._timeout = settings.judge_timeout
+        self._process = WarmProcess(ClaudeSession.start, tasks)
+
+    async def ask(self, question: Question) -> Answer:
+        if answer := await ask_in_host(self._bridge, question, self._timeout):
+            self._process.end()
+            return answer
+        return await self._process.ask(question)
+
+    async def credential(self) -> str:
+        if self._bridge.is_connected:
+            return IN_HOST_CREDENTIAL
+        return await process_credential()
+
+    async def prepare(self) -> None:
+        if not await self._bridge.has_module():
+            await self._process.prepare()
+
+    def close(self) -> None:
+        self._process.end()
+
+
+async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) -> Answer | None:
+    """Ask through the hooks module. None if it did not come for the question."""
+    request = {
+        "stage": question.stage,
+        "model": MODEL,
+        "effort": "low",
+        "system": question.instructions,
+        "prompt": question.document,
+        "schema": question.schema,
+        "maxTokens": MAX_ANSWER_TOKENS,
+        "timeoutMs": round(1000 * (seconds + _HOSTS_MARGIN_SECONDS)),
+    }
+    result = await bridge.ask(request)
+    if result is None:
+        return None
+    if not result.get("isAnswered"):
+        raise _in_host_failure(result)
+    require_haiku(str(result.get("model") or MODEL))
+    return Answer(str(result.get("text")), "host", usage_of(result))
+
+
+def _in_host_failure(result: Mapping[str, Any]) -> JudgeError:
+    if failure := api_failure(result.get("status"), result.get("error")):
+        return failure
+    match result:
+        case {"reason": "aborted"}:
+            return CalledOffError()
+        case {"reason": "empty-reply"}:
+            return refused()
+        case {"status": 401} | {"error": "authentication_failed"}:
+            return JudgeError("logged_out", "The judge is not logged in. Run /login, or check your API key.")
+        case {"refusal": refusal}:
+            return unavailable(str(refusal), f"Claude Code refused the call. {ALLOW_HAIKU}")
+    cause = f"{result.get('error')}, HTTP status {result.get('status') or 'none'}"
+    return unavailable(cause, "Check the network, and that your provider offers Haiku.")
+
+
+class _Launch(NamedTuple):
+    command: list[str]
+    folder: Path
+    env: dict[str, str]
+
+
+class ClaudeSession:
+    """A waiting `claude -p`.
+
+    Each question follows a `/clear`, which is sent ahead of time. Its result names the model, at no cost.
+    """
+
+    def __init__(self, process: JsonProcess, scratch: tempfile.TemporaryDirectory[str]) -> None:
+        self.questions_asked = 0
+        self._process = process
+        self._scratch = scratch
+
+    @classmethod
+    async def start(cls) -> Self:
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        launch = await _launch(Path(scratch.name))
+        session = cls(await JsonProcess.start([*launch.command, *_FLAGS], launch.folder, launch.env), scratch)
+        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
+            await session._say("/clear")
+        return session
+
+    async def ask(self, question: Question) -> Answer:
+        for event in await self._read_turn():
+            if event.get("subtype") == "init":
+                require_haiku(str(event.get("model")))
+        await self._say(question.as_one_message)
+        events = await self._read_turn()
+        result = events[-1]
+        if result.get("type") != "result" or result.get("is_error"):
+            raise _process_failure(events)
+        if not result.get("result"):
+            raise refused()
+        for model in result.get("modelUsage") or ():
+            require_haiku(model)
+        await self._say("/clear")
+        return Answer(str(result.get("result")), "process", usage_of(result))
+
+    def is_usable(self) -> bool:
+        return self._process.is_running
+
+    async def end(self) -> None:
+        await self._process.end()
+        self._scratch.cleanup()
+
+    async def _say(self, text: str) -> None:
+        await self._process.send({"type": "user", "message": {"role": "user", "content": text}})
+
+    async def _read_turn(self) -> list[Message]:
+        try:
+            return await self._process.read_until(_ends_the_wait)
+        except ProcessEndedError as ended:
+            raise _process_failure([{"result": str(ended)}]) from None
+
+
+async def process_credential() -> str:
+    with tempfile.TemporaryDirectory() as scratch, anyio.move_on_after(STATUS_SECONDS) as limit:
+        launch = await _launch(Path(scratch))
+        done = await run_process([*launch.command, "auth", "status"], cwd=launch.folder, env=launch.env)
+    if limit.cancelled_caught:
+        raise timed_out(STATUS_SECONDS)
+    status = parse_object(done.stdout)
+    if not status.get("loggedIn"):
+        raise _logged_out()
+    if status.get("apiProvider") not in (None, "firstParty"):
+        return str(status["apiProvider"])
+    if source := status.get("apiKeySource"):  # A key in the environment outranks a subscription, and is billed by use.
+        return f"API key ({source})"
+    return str(status.get("authMethod"))
+
+
+async def _launch(scratch: Path) -> _Launch:
+    claude = find_claude()
+    if not claude:
+        raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
+    authority = await conversations_authority(scratch)
+    env = child_environment("haiku") | _VARIABLES
+    for name in authority.withheld_variables:
+        env.pop(name, None)
+    settings = scratch / "settings.json"
+    # In the settings too, since the user's own `env` block beats our environment.
+    settings.write_text(json.dumps(merge(authority.settings, {"env": _VARIABLES})), encoding="utf-8")
+    return _Launch([claude, *authority.flags, "--settings", str(settings)], authority.folder, env)
+
+
+def _logged_out() -> JudgeError:
+    remedy = "Run /login, or check your API key. CLAUDE_CODE_OAUTH_TOKEN reaches it only from the settings' env."
+    return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
+
+
+def _ends_the_wait(event: Message) -> bool:
+    if event.get("subtype") == "api_retry":
+        return _retry_delay(event) > RETRY_SECONDS
+    return event.get("type") == "result" or _is_refusal(event)
+
+
+def _is_refusal(event: Message) -> bool:
+    """Whether the model declined. After that the host would ask again, at our cost."""
+    return event.get("stop_reason") == "refusal" or bool(event.get("refusal_retry"))
+
+
+def _retry_delay(event: Message) -> float:
+    return float(event.get("retry_delay_ms") or 0) / 1000
+
+
+def _process_failure(events: list[Message]) -> JudgeError:
+    last = events[-1]
+    status = last.get("api_error_status") or last.get("error_status")
+    said = str(last.get("result") or last.get("subtype"))
+    errors = [event["error"] for event in events if "error" in event]
+    if _is_refusal(last):
+        return refused()
+    if failure := api_failure(status, errors[-1] if errors else None, _retry_delay(last)):
+        return failure
+    if status == 401 or last.get("api_error") == "no_credential" or "/login" in said:
+        return _logged_out()
+    return unavailable(said, _CHECK_IT)
+
+
+def usage_of(result: Mapping[str, Any]) -> Usage:
+    counts = result.get("usage")
+    if not counts:
+        return Usage()
+    read = sum(counts.get(count) or 0 for count in _INPUT_COUNTS)
+    return Usage(read, counts.get("output_tokens"), result.get("total_cost_usd"))
+
+
+def api_failure(status: object, error: object, retry_after: float = 0) -> JudgeError | None:
+    """Classify an API error. The host calls a 403 `authentication_failed` too, though the login is sound."""
+    if error == "billing_error" or status == 402:
+        return no_credit()
+    if status in (403, 404):
+        return no_access("Haiku", 'Ask whoever manages the account to allow it, or set judge = "none".')
+    if status == 429:
+        return rate_limited(retry_after)
+    if status in (503, 529):
+        return overloaded()
+    return None
+
+
+def require_haiku(model: str) -> None:
+    """Raise if another model answered. Where Haiku is not allowed, the host silently uses its default."""
+    if MODEL not in model.lower() and model not in haiku_stand_ins():
+        raise wrong_model(model, "Haiku", ALLOW_HAIKU)

@@ -1,0 +1,96 @@
+"""Makes, guards and closes the judges of one process."""
+
+import logging
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+
+from spotter.judges import JUDGES
+from spotter.judges.base import Judge, JudgeError, busy, timed_out, unavailable
+from spotter.judges.host_bridge import HostBridge
+from spotter.judges.verdict import Verdict, consult
+from spotter.model import Candidates, Request
+from spotter.settings import Settings
+from spotter.support.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+CALLS_AT_ONCE = 3  # Each may need a process of its own.
+
+
+class GuardedJudge:
+    """Wraps a judge, so that whatever goes wrong in it comes out as a `JudgeError`."""
+
+    def __init__(self, name: str, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
+        self.name = name
+        self._settings = settings
+        self._bridge = bridge
+        self._tasks = tasks
+        self._judge: Judge | None = None
+        self._open_calls = 0
+        self._is_closed = False
+
+    async def consult(self, request: Request, candidates: Candidates) -> Verdict:
+        if self._open_calls >= CALLS_AT_ONCE:
+            raise busy()
+        self._open_calls += 1
+        try:
+            with self._guarded() as judge:
+                with anyio.move_on_after(self._settings.judge_timeout):
+                    return await consult(judge, request, candidates)
+                raise timed_out(self._settings.judge_timeout, judge.remedy_if_slow)
+        finally:
+            self._open_calls -= 1
+
+    async def credential(self) -> str:
+        with self._guarded() as judge:
+            return await judge.credential()
+
+    async def prepare(self) -> None:
+        with suppress(JudgeError), self._guarded() as judge:  # The first call meets the same fault, and tells of it.
+            await judge.prepare()
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._judge:
+            self._judge.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[Judge]:
+        try:
+            if self._judge is None:
+                self._judge = pkgutil.resolve_name(JUDGES[self.name])(self._settings, self._bridge, self._tasks)
+            yield self._judge
+        except JudgeError:
+            raise
+        except Exception as error:
+            log.exception("the judge %s failed", self.name)
+            remedy = 'If this goes on, update Spotter, or set judge = "none".'
+            raise unavailable(f"{type(error).__name__}: {error}", remedy) from error
+        finally:
+            if self._is_closed:  # The call may have left a process waiting.
+                self.close()
+
+
+class Judges:
+    def __init__(self, tasks: Tasks) -> None:
+        self.bridge = HostBridge()
+        self._tasks = tasks
+        self._settings: Settings | None = None
+        self._by_name: dict[str, GuardedJudge] = {}
+
+    def get(self, name: str, settings: Settings) -> GuardedJudge | None:
+        """The judge of this name. New settings take new judges."""
+        if settings != self._settings:
+            self.close()
+            self._settings = settings
+        if name != "none" and name not in self._by_name:
+            self._by_name[name] = GuardedJudge(name, settings, self.bridge, self._tasks)
+        return self._by_name.get(name)
+
+    def close(self) -> None:
+        for judge in self._by_name.values():
+            judge.close()
+        self._by_name.clear()

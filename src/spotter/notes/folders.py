@@ -1,0 +1,150 @@
+"""The folders that hold notes, and what is in them now."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Literal
+
+from spotter.catalog.disk import Disk
+from spotter.notes.markdown import Content, NoteFile
+from spotter.settings import Settings
+from spotter.support.errors import SpotterError
+from spotter.support.text import clip, count, decode_file
+
+NOTE_BYTES = 64 * 1024
+
+Scope = Literal["personal", "project"]
+
+
+@dataclass(frozen=True)
+class Note:
+    id: str
+    path: Path
+    content: Content
+
+
+@dataclass(frozen=True)
+class NoteFolders:
+    home: Path
+    project: Path
+    others: tuple[str, ...]
+
+    @classmethod
+    def of(cls, home: Path, project: str, settings: Settings) -> "NoteFolders":
+        return cls(home, Path(project), settings.notes_dirs)
+
+    def folder(self, scope: Scope) -> Path:
+        return self.home / "notes" if scope == "personal" else self.project / ".spotter" / "notes"
+
+    def holds(self, scope: Scope, path: Path) -> bool:
+        """Whether `path` really lies in that folder."""
+        if scope == "personal":
+            return _real(path).is_relative_to(_real(self.folder(scope)))
+        return self.stays_in(self.folder(scope), path)
+
+    def stays_in(self, folder: Path, path: Path) -> bool:
+        """Whether `path` lies in a folder of the project, with no link on the way."""
+        return _real(path).is_relative_to(_real(self.project) / folder.relative_to(self.project))
+
+
+class NoteSet:
+    def __init__(self, folders: NoteFolders) -> None:
+        self.folders = folders
+        self._disk = Disk()
+        self._notes: dict[Path, Note] = {}
+        inside = (path for path in map(_expanded, folders.others) if not path.is_absolute() and ".." not in path.parts)
+        self._cloned = {folders.folder("project"), *(folders.project / path for path in inside)}
+        for label, folder in self._by_label().items():
+            allows = partial(self._allows, folder)
+            for path in self._disk.markdown_files(folder, allows) if allows(folder) else ():
+                parts = path.relative_to(folder).with_suffix("").parts
+                if path.name.lower() == "readme.md":
+                    continue
+                if _real(path) not in self._notes and (content := self._read(path)):
+                    self._notes[_real(path)] = Note("/".join((label, *parts)), path, content)
+        self.notes = tuple(self._notes.values())
+        self.problems = [f"{problem.path} {problem.message}" for problem in self._disk.problems]
+
+    def is_current(self, folders: NoteFolders) -> bool:
+        return folders == self.folders and not self._disk.changed()
+
+    def find(self, note_id: str) -> Note:
+        """The note with this whole id, or with an ending that only one note has."""
+        wanted = note_id.strip().removesuffix(".md")
+        found = [note for note in self.notes if note.id == wanted]
+        if not found:
+            found = [note for note in self.notes if note.id.endswith(f"/{wanted}")]
+        if len(found) > 1:
+            ids = clip(", ".join(note.id for note in found), 300)
+            raise SpotterError(f"{count(len(found), 'note')} have that name: {ids}. Give the whole id.")
+        if not found:
+            raise SpotterError(f"There is no note {clip(note_id, 200)!r}. List or search the notes for their ids.")
+        return found[0]
+
+    def _allows(self, folder: Path, path: Path) -> bool:
+        """Whether to read a path.
+
+        A clone's links may lead anywhere, while those in the user's own folders are theirs.
+        """
+        if path != folder and path.name.startswith("."):  # Such as `.git`, which is not even entered.
+            return False
+        if folder not in self._cloned or self.folders.stays_in(folder, path):
+            return True
+        if self._disk.is_dir(path) or path.suffix == ".md":
+            self._disk.report(path, "is a link out of its folder, and is not followed. Put the notes themselves there.")
+        return False
+
+    def _by_label(self) -> dict[str, Path]:
+        by_label = {"project": self.folders.folder("project"), "personal": self.folders.folder("personal")}
+        by_label["caveat"] = self._caveat_folder()
+        for name in self.folders.others:
+            folder = self.folders.project / _expanded(name)
+            if not self._disk.is_dir(folder) and _expanded(name).is_absolute():
+                self._disk.report(folder, "is not a folder. Correct notes_dirs in config.toml.")
+            label = folder.name
+            while label in by_label:
+                label += "+"
+            by_label[label] = folder
+        return by_label
+
+    def _caveat_folder(self) -> Path:
+        root = _expanded(os.environ.get("CAVEAT_HOME") or "~/.caveat")
+        moved = self._disk.json(_expanded("~/.caveatrc.json")).get("knowledgeRepo")
+        return root / _expanded(moved if moved and isinstance(moved, str) else "own") / "entries"
+
+    def _read(self, path: Path) -> Content | None:
+        try:
+            with path.open("rb") as file:
+                data = file.read(NOTE_BYTES + 1)
+        except OSError as error:
+            self._disk.report(path, f"cannot be read: {error.strerror}. Check its permissions.")
+            return None
+        if len(data) > NOTE_BYTES:
+            self._disk.report(path, f"is over {NOTE_BYTES // 1024} KB, so only its start is used. Shorten it.")
+        content, problem = _parse(data[:NOTE_BYTES], path.stem)
+        if problem:
+            self._disk.report(path, problem)
+        return content
+
+
+@lru_cache(maxsize=10_000)
+def _parse(data: bytes, name: str) -> tuple[Content | None, str]:
+    text = decode_file(data)
+    if "\x00" in text:
+        return None, "is not a text file. Save it as UTF-8."
+    document = NoteFile(text)
+    content = document.content(name)
+    if not content.symptom:
+        return content, "has no symptom to match. Describe it under a `## Symptom` heading."
+    if "\ufffd" in text[:-1] and "\ufffd".encode() not in data:
+        return content, "is not UTF-8, so some of its characters are misread. Save it as UTF-8."
+    return content, document.problem
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path.replace("\x00", "")))  # noqa: PTH111 - never raises
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

@@ -1,0 +1,222 @@
+"""Reads `.spotter.toml`, where a mistake costs only its own entry, and edits its mutes."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
+
+from spotter.support.errors import SpotterError
+from spotter.support.files import replace_file
+from spotter.support.text import decode_file, one_line
+
+NAME = ".spotter.toml"
+MAX_BYTES = 64 * 1024
+MAX_RULES = 50
+MAX_MUTES = 200
+WHEN_CHARS = 300
+
+_IGNORED = "Until then the whole file is ignored."
+_RULE_SHAPE = 'A rule is a line [[rule]], then when = "plain words" and use = "a tool\'s id".'
+
+_OPENING_COMMENT = re.compile(r"(?:(?:#.*\n)+\n)?")
+
+
+class Mistake(NamedTuple):
+    line: int
+    """0 if it has none."""
+    message: str
+    word: str = ""
+    """The file's own word that is at fault. It is for the user's eyes only."""
+    source: str = ""
+    """That line's text, which tells this mistake from another wherever the line moves."""
+
+    def told(self, with_word: bool) -> str:
+        place = [f"line {self.line}"] if self.line else []
+        if self.word and with_word:
+            place.append(repr(self.word[:80]))
+        return ": ".join([*place, self.message])
+
+
+class Mute(NamedTuple):
+    pattern: str
+    line: int
+
+
+class WrittenRule(NamedTuple):
+    when: str
+    use: str
+    line: int
+    """That of `use`."""
+
+
+@dataclass
+class SharedFile:
+    mutes: list[Mute] = field(default_factory=list)
+    rules: list[WrittenRule] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    @property
+    def patterns(self) -> list[str]:
+        return [mute.pattern for mute in self.mutes]
+
+
+def read_text(path: Path) -> str:
+    if not path.exists() and not path.is_symlink():
+        return ""
+    if not path.is_file():
+        raise SpotterError("It is not a file. Remove it.")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SpotterError(f"It is over {MAX_BYTES // 1024} KB. Shorten it.")
+        return decode_file(path.read_bytes())
+    except OSError as error:
+        raise SpotterError(f"It cannot be read: {error.strerror}. Check its permissions.") from error
+
+
+def load(path: Path) -> SharedFile:
+    try:
+        return parse(read_text(path))
+    except SpotterError as error:
+        return SharedFile(mistakes=[Mistake(0, f"{error} {_IGNORED}")])
+
+
+def parse(text: str) -> SharedFile:
+    try:
+        values = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        line = int(place[1]) if place else len(text.splitlines())
+        cause = str(error).rpartition(" (at ")[0]
+        source = "".join(text.split("\n")[line - 1 : line])
+        return SharedFile(mistakes=[Mistake(line, f"It is not valid TOML. Correct it. {_IGNORED}", cause, source)])
+    return _Reader(text).read(values)
+
+
+def _as_list(value: object) -> object:
+    """The value as a list. People write a single mute, or a single rule, without its brackets."""
+    return [value] if isinstance(value, str | dict) else value
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_MUTES = TypeAdapter[list[str]](Annotated[list[str], BeforeValidator(_as_list)])
+_TABLES = TypeAdapter[list[dict[str, Any]]](Annotated[list[dict[str, Any]], BeforeValidator(_as_list)])
+
+
+class _Rule(BaseModel):
+    when: Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
+    use: _Text
+
+
+class _Reader:
+    """Validates each entry by itself, and finds the line of each mistake."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._file = SharedFile()
+
+    def read(self, values: dict[str, Any]) -> SharedFile:
+        self._refuse_other_keys(values, ("mute", "rule"), 1)
+        self._read_mutes(values.get("mute", []))
+        self._read_rules(values.get("rule", []))
+        return self._file
+
+    def _read_mutes(self, value: object) -> None:
+        line = self._line_of("mute")
+        try:
+            patterns = _MUTES.validate_python(value)
+        except ValidationError:
+            self._note(line, 'mute is ignored. Write it as a list, such as ["github", "mcp__slack__*"].')
+            return
+        if len(patterns) > MAX_MUTES:
+            self._note(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
+        self._file.mutes = [Mute(pattern.strip(), self._line_of(pattern, line)) for pattern in patterns[:MAX_MUTES]]
+
+    def _read_rules(self, value: object) -> None:
+        try:
+            tables = _TABLES.validate_python(value)
+        except ValidationError:
+            self._note(self._line_of("rule"), f"rule is ignored. {_RULE_SHAPE}")
+            return
+        headers = [number for number, line in enumerate(self._lines, 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)]
+        for position, table in enumerate(tables):
+            line = headers[position] if len(headers) == len(tables) else self._line_of("rule")
+            if position == MAX_RULES:
+                self._note(line, f"Only the first {MAX_RULES} rules count. Merge or remove some.")
+                return
+            self._read_rule(table, line)
+
+    def _read_rule(self, table: dict[str, Any], line: int) -> None:
+        if table.pop("mute", None) is not None:
+            self._note(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
+        self._refuse_other_keys(table, tuple(_Rule.model_fields), line)
+        try:
+            rule = _Rule.model_validate(table)
+        except ValidationError as invalid:
+            if all(error["type"].endswith("too_long") for error in invalid.errors()):
+                self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
+            else:
+                word = str(table.get("when") or table.get("use") or "")
+                self._note(line, f"This rule is ignored. {_RULE_SHAPE}", word)
+            return
+        self._file.rules.append(WrittenRule(rule.when, rule.use, self._line_of(table["use"], line)))
+
+    def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
+        for key in [key for key in table if key not in known][:10]:
+            advice = f"The keys here are {' and '.join(known)}; settings belong in your own config.toml."
+            if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
+                advice = f"Did you mean {meant[0]}?"
+            self._note(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)
+
+    def _line_of(self, word: str, from_line: int = 1) -> int:
+        """Where it first stands as a key, a table's name or a whole string. `tomllib` keeps no positions."""
+        escaped = re.escape(word)
+        pattern = re.compile(rf"""^[\s\[]*{escaped}\s*[=.\]]|["']{escaped}["']""")
+        for number, line in enumerate(self._lines[from_line - 1 :], from_line):
+            if not line.lstrip().startswith("#") and pattern.search(line):
+                return number
+        return from_line
+
+    def _note(self, line: int, message: str, word: str = "") -> None:
+        self._file.mistakes.append(Mistake(line, message, word, self._lines[line - 1]))
+
+
+def add_mute(path: Path, pattern: str) -> None:
+    with _mutes_of(path) as mutes:
+        if pattern not in mutes:
+            mutes.append(pattern)
+
+
+def remove_mute(path: Path, pattern: str) -> None:
+    with _mutes_of(path) as mutes:
+        if pattern not in mutes:
+            raise SpotterError(f"It has no mute of {pattern}.")
+        while pattern in mutes:
+            mutes.remove(pattern)
+
+
+@contextmanager
+def _mutes_of(path: Path) -> Iterator[list[str]]:
+    import tomlkit
+
+    try:
+        if path.is_symlink():  # A clone could aim it at any file of the user's.
+            raise SpotterError("It is a link. Edit the file that it leads to.")
+        text = read_text(path)
+        plain = text.replace("\r\n", "\n")
+        document = tomlkit.parse(plain)
+        if "mute" not in document:  # The library would put it between a rule and that rule's comment.
+            document = tomlkit.parse(_OPENING_COMMENT.sub(r"\g<0>mute = []\n\n", plain, count=1))
+        mutes = document["mute"]
+        if not isinstance(mutes, list):
+            raise SpotterError('Write its mute as a list, such as ["github"].')
+        yield mutes
+        edited = tomlkit.dumps(document).rstrip() + "\n"
+        replace_file(path, edited.replace("\n", "\r\n") if "\r\n" in text else edited)
+    except (SpotterError, OSError, tomlkit.exceptions.TOMLKitError) as error:
+        raise SpotterError(f"{path} was not changed. {error}") from error
