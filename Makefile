@@ -3,12 +3,6 @@ CLAUDE ?= claude
 BIN := .venv/bin
 TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
-# A little of every part, with no host.
-QUICK_TESTS := test_docs.py test_masking.py test_wrappers.py test_settings.py test_host_contract.py test_conversations.py \
-	test_compatibility.py store catalog/test_files.py catalog/test_watching.py rank/test_ranking.py \
-	audit/test_last_word.py judges/test_verdict.py judges/test_host_bridge.py guidance/test_instructions.py \
-	notes/test_files.py notes/test_surfacing.py standing/test_capture.py handoff/test_archive.py \
-	relay/test_huge_lines.py relay/test_user_tools.py
 
 .PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-handoff bench-rules evals
 
@@ -18,10 +12,10 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed tests/node/node_modules/installed .cache/python3.9/installed
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 4 $(ARGS)
 
 test-quick: .venv/installed
-	$(BIN)/pytest -n 2 $(addprefix tests/,$(QUICK_TESTS)) $(ARGS)
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
 
 test-windows: .venv/installed
 	tests/windows/run.sh

@@ -70,6 +70,7 @@ print(*sys.modules)"""
     assert {"spotter.audit", "spotter.notes", "spotter.handoff"} & set(done.stdout.split()) == {"spotter.audit"}
 
 
+@pytest.mark.slow
 def test_the_demo_shows_advice_and_silence(box):
     done = subprocess.run([sys.executable, REPO / "examples" / "demo.py"], capture_output=True, text=True, check=True)
     assert "team: 2 tools" in done.stderr

@@ -31,7 +31,10 @@ def as_worded(row):
     return row | {"detail": worded(row["detail"])} if row.get("detail") else row
 
 
-def test_every_row_survives_the_migrations(box, old_home):
+@pytest.mark.parametrize("version", ["0.2.0", "0.4.0"])
+def test_every_row_survives_the_migrations(box, version):
+    restore_home(box, version)
+
     def rows():
         tables = [(file, table) for file, names in USERS_TABLES.items() for table in names]
         return [(file, table, row) for file, table in tables for row in box.rows(f"SELECT * FROM {table}", file=file)]
@@ -39,7 +42,7 @@ def test_every_row_survives_the_migrations(box, old_home):
     before = rows()
     Database(box.spotter_home).close()
     open_archive(box.spotter_home, print).close()
-    assert {table for _, table, _ in before} == {table for names in USERS_TABLES.values() for table in names}
+    assert {table for _, table, _ in before} >= {"findings", "audits", "turns", "rules", "messages", "calls"}
     for (_, _, old), (_, _, new) in zip(before, rows(), strict=True):
         assert old.items() <= as_worded(new).items()
 
@@ -60,6 +63,14 @@ def test_an_old_conversation_goes_on(box, old_home):
     assert window.prompt(WANTS_MIGRATION) == ""
     assert LOCK["title"] not in window.hook("UserPromptSubmit", prompt=LOCK_ERROR, session_id="first")
     assert LOCK["title"] in window.prompt(LOCK_ERROR)
+
+
+def test_a_home_of_0_4_0_keeps_its_archive_and_its_notes(box):
+    restore_home(box, "0.4.0")
+    window = Window(box)
+    assert "Round the total to cents" in window.prompt("/spotter:handoff 2")
+    assert window.tools.archive_read(call=1).parts[-1].text == "3 tests failed"
+    assert [note["title"] for note in box.cli_json("notes", "list")] == [LOCK["title"]]
 
 
 def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):

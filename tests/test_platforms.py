@@ -13,6 +13,8 @@ from spotter.catalog.disk import Disk
 from spotter.hosts.codex.config import CodexConfig
 from spotter.support.files import path_key
 
+pytestmark = pytest.mark.slow
+
 MACS = ("x86_64-apple-darwin", "aarch64-apple-darwin")  # uv takes these for macOS 13.
 MUSL = ("x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl")
 OTHERS = ("x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "x86_64-pc-windows-msvc")

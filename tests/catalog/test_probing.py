@@ -15,6 +15,8 @@ import pytest
 from rig.relay_client import RelayClient
 from rig.sandbox import FAKE_SERVER, has_ended, wait_until, write
 
+pytestmark = pytest.mark.slow
+
 SECRET = "hunter2-secret-value"
 
 

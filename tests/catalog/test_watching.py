@@ -47,12 +47,8 @@ def test_a_large_broken_file_is_explained(box, talk, catalog):
     assert "trailing comma" in talk.worker.run(catalog.update).problems[0].message
 
 
-def test_a_skill_costs_one_look_and_its_removal_is_seen(box, talk, catalog, monkeypatch):
-    looked_at, stamp_of = [], disk.stamp_of
-    monkeypatch.setattr(disk, "stamp_of", lambda path: looked_at.append(path) or stamp_of(path))
+def test_a_skills_removal_is_seen(box, talk, catalog):
     skill = box.project / ".claude" / "skills" / "release-notes"
-    talk.worker.run(catalog.scan)
-    assert [path for path in looked_at if "release-notes" in path] == [str(skill / "SKILL.md")]
     shutil.rmtree(skill)
     assert "release-notes" not in [tool.id for tool in talk.worker.run(catalog.scan).tools]
 

@@ -5,14 +5,14 @@ import re
 import pytest
 
 from rig.examples import WANTS_RELEASE
-from rig.traps import WATCHERS, WATCHERS_ERROR, shelve
+from rig.traps import WATCHERS, WATCHERS_ERROR, save_note
 from rig.window import Window
 from spotter.support.budget import CONTEXT_SIZE
 
 
 def test_whole_turns_fill_what_the_hint_a_note_and_the_users_words_leave(box, stocked, window):
     box.configure(handoff=True, notes=True, judge="none")
-    shelve(box, "watchers", WATCHERS)
+    save_note(box, "watchers", WATCHERS)
     for number in range(30):
         window.record(f"Request {number}", f"Reply {number} {'😀 words ' * 80}end {number}", ["TRAFFIC"])
     window.clear()

@@ -4,7 +4,7 @@ from rig import traps
 
 
 @pytest.fixture
-def shelved(box):
+def saved_notes(box):
     box.configure(notes=True, judge="none")
-    traps.shelve(box, "lock", traps.LOCK)
-    traps.shelve(box, "watchers", traps.WATCHERS)
+    traps.save_note(box, "lock", traps.LOCK)
+    traps.save_note(box, "watchers", traps.WATCHERS)

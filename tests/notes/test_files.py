@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.sandbox import write
-from rig.traps import LOCK, WATCHERS, markdown, shelve
+from rig.traps import LOCK, WATCHERS, markdown, save_note
 from spotter.notes import writing
 from spotter.notes.folders import NoteFolders, NoteSet
 from spotter.notes.markdown import SECTIONS, Content, NoteFile
@@ -128,7 +128,7 @@ def test_caveat_notes_are_read_where_they_are(box, folders, way):
 
 
 def test_a_bad_file_is_named_and_the_rest_are_read(box, folders):
-    shelve(box, "lock", LOCK)
+    save_note(box, "lock", LOCK)
     write(box.spotter_home / "notes" / "binary.md", b"\x00\x01\x02")
     write(box.spotter_home / "notes" / "empty.md", "")
     note_set = NoteSet(folders)
@@ -177,7 +177,7 @@ def test_a_failed_write_leaves_the_old_note(box, folders, monkeypatch):
     def fail(descriptor):
         raise OSError(28, "No space left on device")
 
-    path = shelve(box, "lock", LOCK)
+    path = save_note(box, "lock", LOCK)
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(SpotterError, match="No space left"):
         writing.update(folders, NoteSet(folders).find("lock"), {"cause": "new"})

@@ -11,7 +11,7 @@ from rig.mock_responses import code, say, shell
 from rig.sandbox import PROGRAMS, wait_until, write
 from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATCHERS_ERROR
 
-pytestmark = pytest.mark.usefixtures("shelved")
+pytestmark = pytest.mark.usefixtures("saved_notes")
 STRUGGLE = ["sh build.sh", "git --no-pager version"] * 2 + ["sh build.sh", "echo > fixed", "sh build.sh"]
 
 

@@ -14,7 +14,7 @@ from rig.sandbox import NETWORK, REPO, wait_until, write
 from spotter_relay import environment, installers
 from spotter_relay.environment import Environment
 
-pytestmark = pytest.mark.usefixtures("stocked")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stocked")]
 
 PYTHON_3_9 = REPO / ".cache" / "python3.9" / "bin" / "python3.9"
 

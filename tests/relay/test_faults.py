@@ -23,7 +23,7 @@ from spotter.hosts import HOSTS, jsonl
 from spotter.hosts.turns import last_exchanges
 from spotter_relay.environment import Environment
 
-pytestmark = pytest.mark.usefixtures("stocked")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stocked")]
 
 
 @pytest.fixture

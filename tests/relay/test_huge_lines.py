@@ -2,12 +2,15 @@ import io
 import json
 from unittest import mock
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.examples import WANTS_RELEASE
 from rig.relay_client import RelayClient
 from spotter_relay import wire
+
+pytestmark = pytest.mark.slow
 
 
 def read(*messages):

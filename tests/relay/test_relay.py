@@ -13,7 +13,7 @@ from spotter_relay import wire
 from spotter_relay.main import JUDGE_MARKERS
 from spotter_relay.relay import PING_SECONDS
 
-pytestmark = pytest.mark.usefixtures("stocked")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stocked")]
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import REPO, has_ended, wait_until
 from rig.transcripts import Transcript
-from spotter_mcp import server
+from spotter_mcp import tools
 
 
 def test_each_has_a_title():
@@ -26,7 +26,7 @@ def test_each_has_a_title():
 )
 def test_a_refusal_names_its_cause(talk, name, arguments, cause):
     talk.turn(ORDINARY)
-    result = talk.worker.run(server.answer, talk.worker.app, name, arguments)
+    result = talk.worker.run(tools.answer, talk.worker.app, name, arguments)
     assert result["isError"]
     assert cause in result["content"][0]["text"]
 

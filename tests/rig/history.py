@@ -32,7 +32,7 @@ def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2)
             (tool,) = rng.choices(list(requests), range(len(requests), 0, -1))
             audits.set_excerpt(db, audit, requests[tool])
             findings.add(
-                db, turn, audit, "user_input", Advice(Tool(tool, "skill", tool, ""), 0.8, "judge", ""), "It fits."
+                db, turn, audit, "user_input", Advice(Tool(tool, "skill", tool, ""), 0.8, "judge", "It fits."), True
             )
             is_shown = rng.random() > 0.25
             outcome = "adopted" if rng.random() < (0.66 if is_shown else 0.3) else "ignored"

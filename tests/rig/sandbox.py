@@ -1,5 +1,6 @@
 """A scratch home and project, and an environment built from nothing."""
 
+import io
 import json
 import os
 import shlex
@@ -8,14 +9,17 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, chdir, closing
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
 from rig.run_claude import DUMMY_KEY, Claude
 from rig.run_codex import Codex
+from spotter.commands import cli
+from spotter.hosts.codex import servers
 
 REPO = Path(__file__).resolve().parents[2]
 NODE_MODULES = REPO / "tests" / "node" / "node_modules"
@@ -206,6 +210,23 @@ class Sandbox:
         write(self.spotter_home / "config.toml", "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
 
     def cli(self, *args, stdin="", status=0, cwd=None, **env):
+        """Run `spotter` in this process, which saves a second."""
+        if self._prefix:  # Only a new process can see the administrator's files.
+            return self.cli_process(*args, stdin=stdin, status=status, cwd=cwd, **env)
+        servers._lists.clear()  # A new process would ask Codex again.
+        output, errors = io.StringIO(), io.StringIO()
+        streams = {"stdin": io.TextIOWrapper(io.BytesIO(stdin.encode())), "stdout": output, "stderr": errors}
+        with (
+            mock.patch.dict(os.environ, self.env | env, clear=True),
+            mock.patch.multiple(sys, argv=["spotter", *map(str, args)], **streams),
+            chdir(cwd or self.project),
+            pytest.raises(SystemExit) as ending,
+        ):
+            cli.main()
+        assert (ending.value.code or 0) == status, output.getvalue() + errors.getvalue()
+        return subprocess.CompletedProcess(args, status, output.getvalue(), errors.getvalue())
+
+    def cli_process(self, *args, stdin="", status=0, cwd=None, **env):
         done = subprocess.run(
             [*self._prefix, sys.executable, "-m", "spotter", *map(str, args)],
             input=stdin,

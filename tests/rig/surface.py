@@ -28,16 +28,15 @@ JSON_COMMANDS = (
 def surface(box, bundle: Path):
     """`box` needs a finding, a note named `lock`, and a skill with no description."""
     lines = set(_commands(typer.main.get_command(build_app(COMMANDS)), "spotter"))
-    for name, default in Settings().model_dump(mode="json").items():
-        lines.add(f"setting {name} = {json.dumps(default)}, or {VARIABLES[name]}")
-    lines.update(_schema("setting", Settings.model_json_schema()))
+    lines.update(f"setting {name}, or {variable}" for name, variable in VARIABLES.items())
+    lines.update(_fields("setting", Settings.model_json_schema()))
     lines.update(f"variable {name}" for name in NODE_VARIABLES)
     lines.update(f"skill {path.parent.name}" for path in bundle.glob("skills/*/SKILL.md"))
     lines.update(f"agent {path.stem}" for path in bundle.glob("agents/*.md"))
     for tool in json.loads((bundle / "mcp_server" / "tools.json").read_bytes()):
         lines.add(f"mcp {tool['name']} requires {tool['inputSchema'].get('required', [])}")
-        lines.update(_schema(f"mcp {tool['name']} in", tool["inputSchema"]))
-        lines.update(_schema(f"mcp {tool['name']} out", tool["outputSchema"]))
+        lines.update(_fields(f"mcp {tool['name']} in", tool["inputSchema"]))
+        lines.update(_fields(f"mcp {tool['name']} out", tool["outputSchema"]))
     for command in JSON_COMMANDS:
         name = " ".join(word for word in command[:2] if not word.startswith("-"))
         lines.update(_keys(f"json {name} ", box.cli_json(*command)))
@@ -58,13 +57,22 @@ def _commands(group, prefix):
                 yield from (f"{prefix} {name} {shown} {choice}" for choice in choices)
 
 
-def _schema(prefix, schema):
-    for owner, model in {"": schema, **schema.get("$defs", {})}.items():
-        for name, field in model.get("properties", {}).items():
-            for form in field.get("anyOf", [field]):
-                yield from (
-                    f"{prefix} {owner}.{name} {value}" for value in form.get("enum", [form.get("type", "object")])
-                )
+def _schema(path, form, models):
+    """By the path to each field, since no program sees the name of a class."""
+    if "$ref" in form:
+        form = models[form["$ref"].rpartition("/")[2]]
+    for choice in form.get("anyOf", []):
+        yield from _schema(path, choice, models)
+    for name, field in form.get("properties", {}).items():
+        yield from _schema(f"{path}.{name}", field, models)
+    if "items" in form:
+        yield from _schema(f"{path}[]", form["items"], models)
+    if "enum" in form or "type" in form:
+        yield from (f"{path} {value}" for value in form.get("enum") or [form["type"]])
+
+
+def _fields(prefix, schema):
+    return _schema(f"{prefix} ", schema, schema.get("$defs", {}))
 
 
 def _keys(path, value):

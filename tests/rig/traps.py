@@ -24,5 +24,5 @@ def markdown(title, symptom, cause="", resolution=""):
     return f"# {title}\n\n## Symptom\n\n{symptom}\n\n## Cause\n\n{cause}\n\n## Resolution\n\n{resolution}\n"
 
 
-def shelve(box, name, note):
+def save_note(box, name, note):
     return write(box.spotter_home / "notes" / f"{name}.md", markdown(**note))

@@ -42,7 +42,7 @@ def test_the_audits_tools_through_the_sdk(box):
         page = await call("findings_list", limit=1, this_conversation=True)
         assert (page["findings"][0]["tool"], page["next_offset"]) == ("database-migration", 1)
         await call("findings_feedback", id=1, verdict="wrong")
-        assert await call("findings_get", id=1) == box.cli_json("findings", "show", 1)
+        assert await call("findings_get", id=1) == json.loads(box.cli_process("findings", "show", 1, "--json").stdout)
         assert (await call("findings_get", id=1))["feedback"] == "wrong"
         await call("findings_feedback", id=1, verdict="mute")
         status = await call("status")

@@ -55,6 +55,7 @@ def test_totals_and_projects(box, db, stocked):
     assert box.cli_json("report", "--everywhere")["judge_calls"] == 150
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(box, db, browser):
     invent_history(db, str(box.project), REQUESTS | {MARKUP: MARKUP}, count=400)
     box.cli("report", "--html", page := box.root / "page.html")

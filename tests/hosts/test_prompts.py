@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.examples import ORDINARY, WANTS_RELEASE
-from rig.traps import LOCK, LOCK_ERROR, shelve
+from rig.traps import LOCK, LOCK_ERROR, save_note
 from rig.window import Window
 from spotter.hosts.prompts import separate
 from spotter.rank.request import read
@@ -62,7 +62,7 @@ def test_the_judge_sees_the_paste_apart_and_no_editor_context(talk, judge):
 @pytest.mark.parametrize(("tag", "surfaces"), [("pasted_content", True), ("ide_selection", False)])
 def test_a_note_surfaces_on_a_paste_and_not_on_editor_context(box, talk, tag, surfaces):
     box.configure(notes=True)
-    shelve(box, "lock", LOCK)
+    save_note(box, "lock", LOCK)
     assert (LOCK["title"] in talk.prompt(f"<{tag}>{LOCK_ERROR}</{tag}>what now?")) == surfaces
 
 

@@ -15,7 +15,7 @@ def past(box):
     Transcript(box, days_ago=40).turn(HABIT, "database-migration")
 
 
-def seeds(box):
+def past_lessons(box):
     return box.rows("SELECT terms, used FROM past_lessons ORDER BY asked_at")
 
 
@@ -23,24 +23,24 @@ def test_nothing_is_learned_from_transcripts_until_the_history_is_run(box, new_t
     box.configure(judge="none")
     talk = new_talk()
     talk.turn(ORDINARY)
-    assert (talk.turn(HABIT), seeds(box)) == ("", [])
+    assert (talk.turn(HABIT), past_lessons(box)) == ("", [])
     box.cli("history")
     talk.turn(ORDINARY)
     assert "release-notes" in talk.turn(HABIT)
     box.cli("history")
-    assert len(seeds(box)) == 5
+    assert len(past_lessons(box)) == 5
 
 
 def test_the_history_tool_starts_learning_too(box, talk):
     talk.turn(ORDINARY)
     talk.worker.tools.history()
     talk.worker.settle()
-    assert len(seeds(box)) == 5
+    assert len(past_lessons(box)) == 5
 
 
 def test_a_miss_does_not_teach_that_no_tool_is_needed(box, stocked):
     box.cli("history")
-    assert seeds(box)[-1] == {"terms": "", "used": "[]"}
+    assert past_lessons(box)[-1] == {"terms": "", "used": "[]"}
 
 
 def test_turns_that_the_hooks_saw_are_not_learned_twice(box, talk):
@@ -48,16 +48,16 @@ def test_turns_that_the_hooks_saw_are_not_learned_twice(box, talk):
     Transcript(box, days_ago=0).turn(ORDINARY)
     talk.stop()
     box.cli("history")
-    assert len(seeds(box)) == 5
+    assert len(past_lessons(box)) == 5
 
 
 def test_the_settings_hold(box, stocked):
     box.configure(learn=False)
     box.cli("history")
-    assert seeds(box) == []
+    assert past_lessons(box) == []
     box.configure(store_excerpts=False)
     box.cli("history")
-    assert {seed["terms"] for seed in seeds(box)} == {""}
+    assert {lesson["terms"] for lesson in past_lessons(box)} == {""}
 
 
 def test_what_is_forgotten_does_not_come_back(box, new_talk):
@@ -67,10 +67,10 @@ def test_what_is_forgotten_does_not_come_back(box, new_talk):
     box.cli("history")
     assert "Forgot 6 prompts" in box.cli("forget").stdout
     box.cli("history")
-    assert (talk.turn(HABIT), seeds(box)) == ("", [])
+    assert (talk.turn(HABIT), past_lessons(box)) == ("", [])
 
 
 def test_forgetting_first_prevents_it(box, stocked):
     box.cli("forget", "--everywhere")
     box.cli("history")
-    assert seeds(box) == []
+    assert past_lessons(box) == []
