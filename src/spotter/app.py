@@ -23,7 +23,7 @@ from spotter.model import ExtraQuestion, Tool
 from spotter.project import Project, Resources, open_resources
 from spotter.standing import capture
 from spotter.standing.hooks import remind
-from spotter.store import retention
+from spotter.store import notices, retention
 from spotter.store.standing import Instruction
 from spotter.support.errors import Failures, SpotterError
 from spotter.upkeep import Upkeep, start_risk_check, welcome
@@ -42,10 +42,9 @@ class App:
         self.home = resources.home
         self.tasks = resources.tasks
         self.failures = failures
-        """Those of no one conversation."""
-        self.conversations = Conversations(self.home)
+        self.conversations = Conversations()
         self._bridge = resources.judges.bridge
-        self._upkeep = Upkeep()
+        self._upkeep = Upkeep(failures)
         self._audit = AuditHooks()
         self._projects: dict[Path, Project] = {}
         self._latest_folder = host.startup_folder()
@@ -68,7 +67,9 @@ class App:
         if hook.is_late:
             _save_command_result(hook, reply)
             return ""
-        waiting = Reply(notices=hook.conversation.take_notices(hook.db, self.host.is_headless()))
+        waiting = Reply()
+        with self.failures.reporting("a notice"):
+            waiting = Reply(notices=tuple(notices.take(hook.db, event.conversation, self.host.is_headless())))
         # A command's result comes last, after that of any earlier one which it undoes.
         return self._render(event, waiting + reply if hook.own_command else reply + waiting)
 
@@ -77,7 +78,7 @@ class App:
 
         Commands come first, so that a mute counts at once; then the audit, so that its hint always fits.
         """
-        step = hook.conversation.reporting_failure_of
+        step = self.failures.reporting
         reply = Reply()
         question = None
         inherited: list[Instruction] = []
@@ -116,7 +117,7 @@ class App:
         if question:
             question.settle(None)  # In case no judge was asked after all. Later prompts' answers wait for this one.
         if hook.settings.codex_risk_check and not isinstance(event, ToolsCalled | ToolFailed):
-            with hook.conversation.reporting_failure_of("a risk check"):
+            with self.failures.reporting("a risk check"):
                 start_risk_check(hook)
 
     @cached_property

@@ -15,6 +15,7 @@ from spotter.hosts.base import Listing
 from spotter.project import Project
 from spotter.store import findings, retention
 from spotter.store.presence import Presence
+from spotter.support.errors import Failures
 from spotter.support.processes import own_module, release_freed_memory
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import count, one_line
@@ -53,7 +54,8 @@ class TranscriptReader:
 
 
 class Upkeep:
-    def __init__(self) -> None:
+    def __init__(self, failures: Failures) -> None:
+        self._failures = failures
         self._presence = Presence()
         self._prepared: set[Path] = set()
         self._tidy_at = 0.0
@@ -78,7 +80,7 @@ class Upkeep:
         tasks = hook.project.tasks
         if time.monotonic() > self._tidy_at:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
-            tasks.start(_tidy, hook, after=HOST_FIRST_SECONDS)
+            tasks.start(_tidy, hook, self._failures, after=HOST_FIRST_SECONDS)
         if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
             tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
 
@@ -127,12 +129,12 @@ async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path
     await project.refresh()
 
 
-async def _tidy(hook: Hook) -> None:
+async def _tidy(hook: Hook, failures: Failures) -> None:
     """Delete what has expired. The archive expires even when the handoff is off again."""
-    with hook.conversation.reporting_failure_of("its housekeeping"):
+    with failures.reporting("its housekeeping"):
         retention.tidy(hook.db)
     if (hook.project.home / retention.ARCHIVE).is_file():
-        with hook.conversation.reporting_failure_of("tidying its archive"):
+        with failures.reporting("tidying its archive"):
             from spotter.handoff import archive
 
             with closing(archive.open_archive(hook.project.home, hook.db.tell)) as opened:

@@ -20,11 +20,12 @@ from spotter.commands.common import (
     HostAgent,
     JudgeChoice,
     ProjectFolder,
+    bad_input,
     build_index,
     on_event_loop,
     open_project,
 )
-from spotter.commands.output import bad_input, print_json, print_table, warn
+from spotter.commands.output import print_json, print_table, warn
 from spotter.model import Request
 from spotter.project import Project
 from spotter.rank.index import Index

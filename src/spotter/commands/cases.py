@@ -10,7 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 
 from spotter.audit.pipeline import request_from_text
 from spotter.catalog.disk import Disk, explain_json_error
-from spotter.commands.output import bad_input
+from spotter.commands.common import bad_input
 from spotter.hosts.base import Host
 from spotter.hosts.jsonl import parse_object
 from spotter.hosts.prompts import separate

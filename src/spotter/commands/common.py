@@ -9,6 +9,7 @@ from typing import Annotated, Literal, ParamSpec
 
 import anyio
 import typer
+from pydantic import ValidationError
 
 from spotter import judges
 from spotter.audit.controls import carry_out_queued_pauses
@@ -23,6 +24,7 @@ from spotter.rank.index import Index
 from spotter.settings import load_settings, spotter_home
 from spotter.store import presence, retention
 from spotter.store.caches import Probe
+from spotter.support.errors import SpotterError
 from spotter.support.text import count, one_line
 
 Parameters = ParamSpec("Parameters")
@@ -106,3 +108,12 @@ async def current_tools(project: Project, catalog_file: Path | None = None) -> t
 
 async def build_index(project: Project, catalog_file: Path | None = None) -> Index:
     return Index(await current_tools(project, catalog_file))
+
+
+def bad_input(place: str, error: Exception, remedy: str) -> SpotterError:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = ": ".join([*map(str, first["loc"]), first["msg"]])
+    else:
+        cause = f"not JSON ({getattr(error, 'msg', 'nested too deeply')})"
+    return SpotterError(f"{place}: {cause}. {remedy}")

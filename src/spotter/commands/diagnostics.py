@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 import typer
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 
 from spotter.audit.reasons import worded
 from spotter.commands.common import AsJson, Days, OnlyProject, on_event_loop, open_project
-from spotter.commands.output import Percentiles, print_json, print_table
+from spotter.commands.output import print_json, print_table
 from spotter.model import project_root
 from spotter.store import audits, tallies
 from spotter.store.audits import Audit
@@ -36,6 +37,21 @@ REMEDIES = {
 }
 
 app = typer.Typer(no_args_is_help=True)
+
+
+class Percentiles(BaseModel):
+    count: int
+    median: float
+    p95: float
+    p99: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Percentiles | None":
+        ordered = sorted(values)
+        if not ordered:
+            return None
+        median, p95, p99 = (round(ordered[int(share * len(ordered))], 1) for share in (0.5, 0.95, 0.99))
+        return cls(count=len(ordered), median=median, p95=p95, p99=p99)
 
 
 class JudgeFailures(BaseModel):

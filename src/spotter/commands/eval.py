@@ -30,7 +30,8 @@ from spotter.commands.common import (
     on_event_loop,
     open_project,
 )
-from spotter.commands.output import Counting, Percentiles, inform, print_json, print_table, warn
+from spotter.commands.diagnostics import Percentiles
+from spotter.commands.output import Counting, inform, print_json, print_table, warn
 from spotter.commands.scoring import Failure, Share, Thresholds, Trial, confusions, failures, figures, trial_of
 from spotter.judges.registry import GuardedJudge
 from spotter.model import Tool

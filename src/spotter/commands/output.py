@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from spotter.model import project_root
 from spotter.support.errors import SpotterError
 from spotter.support.text import one_line
@@ -100,27 +98,3 @@ def write_file(path: Path, text: str) -> None:
     except OSError as error:
         raise SpotterError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
     print(f"Wrote {path}", file=sys.stderr)
-
-
-class Percentiles(BaseModel):
-    count: int
-    median: float
-    p95: float
-    p99: float
-
-    @classmethod
-    def of(cls, values: Iterable[float]) -> "Percentiles | None":
-        ordered = sorted(values)
-        if not ordered:
-            return None
-        median, p95, p99 = (round(ordered[int(share * len(ordered))], 1) for share in (0.5, 0.95, 0.99))
-        return cls(count=len(ordered), median=median, p95=p95, p99=p99)
-
-
-def bad_input(place: str, error: Exception, remedy: str) -> SpotterError:
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        cause = ": ".join([*map(str, first["loc"]), first["msg"]])
-    else:
-        cause = f"not JSON ({getattr(error, 'msg', 'nested too deeply')})"
-    return SpotterError(f"{place}: {cause}. {remedy}")

@@ -13,11 +13,11 @@ from pydantic import BaseModel
 
 from spotter.command_line import command
 from spotter.commands.common import AsJson, Days, HostAgent, ProjectFolder, on_event_loop, open_project
-from spotter.commands.diagnostics import latencies
+from spotter.commands.diagnostics import Percentiles, latencies
 from spotter.commands.findings import FindingView
 from spotter.commands.history import scan_with_progress
 from spotter.commands.history_summary import HistoryReport, history_of
-from spotter.commands.output import Percentiles, print_fields, print_json, print_table, write_file
+from spotter.commands.output import print_fields, print_json, print_table, write_file
 from spotter.model import Stage
 from spotter.project import Project
 from spotter.store import findings, tallies, turns

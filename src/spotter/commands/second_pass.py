@@ -8,7 +8,7 @@ from typing import Literal
 import anyio
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from spotter.commands.output import bad_input
+from spotter.commands.common import bad_input
 from spotter.hosts.codex.servers import list_servers
 from spotter.judges import codex_exec
 from spotter.model import Stage

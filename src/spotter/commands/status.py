@@ -11,8 +11,8 @@ from spotter.audit.reasons import is_without_verdict
 from spotter.catalog import health
 from spotter.command_line import command
 from spotter.commands.common import AsJson, HostAgent, ProjectFolder, on_event_loop, open_project
-from spotter.commands.diagnostics import REMEDIES
-from spotter.commands.output import Percentiles, print_fields, print_json
+from spotter.commands.diagnostics import REMEDIES, Percentiles
+from spotter.commands.output import print_fields, print_json
 from spotter.judges.base import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project

@@ -2,6 +2,8 @@
 
 import logging
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,14 @@ class Failures:
         else:
             self._untold.append(f"Spotter skipped {activity}: {cause}")
         skipped.append(activity)
+
+    @contextmanager
+    def reporting(self, activity: str) -> Iterator[None]:
+        """Report a failure in the block, and go on. One feature's must not cost the others' answers."""
+        try:
+            yield
+        except Exception as error:
+            self.report(error, activity)
 
     def tell(self, text: str) -> None:
         self._untold.append(f"Spotter: {text}")
