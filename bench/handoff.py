@@ -98,7 +98,7 @@ def codex_cli(box: Any) -> Iterator[Driver]:
     with CodexModels() as api:
         api.judge = lambda request: say('{"title": "A title"}')
         codex = box.codex(api.base_url)
-        box.cli("codex-hook", "install")
+        box.cli_process("codex-hook", "install")
         with codex.tui("-s", "danger-full-access") as tui:
             yield Driver(
                 api,

@@ -57,8 +57,8 @@ def on_codex(box: Any) -> Iterator[Window]:
     with codex_models.CodexModels() as api:
         codex = box.codex(api.base_url)
         codex.configure(box.server_table("many", tools_file=str(box.root / "tools.json")))
-        box.cli("codex-hook", "install")
-        box.cli("audit", "--host-agent", "codex", "--judge", "none", "warm the caches")
+        box.cli_process("codex-hook", "install")
+        box.cli_process("audit", "--host-agent", "codex", "--judge", "none", "warm the caches")
         with codex.app_server() as app:
             app.open_thread()
             call, reply = mock_responses.shell("true"), mock_responses.say(LONG_REPLY)

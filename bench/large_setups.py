@@ -13,7 +13,7 @@ from rig.mock_anthropic import tool_use
 from rig.relay_client import RelayClient
 from rig.sandbox import wait_until, write
 from rig.transcripts import Transcript
-from rig.traps import shelve
+from rig.traps import save_note
 from spotter.model import Tool
 from spotter.notes.markdown import SECTIONS
 from spotter.rank.history import MAX_LESSONS
@@ -25,7 +25,7 @@ def add_notes(box: Any, count: int) -> None:
     notes = fit_notes.load("tuning")[0]
     for number in range(count):
         note = notes[number % len(notes)]
-        shelve(box, f"note-{number}", {key: getattr(note.content, key) for key in ("title", *SECTIONS)})
+        save_note(box, f"note-{number}", {key: getattr(note.content, key) for key in ("title", *SECTIONS)})
 
 
 def large_setups(tools: tuple[Tool, ...]) -> None:
@@ -57,7 +57,7 @@ def _add_lessons(box: Any) -> None:
     talk = Transcript(box)
     for number in range(MAX_LESSONS):
         talk.turn(PROMPTS[number % len(PROMPTS)])
-    box.cli("history")
+    box.cli_process("history")
 
 
 def _milliseconds_a_turn(box: Any) -> float:

@@ -54,7 +54,7 @@ def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
             for n, t in enumerate(tools[skills:])
         ]
         box.add_server("many", box.scripted_server(tools_file=str(write(box.root / "tools.json", listed))))
-        box.cli("audit", "--judge", "none", "warm the caches")
+        box.cli_process("audit", "--judge", "none", "warm the caches")
         yield box
 
 

@@ -86,7 +86,7 @@ def cold_index(tools: tuple[Tool, ...]) -> None:
     with machine(()) as box:
         catalog = write(box.root / "catalog.json", [asdict(tool) for tool in sized(tools, 2000)])
         box.remove_spotter_home()
-        milliseconds = timed(lambda: box.cli("audit", "--judge", "none", "--catalog", catalog, PROMPTS[0]))
+        milliseconds = timed(lambda: box.cli_process("audit", "--judge", "none", "--catalog", catalog, PROMPTS[0]))
         print(f"import and index 2,000 tools from cold: {milliseconds / 1000:.1f} s")
 
 
