@@ -20,7 +20,7 @@ from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import copy_plugin, write
+from rig.sandbox import copy_plugin, merge_json, write
 from spotter.audit.pipeline import Auditor
 from spotter.catalog.exchange import read_catalog
 from spotter.model import Request, Tool
@@ -42,7 +42,10 @@ def on_the_host(tools: tuple[Tool, ...]) -> None:
                 box.configure(notes=True, handoff=True)
                 add_notes(box, 80)
             if name != "bare":
-                claude.install_plugin(copy_plugin(box.root / "plugin"), "spotter@spotter")
+                plugin = copy_plugin(box.root / "plugin")
+                if "SPOTTER_CHILD_BACKEND" in claude.env:  # With no worker to answer it, the module keeps trying.
+                    merge_json(plugin / "hooks" / "claude.json", modules=[])
+                claude.install_plugin(plugin, "spotter@spotter")
             chats[name] = stack.enter_context(Chat(claude, report_hooks=False))
             chats[name].send("hello there")
         prompts: dict[str, list[float]] = {name: [] for name in chats}

@@ -1,9 +1,11 @@
 """Two conversations on one worker, a clock that steps back, and a disk that fills."""
 
+import json
 import resource
 import sys
 import time
 
+import anyio
 import pytest
 
 from rig.examples import ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
@@ -90,3 +92,23 @@ def test_a_feature_that_cannot_be_loaded_fails_alone(box, talk, monkeypatch):
 
 def test_a_commands_argument_ends_with_its_line(talk):
     assert "Muted release-notes in" in talk.prompt("/spotter:mute release-notes\nNow fix the login test")
+
+
+def test_a_prompt_that_its_first_call_overtakes_keeps_one_turn(box, talk):
+    used = json.dumps([{"tool_name": "Skill", "tool_input": {"skill": "release-notes"}}])
+    talk.hook("PostToolBatch", calls=used, prompt_id="one")
+    assert talk.hook("UserPromptSubmit", prompt=WANTS_RELEASE, prompt_id="one") == ""
+    assert len(box.rows("SELECT id FROM turns")) == 1
+
+
+def test_a_hint_whose_hook_is_cancelled_is_given_again(box, talk, monkeypatch):
+    box.configure(judge="none", notes=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("spotter.notes.hooks.NoteHooks.handle", lambda *arguments: anyio.sleep_forever())
+        hook = talk.worker.start(
+            talk.worker.app.handle, talk.payload("UserPromptSubmit", prompt=WANTS_RELEASE), 60, print
+        )
+        wait_until(lambda: box.rows("SELECT 1 FROM findings WHERE delivery = 'shown'"))
+        hook.cancel()
+    wait_until(lambda: box.rows("SELECT 1 FROM findings WHERE delivery = 'queued'"))
+    assert "release-notes" in talk.prompt(WANTS_RELEASE)

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import logging
 import math
+import time
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -20,6 +21,7 @@ from spotter_relay.wire import (
     HOOK_TOOL,
     MORE_TIME,
     NO_REPLY,
+    SENT_AT,
     TIMEOUT,
     Message,
     decode,
@@ -68,7 +70,7 @@ class Dispatcher:
             await self._answer_call(key, tool, params, math.inf)
             return
         # The arguments of any other tool are the model's, and the relay times it.
-        seconds = arguments[TIMEOUT] if tool in (HOOK_TOOL, BRIDGE_TOOL) else math.inf
+        seconds = _seconds_left(arguments) if tool in (HOOK_TOOL, BRIDGE_TOOL) else math.inf
         task = self._app.tasks.start(self._answer_call, key, tool, params, seconds)
         self._open_calls[key] = OpenCall(task, tool, anyio.current_time())
 
@@ -116,3 +118,8 @@ class Dispatcher:
         with contextlib.suppress(OSError):  # The relay is gone, and our input ends next.
             self._output.write(encode(message))
             self._output.flush()
+
+
+def _seconds_left(arguments: Message) -> float:
+    unread_for = time.time() - arguments.get(SENT_AT, time.time())
+    return float(arguments[TIMEOUT] - unread_for)

@@ -21,6 +21,7 @@ from spotter_relay.wire import (
     LINE_BYTES,
     MORE_TIME,
     NO_REPLY,
+    SENT_AT,
     TIMEOUT,
     WAS_CUT,
     Message,
@@ -75,6 +76,7 @@ class HostCall(NamedTuple):
             return self.message
         params = member(self.message, "params")
         arguments = {**self.arguments, TIMEOUT: self.deadline - time.monotonic(), "meta": member(params, "_meta")}
+        arguments[SENT_AT] = time.time()
         arguments["received_at"] = time.time() - (time.monotonic() - self.received_at)
         return {**self.message, "params": {**params, "arguments": arguments}}
 

@@ -13,6 +13,7 @@ HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 BRIDGE_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
 TIMEOUT = "patience"  # An argument of those two: the seconds for which the host listens.
 NO_REPLY = "unseen"  # Another: the host reads no answer to this hook.
+SENT_AT = "sent_at"  # When the relay counted that timeout, since the worker may be slow to read the call.
 MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
 FOLDER = "spotter/folder"  # That of the latest hook, beside a call to one of the user's tools.
 WAS_CUT = "spotter/was_cut"

@@ -63,10 +63,12 @@ class App:
             self._bridge.release_poll(event.key)
             return self._render(event, Reply()) if event.expects_reply else ""
         hook = Hook(event, project, self.conversations.get(event.conversation), answer_by, ask_for_time)
-        reply = await self._run_features(hook)
-        if hook.is_late:
-            _save_command_result(hook, reply)
-            return ""
+        with hook.if_unanswered:
+            reply = await self._run_features(hook)
+            if hook.is_late:
+                _save_command_result(hook, reply)
+                return ""
+            hook.if_unanswered.pop_all()
         waiting = Reply()
         with self.failures.reporting("a notice"):
             waiting = Reply(notices=tuple(notices.take(hook.db, event.conversation, self.host.is_headless())))
@@ -110,6 +112,7 @@ class App:
         return reply
 
     async def _after_audit(self, hook: Hook, question: ExtraQuestion | None) -> None:
+        """Once this hook's call to the judge is over, end the module's poll and start what follows a verdict."""
         event = hook.event
         if isinstance(event, PromptSubmitted | TurnEnded):
             await self._audit.wait_for_judge(hook)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cached_property
 
 import anyio
@@ -50,6 +51,8 @@ class Hook:
         """How much all features together may add to the agent's context."""
         self.is_paused = True
         """Assumed until `look_up_pause`, so that a failure there sends nothing to a judge."""
+        self.if_unanswered = ExitStack()
+        """Undoes what was marked as shown, if the hook is cancelled or its answer comes too late."""
         self._exchanges: list[Exchange] | None = None
         self._transcript_end = size_of(event.transcript) if event.transcript else 0
         """A background task must not see what is written later."""

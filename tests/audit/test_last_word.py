@@ -129,3 +129,13 @@ def test_the_users_own_shell_commands_do_not_reach_the_judge(box, stocked, judge
     window.write("user", "<bash-stdout>Jane Roe</bash-stdout><bash-stderr></bash-stderr>")
     window.prompt(ORDINARY)
     assert judge.documents[-1]["earlier"] == [{"user": "Draft the plan", "agent": "Shall I?"}]
+
+
+def test_held_advice_that_the_judge_then_refuses_is_never_shown(box, talk, judge):
+    judge.for_prompt = []
+    judge.may_answer.clear()
+    assert talk.worker.handle(talk.payload("UserPromptSubmit", prompt=WANTS_RELEASE), seconds=0) == ""
+    judge.may_answer.set()
+    talk.worker.settle()
+    assert talk.call() == ""
+    assert box.rows("SELECT delivery FROM findings") == [{"delivery": "dropped"}]

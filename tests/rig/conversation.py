@@ -44,8 +44,11 @@ class Conversation:
         self.worker, self.notices, self.settles = worker, [], True
         self._common = {"session_id": name, "cwd": str(folder)}
 
+    def payload(self, event, **fields):
+        return {"event": event, **self._common, **fields}
+
     def hook(self, event, **fields):
-        output = json.loads(self.worker.handle({"event": event, **self._common, **fields}) or "{}")
+        output = json.loads(self.worker.handle(self.payload(event, **fields)) or "{}")
         if self.settles:
             self.worker.settle()
         self.notices += output.get("systemMessage", "").splitlines()

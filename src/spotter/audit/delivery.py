@@ -71,10 +71,10 @@ class Delivery:
                 finding = findings.add(self.db, turn, audit, request.stage, item, keeps_text)
                 if keeps_text:
                     audits.set_excerpt(self.db, audit, excerpt)
-                if self.is_too_late(turn, request):
+                if self.has_missed_its_turn(turn, request):
                     findings.expire(self.db, finding)
 
-    def is_too_late(self, turn: Turn, request: Request) -> bool:
+    def has_missed_its_turn(self, turn: Turn, request: Request) -> bool:
         """Whether advice has missed its moment: the reply for a prompt's, and the next prompt for a reply's."""
         latest = turns.latest(self.db, turn.conversation, turn.agent)
         if latest is None or latest.id != turn.id:
@@ -92,7 +92,9 @@ class Delivery:
     def show(self, turn: Turn, *stages: Stage, amending: bool = False) -> Reply:
         """One hint, with as many of these stages' held findings as still apply and fit. The others are dropped."""
         candidates = self.held(turn, *stages)
-        if not candidates or self._hook.is_late:  # If nobody would read it, they stay held.
+        if not candidates:
+            return Reply()
+        if self._hook.is_late and self._settings.mode == "advise":  # Nobody would read it, so they stay held.
             return Reply()
         ready: dict[Tool, Finding] = {}
         for finding in candidates:
@@ -115,6 +117,8 @@ class Delivery:
                     findings.expire(self.db, finding)
         if not lines or delivery != "shown":
             return Reply()
+        for _, tool in lines:
+            self._hook.if_unanswered.callback(findings.mark_held, self.db, ready[tool])
         return Reply(hint_text(lines, how_to_call), (_notice(lines, bool(turn.agent)),))
 
     def note_use(self, turn: Turn, labels: set[str]) -> Turn:

@@ -90,7 +90,7 @@ class AuditHooks:
         return Reply()
 
     async def wait_for_judge(self, hook: Hook) -> None:
-        """Wait for this hook's call to the judge, if any. Call it once, after the hook has been answered."""
+        """Wait for this hook's call to the judge, if any. Call it once, after `handle`."""
         if judging := self._judging.pop(hook, None):
             await judging.wait()
 
@@ -101,10 +101,9 @@ class AuditHooks:
         outcome = await _rank(hook, request, await learner.experience())
         used = tracking.used_by_prompt(hook, event)
         limits = JudgeLimits.of(hook)
-        is_awaited = limits is not None and limits.should_wait(outcome, used)
-        waits = is_awaited and hook.settings.mode == "advise"
+        would_wait = limits is not None and limits.should_wait(outcome, used)
+        waits = would_wait and hook.settings.mode == "advise"
 
-        tracking.close_previous(hook)
         with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
             turn = tracking.begin(hook, used)
             record = AuditRecord.start(hook, turn, request, outcome, limits, waits)
@@ -114,12 +113,12 @@ class AuditHooks:
         if not hook.is_paused and not prompts.own_command(request.prompt):
             tasks.start(learner.keep, turn, request.prompt, outcome.ranking.gist, after=HOST_FIRST_SECONDS)
 
-        if not record.awaits_judge:
+        if not record.asks_judge:
             _finish_locally(record, extra)
         elif waits:
             self._judging[hook] = tasks.start(_judge, record, extra)
             await _wait_for_verdict(record, self._judging[hook])
-        elif is_awaited:
+        elif would_wait:
             self._judging[hook] = tasks.start(_judge_as_if_awaited, record, extra)
         else:
             record.add_local_advice()
@@ -194,7 +193,7 @@ async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQue
         request = replace(request, prompt=exchanges[-1].prompt)
     outcome = await _rank(hook, request)
     record = AuditRecord.start(hook, turn, request, outcome, JudgeLimits.of(hook))
-    if not record.awaits_judge:
+    if not record.asks_judge:
         _finish_locally(record, extra)
     elif is_awaited:
         await _judge(record, extra)
@@ -295,7 +294,7 @@ async def _why_nobody_would_read_it(record: AuditRecord) -> Reason | None:
             await closing.wait()
     if closing.is_set():
         return Reason.host_left
-    if Delivery(hook).is_too_late(record.turn, record.request):
+    if Delivery(hook).has_missed_its_turn(record.turn, record.request):
         return Reason.too_late
     return None
 

@@ -55,7 +55,7 @@ class Ranked:
     route: Literal["wait", "background"]
     """Whether a prompt should wait for the judge."""
     why: str
-    """That route was chosen."""
+    """Why local ranking recommends that route."""
     advice: Sequence[Advice]
     ranking_ms: float
     candidates: Callable[[], Candidates]

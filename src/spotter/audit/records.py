@@ -30,7 +30,7 @@ class AuditRecord:
     """Of local ranking."""
     limits: JudgeLimits | None
     id: int
-    awaits_judge: bool
+    asks_judge: bool
     """If so, its row is pending until `cancel` or `add_judgement`."""
 
     @classmethod
@@ -39,7 +39,7 @@ class AuditRecord:
     ) -> Self:
         """Store the audit's row. `limits` are the judge's, if there is one, and `waits` says if the prompt does."""
         add_row = partial(audits.add, hook.db, turn, stage=request.stage, local_ms=outcome.ranking_ms)
-        awaits_judge = False
+        asks_judge = False
         with hook.db.transaction():  # So that conversations cannot overspend the judge's budget together.
             if isinstance(outcome, Skipped):
                 row = add_row(route="skip", outcome="skipped", detail=outcome.reason.name)
@@ -49,8 +49,8 @@ class AuditRecord:
                 row = add_row(route="local", outcome="skipped", detail=reason.name)
             else:
                 row = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
-                awaits_judge = True
-            record = cls(hook, turn, request, outcome, limits, row, awaits_judge)
+                asks_judge = True
+            record = cls(hook, turn, request, outcome, limits, row, asks_judge)
             if outcome.ranking.barred:
                 record._suppress(outcome.ranking.barred, Reason.muted)
             if outcome.ranking.quietened and not outcome.advice:
@@ -64,7 +64,7 @@ class AuditRecord:
     def add_local_advice(self) -> None:
         """Make findings of local ranking's advice, when no verdict will come in time."""
         self._add_advice(self.outcome.advice)
-        if self.outcome.advice and not self.awaits_judge:
+        if self.outcome.advice and not self.asks_judge:
             self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
 
     def add_wait(self, milliseconds: float) -> None:
@@ -79,7 +79,7 @@ class AuditRecord:
 
     def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits) -> None:
         # A late verdict is worth storing. Local advice is not, once its moment has passed.
-        if isinstance(outcome, Judged) or not Delivery(self.hook).is_too_late(self.turn, self.request):
+        if isinstance(outcome, Judged) or not Delivery(self.hook).has_missed_its_turn(self.turn, self.request):
             self._add_advice(outcome.advice)
         with self._db.transaction():
             if isinstance(outcome, Judged):
@@ -99,9 +99,14 @@ class AuditRecord:
         verdict = outcome.verdict
         if self.request.reply is None:
             turns.set_chosen(self._db, self.turn, [tool.label for tool in verdict.picks])
-        # Advice that went ahead of the verdict has had its fate already.
-        settled = {finding.tool for finding in findings.of_audit(self._db, self.id)}
-        settled.update(audits.suppressed(self._db, self.id))
+        # Local advice may have gone ahead of the verdict. Only what is still held can be overruled.
+        settled = set(audits.suppressed(self._db, self.id))
+        picked = {tool.label for tool in verdict.picks}
+        for finding in findings.of_audit(self._db, self.id):
+            if finding.delivery == "queued" and finding.label not in picked:
+                findings.expire(self._db, finding)
+            else:
+                settled.add(finding.tool)
         for advice in self.outcome.advice:
             if advice.tool not in verdict.picks and advice.tool.id not in settled:
                 self._suppress(advice.tool, Reason.overruled)

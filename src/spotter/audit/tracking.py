@@ -36,12 +36,21 @@ def in_progress(hook: Hook) -> Turn | None:
 def begin(hook: Hook, used: set[str]) -> Turn:
     """The turn of a typed prompt, which may itself invoke tools."""
     delivery = Delivery(hook)
-    turn = start(hook)
+    turn = latest(hook)
+    if not turn or not _was_started_by_later_hook(hook, turn):
+        if turn:  # It is still open if the user interrupted it.
+            delivery.close(turn, "unknown")
+        turn = start(hook)
     if prompts.is_withdrawal(hook.typed.request):
         delivery.drop_held(turn)
     if used:
         return delivery.note_use(turn, used)
     return turn
+
+
+def _was_started_by_later_hook(hook: Hook, turn: Turn) -> bool:
+    """A prompt's hook that is slow, as at a cold start, can be overtaken by that of the first tool call."""
+    return bool(turn.key) and turn.key == hook.event.turn_key and not audits.exists_for(hook.db, turn)
 
 
 def reopen(hook: Hook) -> None:
@@ -52,12 +61,6 @@ def reopen(hook: Hook) -> None:
         audits.add(hook.db, turn, stage="user_input", route="skip", outcome="skipped", detail=Reason.machine_text.name)
     if turn.ended_at is not None:
         hook.conversation.state(Reopened).turn = turn.id
-
-
-def close_previous(hook: Hook) -> None:
-    """Close the previous turn, which is still open if the user interrupted it."""
-    if previous := latest(hook):
-        Delivery(hook).close(previous, "unknown")
 
 
 def close(hook: Hook, turn: Turn) -> None:

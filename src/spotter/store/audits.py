@@ -120,6 +120,10 @@ def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
     db.update("audits", audit, excerpt=excerpt)
 
 
+def exists_for(db: Database, turn: Turn) -> bool:
+    return bool(db.query("SELECT 1 FROM audits WHERE turn = ? LIMIT 1", turn.id))
+
+
 def has_findings(db: Database, audit: int) -> bool:
     return bool(db.query("SELECT 1 FROM findings WHERE audit = ? LIMIT 1", audit))
 

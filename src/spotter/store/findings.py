@@ -144,6 +144,10 @@ def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: Deliver
     db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
 
 
+def mark_held(db: Database, finding: Finding) -> None:
+    db.update("findings", finding.id, turn=finding.turn, delivery="queued", in_context=False)
+
+
 def restage(db: Database, finding: Finding, stage: Stage) -> None:
     db.update("findings", finding.id, stage=stage)
 
