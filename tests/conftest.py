@@ -18,7 +18,6 @@ from rig.models import Models
 from rig.oracle import Oracle
 from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
 from rig.worker import Worker
-from spotter.audit import hooks
 from spotter.model import Candidates, Request
 from spotter.settings import Settings
 from spotter.store.database import Database
@@ -170,7 +169,7 @@ def ask_judge(box):
 def judge(monkeypatch):
     scripted = ScriptedJudge()
     monkeypatch.setattr("spotter.judges.claude.HaikuJudge", lambda *arguments: scripted)
-    monkeypatch.setattr(hooks, "REPLY_DELAY_SECONDS", 0)
+    monkeypatch.setattr("spotter.audit.judging.REPLY_DELAY_SECONDS", 0)
     yield scripted
     scripted.may_answer.set()
 

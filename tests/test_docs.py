@@ -6,7 +6,7 @@ import re
 import typer
 
 from rig.sandbox import REPO
-from spotter.commands.cli import COMMANDS, build_app
+from spotter.commands.cli import build_app
 from spotter.commands.findings import FindingView
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 from spotter_mcp.tools import LISTED
@@ -37,7 +37,7 @@ def test_commands_and_options():
     for command, options, _ in rows("Commands"):
         same_as = documented[options[4:-1]] if options.startswith("as ") else None
         documented[re.match(r"`([a-z -]*[a-z])", command)[1]] = same_as or set(re.findall(r"--[a-z-]+", options))
-    assert documented == dict(commands(typer.main.get_command(build_app(COMMANDS))))
+    assert documented == dict(commands(typer.main.get_command(build_app())))
 
 
 def test_settings_defaults_and_variables():

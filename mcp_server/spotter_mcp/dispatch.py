@@ -17,6 +17,7 @@ from spotter.command_line import command
 from spotter.support.tasks import Task
 from spotter_relay.wire import (
     BRIDGE_TOOL,
+    COMMAND_EVENT,
     FOLDER,
     HOOK_TOOL,
     MORE_TIME,
@@ -90,7 +91,7 @@ class Dispatcher:
     async def _answer_call(self, key: int | str, tool: str, params: Message, seconds: float) -> None:
         arguments = member(params, "arguments")
         try:
-            if tool == HOOK_TOOL:
+            if tool == HOOK_TOOL or (tool == BRIDGE_TOOL and arguments.get("event") == COMMAND_EVENT):
                 result = text_result(await self._app.handle(arguments, seconds, partial(self._ask_for_time, key)))
             elif tool == BRIDGE_TOOL:
                 result = text_result(await self._app.answer_module(arguments, seconds))

@@ -136,7 +136,11 @@ class Tools:
         outcome = await auditor.audit(request, project.judge() if judge else None)
         return AuditResult(
             **explain(request, outcome, auditor).model_dump(),
-            advice=[Advised(tool=item.tool.id, source=item.source, reason=item.reason) for item in outcome.advice],
+            advice=[
+                Advised(tool=tool.id, source=item.source, reason=item.reason)
+                for item in outcome.advice
+                for tool in item.steps
+            ],
             judge_error=str(outcome.error) if isinstance(outcome, JudgeFailed) else None,
         )
 

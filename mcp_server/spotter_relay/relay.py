@@ -16,6 +16,7 @@ from spotter_relay.queued import QueuedCommands
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
     BRIDGE_TOOL,
+    COMMAND_EVENT,
     FOLDER,
     HOOK_TOOL,
     LINE_BYTES,
@@ -64,6 +65,11 @@ class HostCall(NamedTuple):
     @property
     def is_from_module(self) -> bool:
         return member(self.message, "params").get("name") == BRIDGE_TOOL
+
+    @property
+    def is_command(self) -> bool:
+        """Whether the module brings one of Spotter's commands, whose answer the user is waiting for."""
+        return self.arguments.get("event") == COMMAND_EVENT
 
     @property
     def needs_no_reply(self) -> bool:
@@ -251,7 +257,9 @@ class Relay:
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
         elif self._queued.add_if_command(member(member(call.for_worker(), "params"), "arguments")):
-            result = text_result(self._say_it_is_queued(call.arguments))
+            result = text_result(self._say_it_is_queued(call))
+        elif call.is_command:
+            result = text_result(json.dumps({"systemMessage": outage.text}))
         elif call.is_from_module or outage is LATE or outage.kind in self._told:
             result = text_result("")
         else:
@@ -259,8 +267,11 @@ class Relay:
             result = text_result(json.dumps({"systemMessage": outage.text}))
         self._answer({"id": key, "result": result})
 
-    def _say_it_is_queued(self, hook: Message) -> str:
+    def _say_it_is_queued(self, call: HostCall) -> str:
         """The answer to a queued command. Claude Code announces one with two hooks, and only the first gets it."""
+        if call.is_command:
+            return json.dumps({"systemMessage": QUEUED})
+        hook = call.arguments
         before = self._latest_queued
         self._latest_queued = hook.get("prompt_id")
         if before and before == self._latest_queued:

@@ -11,7 +11,8 @@ Message = dict[str, Any]
 # After an update, an older relay and hooks module may talk to a newer worker, so the names on the wire never change.
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 BRIDGE_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
-TIMEOUT = "patience"  # An argument of those two: the seconds for which the host listens.
+COMMAND_EVENT = "Command"  # The module brings a typed command as if it were a hook of this name.
+TIMEOUT = "patience"  # An argument of those two tools: the seconds for which the host listens.
 NO_REPLY = "unseen"  # Another: the host reads no answer to this hook.
 SENT_AT = "sent_at"  # When the relay counted that timeout, since the worker may be slow to read the call.
 MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.

@@ -1,5 +1,6 @@
 """The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
 
+import importlib
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -9,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
+from anyio import to_thread
 
-from spotter.audit import controls, explain
+from spotter.audit import controls
 from spotter.audit.hooks import AuditHooks
 from spotter.command_line import command
 from spotter.conversation import Conversations
@@ -89,7 +91,7 @@ class App:
                 await self._upkeep.handle(hook)
             with step("a command"):
                 reply += controls.carry_out_command(hook)
-                reply += explain.answer_why(hook)
+                reply += await _answer_question(hook)
             with step("an audit"):
                 await hook.look_up_pause()
             with step("a look for standing instructions"):
@@ -116,6 +118,8 @@ class App:
         event = hook.event
         if isinstance(event, PromptSubmitted | TurnEnded):
             await self._audit.wait_for_judge(hook)
+            with self.failures.reporting("a notice"):
+                self._bridge.show_with_poll(event.key, self._audit.lines_under_reply(hook))
             self._bridge.release_poll(event.key)
         if question:
             question.settle(None)  # In case no judge was asked after all. Later prompts' answers wait for this one.
@@ -158,7 +162,7 @@ class App:
             return json.dumps(SCHEDULE)
         self._bridge.take_result(call.request_id, call.result)
         request = await self._bridge.next_request(call.hook_key, seconds - MARGIN_SECONDS)
-        return json.dumps(request) if request else ""
+        return json.dumps(request or {"lines": self._bridge.take_lines(call.hook_key)})
 
     async def _take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
         if self._latest_folder:
@@ -204,6 +208,16 @@ class App:
         project = self.project(self._latest_folder)
         retention.tidy_if_writable(project.db)
         return project
+
+
+async def _answer_question(hook: Hook) -> Reply:
+    if not hook.own_command or hook.own_command.name not in ("status", "why", "history"):
+        return Reply()
+    # Few conversations ask, and other hooks must not wait for the import.
+    await to_thread.run_sync(importlib.import_module, "spotter.commands.in_conversation")
+    from spotter.commands import in_conversation
+
+    return await in_conversation.answer(hook, hook.own_command)
 
 
 def _save_command_result(hook: Hook, reply: Reply) -> None:

@@ -27,6 +27,9 @@ class Conversation:
         state: State = self._states[kind]
         return state
 
+    def set_state(self, state: object) -> None:
+        self._states[type(state)] = state
+
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
         """Whether this command has yet to be carried out. A host may announce one twice."""
         before = self._latest_command

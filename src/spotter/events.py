@@ -50,11 +50,38 @@ class CommandExpanded(Event):
     prompt: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class CommandRun(Event):
+    """One of Spotter's commands, which the hooks module answers in the agent's place. No turn follows."""
+
+    prompt: str
+
+
+CommandEvent = PromptSubmitted | CommandExpanded | CommandRun
+"""Those that can carry one of Spotter's commands."""
+
+
 @dataclass(frozen=True)
 class Call:
     kind: Kind | None
     """None for a built-in tool."""
     name: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a call did, a built-in tool's too."""
+
+    tool: str
+    command: str = ""
+    """For the shell."""
+    paths: tuple[str, ...] = ()
+    """Of the files that it read, edited or wrote."""
+    subject: str = ""
+    """Otherwise its address, search, skill or agent. It is never a file's content or an MCP tool's arguments."""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))
 
 
 @dataclass(frozen=True)
@@ -71,6 +98,7 @@ class CallResult:
 @dataclass(frozen=True, kw_only=True)
 class ToolsCalled(Event):
     calls: tuple[Call, ...]
+    actions: tuple[Action, ...] = ()
     read_results: Callable[[], list[CallResult]] = list
     """How the latest calls ended. That may read a transcript, and some may have been given before."""
 

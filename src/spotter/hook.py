@@ -9,7 +9,7 @@ import anyio
 from anyio import to_thread
 
 from spotter.conversation import Conversation
-from spotter.events import CommandExpanded, Event, PromptSubmitted, TurnEnded
+from spotter.events import CommandEvent, CommandRun, Event, Reply, TurnEnded
 from spotter.hosts import prompts
 from spotter.hosts.prompts import OwnCommand, Typed, separate
 from spotter.hosts.turns import last_exchanges
@@ -97,7 +97,7 @@ class Hook:
     @cached_property
     def typed(self) -> Typed:
         """The event's prompt, without what an editor or a wrapper put around it."""
-        if isinstance(self.event, PromptSubmitted | CommandExpanded):
+        if isinstance(self.event, CommandEvent):
             return separate(self.event.prompt)
         return separate("")
 
@@ -105,7 +105,7 @@ class Hook:
     def own_command(self) -> OwnCommand | None:
         """The one of Spotter's commands that this hook is to carry out. One that was announced twice counts once."""
         event = self.event
-        if not isinstance(event, PromptSubmitted | CommandExpanded) or event.agent:
+        if not isinstance(event, CommandEvent) or event.agent:
             return None
         command = prompts.own_command(self.typed.request)
         if command and self.conversation.is_new_command(event.turn_key, command):
@@ -119,6 +119,17 @@ class Hook:
     async def look_up_pause(self) -> None:
         """Set `is_paused`. A pause holds to the end of a turn that it touched, as the reply may repeat the prompt."""
         self.is_paused = bool(self._pauses.periods) and self._pauses.overlap(await self._turn_start(), time.time())
+
+    @cached_property
+    def loaded_skills(self) -> set[str]:
+        """The labels of the skills that are already in this agent's context."""
+        return turns.loaded_skills(self.db, self.event.conversation, self.event.agent)
+
+    def command_result(self, text: str) -> Reply:
+        """Answer one of Spotter's commands. If a turn follows, the agent is told too."""
+        if isinstance(self.event, CommandRun):
+            return Reply(notices=(text,))
+        return Reply.for_both(text)
 
     def may_advise(self, tool: Tool) -> bool:
         is_muted = tool.label in self.guidance.muted or any(control.mutes(tool) for control in self._controls)
@@ -140,7 +151,7 @@ class Hook:
 
     async def _turn_start(self) -> float:
         event = self.event
-        if isinstance(event, PromptSubmitted) and not prompts.is_machine_text(event.prompt):
+        if isinstance(event, CommandEvent) and not prompts.is_machine_text(event.prompt):
             return event.received_at or time.time()
         turn = turns.latest(self.db, event.conversation)
         start = turn.started_at if turn else time.time()

@@ -122,7 +122,9 @@ class Request:
     used: frozenset[str] = frozenset()
     earlier: tuple[Exchange, ...] = ()
     in_use: frozenset[str] = frozenset()
-    """Ids of the tools called in the last few turns. `used` has those of this turn."""
+    """Ids of the tools called in the last few turns, and of loaded skills. `used` has those of this turn."""
+    calls: tuple[str, ...] | None = None
+    """With a reply, all that the agent called in this turn, in short and oldest first. None if that is not known."""
     pasted: str = ""
     """What the host marked as pasted. It is evidence, and no part of `prompt`."""
     standing: StandingQuestion | None = None
@@ -142,6 +144,14 @@ class Advice:
     reason: str
     is_asked_for: bool = False
     """The user named it."""
+    later_steps: tuple[Tool, ...] = ()
+    """Further tools of its server, for the same job."""
+    private_reason: str = ""
+    """The judge's own words, where `reason` stands in for them. Only the user is shown these."""
+
+    @property
+    def steps(self) -> tuple[Tool, ...]:
+        return (self.tool, *self.later_steps)
 
 
 @dataclass(frozen=True)

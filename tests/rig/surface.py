@@ -6,7 +6,7 @@ from typing import get_args
 
 import typer
 
-from spotter.commands.cli import COMMANDS, build_app
+from spotter.commands.cli import build_app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 
 JSON_COMMANDS = (
@@ -27,7 +27,7 @@ JSON_COMMANDS = (
 
 def surface(box, bundle: Path):
     """`box` needs a finding, a note named `lock`, and a skill with no description."""
-    lines = set(_commands(typer.main.get_command(build_app(COMMANDS)), "spotter"))
+    lines = set(_commands(typer.main.get_command(build_app()), "spotter"))
     lines.update(f"setting {name}, or {variable}" for name, variable in VARIABLES.items())
     lines.update(_fields("setting", Settings.model_json_schema()))
     lines.update(f"variable {name}" for name in NODE_VARIABLES)

@@ -21,6 +21,8 @@ from spotter.store.mutes import EVERYWHERE, Control
 from spotter.support.errors import SpotterError, explain
 from spotter.support.text import clip, count, local_time, one_line
 
+RESULT_CHARS = 2000
+
 _EVERYWHERE = ("everywhere", "--everywhere")
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -39,7 +41,7 @@ def carry_out_command(hook: Hook) -> Reply:
     carry_out_queued_pauses(hook.project)
     typed = hook.own_command
     if typed and typed.name == "handoff" and not hook.settings.handoff:
-        return Reply.for_both(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
+        return hook.command_result(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
     if not typed or typed.name not in ("mute", "pause"):
         return Reply()
     arguments = _parse(typed.argument)
@@ -50,7 +52,7 @@ def carry_out_command(hook: Hook) -> Reply:
             result = _pause(hook.project, arguments, hook.event.received_at)
     except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
         result = f"Nothing was changed. {explain(error, hook.project.home)}"
-    return Reply.for_both(clip(one_line(result), 400))
+    return hook.command_result(clip(one_line(result), RESULT_CHARS))
 
 
 def carry_out_queued_pauses(any_project: Project) -> None:
@@ -83,9 +85,13 @@ def _parse(text: str) -> Arguments:
 
 
 def _mute(hook: Hook, arguments: Arguments) -> str:
-    pattern = arguments.subject or _suggested_last(hook)
+    if arguments.is_undo and not arguments.subject:
+        return undo_last_mute(hook.project, arguments.everywhere)
     if arguments.is_undo:
-        return unmute(hook.project, pattern, arguments.everywhere)
+        return unmute(hook.project, arguments.subject, arguments.everywhere)
+    if arguments.subject == "list":
+        return list_mutes(hook.project)
+    pattern = arguments.subject or _suggested_last(hook)
     return mute(hook.project, pattern, hook.tools, arguments.everywhere)
 
 
@@ -117,7 +123,7 @@ def mute_for_team(project: Project, pattern: str, tools: Sequence[Tool]) -> str:
 def unmute(project: Project, pattern: str, everywhere: bool = False) -> str:
     control = Control(_scope(project, everywhere), "mute", pattern.strip())
     was_set = mutes.remove(project.db, control, project.checkouts)
-    left = [other for other in project.controls() if other.action == "mute"]
+    left = _mutes_of(project)
     still = [f"Still muted: {describe(other)}." for other in left if other.pattern == control.pattern]
     if control.pattern in project.guidance.shared().patterns:
         still.append(f"{shared_file.NAME} mutes it for the team. {command('unmute --shared')} takes that back.")
@@ -125,6 +131,23 @@ def unmute(project: Project, pattern: str, everywhere: bool = False) -> str:
         listed = "; ".join(map(describe, left)) or "nothing"
         raise SpotterError(" ".join([f"There is no mute of {describe(control)}.", *(still or [f"Muted: {listed}."])]))
     return " ".join([f"Unmuted {describe(control)}.", *still])
+
+
+def undo_last_mute(project: Project, only_everywhere: bool = False) -> str:
+    for control in reversed(_mutes_of(project)):
+        if control.project == EVERYWHERE or not only_everywhere:
+            return unmute(project, control.pattern, control.project == EVERYWHERE)
+    raise SpotterError("There is no mute of yours to undo.")
+
+
+def list_mutes(project: Project) -> str:
+    muted = [describe(control) for control in _mutes_of(project)]
+    muted += [f"{pattern} in {shared_file.NAME}" for pattern in project.guidance.shared().patterns]
+    return f"Muted: {'; '.join(muted)}." if muted else "Nothing is muted here."
+
+
+def _mutes_of(project: Project) -> list[Control]:
+    return [control for control in project.controls() if control.action == "mute"]
 
 
 def unmute_for_team(project: Project, pattern: str) -> str:
@@ -161,8 +184,8 @@ def forget(project: Project, everywhere: bool = False) -> str:
 def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
     finding = findings.get(db, finding_id)
     findings.give_feedback(db, finding, verdict)
-    effect = "needs a higher score" if verdict == "wrong" else "needs only the usual score"
-    return f"Marked finding {finding_id} as {verdict}. {finding.tool} now {effect} in that project."
+    effect = "less often" if verdict == "wrong" else "as often as it fits"
+    return f"Marked that suggestion of {finding.tool} as {verdict}. In that project it is now suggested {effect}."
 
 
 def describe(control: Control) -> str:

@@ -1,47 +1,26 @@
-"""The way of a finding: held until a hook can show it, worded as a hint, then settled.
-
-A hint is fixed sentences around catalog ids. They state facts, since models report a hook's commands as injection.
-"""
+"""The way of a finding: held until a hook can show it, shown, then settled."""
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from typing import Literal
+from itertools import product
 
 from spotter.audit import limits
 from spotter.audit.reasons import Reason
+from spotter.audit.wording import Line, Reopening, hint_text, lines_that_fit, notice_text, plain_name
 from spotter.events import Reply
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
-from spotter.rank.profiles import do_same_job
+from spotter.rank.profiles import are_steps, do_same_job
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import Turn
 from spotter.support.masking import mask_secrets
-from spotter.support.text import FROM_SPOTTER, head_and_tail, one_line
+from spotter.support.text import head_and_tail, one_line
 
 EXCERPT_CHARS = 300
-
-MAX_TOOLS = 3
-MAX_CHARS = 499
-
-Occasion = Stage | Literal["amend"]
-Line = tuple[Occasion, Tool]
-
-_FOR_AGENT: dict[Occasion, str] = {
-    "user_input": "Installed and likely to fit this request:",
-    "tool_choice": "Another installed tool may fit this request better than the one called:",
-    "turn_end": "The previous reply did not use this, which may verify or complete it:",
-    "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
-}
-_FOR_USER: dict[Occasion, str] = {
-    "user_input": "{}",
-    "tool_choice": "{} in place of the tool called",
-    "turn_end": "{} for the previous reply",
-    "amend": "{} to amend the reply",
-}
 
 
 @dataclass
@@ -89,46 +68,67 @@ class Delivery:
             return waiting
         return [finding for stage in stages for finding in waiting if finding.stage == stage]
 
-    def show(self, turn: Turn, *stages: Stage, amending: bool = False) -> Reply:
-        """One hint, with as many of these stages' held findings as still apply and fit. The others are dropped."""
-        candidates = self.held(turn, *stages)
+    def show(self, turn: Turn, candidates: list[Finding], reopening: Reopening | None = None) -> Reply:
+        """One hint, with as many of these held findings as still apply and fit. The others are dropped."""
         if not candidates:
             return Reply()
         if self._hook.is_late and self._settings.mode == "advise":  # Nobody would read it, so they stay held.
             return Reply()
-        ready: dict[Tool, Finding] = {}
+        ready: dict[Finding, Line] = {}
         for finding in candidates:
-            tool = self._advisable(finding.label)
+            steps = self._steps_of(finding)
             is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
-            if tool and is_fresh and not self._is_served(finding.label, turn):
-                ready.setdefault(tool, finding)
+            is_listed = any(other.label == finding.label for other in ready)
+            if steps and is_fresh and not is_listed and not self._is_served(finding.labels, turn):
+                ready[finding] = Line(reopening or finding.stage, steps)
         how_to_call = self._hook.host.how_to_call
-        lines: list[Line] = [(finding.stage, tool) for tool, finding in ready.items()]
-        if amending:
-            lines = [("amend", tool) for tool in ready]
-        lines = lines[: _lines_that_fit(lines, how_to_call)]
-        chosen = {ready[tool].id for _, tool in lines}
+        lines = lines_that_fit(list(ready.values()), how_to_call)
+        chosen = list(ready)[: len(lines)]
         delivery = self._kind_of_delivery(turn)
         with self.db.transaction():
             for finding in candidates:
-                if finding.id in chosen:
+                if finding in chosen:
                     findings.mark_delivered(self.db, finding, turn, delivery, self._settings.holdout)
                 else:
                     findings.expire(self.db, finding)
         if not lines or delivery != "shown":
             return Reply()
-        for _, tool in lines:
-            self._hook.if_unanswered.callback(findings.mark_held, self.db, ready[tool])
-        return Reply(hint_text(lines, how_to_call), (_notice(lines, bool(turn.agent)),))
+        for finding in chosen:
+            self._hook.if_unanswered.callback(findings.mark_held, self.db, finding)
+        return Reply(hint_text(lines, how_to_call), (notice_text(lines, bool(turn.agent)),))
+
+    def show_held(self, turn: Turn, *stages: Stage) -> Reply:
+        return self.show(turn, self.held(turn, *stages))
+
+    def unseen_picks(self, turn: Turn) -> list[Finding]:
+        """The held findings that the judge chose for this turn's prompt, and that the agent has not passed over."""
+        seen = findings.in_context(self.db, turn, limits.RECENT_TURNS)
+        passed_over = {finding.label for finding in seen if finding.outcome != "adopted"}
+        held = self.held(turn, "user_input", "tool_choice")
+        return [finding for finding in held if finding.label in turn.chosen and finding.label not in passed_over]
+
+    def lines_under_reply(self, turn: Turn) -> list[str]:
+        """Tell the user what the reply's audit found. A hint that may yet be withheld must not get out this way."""
+        if self._settings.mode != "advise" or self._settings.holdout:
+            return []
+        lines = []
+        for finding in self.held(turn, "turn_end"):
+            if steps := self._steps_of(finding):
+                why = f" ({reason.rstrip('.')})" if (reason := finding.private_reason or finding.reason) else ""
+                told = "Your agent is told with your next prompt."
+                lines.append(f"This reply did not use {plain_name(steps)}{why}. {told}")
+        return lines
 
     def note_use(self, turn: Turn, labels: set[str]) -> Turn:
         if not labels:
             return turns.add_used(self.db, turn, labels)
         with self.db.transaction():
             for finding in findings.pending(self.db, turn):
-                if finding.label in labels and finding.delivery == "queued":
+                if not self._includes_a_step(labels, finding.labels):
+                    continue
+                if finding.delivery == "queued":
                     findings.expire(self.db, finding)
-                elif finding.label in labels:
+                else:
                     findings.settle(self.db, finding, "adopted")
             findings.adopt_after_all(self.db, turn, labels)
             return turns.add_used(self.db, turn, labels)
@@ -137,7 +137,7 @@ class Delivery:
         """Queue the one note for a turn that used catalog tools, but none for the job that the judge saw."""
         if not turn.chosen or not any(map(self._advisable, turn.used)):
             return
-        if any(self._is_served(label, turn) for label in turn.chosen):
+        if self._is_served(set(turn.chosen), turn):
             return
         pending = findings.pending(self.db, turn)
         if any(finding.stage == "tool_choice" for finding in pending):
@@ -155,7 +155,7 @@ class Delivery:
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
                 continue
-            is_served = self._is_served(finding.label, turns.get(self.db, turn.id))
+            is_served = self._is_served(finding.labels, turns.get(self.db, turn.id))
             findings.settle(self.db, finding, "substituted" if is_served else unused_means)
 
     def drop_held(self, turn: Turn, *stages: Stage) -> None:
@@ -164,26 +164,41 @@ class Delivery:
 
     def _why_not_news(self, turn: Turn, request: Request, advice: Advice) -> Reason | None:
         label = advice.tool.label
-        if label in turn.used:
+        labels = {tool.label for tool in advice.steps}
+        if labels & turn.used:
             return Reason.already_used
-        if self._is_served(label, turn):
+        if self._is_served(labels, turn):
             return Reason.job_done
-        # Whoever opts into amending wants it most when this turn's hint was ignored.
-        amending = request.reply is not None and self._settings.on_stop == "amend"
+        # That this turn's hint was ignored is news to whoever asked for the tool, or opted into amending.
+        may_repeat = request.reply is not None and (advice.is_asked_for or self._settings.on_stop == "amend")
         is_held = any(finding.label == label and finding.turn == turn.id for finding in self.held(turn))
-        if is_held or limits.is_a_repeat(self.db, turn, advice, this_turn_too=not amending):
+        if is_held or limits.is_a_repeat(self.db, turn, advice, this_turn_too=not may_repeat):
             return Reason.named_recently
         if limits.is_damped(self.db, self._hook.project.checkouts, advice):
             return Reason.often_ignored
         return None
 
-    def _is_served(self, label: str, turn: Turn) -> bool:
-        """Whether the turn has used this tool, or another for the same job."""
-        if label in turn.used or not turn.used:
-            return label in turn.used
-        known = {tool.label: tool for tool in (*self._hook.host.built_in_tools, *self._hook.tools)}
-        used = [known[other] for other in turn.used if other in known]
-        return label in known and any(do_same_job(known[label], other) for other in used)
+    def _is_served(self, labels: set[str], turn: Turn) -> bool:
+        """Whether the turn has used one of these tools, or another for the same job."""
+        if not turn.used:
+            return False
+        if self._includes_a_step(turn.used, labels):
+            return True
+        return any(do_same_job(one, other) for one, other in product(self._tools(labels), self._tools(turn.used)))
+
+    def _includes_a_step(self, used: Set[str], labels: Set[str]) -> bool:
+        """Whether one of these tools was used, or a step that comes before or after it."""
+        if used & labels:
+            return True
+        return any(are_steps(one, other) for one, other in product(self._tools(labels), self._tools(used)))
+
+    def _tools(self, labels: Set[str]) -> list[Tool]:
+        return [tool for tool in (*self._hook.host.built_in_tools, *self._hook.tools) if tool.label in labels]
+
+    def _steps_of(self, finding: Finding) -> tuple[Tool, ...]:
+        """Those of its tools that may still be advised."""
+        tools = (self._advisable(f"{finding.kind}:{tool}") for tool in (finding.tool, *finding.later_steps))
+        return tuple(tool for tool in tools if tool)
 
     def _advisable(self, label: str) -> Tool | None:
         """The tool with this label, if it is still in the catalog and is not muted."""
@@ -199,37 +214,3 @@ class Delivery:
 
 def excerpt_of(text: str) -> str:
     return one_line(head_and_tail(mask_secrets(head_and_tail(text, 8000)), EXCERPT_CHARS))
-
-
-def _lines_that_fit(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> int:
-    """How many of the lines fit in one hint."""
-    count = min(len(lines), MAX_TOOLS)
-    while count > 1 and len(hint_text(lines[:count], how_to_call)) > MAX_CHARS:
-        count -= 1
-    return count
-
-
-def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
-    text = []
-    for occasion, tools in _grouped(lines).items():
-        text.append(_FOR_AGENT[occasion])
-        text += [f"- {how_to_call(tool)}" for tool in tools]
-    return f"{FROM_SPOTTER} " + "\n".join(text)
-
-
-def _notice(lines: Sequence[Line], to_sub_agent: bool) -> str:
-    parts = (
-        _FOR_USER[occasion].format(", ".join(map(_plain_name, tools))) for occasion, tools in _grouped(lines).items()
-    )
-    return "Spotter suggested " + "; ".join(parts) + (" to a sub-agent" if to_sub_agent else "")
-
-
-def _plain_name(tool: Tool) -> str:
-    return tool.id if tool.kind == "mcp" else f"the {tool.id} {tool.kind}"
-
-
-def _grouped(lines: Sequence[Line]) -> dict[Occasion, list[Tool]]:
-    groups: dict[Occasion, list[Tool]] = {}
-    for occasion, tool in lines:
-        groups.setdefault(occasion, []).append(tool)
-    return groups

@@ -5,8 +5,7 @@ from pydantic import BaseModel
 from spotter.audit import reasons
 from spotter.audit.pipeline import Auditor, Outcome
 from spotter.audit.reasons import Reason
-from spotter.events import Reply
-from spotter.hook import Hook
+from spotter.command_line import command
 from spotter.model import Kind, Request, Route
 from spotter.rank.history import Experience
 from spotter.rank.ranker import Ranking
@@ -15,35 +14,34 @@ from spotter.store import audits, findings
 from spotter.store.audits import Audit
 from spotter.store.database import Database
 from spotter.store.findings import Finding
-from spotter.support.text import count
+from spotter.support.text import count, one_line
 
 _FATES: dict[findings.DeliveryState, str] = {
     "shown": "it was suggested",
-    "queued": "it is waiting to be shown",
+    "queued": "the agent is yet to be told",
     "withheld": "the hold-out withheld it",
     "observed": 'mode = "observe" shows no hints',
     "dropped": "it was not shown, as the turn ended or the job was done before it could be",
+}
+
+_OUTCOMES = {
+    "adopted": " It was then used.",
+    "ignored": " It was not used.",
+    "substituted": " Another tool did the job.",
 }
 
 CANDIDATES = 8
 NOTABLE_NEED = 0.1
 
 
-def answer_why(hook: Hook) -> Reply:
-    """Answer `/spotter:why`, in fixed wording around ids, like a hint."""
-    command = hook.own_command
-    if command and command.name == "why" and not command.argument:
-        return Reply.for_both(_of_previous_prompt(hook.db, hook.event.conversation))
-    return Reply()
-
-
-def _of_previous_prompt(db: Database, conversation: str) -> str:
+def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
+    """What happened to the conversation's last prompt. Without reasons, it is fixed wording around ids."""
     audit_id = audits.latest_of_prompt(db, conversation, other_than=(Reason.machine_text.name, Reason.own_command.name))
     if audit_id is None:
         return "No earlier prompt of this conversation was audited."
     audit = audits.get(db, audit_id)
     found = findings.of_audit(db, audit_id)
-    sentences = [_fate_of(finding) for finding in found]
+    sentences = [fate_of(finding, with_reasons) for finding in found]
     chosen = {finding.tool for finding in found}
     for tool, code in audits.suppressed(db, audit_id).items():
         if tool not in chosen:
@@ -51,15 +49,29 @@ def _of_previous_prompt(db: Database, conversation: str) -> str:
     if why := _why_no_verdict(audit):
         sentences.append(why)
     elif not sentences and audit.judge:
-        sentences.append("Local ranking was sure of no tool, and the judge said no.")
+        sentences.append("No installed tool clearly fitted, and the judge chose none.")
     elif not sentences:
-        sentences.append("Local ranking was sure of no tool, and there is no judge.")
-    return "On the previous prompt: " + " ".join(sentences)
+        sentences.append("No installed tool clearly fitted, and there is no judge to ask.")
+    lines = ["On the previous prompt: " + " ".join(sentences)]
+    about_reply = findings.about_reply(db, audits.turn_of(db, audit_id))
+    lines += [f"On its reply: {fate_of(finding, with_reasons)}" for finding in about_reply]
+    if with_reasons:
+        lines += [how_to_mark(finding) for finding in found + about_reply]
+    return "\n".join(lines)
 
 
-def _fate_of(finding: Finding) -> str:
+def fate_of(finding: Finding, with_reason: bool) -> str:
     chooser = "The judge" if finding.source == "judge" else "Local ranking"
-    return f"{chooser} chose {finding.tool}, and {_FATES[finding.delivery]} (finding {finding.id})."
+    tools = " then ".join((finding.tool, *finding.later_steps))
+    fate = f"{chooser} chose {tools}, and {_FATES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
+    reason = finding.private_reason or finding.reason
+    if with_reason and reason:
+        return f"{fate} Its reason: “{one_line(reason)}”"
+    return fate
+
+
+def how_to_mark(finding: Finding) -> str:
+    return f"If {finding.tool} was wrong for this, {command(f'findings mark {finding.id} wrong')} makes it rarer."
 
 
 def _why_no_verdict(audit: Audit) -> str:
@@ -69,7 +81,7 @@ def _why_no_verdict(audit: Audit) -> str:
     if audit.outcome == "pending":
         return "The judge has not answered yet."
     if audit.outcome == "failed":
-        return f"The judge failed ({detail})."
+        return f"The judge failed ({detail.replace('_', ' ')})."
     if reasons.is_without_verdict(audit.detail):
         return f"There was no verdict: {detail}."
     return ""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import anyio
@@ -10,16 +10,26 @@ from anyio import to_thread
 
 from spotter.audit import tracking
 from spotter.audit.delivery import Delivery
+from spotter.audit.judging import (
+    finish_locally,
+    get_verdict,
+    get_verdict_as_if_awaited,
+    get_verdict_if_still_of_use,
+    wait_for_verdict,
+)
+from spotter.audit.latest_prompt import (
+    LatestPrompt,
+    follow_queued_prompt,
+    reopen_for_late_verdict,
+    wait_for_late_verdict,
+)
 from spotter.audit.learning import Learner
 from spotter.audit.limits import JudgeLimits
 from spotter.audit.pipeline import (
     PROMPT_CHARS,
     Auditor,
-    Judged,
     Outcome,
-    Ranked,
     Skipped,
-    ask_judge,
     is_follow_up,
     milliseconds_since,
     request_of,
@@ -27,7 +37,15 @@ from spotter.audit.pipeline import (
 from spotter.audit.reasons import Reason
 from spotter.audit.records import AuditRecord
 from spotter.audit.tracking import SubAgentTasks
-from spotter.events import AgentRequested, AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.events import (
+    AgentRequested,
+    AgentStarted,
+    ContextReset,
+    PromptSubmitted,
+    Reply,
+    ToolsCalled,
+    TurnEnded,
+)
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.hosts.prompts import separate
@@ -36,20 +54,11 @@ from spotter.project import Project
 from spotter.rank.history import NO_EXPERIENCE, Experience
 from spotter.store import audits, findings, turns
 from spotter.store.turns import Turn
-from spotter.support.tasks import HOST_FIRST_SECONDS, Task, is_running
+from spotter.support.tasks import HOST_FIRST_SECONDS, Task
 from spotter.support.text import head_and_tail
 
 INDEX_SECONDS = 2.5
 QUICKLY_INDEXED_TOOLS = 600
-IN_USE_TURNS = 3
-# A run that ends with this reply has gone by then, and no call is spent on a verdict that nobody would read.
-REPLY_DELAY_SECONDS = 0.4
-
-
-@dataclass
-class LatestPrompt:
-    turn: int = 0
-    text: str = ""
 
 
 class AuditHooks:
@@ -67,15 +76,20 @@ class AuditHooks:
     async def handle(self, hook: Hook, extra: ExtraQuestion | None) -> Reply:
         """Answer one event. The hint is short and comes first, so it needs no budget."""
         sub_agents = hook.conversation.state(SubAgentTasks)
+        latest = hook.conversation.state(LatestPrompt)
         match event := hook.event:
             case PromptSubmitted() if prompts.is_machine_text(event.prompt):
                 tracking.reopen(hook)
+                latest.may_reopen &= latest.awaits_sub_agents  # Or the user may have pressed Esc.
+                latest.awaits_sub_agents = False
             case PromptSubmitted():
                 sub_agents.clear()
                 return await self._on_prompt(hook, event, extra)
             case ToolsCalled():
                 return await _on_tools(hook, event)
-            case TurnEnded() if not event.agents_running:
+            case TurnEnded(agents_running=True):
+                latest.awaits_sub_agents = True
+            case TurnEnded():
                 reply = await self._on_turn_end(hook, head_and_tail(event.reply, PROMPT_CHARS), extra)
                 hook.project.tasks.start(self._learner(hook.project).read_lessons, after=HOST_FIRST_SECONDS)
                 return reply
@@ -86,13 +100,22 @@ class AuditHooks:
                 if task := event.task or sub_agents.claim(event):
                     return await _advise_sub_agent(hook, agent_type, task, used=set())
             case ContextReset():
-                findings.forget_context(hook.db, event.conversation, event.agent)
+                with hook.db.transaction():
+                    findings.forget_context(hook.db, event.conversation, event.agent)
+                    turns.forget_loaded(hook.db, event.conversation, event.agent)
         return Reply()
 
     async def wait_for_judge(self, hook: Hook) -> None:
         """Wait for this hook's call to the judge, if any. Call it once, after `handle`."""
         if judging := self._judging.pop(hook, None):
             await judging.wait()
+
+    def lines_under_reply(self, hook: Hook) -> list[str]:
+        """What the user is told of a reply's audit, once that is over."""
+        turn = tracking.latest(hook)
+        if isinstance(hook.event, TurnEnded) and turn and turn.ended_at:
+            return Delivery(hook).lines_under_reply(turn)
+        return []
 
     async def _on_prompt(self, hook: Hook, event: PromptSubmitted, extra: ExtraQuestion | None) -> Reply:
         tasks = hook.project.tasks
@@ -104,29 +127,43 @@ class AuditHooks:
         would_wait = limits is not None and limits.should_wait(outcome, used)
         waits = would_wait and hook.settings.mode == "advise"
 
+        previous = tracking.latest(hook)
         with hook.db.transaction():  # A single one, since the prompt waits for the disk at each.
             turn = tracking.begin(hook, used)
             record = AuditRecord.start(hook, turn, request, outcome, limits, waits)
-        latest = hook.conversation.state(LatestPrompt)
-        latest.turn = turn.id
-        latest.text = head_and_tail(hook.typed.in_full, PROMPT_CHARS)
+        latest = LatestPrompt(
+            turn.id,
+            head_and_tail(hook.typed.in_full, PROMPT_CHARS),
+            verdict_due=anyio.current_time() + hook.settings.wait_seconds,
+            is_queued=hook.host.announces_queued_prompts and tracking.share_a_key(previous, turn),
+            may_reopen=not prompts.is_withdrawal(request.prompt),
+        )
+        hook.conversation.set_state(latest)
         if not hook.is_paused and not prompts.own_command(request.prompt):
             tasks.start(learner.keep, turn, request.prompt, outcome.ranking.gist, after=HOST_FIRST_SECONDS)
 
         if not record.asks_judge:
-            _finish_locally(record, extra)
+            finish_locally(record, extra)
         elif waits:
-            self._judging[hook] = tasks.start(_judge, record, extra)
-            await _wait_for_verdict(record, self._judging[hook])
+            self._judging[hook] = tasks.start(get_verdict, record, extra)
+            await wait_for_verdict(record, self._judging[hook])
         elif would_wait:
-            self._judging[hook] = tasks.start(_judge_as_if_awaited, record, extra)
+            self._judging[hook] = tasks.start(get_verdict_as_if_awaited, record, extra)
         else:
             record.add_local_advice()
-            self._judging[hook] = tasks.start(_judge_if_still_of_use, record, extra, after=HOST_FIRST_SECONDS)
-        return Delivery(hook).show(turn, "user_input", "turn_end")
+            self._judging[hook] = tasks.start(get_verdict_if_still_of_use, record, extra, after=HOST_FIRST_SECONDS)
+            if hook.settings.mode == "advise" and limits and limits.is_worth_a_wait():
+                latest.judging = self._judging[hook]
+        if prompts.own_command(request.prompt):  # A finding about the last reply waits for a real request.
+            return Reply()
+        return Delivery(hook).show_held(turn, "user_input", "turn_end")
 
     async def _on_turn_end(self, hook: Hook, reply: str, extra: ExtraQuestion | None) -> Reply:
         tasks = hook.project.tasks
+        follow_queued_prompt(hook)
+        await wait_for_late_verdict(hook)
+        if hook.conversation.state(LatestPrompt).is_queued:  # This is the reply to an earlier one.
+            return Reply()
         turn = tracking.in_progress(hook)
         if turn is None:
             return Reply()
@@ -134,10 +171,14 @@ class AuditHooks:
             tracking.close(hook, turn)
             return Reply()
         latest = hook.conversation.state(LatestPrompt)
-        prompt = latest.text if latest.turn == turn.id else ""
-        turns.end(hook.db, turn, tracking.leaves_something_open(turn, prompt, reply))
-        request = Request(prompt, reply, ids_of(turn.used), standing=extra.question if extra else None)
-        if not _may_amend(hook, turn):
+        request = Request("", reply, ids_of(turn.used), standing=extra.question if extra else None)
+        if latest.turn == turn.id:
+            request = replace(request, prompt=latest.text, calls=tuple(latest.calls))
+            reopening = reopen_for_late_verdict(hook, turn, latest)
+            if reopening.context:
+                return reopening
+        turns.end(hook.db, turn, tracking.leaves_something_open(turn, request.prompt, reply))
+        if latest.was_reopened or not _may_amend(hook, turn):
             tracking.close(hook, turn)
             self._judging[hook] = tasks.start(_audit_reply, hook, turn, request, extra, False, after=HOST_FIRST_SECONDS)
             return Reply()
@@ -147,7 +188,7 @@ class AuditHooks:
         self._judging[hook] = tasks.start(_audit_reply, hook, turn, request, extra, True)
         with hook.wait_at_most(hook.settings.judge_timeout + INDEX_SECONDS):
             await self._judging[hook].wait()
-        amendment = delivery.show(turn, "turn_end", amending=True)
+        amendment = delivery.show(turn, delivery.held(turn, "turn_end"), "amend")
         if not amendment.context:
             tracking.close(hook, turn)
         return amendment
@@ -162,14 +203,18 @@ async def _request_of_prompt(hook: Hook, extra: ExtraQuestion | None) -> Request
 
 async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
     """Record the calls, and show a verdict that came too late for the prompt."""
+    if not event.agent:
+        follow_queued_prompt(hook)
+        hook.conversation.state(LatestPrompt).note_calls(event.actions)
+        await wait_for_late_verdict(hook)
     delivery = Delivery(hook)
     used = tracking.labels_of(hook, event.calls)
     if event.agent and used and (parent := turns.latest(hook.db, event.conversation)):
         delivery.note_use(parent, used)
     if turn := tracking.in_progress(hook):
-        turn = delivery.note_use(turn, used)
+        turn = tracking.note_own_use(hook, turn, used)
         delivery.note_other_choice(turn, just_used_a_tool=bool(used))
-        return delivery.show(turn, "tool_choice", "user_input")
+        return delivery.show_held(turn, "tool_choice", "user_input")
     agent_type = hook.conversation.state(SubAgentTasks).take_unpaired(event.agent)
     if agent_type and (task := await to_thread.run_sync(hook.host.agent_task, event)):
         return await _advise_sub_agent(hook, agent_type, task, used)
@@ -183,7 +228,7 @@ async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[st
     request = request_of(separate(task))
     outcome = await _rank(hook, request, can_call=hook.host.callable_by(agent_type, hook.tools))
     AuditRecord.start(hook, turn, request, outcome, limits=None).add_local_advice()
-    return Delivery(hook).show(turn, "user_input")
+    return Delivery(hook).show_held(turn, "user_input")
 
 
 async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQuestion | None, is_awaited: bool) -> None:
@@ -194,16 +239,16 @@ async def _audit_reply(hook: Hook, turn: Turn, request: Request, extra: ExtraQue
     outcome = await _rank(hook, request)
     record = AuditRecord.start(hook, turn, request, outcome, JudgeLimits.of(hook))
     if not record.asks_judge:
-        _finish_locally(record, extra)
+        finish_locally(record, extra)
     elif is_awaited:
-        await _judge(record, extra)
+        await get_verdict(record, extra)
     else:
-        await _judge_if_still_of_use(record, extra)
+        await get_verdict_if_still_of_use(record, extra)
 
 
 def _may_amend(hook: Hook, turn: Turn) -> bool:
     """Whether this reply may be amended. That happens once in a turn, even if a background task reopens it."""
-    if hook.settings.on_stop != "amend" or hook.settings.mode != "advise":
+    if hook.settings.on_stop != "amend" or hook.settings.mode != "advise" or hook.host.is_one_shot():
         return False
     shown = [finding for finding in findings.in_context(hook.db, turn, 1) if finding.stage == "turn_end"]
     return not any(audits.turn_of(hook.db, finding.audit) == turn.id for finding in shown)
@@ -225,8 +270,11 @@ async def _rank(
     await _wait_for_index(hook)
     if project.index is None:
         return Skipped(Reason.indexing)
-    auditor = Auditor.of(project, project.index, experience)
-    auditor = replace(auditor, may_advise=lambda tool: hook.may_advise(tool) and can_call(tool))
+
+    def may_advise(tool: Tool) -> bool:
+        return hook.may_advise(tool) and can_call(tool) and tool.label not in hook.loaded_skills
+
+    auditor = replace(Auditor.of(project, project.index, experience), may_advise=may_advise)
     return replace(auditor.rank(request), ranking_ms=milliseconds_since(started))
 
 
@@ -240,69 +288,3 @@ async def _wait_for_index(hook: Hook) -> None:
         project.was_index_waited_for = True
         with hook.wait_at_most(INDEX_SECONDS):
             await building.wait()
-
-
-def _finish_locally(record: AuditRecord, extra: ExtraQuestion | None) -> None:
-    record.add_local_advice()
-    if extra:
-        extra.settle(None)
-
-
-async def _judge(record: AuditRecord, extra: ExtraQuestion | None) -> None:
-    """The pipeline's second half. It may outlast the hook, so its findings are held until a hook shows them."""
-    assert record.limits
-    assert isinstance(record.outcome, Ranked)
-    outcome = await ask_judge(record.limits.judge, await _with_context(record), record.outcome)
-    await record.hook.db.wait_until_writable()
-    record.add_judgement(outcome, record.limits)
-    if extra:
-        extra.settle(outcome.verdict.standing if isinstance(outcome, Judged) else None)
-
-
-async def _judge_as_if_awaited(record: AuditRecord, extra: ExtraQuestion | None) -> None:
-    """Ask the judge while Spotter only observes. No prompt waits then, so the verdict counts as in time."""
-    await _judge(record, extra)
-    Delivery(record.hook).show(record.turn, "user_input")
-
-
-async def _judge_if_still_of_use(record: AuditRecord, extra: ExtraQuestion | None) -> None:
-    if reason := await _why_nobody_would_read_it(record):
-        await record.hook.db.wait_until_writable()
-        record.cancel(reason)
-    else:
-        await _judge(record, extra)
-
-
-async def _wait_for_verdict(record: AuditRecord, judging: Task) -> None:
-    hook = record.hook
-    started = time.perf_counter()
-    hook.make_time_for(hook.settings.wait_seconds)
-    with hook.wait_at_most(hook.settings.wait_seconds):
-        await judging.wait()
-    record.add_wait(milliseconds_since(started))
-    if is_running(judging):
-        record.add_local_advice()
-
-
-async def _why_nobody_would_read_it(record: AuditRecord) -> Reason | None:
-    hook = record.hook
-    if hook.settings.mode == "observe":  # There the report is the reader.
-        return None
-    closing = hook.project.tasks.closing
-    if record.request.reply is not None:
-        with anyio.move_on_after(REPLY_DELAY_SECONDS):
-            await closing.wait()
-    if closing.is_set():
-        return Reason.host_left
-    if Delivery(hook).has_missed_its_turn(record.turn, record.request):
-        return Reason.too_late
-    return None
-
-
-async def _with_context(record: AuditRecord) -> Request:
-    """The request, with the earlier turns and tools that only the judge needs. They take time to read."""
-    hook = record.hook
-    request = replace(record.request, in_use=ids_of(turns.used_lately(hook.db, record.turn, IN_USE_TURNS)))
-    if request.reply is None:
-        return replace(request, earlier=await hook.unpaused_exchanges())
-    return request

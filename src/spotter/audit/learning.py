@@ -131,9 +131,10 @@ def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
     wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.suppressed.items() if why == Reason.overruled.name}
     unwanted = (ignored | overruled) - wanted - stored.chosen
-    # That nothing was called does not show that nothing was needed, if the judge chose a tool or could not answer.
+    # No call does not show that nothing was needed, if a tool was chosen or loaded, or the judge could not answer.
     lacks_verdict = stored.audit_outcome == "failed" or is_without_verdict(stored.audit_detail)
-    is_disputed = (bool(stored.chosen) or lacks_verdict) and not (wanted or unwanted or wrong)
+    was_loaded = Reason.already_loaded.name in stored.suppressed.values()
+    is_disputed = (bool(stored.chosen) or lacks_verdict or was_loaded) and not (wanted or unwanted or wrong)
     gist = Gist()
     if with_text and not is_disputed:
         gist = _stored_gist(stored)

@@ -73,9 +73,11 @@ class JudgeLimits:
         """Whether the prompt should wait for the verdict. `used` has the labels of the tools that it invokes."""
         is_invoked_already = any(advice.tool.label in used for advice in outcome.advice)
         is_likely = outcome.route == "wait" and not is_invoked_already
-        wait = self._hook.settings.wait
-        is_wanted = wait == "always" or (wait == "likely" and is_likely)
-        return is_wanted and self._is_quick()
+        is_always = self._hook.settings.wait == "always" or self._hook.host.is_one_shot()
+        return (is_likely or is_always) and self.is_worth_a_wait()
+
+    def is_worth_a_wait(self) -> bool:
+        return self._hook.settings.wait != "never" and self._is_quick()
 
     def note_answer(self) -> None:
         audits.clear_back_off(self._db, self._key)
@@ -113,7 +115,7 @@ class JudgeLimits:
 def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = True) -> bool:
     """Whether the tool was named too recently. The judge has read the earlier turns, so it gets a second try."""
     recent = findings.in_context(db, turn, RECENT_TURNS)
-    named = [finding for finding in recent if finding.label == advice.tool.label]
+    named = [finding for finding in recent if advice.tool.label in finding.labels]
     if this_turn_too and any(finding.turn == turn.id for finding in named):
         return True
     earlier = [finding for finding in named if finding.turn != turn.id]

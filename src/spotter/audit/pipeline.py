@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self
@@ -28,6 +28,9 @@ PROMPT_CHARS = 16_000
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Stands in for its own reason, which could quote them: the agent can look a reason up."""
 
+_INABILITY = re.compile(
+    r"\b(?:can(?:not|['’]t)|unable to|not able to|no (?:access|way) to|don['’]t have)\b", re.IGNORECASE
+)
 _NAMEABLE = re.compile(r"[\w.:/+()&-]+(?: [\w.:/+()&-]+){0,5}")
 
 
@@ -145,16 +148,31 @@ class Auditor:
             return None
         if not ranking.shortlist:
             return Reason.no_tool_left
-        if request.reply is not None and len(request.reply.strip()) <= self.short_reply_chars and not ranking.likely:
+        if request.reply is None or ranking.likely or ranking.asked_for:
+            return None
+        if len(request.reply.strip()) <= self.short_reply_chars:
             return Reason.trivial_reply
+        if ranking.foreign or _INABILITY.search(request.reply):  # Then any tool may matter.
+            return None
+        if not any(self._could_check_a_reply(row, request) for row in range(len(self.index.tools))):
+            return Reason.nothing_to_check
         return None
 
-    def _ranking(self, request: Request) -> Ranking:
-        def is_eligible(tool: Tool) -> bool:
-            if tool.id in request.used or tool.label in self.guidance.muted:
-                return False
-            return is_nameable(tool) and self.may_advise(tool)
+    def _could_check_a_reply(self, row: int, request: Request) -> bool:
+        """Whether the tool reaches, looks up or stores something. A skill that only guides the work does not."""
+        tool = self.index.tools[row]
+        if row in self.index.reserve and tool.description:
+            return False
+        can_help = tool.kind == "mcp" or self.index.needs.serves_any(row)
+        return can_help and self._is_eligible(tool, request)
 
+    def _is_eligible(self, tool: Tool, request: Request) -> bool:
+        if tool.id in request.used or tool.label in self.guidance.muted:
+            return False
+        return is_nameable(tool) and self.may_advise(tool)
+
+    def _ranking(self, request: Request) -> Ranking:
+        is_eligible = partial(self._is_eligible, request=request)
         if not is_follow_up(request):
             return rank(self.index, request, is_eligible, self.experience, self.guidance)
         followed = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
@@ -230,12 +248,23 @@ def _route(request: Request, ranking: Ranking) -> tuple[Literal["wait", "backgro
 
 def _advice_of(verdict: Verdict, ranked: Ranked) -> list[Advice]:
     scores = {match.tool: match.score for match in ranked.ranking.shortlist}
-    asked_for = {advice.tool for advice in ranked.advice if advice.is_asked_for}
+    asked_for = ranked.ranking.asked_for | {advice.tool for advice in ranked.advice if advice.is_asked_for}
     advice = []
-    for tool, own_reason in verdict.picks.items():
-        reason = AFTER_RULES if ranked.ranking.rules else own_reason
-        advice.append(Advice(tool, scores.get(tool, 0), "judge", reason, tool in asked_for))
+    for tool, *later_steps in _by_job(verdict.picks):
+        is_asked_for = not asked_for.isdisjoint([tool, *later_steps])
+        item = Advice(tool, scores.get(tool, 0), "judge", verdict.picks[tool], is_asked_for, tuple(later_steps))
+        if ranked.ranking.rules:
+            item = replace(item, reason=AFTER_RULES, private_reason=item.reason)
+        advice.append(item)
     return advice
+
+
+def _by_job(picks: Iterable[Tool]) -> Iterable[list[Tool]]:
+    """The picks of one server count as the steps of one job."""
+    jobs: dict[str, list[Tool]] = {}
+    for tool in picks:
+        jobs.setdefault(tool.server or tool.label, []).append(tool)
+    return jobs.values()
 
 
 def _built_ins(host: Host) -> str:

@@ -18,10 +18,11 @@ class Reason(Enum):
     paused = "paused"
     indexing = "the catalog is being indexed"
     empty_catalog = "the catalog is empty"
+    nothing_to_check = "no installed tool could check or complete a reply"
     no_tool_left = "no tool is left to advise"
 
     # There was no verdict.
-    backing_off = "the judge is backing off"
+    backing_off = "the judge had just failed, and was not asked again so soon"
     budget_spent = "the judge's budget is spent"
     judge_busy = "the judge had yet to answer earlier calls"
     judge_declined = "the judge declined to answer"
@@ -33,6 +34,7 @@ class Reason(Enum):
     overruled = "the judge said no"
     unwanted_before = "it went unwanted on earlier prompts like this one"
     already_used = "already used"
+    already_loaded = "the agent had already loaded it"
     job_done = "another tool did its job"
     named_recently = "named recently"
     often_ignored = "often ignored, or marked wrong"

@@ -1,6 +1,7 @@
 """What is stored of an audit that a hook ran: its row, its findings, and how the judge fared."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +53,8 @@ class AuditRecord:
                 asks_judge = True
             record = cls(hook, turn, request, outcome, limits, row, asks_judge)
             if outcome.ranking.barred:
-                record._suppress(outcome.ranking.barred, Reason.muted)
+                is_loaded = outcome.ranking.barred.label in hook.loaded_skills
+                record._suppress(outcome.ranking.barred, Reason.already_loaded if is_loaded else Reason.muted)
             if outcome.ranking.quietened and not outcome.advice:
                 record._suppress(outcome.ranking.quietened, Reason.unwanted_before)
         return record
@@ -117,8 +119,8 @@ class AuditRecord:
         match outcome.error:
             case CalledOffError():
                 # Its time is only a lower bound, which tells us something only if it is already too long.
-                was_slow = outcome.judge_ms > 1000 * self.hook.settings.wait_seconds
-                judge_ms = outcome.judge_ms if was_slow else None
+                open_ms = 1000 * (time.time() - audits.get(self._db, self.id).created_at)
+                judge_ms = open_ms if open_ms > 1000 * self.hook.settings.wait_seconds else None
                 if failure := limits.note_called_off(outcome.judge_ms / 1000):
                     self._fail(failure, judge_ms, limits)
                 else:
@@ -147,7 +149,7 @@ class AuditRecord:
         elif had_advice:
             status = "skipped"
             codes = set(audits.suppressed(self._db, self.id).values())
-            detail = reasons.joined(codes - {Reason.overruled.name, Reason.muted.name})
+            detail = reasons.joined(codes - {Reason.overruled.name, Reason.muted.name, Reason.already_loaded.name})
         elif detail:
             status = "skipped"
         else:

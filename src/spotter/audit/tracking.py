@@ -44,13 +44,25 @@ def begin(hook: Hook, used: set[str]) -> Turn:
     if prompts.is_withdrawal(hook.typed.request):
         delivery.drop_held(turn)
     if used:
-        return delivery.note_use(turn, used)
+        return note_own_use(hook, turn, used)
     return turn
+
+
+def note_own_use(hook: Hook, turn: Turn, used: set[str]) -> Turn:
+    """Record calls that this turn's own agent made, and not a sub-agent of it."""
+    if used:
+        tools = [tool for tool in hook.tools if tool.label in used]
+        turns.add_loaded(hook.db, turn, {tool.label for tool in tools if hook.host.stays_in_context(tool)})
+    return Delivery(hook).note_use(turn, used)
 
 
 def _was_started_by_later_hook(hook: Hook, turn: Turn) -> bool:
     """A prompt's hook that is slow, as at a cold start, can be overtaken by that of the first tool call."""
     return bool(turn.key) and turn.key == hook.event.turn_key and not audits.exists_for(hook.db, turn)
+
+
+def share_a_key(earlier: Turn | None, turn: Turn) -> bool:
+    return earlier is not None and earlier.id != turn.id and bool(turn.key) and earlier.key == turn.key
 
 
 def reopen(hook: Hook) -> None:

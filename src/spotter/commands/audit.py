@@ -81,10 +81,7 @@ class AuditSession:
         if as_json:
             print_json(self._as_json(request, outcome))
             return
-        for advice in outcome.advice:
-            print(one_line(f"{advice.tool.id} ({advice.tool.kind}, {advice.source}): {advice.reason}"))
-        if not outcome.advice:
-            print(f"No advice: {_why_silent(outcome)}.")
+        print("\n".join(advice_in_words(outcome)))
         if self._explain:
             _print_explanation(explain(request, outcome, self._auditor))
 
@@ -123,7 +120,7 @@ class AuditSession:
 
     def _as_json(self, request: Request, outcome: Outcome) -> dict[str, object]:
         output: dict[str, object] = {
-            "advice": [advice.tool.id for advice in outcome.advice],
+            "advice": [tool.id for advice in outcome.advice for tool in advice.steps],
             "shortlist": [tool.id for tool in outcome.ranking.tools],
             "route": outcome.route,
             "ranking": "semantic",
@@ -133,6 +130,14 @@ class AuditSession:
         if isinstance(outcome, JudgeFailed):
             output["error"] = str(outcome.error)
         return output
+
+
+def advice_in_words(outcome: Outcome) -> list[str]:
+    lines = []
+    for advice in outcome.advice:
+        tools = " then ".join(tool.id for tool in advice.steps)
+        lines.append(one_line(f"{tools} ({advice.tool.kind}, {advice.source}): {advice.reason}"))
+    return lines or [f"No advice: {_why_silent(outcome)}."]
 
 
 def _why_silent(outcome: Outcome) -> str:

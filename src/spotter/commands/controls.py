@@ -26,7 +26,11 @@ async def mute(
     async with open_project(folder, host_agent) as project:
         snapshot = await project.catalog.update()
         tools = snapshot.tools
-        if shared:
+        if pattern == "list":
+            print(one_line(controls.list_mutes(project)))
+        elif pattern == "off" and not shared:
+            print(one_line(controls.undo_last_mute(project, everywhere)))
+        elif shared:
             print(one_line(controls.mute_for_team(project, pattern, tools)))
         else:
             print(one_line(controls.mute(project, pattern, tools, everywhere)))

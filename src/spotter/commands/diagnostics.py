@@ -36,6 +36,14 @@ REMEDIES = {
     "interrupted": "The worker was ended during the call; the log may say why.",
 }
 
+_OUTCOMES = {
+    "advised": "found a tool",
+    "clear": "found nothing missed",
+    "skipped": "skipped",
+    "failed": "failed",
+    "pending": "under way",
+}
+
 app = typer.Typer(no_args_is_help=True)
 
 
@@ -97,6 +105,10 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
     )
 
 
+def audits_in_words(by_outcome: dict[str, int]) -> str:
+    return ", ".join(f"{times} {_OUTCOMES[outcome]}" for outcome, times in by_outcome.items()) or "none"
+
+
 def latencies(db: Database, start: float, project: str | None) -> dict[str, Percentiles]:
     times = tallies.milliseconds(db, start, project)
     return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
@@ -125,9 +137,7 @@ async def logs(folder: OnlyProject = None, days: Days = 7, as_json: AsJson = Fal
         if as_json:
             print_json(found)
             return
-        print(
-            f"Audits in the last {days} days:", ", ".join(f"{n} {name}" for name, n in found.audits.items()) or "none"
-        )
+        print(f"Audits in the last {days} days: {audits_in_words(found.audits)}")
         for reason, times in found.skipped.items():
             print(f"  {times} skipped: {reason}")
         if found.latency_ms:

@@ -44,14 +44,15 @@ from spotter.support.text import clip, count, one_line
 WORST = 10
 PROMPT_CHARS = 110
 SCOPE = "This measures Spotter's audit, not the host's own triggering."
-MEANINGS = {
-    "hit": "cases with a right tool whose first advice was right",
-    "precision": "the same, among those that drew advice",
-    "in_time": "a hit, or waits for the judge with a right tool on the shortlist",
-    "reach": "a hit, or a right tool is on the judge's shortlist",
-    "near_miss": "cases that drew the tool they forbid",
-    "false_alarm": "cases that need nothing and drew advice",
-    "waits": "cases that need nothing and would wait for the judge",
+# By a figure's name in the JSON, its title and its meaning.
+FIGURES = {
+    "hit": ("Right", "cases with a right tool whose first advice was right"),
+    "precision": ("Right when it speaks", "the same, among those that drew advice"),
+    "in_time": ("Could come with the prompt", "right, or waits for the judge with a right tool on the shortlist"),
+    "reach": ("Within the judge's reach", "right, or a right tool is on the judge's shortlist"),
+    "near_miss": ("Forbidden tool advised", "cases that drew the tool they forbid"),
+    "false_alarm": ("False alarms", "cases that need nothing and drew advice"),
+    "waits": ("Needless waits", "cases that need nothing and would wait for the judge"),
 }
 
 FAILURES_IN_A_ROW = 3
@@ -159,9 +160,11 @@ def print_as_text(runs: Sequence[Run], judge: str, subject: Tool | None, catalog
 
 def _print_figures(runs: Sequence[Run]) -> None:
     columns = [figures(run.trials) for run in runs]
-    names = [name for name in MEANINGS if any(name in column for column in columns)]
     headings = ["Share"] if len(runs) == 1 else ["Present", "Rewrite"]
-    rows = ((name, *(column.get(name, "-") for column in columns), MEANINGS[name]) for name in names)
+    rows = []
+    for name, (title, meaning) in FIGURES.items():
+        if any(name in column for column in columns):
+            rows.append((title, *(column.get(name, "-") for column in columns), meaning))
     print_table(("Figure", *headings, "Meaning"), rows)
 
 

@@ -21,6 +21,12 @@ from spotter.store.database import Database
 from spotter.store.findings import DeliveryState, Feedback, Finding, Outcome
 from spotter.support.text import clip, local_time, one_line
 
+STAGES: dict[Stage, str] = {
+    "user_input": "before the reply",
+    "tool_choice": "at a tool call",
+    "turn_end": "after the reply",
+}
+
 app = typer.Typer(no_args_is_help=True)
 
 FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
@@ -100,9 +106,10 @@ async def list_findings(
         print_json(views)
     elif views:
         rows = (
-            (v.id, f"{v.created_at:%m-%d %H:%M}", v.tool, v.stage, v.outcome, clip(v.excerpt or "", 50)) for v in views
+            (v.id, f"{v.created_at:%m-%d %H:%M}", v.tool, STAGES[v.stage], v.outcome, clip(v.excerpt or "", 50))
+            for v in views
         )
-        print_table(("Id", "When", "Tool", "Stage", "Outcome", "Excerpt"), rows)
+        print_table(("Id", "When", "Tool", "Found", "Outcome", "Excerpt"), rows)
     else:
         print("No findings.")
 
@@ -119,9 +126,10 @@ async def show(finding: FindingId, as_json: AsJson = False) -> None:
             return
         audit = detail.audit
         judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
-        story = f"{audit.outcome}, route {audit.route}, ranked in {audit.local_ms:.0f} ms{judged}"
+        story = f"ranked in {audit.local_ms:.0f} ms{judged}"
         print_fields(
-            {name.replace("_", " "): value for name, value in detail} | {"audit": story, "second passes": None}
+            {name.replace("_", " "): value for name, value in detail}
+            | {"stage": STAGES[detail.stage], "audit": story, "second passes": None}
         )
         for done in detail.second_passes:
             news = done.get("error") or done.get("result", {}).get("summary") or done["status"]

@@ -141,9 +141,9 @@ def _print_unused(history: HistoryReport) -> None:
     print(f"\nNot used: {sum(group.unused_tokens for group in unused):,} tokens. Spotter removes nothing.\n")
     rows = ((_title(g, history), g.tools - g.tools_used, f"{g.unused_tokens:,}", g.disable) for g in unused)
     print_table(("From", "Tools", "Tokens", "To turn them off"), rows)
-    dearest = [f"{tool.id} ({tool.context_tokens})" for tool in history.tools if not tool.uses][:FIRST_FEW]
+    largest = [f"{tool.id} ({tool.context_tokens})" for tool in history.tools if not tool.uses][:FIRST_FEW]
     print()
-    print_prose(f"The dearest of them: {', '.join(dearest)}. --json lists every tool.")
+    print_prose(f"Those that take the most tokens: {', '.join(largest)}. --json lists every tool.")
     cautions = []
     if history.project:
         cautions.append("Other projects may use these: --everywhere tells.")

@@ -326,6 +326,6 @@ async def confirm(scan: Scan, progress: Progress) -> None:
             if isinstance(outcome.error, NoVerdictError):
                 continue
             raise SpotterError(f"{outcome.error} The rest stay candidates.")
-        is_confirmed = any(advice.tool.label == miss.tool.label for advice in outcome.advice)
+        is_confirmed = any(tool.label == miss.tool.label for advice in outcome.advice for tool in advice.steps)
         caches.save_past_verdict(project.db, miss.candidate.turn, miss.tool.label, is_confirmed)
         progress(done, len(misses))

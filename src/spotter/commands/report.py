@@ -13,12 +13,11 @@ from pydantic import BaseModel
 
 from spotter.command_line import command
 from spotter.commands.common import AsJson, Days, HostAgent, ProjectFolder, on_event_loop, open_project
-from spotter.commands.diagnostics import Percentiles, latencies
-from spotter.commands.findings import FindingView
+from spotter.commands.diagnostics import Percentiles, audits_in_words, latencies
+from spotter.commands.findings import STAGES, FindingView
 from spotter.commands.history import scan_with_progress
 from spotter.commands.history_summary import HistoryReport, history_of
 from spotter.commands.output import print_fields, print_json, print_table, write_file
-from spotter.model import Stage
 from spotter.project import Project
 from spotter.store import findings, tallies, turns
 from spotter.store.tallies import Hints, JudgeUse
@@ -27,12 +26,6 @@ from spotter.support.text import count, valid_unicode
 
 Z = 1.96
 MAX_FINDINGS = 1000
-
-STAGES: dict[Stage, str] = {
-    "user_input": "before the reply",
-    "tool_choice": "at a tool call",
-    "turn_end": "after the reply",
-}
 
 
 class Tally(BaseModel):
@@ -210,7 +203,7 @@ async def run(
         print_fields(
             {
                 "Period": f"last {days} days, {s.project or 'all projects'}",
-                "Audits": ", ".join(f"{times} {outcome}" for outcome, times in s.audits.items()) or "none",
+                "Audits": audits_in_words(s.audits),
                 "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
                 "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
                 "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),

@@ -134,7 +134,7 @@ def _share(outcomes: Iterable[bool]) -> Share:
 
 
 def trial_of(case: LabelledCase, outcome: Outcome, index: Index) -> Trial:
-    advised = [advice.tool.id for advice in outcome.advice]
+    advised = [tool.id for advice in outcome.advice for tool in advice.steps]
     trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
     if not trial.is_wrong:
         return trial

@@ -119,7 +119,8 @@ async def judge_state(project: Project) -> tuple[str | None, list[str]]:
     calls = [a for a in recent if a.judge == judge.name and a.outcome != "pending" and not is_without_verdict(a.detail)]
     if calls and calls[-1].outcome == "failed":
         failure = calls[-1].detail or ""
-        problems.append(f"The judge's last call failed ({failure}), so local ranking works alone. {REMEDIES[failure]}")
+        cause = failure.replace("_", " ")
+        problems.append(f"The judge's last call failed ({cause}), so local ranking works alone. {REMEDIES[failure]}")
     if audits.judge_calls_today(project.db) >= project.settings.judge_budget:
         problems.append("Today's judge budget is spent, so local ranking works alone. Raise judge_budget for more.")
     return credential, problems
@@ -129,32 +130,36 @@ async def judge_state(project: Project) -> tuple[str | None, list[str]]:
 async def run(folder: ProjectFolder = Path(), host_agent: HostAgent = None, as_json: AsJson = False) -> None:
     async with open_project(folder, host_agent, quiet=True) as project:
         now = await status_of(project)
-        if as_json:
-            print_json(now)
-            return
-        age = f", oldest server list from {now.oldest_server_list:%Y-%m-%d %H:%M}" if now.oldest_server_list else ""
-        live = [f"{c.host} in {short_path(c.project)}" for c in now.live_conversations]
-        judge = [now.judge]
-        if now.judge_way:
-            judge.append(WAYS[now.judge_way])
-        if now.credential:
-            judge.append(f"with {now.credential}")
-        times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
-        print_fields(
-            {
-                "Spotter": f"{now.version}, in {now.mode} mode",
-                "Project": now.project,
-                "Catalog": f"{count(now.tools, 'tool')}{age}",
-                "Judge": ", ".join(judge),
-                "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
-                "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in times.items() if t),
-                "Live": "; ".join(live) or "no conversations",
-                "Notes": "on" if now.notes else "off",
-                "Handoff": "on" if now.handoff else "off",
-                "Standing instructions": "captured from prompts" if now.standing else "only those that you keep",
-                "Paused": "; ".join(now.paused),
-                "Muted": "; ".join(now.muted),
-            }
-        )
-        for problem in now.problems:
-            print(f"Problem  {one_line(problem)}")
+    if as_json:
+        print_json(now)
+    else:
+        print_status(now)
+
+
+def print_status(now: Status) -> None:
+    age = f", oldest server list from {now.oldest_server_list:%Y-%m-%d %H:%M}" if now.oldest_server_list else ""
+    live = [f"{c.host} in {short_path(c.project)}" for c in now.live_conversations]
+    judge = [now.judge]
+    if now.judge_way:
+        judge.append(WAYS[now.judge_way])
+    if now.credential:
+        judge.append(f"with {now.credential}")
+    times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
+    print(f"Version {now.version}, in {now.mode} mode")
+    print_fields(
+        {
+            "Project": now.project,
+            "Catalog": f"{count(now.tools, 'tool')}{age}",
+            "Judge": ", ".join(judge),
+            "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
+            "Usual time": ", ".join(f"{name} {t.median:.0f} ms" for name, t in times.items() if t),
+            "Open in": "; ".join(live) or "no conversations",
+            "Notes": "on" if now.notes else "off",
+            "Handoff": "on" if now.handoff else "off",
+            "Standing instructions": "captured from prompts" if now.standing else "only those that you keep",
+            "Paused": "; ".join(now.paused),
+            "Muted": "; ".join(now.muted),
+        }
+    )
+    for problem in now.problems:
+        print(f"Problem  {one_line(problem)}")

@@ -5,7 +5,8 @@ from itertools import islice
 
 from spotter.events import (
     AgentStarted,
-    CommandExpanded,
+    CommandEvent,
+    CommandRun,
     ContextReset,
     ConversationLeft,
     PromptSubmitted,
@@ -34,7 +35,7 @@ WINDOW_SECONDS = 2
 BLOATED_CHARS = 200_000
 BLOATED_SHARE = 2 / 3
 
-_MILESTONES = PromptSubmitted | CommandExpanded | TurnEnded | ContextReset | ConversationLeft
+_MILESTONES = CommandEvent | TurnEnded | ContextReset | ConversationLeft
 
 LISTED = 5
 
@@ -71,7 +72,11 @@ class HandoffHooks:
             await handover.catch_up(conversations.latest(archive, own.host, own.project))
             result = _run_command(hook, archive, own, hook.own_command.argument)
             state.owed_since = None
-            return Reply.for_both(result) if result else await handover.brief(own, was_asked_for=True)
+            if result:
+                return hook.command_result(result)
+            if isinstance(event, CommandRun):
+                return hook.command_result("Your next prompt here takes the briefing to the agent.")
+            return await handover.brief(own, was_asked_for=True)
         match event:
             case PromptSubmitted() if hook.project.typed_command(hook.typed.request) == "handoff":
                 # It is ours if its expansion follows, and that may say "off". So any briefing waits.

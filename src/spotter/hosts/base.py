@@ -44,6 +44,8 @@ class Host(ABC):
     """Its own skills and agents. They are never advised, but using one may serve a need."""
     has_hooks_module = False
     marks_pastes = False
+    announces_queued_prompts = False
+    """Whether a prompt that is typed during a turn has its hook at once, under that turn's key."""
 
     # The program and its catalog
 
@@ -67,6 +69,10 @@ class Host(ABC):
     def is_headless(self) -> bool:
         """Whether a script started it, so that nobody may see a notice."""
         return False
+
+    def is_one_shot(self) -> bool:
+        """Whether it ends after one prompt, so that a script takes its last message for the result."""
+        return self.is_headless()
 
     def account_files(self) -> list[Path]:
         """The user's settings and login, on which the host's own judge depends."""
@@ -128,6 +134,10 @@ class Host(ABC):
         known = (*tools, *self.built_in_tools)
         resolved = [self.resolve(call, known) for call in calls if call.kind]
         return {tool for tool in resolved if tool}
+
+    def stays_in_context(self, tool: Tool) -> bool:
+        """Whether using this tool leaves its text with the agent, until the context is reset."""
+        return tool.kind == "skill"
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
         """Which tools a sub-agent may be pointed at."""

@@ -1,4 +1,4 @@
-"""Passes the judge's requests to the hooks module, `hooks/judge.ts`, which asks the model from inside the host.
+"""Passes the judge's requests to the hooks module, `hooks/module.ts`, which asks the model from inside the host.
 
 A server cannot call its host. So with each prompt and reply the module polls: it makes a call that is held here until
 there is a request for it, or until the hook that it came with has no more to ask. Its next poll brings the result.
@@ -42,6 +42,8 @@ class HostBridge:
         self._open_polls: dict[anyio.CancelScope, str] = {}
         """The hook that each came with."""
         self._finished_hooks: deque[str] = deque(maxlen=16)
+        self._lines: tuple[str, list[str]] = ("", [])
+        """A hook, and what its poll is to show the user."""
 
     # The judge's end
 
@@ -76,6 +78,11 @@ class HostBridge:
                 return
         self._finished_hooks.append(hook_key)
 
+    def show_with_poll(self, hook_key: str, lines: list[str]) -> None:
+        """Have the module show the user these lines when that hook's poll ends."""
+        if lines:
+            self._lines = (hook_key, lines)
+
     def close(self) -> None:
         """End all waits. The host has gone, so no result will come."""
         self._note_connection(self.is_connected)
@@ -105,6 +112,13 @@ class HostBridge:
             finally:
                 self._open_polls.pop(poll, None)
         return None
+
+    def take_lines(self, hook_key: str) -> list[str]:
+        its_hook, lines = self._lines
+        if its_hook != hook_key:
+            return []
+        self._lines = ("", [])
+        return lines
 
     async def _hand_over(self, message: dict[str, object]) -> bool:
         if not self.is_connected and self._first_contact_by is None:

@@ -61,6 +61,9 @@ class Needs:
         siblings = self._groups == self._groups[row]
         return bool(self._serves[siblings, list(NEEDS).index("ui")].max() >= SERVES)
 
+    def serves_any(self, row: int) -> bool:
+        return bool(self._serves[row].max() >= SERVES)
+
     def suggest(
         self, found: Floats, reader: Reader, similarity: Floats, used: frozenset[str], preference: Preference
     ) -> list[Suggestion]:

@@ -27,6 +27,7 @@ _PREAMBLE = re.compile(
     re.IGNORECASE,
 )
 
+_ORDER = re.compile(r"\b(?:first|before|after|then)\b", re.IGNORECASE)
 _RETIRED = re.compile(r"\W*(?:deprecated|obsolete)\b", re.IGNORECASE)
 _REPEATS_THE_HOST = frozenset({"filesystem", "fs", "git", "shell", "terminal", "bash"})
 _LISTS_A_FOLDER = re.compile(r"(?:list|read) dir(?:ectory)?")
@@ -107,6 +108,20 @@ def do_same_job(one: Tool, other: Tool) -> bool:
         return True
     both = [f"{name}: {use}" for name, use in zip(names, uses, strict=True)]
     return (_similarity(names) + _similarity(both)) / 2 >= SAME_JOB
+
+
+def are_steps(one: Tool, other: Tool) -> bool:
+    """Whether two tools of a server are steps of one job: one's description says to call the other before or after."""
+    if not one.server or one.server != other.server or one == other:
+        return False
+    return _is_said_to_go_with(one, other) or _is_said_to_go_with(other, one)
+
+
+def _is_said_to_go_with(named: Tool, tool: Tool) -> bool:
+    if named.name.isalpha() and named.name.islower():  # It could be any word of the sentence.
+        return False
+    said = sentences(tool.description[:DESCRIPTION_CHARS])
+    return any(named.name in sentence and _ORDER.search(sentence) for sentence in said)
 
 
 def _similarity(pair: list[str]) -> float:

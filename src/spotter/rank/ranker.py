@@ -63,6 +63,8 @@ class Ranking:
     """It would have been sure, but it went unwanted on prompts like this one."""
     rules: list[ProjectRule] = field(default_factory=list)
     """The project's, the best fit first."""
+    asked_for: frozenset[Tool] = frozenset()
+    """With a reply, the eligible tools that its prompt asked for by name."""
 
     @property
     def tools(self) -> list[Tool]:
@@ -110,8 +112,7 @@ class _Ranker:
         """A name beats a rule, and a rule beats all that is only inferred."""
         index = self._index
         reading = self._reading
-        preference = self._preference
-        mentioned = index.names.suggest(reading, preference) + index.services.suggest(reading, preference)
+        mentioned = self._mentioned()
         by_name = [one.capped() if self._rules.forbids(one.row) else one for one in mentioned if one.basis == "name"]
 
         rule_fits = self._rules.fits(reading, self._evidence.vector, index.weights.everyday_terms)
@@ -153,15 +154,30 @@ class _Ranker:
     def for_reply(self) -> Ranking:
         """Only a need can be sure: a reply resembles the tools of its own topic, which is no sign of a miss."""
         by_need = self._by_need("reply")
+        by_name = self._asked_for_and_unused()
         by_description = replace(self._by_description().capped(), likely=0)
-        ranking = self._ranking([self._checked(one) for one in (*by_need, by_description)])
+        ranking = self._ranking([self._checked(one) for one in (*by_need, by_description)] + all_capped(by_name))
 
-        # The prompt has had the long shortlist. The tools for needs stay on this shorter one.
-        for_needs = {one.row for one in by_need}
+        # The prompt has had the long shortlist. The tools for needs and names stay on this shorter one.
+        for_needs = {one.row for one in by_need + by_name}
         kept = sorted(ranking.shortlist, key=lambda match: match.row not in for_needs)[:REPLY_SHORTLIST]
         shortlist = [match for match in ranking.shortlist if match in kept]
         cut = [match.tool for match in ranking.shortlist if match not in kept]
-        return replace(ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), barred=None)
+        asked_for = frozenset(filter(self._is_eligible, (self._index.tools[one.row] for one in by_name)))
+        return replace(
+            ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), barred=None, asked_for=asked_for
+        )
+
+    def _asked_for_and_unused(self) -> list[Suggestion]:
+        """Any tool of a server answers a request for that server."""
+        tools = self._index.tools
+        used_servers = {tool.server for tool in tools if tool.server and tool.id in self._request.used}
+        named = [one for one in self._mentioned() if one.basis == "name" and one.is_sure]
+        return [one for one in named if tools[one.row].server not in used_servers]
+
+    def _mentioned(self) -> list[Suggestion]:
+        by_own_name = self._index.names.suggest(self._reading, self._preference)
+        return by_own_name + self._index.services.suggest(self._reading, self._preference)
 
     def _by_need(self, reader: needs.Reader) -> list[Suggestion]:
         similarity = self._evidence.per_tool["clause"]

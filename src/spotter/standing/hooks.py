@@ -4,7 +4,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
-from spotter.events import AgentStarted, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.events import AgentStarted, CommandRun, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.standing import cues
@@ -13,7 +13,7 @@ from spotter.store import notices, standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError, explain
-from spotter.support.text import FROM_SPOTTER, quoted
+from spotter.support.text import FROM_SPOTTER, one_line, quoted
 
 # They state facts. Models report commanding lines from a hook as prompt injection.
 _EARLIER = "Earlier the user said:"
@@ -70,7 +70,7 @@ def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
 
 
 def _amendment(hook: Hook, state: StandingState) -> Reply:
-    if hook.settings.on_stop != "amend" or state.was_amended:
+    if hook.settings.on_stop != "amend" or state.was_amended or hook.host.is_one_shot():
         return Reply()
     reply = _breach(hook, state, _TO_AMEND)
     state.was_amended = bool(reply.context)
@@ -83,7 +83,9 @@ def _breach(hook: Hook, state: StandingState, opening: str) -> Reply:
     if not texts:
         return Reply()
     broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in texts]
-    notices = (f"Spotter repeated instruction {one.number}, which the reply may have broken" for one in broken)
+    notices = (
+        f"Spotter repeated your instruction “{one_line(one.text)}”, which the reply may have broken" for one in broken
+    )
     return Reply(_wording(opening, broken), tuple(notices))
 
 
@@ -107,11 +109,14 @@ def _wording(opening: str, instructions: Sequence[Instruction]) -> str:
 
 def _run_command(hook: Hook, budget: Budget) -> Reply:
     argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
+    before = StandingInstructions(hook).kept()
     try:
         lines = _carry_out(hook, argument)
     except (SpotterError, sqlite3.Error) as error:
         lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
     result = "\n".join(lines)
+    if isinstance(hook.event, CommandRun) and StandingInstructions(hook).kept() == before:
+        return Reply(notices=(f"Spotter: {result}",))
     context = f"{FROM_SPOTTER} The result of the user's command:\n{quoted(result)}"
     if not budget.fits(context):
         context = f"{FROM_SPOTTER} The command was carried out, and the user has seen its result."

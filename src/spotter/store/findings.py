@@ -34,9 +34,13 @@ class Finding:
     stage: Stage
     tool: str
     kind: Kind
+    later_steps: tuple[str, ...]
+    """The ids of further tools of its server, for the same job. They share its hint and its outcome."""
     source: str
     score: float
     reason: str | None
+    private_reason: str | None
+    """For the user alone."""
     delivery: DeliveryState
     holdout: float
     """The share of hints that were being withheld when it was delivered."""
@@ -52,6 +56,10 @@ class Finding:
     def label(self) -> str:
         return f"{self.kind}:{self.tool}"
 
+    @property
+    def labels(self) -> set[str]:
+        return {f"{self.kind}:{tool}" for tool in (self.tool, *self.later_steps)}
+
 
 def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keeps_reason: bool) -> Finding:
     finding_id = db.insert(
@@ -66,15 +74,17 @@ def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keep
         stage=stage,
         tool=advice.tool.id,
         kind=advice.tool.kind,
+        later_steps=json.dumps([tool.id for tool in advice.later_steps]),
         source=advice.source,
         score=advice.score,
         reason=mask_secrets(advice.reason) if keeps_reason else None,
+        private_reason=mask_secrets(advice.private_reason) if keeps_reason else None,
     )
     return get(db, finding_id)
 
 
 def queue_again(db: Database, finding: Finding, stage: Stage) -> None:
-    kept = "audit, host, project, conversation, agent, turn, tool, kind, source, score, reason"
+    kept = "audit, host, project, conversation, agent, turn, tool, kind, later_steps, source, score, reason"
     sql = f"INSERT INTO findings ({kept}, created_at, stage) SELECT {kept}, ?, ? FROM findings WHERE id = ?"
     db.query(sql, time.time(), stage, finding.id)
 
@@ -107,6 +117,10 @@ def of_audit(db: Database, audit: int) -> list[Finding]:
     return _select(db, "f.audit = ? ORDER BY f.id", audit)
 
 
+def about_reply(db: Database, turn: int) -> list[Finding]:
+    return _select(db, "a.turn = ? AND a.stage = 'turn_end' ORDER BY f.id", turn)
+
+
 def pending(db: Database, turn: Turn) -> list[Finding]:
     """This agent's unsettled findings, oldest first, which within one audit is best first."""
     where = "f.conversation = ? AND f.agent = ? AND f.outcome = 'pending' ORDER BY f.id"
@@ -130,7 +144,7 @@ def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float
 def times_ignored(db: Database, project: str) -> dict[str, int]:
     """By label, in how many turns its hint was shown and ignored."""
     sql = """SELECT kind || ':' || tool, count(DISTINCT turn) FROM findings
-             WHERE project = ? AND delivery = 'shown' AND outcome = 'ignored' GROUP BY tool, kind"""
+             WHERE project = ? AND agent = '' AND delivery = 'shown' AND outcome = 'ignored' GROUP BY tool, kind"""
     return {row[0]: row[1] for row in db.query(sql, project)}
 
 
@@ -166,8 +180,8 @@ def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
 
 
 def settle_sub_agents(db: Database, conversation: str) -> None:
-    """Count sub-agents' unused hints as ignored. Call it when none is running any more."""
-    sql = "UPDATE findings SET outcome = 'ignored' WHERE conversation = ? AND agent != '' AND outcome = 'pending'"
+    """Close sub-agents' unused hints, once none is running. The user never saw their tasks, so ignored nothing."""
+    sql = "UPDATE findings SET outcome = 'unknown' WHERE conversation = ? AND agent != '' AND outcome = 'pending'"
     db.query(sql, conversation)
 
 
@@ -185,7 +199,12 @@ def give_feedback(db: Database, finding: Finding, feedback: Feedback) -> None:
 
 def _select(db: Database, where: str, *values: Value) -> list[Finding]:
     sql = f"SELECT f.*, a.excerpt FROM findings f JOIN audits a ON a.id = f.audit WHERE {where}"
-    return [Finding(**dict(row)) for row in db.query(sql, *values)]
+    found = []
+    for row in db.query(sql, *values):
+        fields: dict[str, Any] = dict(row)
+        fields["later_steps"] = tuple(json.loads(row["later_steps"]))
+        found.append(Finding(**fields))
+    return found
 
 
 def add_second_pass(db: Database, record: str, findings: Iterable[int]) -> None:

@@ -258,4 +258,10 @@ def _replace_with_code(wording: str, code: str) -> str:
 
 _REASON_CODES = ";".join(_replace_with_code(wording, code) for wording, code in _CODES.items())
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES)
+_IN_TURN = """
+ALTER TABLE turns ADD COLUMN loaded TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE findings ADD COLUMN later_steps TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE findings ADD COLUMN private_reason TEXT
+"""
+
+MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES, _IN_TURN)

@@ -53,8 +53,9 @@ def _projects(control: Control, checkouts: Sequence[str]) -> Sequence[str]:
 
 
 def in_force(db: Database, checkouts: Sequence[str]) -> list[Control]:
-    """The controls in force. One is stored under a repository's first checkout, but an older one may be under any."""
-    sql = "SELECT * FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND (until IS NULL OR until > ?)"
+    """The controls in force, oldest first. An old one may be stored under any of a repository's checkouts."""
+    sql = """SELECT * FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND (until IS NULL OR until > ?)
+             ORDER BY rowid"""
     return [Control(**dict(row)) for row in db.query(sql, json.dumps([*checkouts, EVERYWHERE]), time.time())]
 
 

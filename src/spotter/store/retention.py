@@ -26,7 +26,10 @@ _RULES = (
         "UPDATE audits SET outcome = 'failed', detail = 'interrupted' WHERE outcome = 'pending' AND created_at < ?",
     ),
     (EXCERPT_SECONDS, "UPDATE audits SET excerpt = NULL WHERE excerpt IS NOT NULL AND created_at < ?"),
-    (EXCERPT_SECONDS, "UPDATE findings SET reason = NULL WHERE reason IS NOT NULL AND created_at < ?"),
+    (
+        EXCERPT_SECONDS,
+        "UPDATE findings SET reason = NULL, private_reason = NULL WHERE reason IS NOT NULL AND created_at < ?",
+    ),
     (EXCERPT_SECONDS, "DELETE FROM turns WHERE started_at < ?"),
     (EXCERPT_SECONDS, "DELETE FROM past_lessons WHERE asked_at < ?"),
     (EXCERPT_SECONDS, "DELETE FROM past_conversations WHERE read_at < ?"),

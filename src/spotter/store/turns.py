@@ -22,6 +22,8 @@ class Turn:
     ended_at: float | None
     used: frozenset[str]
     """The labels of the catalog's tools, and of the host's own skills and agents, that were called."""
+    loaded: frozenset[str]
+    """Those of them that are skills whose text this agent still has."""
     chosen: tuple[str, ...]
     """What the judge chose for the prompt, in the same form."""
     acted: bool
@@ -53,6 +55,21 @@ def add_used(db: Database, turn: Turn, used: Iterable[str]) -> Turn:
     return get(db, turn.id)
 
 
+def add_loaded(db: Database, turn: Turn, skills: set[str]) -> None:
+    if not skills <= turn.loaded:
+        db.update("turns", turn.id, loaded=json.dumps(sorted(turn.loaded | skills)))
+
+
+def loaded_skills(db: Database, conversation: str, agent: str) -> set[str]:
+    """The labels of the skills that this agent has loaded since its context was last reset."""
+    sql = "SELECT loaded FROM turns WHERE conversation = ? AND agent = ? AND loaded != '[]'"
+    return {label for row in db.query(sql, conversation, agent) for label in json.loads(row[0])}
+
+
+def forget_loaded(db: Database, conversation: str, agent: str) -> None:
+    db.query("UPDATE turns SET loaded = '[]' WHERE conversation = ? AND agent = ?", conversation, agent)
+
+
 def set_chosen(db: Database, turn: Turn, chosen: list[str]) -> None:
     db.update("turns", turn.id, chosen=json.dumps(chosen))
 
@@ -82,5 +99,6 @@ def used_since(db: Database, start: float, project: str) -> set[str]:
 def _turn(row: sqlite3.Row) -> Turn:
     fields: dict[str, Any] = dict(row)
     fields["used"] = frozenset(json.loads(row["used"]))
+    fields["loaded"] = frozenset(json.loads(row["loaded"]))
     fields["chosen"] = tuple(json.loads(row["chosen"]))
     return Turn(**fields)

@@ -15,6 +15,7 @@ class Claude(Host):
     built_in_tools = calling.BUILT_IN_TOOLS
     has_hooks_module = True
     marks_pastes = True
+    announces_queued_prompts = True
 
     find_binary = staticmethod(launch.find_claude)
     discover = staticmethod(discovery.discover)
@@ -28,6 +29,7 @@ class Claude(Host):
     how_to_call = staticmethod(calling.how_to_call)
     resolve = staticmethod(calling.resolve)
     brought_in_by = staticmethod(calling.brought_in_by)
+    stays_in_context = staticmethod(calling.stays_in_context)
     callable_by = staticmethod(calling.callable_by)
     listing = staticmethod(listing.TranscriptListing)
     may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
@@ -39,6 +41,9 @@ class Claude(Host):
 
     def is_headless(self) -> bool:
         return launch.current_launch().is_headless
+
+    def is_one_shot(self) -> bool:
+        return launch.is_one_shot()
 
     def account_files(self) -> list[Path]:
         return [config.config_dir() / name for name in ("settings.json", ".credentials.json")]

@@ -132,5 +132,10 @@ def brought_in_by(tool: Tool) -> list[Call]:
     return []
 
 
+def stays_in_context(tool: Tool) -> bool:
+    """A skill's text does, unless it runs in a context of its own."""
+    return tool.kind == "skill" and _definition(tool).text("context") != "fork"
+
+
 def _definition(tool: Tool) -> frontmatter.FrontMatter:
     return frontmatter.parse(Disk().text(Path(tool.source)) or "")

@@ -8,7 +8,7 @@ from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table, tables
-from spotter.events import Call, CallKind, CallResult, CallState, Event, ModuleCall, Payload
+from spotter.events import Action, Call, CallKind, CallResult, CallState, Event, ModuleCall, Payload
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.claude.calling import DEFAULT_AGENT, call_of, reported_tool
 from spotter.hosts.claude.launch import startup_folder
@@ -16,6 +16,15 @@ from spotter.hosts.jsonl import text_of
 
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
+_ON_ONE_FILE = ("Read", "Edit", "MultiEdit", "Write", "NotebookEdit")
+_SUBJECTS = {
+    "Grep": "pattern",
+    "Glob": "pattern",
+    "WebFetch": "url",
+    "WebSearch": "query",
+    "Skill": "skill",
+    "Agent": "subagent_type",
+}
 _EXIT_CODE = re.compile(r"Exit code \d+\n?")
 _SCHEMA_ADVICE = "\n\nThis tool's input schema was not in your prompt"
 _DID_NOT_FINISH = re.compile(
@@ -45,10 +54,16 @@ def parse(payload: Payload) -> Event | None:
             return events.PromptSubmitted(prompt=text("prompt"), **common)
         case "UserPromptExpansion":
             return events.CommandExpanded(prompt=text("prompt"), **common)
+        case "Command":  # From the hooks module.
+            return events.CommandRun(prompt=text("prompt"), **common)
         case "PostToolBatch":
             calls = _objects(text("calls"))
-            read_results = partial(_results_of, calls)
-            return events.ToolsCalled(calls=tuple(map(_call_in_batch, calls)), read_results=read_results, **common)
+            return events.ToolsCalled(
+                calls=tuple(map(_call_in_batch, calls)),
+                actions=tuple(map(_action_of, calls)),
+                read_results=partial(_results_of, calls),
+                **common,
+            )
         case "PostToolUseFailure" if text("is_interrupt") != "true":
             return events.ToolFailed(call_id=text("tool_use_id"), **common)
         case "PreToolUse":
@@ -68,7 +83,7 @@ def parse(payload: Payload) -> Event | None:
 
 
 def parse_module_call(payload: Payload) -> ModuleCall:
-    """Parse a call from `hooks/judge.ts`."""
+    """Parse a call from `hooks/module.ts`."""
     text = partial(text_field, payload)
     tools = None
     if "tools" in payload:
@@ -92,6 +107,16 @@ def _objects(encoded: str) -> list[dict[str, Any]]:
 
 def _call_in_batch(call: dict[str, Any]) -> Call:
     return call_of(str(call.get("tool_name")), table(call.get("tool_input")))
+
+
+def _action_of(call: dict[str, Any]) -> Action:
+    tool = str(call.get("tool_name"))
+    argument = partial(text_field, table(call.get("tool_input")))
+    if tool in _SHELLS:
+        return Action(tool, command=argument("command"))
+    if tool in _ON_ONE_FILE:
+        return Action(tool, paths=(argument("file_path") or argument("notebook_path"),))
+    return Action(tool, subject=argument(_SUBJECTS.get(tool, "")))
 
 
 def _results_of(calls: list[dict[str, Any]]) -> list[CallResult]:

@@ -69,9 +69,9 @@ class ClaudeInstaller:
                 f"Spotter's server failed to start, and Claude Code will not try again for {left / 60:.0f} minutes. "
                 f"Check that Python runs, then type /mcp reconnect {SERVER}."
             )
-            yield Check("Lock-out", "fault", detail)
+            yield Check("Server", "fault", detail)
         else:
-            yield Check("Lock-out", "ok", "none")
+            yield Check("Server", "ok", "no failed start holds it back")
         if "CLAUDE_CODE_OAUTH_TOKEN" in os.environ and "CLAUDE_CODE_OAUTH_TOKEN" not in config.merged("env"):
             detail = "Claude Code hides a shell's CLAUDE_CODE_OAUTH_TOKEN from the judge. Put it in the settings' env."
             yield Check("Token", "note", detail)

@@ -31,6 +31,8 @@ class ClaudeLaunch:
     is_known: bool = False
     """False in a shell, or under a program that is not Claude Code's binary."""
     is_headless: bool = False
+    reads_a_stream: bool = False
+    """Of prompts, as under an editor or the SDK."""
     sources: tuple[str, ...] = ALL_SOURCES
     settings: str = ""
     """JSON, or the path of a file."""
@@ -54,6 +56,7 @@ def current_launch() -> ClaudeLaunch:
     return ClaudeLaunch(
         is_known=True,
         is_headless="-p" in host.arguments or "--print" in host.arguments,
+        reads_a_stream=flags.input_format == "stream-json",
         sources=() if flags.restricted else sources,
         settings=flags.settings,
         managed_settings=flags.managed_settings,
@@ -65,9 +68,17 @@ def current_launch() -> ClaudeLaunch:
     )
 
 
+def is_one_shot() -> bool:
+    """The variable also shows print mode when no flag does, as when the output is a pipe."""
+    launch = current_launch()
+    is_print_mode = launch.is_headless or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+    return is_print_mode and not launch.reads_a_stream
+
+
 def _parser() -> FlagParser:
     parser = FlagParser()
     parser.add_argument("--setting-sources", default=",".join(ALL_SOURCES))
+    parser.add_argument("--input-format", default="text")
     parser.add_argument("--settings", default="")
     parser.add_argument("--managed-settings", default="")
     parser.add_argument("--add-dir", action="extend", nargs="+", default=[])

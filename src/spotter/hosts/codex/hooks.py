@@ -1,16 +1,19 @@
 """Hook input to events. `hooks/codex.json` names the input's fields."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table
-from spotter.events import Call, Event, Payload
+from spotter.events import Action, Call, Event, Payload
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.codex import scope, transcript
 from spotter.hosts.codex.calling import skills_mentioned, skills_read
 from spotter.settings import spotter_home
+
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 def parse(payload: Payload) -> Event | None:
@@ -35,10 +38,12 @@ def parse(payload: Payload) -> Event | None:
         case "UserPromptSubmit":
             return events.PromptSubmitted(prompt=text("prompt"), calls=skills_mentioned(text("prompt")), **common)
         case "PreToolUse" | "PostToolUse":
-            calls = _calls(text("tool_name"), table(payload.get("tool_input")))
+            arguments = table(payload.get("tool_input"))
+            calls = _calls(text("tool_name"), arguments)
+            actions = (_action(text("tool_name"), arguments),)
             awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
             read_results = partial(transcript.latest_results, common["transcript"], awaited)
-            return events.ToolsCalled(calls=calls, read_results=read_results, **common)
+            return events.ToolsCalled(calls=calls, actions=actions, read_results=read_results, **common)
         case "SubagentStart" if common["agent"]:
             return events.AgentStarted(agent_type=text("agent_type"), **common)
         case "Stop" if not common["agent"]:
@@ -56,3 +61,12 @@ def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
     if name == "Bash" and (read := skills_read(str(arguments.get("command")))):
         return read
     return (Call(None, name),)
+
+
+def _action(name: str, arguments: dict[str, Any]) -> Action:
+    command = text_field(arguments, "command")
+    if name == "Bash":
+        return Action(name, command=command)
+    if name == "apply_patch":
+        return Action(name, paths=tuple(path.strip() for path in _PATCHED_FILE.findall(command)))
+    return Action(name)

@@ -1,0 +1,74 @@
+"""The words of a hint, for the agent and for the user.
+
+A hint is fixed sentences around catalog ids. They state facts, since models report a hook's commands as injection.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from spotter.model import Stage, Tool
+from spotter.support.text import FROM_SPOTTER
+
+MAX_TOOLS = 3
+MAX_CHARS = 499
+Reopening = Literal["reopen", "amend"]
+"""A hint at the end of a turn makes the agent go on. It is about the prompt, or about the reply."""
+Occasion = Stage | Reopening
+
+
+class Line(NamedTuple):
+    occasion: Occasion
+    steps: tuple[Tool, ...]
+    """The tools for one job."""
+
+
+_FOR_AGENT: dict[Occasion, str] = {
+    "user_input": "Installed and likely to fit this request:",
+    "tool_choice": "Another installed tool may fit this request better than the one called:",
+    "turn_end": "The previous reply did not use this, which may verify or complete it:",
+    "reopen": "Installed and likely to fit this request, but not used above. The turn is open to use it:",
+    "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
+}
+_FOR_USER: dict[Occasion, str] = {
+    "user_input": "{}",
+    "tool_choice": "{} in place of the tool called",
+    "turn_end": "{} for the previous reply",
+    "reopen": "{}, which the reply did not use, so the turn goes on",
+    "amend": "{} to amend the reply",
+}
+
+
+def lines_that_fit(lines: list[Line], how_to_call: Callable[[Tool], str]) -> list[Line]:
+    """The first lines that fit in one hint. If even one does not, it loses its later steps."""
+    lines = lines[:MAX_TOOLS]
+    while len(lines) > 1 and len(hint_text(lines, how_to_call)) > MAX_CHARS:
+        lines.pop()
+    if len(hint_text(lines, how_to_call)) > MAX_CHARS:
+        return [Line(lines[0].occasion, lines[0].steps[:1])]
+    return lines
+
+
+def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
+    text = []
+    for occasion, jobs in _grouped(lines).items():
+        text.append(_FOR_AGENT[occasion])
+        text += ["- " + ", then ".join(map(how_to_call, steps)) for steps in jobs]
+    return f"{FROM_SPOTTER} " + "\n".join(text)
+
+
+def notice_text(lines: Sequence[Line], to_sub_agent: bool) -> str:
+    parts = []
+    for occasion, jobs in _grouped(lines).items():
+        parts.append(_FOR_USER[occasion].format(", ".join(map(plain_name, jobs))))
+    return "Spotter suggested " + "; ".join(parts) + (" to a sub-agent" if to_sub_agent else "")
+
+
+def plain_name(steps: Sequence[Tool]) -> str:
+    return " then ".join(tool.id if tool.kind == "mcp" else f"the {tool.id} {tool.kind}" for tool in steps)
+
+
+def _grouped(lines: Sequence[Line]) -> dict[Occasion, list[tuple[Tool, ...]]]:
+    groups: dict[Occasion, list[tuple[Tool, ...]]] = {}
+    for occasion, steps in lines:
+        groups.setdefault(occasion, []).append(steps)
+    return groups
