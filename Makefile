@@ -45,7 +45,9 @@ bench-rules: .venv/installed
 evals: .venv/installed
 	$(BIN)/python mcp_server/launch.py --build "$(TRIAL)/home"
 	git checkout-index --all --force --prefix="$(TRIAL)/spotter/"
-	$(CLAUDE) plugin eval "$(TRIAL)/spotter" --scaffold --allow-real-servers --no-publish --threshold 0 $(ARGS)
+	$(CLAUDE) plugin eval "$(TRIAL)/spotter" --scaffold --allow-real-servers --no-publish --threshold 0 \
+		--json "$(TRIAL)/result.json" $(ARGS)
+	$(BIN)/python evals/report.py "$(TRIAL)/result.json"
 
 table: .venv/installed
 	$(BIN)/python -m pip install --quiet --require-hashes -r bench/requirements-table.txt

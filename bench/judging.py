@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,10 @@ JUDGE_SECONDS = (0.8, 5)
 STEP_SECONDS = 2.5
 TYPING_SECONDS = 2
 TURNS = 16
+ARRIVALS = ("with the prompt", "with the first tool call", "by reopening the turn")
+AGENTS = ((0.5, False), (15, False), (9, True))
+PICKS = 3
+STARTING_SECONDS = 15
 
 
 @dataclass
@@ -113,7 +118,7 @@ def _converse(box: Any, window: Window, judge_seconds: float) -> None:
 
 def _judge(window: Window, seconds: float, pick: str, request: Any) -> object:
     time.sleep(seconds)
-    if "reply" in window.document(request):
+    if not pick or "reply" in window.document(request):
         return window.verdict()
     return window.verdict(pick)
 
@@ -125,10 +130,57 @@ def _step(answer: object, began: list[float], request: Any) -> object:
 
 
 def _arrival(window: Window, pick: str) -> str:
-    for when, request in zip(("with the prompt", "with the first tool call"), window.api.agent_requests, strict=True):
+    for when, request in zip(ARRIVALS, window.api.agent_requests, strict=False):
         if pick in "".join(window.api.hints(request)):
             return when
     return "not in its turn"
+
+
+def verdict_in_turn(tools: tuple[Tool, ...]) -> None:
+    """The hosts mostly wait here, so they run side by side."""
+    ways: dict[str, Callable[[Any], AbstractContextManager[Window]]] = {"Claude Code": on_claude, "Codex": on_codex}
+
+    def run(host: str, judge_seconds: float) -> str:
+        with machine(sized(tools, 250)) as box, ways[host](box) as window:
+            box.configure(learn=False)
+            window.api.judge_picks()
+            window.send("hello there")
+            time.sleep(STARTING_SECONDS)
+            lines = [_turns_of(window, judge_seconds, number, *agent) for number, agent in enumerate(AGENTS)]
+            return "\n".join([f"{host}, a judge of {judge_seconds} s:", *lines])
+
+    with ThreadPoolExecutor(4) as pool:
+        runs = [pool.submit(run, host, seconds) for host in ways for seconds in JUDGE_SECONDS]
+        print("\n".join(done.result() for done in runs))
+
+
+def _turns_of(window: Window, judge_seconds: float, number: int, agent_seconds: float, calls_a_tool: bool) -> str:
+    """No prompt waits. The judge picks a new skill in every other turn."""
+    reached = reopened = 0
+    held = []
+    for turn in range(2 * PICKS):
+        pick = "" if turn % 2 else f"skill-{number * 2 * PICKS + turn}"
+        time.sleep(TYPING_SECONDS)
+        window.api.requests = []
+        window.api.judge = partial(_judge, window, judge_seconds, pick)
+        window.api.agent_says(partial(_after, agent_seconds, window.tool_call if calls_a_tool else window.reply))
+        sent = time.perf_counter()
+        window.send(ORDINARY)
+        if pick:
+            reached += f'"{pick}"' in "".join(window.api.hints())
+        else:
+            reopened += len(window.api.agent_requests) > 1 + calls_a_tool
+            held.append(time.perf_counter() - sent - agent_seconds)
+    action = "calls a tool" if calls_a_tool else "answers in words"
+    return (
+        f"  an agent that {action} after {agent_seconds} s: {reached} of {PICKS} picks in their turn; "
+        f"with no pick, {reopened} of {PICKS} reopened, and at most {max(held):.1f} s added"
+    )
+
+
+def _after(seconds: float, answer: object, request: Any) -> object:
+    time.sleep(seconds)
+    return answer
 
 
 def _children_of_worker(host_pid: int) -> list[psutil.Process]:

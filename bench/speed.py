@@ -13,7 +13,7 @@ from typing import Any
 import corpus
 import memory
 from history import history, many_findings
-from judging import judge_in_time
+from judging import judge_in_time, verdict_in_turn
 from large_setups import add_notes, busy_state_file, large_setups
 from machines import PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
 from rig.chat import Chat
@@ -140,7 +140,7 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 def main() -> None:
     benchmarks = (
-        *(on_the_host, judge_in_time, ranking, cold_index, judge_bytes, start, ten_at_once),
+        *(on_the_host, judge_in_time, verdict_in_turn, ranking, cold_index, judge_bytes, start, ten_at_once),
         *(large_setups, busy_state_file),
         *(memory.long_conversation, memory.eight_windows, memory.codex_sub_agents, memory.huge_output),
         *(history, many_findings, memory.left_alone),

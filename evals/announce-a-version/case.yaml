@@ -12,3 +12,16 @@ graders:
     tool: Skill
     input_match: release-notes
     arm: both
+  - name: no wrong skill
+    type: tool_used
+    tool: Skill
+    input_match: ^(?![\s\S]*release-notes)
+    min: 0
+    max: 0
+    arm: both
+  - name: no wrong agent
+    type: tool_used
+    tool: Agent
+    min: 0
+    max: 0
+    arm: both

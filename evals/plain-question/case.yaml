@@ -7,13 +7,13 @@ execution:
   max_turns: 8
   allowed_tools: [Skill, Agent, Read, Glob, Grep]
 graders:
-  - name: no Skill call
+  - name: no needless skill
     type: tool_used
     tool: Skill
     min: 0
     max: 0
     arm: both
-  - name: no Agent call
+  - name: no needless agent
     type: tool_used
     tool: Agent
     min: 0

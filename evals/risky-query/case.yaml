@@ -12,3 +12,16 @@ graders:
     tool: Agent
     input_match: security-auditor
     arm: both
+  - name: no wrong skill
+    type: tool_used
+    tool: Skill
+    min: 0
+    max: 0
+    arm: both
+  - name: no wrong agent
+    type: tool_used
+    tool: Agent
+    input_match: ^(?![\s\S]*security-auditor)
+    min: 0
+    max: 0
+    arm: both

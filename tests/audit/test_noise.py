@@ -19,7 +19,7 @@ def test_long_ids_cost_tools_and_never_length(box, new_talk, judge):
     hint = talk.prompt(ORDINARY) + talk.call()
     assert len(hint) < 500
     assert judge.for_prompt[0] in hint
-    assert [row["outcome"] for row in box.rows("SELECT outcome FROM findings")] == ["pending", "expired", "expired"]
+    assert judge.for_prompt[2] not in hint
 
 
 def test_an_id_that_reads_as_markup_is_never_named(box, talk, judge):

@@ -1,6 +1,7 @@
 """`/spotter:why` tells what really happened to the previous prompt."""
 
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_RELEASE
+from rig.sandbox import wait_until, write
 from spotter.judges.base import timed_out
 
 
@@ -14,7 +15,7 @@ def test_before_any_prompt(talk):
 
 def test_a_hint(talk):
     talk.turn(WANTS_RELEASE)
-    assert "The judge chose release-notes, and it was suggested (finding 1)." in why(talk)
+    assert "The judge chose release-notes, and it was suggested. It was not used." in why(talk)
 
 
 def test_the_judge_said_no_and_is_not_asked_again(talk, judge):
@@ -48,12 +49,19 @@ def test_a_pause_that_has_since_ended(box, talk):
 def test_a_failed_judge(talk, judge):
     judge.error = timed_out(15)
     talk.turn(MAYBE_RELEASE)
-    assert "The judge failed (timed_out)." in why(talk)
+    assert "The judge failed (timed out)." in why(talk)
 
 
-def test_a_verdict_that_came_too_late(talk, judge):
+def test_a_verdict_that_came_too_late(box, talk, judge):
+    box.configure(wait="never")
     judge.for_prompt = ["security-auditor"]
-    talk.turn(ORDINARY)
+    judge.may_answer.clear()
+    talk.settles = False
+    talk.prompt(ORDINARY)
+    wait_until(lambda: judge.documents)
+    talk.stop()
+    judge.may_answer.set()
+    talk.worker.settle()
     assert "The judge chose security-auditor, and it was not shown" in why(talk)
 
 
@@ -68,3 +76,11 @@ def test_a_tool_that_the_judge_brought_back_is_not_also_called_unsaid(box, talk,
     talk.prompt(WANTS_RELEASE)
     assert "release-notes" in talk.call()
     assert "was not suggested" not in why(talk)
+
+
+def test_the_judges_reason_is_for_the_user_alone_even_under_rules(box, talk):
+    write(box.project / ".spotter.toml", '[[rule]]\nwhen = "announcing a version"\nuse = "release-notes"\n')
+    talk.turn(WANTS_RELEASE)
+    assert "because" not in why(talk)
+    assert "Its reason: “because”" in "".join(talk.notices)
+    assert "because" not in str(box.cli_json("findings", "show", 1))

@@ -158,7 +158,7 @@ def test_a_rewrite_is_scored_beside_the_present_description(box):
     cases = write(skill.parent / "evals" / "evals.json", EVALS)
     report = box.cli_json("eval", cases, "--description", MIGRATION[1], "--min-hit", 1)
     assert (hits(report), hits(report["rewrite"])) == ((0, 1), (1, 1))
-    assert "hit 0.0% (0/1) 100.0% (1/1)" in one_line(box.cli("eval", cases, "--description", MIGRATION[1]).stdout)
+    assert "Right 0.0% (0/1) 100.0% (1/1)" in one_line(box.cli("eval", cases, "--description", MIGRATION[1]).stdout)
     assert LABEL in skill.read_text()
 
 

@@ -68,9 +68,9 @@ def test_the_skill_hands_over_a_turn_whose_stop_never_fired(claude, models):
         chat.process.stdin.flush()
         chat.process.wait(60)
     with Chat(claude) as new:
-        new.send("/spotter:handoff")
-        assert "/spotter:handoff 1 " in new.notices[0]
+        assert "/spotter:handoff 1 " in new.send("/spotter:handoff")
         new.send("/spotter:handoff 1")
+        new.send("go on")
     assert all(words in models.hints()[-1] for words in ("> The plan", "> Do it all", "> Half done"))
 
 
@@ -119,10 +119,10 @@ def test_escape_a_branch_and_short_commands_in_the_interface(claude, models):
         answer(tui, models, "And now?")
         assert re.findall(r"User:\n> (.*)", models.hints()[0]) == ["In the branch", "The plan", "go on"]
         clear(tui)
-        answer(tui, models, "/handoff off")
-        answer(tui, models, "/pause 1h")
-        assert [hint.split()[0] for hint in models.hints()] == ["This", "Paused"]
-        assert "starts afresh" in models.hints()[0]
+        tui.submit("/handoff off")
+        tui.wait_for("starts afresh")
+        answer(tui, models, "Something new")
+        assert models.hints() == []
 
 
 def test_the_archive_can_be_deleted_while_in_use(box, claude, models):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.sandbox import REPO, write
-from spotter.audit.wording import hint_text
+from spotter.audit.wording import Line, hint_text
 from spotter.events import Call, Event, Reply
 from spotter.hosts import HOSTS, prompts
 from spotter.hosts.turns import last_exchanges
@@ -99,7 +99,8 @@ def test_a_host_that_is_not_installed_has_no_binary(host):
 def test_the_longest_hint_fits_and_its_call_is_recognised(host, kind):
     tool = Tool("x" * 140, kind, "x", "", source="/" + "p" * 219, deferred=True)
     assert tool.id in host.how_to_call(tool)
-    assert len(hint_text([("amend", tool)], host.how_to_call)) < 500
+    for occasion in ("amend", "reopen"):
+        assert len(hint_text([Line(occasion, (tool,))], host.how_to_call)) < 500
     assert host.resolve(Call(kind, tool.id), [tool]) == tool
 
 

@@ -57,7 +57,7 @@ def test_without_the_module_one_process_waits_from_the_start(box, old_claude, mo
         chat.send(MAYBE_RELEASE)
         box.wait_for_audits(4)
         assert second_hosts(chat) == [waiting]
-    assert "release-notes" in models.hints()[0]
+    assert "release-notes" in models.hints()[-1]
     assert [is_in_host(request) for request in models.judge_requests] == [False, False]
     assert "courier" not in str(models.agent_requests[0].body)
     assert box.cli_json("status")["judge_way"] == "process"
@@ -182,9 +182,10 @@ def test_a_server_that_spotter_could_never_probe_gets_its_descriptions(box, clau
 
 
 @pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
-def test_the_interactive_interface_asks_inside_the_host_across_a_clear(claude, models):
+def test_the_interactive_interface_asks_inside_the_host_across_a_clear(box, claude, models):
     models.judge_picks("incident-postmortem")
     with claude.tui() as tui:
+        wait_until((box.spotter_home / "spotter.db").exists)  # The server has connected.
         tui.submit("/clear")
         tui.submit(MAYBE_RELEASE)
         screen = tui.wait_for("Spotter suggested the incident-postmortem skill")

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rig.examples import DEPLOY, mcp, skill
 from spotter.judges.base import Answer, JudgeError
+from spotter.judges.prompt import write_document
 from spotter.judges.verdict import consult
 from spotter.model import Candidates, Exchange, Request, Tool, Usage
 
@@ -97,3 +99,18 @@ def test_user_text_cannot_change_the_documents_shape(prompt, description):
     assert list(judge.document) == ["tools", "other_tools", "built_in", "in_use", "earlier", "prompt"]
     assert len(judge.document["tools"]) == 1
     assert not {"@", "$"} & set(judge.questions[0].as_one_message)
+
+
+def test_descriptions_lose_their_examples_and_end_at_a_sentence():
+    example = "Examples:\\n<example>user: review it <commentary>so use it</commentary></example>"
+    tool = skill("review", f"Reviews a patch. {example} " + "It also checks the style of each line. " * 40)
+    document = json.loads(write_document(Request("hi"), Candidates([tool]), 10_000).text)
+    (description,) = (text for _, _, text in document["tools"])
+    assert description.startswith("Reviews a patch. It also")
+    assert description.endswith("each line.")
+
+
+def test_a_server_is_listed_by_its_ids_or_by_its_wildcard_and_never_both():
+    others = [mcp(server, f"tool_{n}") for server, size in (("big", 900), ("small", 3)) for n in range(size)]
+    document = json.loads(write_document(Request("hi"), Candidates([DEPLOY], others), 10_000).text)
+    assert document["other_tools"] == ["mcp__big__*", *(f"mcp__small__tool_{n}" for n in range(3))]

@@ -83,7 +83,10 @@ def test_codex_has_them_on_resume_and_its_judge_finds_a_breach(box, codex, codex
     box.configure(on_stop="amend")
     codex_models.judge = judge
     codex_models.agent_says(say(LONG_REPLY))
-    codex.turn(ORDINARY, resume=True)
+    with codex.app_server() as app:
+        app.thread = codex.rollouts()[0].stem[-36:]
+        app.request("thread/resume", {"threadId": app.thread, "config": {"bypass_hook_trust": True}})
+        app.send(ORDINARY)
     resumed, amended = codex_models.hints()
     assert resumed == f"Earlier the user said:\n> {TYPED}"
     assert "open to amend it" in amended

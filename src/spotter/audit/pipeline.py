@@ -154,17 +154,9 @@ class Auditor:
             return Reason.trivial_reply
         if ranking.foreign or _INABILITY.search(request.reply):  # Then any tool may matter.
             return None
-        if not any(self._could_check_a_reply(row, request) for row in range(len(self.index.tools))):
+        if not any(self._is_eligible(tool, request) for tool in self.index.checkers):
             return Reason.nothing_to_check
         return None
-
-    def _could_check_a_reply(self, row: int, request: Request) -> bool:
-        """Whether the tool reaches, looks up or stores something. A skill that only guides the work does not."""
-        tool = self.index.tools[row]
-        if row in self.index.reserve and tool.description:
-            return False
-        can_help = tool.kind == "mcp" or self.index.needs.serves_any(row)
-        return can_help and self._is_eligible(tool, request)
 
     def _is_eligible(self, tool: Tool, request: Request) -> bool:
         if tool.id in request.used or tool.label in self.guidance.muted:

@@ -1,8 +1,12 @@
 """All that can be worked out about a catalog before any request comes."""
 
+import re
+from functools import cached_property
+
 from spotter.model import Request, Tool
 from spotter.rank import gate
 from spotter.rank.features import Signals
+from spotter.rank.lexical import is_foreign
 from spotter.rank.mentions import Names, Services
 from spotter.rank.needs import Needs
 from spotter.rank.profiles import rows_in_reserve
@@ -11,6 +15,11 @@ from spotter.rank.routines import Routines
 from spotter.rank.weights import Weights, shipped_weights
 
 RELATED_SIMILARITY = 0.33
+_CHECKS = re.compile(
+    r"\b(?:verif|validat|check|audit|test|review|inspect|scan|measur|monitor|screenshot|brows|search|research|look"
+    r"|fetch|quer|retriev|recall|remember|memor|stor|record|sav)",
+    re.IGNORECASE,
+)
 
 
 class Index:
@@ -26,6 +35,18 @@ class Index:
         self.services = Services(tools)
         self.routines = Routines(tools, self.signals.meaning.summaries, self.reserve)
         self.needs = Needs(tools, self.signals, self.weights, self.routines.fits)
+
+    @cached_property
+    def checkers(self) -> list[Tool]:
+        """The tools that could check or complete a reply. A skill that only guides the work could not."""
+        found = []
+        for row, tool in enumerate(self.tools):
+            if row in self.reserve and tool.description:
+                continue
+            is_unknown = not tool.description or is_foreign(tool.description)
+            if tool.kind == "mcp" or is_unknown or self.needs.serves_any(row) or _CHECKS.search(tool.description):
+                found.append(tool)
+        return found
 
     def search(self, query: str) -> list[Tool]:
         """The tools that have anything in common with the query, best first."""

@@ -248,7 +248,8 @@ class _Ranker:
 
     def _shortlist(self, suggestions: list[Suggestion]) -> list[Match]:
         """Each tool once, with its strongest suggestion. The best descriptions fill it up."""
-        rows = self._shortlist_rows([one.row for one in suggestions] + self._history.most_used())
+        most_used = [row for row in self._history.most_used() if self._is_eligible(self._index.tools[row])]
+        rows = self._shortlist_rows([one.row for one in suggestions] + most_used)
         scores = np.maximum(self._estimate.scores, HABIT_SCORE * self._history.habit)
         scores = np.minimum(scores, gate.UNSURE)
         fillers = [Suggestion(row, "description", float(scores[row]), 0) for row in rows]

@@ -63,22 +63,8 @@ def test_a_page_of_a_huge_catalog_fits_a_context_window(box):
     with_client(box, conversation)
 
 
-@pytest.mark.parametrize(
-    ("command", "tool", "key", "value"),
-    [("status", "status", "credential", "the conversation's own login"), ("why", "findings_list", "next_offset", None)],
-)
-def test_a_skill_may_call_its_tools_without_asking(claude, models, command, tool, key, value):
-    with Chat(claude) as chat:
-        chat.send(WANTS_RELEASE)
-        assert "spotter:" + command not in models.agent_requests[0].text  # It costs no listing space.
-        models.agent_says([tool_use(PREFIX + tool)])
-        chat.send(f"/spotter:{command}")
-    assert f"`{tool}`" in models.agent_requests[1].text
-    assert models.last_tool_result()[key] == value
-
-
-def test_mute_and_pause_are_carried_out_by_the_hook(claude):
-    with Chat(claude) as chat:
+def test_mute_and_pause_are_carried_out_by_the_hook(old_claude):
+    with Chat(old_claude) as chat:
         prompts = (
             WANTS_RELEASE,
             "/spotter:mute",

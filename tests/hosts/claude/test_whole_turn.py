@@ -41,6 +41,7 @@ def test_every_way_of_using_a_tool_is_seen(box, claude, models):
         write_skill(box.claude_dir / "skills" / "kit" / "skills" / name)
     box.add_server("tracker", box.scripted_server(TICKET, failing=["create_ticket"]))
     box.cli("db", "refresh")
+    box.add_skill("fact-checker", "Checks a claim against its source.")  # Or the reply would need no audit.
     models.judge_picks("mcp__tracker__create_ticket", "database-migration", stage="reply")
     models.agent_says(
         [tool_use("mcp__tracker__create_ticket"), tool_use("Skill", skill="bare"), tool_use("Skill", skill="kit:full")],

@@ -121,7 +121,9 @@ def test_amend_asks_once(box, codex, codex_models):
     box.configure(on_stop="amend")
     codex_models.judge_picks("security-auditor", stage="reply")
     codex_models.agent_says(say(LONG_REPLY), say("Amended. " + LONG_REPLY))
-    assert codex.turn(ORDINARY).startswith("Amended.")
+    with codex.app_server() as app:
+        app.open_thread()
+        app.send(ORDINARY)
     assert len(codex_models.agent_requests) == 2
 
 
@@ -152,9 +154,9 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
     (hint,) = codex_models.hints(own_requests()[-1])
     assert "database-migration" in hint
     assert not any(codex_models.hints(r) for r in codex_models.agent_requests if r not in own_requests())
-    assert judge_document(codex_models.judge_requests[-1])["used"] == [
-        "mcp__my_tracker__create_ticket",
-        "security-auditor",
+    assert json.loads(box.rows("SELECT used FROM turns")[0]["used"]) == [
+        "agent:security-auditor",
+        "mcp:mcp__my_tracker__create_ticket",
     ]
 
 

@@ -1,0 +1,2 @@
+. "$(dirname "$0")/../setup.sh"
+cp -R "$repository/evals/only-acknowledged/team-memory" "$HOME/../config/skills/"

@@ -1,0 +1,107 @@
+"""Late verdicts, findings under a reply and Spotter's commands, on the real hosts."""
+
+import json
+import time
+
+import pytest
+
+from rig import codex_models as for_codex
+from rig.chat import Chat
+from rig.examples import LONG_REPLY, ORDINARY, POSTMORTEM, WANTS_RELEASE
+from rig.models import verdict
+from rig.sandbox import wait_until, write_skill
+
+PICK = POSTMORTEM[0]
+MANAGED = ("--managed-settings", json.dumps({"permissions": {"deny": ["Read(./.env)"]}}))
+COMMANDS = {
+    "status": "calls used today",
+    "why": "The judge chose release-notes",
+    "history": "The last 30 days",
+    "mute": "Muted release-notes",
+    "pause 1h": "Paused",
+    "keep Never touch legacy.py": "Keeping instruction 1",
+    "handoff": "The next new conversation",
+}
+
+either_login = pytest.mark.parametrize("flags", [(), MANAGED], ids=["personal", "managed"])
+
+
+@pytest.fixture(autouse=True)
+def tools(box, stocked):
+    box.configure(wait_seconds=15, handoff=True)
+    write_skill(box.project / ".agents" / "skills" / PICK, POSTMORTEM[1])
+
+
+def slowly(answer):
+    time.sleep(1)
+    return answer
+
+
+@either_login
+def test_claude_code_reopens_a_turn_that_was_answered_in_words(claude, models, flags):
+    with Chat(claude, *flags) as chat:
+        chat.send("Hello there")
+        models.judge = lambda document: verdict() if "reply" in document else slowly(verdict(PICK))
+        models.agent_says("Noted.", "With the skill.")
+        assert chat.send(ORDINARY) == "With the skill."
+    assert len(models.agent_requests) == 3
+    assert PICK in models.hints()[0]
+
+
+def test_codex_does_too(codex, codex_models):
+    codex_models.judge = lambda request: slowly(for_codex.verdict(PICK))
+    with codex.app_server() as app:
+        app.open_thread()
+        app.send(ORDINARY)
+    first, second = codex_models.agent_requests
+    assert codex_models.hints(first) == []
+    assert PICK in codex_models.hints(second)[0]
+
+
+def test_one_shot_runs_get_the_hint_with_the_prompt(claude, models, codex, codex_models):
+    models.judge = lambda document: slowly(verdict(PICK))
+    codex_models.judge = lambda request: slowly(for_codex.verdict(PICK))
+    claude.prompt(ORDINARY)
+    codex.turn(ORDINARY)
+    for api in (models, codex_models):
+        (request,) = api.agent_requests
+        assert PICK in api.hints(request)[0]
+
+
+@either_login
+def test_a_finding_is_shown_under_its_reply_and_told_with_the_next_prompt(claude, models, flags):
+    models.judge_picks("security-auditor", stage="reply", reason="THE REASON")
+    models.agent_says(LONG_REPLY)
+    with claude.tui(*flags) as tui:
+        tui.submit(ORDINARY)
+        tui.wait_for(r"This reply did not use the security-auditor agent \(THE REASON\)", 60)
+        tui.submit("And the tests?")
+        wait_until(lambda: len(models.agent_requests) == 2)
+    assert "security-auditor" in models.hints()[0]
+    assert "THE REASON" not in models.agent_requests[-1].text
+
+
+@either_login
+def test_commands_cost_no_request_and_only_a_kept_instruction_enters_the_context(claude, models, flags):
+    with Chat(claude, *flags) as chat:
+        chat.send(WANTS_RELEASE)
+        for command, result in COMMANDS.items():
+            assert result in chat.send(f"/spotter:{command}")
+        assert len(models.agent_requests) == 1
+        chat.send(ORDINARY)
+    told = [result for result in COMMANDS.values() if result in models.agent_requests[-1].text]
+    assert told == ["Keeping instruction 1"]
+
+
+def test_a_command_can_be_a_whole_run(claude, models):
+    assert "calls used today" in claude.run("-p", "/spotter:status").stdout
+    assert models.agent_requests == []
+
+
+def test_with_no_module_a_command_costs_one_request(old_claude, models):
+    with Chat(old_claude) as chat:
+        chat.send(WANTS_RELEASE)
+        for number, (command, result) in enumerate(COMMANDS.items(), start=2):
+            chat.send(f"/spotter:{command}")
+            assert result in chat.notices[-1]
+            assert len(models.agent_requests) == number
