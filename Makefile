@@ -39,7 +39,7 @@ bench-handoff: .venv/installed tests/node/node_modules/installed
 
 bench-rules: .venv/installed
 	$(BIN)/python bench/rules.py $(REAL)
-	$(BIN)/python bench/capture.py $(REAL)
+	$(BIN)/python bench/withdrawals.py
 
 # On a copy, since the host refuses a plugin folder that holds a Python environment.
 evals: .venv/installed

@@ -3,6 +3,7 @@
 // It uses no `classic.*` event, since the host skips those on Team logins and under managed settings.
 import type { EngineInterface, Register } from "claude-code";
 
+type Stage = "user_input" | "turn_end";
 type Schedule = { pollAfterPrompt: number; pollAfterReply: number; abortAfterTurn: number; listAfterStart: number[] };
 
 const SERVER = "plugin:spotter:spotter";
@@ -13,7 +14,7 @@ const COMMAND_TRIES = 10;
 
 let schedule: Schedule | null = null;
 // By stage, what calls off the judge's calls on the latest prompt and on the latest reply.
-const stages: Record<string, AbortController> = { user_input: new AbortController(), turn_end: new AbortController() };
+const stages = { user_input: new AbortController(), turn_end: new AbortController() };
 let wasPromptQueued = false;
 let wasReplyAsked = false;
 
@@ -39,7 +40,7 @@ const connect = async ($: EngineInterface, triesLeft: number) => {
 
 const ask = ($: EngineInterface, request: Record<string, any>) => {
   const { stage, model, effort, system, prompt, schema, maxTokens, timeoutMs } = request;
-  const { signal } = stages[stage];
+  const { signal } = stages[stage as Stage];
   if (signal.aborted) return { reason: "aborted" };
   wasReplyAsked ||= stage === "turn_end";
   return $.model
@@ -57,7 +58,7 @@ const poll = async ($: EngineInterface, hook: Record<string, unknown>) => {
 };
 
 // The server knows each poll by the hook that comes with it.
-const begin = ($: EngineInterface, stage: string, event: string, delay: number | undefined) => {
+const begin = ($: EngineInterface, stage: Stage, event: string, delay: number | undefined) => {
   stages[stage].abort();
   stages[stage] = new AbortController();
   later($, 0, async () => {

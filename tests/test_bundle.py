@@ -51,7 +51,7 @@ def test_relay_and_core_agree_on_the_home(variables):
     assert paths.spotter_home() == spotter_home()
 
 
-def test_what_is_off_is_never_imported(box):
+def test_what_is_not_used_is_never_imported(box):
     box.configure(judge="none")
     script = """
 import os, sys, anyio
@@ -67,7 +67,8 @@ async def main():
 anyio.run(main)
 print(*sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
-    assert {"spotter.audit", "spotter.notes", "spotter.handoff"} & set(done.stdout.split()) == {"spotter.audit"}
+    unused = {"spotter.handoff.hooks", "spotter.commands", "markdown_it", "pathspec", "typer", "mcp"}
+    assert {"spotter.audit", *unused} & set(done.stdout.split()) == {"spotter.audit"}
 
 
 @pytest.mark.slow

@@ -42,7 +42,8 @@ def test_commands_and_options():
 
 def test_settings_defaults_and_variables():
     documented = {
-        name.strip("`"): (json.loads(value.strip("`")), key.strip("`")) for name, value, key, _ in rows("Settings")
+        name.strip("`"): (json.loads(value.strip("`").replace("Unset", "null")), key.strip("`"))
+        for name, value, key, _ in rows("Settings")
     }
     defaults = Settings().model_dump(mode="json")
     assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}

@@ -43,7 +43,7 @@ def test_a_mistake_is_named_and_never_turns_the_judge_on(box, content, cause):
 
 
 def test_one_bad_value_leaves_the_others_in_force(box):
-    assert load(box, 'notes = 7\nmode = "observe"').settings == Settings(mode="observe")
+    assert load(box, 'notes = 7\nmode = "observe"').settings == Settings(mode="observe", notes=False)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ from spotter.notes.matcher import Matcher
 from spotter.settings import require
 from spotter.store import findings
 from spotter.store.database import Database
+from spotter.store.retention import ARCHIVE
 from spotter.support import errors
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter_relay.wire import Message, text_result
@@ -227,7 +228,9 @@ class Tools:
         scope: Annotated[Scope, Field(description="A project's notes can be committed and shared.")] = "personal",
     ) -> note_pages.Saved:
         """Record a trap as a new note, which surfaces when its symptom recurs."""
-        note = await to_thread.run_sync(writing.record, self._note_folders(), scope, title, symptom, cause, resolution)
+        note = await to_thread.run_sync(
+            writing.record, await self._note_folders(), scope, title, symptom, cause, resolution
+        )
         return note_pages.saved(note)
 
     async def notes_update(
@@ -246,12 +249,13 @@ class Tools:
         return note_pages.saved(note)
 
     async def _notes(self) -> NoteSet:
-        return await to_thread.run_sync(NoteSet, self._note_folders())
+        return await to_thread.run_sync(NoteSet, await self._note_folders())
 
-    def _note_folders(self) -> NoteFolders:
-        require("notes", self._app.home)
+    async def _note_folders(self) -> NoteFolders:
         project = self._app.current_project()
-        return NoteFolders.of(project.home, project.root, project.settings)
+        require("notes", project.settings, project.home)
+        await project.catalog.scan()
+        return NoteFolders.of(project)
 
     async def archive_search(
         self,
@@ -276,7 +280,11 @@ class Tools:
             )
 
     def _open_archive(self) -> closing[Database]:
-        require("handoff", self._app.home)
+        project = self._app.current_project()
+        require("handoff", project.settings, project.home)
+        if not project.settings.handoff and not (project.home / ARCHIVE).exists():
+            command = project.host.spell_own_command("handoff")
+            raise errors.SpotterError(f"Nothing is archived. The user hands a conversation over with {command}.")
         return closing(open_archive(self._app.home, self._app.failures.tell))
 
     async def _archived_conversations(self, archive: Database, whole_project: bool) -> list[ArchivedConversation]:

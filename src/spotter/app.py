@@ -17,6 +17,7 @@ from spotter.audit.hooks import AuditHooks
 from spotter.command_line import command
 from spotter.conversation import Conversations
 from spotter.events import Event, Payload, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
+from spotter.handoff.bloat import notice_bloat
 from spotter.hook import MARGIN_SECONDS, Hook
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
@@ -102,10 +103,13 @@ class App:
             self.tasks.start(self._after_audit, hook, question)
         with step("its greeting"):
             reply += welcome(hook)
-        if hook.settings.notes:
+        if hook.settings.shows_notes:
             with step("a look at your notes"):
                 reply += await self._notes.handle(hook, hook.budget.after(reply.context))
-        if hook.settings.handoff:
+        if hook.settings.handoff or (hook.settings.handoff is None and hook.settings.mode == "advise"):
+            with step("a look at the conversation's size"):
+                notice_bloat(hook)
+        if _may_need_archive(hook):
             with step("a step of the handoff"):
                 briefing, inherited = await self._handoff.handle(hook, hook.budget.after(reply.context))
                 reply += briefing
@@ -180,7 +184,7 @@ class App:
         project = await self._scanned_project(folder)
         self._upkeep.prepare(project)
         self.tasks.start(self._audit.prepare, project)
-        if project.settings.notes:
+        if project.settings.shows_notes:
             self._notes.prepare(project)
 
     async def _scanned_project(self, folder: Path) -> Project:
@@ -208,6 +212,14 @@ class App:
         project = self.project(self._latest_folder)
         retention.tidy_if_writable(project.db)
         return project
+
+
+def _may_need_archive(hook: Hook) -> bool:
+    """By default there is none until the user hands a conversation over."""
+    if hook.settings.handoff is not None:
+        return hook.settings.handoff
+    is_asked_for = hook.own_command is not None and hook.own_command.name == "handoff"
+    return is_asked_for or (hook.project.home / retention.ARCHIVE).exists()
 
 
 async def _answer_question(hook: Hook) -> Reply:

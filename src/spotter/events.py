@@ -99,6 +99,8 @@ class CallResult:
 class ToolsCalled(Event):
     calls: tuple[Call, ...]
     actions: tuple[Action, ...] = ()
+    shell_folder: Path | None = None
+    """Where the agent's shell stands, if the host tells that apart from `folder`."""
     read_results: Callable[[], list[CallResult]] = list
     """How the latest calls ended. That may read a transcript, and some may have been given before."""
 

@@ -15,7 +15,6 @@ from spotter.hosts.prompts import OwnCommand, Typed, separate
 from spotter.hosts.turns import last_exchanges
 from spotter.model import Exchange, Guidance, Tool
 from spotter.project import Project
-from spotter.settings import load_settings
 from spotter.store import notices, turns
 from spotter.store.mutes import Control, Pauses, pauses_of
 from spotter.support.budget import Budget
@@ -44,7 +43,7 @@ class Hook:
         self._ask_for_time = ask_for_time
         self.host = project.host
         self.db = project.db
-        loaded = load_settings(project.home)
+        loaded = project.load_settings()
         self.settings = loaded.settings
         self.settings_problems = loaded.problems
         self.budget = Budget(self.host.context_size)

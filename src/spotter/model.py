@@ -57,7 +57,25 @@ class Tool:
 @dataclass(frozen=True)
 class ProjectRule:
     when: str
-    tool: Tool
+    """May be empty if it has paths or commands."""
+    tools: tuple[Tool, ...]
+    """One tool, or all of a server or plugin."""
+    owner: str = ""
+    """The name of that server or plugin."""
+    paths: tuple[str, ...] = ()
+    """Git-style patterns from the repository's root."""
+    commands: tuple[str, ...] = ()
+    """The words that a shell command starts with."""
+
+    @property
+    def occasion(self) -> str:
+        """All that it applies to, in words."""
+        parts = [self.when] if self.when else []
+        if self.paths:
+            parts.append(f"work on {', '.join(self.paths)}")
+        if self.commands:
+            parts.append(f"running {', '.join(self.commands)}")
+        return "; ".join(parts)
 
 
 @dataclass(frozen=True)

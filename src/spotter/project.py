@@ -17,7 +17,7 @@ from spotter.judges.registry import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rank.index import Index
 from spotter.rules.guidance import GuidanceFiles
-from spotter.settings import Settings, load_settings
+from spotter.settings import LoadedSettings, Settings, load_settings
 from spotter.store import mutes
 from spotter.store.database import Database
 from spotter.store.mutes import Control
@@ -80,6 +80,7 @@ class Project:
         self.checkouts = [str(checkout) for checkout in all_checkouts(Path(self.root))]
         """That one and the other worktrees of its repository, which share mutes, pauses and learning."""
         self.repository = self.checkouts[0]
+        self._switches = host.plugin_switches(folder)
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
         self.catalog = Catalog(self.db, host, folder)
         self.index: Index | None = None
@@ -92,7 +93,10 @@ class Project:
     @property
     def settings(self) -> Settings:
         """The settings as they are now."""
-        return load_settings(self.home).settings
+        return self.load_settings().settings
+
+    def load_settings(self) -> LoadedSettings:
+        return load_settings(self.home, self._switches)
 
     def controls(self) -> list[Control]:
         """The mutes and pauses in force."""

@@ -36,14 +36,28 @@ class Settings(BaseModel):
     store_excerpts: bool = True
     learn: bool = True
     no_probe: tuple[str, ...] = ()
-    notes: bool = False
+    notes: bool | None = None
     notes_dirs: tuple[str, ...] = ()
-    handoff: bool = False
-    standing: bool = False
+    handoff: bool | None = None
+    standing: bool | None = None
     codex_cli_model: str = Field(default="gpt-6-luna", pattern=r"^\w[\w.:/-]*$")
     codex_cli_reasoning_effort: str = Field(default="low", pattern=r"^\w+$")
     codex_risk_check: bool = False
     codex_risk_check_dry_run: bool = False
+
+    # `notes`, `handoff` and `standing` are None unless the user has set them. Their defaults do less than `true`.
+
+    @property
+    def shows_notes(self) -> bool:
+        if self.notes is None:
+            return self.mode == "advise"
+        return self.notes
+
+    @property
+    def captures_instructions(self) -> bool:
+        if self.standing is None:
+            return self.mode == "advise" and self.store_excerpts
+        return self.standing
 
 
 VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} | {
@@ -51,12 +65,12 @@ VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} 
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
 NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
-# The manifest passes each switch as name=true or name=false. One left at its default says nothing.
+# Saving the plugin screen stores every switch, touched or not. So one that is at its default says nothing.
 _PLUGIN_SWITCHES = {
     "judge=false": ("judge", "none"),
-    "notes=true": ("notes", True),
+    "notes=false": ("notes", False),
     "handoff=true": ("handoff", True),
-    "standing=true": ("standing", True),
+    "standing=false": ("standing", False),
 }
 # A typing mistake must not show, send, keep or start anything that the user meant to turn off.
 _CAUTIOUS: dict[str, Any] = {
@@ -67,6 +81,9 @@ _CAUTIOUS: dict[str, Any] = {
     "wait": "never",
     "store_excerpts": False,
     "learn": False,
+    "notes": False,
+    "handoff": False,
+    "standing": False,
     "no_probe": ("*",),
     "codex_risk_check_dry_run": True,
 }
@@ -94,16 +111,17 @@ def empty_folder(home: Path) -> Path:
 
 
 def how_to_turn_on(setting: Literal["notes", "handoff"], home: Path) -> str:
-    return f"Put `{setting} = true` in {home / 'config.toml'}, or start the host with {VARIABLES[setting]}=1."
+    switch = ", or its switch in /plugin configure" if setting == "notes" else ""
+    return f"Look for `{setting} = false` in {home / 'config.toml'}, or for {VARIABLES[setting]}{switch}."
 
 
-def require(setting: Literal["notes", "handoff"], home: Path) -> None:
-    if not getattr(load_settings(home).settings, setting):
-        raise SpotterError(f"Spotter's {setting} feature is off. {how_to_turn_on(setting, home)}")
+def require(setting: Literal["notes", "handoff"], settings: Settings, home: Path) -> None:
+    if getattr(settings, setting) is False:
+        raise SpotterError(f"Spotter's {setting} feature is turned off. {how_to_turn_on(setting, home)}")
 
 
-def load_settings(home: Path) -> LoadedSettings:
-    """Read the settings. It is cheap enough for every event, so that an edit needs no restart."""
+def load_settings(home: Path, switches: str = "") -> LoadedSettings:
+    """Read the settings, over the host's `switches`. It is done for every event, so an edit needs no restart."""
     path = home / "config.toml"
     try:
         content: bytes | str = path.read_bytes()
@@ -112,7 +130,7 @@ def load_settings(home: Path) -> LoadedSettings:
     except OSError as error:
         content = error.strerror or "unreadable"
     overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
-    return _parse(path, content, _node_spellings() + overrides, os.environ.get("SPOTTER_PLUGIN_OPTIONS", ""))
+    return _parse(path, content, _node_spellings() + overrides, switches)
 
 
 def _from_plugin_screen(options: str) -> dict[str, Any]:

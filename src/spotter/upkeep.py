@@ -97,14 +97,9 @@ class Upkeep:
 
 
 def _tell_of_mistakes(hook: Hook) -> None:
-    """Tell of mistakes in `.spotter.toml`, once in all: it may name a tool that this user never installs."""
+    """Tell of each mistake in `.spotter.toml`, once for all conversations."""
     files = hook.project.guidance
-    snapshot = hook.project.catalog.snapshot
-    loaded = files.load(snapshot.tools)
-    mistakes = loaded.mistakes
-    if not snapshot.has_unknown_servers:
-        mistakes = mistakes + loaded.unknown_ids
-    for mistake in mistakes[:MISTAKES_TOLD]:
+    for mistake in files.load(hook.tools).mistakes[:MISTAKES_TOLD]:
         told = one_line(mistake.told(with_word=True))
         topic = f"{hook.project.repository} {mistake.word[:80]} {mistake.source[:200]} {mistake.message}"
         hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")

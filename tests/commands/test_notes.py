@@ -10,7 +10,7 @@ def add(box, note, *args, **options):
 
 def test_add_list_show_and_search(box):
     assert "No notes" in box.cli("notes", "list").stdout
-    assert "notes = true" in add(box, LOCK).stderr
+    assert add(box, LOCK).stderr == ""
     add(box, WATCHERS, "--scope", "project")
     own, personal = box.cli_json("notes", "list")
     assert own["path"].startswith(str(box.project / ".spotter" / "notes"))
@@ -23,9 +23,11 @@ def test_add_list_show_and_search(box):
 
 
 def test_the_tools_refuse_when_off_and_work_when_on(box):
+    box.configure(notes=False)
+
     async def conversation(client, call):
         for name, arguments in {"search": {}, "read": {"id": "x"}, "record": LOCK, "update": {"id": "x"}}.items():
-            assert "SPOTTER_NOTES=1" in await call(f"notes_{name}", **arguments)
+            assert "`notes = false`" in await call(f"notes_{name}", **arguments)
         assert not (box.spotter_home / "notes").exists()
         box.configure(notes=True)
         saved = await call("notes_record", **LOCK)

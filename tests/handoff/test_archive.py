@@ -134,10 +134,10 @@ def test_a_broken_archive_is_told_and_the_audit_goes_on(box, stocked, window):
 
 
 def test_the_tools_refuse_when_off(box):
-    box.configure()
+    box.configure(handoff=False)
 
     async def conversation(client, call):
-        assert "SPOTTER_HANDOFF=1" in await call("archive_search")
-        assert "SPOTTER_HANDOFF=1" in await call("archive_read", turn=1)
+        assert "`handoff = false`" in await call("archive_search")
+        assert "`handoff = false`" in await call("archive_read", turn=1)
 
     with_client(box, conversation)

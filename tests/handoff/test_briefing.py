@@ -135,15 +135,6 @@ def test_the_user_is_told_once_of_a_context_full_of_old_output(window, reply, ou
     assert sum("/clear would shed it" in notice for notice in window.notices) == times
 
 
-def test_off_stores_nothing_and_says_how_to_turn_it_on(box, window):
-    box.configure(judge="none")
-    window.say("The plan")
-    window.clear()
-    assert window.say("go on") == ""
-    assert "SPOTTER_HANDOFF=1" in window.say("/spotter:handoff")
-    assert not list(box.spotter_home.glob("archive*"))
-
-
 def test_a_briefing_that_was_rewound_is_given_again(window):
     window.record("The plan")
     window.clear()

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -118,7 +119,7 @@ def test_caveat_notes_are_read_where_they_are(box, folders, way):
         write(box.home / ".caveatrc.json", {"knowledgeRepo": str(folder)})
     elif way == "setting":
         folders = NoteFolders(box.spotter_home, box.project, (str(folder),))
-    note = NoteSet(folders).find("wal-on-nfs")
+    note = NoteSet(replace(folders, reads_caveat=True)).find("wal-on-nfs")
     symptom = "```\n# from the log\nsqlite3.OperationalError: locking protocol\n```"
     title = "SQLite: WAL mode fails on a network share"
     assert note.content == Content(title, symptom, "No shared memory.", "Use the rollback journal.", ("sqlite", "nfs"))

@@ -73,7 +73,7 @@ def test_two_at_most_share_the_budget_and_stay_data(box, talk):
 
 
 def test_off_and_paused_are_silent(box, talk):
-    box.configure(judge="none")
+    box.configure(judge="none", notes=False)
     assert talk.turn(LOCK_PROMPT) == ""
     box.configure(judge="none", notes=True)
     box.cli("pause")

@@ -33,7 +33,8 @@ class ScriptedJudge(Judge):
         picks = self.for_reply if "reply" in parsed else self.for_prompt
         if picks is None:
             picks = plain_picks(parsed)
-        text = json.dumps({"tools": [{"id": tool, "reason": "because"} for tool in picks]} | self.numbers)
+        numbers = self.numbers(parsed) if callable(self.numbers) else self.numbers
+        text = json.dumps({"tools": [{"id": tool, "reason": "because"} for tool in picks]} | numbers)
         return Answer(text, "process", Usage(120, 8, 0.0001))
 
 

@@ -34,3 +34,10 @@ def agent(name, description):
 
 def mcp(server, name, description=""):
     return Tool(f"mcp__{server}__{name}", "mcp", name, description, server)
+
+
+def plain_keeps(document):
+    """A scripted judge's numbers: it keeps what starts with "Never", and drops the last when told to forget."""
+    keep = [int(number) for number, text in document.get("sentences", {}).items() if text.startswith("Never")]
+    is_withdrawal = document["prompt"].startswith("Forget")
+    return {"keep": keep, "drop": [len(document.get("standing", {}))] if is_withdrawal else []}

@@ -46,6 +46,7 @@ class Claude:
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": base_url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
         }
         state = self.home / ".claude.json"
         if not state.exists():  # Skips the onboarding, API-key and folder-trust dialogs.

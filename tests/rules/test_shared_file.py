@@ -68,7 +68,7 @@ def test_it_mutes_for_the_team_and_turns_nothing_on(box, new_talk):
     [
         ('# mutes\nmutes = ["a"]', "line 2: 'mutes': This key is unknown, and is ignored. Did you mean mute?"),
         ('mute = [\n  "release-notes",\n  "nothing",\n]', "line 3: 'nothing': This mute covers no tool here."),
-        (rule("a", "release-notes") + rule("b", "relase-notes"), "line 6: 'relase-notes': No tool here has this id"),
+        (rule("a", "release-notes") + rule("b", "relase-notes"), "line 6: 'relase-notes': No tool, server or"),
         ('\n[[rule]]\nwhen = "a"\n', "line 2: 'a': This rule is ignored."),
         (rule("a", "release-notes") + 'mute = ["a"]', "line 4: mute is ignored here. Move it above"),
         (rule("a" * 301, "release-notes"), "line 2: This rule is ignored. Keep when to 300"),
@@ -81,10 +81,11 @@ def test_it_mutes_for_the_team_and_turns_nothing_on(box, new_talk):
 )
 def test_a_mistake_is_named_with_its_line_once_and_by_lint(box, new_talk, text, told):
     share(box, text)
+    is_idle = "no tool" in told.lower()
     first, second = new_talk(), new_talk()
     for talk in (first, first, second):
         talk.turn(ORDINARY)
-    assert sum(told in notice for notice in first.notices + second.notices) == 1
+    assert sum(told in notice for notice in first.notices + second.notices) == (not is_idle)
     assert any(told in flaw["message"] for flaw in box.cli_json("lint"))
 
 
@@ -92,7 +93,7 @@ def test_a_mistake_is_named_with_its_line_once_and_by_lint(box, new_talk, text, 
 def test_it_is_read_as_windows_saves_it(box, encoding):
     path = box.project / ".spotter.toml"
     path.write_text('mute = ["é"]\n' + rule("a", "b"), encoding, newline="\r\n")
-    assert shared_file.load(path) == shared_file.SharedFile([("é", 1)], [("a", "b", 4)])
+    assert shared_file.load(path) == shared_file.SharedFile([("é", 1)], [("a", (), (), "b", 4)])
 
 
 @given(st.text('[]="\n ,#.1{}') | st.text(), st.sampled_from(["", "mute = ", "[[rule]]\nwhen = ", "rule = "]))

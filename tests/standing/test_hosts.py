@@ -5,7 +5,8 @@ import json
 import pytest
 
 from rig.chat import Chat
-from rig.examples import LONG_REPLY, ORDINARY
+from rig.codex_models import judge_document
+from rig.examples import LONG_REPLY, ORDINARY, plain_keeps
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import say
 
@@ -13,8 +14,10 @@ KEPT, TYPED = "Be a strict reviewer.", "Never touch payments/legacy.py."
 
 
 @pytest.fixture(autouse=True)
-def turned_on(box):
-    box.configure(standing=True, judge="none")
+def capturing_judges(box, models, codex_models):
+    box.configure(wait="always")
+    models.judge = lambda document: json.dumps({"tools": []} | plain_keeps(document))
+    codex_models.judge = lambda request: say(models.judge(judge_document(request)))
 
 
 def test_claude_has_them_after_five_compactions_and_not_after_withdrawal(claude, models):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.examples import ORDINARY
+from rig.examples import ORDINARY, plain_keeps
 from rig.window import Window
 from spotter.judges.base import timed_out
 from spotter.standing.instructions import REPEAT_CALLS, REPEAT_TURNS
@@ -45,8 +45,8 @@ def test_they_are_repeated_after_many_turns_or_calls_and_go_to_sub_agents(talk):
     assert [RULE in talk.hook("SubagentStart", agent_id="a", agent_type="Plan") for _ in range(2)] == [True, False]
 
 
-def test_captured_ones_give_way_first_and_the_user_is_told(box, talk):
-    box.configure(standing=True, judge="none")
+def test_captured_ones_give_way_first_and_the_user_is_told(talk, judge):
+    judge.numbers = plain_keeps
     talk.turn("/spotter:keep Be brief.")
     for number in range(7):
         talk.turn(f"Never touch module {number}.")
@@ -59,14 +59,29 @@ def test_captured_ones_give_way_first_and_the_user_is_told(box, talk):
     assert compact(talk).endswith("said:\n> Be brief.\n> " + "x" * 1490)
 
 
-def test_nothing_is_captured_unless_it_is_on(talk, judge):
+@pytest.mark.parametrize(
+    ("settings", "is_captured"),
+    [
+        ({}, True),
+        ({"standing": False}, False),
+        ({"standing": "flase"}, False),
+        ({"mode": "observe"}, False),
+        ({"store_excerpts": False}, False),
+        ({"store_excerpts": False, "standing": True}, True),
+        ({"judge": "none", "standing": True}, False),
+    ],
+)
+def test_when_the_judge_captures(box, talk, judge, settings, is_captured):
+    box.configure(**settings)
+    judge.numbers = {"keep": [1]}
     talk.turn(RULE)
-    assert (compact(talk), "sentences" in judge.documents[0]) == ("", False)
+    assert (RULE in compact(talk)) == is_captured
+    assert any("off 1 drops it" in notice for notice in talk.notices) == is_captured
 
 
 @pytest.mark.parametrize("tag", ["pasted_content", "ide_selection", "agent-message", "task-notification"])
-def test_only_what_the_user_typed_is_captured(box, talk, tag):
-    box.configure(standing=True, judge="none")
+def test_only_what_the_user_typed_is_captured(talk, judge, tag):
+    judge.numbers = {"keep": [1]}
     talk.turn(f"<{tag}>{RULE}</{tag}>")
     assert compact(talk) == ""
 
@@ -85,11 +100,10 @@ def test_the_judge_picks_and_withdraws_by_number_in_its_one_call(box, talk, judg
     assert [sum(words in notice for notice in talk.notices) for words in ("Keeping", "no longer holds")] == [2, 1]
 
 
-def test_wording_stands_in_for_a_judge_that_fails(box, talk, judge):
-    box.configure(standing=True)
+def test_a_judge_that_fails_captures_nothing(talk, judge):
     judge.error = timed_out(15)
     talk.turn(RULE)
-    assert compact(talk).endswith(SAID)
+    assert compact(talk) == ""
 
 
 def test_a_breach_brings_that_sentence_back_with_the_next_prompt(talk, judge):

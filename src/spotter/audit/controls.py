@@ -40,8 +40,8 @@ def carry_out_command(hook: Hook) -> Reply:
     """Carry out `/spotter:mute` or `/spotter:pause`. The hook does it, so no model can get it wrong."""
     carry_out_queued_pauses(hook.project)
     typed = hook.own_command
-    if typed and typed.name == "handoff" and not hook.settings.handoff:
-        return hook.command_result(f"The handoff is off. {how_to_turn_on('handoff', hook.project.home)}")
+    if typed and typed.name == "handoff" and hook.settings.handoff is False:
+        return hook.command_result(f"The handoff is turned off. {how_to_turn_on('handoff', hook.project.home)}")
     if not typed or typed.name not in ("mute", "pause"):
         return Reply()
     arguments = _parse(typed.argument)

@@ -8,7 +8,7 @@ from itertools import product
 
 from spotter.audit import limits
 from spotter.audit.reasons import Reason
-from spotter.audit.wording import Line, Reopening, hint_text, lines_that_fit, notice_text, plain_name
+from spotter.audit.wording import Line, Occasion, hint_text, lines_that_fit, notice_text, plain_name
 from spotter.events import Reply
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
@@ -68,7 +68,7 @@ class Delivery:
             return waiting
         return [finding for stage in stages for finding in waiting if finding.stage == stage]
 
-    def show(self, turn: Turn, candidates: list[Finding], reopening: Reopening | None = None) -> Reply:
+    def show(self, turn: Turn, candidates: list[Finding], occasion: Occasion | None = None) -> Reply:
         """One hint, with as many of these held findings as still apply and fit. The others are dropped."""
         if not candidates:
             return Reply()
@@ -80,7 +80,7 @@ class Delivery:
             is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
             is_listed = any(other.label == finding.label for other in ready)
             if steps and is_fresh and not is_listed and not self._is_served(finding.labels, turn):
-                ready[finding] = Line(reopening or finding.stage, steps)
+                ready[finding] = Line(occasion or finding.stage, steps)
         how_to_call = self._hook.host.how_to_call
         lines = lines_that_fit(list(ready.values()), how_to_call)
         chosen = list(ready)[: len(lines)]
@@ -197,7 +197,7 @@ class Delivery:
 
     def _steps_of(self, finding: Finding) -> tuple[Tool, ...]:
         """Those of its tools that may still be advised."""
-        tools = (self._advisable(f"{finding.kind}:{tool}") for tool in (finding.tool, *finding.later_steps))
+        tools = map(self._advisable, (finding.label, *finding.later_steps))
         return tuple(tool for tool in tools if tool)
 
     def _advisable(self, label: str) -> Tool | None:

@@ -62,7 +62,9 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
 
 def fate_of(finding: Finding, with_reason: bool) -> str:
     chooser = "The judge" if finding.source == "judge" else "Local ranking"
-    tools = " then ".join((finding.tool, *finding.later_steps))
+    tools = finding.tool
+    if finding.source == "judge":
+        tools += "".join(f" then {label.partition(':')[2]}" for label in finding.later_steps)
     fate = f"{chooser} chose {tools}, and {_FATES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
     reason = finding.private_reason or finding.reason
     if with_reason and reason:

@@ -36,6 +36,7 @@ from spotter.audit.pipeline import (
 )
 from spotter.audit.reasons import Reason
 from spotter.audit.records import AuditRecord
+from spotter.audit.rule_hints import hint_for_rules, rules_of_call
 from spotter.audit.tracking import SubAgentTasks
 from spotter.events import (
     AgentRequested,
@@ -86,7 +87,7 @@ class AuditHooks:
                 sub_agents.clear()
                 return await self._on_prompt(hook, event, extra)
             case ToolsCalled():
-                return await _on_tools(hook, event)
+                return await _on_tools(hook, event) + _follow_rules(hook, event)
             case TurnEnded(agents_running=True):
                 latest.awaits_sub_agents = True
             case TurnEnded():
@@ -97,6 +98,7 @@ class AuditHooks:
                 sub_agents.post(event)
             case AgentStarted():
                 agent_type = event.agent_type or sub_agents.take_unpaired(event.agent) or ""
+                sub_agents.types[event.agent] = agent_type or sub_agents.types.get(event.agent, "")
                 if task := event.task or sub_agents.claim(event):
                     return await _advise_sub_agent(hook, agent_type, task, used=set())
             case ContextReset():
@@ -218,7 +220,26 @@ async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
     agent_type = hook.conversation.state(SubAgentTasks).take_unpaired(event.agent)
     if agent_type and (task := await to_thread.run_sync(hook.host.agent_task, event)):
         return await _advise_sub_agent(hook, agent_type, task, used)
+    if event.agent and used:  # Its task is not known, but a rule must know what it has in use.
+        tracking.note_own_use(hook, tracking.start(hook), used)
     return Reply()
+
+
+def _follow_rules(hook: Hook, event: ToolsCalled) -> Reply:
+    rules = rules_of_call(hook, event)
+    if not rules:
+        return Reply()
+    turn = tracking.latest(hook) or tracking.start(hook)
+    if not event.agent:
+        return hint_for_rules(hook, turn, rules, lambda tool: True)
+    agent_type = hook.conversation.state(SubAgentTasks).types.get(event.agent, "")
+    is_granted = hook.host.callable_by(agent_type, hook.tools)
+
+    def can_call(tool: Tool) -> bool:
+        may_be_this_agent = tool.kind == "skill" and not hook.host.stays_in_context(tool)
+        return is_granted(tool) and not may_be_this_agent
+
+    return hint_for_rules(hook, turn, rules, can_call)
 
 
 async def _advise_sub_agent(hook: Hook, agent_type: str, task: str, used: set[str]) -> Reply:

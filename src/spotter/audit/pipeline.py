@@ -25,6 +25,7 @@ from spotter.rank.ranker import NO_RANKING, Match, Ranking, rank
 from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
+BY_RULE = "one of the project's rules calls for it"
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Stands in for its own reason, which could quote them: the agent can look a reason up."""
 
@@ -179,7 +180,7 @@ class Auditor:
         if match.basis == "name":
             return "the request asks for it by name"
         if match.basis == "rule":
-            return "one of the project's rules calls for it"
+            return BY_RULE
         if match.basis == "routine":
             return f"the request asks for {match.subject}"
         if match.basis == "history":

@@ -115,6 +115,8 @@ class SubAgentTasks:
     def __init__(self) -> None:
         self._tasks: dict[str, list[str | None]] = defaultdict(list)
         self._unpaired: dict[str, str] = {}
+        self.types: dict[str, str] = {}
+        """Of the agents that have started, by their ids."""
 
     def post(self, event: AgentRequested) -> None:
         self._tasks[event.agent_type].append(event.task)

@@ -11,9 +11,8 @@ from spotter.support.text import FROM_SPOTTER
 
 MAX_TOOLS = 3
 MAX_CHARS = 499
-Reopening = Literal["reopen", "amend"]
-"""A hint at the end of a turn makes the agent go on. It is about the prompt, or about the reply."""
-Occasion = Stage | Reopening
+Occasion = Stage | Literal["reopen", "amend", "rule"]
+"""`reopen` and `amend` end a turn's reply and make the agent go on, for the prompt's verdict and for the reply's."""
 
 
 class Line(NamedTuple):
@@ -27,6 +26,7 @@ _FOR_AGENT: dict[Occasion, str] = {
     "tool_choice": "Another installed tool may fit this request better than the one called:",
     "turn_end": "The previous reply did not use this, which may verify or complete it:",
     "reopen": "Installed and likely to fit this request, but not used above. The turn is open to use it:",
+    "rule": "One of this project's rules calls for this, for the file or command just used:",
     "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
 }
 _FOR_USER: dict[Occasion, str] = {
@@ -34,6 +34,7 @@ _FOR_USER: dict[Occasion, str] = {
     "tool_choice": "{} in place of the tool called",
     "turn_end": "{} for the previous reply",
     "reopen": "{}, which the reply did not use, so the turn goes on",
+    "rule": "{}, by a rule in .spotter.toml",
     "amend": "{} to amend the reply",
 }
 
@@ -52,14 +53,21 @@ def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
     text = []
     for occasion, jobs in _grouped(lines).items():
         text.append(_FOR_AGENT[occasion])
-        text += ["- " + ", then ".join(map(how_to_call, steps)) for steps in jobs]
+        text += [f"- {_how_to_do(occasion, steps, how_to_call)}" for steps in jobs]
     return f"{FROM_SPOTTER} " + "\n".join(text)
+
+
+def _how_to_do(occasion: Occasion, steps: tuple[Tool, ...], how_to_call: Callable[[Tool], str]) -> str:
+    if occasion == "rule" and len(steps) > 1:
+        return f"{how_to_call(steps[0])}, or another of its server or plugin"
+    return ", then ".join(map(how_to_call, steps))
 
 
 def notice_text(lines: Sequence[Line], to_sub_agent: bool) -> str:
     parts = []
     for occasion, jobs in _grouped(lines).items():
-        parts.append(_FOR_USER[occasion].format(", ".join(map(plain_name, jobs))))
+        names = (plain_name(steps[:1] if occasion == "rule" else steps) for steps in jobs)
+        parts.append(_FOR_USER[occasion].format(", ".join(names)))
     return "Spotter suggested " + "; ".join(parts) + (" to a sub-agent" if to_sub_agent else "")
 
 

@@ -119,6 +119,8 @@ class Discovery:
     idle_servers: list[IdleServer] = field(default_factory=list)
     plugins: list[EnabledPlugin] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
+    is_trusted: bool = False
+    """Whether the user has told the host to trust the folder."""
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""

@@ -144,7 +144,7 @@ class Recorder:
     @cached_property
     def _catalog_digest(self) -> str:
         tools = sorted((tool.label, tool.description) for tool in self.snapshot.tools)
-        rules = [(rule.when, rule.tool.label) for rule in self._guidance.rules]
+        rules = [(rule.occasion, [tool.label for tool in rule.tools]) for rule in self._guidance.rules]
         guidance = rules, self._guidance.sentences, sorted(self._guidance.muted)
         return _digest([version(), tools, guidance])
 

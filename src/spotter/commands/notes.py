@@ -1,5 +1,6 @@
 """`spotter notes`. These work on the files, whether or not notes are turned on."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -41,8 +42,10 @@ async def add(
         print(one_line(saved.path))
     if saved.warning:
         warn(saved.warning)
-    if not project.settings.notes:
-        warn(f"Notes are off, so this one will not surface yet. {how_to_turn_on('notes', project.db.home)}")
+    if project.settings.notes is False:
+        warn(f"Notes are turned off, so this one will not surface. {how_to_turn_on('notes', project.home)}")
+    elif scope == "project" and not NoteFolders.of(project).reads_project:
+        warn("This note will surface once your host trusts this folder.")
 
 
 @app.command("list")
@@ -91,7 +94,8 @@ async def search(
 async def _open(folder: Path) -> tuple[Project, NoteFolders]:
 
     async with open_project(folder) as project:
-        return project, NoteFolders.of(project.db.home, project.root, project.settings)
+        await project.catalog.scan()
+        return project, replace(NoteFolders.of(project), reads_project=True)  # Only the user reads these.
 
 
 def _read_notes(folders: NoteFolders) -> NoteSet:

@@ -16,7 +16,6 @@ from spotter.commands.output import print_fields, print_json
 from spotter.judges.base import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project
-from spotter.settings import load_settings
 from spotter.store import audits, presence
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
@@ -38,6 +37,8 @@ class Status(BaseModel):
     mode: str
     notes: bool
     handoff: bool
+    """Whether every conversation is archived, and every `/clear` carried over."""
+    handoff_command: bool
     standing: bool
     paused: list[str]
     muted: list[str]
@@ -69,7 +70,7 @@ async def status_of(project: Project) -> Status:
         failing[MAX_SOURCE_PROBLEMS:] = [f"{len(failing) - MAX_SOURCE_PROBLEMS} more: run {command('db list')}."]
     listed = [source.listed_at for source in sources if source.listed_at]
     judge = project.judge()
-    own_problems = list(load_settings(project.home).problems)
+    own_problems = list(project.load_settings().problems)
     shared = project.guidance.load(snapshot.tools)
     muted = [controls.describe(control) for control in in_force if control.action == "mute"]
     if shared.guidance.muted:
@@ -83,9 +84,10 @@ async def status_of(project: Project) -> Status:
         version=version(),
         project=project.root,
         mode=settings.mode,
-        notes=settings.notes,
-        handoff=settings.handoff,
-        standing=settings.standing,
+        notes=settings.shows_notes,
+        handoff=bool(settings.handoff),
+        handoff_command=settings.handoff is not False,
+        standing=settings.captures_instructions and judge is not None,
         paused=[controls.describe(control) for control in in_force if control.action == "pause"],
         muted=muted,
         judge=judge.name if judge else "none",
@@ -145,6 +147,7 @@ def print_status(now: Status) -> None:
     if now.credential:
         judge.append(f"with {now.credential}")
     times = {"ranking": now.ranking_ms, "judge": now.judge_ms}
+    on_request = "when you ask for it" if now.handoff_command else "off"
     print(f"Version {now.version}, in {now.mode} mode")
     print_fields(
         {
@@ -155,7 +158,7 @@ def print_status(now: Status) -> None:
             "Usual time": ", ".join(f"{name} {t.median:.0f} ms" for name, t in times.items() if t),
             "Open in": "; ".join(live) or "no conversations",
             "Notes": "on" if now.notes else "off",
-            "Handoff": "on" if now.handoff else "off",
+            "Handoff": "at every /clear" if now.handoff else on_request,
             "Standing instructions": "captured from prompts" if now.standing else "only those that you keep",
             "Paused": "; ".join(now.paused),
             "Muted": "; ".join(now.muted),

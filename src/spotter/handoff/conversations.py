@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from anyio import to_thread
 
@@ -25,12 +25,10 @@ class ArchivedConversation:
     window_id: str
     seen_at: float
     transcript: str | None
+    """None for one that is not archived itself, and only continues one that is."""
     read_to: int
     read_last: bytes
     """The bytes before `read_to`, which show whether the file was rewritten."""
-    dialogue_chars: int
-    traffic_chars: int
-    """Both count from the last compaction."""
     was_prompted: bool
     predecessor: int | None
     forked_at: int | None
@@ -45,14 +43,17 @@ class ArchivedConversation:
     """Higher for one that was seen later. The clock may step back, so `seen_at` cannot tell."""
 
 
-def touch(archive: Database, host: str, project: str, event: Event) -> ArchivedConversation:
+_COLUMNS = ", ".join(field.name for field in fields(ArchivedConversation))
+
+
+def touch(archive: Database, host: str, project: str, event: Event, is_archived: bool) -> ArchivedConversation:
     now: dict[str, Value] = {
         "project": project,
         "relay": os.environ.get("SPOTTER_RELAY_ID", ""),
         "seen_at": time.time(),
         "cleared_at": 0,
     }
-    if event.transcript:
+    if event.transcript and is_archived:
         now["transcript"] = str(event.transcript)
     with archive.transaction():
         now["sequence"] = archive.query("SELECT coalesce(max(sequence), 0) + 1 FROM conversations")[0][0]
@@ -141,6 +142,12 @@ def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, LastSeen]:
     return found
 
 
+def has_offer(archive: Database, host: str, project: str) -> bool:
+    return bool(
+        _where(archive, "host = ? AND project = ? AND offered_at > ?", host, project, time.time() - OFFER_SECONDS)
+    )
+
+
 def take_offer(archive: Database, own: ArchivedConversation) -> int | None:
     """The conversation that was last handed over in this project. Only one taker gets it."""
     sql = """SELECT id FROM conversations WHERE host = ? AND project = ? AND id != ? AND offered_at > ?
@@ -167,5 +174,6 @@ def mark_briefed(archive: Database, own: ArchivedConversation, briefed_after: in
 
 def _where(archive: Database, condition: str, *values: Value) -> list[ArchivedConversation]:
     return [
-        ArchivedConversation(**row) for row in archive.query(f"SELECT * FROM conversations WHERE {condition}", *values)
+        ArchivedConversation(**row)
+        for row in archive.query(f"SELECT {_COLUMNS} FROM conversations WHERE {condition}", *values)
     ]

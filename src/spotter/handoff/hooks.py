@@ -20,6 +20,7 @@ from spotter.handoff.conversations import ArchivedConversation
 from spotter.handoff.handover import HandoffState, Handover
 from spotter.hook import Hook
 from spotter.hosts import prompts
+from spotter.hosts.turns import EXCHANGES
 from spotter.project import Project
 from spotter.store.database import Database
 from spotter.store.standing import Instruction
@@ -32,8 +33,6 @@ from spotter.support.text import clip, local_time, one_line, quoted
 WRITTEN_SECONDS = 0.3
 # How often to ask which window this is. A host may know it late, and forget it soon.
 WINDOW_SECONDS = 2
-BLOATED_CHARS = 200_000
-BLOATED_SHARE = 2 / 3
 
 _MILESTONES = CommandEvent | TurnEnded | ContextReset | ConversationLeft
 
@@ -50,10 +49,13 @@ class HandoffHooks:
         """Answer one event. With a briefing, also return the standing instructions of the conversation it is from."""
         event = hook.event
         state = hook.conversation.state(HandoffState)
-        await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
+        if hook.settings.handoff:
+            await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
         archive = self._open(hook.project)
+        if not hook.settings.handoff and not _takes_part(hook, archive):
+            return Reply(), []
         handover = Handover(hook, archive, budget)
         reply = await self._follow(hook, archive, handover)
         return reply, handover.inherited
@@ -63,7 +65,8 @@ class HandoffHooks:
         state = hook.conversation.state(HandoffState)
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
-        _note_window(hook, archive, state)
+        if hook.settings.handoff:
+            _note_window(hook, archive, state)
         is_owed = state.has_unfiled_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
@@ -86,9 +89,7 @@ class HandoffHooks:
                 return await handover.brief(own)
             case ToolsCalled():
                 return await handover.brief(own)
-            case TurnEnded():
-                _advise_clearing(hook, own)
-            case ContextReset(is_cleared=False):
+            case ContextReset(is_cleared=False) if own.transcript or own.predecessor:
                 return Reply(briefing.after_compaction(hook.host))
         return Reply()
 
@@ -106,9 +107,19 @@ class HandoffHooks:
         if self._archive is None:
             self._archive = open_archive(project.home, project.db.tell)
             # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
-            known = conversations.latest(self._archive, project.host.name)
+            known = conversations.latest(self._archive, project.host.name) if project.settings.handoff else []
             project.tasks.start(ingest.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)
         return self._archive
+
+
+def _takes_part(hook: Hook, archive: Database) -> bool:
+    """By default, the handoff concerns only a conversation that the user handed over, and the one that takes it."""
+    event = hook.event
+    if event.agent or hook.own_command:
+        return bool(hook.own_command and hook.own_command.name == "handoff")
+    if own := conversations.find(archive, hook.host.name, event.conversation):
+        return bool(own.offered_at or own.predecessor or not own.was_prompted)
+    return isinstance(event, PromptSubmitted) and conversations.has_offer(archive, hook.host.name, hook.project.root)
 
 
 def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
@@ -122,10 +133,16 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
     """Record that the conversation was seen, and what it replaced. Its new turns follow in the background."""
     event = hook.event
     host = hook.host
+    is_automatic = bool(hook.settings.handoff)
     is_unknown = conversations.find(archive, host.name, event.conversation) is None
     is_opening_prompt = is_unknown and isinstance(event, PromptSubmitted) and not await hook.exchanges()
-    own = conversations.touch(archive, host.name, hook.project.root, event)
-    if is_opening_prompt and hook.conversation.is_workers_first and conversations.shares_relay(archive, own):
+    own = conversations.touch(archive, host.name, hook.project.root, event, is_automatic or await _is_handed_over(hook))
+    if (
+        is_automatic
+        and is_opening_prompt
+        and hook.conversation.is_workers_first
+        and conversations.shares_relay(archive, own)
+    ):
         state.has_unfiled_clear = True  # No worker was there to hear of it.
     if state.has_unfiled_clear:
         archive.update("conversations", own.id, awaits_briefing=True)
@@ -135,6 +152,14 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
     pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
     hook.project.tasks.start(ingest.catch_up, archive, host, [own], after=pause)
     return own
+
+
+async def _is_handed_over(hook: Hook) -> bool:
+    """In a new conversation the bare command only asks for a briefing."""
+    if hook.own_command != ("handoff", ""):
+        return False
+    exchanges = await hook.exchanges()
+    return len(exchanges) == EXCHANGES or any(not prompts.own_command(exchange.prompt) for exchange in exchanges)
 
 
 def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argument: str) -> str:
@@ -156,23 +181,15 @@ async def _note_prompt(
         is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
         if is_new and (offered := conversations.take_offer(archive, own)):
             conversations.link(archive, own, offered)
-    if own.briefed_after is not None:
-        await handover.catch_up([own])
-        if dialogue.lost_its_briefing(archive, own, state.was_answered):
-            conversations.link(archive, own, own.predecessor)
-
-
-def _advise_clearing(hook: Hook, own: ArchivedConversation) -> None:
-    """Say once that the conversation is mostly old tool output. The turn that is ending does not count."""
-    share = own.traffic_chars / max(own.traffic_chars + own.dialogue_chars, 1)
-    if own.traffic_chars < BLOATED_CHARS or share < BLOATED_SHARE or hook.is_paused or own.is_withheld:
+    if own.briefed_after is None:
         return
-    text = (
-        f"Spotter: about {min(share, 0.99):.0%} of this conversation is old tool traffic "
-        f"({own.traffic_chars // 1000:,} KB). /clear would shed it: the next prompt gets a briefing, "
-        "and the rest stays in the archive."
-    )
-    hook.tell_once("bloated", text)
+    if own.transcript:
+        await handover.catch_up([own])
+        is_lost = dialogue.lost_its_briefing(archive, own, state.was_answered)
+    else:
+        is_lost = not state.was_answered and not any(exchange.reply for exchange in await hook.exchanges())
+    if is_lost:
+        conversations.link(archive, own, own.predecessor)
 
 
 def _carry_out(archive: Database, own: ArchivedConversation, command: str, argument: str) -> str:
@@ -191,7 +208,8 @@ def _carry_out(archive: Database, own: ArchivedConversation, command: str, argum
     if own.was_prompted or _has_turns(archive, own):
         archive.update("conversations", own.id, is_withheld=False, offered_at=time.time())
         return (
-            "The next new conversation in this project, within an hour, gets a briefing from this one. "
+            "The next new conversation in this project, such as after /clear, gets a briefing from this one if it "
+            "starts within an hour. "
             f"At any time, {command} {own.id} in another conversation does the same."
         )
     if not own.predecessor and (offered := conversations.take_offer(archive, own)):

@@ -16,7 +16,6 @@ from spotter.hosts.entries import (
     Attempted,
     Branched,
     Called,
-    Compacted,
     Detached,
     Entry,
     Finished,
@@ -107,7 +106,7 @@ def _saved_output(path: Path) -> str:
 
 def _too_long(position: int) -> list[Entry]:
     text = f"[A line of the transcript, at byte {position}, is too long to archive.]"
-    return [Called(text, "host", ""), Returned(text, text, is_in_context=False)]
+    return [Called(text, "host", ""), Returned(text, text)]
 
 
 def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dict[str, str]) -> None:
@@ -120,27 +119,17 @@ def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dic
             archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
         case Said(key, role, text):
             sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
-            if archive.change(sql, conversation, key, _current_turn(archive, conversation), role, text):
-                _count(archive, conversation, "dialogue_chars", text)
-        case Called(key, tool, given, is_in_context):
+            archive.query(sql, conversation, key, _current_turn(archive, conversation), role, text)
+        case Called(key, tool, given):
             text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
             sql = "INSERT OR IGNORE INTO calls (conversation, key, turn, tool, input) VALUES (?, ?, ?, ?, ?)"
-            turn = _current_turn(archive, conversation)
-            if archive.change(sql, conversation, key, turn, tool, text) and is_in_context:
-                _count(archive, conversation, "traffic_chars", text)
-        case Returned(key, shown, is_in_context):
+            archive.query(sql, conversation, key, _current_turn(archive, conversation), tool, text)
+        case Returned(key, shown):
             output = whole_outputs.get(key, shown)
             sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
-            if archive.change(sql, output, len(output), conversation, key) and is_in_context:
-                _count(archive, conversation, "traffic_chars", shown)
+            archive.query(sql, output, len(output), conversation, key)
         case Attempted() | Detached() | Finished():
             add_step(archive, conversation, _current_turn(archive, conversation), entry)
-        case Compacted():
-            archive.update("conversations", conversation, dialogue_chars=0, traffic_chars=0)
-
-
-def _count(archive: Database, conversation: int, column: str, text: str) -> None:
-    archive.query(f"UPDATE conversations SET {column} = {column} + ? WHERE id = ?", len(text), conversation)
 
 
 def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:

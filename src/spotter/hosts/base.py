@@ -74,6 +74,10 @@ class Host(ABC):
         """Whether it ends after one prompt, so that a script takes its last message for the result."""
         return self.is_headless()
 
+    def plugin_switches(self, folder: Path) -> str:
+        """Spotter's switches on the host's own plugin screen, as `name=true name=false`."""
+        return ""
+
     def account_files(self) -> list[Path]:
         """The user's settings and login, on which the host's own judge depends."""
         return []

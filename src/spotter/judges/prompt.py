@@ -6,12 +6,12 @@ Neither holds an `@` or a `$`, which a host would take for a file or a skill.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
-from spotter.model import Candidates, Request, StandingQuestion, Tool
+from spotter.model import Candidates, ProjectRule, Request, StandingQuestion, Tool
 from spotter.rank.profiles import sentences
 from spotter.support.masking import mask_secrets
 from spotter.support.text import byte_size, clip, head_and_tail, one_line
@@ -74,8 +74,8 @@ reasons under 20 words."""
 
 _KEEP = """\
 Add "keep": the numbers of the "sentences" of this prompt in which the user sets a role, ban or rule for the agent \
-that is meant to last beyond this request. That is rare. A limit on this task alone, a description of how a program \
-should behave, a question and quoted text are not."""
+that is meant to last beyond this request, if only for this conversation. That is rare. A limit on this task alone, \
+a description of how a program should behave, a question and quoted text are not."""
 
 _DROP = """\
 "standing" numbers what the user said earlier should last. Add "drop": the numbers of those that this prompt \
@@ -155,7 +155,8 @@ def write_document(request: Request, candidates: Candidates, most_bytes: int) ->
     descriptions = _descriptions(shortlist, min(room, MOST_DESCRIPTIONS_BYTES))
     described = [[ids[tool], tool.kind, text] for tool, text in zip(shortlist, descriptions, strict=True)]
     text = _encode({"tools": described, "other_tools": list(others), **fixed})
-    return Document(text, {ids[tool]: [tool] for tool in shortlist} | others)
+    by_rules = {shown_id: tools for _, shown_id, tools in _rule_choices(candidates, ids)}
+    return Document(text, {ids[tool]: [tool] for tool in shortlist} | others | by_rules)
 
 
 def _conversation(request: Request) -> dict[str, object]:
@@ -189,7 +190,7 @@ def _calls(calls: Sequence[str]) -> list[str]:
 
 
 def _guidance(candidates: Candidates, ids: dict[Tool, str]) -> dict[str, object]:
-    rules = [[mask_secrets(rule.when), ids[rule.tool]] for rule in candidates.rules if rule.tool in ids]
+    rules = [[mask_secrets(rule.occasion), shown_id] for rule, shown_id, _ in _rule_choices(candidates, ids)]
     rules = _first_that_fit(rules, GUIDANCE_BYTES // 2 if candidates.instructions else GUIDANCE_BYTES)
 
     def best_tool_named(sentence: str) -> int:
@@ -202,6 +203,13 @@ def _guidance(candidates: Candidates, ids: dict[Tool, str]) -> dict[str, object]
     said = map(mask_secrets, sorted(candidates.instructions, key=best_tool_named))
     parts = {"rules": rules, "project_says": _first_that_fit(said, GUIDANCE_BYTES - _size(rules))}
     return {key: value for key, value in parts.items() if value}
+
+
+def _rule_choices(candidates: Candidates, ids: dict[Tool, str]) -> Iterator[tuple[ProjectRule, str, list[Tool]]]:
+    """Each rule with the id that it is shown by, a wildcard for a server or plugin, and the tools behind that."""
+    for rule in candidates.rules:
+        if tools := [tool for tool in rule.tools if tool in ids]:
+            yield rule, _group_id(tools[0]) if len(tools) > 1 else ids[tools[0]], tools
 
 
 def _first_that_fit(items: Iterable[Item], room: int) -> list[Item]:

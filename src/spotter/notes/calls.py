@@ -2,18 +2,14 @@
 
 import hashlib
 import re
-import shlex
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
 from spotter.events import CallResult
 from spotter.notes.matcher import TEXT_CHARS
+from spotter.support.shell import commands_in
 from spotter.support.text import head_and_tail, plain, trouble_lines
 
-_SEPARATORS = frozenset("&|;()\n")
-_ASSIGNMENT = re.compile(r"\w+=")
-_REDIRECT = re.compile(r"\d?[<>]+&?\s*[^\s;&|]+")
-_WRAPPERS = frozenset({"sudo", "env", "time", "timeout", "nice", "command", "exec", "do", "then"})
 _CHORES = frozenset(
     """cd ls cat echo printf export source . set sleep wait date head tail tee grep rg wc sort uniq cut sed awk true
     test [ which find pwd done fi""".split()  # noqa: SIM905
@@ -47,30 +43,12 @@ def aim_of(result: CallResult) -> Aim:
     if result.kind != "shell":
         return frozenset({(result.tool,)} if result.kind == "mcp" else ())
     aims = set()
-    for words in _commands(result.action):
-        while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
-            words.pop(0)
+    for command in commands_in(result.action):
+        words = command.words
         if words and words[0] not in _CHORES and _ONLY_ASKS.isdisjoint(words):
-            program = words[0].rpartition("/")[2]
             arguments = [word for word in words[1:] if not word.startswith("-")]
-            aims.add((program, *arguments[:2]))
+            aims.add((words[0], *arguments[:2]))
     return frozenset(aim for aim in aims if aim[0] != "git" or _GIT_LOOKS.isdisjoint(aim[1:2]))
-
-
-def _commands(line: str) -> list[list[str]]:
-    lexer = shlex.shlex(_REDIRECT.sub(" ", line[:4000]), posix=True, punctuation_chars="".join(_SEPARATORS))
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if _SEPARATORS.issuperset(word):
-                commands.append([])
-            else:
-                commands[-1].append(word)
-    except ValueError:  # A quote left open, as in a here-document.
-        return [[line]]
-    return commands
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Literal
 
 from spotter.catalog.disk import Disk
 from spotter.notes.markdown import Content, NoteFile
-from spotter.settings import Settings
+from spotter.project import Project
 from spotter.support.errors import SpotterError
 from spotter.support.text import clip, count, decode_file
 
@@ -29,10 +29,17 @@ class NoteFolders:
     home: Path
     project: Path
     others: tuple[str, ...]
+    reads_project: bool = True
+    """Whether folders inside the project count. Their notes come with a clone, and put text before the agent."""
+    reads_caveat: bool = False
 
     @classmethod
-    def of(cls, home: Path, project: str, settings: Settings) -> "NoteFolders":
-        return cls(home, Path(project), settings.notes_dirs)
+    def of(cls, project: Project) -> "NoteFolders":
+        """The project's catalog must have been scanned."""
+        settings = project.settings
+        is_chosen = settings.notes is True
+        is_trusted = project.catalog.snapshot.discovery.is_trusted
+        return cls(project.home, Path(project.root), settings.notes_dirs, is_chosen or is_trusted, is_chosen)
 
     def folder(self, scope: Scope) -> Path:
         return self.home / "notes" if scope == "personal" else self.project / ".spotter" / "notes"
@@ -56,6 +63,8 @@ class NoteSet:
         inside = (path for path in map(_expanded, folders.others) if not path.is_absolute() and ".." not in path.parts)
         self._cloned = {folders.folder("project"), *(folders.project / path for path in inside)}
         for label, folder in self._by_label().items():
+            if folder in self._cloned and not folders.reads_project:
+                continue
             allows = partial(self._allows, folder)
             for path in self._disk.markdown_files(folder, allows) if allows(folder) else ():
                 parts = path.relative_to(folder).with_suffix("").parts
@@ -97,7 +106,8 @@ class NoteSet:
 
     def _by_label(self) -> dict[str, Path]:
         by_label = {"project": self.folders.folder("project"), "personal": self.folders.folder("personal")}
-        by_label["caveat"] = self._caveat_folder()
+        if self.folders.reads_caveat:
+            by_label["caveat"] = self._caveat_folder()
         for name in self.folders.others:
             folder = self.folders.project / _expanded(name)
             if not self._disk.is_dir(folder) and _expanded(name).is_absolute():

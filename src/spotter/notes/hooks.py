@@ -56,18 +56,18 @@ class NoteCache:
 
 class NoteHooks:
     def __init__(self) -> None:
-        self._libraries: dict[Path, NoteCache] = {}
+        self._caches: dict[Path, NoteCache] = {}
 
     def prepare(self, project: Project) -> None:
-        self._library(project).prepare(NoteFolders.of(project.home, project.root, project.settings))
+        self._cache_of(project).prepare(NoteFolders.of(project))
 
     async def handle(self, hook: Hook, budget: Budget) -> Reply:
         if hook.is_paused:
             return Reply()
         match event := hook.event:
-            case PromptSubmitted() if not prompts.is_machine_text(event.prompt) and prompts.is_request(
-                hook.typed.in_full
-            ):
+            case PromptSubmitted() if prompts.is_machine_text(event.prompt):
+                pass
+            case PromptSubmitted() if prompts.is_request(hook.typed.in_full):
                 matcher = await self._matcher(hook)
                 found = matcher.surfacing(Query(hook.typed.in_full))
                 return _show(hook, found, "request", budget)
@@ -94,24 +94,24 @@ class NoteHooks:
                 suggestion = _suggest_recording(hook.host, struggle)
         return _show(hook, found, "error", budget.after(suggestion.context)) + suggestion
 
-    def _library(self, project: Project) -> NoteCache:
-        if project.folder not in self._libraries:
-            self._libraries[project.folder] = NoteCache(project.tasks)
-        return self._libraries[project.folder]
+    def _cache_of(self, project: Project) -> NoteCache:
+        if project.folder not in self._caches:
+            self._caches[project.folder] = NoteCache(project.tasks)
+        return self._caches[project.folder]
 
     async def _matcher(self, hook: Hook) -> Matcher:
-        library = self._library(hook.project)
-        folders = NoteFolders.of(hook.project.home, hook.project.root, hook.settings)
-        library.prepare(folders)
+        cache = self._cache_of(hook.project)
+        folders = NoteFolders.of(hook.project)
+        cache.prepare(folders)
         with hook.wait_at_most(WAIT_SECONDS):
-            await library.wait()
-        if library.note_set and library.note_set.problems:
-            first, *others = library.note_set.problems
+            await cache.wait()
+        if cache.note_set and cache.note_set.problems:
+            first, *others = cache.note_set.problems
             text = f"Spotter: {one_line(first)}"
             if others:
                 text += f" {command('notes list')} shows {len(others)} more."
             hook.tell_once_in_all(text, text)
-        return library.matcher
+        return cache.matcher
 
 
 def _show(hook: Hook, found: list[Note], occasion: str, budget: Budget) -> Reply:

@@ -4,8 +4,6 @@ import json
 import re
 from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
-
 from spotter.catalog import frontmatter
 from spotter.support.text import one_line
 
@@ -16,7 +14,6 @@ _NAMES = {
     **{"symptoms": "symptom", "root cause": "cause", "fix": "resolution", "solution": "resolution"},
 }
 # Without HTML blocks, a pasted tag cannot swallow the headings after it.
-_PARSER = MarkdownIt("commonmark", {"html": False}).disable("inline")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:(.*?)\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 _TITLE_FIELD = re.compile(r"^title:.*(?:\n[ \t]+.*)*", re.MULTILINE)
 
@@ -51,7 +48,10 @@ class NoteFile:
         self._fields = frontmatter.FrontMatter(fields, "")
         body = text[len(self._front) :]
         self._lines = body.split("\n")
-        tokens = _PARSER.parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
+        from markdown_it import MarkdownIt  # Most people have no notes.
+
+        parser = MarkdownIt("commonmark", {"html": False}).disable("inline")
+        tokens = parser.parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
         self._headings = [
             _Heading(tokens[position + 1].content, int(token.tag[1]), *token.map)
             for position, token in enumerate(tokens)

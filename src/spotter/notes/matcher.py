@@ -39,6 +39,10 @@ _IN_ANY_ERROR = frozenset(
         server most recent call last segmentation fault core dumped process completed bash sh zsh npm err"""
     )
 )
+_SHELLS_PREFIX = re.compile(r"(?<![\w./-])(?:(?:/usr)?/bin/)?-?(?:ba|da|z|k|a)?sh:(?: ?(?:line )?\d+:)? ")
+_MISSING_PROGRAM = re.compile(
+    r"(?<![\w.+-])(?P<before>[\w.+-]+): command not found(?!:)|command not found: (?P<after>[\w.+-]+)"
+)
 _CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
 
 
@@ -167,7 +171,10 @@ def _gist(text: str) -> str:
 
 
 def _flat(text: str) -> str:
-    return " ".join(re.findall(r"[a-z0-9]+|[^\W_]", text.lower()))
+    """A text's bare words. Each shell has its own way to start an error, and to say that a program is missing."""
+    text = _SHELLS_PREFIX.sub("", text.lower())
+    text = _MISSING_PROGRAM.sub(r"\g<before>\g<after> not found", text)
+    return " ".join(re.findall(r"[a-z0-9]+|[^\W_]", text))
 
 
 def _verbatim_forms(symptom: str) -> list[str]:

@@ -116,7 +116,7 @@ class _Ranker:
         by_name = [one.capped() if self._rules.forbids(one.row) else one for one in mentioned if one.basis == "name"]
 
         rule_fits = self._rules.fits(reading, self._evidence.vector, index.weights.everyday_terms)
-        by_rule = self._rules.suggest(rule_fits, reading)
+        by_rule = self._rules.suggest(rule_fits, reading, self._preference)
 
         inferred = [one for one in mentioned if one.basis == "mention"]
         inferred += self._by_routine_need_and_description()

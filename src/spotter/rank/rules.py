@@ -11,11 +11,11 @@ import numpy as np
 from spotter.model import Guidance, ProjectRule, Tool
 from spotter.rank.embedding import Floats, embed
 from spotter.rank.gate import UNSURE
-from spotter.rank.lexical import is_foreign, terms
+from spotter.rank.lexical import is_foreign, spaced, terms
 from spotter.rank.mentions import EVERYDAY_VERBS
 from spotter.rank.profiles import do_same_job
 from spotter.rank.request import Reading
-from spotter.rank.suggestions import WORTH_A_WAIT, Suggestion
+from spotter.rank.suggestions import WORTH_A_WAIT, Preference, Suggestion
 from spotter.rank.weights import DATA
 
 # Set with bench/rules.py. A fit is the similarity, plus the bonuses.
@@ -90,8 +90,8 @@ class Rules:
         self._tools = tools
         self.stance = np.zeros(len(tools), np.float32)
         """Per tool: 1 if the project prescribes it for something, and -1 if it rules it out."""
-        self._rows: dict[Tool, int] = {}
-        prescribed = {rule.tool.label: rule.tool for rule in (*guidance.rules, *guidance.sole)}
+        self._rows: dict[str, int] = {}
+        prescribed = {tool.label for rule in (*guidance.rules, *guidance.sole) for tool in rule.tools}
         if not prescribed and not guidance.ruled_out:
             return
         for row, tool in enumerate(tools):
@@ -99,7 +99,7 @@ class Rules:
                 self.stance[row] = -1
             elif tool.label in prescribed:
                 self.stance[row] = 1
-                self._rows[prescribed[tool.label]] = row
+                self._rows[tool.label] = row
 
     def fits(self, reading: Reading, vector: Floats, everyday_terms: Mapping[str, int]) -> dict[ProjectRule, float]:
         """How well the request fits each rule's `when`."""
@@ -108,22 +108,29 @@ class Rules:
             if rule in self._guidance.sole and is_ordered(rule.when, reading):
                 fits[rule] = SURE_FIT
             else:
-                fits[rule] = fit(rule.when, reading, vector, everyday_terms)
+                fits[rule] = fit(
+                    rule.when or spaced(" ".join((*rule.paths, *rule.commands))), reading, vector, everyday_terms
+                )
         return fits
 
     def for_judge(self, fits: Mapping[ProjectRule, float]) -> list[ProjectRule]:
         return sorted(self._guidance.rules, key=lambda rule: -fits[rule])[:RULES_SHOWN]
 
-    def suggest(self, fits: Mapping[ProjectRule, float], reading: Reading) -> list[Suggestion]:
+    def suggest(self, fits: Mapping[ProjectRule, float], reading: Reading, preference: Preference) -> list[Suggestion]:
         """Suggest the rules' tools. Only the best fit can be sure, and not of a prompt that just asks a question."""
-        fitting = [rule for rule in fits if fits[rule] >= LIKELY_FIT and rule.tool in self._rows]
+        fitting = [rule for rule in fits if fits[rule] >= LIKELY_FIT and self._rows_of(rule)]
         fitting.sort(key=lambda rule: -fits[rule])
         only_asks = not reading.orders and reading.words.endswith("?")
         suggestions = []
         for position, rule in enumerate(fitting[:RULES_SHOWN]):
-            is_sure = position == 0 and fits[rule] >= SURE_FIT and not only_asks
-            suggestions.append(Suggestion(self._rows[rule.tool], "rule", BY_RULE if is_sure else UNSURE, WORTH_A_WAIT))
+            # Paths and commands are too little to go by, until the agent gets there.
+            is_sure = position == 0 and fits[rule] >= SURE_FIT and bool(rule.when) and not only_asks
+            row = preference.best_of_equals(self._rows_of(rule))
+            suggestions.append(Suggestion(row, "rule", BY_RULE if is_sure else UNSURE, WORTH_A_WAIT))
         return suggestions
+
+    def _rows_of(self, rule: ProjectRule) -> list[int]:
+        return [self._rows[tool.label] for tool in rule.tools if tool.label in self._rows]
 
     def forbids(self, row: int) -> bool:
         return bool(self.stance[row] < 0)
@@ -132,4 +139,4 @@ class Rules:
         """Whether the project makes another tool the only one for this tool's job."""
         if self.stance[row] > 0:
             return False
-        return any(do_same_job(self._tools[row], rule.tool) for rule in self._guidance.sole)
+        return any(do_same_job(self._tools[row], rule.tools[0]) for rule in self._guidance.sole)

@@ -21,7 +21,7 @@ class Loaded:
     guidance: Guidance
     mistakes: list[Mistake]
     unknown_ids: list[Mistake]
-    """These may only be waiting for a server's list of tools."""
+    """Only `lint` tells of these, since a colleague or the other host may have the tool."""
 
 
 class GuidanceFiles:
@@ -60,9 +60,13 @@ def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> 
             unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
     for rule in shared.rules:
         if tool := _find(rule.use, tools):
-            rules.append(ProjectRule(rule.when, tool))
+            rules.append(ProjectRule(rule.when, (tool,), "", rule.paths, rule.commands))
+        elif owned := tuple(tool for tool in tools if rule.use in tool.owners):
+            rules.append(ProjectRule(rule.when, owned, rule.use, rule.paths, rule.commands))
         else:
-            unknown.append(_unknown_id(rule.line, rule.use, "No tool here has this id, so the rule is idle."))
+            unknown.append(
+                _unknown_id(rule.line, rule.use, "No tool, server or plugin here has this name, so the rule is idle.")
+            )
     return Loaded(replace(instructed, muted=frozenset(muted), rules=tuple(rules)), shared.mistakes, unknown)
 
 

@@ -151,5 +151,5 @@ def _banned(sentence: _Sentence) -> list[Tool]:
 def _sole_tools(sentence: _Sentence) -> list[ProjectRule]:
     for pattern in _SOLE:
         if match := pattern.search(sentence.shape):
-            return [ProjectRule(match["job"], tool) for tool in sentence.named_in(match) if not tool.server]
+            return [ProjectRule(match["job"], (tool,)) for tool in sentence.named_in(match) if not tool.server]
     return []

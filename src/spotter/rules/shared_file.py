@@ -6,8 +6,9 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
@@ -15,14 +16,22 @@ from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line
 
+if TYPE_CHECKING:
+    from pathspec import PathSpec
+
 NAME = ".spotter.toml"
 MAX_BYTES = 64 * 1024
 MAX_RULES = 50
 MAX_MUTES = 200
 WHEN_CHARS = 300
+MAX_TRIGGERS = 20
+MAX_WILDCARDS = 4
 
 _IGNORED = "Until then the whole file is ignored."
-_RULE_SHAPE = 'A rule is a line [[rule]], then when = "plain words" and use = "a tool\'s id".'
+_RULE_SHAPE = (
+    'A rule is a line [[rule]], then use = "a tool, server or plugin", and any of when = "plain words", '
+    'paths = ["db/**"] and commands = ["git commit"].'
+)
 
 _OPENING_COMMENT = re.compile(r"(?:(?:#.*\n)+\n)?")
 
@@ -50,6 +59,8 @@ class Mute(NamedTuple):
 
 class WrittenRule(NamedTuple):
     when: str
+    paths: tuple[str, ...]
+    commands: tuple[str, ...]
     use: str
     line: int
     """That of `use`."""
@@ -108,8 +119,35 @@ _MUTES = TypeAdapter[list[str]](Annotated[list[str], BeforeValidator(_as_list)])
 _TABLES = TypeAdapter[list[dict[str, Any]]](Annotated[list[dict[str, Any]], BeforeValidator(_as_list)])
 
 
+def _checked_pattern(pattern: str) -> str:
+    if "\\" in pattern and "/" not in pattern:
+        raise ValueError("Write a path with forward slashes.")
+    if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:  # With more, one match could take minutes.
+        raise ValueError(f"Give a path at most {MAX_WILDCARDS} wildcards.")
+    if pattern.startswith("./"):
+        pattern = pattern.removeprefix(".")
+    try:
+        path_patterns((pattern,))
+    except (ValueError, re.error):
+        raise ValueError("Write each path as in .gitignore.") from None
+    return pattern
+
+
+@lru_cache(maxsize=2 * MAX_RULES)
+def path_patterns(patterns: tuple[str, ...]) -> "PathSpec[Any]":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns, backend="simple")
+
+
+_Line = Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
+_Path = Annotated[_Line, AfterValidator(_checked_pattern)]
+
+
 class _Rule(BaseModel):
-    when: Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
+    when: _Line = ""
+    paths: Annotated[tuple[_Path, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
+    commands: Annotated[tuple[_Line, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
     use: _Text
 
 
@@ -158,17 +196,28 @@ class _Reader:
         try:
             rule = _Rule.model_validate(table)
         except ValidationError as invalid:
-            if all(error["type"].endswith("too_long") for error in invalid.errors()):
-                self._note(self._line_of("when", line), f"This rule is ignored. Keep when to {WHEN_CHARS} characters.")
+            error = invalid.errors()[0]
+            key = str(error["loc"][0])
+            if error["type"].endswith("too_long"):
+                limit = f"{MAX_TRIGGERS} entries" if isinstance(error["input"], list) else f"{WHEN_CHARS} characters"
+                self._note(self._line_of(key, line), f"This rule is ignored. Keep {key} to {limit}.")
+            elif error["type"] == "value_error":
+                self._note(self._line_of(key, line), f"This rule is ignored. {error['ctx']['error']}", error["input"])
             else:
-                word = str(table.get("when") or table.get("use") or "")
-                self._note(line, f"This rule is ignored. {_RULE_SHAPE}", word)
+                self._note_bad_shape(table, line)
             return
-        self._file.rules.append(WrittenRule(rule.when, rule.use, self._line_of(table["use"], line)))
+        if not (rule.when or rule.paths or rule.commands):
+            self._note_bad_shape(table, line)
+            return
+        use_line = self._line_of(table["use"], line)
+        self._file.rules.append(WrittenRule(rule.when, rule.paths, rule.commands, rule.use, use_line))
+
+    def _note_bad_shape(self, table: dict[str, Any], line: int) -> None:
+        self._note(line, f"This rule is ignored. {_RULE_SHAPE}", str(table.get("when") or table.get("use") or ""))
 
     def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
         for key in [key for key in table if key not in known][:10]:
-            advice = f"The keys here are {' and '.join(known)}; settings belong in your own config.toml."
+            advice = f"The keys here are {', '.join(known)}; settings belong in your own config.toml."
             if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
                 advice = f"Did you mean {meant[0]}?"
             self._note(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)

@@ -7,11 +7,13 @@ from spotter.events import PromptSubmitted, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, StandingAnswer, StandingQuestion
-from spotter.standing import cues
+from spotter.standing import withdrawal
 from spotter.standing.instructions import OpenQuestion, StandingInstructions, StandingState
 from spotter.standing.sentences import own_sentences
 
 MAX_SENTENCES = 16
+TYPED_CHARS = 1000
+"""A longer prompt is mostly a pasted brief, even where the host does not mark it so."""
 
 
 def question_for_judge(hook: Hook) -> ExtraQuestion | None:
@@ -40,8 +42,8 @@ def _about_prompt(hook: Hook) -> ExtraQuestion | None:
 
 
 def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
-    may_hide_a_paste = len(hook.typed.request) > cues.TYPED_CHARS and not hook.host.marks_pastes
-    if not hook.settings.standing or may_hide_a_paste:
+    may_hide_a_paste = len(hook.typed.request) > TYPED_CHARS and not hook.host.marks_pastes
+    if not hook.settings.captures_instructions or may_hide_a_paste or not hook.project.judge():
         return ()
     sentences = own_sentences(hook.typed)
     if len(sentences) > MAX_SENTENCES:
@@ -73,8 +75,7 @@ def _apply(question: OpenQuestion) -> None:
 
 
 def _answer_by_wording(hook: Hook) -> StandingAnswer:
-    new = cues.instructions_in(hook.typed) if hook.settings.standing else ()
-    return StandingAnswer(new, cues.withdrawn_by(hook.typed, _visible_texts(hook)))
+    return StandingAnswer(withdrawn=withdrawal.withdrawn_by(hook.typed, _visible_texts(hook)))
 
 
 def _about_reply(hook: Hook) -> ExtraQuestion | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from spotter.events import AgentStarted, CommandRun, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
-from spotter.standing import cues
+from spotter.standing import withdrawal
 from spotter.standing.instructions import StandingInstructions, StandingState
 from spotter.store import notices, standing
 from spotter.store.standing import Instruction
@@ -52,7 +52,7 @@ def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -
     """Keep inherited instructions. The judge has not seen them, so only this prompt's wording can withdraw one."""
     standing = StandingInstructions(hook)
     news = standing.take_over(inherited)
-    news += standing.drop(cues.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
+    news += standing.drop(withdrawal.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
     state.may_be_lost = True
     return Reply(notices=tuple(f"Spotter: {line}" for line in news))
 

@@ -35,7 +35,7 @@ class Finding:
     tool: str
     kind: Kind
     later_steps: tuple[str, ...]
-    """The ids of further tools of its server, for the same job. They share its hint and its outcome."""
+    """The labels of further tools for the same job. They share its hint and its outcome."""
     source: str
     score: float
     reason: str | None
@@ -58,7 +58,7 @@ class Finding:
 
     @property
     def labels(self) -> set[str]:
-        return {f"{self.kind}:{tool}" for tool in (self.tool, *self.later_steps)}
+        return {self.label, *self.later_steps}
 
 
 def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keeps_reason: bool) -> Finding:
@@ -74,7 +74,7 @@ def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keep
         stage=stage,
         tool=advice.tool.id,
         kind=advice.tool.kind,
-        later_steps=json.dumps([tool.id for tool in advice.later_steps]),
+        later_steps=json.dumps([tool.label for tool in advice.later_steps]),
         source=advice.source,
         score=advice.score,
         reason=mask_secrets(advice.reason) if keeps_reason else None,
@@ -133,9 +133,16 @@ def in_context(db: Database, turn: Turn, turns_back: int) -> list[Finding]:
     return _select(db, where, turn.conversation, turn.agent, turns_back)
 
 
+def named_by_rule_or_in(db: Database, turn: Turn) -> list[Finding]:
+    """The hints in this agent's context that a rule gave at a tool call, or that are of this turn."""
+    where = "f.conversation = ? AND f.agent = ? AND f.in_context AND (a.stage = 'tool_choice' OR f.turn = ?)"
+    return _select(db, where, turn.conversation, turn.agent, turn.id)
+
+
 def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float) -> list[Finding]:
-    """What came of one tool's hints in a project, latest news first."""
+    """What came of one tool's hints in a project, latest news first. A rule's may come too late to be followed."""
     where = """f.project IN (SELECT value FROM json_each(?)) AND f.tool = ? AND f.kind = ?
+               AND (a.stage != 'tool_choice' OR f.outcome != 'ignored' OR f.feedback IS NOT NULL)
                AND coalesce(f.feedback_at, f.created_at) > ?
                ORDER BY coalesce(f.feedback_at, f.created_at) DESC LIMIT 50"""
     return _select(db, where, json.dumps(checkouts), advice.tool.id, advice.tool.kind, since)

@@ -3,28 +3,41 @@
 import pytest
 
 from rig.chat import Chat
-from rig.examples import WANTS_RELEASE
-from rig.sandbox import claude_binary
+from rig.sandbox import PROGRAMS, claude_binary, wait_until
+
+FIELDS = ("judge", "notes", "standing", "handoff", "handoff_command")
+DEFAULTS = ["haiku", True, True, False, True]
 
 
 @pytest.mark.parametrize("is_old", [False, True])
 @pytest.mark.parametrize(
-    ("options", "settings", "is_captured", "is_judged"),
+    ("options", "settings", "expected"),
     [
-        ([], {}, False, True),
-        ([], {"standing": True, "judge": "none"}, True, False),
-        (["standing=true", "judge=false"], {}, True, False),
+        ([], {}, DEFAULTS),
+        (["notes=false", "standing=false", "handoff=true"], {}, ["haiku", False, False, True, True]),
+        (["notes=false", "judge=false"], {"notes": True, "handoff": False}, ["none", True, False, False, False]),
     ],
 )
-def test_a_switch_counts_unless_a_setting_says_otherwise(
-    box, stocked, bare_claude, node_modules, plugin, models, is_old, options, settings, is_captured, is_judged
+def test_a_switch_counts_in_a_window_and_a_shell_unless_a_setting_says_otherwise(
+    box, bare_claude, node_modules, plugin, is_old, options, settings, expected
 ):
     if is_old:
         bare_claude.binary = str(claude_binary(node_modules / "old-claude-code" / "node_modules"))
     box.configure(**settings)
     bare_claude.install_plugin(plugin, "spotter@spotter", *(word for one in options for word in ("--config", one)))
     with Chat(bare_claude) as chat:
-        chat.send(f"Never push to main. {WANTS_RELEASE}")
-        box.wait_for_audits(1)
-    assert bool(box.rows("SELECT 1 FROM standing")) == is_captured
-    assert bool(models.judge_requests) == is_judged
+        answer = chat.send("/spotter:status") + "".join(chat.notices)
+    assert ("Notes on" in " ".join(answer.split())) == expected[1]
+    status = box.cli_json("status")
+    assert [status[field] for field in FIELDS] == expected
+
+
+@pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
+def test_saving_the_screen_untouched_changes_nothing(box, claude):
+    with claude.tui() as tui:
+        tui.submit("/plugin configure spotter@spotter")
+        tui.wait_for("Trap notes")
+        wait_until(lambda: tui.keys("Enter") or "Saved plugin options" in tui.screen())
+    assert "pluginConfigs" in (box.claude_dir / "settings.json").read_text()
+    status = box.cli_json("status")
+    assert [status[field] for field in FIELDS] == DEFAULTS

@@ -3,7 +3,18 @@
 from pathlib import Path
 
 from spotter.hosts.base import Host
-from spotter.hosts.claude import calling, config, costs, discovery, hooks, instructions, launch, listing, transcript
+from spotter.hosts.claude import (
+    calling,
+    config,
+    costs,
+    discovery,
+    hooks,
+    instructions,
+    launch,
+    listing,
+    plugins,
+    transcript,
+)
 
 
 class Claude(Host):
@@ -22,6 +33,7 @@ class Claude(Host):
     read_repository = staticmethod(discovery.read_repository)
     mcp_tool_id = staticmethod(calling.mcp_tool_id)
     startup_folder = staticmethod(launch.startup_folder)
+    plugin_switches = staticmethod(plugins.own_switches)
     instructions = staticmethod(instructions.instructions)
     parse = staticmethod(hooks.parse)
     parse_module_call = staticmethod(hooks.parse_module_call)

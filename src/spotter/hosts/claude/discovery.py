@@ -27,6 +27,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
     skills = [skill for skill in typeable if _is_for_model(skill, overrides)]
     servers, idle_servers = find_servers(config, plugins)
     return Discovery(
+        is_trusted=config.is_trusted,
         definitions=[skill.tool for skill in skills if not skill.needs_matching_file] + _agents(config, plugins),
         conditional=[skill.tool for skill in skills if skill.needs_matching_file],
         commands=frozenset(name for skill in typeable for name in calling.names_of(skill.tool)),

@@ -61,6 +61,7 @@ def parse(payload: Payload) -> Event | None:
             return events.ToolsCalled(
                 calls=tuple(map(_call_in_batch, calls)),
                 actions=tuple(map(_action_of, calls)),
+                shell_folder=path_field(payload, "cwd"),
                 read_results=partial(_results_of, calls),
                 **common,
             )

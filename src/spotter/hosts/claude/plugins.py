@@ -8,7 +8,7 @@ from typing import Any
 
 from spotter.catalog.disk import Disk, strings, table
 from spotter.catalog.sources import describes_messaging
-from spotter.hosts.claude.calling import spell
+from spotter.hosts.claude.calling import OWN_PLUGIN, spell
 from spotter.hosts.claude.config import ClaudeConfig
 from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
@@ -172,3 +172,14 @@ def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:
 
 def _as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def own_switches(folder: Path) -> str:
+    """Spotter's options. The manifest passes them to a worker, and a command in a shell reads them for itself."""
+    if passed := os.environ.get("SPOTTER_PLUGIN_OPTIONS"):
+        return passed
+    options: dict[str, Any] = {}
+    for plugin_id, chosen in ClaudeConfig(folder, Disk()).merged("pluginConfigs", trusted=True).items():
+        if plugin_id.partition("@")[0] == OWN_PLUGIN:
+            options |= table(table(chosen).get("options"))
+    return " ".join(f"{name}={str(value).lower()}" for name, value in options.items())

@@ -24,6 +24,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
     found = find_servers(config)
     found.definitions = _skills(config) + _agents(config)
     found.plugins = [plugin for plugin in config.enabled_plugins() if plugin.name != OWN_SERVER]
+    found.is_trusted = config.is_trusted
     return found
 
 

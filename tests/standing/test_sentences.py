@@ -1,12 +1,12 @@
-"""Which sentences are taken for standing instructions when there is no judge."""
+"""Which sentences the judge is offered, and which withdraw an instruction when there is no judge."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spotter.hosts.prompts import separate
-from spotter.standing.cues import instructions_in, withdrawn_by
 from spotter.standing.sentences import own_sentences
+from spotter.standing.withdrawal import withdrawn_by
 
 
 @pytest.mark.parametrize(
@@ -25,20 +25,12 @@ from spotter.standing.sentences import own_sentences
     ],
 )
 def test_the_whole_sentence_is_kept_word_for_word(before, instruction, after):
-    assert instructions_in(separate(before + instruction + after)) == (instruction,)
+    assert instruction in own_sentences(separate(before + instruction + after))
 
 
 @pytest.mark.parametrize(
     "prompt",
     [
-        "The cache should always expire after an hour",
-        "never mind, it works",
-        "why does it always fail?",
-        "don't commit yet",
-        "you're a lifesaver",
-        "summarize what we did in this session",
-        "rename tmp to total throughout",
-        'Add a banner that says "Stop. Never share your password."',
         "What is this?\n```\nAlways run make first.\n```",
         "What is this?\n> Always run make first.",
         "Never touch <pasted_content>a.py</pasted_content> without asking me.",
@@ -46,8 +38,8 @@ def test_the_whole_sentence_is_kept_word_for_word(before, instruction, after):
         "Always use the key sk-ant-api03-Zq8vN2xLw5Rt7Yb1Kd4Hs9Jf3Mg6Pc0A",
     ],
 )
-def test_the_right_value_is_nothing(prompt):
-    assert instructions_in(separate(prompt)) == ()
+def test_what_is_quoted_cut_or_secret_is_not_offered(prompt):
+    assert not any(sentence.startswith(("Always", "Never")) for sentence in own_sentences(separate(prompt)))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,71 @@
+"""Tells the user, once, when a conversation is mostly old tool output. It only counts, and stores no text."""
+
+import json
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from spotter.events import PromptSubmitted, TurnEnded
+from spotter.hook import Hook
+from spotter.hosts.base import Host
+from spotter.hosts.entries import Called, Compacted, Returned, Said
+from spotter.hosts.jsonl import Tail, parse_object
+from spotter.support.files import size_of
+from spotter.support.tasks import HOST_FIRST_SECONDS
+
+BLOATED_CHARS = 200_000
+BLOATED_SHARE = 2 / 3
+
+
+class Sizes:
+    """Of one conversation, since its last compaction."""
+
+    def __init__(self) -> None:
+        self.dialogue = 0
+        self.traffic = 0
+        self.was_told = False
+        self._tail: Tail | None = None
+        self._counting = anyio.Lock()
+
+    async def count(self, host: Host, transcript: Path) -> None:
+        async with self._counting:
+            self._tail = self._tail or Tail(transcript)
+            before = self.dialogue, self.traffic
+            self.dialogue, self.traffic = await to_thread.run_sync(_add_up, host, transcript, self._tail, *before)
+
+
+def notice_bloat(hook: Hook) -> None:
+    """It counts at each prompt and speaks at the turn's end, so all that it speaks of is old."""
+    event = hook.event
+    sizes = hook.conversation.state(Sizes)
+    if sizes.was_told or hook.is_paused or not event.transcript:
+        return
+    if isinstance(event, PromptSubmitted) and size_of(event.transcript) >= BLOATED_CHARS:
+        hook.project.tasks.start(sizes.count, hook.host, event.transcript, after=HOST_FIRST_SECONDS)
+    share = sizes.traffic / max(sizes.traffic + sizes.dialogue, 1)
+    if not isinstance(event, TurnEnded) or sizes.traffic < BLOATED_CHARS or share < BLOATED_SHARE:
+        return
+    remedy = "/clear" if hook.settings.handoff else f"{hook.host.spell_own_command('handoff')} and then /clear"
+    text = (
+        f"Spotter: about {min(share, 0.99):.0%} of this conversation is old tool output "
+        f"({sizes.traffic // 1000:,} KB). {remedy} would shed it: the next prompt gets a briefing, "
+        "and the rest stays in an archive on this machine."
+    )
+    hook.tell_once("bloated", text)
+    sizes.was_told = True
+
+
+def _add_up(host: Host, transcript: Path, tail: Tail, dialogue: int, traffic: int) -> tuple[int, int]:
+    for line in tail.new_lines():
+        for entry in host.entries(parse_object(line), transcript):
+            match entry:
+                case Said(text=text):
+                    dialogue += len(text)
+                case Called(input=given, is_in_context=True):
+                    traffic += len(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
+                case Returned(output=output, is_in_context=True):
+                    traffic += len(output)
+                case Compacted():
+                    dialogue = traffic = 0
+    return dialogue, traffic

@@ -1,0 +1,68 @@
+"""Which of a project's rules a tool call falls under, by its paths and its commands."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from spotter.events import Action
+from spotter.model import ProjectRule
+from spotter.rules.shared_file import path_patterns
+from spotter.support.shell import Command, commands_in
+
+PATH_CHARS = 500
+_OPEN_THEIR_FILES = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", "tee", "touch", "cp", "mv"})
+_GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c")
+
+
+def triggered(
+    rules: Sequence[ProjectRule], actions: Sequence[Action], folder: Path, checkouts: Sequence[str]
+) -> list[ProjectRule]:
+    """`folder` is where the shell stood."""
+    commands = [command for action in actions if action.command for command in commands_in(action.command)]
+    files = [os.path.normpath(folder / path) for action in actions for path in action.paths]
+    files += _files_opened(commands, folder)
+    paths = [path for file in files if (path := _in_repository(file, checkouts))]
+    lines = [_without_git_options(command.words) for command in commands]
+    return [rule for rule in rules if _covers_a_path(rule, paths) or _covers_a_command(rule, lines)]
+
+
+def _covers_a_path(rule: ProjectRule, paths: list[str]) -> bool:
+    return bool(rule.paths) and any(map(path_patterns(rule.paths).match_file, paths))
+
+
+def _covers_a_command(rule: ProjectRule, lines: list[list[str]]) -> bool:
+    for wanted in rule.commands:
+        program, *arguments = wanted.split()
+        start = [program.rpartition("/")[2], *arguments]
+        if any(words[: len(start)] == start for words in lines):
+            return True
+    return False
+
+
+def _without_git_options(words: list[str]) -> list[str]:
+    """`git -C app commit` is a `git commit`."""
+    while len(words) > 2 and words[0] == "git" and words[1] in _GIT_OPTIONS_WITH_A_VALUE:
+        words = ["git", *words[3:]]
+    return words
+
+
+def _files_opened(commands: list[Command], folder: Path) -> Iterator[str]:
+    """A host may give the folder from before or after a `cd`, so a file is looked for from both."""
+    folders = [folder]
+    for command in commands:
+        program, *arguments = command.words or [""]
+        if program == "cd" and arguments:
+            folders = [folders[0] / arguments[0], folder]
+        names = command.redirected + (arguments if program in _OPEN_THEIR_FILES else [])
+        for name in names:
+            files = (os.path.normpath(start / name) for start in folders)
+            if file := next(filter(os.path.isfile, files), None):
+                yield file
+
+
+def _in_repository(file: str, checkouts: Sequence[str]) -> str:
+    """Its path from the root of the nearest checkout, or nothing if it lies in none."""
+    for checkout in sorted(checkouts, key=len, reverse=True):
+        if file.startswith(checkout + os.sep) and len(file) <= len(checkout) + PATH_CHARS:
+            return file[len(checkout) + 1 :]
+    return ""

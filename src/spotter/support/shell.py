@@ -1,0 +1,67 @@
+"""Which commands a shell line runs. It is a reading for hints, and no guard."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+LINE_CHARS = 4000
+
+_SEPARATORS = "&|;()\n`"
+_HERE_DOCUMENT = re.compile(
+    r"""(?<!<)<<-?[ \t]*\\?["']?(?P<end>\w+)["']?(?P<rest>[^\n]*\n).*?(?:^[ \t]*(?P=end)[ \t]*$|\Z)""",
+    re.DOTALL | re.MULTILINE,
+)
+_COMMENT = re.compile(r"""(?P<quoted>'[^']*'|"(?:[^"\\]|\\.)*")|(?<!\S)#[^\n]*""", re.DOTALL)
+_BETWEEN_STREAMS = re.compile(r"\d?[<>]&[\d-]|(?<!\S)[\d&](?=>)")
+_ASSIGNMENT = re.compile(r"\w+=")
+_WRAPPERS = frozenset("sudo env time timeout nice nohup command exec xargs do then else elif if while ! {".split())  # noqa: SIM905
+_SHELLS = ("sh", "bash", "zsh")
+
+
+@dataclass
+class Command:
+    words: list[str] = field(default_factory=list)
+    """The program, without its folder, and its arguments."""
+    redirected: list[str] = field(default_factory=list)
+    """The files that it reads or writes by `<` and `>`."""
+
+
+def commands_in(line: str) -> list[Command]:
+    """In their order, without wrappers such as `sudo`. What is only quoted, or in a here-document, is none."""
+    found = []
+    for command in _split(line):
+        words = command.words
+        while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
+            words.pop(0)
+        if words:
+            words[0] = words[0].rpartition("/")[2]
+        if len(words) > 2 and words[0] in _SHELLS and words[1] in ("-c", "-lc"):
+            found += commands_in(words[2])
+        elif words or command.redirected:
+            found.append(command)
+    return found
+
+
+def _split(line: str) -> list[Command]:
+    line = _HERE_DOCUMENT.sub(r"\g<rest>", line[: 25 * LINE_CHARS])[:LINE_CHARS]
+    line = _COMMENT.sub(r"\g<quoted>", line.replace("\\\n", ""))
+    lexer = shlex.shlex(_BETWEEN_STREAMS.sub(" ", line), posix=True, punctuation_chars=_SEPARATORS + "<>")
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    commands = [Command()]
+    is_redirected = False
+    try:
+        for word in lexer:
+            if word and not word.strip("<>"):
+                is_redirected = True
+            elif word and not word.strip(_SEPARATORS + "<>"):
+                commands.append(Command())
+            elif is_redirected:
+                commands[-1].redirected.append(word)
+                is_redirected = False
+            else:
+                commands[-1].words.append(word)
+    except ValueError:  # A quote is left open, as when the line was cut. What came before it stands.
+        pass
+    return commands
