@@ -65,7 +65,7 @@ def labelled(folder: Path) -> list[Sample]:
     tools = catalogs(folder)
     samples = []
     for path in sorted(folder.glob("cases/*.jsonl")):
-        cases = read_cases(path).labelled()
+        cases = read_cases(path).labelled("", [])
         # Every suite with right answers counts the same, whatever its size.
         weight = 600 / max(sum(bool(case.expect) for case in cases), 1)
         for case in cases:

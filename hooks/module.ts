@@ -5,6 +5,7 @@ import type { EngineInterface, Register } from "claude-code";
 
 type Stage = "user_input" | "turn_end";
 type Schedule = { pollAfterPrompt: number; pollAfterReply: number; abortAfterTurn: number; listAfterStart: number[] };
+type Descriptions = Record<string, string>;
 
 const SERVER = "plugin:spotter:spotter";
 // A call fails until the server has connected, so the first one is repeated.
@@ -12,7 +13,10 @@ const RETRY_MS = 500;
 const TRIES = 30;
 const COMMAND_TRIES = 10;
 
-let schedule: Schedule | null = null;
+let schedule: (Schedule & { descriptions?: Descriptions }) | null = null;
+// With `trim`, the shorter descriptions of skills. Once a conversation has begun they stay, so its prompt cache holds.
+let listed: Descriptions = {};
+let hasConversationBegun = false;
 // By stage, what calls off the judge's calls on the latest prompt and on the latest reply.
 const stages = { user_input: new AbortController(), turn_end: new AbortController() };
 let wasPromptQueued = false;
@@ -27,9 +31,17 @@ const tell = async ($: EngineInterface, message: Record<string, unknown>) => {
 const later = ($: EngineInterface, milliseconds: number | undefined, work: () => Promise<unknown>) =>
   $.clock.after(milliseconds ?? 0, () => work().catch(() => {}));
 
+const updateDescriptions = ($: EngineInterface) => {
+  const latest = schedule?.descriptions ?? {};
+  if (hasConversationBegun || JSON.stringify(latest) === JSON.stringify(listed)) return;
+  listed = latest;
+  $.ui.invalidate("command.describe");
+};
+
 const listTools = async ($: EngineInterface, event: string) => {
   const tools = await $.tool.list();
   schedule = (await tell($, { event, tools: tools.filter((tool) => tool.mcp) })) ?? schedule;
+  updateDescriptions($);
 };
 
 const connect = async ($: EngineInterface, triesLeft: number) => {
@@ -87,8 +99,15 @@ export const register: Register = (on) => {
     return next(e);
   });
 
+  on("session.end", ($, e, next) => {
+    hasConversationBegun = false;
+    if (e.reason === "clear") updateDescriptions($);
+    return next(e);
+  });
+
   on("command.run", async ($, e, next) => {
     if (!e.command.startsWith("spotter:")) return next(e);
+    later($, RETRY_MS, () => listTools($, "Command")); // A pause or a mute changes what is trimmed.
     const answer = await runCommand($, `/${e.command} ${e.args}`);
     if (!answer?.systemMessage) return next(e);
     const context = answer.hookSpecificOutput?.additionalContext;
@@ -96,8 +115,14 @@ export const register: Register = (on) => {
     return { text, context: context ? [context] : undefined, isTextDisplayOnly: true };
   });
 
+  on("command.describe", ($, e, next) => {
+    const description = Object.hasOwn(listed, e.command) ? listed[e.command] : undefined;
+    return next(description ? { ...e, description } : e);
+  });
+
   on("prompt.submit", ($, e, next) => {
     stages.turn_end.abort(); // A verdict on a reply is of no use after the next prompt.
+    hasConversationBegun = true;
     wasPromptQueued = e.turnId !== undefined;
     begin($, "user_input", "UserPromptSubmit", schedule?.pollAfterPrompt);
     if (!schedule) later($, 0, () => listTools($, "UserPromptSubmit"));

@@ -14,6 +14,7 @@ from anyio import to_thread
 
 from spotter.audit import controls
 from spotter.audit.hooks import AuditHooks
+from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
 from spotter.conversation import Conversations
 from spotter.events import Event, Payload, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
@@ -163,10 +164,16 @@ class App:
         self._bridge.note_contact()
         if call.tools is not None:
             self.tasks.start(self._take_live_tools, call.tools, call.is_after_turn)
-            return json.dumps(SCHEDULE)
+            return json.dumps(SCHEDULE | {"descriptions": await self._descriptions_to_list()})
         self._bridge.take_result(call.request_id, call.result)
         request = await self._bridge.next_request(call.hook_key, seconds - MARGIN_SECONDS)
         return json.dumps(request or {"lines": self._bridge.take_lines(call.hook_key)})
+
+    async def _descriptions_to_list(self) -> dict[str, str]:
+        with self.failures.reporting("trimming the skill list"):
+            if self._latest_folder and self.project(self._latest_folder).settings.trim:
+                return descriptions_to_list(await self._scanned_project(self._latest_folder))
+        return {}
 
     async def _take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
         if self._latest_folder:

@@ -35,6 +35,7 @@ class Settings(BaseModel):
     holdout: float = Field(default=0, ge=0, le=1)
     store_excerpts: bool = True
     learn: bool = True
+    trim: bool = False
     no_probe: tuple[str, ...] = ()
     notes: bool | None = None
     notes_dirs: tuple[str, ...] = ()

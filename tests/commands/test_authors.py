@@ -54,7 +54,7 @@ def test_a_short_description_need_not_be(text):
 
 
 def test_lint_reads_the_three_folders(box, repository):
-    assert box.cli("lint", ".", "--strict").stdout == "No flaws in 2 tools.\n"
+    assert box.cli("lint", ".", "--strict").stdout == "No flaws in 2 tools.\nLeft out: 0 SKILL.md files.\n"
     write_skill(repository, LABEL)
     write_agent(box.project / "agents" / "helper.md", "helper", "Helpers.")
     write(box.project / "commands" / "go.md", "Just go")
@@ -95,14 +95,62 @@ def test_a_repositorys_own_name_and_copies_for_other_hosts_are_no_flaw(box, plac
     write_agent(root / "agents" / "a.md", *AUDITOR)
     for folder in (".claude", ".agents"):
         write_skill(root / folder / "skills" / "notes", RELEASE[1])
-    assert box.cli("lint", root).stdout == "No flaws in 2 tools.\n"
+    assert box.cli("lint", root).stdout.startswith("No flaws in 2 tools.\n")
+
+
+def test_lint_reads_a_codex_marketplace_and_the_skills_beside_it(box):
+    listing = {"plugins": [{"name": "kit", "source": {"source": "local", "path": "./plugins/kit"}}]}
+    write(box.project / ".agents" / "plugins" / "marketplace.json", listing)
+    write(box.project / "plugins" / "kit" / ".codex-plugin" / "plugin.json", {"name": "kit", "skills": "./skills/"})
+    for folder in ("plugins/kit/skills/db", "skills/loose", "skills/.curated/chosen", "docs/sample"):
+        name = folder.rpartition("/")[2]
+        write_skill(box.project / folder, f"{name} helpers.", f"name: {name}\n")
+    for host in ("claude", "codex"):
+        found = flaws(box, ".", "--strict", "--host-agent", host, status=1)
+        assert found == {("vague", "kit:db"), ("vague", "loose"), ("vague", "chosen")}
+    assert "Left out: 1 SKILL.md file, such as ./docs/sample/SKILL.md." in box.cli("lint", ".").stdout
+
+
+def test_lint_reads_the_skills_beside_a_claude_code_marketplace(box):
+    write(box.project / ".claude-plugin" / "marketplace.json", {"plugins": [{"name": "kit", "source": "./kit"}]})
+    write_skill(box.project / "kit" / "skills" / "notes", RELEASE[1])
+    write_skill(box.project / "skills" / "db", LABEL)
+    assert flaws(box, ".") == {("vague", "db")}
+
+
+def test_skills_that_a_manifest_leaves_out_are_no_flaw(box):
+    write(box.project / ".claude-plugin" / "plugin.json", {"name": "kit", "skills": ["./skills/current/notes"]})
+    write_skill(box.project / "skills" / "current" / "notes", RELEASE[1])
+    write_skill(box.project / "skills" / "retired" / "db", LABEL)
+    assert box.cli("lint", ".", "--strict").stdout.startswith("No flaws in 1 tool.\nLeft out: 1 SKILL.md file")
+
+
+def test_siblings_that_point_to_each_other_are_distinct(box):
+    for name in ("mysql", "postgres"):
+        write_skill(box.project / "skills" / name, MIGRATION[1])
+    assert {rule for rule, _ in flaws(box, ".")} == {"indistinct"}
+    for name, other in (("mysql", "postgres"), ("postgres", "mysql")):
+        write_skill(box.project / "skills" / name, f"{MIGRATION[1]} For {other}, use the {other} skill.")
+    assert flaws(box, ".") == set()
+
+
+def test_a_name_that_codex_refuses_is_broken_and_not_advised_there(box, bare_codex):
+    for name in ("a" * 64, "b" * 65):
+        write_skill(box.project / ".agents" / "skills" / name[0], f"{RELEASE[1]} {name[0]}", f"name: {name}\n")
+    with bare_codex.app_server() as app:
+        (refused,) = app.request("skills/list", {"cwds": [str(box.project)]})["data"][0]["errors"]
+    for host in ("claude", "codex"):
+        found = box.cli_json("lint", ".", "--host-agent", host)
+        assert [flaw["path"] for flaw in found if flaw["rule"] == "broken"] == [refused["path"]]
+    listed = box.cli("db", "list", "--host-agent", "codex", "--json").stdout
+    assert ("a" * 64 in listed, "b" * 65 in listed) == (True, False)
 
 
 def test_the_manuals_example_passes_its_own_check(box, repository):
     page = (REPO / "docs" / "authors.md").read_text()
     write_skill(repository.rename(repository.with_name("db-migration")), LABEL)
     cases = write(box.project / "triggers.json", re.search(r"```json(.*?)```", page, re.S)[1])
-    limits = re.search(r"--min-hit \S+ --max-false-alarm \S+", page)[0].split()
+    limits = re.search(r"--min-first \S+ --max-false-alarm \S+", page)[0].split()
     box.cli("eval", cases, *limits, status=1)
     box.cli("eval", cases, *limits, "--description", re.search(r'"(Writes a .*)"', page)[1])
 
@@ -129,6 +177,17 @@ def test_a_folder_with_nothing_to_lint_does_not_pass(box):
 def test_eval_finds_the_skill(box, repository, place, content, indent):
     report = box.cli_json("eval", write(box.project / place, json.dumps(content, indent=indent)))
     assert (report["tool"], hits(report), report["failures"]) == (MIGRATION[0], (1, 1), [])
+
+
+def test_expected_skill_may_be_none_or_another(box, repository):
+    cases = [
+        {"question": WANTS_MIGRATION, "expected_skill": MIGRATION[0]},
+        {"question": WANTS_RELEASE, "expected_skill": RELEASE[0]},
+        {"question": ORDINARY, "expected_skill": None},
+    ]
+    write(repository / "evals" / "evals.json", {"evals": cases})
+    report = box.cli_json("eval", repository)
+    assert (hits(report), report["figures"]["near_miss"]["of"], report["failures"]) == ((2, 2), 1, [])
 
 
 def test_the_repositorys_skill_counts_and_not_an_installed_copy(box, repository):
@@ -158,7 +217,7 @@ def test_a_rewrite_is_scored_beside_the_present_description(box):
     cases = write(skill.parent / "evals" / "evals.json", EVALS)
     report = box.cli_json("eval", cases, "--description", MIGRATION[1], "--min-hit", 1)
     assert (hits(report), hits(report["rewrite"])) == ((0, 1), (1, 1))
-    assert "Right 0.0% (0/1) 100.0% (1/1)" in one_line(box.cli("eval", cases, "--description", MIGRATION[1]).stdout)
+    assert "Advised 0.0% (0/1) 100.0% (1/1)" in one_line(box.cli("eval", cases, "--description", MIGRATION[1]).stdout)
     assert LABEL in skill.read_text()
 
 
@@ -181,6 +240,7 @@ def test_the_catalog_doctor_scores_on_cases_that_it_has_not_seen(box):
         ({"should_trigger": "a"}, "should_trigger is not a list"),
         ({"should_trigger": ["a"], "should_not_triger": ["b"]}, "'should_not_triger' is unknown"),
         ({"evals": [{"id": 1}]}, "evals 1: query"),
+        ({"evals": [{"prompt": "a", "shouldTrigger": False}]}, "'shouldTrigger' is unknown"),
         ({"evals": []}, "holds no cases"),
     ],
 )
@@ -195,6 +255,8 @@ def test_each_format_gives_the_same_cases(box, wanted, unwanted, indent):
     documents = (
         {"should_trigger": wanted, "should_not_trigger": unwanted},
         {"evals": [{"prompt": prompt, "should_trigger": label} for prompt, label in labelled]},
+        {"evals": [{"question": prompt, "expected_skill": "db" if label else None} for prompt, label in labelled]},
+        {"queries": [{"q": prompt, "expect": "trigger" if label else "no-trigger"} for prompt, label in labelled]},
         [{"query": prompt, "should_trigger": label} for prompt, label in labelled],
     )
     for document in documents:

@@ -10,7 +10,7 @@ from rig.examples import MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RE
 from rig.sandbox import write, write_skill
 from rig.transcripts import Transcript
 from spotter.hosts import HOSTS, jsonl
-from spotter.hosts.turns import PastConversation, TurnReader
+from spotter.hosts.turns import UNKNOWN_FORMAT, PastConversation, TurnReader
 
 pytestmark = pytest.mark.usefixtures("stocked")
 
@@ -37,7 +37,9 @@ def test_uses_costs_and_misses(box):
     assert "Agent(NAME)" in agents["disable"]
     text = box.cli("history").stdout
     assert "./.claude/skills  1 of 3" in text
-    assert "database-migration  candidate" in text
+    assert "database-migration" in text.partition("Candidates")[2]
+    assert skills["never_needed"] == ["incident-postmortem"]
+    assert "so this covers 2 days" in text
     assert "with 1 model call." in text
 
 
@@ -164,7 +166,7 @@ def test_any_rows_can_be_read(box, host, rows):
     path = write(box.root / "odd.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     reader = TurnReader(HOSTS[host])
     assert len(list(reader.turns(PastConversation(path, box.project)))) <= len(rows) + 1
-    assert reader.damage == {}
+    assert set(reader.damage.values()) <= {UNKNOWN_FORMAT}
 
 
 def test_a_call_after_a_go_ahead_is_no_miss(box):
@@ -176,3 +178,21 @@ def test_a_call_after_a_go_ahead_is_no_miss(box):
 def test_a_removed_worktree_counts_everywhere(box):
     Transcript(box, folder=box.root / "gone").turn(ORDINARY, "release-notes")
     assert uses(box.cli_json("history", "--everywhere")) == {"release-notes": 1}
+
+
+def test_a_file_of_unknown_rows_is_named_and_nothing_is_offered(box):
+    Transcript(box).turn(ORDINARY)
+    unknown = Transcript(box)
+    unknown.write("utterance", speaker="user", words=ORDINARY).write("utterance", speaker="assistant", words="Done")
+    history = box.cli_json("history")
+    assert history["skipped"] == [{"path": str(unknown.path), "why": UNKNOWN_FORMAT}]
+    assert not any(group["disable"] for group in history["groups"])
+
+
+def test_it_says_what_trimming_would_save(box):
+    box.add_skill("wordy", "Sorts socks by colour. " * 30)
+    Transcript(box).turn(ORDINARY)
+    assert "`trim = true`" in box.cli("history").stdout
+    saved = box.cli_json("history")["trim_tokens"]
+    Transcript(box).turn(ORDINARY, "wordy")
+    assert saved - box.cli_json("history")["trim_tokens"] == pytest.approx(23 * 30 / 3, rel=0.1)

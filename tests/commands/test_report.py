@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from selenium import webdriver
@@ -27,10 +28,26 @@ def browser(box):
         yield driver
 
 
+def open_all(browser, page):
+    browser.get(page.as_uri())
+    for summary in browser.find_elements(By.TAG_NAME, "summary"):
+        summary.click()
+
+
 def test_with_no_history(box):
     assert "does not show cause" in box.cli("report").stdout
     box.cli("report", "--html")
     assert "No hints in this period" in (box.spotter_home / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("days", "has_chart"), [(0.5, False), (29, True)])
+def test_the_page_opens_with_what_was_caught_and_charts_only_several_days(box, db, days, has_chart):
+    invent_history(db, str(box.project), days=days)
+    box.cli("report", "--html", file := box.root / "page.html")
+    page = file.read_text()
+    assert re.findall("<h2>(.*?)</h2>", page)[:3] == ["What Spotter caught", "Needed and skipped", "What can go"]
+    assert ('class="chart"' in page) == has_chart
+    assert "mcp__<wbr>memory__<wbr>add_<wbr>observations" in page
 
 
 def test_the_hold_out_comparison_of_56_in_70_against_48_in_80(box, db):
@@ -59,7 +76,7 @@ def test_totals_and_projects(box, db, stocked):
 def test_the_page_in_a_browser(box, db, browser):
     invent_history(db, str(box.project), REQUESTS | {MARKUP: MARKUP}, count=400)
     box.cli("report", "--html", page := box.root / "page.html")
-    browser.get(page.as_uri())
+    open_all(browser, page)
 
     def visible():
         return browser.execute_script(
@@ -90,7 +107,7 @@ def test_the_history_sorts_in_a_browser(box, stocked, browser):
     for skill in ["release-notes"] * 10 + ["incident-postmortem"] * 9:
         talk.turn("Go", skill)
     box.cli("report", "--html", page := box.root / "page.html")
-    browser.get(page.as_uri())
+    open_all(browser, page)
 
     def sorted_by(heading):
         browser.find_element(By.XPATH, f"//*[@id='tools']//button[.='{heading}']").click()

@@ -43,6 +43,7 @@ class Conversation:
 
     def __init__(self, worker, folder, name="one"):
         self.worker, self.notices, self.settles = worker, [], True
+        self.folder = folder
         self._common = {"session_id": name, "cwd": str(folder)}
 
     def payload(self, event, **fields):

@@ -15,10 +15,10 @@ REQUESTS = {
 }
 
 
-def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2):
+def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2, days=29):
     rng = random.Random(1)
     for number in range(count):
-        at = time.time() - 29 * 86400 * (1 - number / count) ** 1.2
+        at = time.time() - days * 86400 * (1 - number / count) ** 1.2
         turn = turns.start(db, "claude", project, "example", "", "")
         route = "wait" if rng.random() < 0.12 else "background"
         audit = audits.add(
@@ -31,8 +31,9 @@ def invent_history(db, project, requests=REQUESTS, count=900, share_advised=0.2)
         if is_advised:
             (tool,) = rng.choices(list(requests), range(len(requests), 0, -1))
             audits.set_excerpt(db, audit, requests[tool])
+            kind = "mcp" if tool.startswith("mcp__") else "agent" if tool.endswith("auditor") else "skill"
             findings.add(
-                db, turn, audit, "user_input", Advice(Tool(tool, "skill", tool, ""), 0.8, "judge", "It fits."), True
+                db, turn, audit, "user_input", Advice(Tool(tool, kind, tool, ""), 0.8, "judge", "It fits."), True
             )
             is_shown = rng.random() > 0.25
             outcome = "adopted" if rng.random() < (0.66 if is_shown else 0.3) else "ignored"

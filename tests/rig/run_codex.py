@@ -123,7 +123,9 @@ class AppServer:
         self._ids = itertools.count(1)
         self._inbox: queue.Queue[dict[str, Any]] = queue.Queue()
         threading.Thread(target=self._read, daemon=True).start()
-        self.request("initialize", {"clientInfo": {"name": "rig", "version": "0"}})
+        self.request(
+            "initialize", {"clientInfo": {"name": "rig", "version": "0"}, "capabilities": {"experimentalApi": True}}
+        )
         self._write({"method": "initialized"})
 
     def request(self, method: str, params: dict[str, Any], timeout: float = 30) -> Any:
@@ -138,12 +140,12 @@ class AppServer:
                     raise RuntimeError(f"{method}: {message['error']}")
                 return message["result"]
 
-    def open_thread(self) -> None:
-        self.thread = self.request("thread/start", {"config": {"bypass_hook_trust": True}})["thread"]["id"]
+    def open_thread(self, **options: Any) -> None:
+        self.thread = self.request("thread/start", {"config": {"bypass_hook_trust": True}, **options})["thread"]["id"]
 
-    def send(self, prompt: str) -> None:
+    def send(self, prompt: str, *items: dict[str, Any]) -> None:
         """One turn of the open thread. Unlike ``exec``, the host stays afterwards."""
-        self.request("turn/start", {"threadId": self.thread, "input": [{"type": "text", "text": prompt}]})
+        self.request("turn/start", {"threadId": self.thread, "input": [{"type": "text", "text": prompt}, *items]})
         while self.wait_for("turn/completed")["params"]["threadId"] != self.thread:
             pass  # A sub-agent's.
 

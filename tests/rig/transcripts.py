@@ -1,4 +1,4 @@
-"""Writes Claude Code transcripts of any age and size. `tests/history/test_hosts.py` reads the real ones."""
+"""Writes Claude Code transcripts of any age and size. `test_history_on_hosts.py` reads the real ones."""
 
 import json
 import re

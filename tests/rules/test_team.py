@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -40,6 +41,15 @@ def served_by_git(box, folder):
         server.shutdown()
 
 
+def accepts_trust(tui):
+    """The dialog goes back to "No" after keys that come too soon."""
+    for key, expected in (("Down", "❯ No, exit"), ("Enter", "❯ Yes, I trust")):
+        time.sleep(1)
+        if expected in tui.screen():
+            tui.keys(key)
+    return "Trust this folder?" not in tui.screen()
+
+
 @pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
 def test_a_teammate_who_trusts_the_clone_is_offered_spotter_with_its_rules_and_notes(
     box, stocked, bare_claude, plugin, models
@@ -53,10 +63,9 @@ def test_a_teammate_who_trusts_the_clone_is_offered_spotter_with_its_rules_and_n
         write(box.project / ".claude" / "settings.json", settings)
         with bare_claude.tui() as tui:
             tui.wait_for("Yes, I trust")
-            wait_until(lambda: tui.keys("Down") or "❯ Yes, I trust" in tui.screen())
-            tui.keys("Enter")
-            wait_until((box.claude_dir / "plugins" / "marketplaces" / "spotter").exists, 60)
-            tui.wait_for("more notice|isn't installed")
+            wait_until(lambda: accepts_trust(tui))
+            known = box.claude_dir / "plugins" / "known_marketplaces.json"
+            wait_until(lambda: known.exists() and address in known.read_text(), 60)
             tui.submit("/plugin")
             tui.wait_for("Names the installed skill")
         assert bare_claude.run("plugin", "install", "spotter@spotter", "--scope", "project").returncode == 0

@@ -172,6 +172,7 @@ class AuditHooks:
         if turn.ended_at is not None:  # The agent has answered again, after an amendment.
             tracking.close(hook, turn)
             return Reply()
+        turn = _with_attached_skills(hook, turn)
         latest = hook.conversation.state(LatestPrompt)
         request = Request("", reply, ids_of(turn.used), standing=extra.question if extra else None)
         if latest.turn == turn.id:
@@ -214,6 +215,8 @@ async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
     if event.agent and used and (parent := turns.latest(hook.db, event.conversation)):
         delivery.note_use(parent, used)
     if turn := tracking.in_progress(hook):
+        if delivery.held(turn):
+            turn = _with_attached_skills(hook, turn)
         turn = tracking.note_own_use(hook, turn, used)
         delivery.note_other_choice(turn, just_used_a_tool=bool(used))
         return delivery.show_held(turn, "tool_choice", "user_input")
@@ -223,6 +226,12 @@ async def _on_tools(hook: Hook, event: ToolsCalled) -> Reply:
     if event.agent and used:  # Its task is not known, but a rule must know what it has in use.
         tracking.note_own_use(hook, tracking.start(hook), used)
     return Reply()
+
+
+def _with_attached_skills(hook: Hook, turn: Turn) -> Turn:
+    if attached := tracking.labels_of(hook, hook.host.skills_attached(hook.event)):
+        return tracking.note_own_use(hook, turn, attached)
+    return turn
 
 
 def _follow_rules(hook: Hook, event: ToolsCalled) -> Reply:

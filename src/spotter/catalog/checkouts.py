@@ -5,6 +5,8 @@ from pathlib import Path
 
 from spotter.catalog.disk import Disk
 
+REFLOG_BYTES = 4_000_000
+
 
 def main_checkout(root: Path, disk: Disk) -> Path:
     """The checkout that `root` is a worktree of, or else `root`."""
@@ -44,3 +46,10 @@ def _follow(pointer: Path, disk: Disk) -> Path:
     text = disk.text(pointer) or ""
     target = text.removeprefix("gitdir:").strip().replace("\0", "")
     return Path(os.path.realpath(pointer.parent / target))
+
+
+def signs_of_repository(root: Path) -> frozenset[str]:
+    """The words of its configuration and its reflogs. Among them are its remotes, and the commits that it has had."""
+    git = root / ".git"
+    files = [git / "config", git / "logs" / "HEAD", *git.glob("logs/refs/heads/**/*")]
+    return frozenset(word for file in files for word in (Disk().text(file, REFLOG_BYTES) or "").split())

@@ -102,6 +102,8 @@ class EnabledPlugin:
     id: str
     """With its marketplace, as the host's commands want it."""
     root: Path
+    works_without_calls: bool
+    """Through hooks or a language server, so that its use shows in no transcript."""
 
     def holds(self, path: str) -> bool:
         return Path(path).is_relative_to(self.root)
@@ -119,6 +121,8 @@ class Discovery:
     idle_servers: list[IdleServer] = field(default_factory=list)
     plugins: list[EnabledPlugin] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
+    files_read: frozenset[Path] = frozenset()
+    """Of an author's folder, the skills' files, whether a model may use them or not."""
     is_trusted: bool = False
     """Whether the user has told the host to trust the folder."""
     hides: Callable[[Tool], bool] = lambda tool: False
@@ -143,6 +147,11 @@ class Offered:
     pending_prefixes: tuple[str, ...] = ()
     instructions: Mapping[str, str] = field(default_factory=dict)
     """What each server says about itself, by its name."""
+
+
+def works_without_calls(root: Path, *declarations: Mapping[str, object]) -> bool:
+    is_declared = any(declared.get("hooks") or declared.get("lspServers") for declared in declarations)
+    return is_declared or any(os.path.isfile(root / name) for name in ("hooks/hooks.json", "hooks.json", ".lsp.json"))  # noqa: PTH113
 
 
 def describes_messaging(manifest: Mapping[str, object]) -> bool:

@@ -1,6 +1,7 @@
 """Cases for `audit --batch` and `eval`: their files, and which skill a file of them is about."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +25,10 @@ REMEDY = (
     'or holds cases such as {"prompt": "...", "expect": ["id"]} or {"query": "...", "should_trigger": true}.'
 )
 # Whether the prompts of each list should trigger the skill, unless one says otherwise.
-_LISTS = {"should_trigger": True, "should_not_trigger": False, "evals": True}
+_LISTS = {"should_trigger": True, "should_not_trigger": False, "evals": True, "queries": None}
+_PROMPT_KEYS = ("query", "prompt", "question", "q")
+_LIKE_A_LABEL = re.compile(r"^(?:should|(?:is_?)?negative|(?:expect\w*)?trigger(?:s|ed)?$|expected_?skill)", re.I)
+_EXPECTATIONS = {"trigger": True, "no-trigger": False}
 
 _Placed = tuple[str, object]
 """A case as it was read, and where it stands."""
@@ -66,13 +70,22 @@ class LabelledCase(Case):
 class TriggerCase(BaseModel):
     """A prompt that should or should not trigger one skill, which its file may not name."""
 
-    prompt: str = Field(validation_alias=AliasChoices("query", "prompt"))
+    prompt: str = Field(validation_alias=AliasChoices(*_PROMPT_KEYS))
     should_trigger: bool
+    expected_skill: str | None = None
+    """The one that it should trigger, which may be another."""
 
-    def about(self, skill: str) -> LabelledCase:
-        if self.should_trigger:
+    def about(self, skill: str, tools: Sequence[Tool] = ()) -> LabelledCase:
+        """`skill` is empty if the file is about none. One that is not among `tools` can only be a near miss."""
+        forbidden = [skill] if skill else []
+        if not self.should_trigger:
+            return LabelledCase(prompt=self.prompt, expect=[], forbid=forbidden)
+        if self.expected_skill in (None, skill, skill.rpartition(":")[2]):
             return LabelledCase(prompt=self.prompt, expect=[skill])
-        return LabelledCase(prompt=self.prompt, expect=[], forbid=[skill])
+        others = [tool.id for tool in tools if self.expected_skill in (tool.id, _bare_id(tool), tool.name)]
+        if others or skill:
+            return LabelledCase(prompt=self.prompt, expect=others[:1], forbid=[] if skill in others else forbidden)
+        return LabelledCase(prompt=self.prompt, expect=[str(self.expected_skill)])
 
 
 @dataclass(frozen=True)
@@ -84,11 +97,31 @@ class CaseFile:
     def is_about_a_skill(self) -> bool:
         return any(isinstance(case, TriggerCase) for case in self.cases)
 
-    def labelled(self, skill: str = "") -> list[LabelledCase]:
-        return [case.about(skill) if isinstance(case, TriggerCase) else case for case in self.cases]
+    @property
+    def names_each_skill(self) -> bool:
+        """Whether its cases can be scored with no one skill as their subject."""
+        wanting = [case for case in self.cases if isinstance(case, TriggerCase) and case.should_trigger]
+        return bool(wanting) and all(case.expected_skill for case in wanting)
+
+    def labelled(self, skill: str, tools: Sequence[Tool]) -> list[LabelledCase]:
+        return [case.about(skill, tools) if isinstance(case, TriggerCase) else case for case in self.cases]
+
+
+def files_of_cases(skill_folder: Path) -> list[Path]:
+    return sorted(skill_folder.glob("evals/*.json"))
 
 
 def read_cases(path: Path) -> CaseFile:
+    """Of a file, or of all the files in a skill's `evals` folder."""
+    if not path.is_dir():
+        return _read_file(path)
+    files = [_read_file(file) for file in files_of_cases(path) or sorted(path.glob("*.json"))]
+    if not files:
+        raise SpotterError(f"{path} has no evals/*.json. Name a file of cases. {REMEDY}")
+    return CaseFile([case for file in files for case in file.cases], files[0].skill_name)
+
+
+def _read_file(path: Path) -> CaseFile:
     text = _read(path)
     skill_name = None
     if _is_json_lines(text):
@@ -97,7 +130,7 @@ def read_cases(path: Path) -> CaseFile:
         items = ((f"{path}, case {number}", item) for number, item in enumerate(document, start=1))
     elif isinstance(document, dict) and _holds_lists(document):
         items = _listed(path, document)
-        skill_name = document.get("skill_name")
+        skill_name = document.get("skill_name") or document.get("skill")
     else:
         items = iter([(str(path), document)])
     cases = [_case(place, item) for place, item in items]
@@ -123,7 +156,7 @@ def _is_json_lines(text: str) -> bool:
 
 
 def _holds_lists(document: dict[str, Any]) -> bool:
-    return "prompt" not in document and "query" not in document and not document.keys().isdisjoint(_LISTS)
+    return document.keys().isdisjoint(_PROMPT_KEYS) and not document.keys().isdisjoint(_LISTS)
 
 
 def _lines(path: Path, text: str) -> Iterator[_Placed]:
@@ -145,7 +178,7 @@ def _listed(path: Path, document: dict[str, Any]) -> Iterator[_Placed]:
     for key, should_trigger in _LISTS.items():
         for number, item in enumerate(document.get(key, []), start=1):
             fields = item if isinstance(item, dict) else {"prompt": item}
-            yield f"{path}, {key} {number}", {"should_trigger": should_trigger, **fields}
+            yield f"{path}, {key} {number}", _with_label(fields, should_trigger)
 
 
 def _parse(path: Path, text: str, first_line: int) -> object:
@@ -158,8 +191,29 @@ def _parse(path: Path, text: str, first_line: int) -> object:
         raise bad_input(f"{path}, line {first_line}", error, REMEDY) from error
 
 
+def _with_label(fields: dict[str, Any], usual: bool | None) -> dict[str, Any]:
+    """A case with `should_trigger`, however it says that. `usual` is what its list implies."""
+    label = usual
+    if "expected_skill" in fields:
+        label = bool(fields["expected_skill"])
+    if isinstance(fields.get("expect"), str):
+        label = _EXPECTATIONS.get(fields["expect"].strip().lower().replace("_", "-"))
+    return fields if label is None else {"should_trigger": label, **fields}
+
+
+def _refuse_unknown_labels(place: str, fields: dict[str, Any]) -> None:
+    for key in fields:
+        if key not in TriggerCase.model_fields and _LIKE_A_LABEL.search(key):
+            raise SpotterError(
+                f"{place}: {key!r} is unknown, so the case could be scored the wrong way round. {REMEDY}"
+            )
+
+
 def _case(place: str, item: object) -> LabelledCase | TriggerCase:
     try:
+        if isinstance(item, dict):
+            item = _with_label(item, None)
+            _refuse_unknown_labels(place, item)
         if isinstance(item, dict) and "should_trigger" in item:
             return TriggerCase.model_validate(item)
         return LabelledCase.model_validate(item)
@@ -170,7 +224,7 @@ def _case(place: str, item: object) -> LabelledCase | TriggerCase:
 def tools_around(cases: Path, host: Host) -> list[Tool]:
     """The tools of the repository around a path. The widest folder names them, since it may be a plugin's."""
     folders = []
-    for folder in cases.resolve().parents[:LEVELS_UP]:
+    for folder in _folders_around(cases)[:LEVELS_UP]:
         if folder == Path.home().resolve():
             break
         if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
@@ -216,7 +270,7 @@ def _named(cases: Path, name: str, tools: Sequence[Tool]) -> Tool:
 
 def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
     skills = [tool for tool in nearby if tool.kind == "skill"]
-    folder = next((parent for parent in cases.resolve().parents if (parent / "SKILL.md").is_file()), None)
+    folder = next((parent for parent in _folders_around(cases) if (parent / "SKILL.md").is_file()), None)
     if folder:
         skills = [skill for skill in skills if _file_of(skill) == (folder / "SKILL.md").resolve()]
         if not skills:
@@ -226,6 +280,12 @@ def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
     if len(named_alike or skills) != 1:
         raise SpotterError(f"{cases} does not say which skill it tests. {_choices(skills)}")
     return (named_alike or skills)[0]
+
+
+def _folders_around(cases: Path) -> list[Path]:
+    """The nearest first."""
+    path = cases.resolve()
+    return [path, *path.parents] if path.is_dir() else list(path.parents)
 
 
 def _choices(tools: Sequence[Tool]) -> str:

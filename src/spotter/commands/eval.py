@@ -14,6 +14,7 @@ from spotter.command_line import command
 from spotter.commands.cases import (
     LabelledCase,
     TriggerCase,
+    files_of_cases,
     find_subject,
     read_cases,
     rewritten,
@@ -46,10 +47,11 @@ PROMPT_CHARS = 110
 SCOPE = "This measures Spotter's audit, not the host's own triggering."
 # By a figure's name in the JSON, its title and its meaning.
 FIGURES = {
-    "hit": ("Right", "cases with a right tool whose first advice was right"),
+    "first": ("Ranks first", "cases whose right tool has the best description for the prompt"),
+    "hit": ("Advised", "cases whose right tool was advised. With no judge, only a sure one is."),
     "precision": ("Right when it speaks", "the same, among those that drew advice"),
-    "in_time": ("Could come with the prompt", "right, or waits for the judge with a right tool on the shortlist"),
-    "reach": ("Within the judge's reach", "right, or a right tool is on the judge's shortlist"),
+    "in_time": ("Could come with the prompt", "advised, or waits for the judge with a right tool on the shortlist"),
+    "reach": ("Within the judge's reach", "advised, or a right tool is on the judge's shortlist"),
     "near_miss": ("Forbidden tool advised", "cases that drew the tool they forbid"),
     "false_alarm": ("False alarms", "cases that need nothing and drew advice"),
     "waits": ("Needless waits", "cases that need nothing and would wait for the judge"),
@@ -72,9 +74,14 @@ def _checked_share(value: float | None) -> float | None:
 
 @on_event_loop
 async def run(
-    cases: Annotated[Path, typer.Argument(help="Labelled cases: JSON lines, or a skill's trigger or evals file.")],
+    cases: Annotated[
+        Path, typer.Argument(help="Labelled cases: JSON lines, or a skill's file of them, or its folder.")
+    ],
     tool: Annotated[str | None, typer.Option(help="The skill that the file tests, if it cannot be told.")] = None,
     description: Annotated[str | None, typer.Option(help="Score this rewrite beside the present one.")] = None,
+    min_first: Annotated[
+        float | None, typer.Option(callback=_checked_share, help="Fail if the skill ranks first for a smaller share.")
+    ] = None,
     min_hit: Annotated[
         float | None, typer.Option(callback=_checked_share, help="Fail below this share of hits.")
     ] = None,
@@ -93,7 +100,9 @@ async def run(
     async with open_project(folder, host_agent) as project:
         run = Evaluation(project, cases, catalog)
         await run.load(tool)
-        has_passed = await run.report(judge or "none", description, Thresholds(min_hit, max_false_alarm), as_json)
+        has_passed = await run.report(
+            judge or "none", description, Thresholds(min_first, min_hit, max_false_alarm), as_json
+        )
         raise typer.Exit(0 if has_passed else 1)
 
 
@@ -142,10 +151,10 @@ def print_as_text(runs: Sequence[Run], judge: str, subject: Tool | None, catalog
         print(one_line(f"{subject.id}{source}, in a catalog of {count(catalog_size, 'tool')}") + "\n")
     _print_figures(runs)
     if len(runs) == 1:
-        _print_failures("Failures", runs[0].trials)
+        _print_failures("Failures", runs[0].trials, judge)
     else:
-        _print_failures("Failures of the present description", runs[0].trials)
-        _print_failures("Failures of the rewrite", runs[1].trials)
+        _print_failures("Failures of the present description", runs[0].trials, judge)
+        _print_failures("Failures of the rewrite", runs[1].trials, judge)
     if not subject and (worst := confusions(runs[0].trials, WORST)):
         print("\nWorst confusions")
         lines = ((c.count, c.expected or "(not this)", c.advised or "(silence)") for c in worst)
@@ -154,7 +163,7 @@ def print_as_text(runs: Sequence[Run], judge: str, subject: Tool | None, catalog
     for name, times in runs[0].latency().items():
         print(f"Time for {name}: median {times.median:g} ms, 95th percentile {times.p95:g} ms.")
     if judge == "none":
-        print("No judge was asked. Add --judge auto to measure one; that makes a model call per case.")
+        print("No judge was asked. Add --judge auto for the real figure; that makes a model call per case.")
     print(SCOPE)
 
 
@@ -168,8 +177,11 @@ def _print_figures(runs: Sequence[Run]) -> None:
     print_table(("Figure", *headings, "Meaning"), rows)
 
 
-def _print_failures(heading: str, trials: Sequence[Trial]) -> None:
-    if failed := failures(trials):
+def _print_failures(heading: str, trials: Sequence[Trial], judge: str) -> None:
+    failed = failures(trials)
+    if judge == "none":  # A tool that ranks first needs only a judge, not more keywords.
+        failed = [failure for failure in failed if failure.won or not failure.ranks_first]
+    if failed:
         print(f"\n{heading} ({len(failed)})")
     for failure in failed:
         kind = "Missed" if failure.expected else "False alarm"
@@ -190,12 +202,18 @@ class Evaluation:
         path = self._path
         catalog = self._catalog
         file = read_cases(path)
+        installed: Sequence[Tool] = ()
         if file.is_about_a_skill or tool:
             installed = await current_tools(project, catalog)
-            self._subject = find_subject(path, tool or file.skill_name, self._nearby, installed)
-            if catalog:  # The file was chosen, so its description counts.
-                self._subject = next((one for one in installed if one.label == self._subject.label), self._subject)
-        self._cases = file.labelled(self._subject.id if self._subject else "")
+            try:
+                subject = find_subject(path, tool or file.skill_name, self._nearby, installed)
+            except SpotterError:
+                if tool or file.skill_name or not file.names_each_skill:
+                    raise
+            else:  # If a catalog was chosen, its description counts.
+                chosen = (one for one in installed if catalog and one.label == subject.label)
+                self._subject = next(chosen, subject)
+        self._cases = file.labelled(self._subject.id if self._subject else "", [*self._nearby, *installed])
         self._catalogs: Catalogs = {
             name: await self._tools_for(name) for name in {case.catalog for case in self._cases}
         }
@@ -251,6 +269,7 @@ class Evaluation:
 
     async def _run(self, catalogs: Catalogs, judge: GuardedJudge | None) -> Run:
         auditors = {name: Auditor.of(self._project, Index(tools)) for name, tools in catalogs.items()}
+        rivals = {name: with_rivals(self._project, auditor.index) for name, auditor in auditors.items()}
         run = Run(len(self._cases))
         failures_in_a_row = 0
         with Counting("Cases") as progress:
@@ -260,7 +279,7 @@ class Evaluation:
                 run.outcomes.append(outcome)
                 progress(number, len(self._cases))
                 if not isinstance(outcome, JudgeFailed):
-                    run.trials.append(trial_of(case, outcome, auditor.index))
+                    run.trials.append(trial_of(case, outcome, auditor.index, rivals[case.catalog]))
                     failures_in_a_row = 0
                     continue
                 warn(f"case {number}: {outcome.error}")
@@ -268,6 +287,13 @@ class Evaluation:
                 if failures_in_a_row == FAILURES_IN_A_ROW:
                     break
         return run
+
+
+def with_rivals(project: Project, index: Index) -> Index:
+    """The host's own skills and agents compete too. Without them, a lone skill would always rank first."""
+    ids = {tool.id for tool in index.tools}
+    built_in = tuple(tool for tool in project.host.built_in_tools if tool.id not in ids)
+    return Index(index.tools + built_in) if built_in else index
 
 
 def _is_about_one_of(case: LabelledCase, ids: set[str]) -> bool:
@@ -302,7 +328,7 @@ async def compare_descriptions(
         raise SpotterError(f"{tool_id!r} is not in the catalog. `catalog_search` gives the ids.")
     files = [] if given else _case_files(tool)
     cases = [case.about(tool.id) for case in given]
-    cases += [case for file in files for case in read_cases(file).labelled(tool.id)]
+    cases += [case for file in files for case in read_cases(file).labelled(tool.id, index.tools)]
     if not cases:
         raise SpotterError(f"{tool.id} has no cases of its own. Give should_trigger and should_not_trigger.")
     new_index = await to_thread.run_sync(Index, rewritten(index.tools, tool.label, description))
@@ -313,12 +339,11 @@ async def compare_descriptions(
 
 def _case_files(tool: Tool) -> list[Path]:
     source = Path(tool.source)
-    if source.name != "SKILL.md":
-        return []
-    return sorted(source.parent.glob("evals/*.json"))
+    return files_of_cases(source.parent) if source.name == "SKILL.md" else []
 
 
 async def _score(project: Project, index: Index, cases: Sequence[LabelledCase]) -> Score:
     auditor = Auditor.of(project, index)
-    trials = [trial_of(case, await auditor.audit(case.request(), None), index) for case in cases]
+    rivals = await to_thread.run_sync(with_rivals, project, index)
+    trials = [trial_of(case, await auditor.audit(case.request(), None), index, rivals) for case in cases]
     return Score(figures=figures(trials), failures=failures(trials)[:MAX_FAILURES])

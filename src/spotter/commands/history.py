@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from spotter.support.files import short_path
 from spotter.support.text import clip, count
 
 FIRST_FEW = 5
+NAMED = 20
 LATEST_MISSES = 10
 EXCERPT_CHARS = 70
 
@@ -101,15 +103,21 @@ def print_history(history: HistoryReport) -> None:
     place = short_path(history.project) if history.project else "all projects"
     totals = f"{count(history.conversations, 'conversation')}, {count(history.prompts, 'prompt')}"
     print_prose(f"The last {count(history.days, 'day')} in {place}: {totals}.")
-    if not history.conversations:
+    if history.first_prompt_at:
+        days = (date.today() - history.first_prompt_at.date()).days + 1
+        print_prose(
+            f"The transcripts go back to {history.first_prompt_at:%Y-%m-%d}, so this covers {count(days, 'day')}."
+        )
+    else:
         print_prose("No transcript was found, so nothing is known of use. Try --everywhere, or more --days.")
     if not history.groups:
         print_prose("No skills, agents or MCP servers are installed here.")
         return
     _print_usage(history)
     if history.conversations:
-        _print_unused(history)
-        _print_misses(history.missed)
+        _print_skipped(history)
+        _print_candidates([miss for miss in history.missed if miss.source == "local"])
+        _print_never_needed(history)
 
 
 def _print_usage(history: HistoryReport) -> None:
@@ -121,12 +129,12 @@ def _print_usage(history: HistoryReport) -> None:
         print_prose(f"{tools}. Tokens are an estimate of what each adds to every conversation that has it.")
     rows = []
     for group in history.groups:
-        if group.uses or not group.disable:
+        if group.tools_used or group.uses or not history.conversations:
             last_use = f"{group.last_used:%Y-%m-%d}" if group.last_used else "-"
             used = f"{group.tools_used} of {group.tools}"
             rows.append((_title(group, history), used, group.uses, last_use, f"{group.context_tokens:,}"))
     if rows:
-        print("\nWhat you use, and what it costs\n")
+        print("\nUsed\n" if history.conversations else "")
         print_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
     most_used = [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]
     if most_used:
@@ -134,41 +142,58 @@ def _print_usage(history: HistoryReport) -> None:
         print_prose(f"Most used: {', '.join(most_used)}.")
 
 
-def _print_unused(history: HistoryReport) -> None:
-    unused = sorted((group for group in history.groups if group.disable), key=lambda group: -group.unused_tokens)
-    if not unused:
-        return
-    print(f"\nNot used: {sum(group.unused_tokens for group in unused):,} tokens. Spotter removes nothing.\n")
-    rows = ((_title(g, history), g.tools - g.tools_used, f"{g.unused_tokens:,}", g.disable) for g in unused)
-    print_table(("From", "Tools", "Tokens", "To turn them off"), rows)
-    largest = [f"{tool.id} ({tool.context_tokens})" for tool in history.tools if not tool.uses][:FIRST_FEW]
-    print()
-    print_prose(f"Those that take the most tokens: {', '.join(largest)}. --json lists every tool.")
-    cautions = []
-    if history.project:
-        cautions.append("Other projects may use these: --everywhere tells.")
-    if any(group.kind == "plugin" for group in unused):
-        cautions.append("A plugin's hooks work without a call.")
-    if cautions:
-        print_prose(" ".join(cautions))
+def _print_skipped(history: HistoryReport) -> None:
+    print("\nNeeded and skipped\n")
+    missed = [miss for miss in history.missed if miss.source == "judge"]
+    never_used = [tool.id for tool in history.tools if tool.state == "skipped"]
+    if missed:
+        _print_misses(missed)
+    if never_used:
+        print_prose(f"Needed, and never used: {_first_few(never_used)}.")
+    if not missed and not never_used:
+        print_prose("The judge has found no prompt that called for a tool which then went unused.")
+
+
+def _print_candidates(candidates: Sequence[Miss]) -> None:
+    if candidates:
+        print("\nCandidates, which no judge has seen\n")
+        _print_misses(candidates)
+        calls = count(min(len(candidates), MAX_CALLS), "model call")
+        print_prose(f"These are local ranking's guesses. {command('history --judge')} checks them, with {calls}.")
 
 
 def _print_misses(missed: Sequence[Miss]) -> None:
-    print("\nWhat you missed\n")
-    if not missed:
-        print_prose("No prompt clearly called for a tool that then went unused.")
-        return
-    states = {"local": "candidate", "judge": "confirmed"}
-    latest = missed[:LATEST_MISSES]
-    rows = ((f"{m.at:%Y-%m-%d}", m.tool, states[m.source], clip(m.excerpt, EXCERPT_CHARS)) for m in latest)
-    print_table(("When", "Tool", "State", "Prompt"), rows)
+    rows = ((f"{miss.at:%Y-%m-%d}", miss.tool, clip(miss.excerpt, EXCERPT_CHARS)) for miss in missed[:LATEST_MISSES])
+    print_table(("When", "Tool", "Prompt"), rows)
     if len(missed) > LATEST_MISSES:
         often = ", ".join(f"{tool} ({times})" for tool, times in Counter(m.tool for m in missed).most_common(FIRST_FEW))
         print_prose(f"And {len(missed) - LATEST_MISSES} earlier, which --json lists. Most often: {often}.")
-    if candidates := sum(miss.source == "local" for miss in missed):
-        calls = count(min(candidates, MAX_CALLS), "model call")
+
+
+def _print_never_needed(history: HistoryReport) -> None:
+    groups = sorted((group for group in history.groups if group.disable), key=lambda group: -group.never_needed_tokens)
+    if groups:
+        print(f"\nNever needed: {sum(g.never_needed_tokens for g in groups):,} tokens. Spotter removes nothing.\n")
+        rows = ((_title(g, history), len(g.never_needed), f"{g.never_needed_tokens:,}", g.disable) for g in groups)
+        print_table(("From", "Tools", "Tokens", "To turn them off"), rows)
+        for group in groups:
+            if group.kind in ("skills", "agents"):
+                print_prose(f"In {_title(group, history)}: {_first_few(group.never_needed)}.")
+        if history.project:
+            print_prose("Other projects may need these: --everywhere tells.")
+    elif history.skipped:
+        print("\nNothing is offered for turning off while a transcript cannot be read.")
+    if history.trim_tokens:
         print()
-        print_prose(f"A candidate is local ranking's guess. {command('history --judge')} checks them, with {calls}.")
+        print_prose(
+            f"With `trim = true` in config.toml, Claude Code lists unused skills by their first few words, and Spotter "
+            f"names them when they are needed. That saves about {history.trim_tokens:,} tokens of every request."
+        )
+
+
+def _first_few(ids: Sequence[str]) -> str:
+    more = f", and {len(ids) - NAMED} more, which --json lists" if len(ids) > NAMED else ""
+    return ", ".join(ids[:NAMED]) + more
 
 
 def _title(group: GroupUsage, history: HistoryReport) -> str:

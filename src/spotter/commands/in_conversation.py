@@ -8,6 +8,7 @@ from typing import TypeVar
 from spotter.audit import explain
 from spotter.audit.learning import Learner, backfill
 from spotter.audit.pipeline import Auditor, request_from_text
+from spotter.command_line import command
 from spotter.commands.audit import advice_in_words
 from spotter.commands.history import print_history
 from spotter.commands.history_scan import Scanner, confirm, unjudged
@@ -28,14 +29,14 @@ MOST_DAYS = 90
 Value = TypeVar("Value")
 
 
-async def answer(hook: Hook, command: OwnCommand) -> Reply:
+async def answer(hook: Hook, typed: OwnCommand) -> Reply:
     hook.make_time_for(WORK_SECONDS + 2)
     try:
-        if command.name == "status":
+        if typed.name == "status":
             return _reply(hook, _printed(print_status, await status_of(hook.project)))
-        if command.name == "history":
-            return _reply(hook, await _history(hook, command.argument.lower().split()))
-        return await _why(hook, command.argument)
+        if typed.name == "history":
+            return _reply(hook, await _history(hook, typed.argument.lower().split()))
+        return await _why(hook, typed.argument)
     except SpotterError as error:
         return _reply(hook, str(error))
 
@@ -85,9 +86,12 @@ async def _history(hook: Hook, words: list[str]) -> str:
         if "judge" in words:
             await confirm(scanner.scan, lambda done, total: None)
     project.tasks.start(backfill, project, after=HOST_FIRST_SECONDS)
-    lines = [_printed(print_history, history_of([scanner.scan], days, everywhere))]
+    printed = _printed(print_history, history_of([scanner.scan], days, everywhere))
+    own_command = hook.host.spell_own_command("history")
+    printed = printed.replace(command("history --judge"), f"{own_command} judge")
+    lines = [printed.replace("--everywhere", f"{own_command} everywhere").replace("--json", command("history --json"))]
     lines += [f"Skipped {path}: {why}." for path, why in scanner.scan.damage.items()]
-    again = f"Run {hook.host.spell_own_command('history')} again to go on."
+    again = f"Run {own_command} again to go on."
     if scanner.scan.unread:
         lines.insert(0, f"This leaves out {count(scanner.scan.unread, 'conversation')} not read in time. {again}")
     elif "judge" in words and unjudged(scanner.scan):

@@ -1,7 +1,9 @@
 """`spotter lint`: why a tool goes unused."""
 
 import difflib
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +16,8 @@ from spotter.catalog.sources import Discovery, Flaw
 from spotter.commands.common import AsJson, HostAgent, ProjectFolder, build_index, on_event_loop, open_project
 from spotter.commands.output import print_json
 from spotter.hosts.base import Host
+from spotter.hosts.skill_files import SKILL_FILE
+from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
@@ -34,6 +38,8 @@ ENOUGH_SUBJECTS = 4
 _SAYS_WHEN = re.compile(
     r"\b(?:when(?:ever)?|before|after|if|triggers? on|used? (?:this \w+ |it )?(?:for|to|on)|for \w+ing) \w", re.I
 )
+_POINTER = re.compile(r"^(?:for|if|when|to)\b.*\b(?:use|see|prefer)\b|\b(?:use|see|prefer)\b.*\binstead\b", re.I)
+_NOT_THE_AUTHORS = (".git", "node_modules", ".venv")
 _ARTICLES = ("a", "an", "the", "all", "any", "each", "every", "this", "your")
 _EMPTY = frozenset(
     terms(
@@ -83,6 +89,11 @@ async def run(
                 print(f"  {one_line(flaw.message)}")
             total = count(len(flaws), "flaw") if flaws else "No flaws"
             print(f"{total} in {count(len(index.tools), 'tool')}.")
+        if path is not None:
+            left_out = _left_out(path, discovery, problems)
+            example = f", such as {short_path(str(left_out[0].resolve()))}" if left_out else ""
+            line = one_line(f"Left out: {count(len(left_out), 'SKILL.md file')}{example}.")
+            print(line, file=sys.stderr if as_json else sys.stdout)
         raise typer.Exit(1 if strict and flaws else 0)
 
 
@@ -130,15 +141,34 @@ def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: I
         if tool.source not in undescribed and is_vague(tool.description):
             flaws.append(Flaw("vague", tool.id, tool.source, _VAGUE))
     for tool, twin in index.twins():
+        if _points_elsewhere(tool, twin) and _points_elsewhere(twin, tool):
+            continue
         remedy = "Mute or remove one" if tool.server and twin.server else "Say in each what only it is for"
         message = f"It cannot be told from the {twin.kind} {twin.id} ({twin.source}). {remedy}."
         flaws.append(Flaw("indistinct", tool.id, tool.source, message))
     return flaws
 
 
+def _points_elsewhere(tool: Tool, twin: Tool) -> bool:
+    """Whether a description sends some work to another tool, in words that its twin's does not have."""
+    pointers = (sentence for sentence in sentences(tool.description) if _POINTER.search(sentence))
+    return any(sentence not in twin.description for sentence in pointers)
+
+
+def _left_out(path: Path, discovery: Discovery, problems: Iterable[Problem]) -> list[Path]:
+    """The `SKILL.md` files under a path that were neither read nor reported."""
+    known = discovery.files_read | {Path(problem.path).resolve() for problem in problems}
+    found = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if name not in _NOT_THE_AUTHORS)
+        if SKILL_FILE in names and Path(folder, SKILL_FILE).resolve() not in known:
+            found.append(Path(folder, SKILL_FILE))
+    return found
+
+
 def _never_used(project: Project) -> Iterator[Flaw]:
     ignored = findings.times_ignored(project.db, project.root)
-    used = turns.used_since(project.db, 0, project.root) | findings.adopted_since(project.db, 0, project.root)
+    used = turns.used_since(project.db, 0, project.checkouts) | findings.adopted_since(project.db, 0, project.root)
     for tool in project.catalog.snapshot.tools:
         if ignored.get(tool.label, 0) >= OFTEN and tool.label not in used:
             message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."

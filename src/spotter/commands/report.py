@@ -1,6 +1,7 @@
 """`spotter report`: whether Spotter is helping, as figures or as one self-contained page."""
 
 import math
+import re
 import time
 from collections import Counter
 from datetime import date, timedelta
@@ -9,6 +10,7 @@ from typing import Annotated
 
 import jinja2
 import typer
+from markupsafe import Markup
 from pydantic import BaseModel
 
 from spotter.command_line import command
@@ -26,6 +28,9 @@ from spotter.support.text import count, valid_unicode
 
 Z = 1.96
 MAX_FINDINGS = 1000
+FIRST_FEW = 6
+DAYS_FOR_A_CHART = 4
+_AFTER_A_SEPARATOR = re.compile(r"(?<=[_:/@])(?![_:/@])")
 
 
 class Tally(BaseModel):
@@ -84,7 +89,8 @@ def report_of(project: Project, days: int, everywhere: bool, history: HistoryRep
     hints = tallies.hints(db, start, only)
     judge_use = tallies.judge_use(db, start, only)
     costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
-    used = turns.used_since(db, start, project.root) | findings.adopted_since(db, start, only)  # They outlive turns.
+    used = turns.used_since(db, start, project.checkouts)
+    used |= findings.adopted_since(db, start, only)  # Findings outlive turns.
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
     latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
     return Report(
@@ -168,19 +174,68 @@ def hold_out_verdict(holdout: HoldOut | None) -> str:
     )
 
 
-def render_page(summary: Report) -> str:
+def _own_figures(report: Report) -> dict[str, str]:
+    cost = "" if report.judge_cost_usd is None else f", ${report.judge_cost_usd:.2f} at list price"
+    latencies = (
+        f"{name} {times.median:,.0f} ms (95th percentile {times.p95:,.0f})" for name, times in report.latency_ms.items()
+    )
+    return {
+        "Audits": audits_in_words(report.audits),
+        "Judge": f"{count(report.judge_calls, 'call')}, {report.judge_tokens:,} tokens{cost}",
+        "Median time": ", ".join(latencies),
+        "Effect": hold_out_verdict(report.holdout),
+    }
+
+
+def render_page(report: Report) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("spotter.commands", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters["short_path"] = short_path
-    template = templates.get_template("report.html")
-    return valid_unicode(template.render(s=summary, stages=STAGES, verdict=hold_out_verdict(summary.holdout)))
+    templates.filters.update(short_path=short_path, breakable=_breakable, counted=count, number="{:,}".format)
+    followed = [finding for finding in report.findings if (finding.delivery, finding.outcome) == ("shown", "adopted")]
+    page = templates.get_template("report.html").render(
+        report=report,
+        examples={finding.tool: finding.excerpt for finding in reversed(followed)},
+        charted=_days_to_chart(report.by_day),
+        own_figures=_own_figures(report),
+        stages=STAGES,
+        first_few=FIRST_FEW,
+        most_rows=MAX_FINDINGS,
+    )
+    return valid_unicode(page)
+
+
+def _breakable(name: str) -> Markup:
+    """Let a long id wrap at its separators. Joining escapes each part."""
+    return Markup("<wbr>").join(_AFTER_A_SEPARATOR.split(name))
+
+
+def _days_to_chart(days: list[Day]) -> list[Day]:
+    """From the first day with a hint, or none while there are too few to show a trend."""
+    active = [day for day in days if day.shown]
+    return days[days.index(active[0]) :] if len(active) >= DAYS_FOR_A_CHART else []
+
+
+def print_report(report: Report) -> None:
+    skipped = sum(miss.source == "judge" for miss in report.history.missed)
+    removable = sum(group.never_needed_tokens for group in report.history.groups if group.disable)
+    headline = {
+        "Period": f"last {count(report.days, 'day')}, {short_path(report.project or 'all projects')}",
+        "Caught": f"{count(report.adopted, 'hint')} followed, of {report.shown} shown",
+        "Skipped": f"{count(skipped, 'time')} a tool was needed and not used",
+        "Can go": f"{removable:,} tokens of every conversation. {command('history')} says which tools.",
+    }
+    print_fields(headline | _own_figures(report))
+    if report.by_tool:
+        print()
+        rows = ((tool.name, tool.shown, tool.adopted) for tool in report.by_tool[:10])
+        print_table(("Tool", "Shown", "Followed"), rows)
 
 
 @on_event_loop
 async def run(
     file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: in Spotter's home.")] = None,
-    html: Annotated[bool, typer.Option("--html", help="Write one self-contained page with charts.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Write one self-contained page.")] = False,
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
     folder: ProjectFolder = Path(),
@@ -192,34 +247,10 @@ async def run(
 
     async with open_project(folder, host_agent) as project:
         past = history_of([await scan_with_progress(project, days, everywhere)], days, everywhere)
-        s = report_of(project, days, everywhere, past)
+        report = report_of(project, days, everywhere, past)
         if html:
-            write_file(file or project.home / "report.html", render_page(s))
+            write_file(file or project.home / "report.html", render_page(report))
         if as_json:
-            print_json(s)
-        if html or as_json:
-            return
-        cost = "" if s.judge_cost_usd is None else f", ${s.judge_cost_usd:.2f} at list price"
-        print_fields(
-            {
-                "Period": f"last {days} days, {s.project or 'all projects'}",
-                "Audits": audits_in_words(s.audits),
-                "Hints": f"{s.shown} shown, {s.adopted} followed by a call",
-                "Judge": f"{s.judge_calls} calls, {s.judge_tokens:,} tokens{cost}",
-                "Latency": ", ".join(f"{name} {t.median:g} ms (95th: {t.p95:g})" for name, t in s.latency_ms.items()),
-                "Not used": _unused(s.never_used),
-                "Effect": hold_out_verdict(s.holdout),
-            }
-        )
-        if s.by_tool:
-            print()
-            print_table(
-                ("Tool", "Shown", "Adopted"), ((tool.name, tool.shown, tool.adopted) for tool in s.by_tool[:10])
-            )
-
-
-def _unused(ids: list[str]) -> str:
-
-    if not ids:
-        return ""
-    return f"{count(len(ids), 'tool')}. {command('history')} says which, and what they cost."
+            print_json(report)
+        elif not html:
+            print_report(report)

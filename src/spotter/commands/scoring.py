@@ -20,6 +20,8 @@ class Trial:
     route: Route
     why: str = ""
     """If it went wrong."""
+    ranks_first: bool | None = None
+    """Whether a right tool's description fits best. None for a reply, or if nothing competes."""
 
     @property
     def is_hit(self) -> bool:
@@ -54,6 +56,7 @@ def figures(trials: Sequence[Trial]) -> dict[str, Share]:
     needy = [trial for trial in trials if trial.case.expect]
     quiet = [trial for trial in trials if not trial.case.expect and not trial.case.forbid]
     shares = {
+        "first": _firsts(trials),
         "hit": _share(trial.is_hit for trial in needy),
         "precision": _share(trial.is_hit for trial in needy if trial.advice),
         "in_time": _share(trial.could_hit("wait") for trial in needy),
@@ -67,6 +70,7 @@ def figures(trials: Sequence[Trial]) -> dict[str, Share]:
 
 @dataclass(frozen=True)
 class Thresholds:
+    min_first: float | None = None
     min_hit: float | None = None
     max_false_alarm: float | None = None
 
@@ -74,7 +78,13 @@ class Thresholds:
         """The thresholds that are missed, or that no case can test. A near miss counts as a false alarm."""
         hits = _share(trial.is_hit for trial in trials if trial.case.expect)
         alarms = _share(trial.is_wrong for trial in trials if not trial.case.expect)
+        firsts = _firsts(trials)
         missed = []
+        if self.min_first is not None:
+            if not firsts.of:
+                missed.append("--min-first cannot be checked: it needs a case that should trigger, and a rival tool.")
+            elif firsts.value < self.min_first:
+                missed.append(f"It ranks first for {firsts}, below --min-first {self.min_first:g}.")
         if self.min_hit is not None:
             if not hits.of:
                 missed.append("--min-hit cannot be checked: no case should trigger a tool.")
@@ -96,14 +106,17 @@ class Failure:
     won: str | None
     """The tool that was advised, if any."""
     why: str
+    ranks_first: bool | None
 
 
 def failures(trials: Sequence[Trial]) -> list[Failure]:
-    return [
-        Failure(trial.case.prompt, trial.case.expect, trial.case.forbid, next(iter(trial.advice), None), trial.why)
-        for trial in trials
-        if trial.is_wrong
-    ]
+    found = []
+    for trial in trials:
+        if trial.is_wrong:
+            case = trial.case
+            won = next(iter(trial.advice), None)
+            found.append(Failure(case.prompt, case.expect, case.forbid, won, trial.why, trial.ranks_first))
+    return found
 
 
 @dataclass(frozen=True)
@@ -128,14 +141,21 @@ def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
     return [Confusion(*pair, counts[pair], examples[pair]) for pair in worst]
 
 
+def _firsts(trials: Sequence[Trial]) -> Share:
+    return _share(trial.ranks_first for trial in trials if trial.ranks_first is not None)
+
+
 def _share(outcomes: Iterable[bool]) -> Share:
     results = list(outcomes)
     return Share(sum(results), len(results))
 
 
-def trial_of(case: LabelledCase, outcome: Outcome, index: Index) -> Trial:
+def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index) -> Trial:
+    """`rivals` holds the tools of `index`, and any others that its descriptions compete with."""
     advised = [tool.id for advice in outcome.advice for tool in advice.steps]
     trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
+    if case.expect and case.request().reply is None and len(rivals.tools) > 1:
+        trial = replace(trial, ranks_first=rivals.best_described(case.prompt).id in case.expect)
     if not trial.is_wrong:
         return trial
     return replace(trial, why=" ".join(filter(None, (_what_happened(outcome), _standing(case, outcome, index)))))

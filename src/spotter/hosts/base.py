@@ -156,6 +156,10 @@ class Host(ABC):
         """What the sub-agent that sent `event` was asked, once its transcript exists."""
         return ""
 
+    def skills_attached(self, event: Event) -> tuple[Call, ...]:
+        """The skills that came with this turn's prompt, though no hook showed them."""
+        return ()
+
     def entries(self, row: Row, transcript: Path) -> Iterable[Entry]:
         """What one row of a transcript says. Whatever is not understood is passed over."""
         return ()
@@ -177,6 +181,10 @@ class Host(ABC):
     def context_tokens(self, tools: Sequence[Tool]) -> Mapping[str, float]:
         """By label, an estimate of what each adds to every conversation, used or not."""
         return {}
+
+    def trimmed(self, tool: Tool) -> str | None:
+        """The shorter description that the host could be told to list, if it can be told."""
+        return None
 
     def how_to_disable(self, group: Group, everywhere: bool) -> str:
         """What the user types to turn it off. Without `everywhere`, in this project alone if the host can."""

@@ -110,9 +110,29 @@ class Branched:
 
 
 @dataclass
+class TurnOrigin:
+    """Whether the rows from here on are a fork's copy of another conversation's, with new times and keys."""
+
+    is_copy: bool
+
+
+@dataclass
 class Compacted:
     pass
 
 
 Step = Attempted | Detached | Finished
-Entry = TurnBegan | Prompted | Said | Interrupted | Shown | Used | Called | Returned | Step | Branched | Compacted
+Entry = (
+    TurnOrigin
+    | TurnBegan
+    | Prompted
+    | Said
+    | Interrupted
+    | Shown
+    | Used
+    | Called
+    | Returned
+    | Step
+    | Branched
+    | Compacted
+)

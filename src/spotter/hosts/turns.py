@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Protocol
 
 from spotter.events import Call
-from spotter.hosts.entries import Entry, Interrupted, Prompted, Said, Shown, Used
+from spotter.hosts.entries import Compacted, Entry, Interrupted, Prompted, Said, Shown, TurnOrigin, Used
 from spotter.hosts.jsonl import Row, lines_backwards, parse_object, rows, written_at
 from spotter.hosts.prompts import is_machine_text, separate
 from spotter.model import Exchange, Kind, project_root
+from spotter.support.files import size_of
 from spotter.support.text import head_and_tail
 
 EXCHANGES = 3
 MESSAGE_CHARS = 4000
+UNKNOWN_FORMAT = "it is of an unknown format, and was skipped"
+# Claude Code leaves files that hold only such rows, and no conversation.
+_ABOUT_A_CONVERSATION = frozenset({"sessionId", "leafUuid", "messageId"})
 
 
 class TranscriptFormat(Protocol):
@@ -30,9 +34,11 @@ class TranscriptFormat(Protocol):
 class PastConversation:
     transcript: Path
     folder: Path | None
-    """Where it was started. None if the transcript is too damaged to say."""
+    """Where it belongs. None if the transcript cannot be read."""
     sub_agents: tuple[Path, ...] = ()
     """Their transcripts."""
+    why_unread: str = "it is damaged, unreadable or of an unknown format, and was skipped"
+    """If it has no folder."""
 
     @property
     def key(self) -> str:
@@ -63,6 +69,9 @@ class PastTurn:
     prompt: str
     uses: list[Use] = field(default_factory=list)
     """Its sub-agents' too."""
+    loaded: frozenset[Call] = frozenset()
+    """What the agent itself had used before it, since the last compaction."""
+    last_active_at: float = 0
     is_answered: bool = False
     shown: Mapping[Kind, frozenset[str]] = field(default_factory=dict)
     """When the agent last spoke. A kind is absent if the transcript does not list it."""
@@ -106,22 +115,38 @@ class TurnReader:
         delegated = deque(sorted(self._uses_in(conversation.sub_agents), key=lambda use: use.at))
         shown: dict[Kind, frozenset[str]] = {}
         turn = PastTurn("", 0, 0, "")  # For calls before the first prompt.
+        loaded: set[Call] = set()
+        is_copy = False
+        has_dialogue = False
         for offset, at, entry in self._entries(conversation.transcript):
+            has_dialogue |= isinstance(entry, Prompted | Said)
             match entry:
+                case TurnOrigin():
+                    is_copy = entry.is_copy
+                case Compacted():
+                    loaded.clear()
+                case Used(call=call) if is_copy:  # It counts where it happened.
+                    loaded.add(call)
+                case Prompted() | Said() | Interrupted() if is_copy:
+                    pass
                 case Prompted(key, text) if not is_machine_text(text):
                     while delegated and delegated[0].at < at:
                         turn.uses.append(delegated.popleft())
                     yield turn
-                    turn = PastTurn(f"{key} {at}", at, offset, text)
+                    turn = PastTurn(f"{key} {at}", at, offset, text, loaded=frozenset(loaded), last_active_at=at)
                 case Used(key, call):
                     turn.uses.append(Use(f"{key} {at}", at or _changed_at(conversation.transcript), call))
+                    loaded.add(call)
                 case Shown(kind, added, removed):
                     shown[kind] = shown.get(kind, frozenset()).union(added).difference(removed)
                 case Said(role="agent"):
                     turn.is_answered = True
+                    turn.last_active_at = at
                     turn.shown = dict(shown)
                 case Interrupted():
                     turn.is_answered = False
+        if not has_dialogue and _has_messages(conversation.transcript):
+            self.damage[conversation.transcript] = UNKNOWN_FORMAT
         turn.uses += delegated
         yield turn
 
@@ -138,8 +163,11 @@ class TurnReader:
 
     def _uses_in(self, transcripts: Iterable[Path]) -> Iterator[Use]:
         for transcript in transcripts:
+            is_copy = False
             for _, at, entry in self._entries(transcript):
-                if isinstance(entry, Used):
+                if isinstance(entry, TurnOrigin):
+                    is_copy = entry.is_copy
+                elif isinstance(entry, Used) and not is_copy:
                     yield Use(f"{entry.key} {at}", at, entry.call)
 
     def _entries(self, transcript: Path) -> Iterator[tuple[int, float, Entry]]:
@@ -154,12 +182,16 @@ class TurnReader:
             self.damage[transcript] = f"it cannot be read: {error.strerror}"
 
 
+def _has_messages(transcript: Path) -> bool:
+    return any(b'"assistant"' in line for line in lines_backwards(transcript, size_of(transcript)))
+
+
 def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tuple[PastConversation | None, Row]:
-    """The conversation in a transcript, with the row that names its folder. With no such row there is none."""
+    """The conversation in a transcript, with the row that names its folder. With no such row it has no folder."""
     is_damaged = False
     try:
         for _, row in rows(transcript):
-            is_damaged |= not row
+            is_damaged |= _ABOUT_A_CONVERSATION.isdisjoint(row)
             if isinstance(folder := folder_in(row), str) and Path(folder).is_absolute():
                 return PastConversation(transcript, Path(folder)), row
     except OSError:

@@ -57,6 +57,11 @@ class Index:
         order = gate.estimate(evidence, self.signals.groups, self.weights).order.tolist()
         return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
 
+    def best_described(self, prompt: str) -> Tool:
+        """The tool whose name and description fit a prompt best, however little that is."""
+        evidence = self.signals.measure(read(prompt))
+        return self.tools[int(gate.estimate(evidence, self.signals.groups, self.weights).order[0])]
+
     def twins(self) -> list[tuple[Tool, Tool]]:
         return [(self.tools[one], self.tools[other]) for one, other in self.signals.twins()]
 

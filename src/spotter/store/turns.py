@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,9 +91,12 @@ def used_lately(db: Database, turn: Turn, turns_back: int) -> set[str]:
     }
 
 
-def used_since(db: Database, start: float, project: str) -> set[str]:
-    sql = "SELECT DISTINCT used FROM turns WHERE started_at >= ? AND project = ?"
-    return {label for row in db.query(sql, start, project) for label in json.loads(row[0])}
+def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> set[str]:
+    """The labels of the tools used in those checkouts, or with None, anywhere."""
+    sql = """SELECT DISTINCT used FROM turns
+             WHERE started_at >= ?1 AND (?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))"""
+    rows = db.query(sql, start, None if checkouts is None else json.dumps(checkouts))
+    return {label for row in rows for label in json.loads(row[0])}
 
 
 def _turn(row: sqlite3.Row) -> Turn:

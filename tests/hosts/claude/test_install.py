@@ -73,8 +73,8 @@ def test_doctor_knows_the_lock_out_and_other_faults(box, claude_on_path, claude)
     write(box.spotter_home / "config.toml", "holdout = 2")
     box.set_claude_settings(disableAllHooks=True)
     found = faults(box, ANTHROPIC_API_KEY="")
-    assert found.keys() == {"Settings", "Hook settings", "Lock-out", "Judge"}
-    assert "/mcp reconnect" in found["Lock-out"]
+    assert found.keys() == {"Settings", "Hook settings", "Server", "Judge"}
+    assert "/mcp reconnect" in found["Server"]
 
 
 def test_install_with_no_host_says_so(box):
@@ -111,9 +111,8 @@ def test_the_package_works_outside_the_checkout(box, claude_on_path, models, rou
     with Chat(claude_on_path) as chat:
         chat.send(WANTS_RELEASE)
         assert chat.worker().cmdline()[0].startswith(str(venv))
-        chat.send("/spotter:pause")
+        assert "aused" in chat.send("/spotter:pause")
     assert "release-notes" in models.hints()[0]
-    assert "carries out this command itself" in models.agent_requests[-1].text
 
 
 def test_uninstalling_for_the_user_removes_the_environments_and_says_what_is_left(box, claude_on_path):

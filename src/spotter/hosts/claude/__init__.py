@@ -49,6 +49,7 @@ class Claude(Host):
     entries = staticmethod(transcript.entries)
     past_conversations = staticmethod(transcript.conversations)
     context_tokens = staticmethod(costs.context_tokens)
+    trimmed = staticmethod(costs.trimmed)
     how_to_disable = staticmethod(costs.how_to_disable)
 
     def is_headless(self) -> bool:

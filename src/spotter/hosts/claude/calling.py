@@ -11,6 +11,7 @@ from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
 from spotter.catalog.sources import Server
 from spotter.events import Call
+from spotter.hosts.skill_files import skill_at, skill_with_file, skills_read
 from spotter.model import Tool
 from spotter.support.masking import mask_secrets
 
@@ -85,12 +86,16 @@ def how_to_call(tool: Tool) -> str:
     return f'{tool.id} (ToolSearch "select:{tool.id}" loads it)' if tool.deferred else tool.id
 
 
-def call_of(name: str, arguments: dict[str, Any]) -> Call:
+def calls_of(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
+    """What one tool call used: at least the tool itself."""
     if name == "Skill":
-        return Call("skill", str(arguments.get("skill")).strip().removeprefix("/"))
+        return (Call("skill", str(arguments.get("skill")).strip().removeprefix("/")),)
     if name in ("Agent", "Task"):
-        return Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT))
-    return Call("mcp" if name.startswith("mcp__") else None, name)
+        return (Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT)),)
+    if name.startswith("mcp__"):
+        return (Call("mcp", name),)
+    read = skill_at(str(arguments.get("file_path"))) if name == "Read" else skills_read(str(arguments.get("command")))
+    return read or (Call(None, name),)
 
 
 def names_of(skill: Tool) -> tuple[str, ...]:
@@ -102,7 +107,7 @@ def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
     same_kind = [tool for tool in tools if tool.kind == call.kind]
     exact = (tool for tool in same_kind if tool.id == call.name)
     aliased = (tool for tool in same_kind if tool.kind == "skill" and call.name in names_of(tool))
-    return next(exact, None) or next(aliased, None)
+    return next(exact, None) or next(aliased, None) or skill_with_file(call, tools)
 
 
 def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:

@@ -17,6 +17,9 @@ LISTING_CHARS = 30_000
 SMALL_LISTING_CHARS = 8000
 BUILT_IN_CHARS = 6000
 
+TRIMMED_WORDS = 6
+TRIMMED_CHARS = 60
+
 BYTES_PER_TOKEN = 3  # As the host's own `/skills` counts.
 INSTRUCTIONS_CHARS = 2048
 TYPICAL_SCHEMA_BYTES = 500  # No schema is stored.
@@ -75,6 +78,14 @@ def _share_described(skills: Sequence[Tool]) -> float:
     if wanted <= room:
         return 1
     return max(room, 0) / max(wanted, 1)
+
+
+def trimmed(tool: Tool) -> str | None:
+    """A skill's first few words. One with no file is known only by the listing, which must stay whole."""
+    words = " ".join(tool.description.split()[:TRIMMED_WORDS])[:TRIMMED_CHARS]
+    if tool.kind != "skill" or not tool.source or len(words) + 1 >= len(tool.description):
+        return None
+    return f"{words}…"
 
 
 def how_to_disable(group: Group, everywhere: bool) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk, strings, table, tables
-from spotter.catalog.sources import Discovery, EnabledPlugin
+from spotter.catalog.sources import Discovery, EnabledPlugin, works_without_calls
 from spotter.hosts.claude import calling
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, state_file
 from spotter.hosts.claude.costs import description_flaws, listing_flaws
@@ -13,6 +13,7 @@ from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
 from spotter.hosts.claude.plugins import MANIFEST, Plugin, enabled_plugins
 from spotter.hosts.claude.policy import is_plugin_only
 from spotter.hosts.claude.servers import find_servers
+from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, codex_marketplace_plugins
 from spotter.model import Tool
 
 MARKETPLACE = MANIFEST.with_name("marketplace.json")
@@ -33,7 +34,12 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         commands=frozenset(name for skill in typeable for name in calling.names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
-        plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root) for plugin in plugins],
+        plugins=[
+            EnabledPlugin(
+                plugin.name, plugin.id, plugin.root, works_without_calls(plugin.root, plugin.manifest, plugin.entry)
+            )
+            for plugin in plugins
+        ],
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
@@ -95,21 +101,32 @@ def _hider(config: ClaudeConfig) -> Callable[[Tool], bool]:
 
 
 def read_repository(path: Path, disk: Disk) -> Discovery:
-    if plugins := _plugins(path, disk):
-        skills = [skill for plugin in plugins for skill in plugin.skills(disk)]
-        agents = [agent for plugin in plugins for agent in plugin.agents(disk)]
-        skills_dirs = [plugin.root / "skills" for plugin in plugins]
-    else:
-        skills, agents = _loose(path, disk)
-        skills_dirs = _folders_named("skills", path, disk)
+    plugins = _plugins(path, disk)
+    skills = [skill for plugin in plugins for skill in plugin.skills(disk)]
+    agents = [agent for plugin in plugins for agent in plugin.agents(disk)]
+    # A manifest that lists its skills may leave others out on purpose.
+    skills_dirs = [plugin.root / "skills" for plugin in plugins if not _lists_its_skills(plugin)]
+    if all(plugin.root.resolve() != path for plugin in plugins):
+        loose_skills, loose_agents = _loose(path, disk)
+        skills += loose_skills
+        agents += loose_agents
+        skills_dirs += _folders_named("skills", path, disk)
     _report_misplaced(skills_dirs, skills, disk)
+    for skill in skills:
+        if Path(skill.tool.source).name == SKILL_FILE and len(skill.tool.name) > NAME_CHARS:
+            disk.report(Path(skill.tool.source), NAME_TOO_LONG)
     # Two plugins may share one file.
     for_model = list({skill.tool.source: skill for skill in reversed(skills) if skill.is_for_model}.values())[::-1]
     return Discovery(
         definitions=[skill.tool for skill in for_model] + list({agent.source: agent for agent in agents}.values()),
         commands=frozenset(skill.tool.id for skill in skills),
         flaws=list(description_flaws(for_model, {})),
+        files_read=frozenset(Path(skill.tool.source).resolve() for skill in skills),
     )
+
+
+def _lists_its_skills(plugin: Plugin) -> bool:
+    return any(folder != plugin.root / "skills" for folder in plugin.declared_paths("skills"))
 
 
 def _plugins(path: Path, disk: Disk) -> list[Plugin]:
@@ -126,6 +143,10 @@ def _plugins(path: Path, disk: Disk) -> list[Plugin]:
             disk.report(path / MARKETPLACE, f"lists a plugin in {source}, which is not there. Correct its source.")
         declared = entry | {"relativeSource": source}
         found.append(Plugin(str(entry.get("name")), root, disk.json(root / MANIFEST), declared, {}))
+    listed = {plugin.root.resolve() for plugin in found}
+    for name, root in codex_marketplace_plugins(path, disk):
+        if root.resolve() not in listed:
+            found.append(Plugin(name, root, disk.json(root / CODEX_MANIFEST) or disk.json(root / MANIFEST), {}, {}))
     if not found and disk.is_file(path / MANIFEST):
         found.append(Plugin(path.name, path, disk.json(path / MANIFEST), {}, {}))
     for plugin in found:

@@ -10,7 +10,7 @@ from spotter import events
 from spotter.catalog.disk import table, tables
 from spotter.events import Action, Call, CallKind, CallResult, CallState, Event, ModuleCall, Payload
 from spotter.hosts.base import path_field, text_field
-from spotter.hosts.claude.calling import DEFAULT_AGENT, call_of, reported_tool
+from spotter.hosts.claude.calling import DEFAULT_AGENT, calls_of, reported_tool
 from spotter.hosts.claude.launch import startup_folder
 from spotter.hosts.jsonl import text_of
 
@@ -59,7 +59,7 @@ def parse(payload: Payload) -> Event | None:
         case "PostToolBatch":
             calls = _objects(text("calls"))
             return events.ToolsCalled(
-                calls=tuple(map(_call_in_batch, calls)),
+                calls=tuple(used for call in calls for used in _used_by(call)),
                 actions=tuple(map(_action_of, calls)),
                 shell_folder=path_field(payload, "cwd"),
                 read_results=partial(_results_of, calls),
@@ -106,8 +106,8 @@ def _objects(encoded: str) -> list[dict[str, Any]]:
         return []
 
 
-def _call_in_batch(call: dict[str, Any]) -> Call:
-    return call_of(str(call.get("tool_name")), table(call.get("tool_input")))
+def _used_by(call: dict[str, Any]) -> tuple[Call, ...]:
+    return calls_of(str(call.get("tool_name")), table(call.get("tool_input")))
 
 
 def _action_of(call: dict[str, Any]) -> Action:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
 from spotter.events import Call, Event
-from spotter.hosts.claude.calling import call_of
+from spotter.hosts.claude.calling import calls_of
 from spotter.hosts.claude.config import config_dir
 from spotter.hosts.entries import (
     Attempted,
@@ -26,9 +26,10 @@ from spotter.hosts.entries import (
     TurnBegan,
     Used,
 )
-from spotter.hosts.jsonl import Row, Tail, parse_object, text_of
+from spotter.hosts.jsonl import Row, Tail, lines_backwards, parse_object, text_of
 from spotter.hosts.prompts import is_machine_text
 from spotter.hosts.turns import PastConversation, changed_since, conversation_in
+from spotter.support.files import size_of
 
 FOLDER_NAME_CHARS = 200  # The host cuts a longer one, and adds a hash.
 
@@ -53,8 +54,24 @@ def conversations(since: float, checkouts: Sequence[str]) -> Iterator[PastConver
     for transcript in changed_since((file for folder in folders for file in folder.glob("*.jsonl")), since):
         conversation, _ = conversation_in(transcript, lambda row: row.get("cwd"))
         if conversation:
+            conversation = replace(conversation, folder=_present_folder(conversation, checkouts))
             sub_agents = changed_since(transcript.with_suffix("").glob("subagents/**/agent-*.jsonl"), since)
             yield replace(conversation, sub_agents=tuple(sub_agents))
+
+
+def _present_folder(conversation: PastConversation, checkouts: Sequence[str]) -> Path | None:
+    """Where a conversation belongs now. `/cd` moves its transcript, and so do people who rename a project."""
+    transcript = conversation.transcript
+    filed_under = _letters_of(transcript.parent.name)
+    if conversation.folder is None or _letters_of(str(conversation.folder)) == filed_under:
+        return conversation.folder
+    for checkout in checkouts:
+        if _letters_of(checkout) == filed_under:
+            return Path(checkout)
+    for line in lines_backwards(transcript, size_of(transcript)):
+        if b'"relocatedCwd"' in line and isinstance(folder := parse_object(line).get("relocatedCwd"), str):
+            return Path(folder)
+    return conversation.folder
 
 
 def _letters_of(path: str) -> str:
@@ -152,9 +169,9 @@ def _from_agent(key: str, message: dict[str, Any]) -> Iterator[Entry]:
             call_id = str(block.get("id"))
             yield Called(call_id, str(block.get("name")), block.get("input"))
             yield from _step_of_call(block)
-            call = call_of(str(block.get("name")), table(block.get("input")))
-            if call.kind:
-                yield Used(call_id, call)
+            for call in calls_of(str(block.get("name")), table(block.get("input"))):
+                if call.kind:
+                    yield Used(call_id, call)
 
 
 def _from_attachment(key: str, attachment: dict[str, Any]) -> Iterator[Entry]:

@@ -26,6 +26,7 @@ class Codex(Host):
     callable_by = staticmethod(calling.callable_by)
     may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
     agent_task = staticmethod(transcript.agent_task)
+    skills_attached = staticmethod(transcript.skills_attached)
     entries = staticmethod(transcript.entries)
     past_conversations = staticmethod(transcript.conversations)
     context_tokens = staticmethod(calling.context_tokens)

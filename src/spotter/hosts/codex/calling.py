@@ -10,12 +10,12 @@ from spotter.catalog.disk import Disk, table
 from spotter.catalog.sources import Group
 from spotter.events import Call
 from spotter.hosts.codex.config import read_toml
+from spotter.hosts.skill_files import skill_with_file
 from spotter.model import Tool
 from spotter.support.text import byte_size
 
 _PLAIN_PATH = re.compile(r"[\w ./:\\@+()~-]{1,190}")
 _MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
-_SKILL_FILE = re.compile(r"(?<![^\s/'\"])[^\s/'\"]{1,100}/SKILL\.md")
 
 BYTES_PER_TOKEN = 4
 
@@ -32,18 +32,9 @@ def skills_mentioned(prompt: str) -> tuple[Call, ...]:
     return tuple(Call("skill", name) for name in _MENTION.findall(prompt)[:50])
 
 
-def skills_read(command: str) -> tuple[Call, ...]:
-    """The skills whose files a command reads. That is how Codex uses one."""
-    return tuple(Call("skill", path) for path in _SKILL_FILE.findall(command[:20_000]))
-
-
 def resolve(call: Call, tools: Sequence[Tool]) -> Tool | None:
-    """The tool that a call used. A skill may be known only by the end of the path that was read."""
-    for tool in tools:
-        source = tool.source.replace("\\", "/")
-        if tool.kind == call.kind and (call.name == tool.id or source.endswith(f"/{call.name}")):
-            return tool
-    return None
+    by_id = (tool for tool in tools if (tool.kind, tool.id) == (call.kind, call.name))
+    return next(by_id, None) or skill_with_file(call, tools)
 
 
 def callable_by(agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:

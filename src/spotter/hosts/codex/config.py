@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk, merge, table
-from spotter.catalog.sources import EnabledPlugin
+from spotter.catalog.sources import EnabledPlugin, works_without_calls
 from spotter.hosts.codex.launch import codex_home, current_launch
 from spotter.model import project_root
 from spotter.support.files import path_key
@@ -89,7 +89,9 @@ class CodexConfig:
             folders = [path for path in versions if self.disk.is_dir(path)]
             if folders and table(switch).get("enabled", True):
                 newest = max(folders, key=lambda path: path.stat().st_mtime)
-                found.append(EnabledPlugin(name, plugin_id, newest.resolve()))
+                found.append(
+                    EnabledPlugin(name, plugin_id, newest.resolve(), works_without_calls(newest, self.manifest(newest)))
+                )
         return found
 
     def manifest(self, plugin: Path) -> dict[str, Any]:

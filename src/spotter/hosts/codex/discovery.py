@@ -9,6 +9,7 @@ from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
 from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
 from spotter.hosts.codex.servers import OWN_SERVER, find_servers
+from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, codex_marketplace_plugins
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 
@@ -31,12 +32,18 @@ def discover(folder: Path, disk: Disk) -> Discovery:
 def read_repository(path: Path, disk: Disk) -> Discovery:
     """The skills in an author's own folder."""
     roots = [path / "skills", path / ".agents" / "skills", path / ".codex" / "skills"]
+    roots += [child for child in disk.children(path / "skills") if child.name.startswith(".")]  # Such as `.curated`.
+    for _, plugin in codex_marketplace_plugins(path, disk):
+        declared = strings(disk.json(plugin / CODEX_MANIFEST).get("skills"))
+        roots += [plugin / folder for folder in declared or ["skills"]]
     if disk.is_file(path / "SKILL.md") or not any(map(disk.is_dir, roots)):
         roots = [path]
     entered: set[str] = set()
     files = [file for root in roots for file in _skill_files(disk, root, entered)]
     skills = [skill for file in files if (skill := _skill(disk, file, plugin_around(file)))]
-    return Discovery(definitions=skills, commands=frozenset(file.parent.name for file in files))
+    return Discovery(
+        definitions=skills, commands=frozenset(file.parent.name for file in files), files_read=frozenset(files)
+    )
 
 
 def _skills(config: CodexConfig) -> list[Tool]:
@@ -86,6 +93,9 @@ def _skill(disk: Disk, file: Path, plugin_name: str) -> Tool | None:
     if str(table(settings.get("policy")).get("allow_implicit_invocation")).lower() == "false":
         return None
     name = valid_unicode(" ".join(document.text("name").split()) or file.parent.name)
+    if len(name) > NAME_CHARS:
+        disk.report(file, NAME_TOO_LONG)
+        return None
     skill_id = f"{plugin_name}:{name}" if plugin_name else name
     return Tool(skill_id, "skill", name, description, source=str(file))
 

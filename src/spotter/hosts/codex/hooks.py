@@ -10,7 +10,8 @@ from spotter.catalog.disk import table
 from spotter.events import Action, Call, Event, Payload
 from spotter.hosts.base import path_field, text_field
 from spotter.hosts.codex import scope, transcript
-from spotter.hosts.codex.calling import skills_mentioned, skills_read
+from spotter.hosts.codex.calling import skills_mentioned
+from spotter.hosts.skill_files import skills_read
 from spotter.settings import spotter_home
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
@@ -58,7 +59,7 @@ def _calls(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
         return (Call("mcp", name),)
     if name.endswith("spawn_agent"):
         return (Call("agent", str(arguments.get("agent_type"))),)
-    if name == "Bash" and (read := skills_read(str(arguments.get("command")))):
+    if name == "Bash" and (read := skills_read(text_field(arguments, "command"), text_field(arguments, "workdir"))):
         return read
     return (Call(None, name),)
 

@@ -10,11 +10,13 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+from spotter.catalog.checkouts import signs_of_repository
 from spotter.catalog.disk import strings, table, tables
 from spotter.events import Call, CallResult, CallState, Event
-from spotter.hosts.codex.calling import skills_mentioned, skills_read
+from spotter.hosts.codex.calling import skills_mentioned
 from spotter.hosts.codex.launch import codex_home
 from spotter.hosts.codex.servers import spell
+from spotter.hosts.codex.windows import created_at
 from spotter.hosts.entries import (
     Attempted,
     Branched,
@@ -29,12 +31,18 @@ from spotter.hosts.entries import (
     Said,
     Shown,
     TurnBegan,
+    TurnOrigin,
     Used,
 )
 from spotter.hosts.jsonl import Row, lines_backwards, parse_object, text_of
+from spotter.hosts.skill_files import SKILL_FILE, skills_read
 from spotter.hosts.turns import PastConversation, changed_since, conversation_in
+from spotter.support.files import size_of
 
 _LISTED_SKILL = re.compile(r"^- (.+?): .*\(file: ", re.MULTILINE)
+_INJECTED_SKILL = re.compile(r"<skill>\s*<name>([^<]+)</name>")
+_WORKDIR = re.compile(r"""\bworkdir["']?\s*:\s*["'`]([^"'`]+)""")
+_LEGACY_ID = "item-"
 _ENDED_BY_CODEX = -1
 _COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\]){1,1000})""")
 _STILL_RUNNING = re.compile(
@@ -56,16 +64,48 @@ def conversations(since: float, checkouts: Sequence[str]) -> Iterator[PastConver
     """
     roots: list[tuple[PastConversation, str]] = []
     sub_agents: dict[str, list[Path]] = defaultdict(list)
+    signs = signs_of_repository(Path(checkouts[0])) if checkouts else frozenset()
     folders = (codex_home() / name for name in ("sessions", "archived_sessions"))
-    for rollout in changed_since((file for folder in folders for file in folder.rglob("rollout-*.jsonl")), since):
+    for rollout in changed_since((file for folder in folders for file in folder.rglob("rollout-*.jsonl*")), since):
+        if rollout.suffix != ".jsonl":
+            if rollout.suffix == ".zst":
+                yield PastConversation(rollout, None, why_unread="it is compressed, and was skipped")
+            continue
         conversation, row = conversation_in(rollout, lambda row: table(row.get("payload")).get("cwd"))
         about = table(row.get("payload"))
         if "subagent" in table(about.get("source")):
             sub_agents[str(about.get("session_id"))].append(rollout)
         elif conversation:
+            if _was_a_checkout(conversation, table(about.get("git")), signs):
+                conversation = replace(conversation, folder=Path(checkouts[0]))
             roots.append((conversation, str(about.get("id"))))
     for conversation, key in roots:
         yield replace(conversation, sub_agents=tuple(sub_agents[key]))
+
+
+def _was_a_checkout(conversation: PastConversation, git: dict[str, Any], signs: frozenset[str]) -> bool:
+    """Whether its folder, which is gone, held this repository: as a worktree, or before it was renamed."""
+    if conversation.folder is None or conversation.folder.exists():
+        return False
+    return not signs.isdisjoint(strings([git.get("commit_hash"), git.get("repository_url")]))
+
+
+def skills_attached(event: Event) -> tuple[Call, ...]:
+    """The skills that came with this turn's prompt. A client can send one as an item, which no hook shows."""
+    if event.transcript is None:
+        return ()
+    found: list[Call] = []
+    for line in lines_backwards(event.transcript, size_of(event.transcript)):
+        if b'"task_started"' in line[:200]:
+            break
+        if b'"<skill>' in line[:600]:
+            found += _injected_skill(table(parse_object(line).get("payload")))
+    return tuple(found)
+
+
+def _injected_skill(message: dict[str, Any]) -> list[Call]:
+    injected = _INJECTED_SKILL.match(text_of(message.get("content"))) if message.get("role") == "user" else None
+    return [Call("skill", injected[1])] if injected else []
 
 
 def agent_task(event: Event) -> str:
@@ -82,7 +122,7 @@ def _text(item: dict[str, Any], key: str) -> str:
 
 
 def may_hold_dialogue(line: bytes) -> bool:
-    return b'Message"' in line
+    return b'Message"' in line or b'_message"' in line[:200]
 
 
 def entries(row: Row, transcript: Path) -> Iterator[Entry]:
@@ -101,8 +141,28 @@ def entries(row: Row, transcript: Path) -> Iterator[Entry]:
         yield from _from_model(payload)
     elif payload.get("type") == "turn_aborted":
         yield Interrupted()
+    elif payload.get("type") == "task_started":
+        began = created_at(str(payload.get("turn_id")))
+        yield TurnOrigin(is_copy=0 < began < created_at(transcript.stem[-36:]))
     elif payload.get("type") == "item_completed":
-        yield from _from_item(row, payload)
+        yield from _from_item(row, payload.get("turn_id"), table(payload.get("item")))
+    elif row.get("type") == "event_msg":
+        yield from _from_item(row, None, _item_of_legacy_event(payload))
+
+
+def _item_of_legacy_event(event: dict[str, Any]) -> dict[str, Any]:
+    """A thread in the `legacy` history mode has events in place of items."""
+    match event.get("type"):
+        case "user_message":
+            return {"type": "UserMessage", "id": _LEGACY_ID, "content": event.get("message")}
+        case "agent_message":
+            return {"type": "AgentMessage", "id": _LEGACY_ID, "content": event.get("message")}
+        case "mcp_tool_call_end":
+            result = table(event.get("result"))
+            status = "completed" if "Ok" in result else "failed"
+            call = {"type": "McpToolCall", "id": event.get("call_id"), "status": status, "result": result.get("Ok")}
+            return table(event.get("invocation")) | call
+    return {}
 
 
 def _from_session(session: dict[str, Any]) -> Iterator[Entry]:
@@ -128,19 +188,35 @@ def _from_model(item: dict[str, Any]) -> Iterator[Entry]:
         tool = "__".join(str(part) for part in (item.get("namespace"), item.get("name") or kind) if part)
         yield Called(key, tool, text)
         yield from _step_of_call(key, text)
+        yield from (Used(key, call) for call in _skills_read_by(text))
+    elif kind == "message":
+        yield from (Used(key, call) for call in _injected_skill(item))
     elif kind.endswith("_call_output"):
         output = text_of(item.get("output"))
         yield Returned(key, output)
         yield from _step_of_output(key, output)
 
 
-def _from_item(row: Row, payload: dict[str, Any]) -> Iterator[Entry]:
-    item = table(payload.get("item"))
-    key = f"item {payload.get('turn_id')} {item.get('id')}"
-    text = text_of(item.get("content"))
+def _skills_read_by(call: str) -> list[Call]:
+    """In a call's arguments or script. A legacy thread has no item for the command itself."""
+    if SKILL_FILE not in call:
+        return []
+    folder = _WORKDIR.search(call)
+    lines = [command for _, command in _COMMAND.findall(call)]
+    lines = [line.replace('\\"', '"').replace("\\n", "\n") for line in lines]
+    lines += strings(parse_object(call).get("command"))[-1:]
+    return [read for line in lines for read in skills_read(line, folder[1] if folder else "")]
+
+
+def _from_item(row: Row, turn: object, item: dict[str, Any]) -> Iterator[Entry]:
+    at = str(row.get("timestamp") or "")
+    text = text_of(_without_skills(item.get("content")))
+    if str(item.get("id")).startswith(_LEGACY_ID):  # Only its time stays the same when Codex migrates it.
+        turn = at
+        item = item | {"id": f"{item.get('type')} {len(text)}"}
+    key = f"item {turn} {item.get('id')}"
     if item.get("type") == "UserMessage":
-        at = str(row.get("timestamp") or "")
-        yield TurnBegan(str(payload.get("turn_id")), at, position=_number(row.get("ordinal")))
+        yield TurnBegan(str(turn), at, position=_number(row.get("ordinal")))
         yield Said(key, "user", text)
         yield Prompted(str(item.get("id")), text)
     elif item.get("type") == "AgentMessage" and text:
@@ -153,6 +229,12 @@ def _from_item(row: Row, payload: dict[str, Any]) -> Iterator[Entry]:
         yield Used(f"{item.get('id')} {number}", call)
 
 
+def _without_skills(content: object) -> object:
+    if isinstance(content, list):
+        return [part for part in tables(content) if part.get("type") != "skill"]
+    return content
+
+
 def _tools_used(item: dict[str, Any], text: str) -> Sequence[Call]:
     match item.get("type"):
         case "UserMessage":
@@ -160,7 +242,7 @@ def _tools_used(item: dict[str, Any], text: str) -> Sequence[Call]:
         case "McpToolCall":
             return [Call("mcp", f"mcp__{spell(str(item.get('server')))}__{spell(str(item.get('tool')))}")]
         case "CommandExecution":
-            return skills_read(" ".join(strings(item.get("command"))))
+            return skills_read(_command_of(item), str(item.get("cwd") or ""))
     return ()
 
 
@@ -209,14 +291,17 @@ def latest_results(rollout: Path | None, awaited: str) -> list[CallResult]:
     return recent
 
 
+def _command_of(item: dict[str, Any]) -> str:
+    words = strings(item.get("command"))
+    return words[2] if len(words) == 3 and words[1] in ("-lc", "-c", "-Command") else " ".join(words)
+
+
 def _result_of(item: dict[str, Any]) -> CallResult | None:
     key = str(item.get("id"))
     state = _STATES.get(str(item.get("status")), "unknown")
     match item.get("type"):
         case "CommandExecution":
-            words = strings(item.get("command"))
-            command = words[2] if len(words) == 3 and words[1] in ("-lc", "-c") else " ".join(words)
-            return CallResult(key, "Bash", "shell", command, text_of(item.get("aggregated_output")), state)
+            return CallResult(key, "Bash", "shell", _command_of(item), text_of(item.get("aggregated_output")), state)
         case "McpToolCall":
             tool = f"mcp__{item.get('server')}__{item.get('tool')}"
             result = table(item.get("result"))

@@ -94,9 +94,10 @@ def _trace(log: sqlite3.Connection, thread: str) -> _Trace | None:
 
 
 def _is_young(thread: str) -> bool:
-    """Whether a conversation has just begun. Its id is a version 7 UUID, which starts with the time."""
-    start = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", thread)
-    if start is None:
-        return False
-    created_at = int(start[1] + start[2], 16) / 1000
-    return 0 <= time.time() - created_at < SURELY_LOADED_SECONDS
+    return 0 <= time.time() - created_at(thread) < SURELY_LOADED_SECONDS
+
+
+def created_at(codex_id: str) -> float:
+    """When a thread or a turn began, or 0. Its id is a version 7 UUID, which starts with the time."""
+    start = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", codex_id)
+    return int(start[1] + start[2], 16) / 1000 if start else 0

@@ -1,0 +1,68 @@
+"""`trim = true` shortens what Claude Code lists of the skills that go unused."""
+
+import pytest
+
+from rig.chat import Chat
+from rig.examples import MIGRATION, ORDINARY, POSTMORTEM, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
+from rig.sandbox import wait_until
+from spotter.audit.trim import descriptions_to_list
+
+LONG = " Use it whenever the work touches the orders, invoices or refunds of any of our customers."
+
+
+@pytest.fixture(autouse=True)
+def wordy(box, stocked):
+    box.configure(trim=True)
+    for name, description in (RELEASE, MIGRATION, POSTMORTEM):
+        box.add_skill(name, description + LONG)
+
+
+def trimmed(talk):
+    return talk.worker.run(descriptions_to_list, talk.worker.project(talk.folder))
+
+
+def test_what_was_used_or_suggested_stays_whole(talk):
+    assert set(trimmed(talk)) == {RELEASE[0], MIGRATION[0], POSTMORTEM[0]}
+    talk.turn(WANTS_RELEASE)
+    talk.prompt(ORDINARY)
+    talk.call("Skill", skill=MIGRATION[0])
+    talk.stop()
+    ((name, description),) = trimmed(talk).items()
+    assert name == POSTMORTEM[0]
+    assert POSTMORTEM[1].startswith(description.removesuffix("…"))
+
+
+def test_a_muted_skill_stays_whole_since_spotter_would_not_name_it(box, talk):
+    box.cli("mute", RELEASE[0])
+    assert set(trimmed(talk)) == {MIGRATION[0], POSTMORTEM[0]}
+
+
+@pytest.mark.parametrize("settings", [{}, {"trim": True, "judge": "none"}, {"trim": True, "mode": "observe"}])
+def test_it_is_idle_by_default_with_no_judge_and_while_observing(box, talk, settings):
+    box.configure(**settings)
+    assert trimmed(talk) == {}
+
+
+def test_it_is_idle_while_paused(box, talk):
+    box.cli("pause")
+    assert trimmed(talk) == {}
+
+
+def test_the_host_lists_them_short_for_a_whole_conversation_and_the_judge_sees_all(box, claude, models):
+    def starts_trimmed():
+        chat.send("/clear")
+        chat.send(ORDINARY)
+        return LONG not in models.agent_requests[-1].text
+
+    with Chat(claude) as chat:
+        wait_until(starts_trimmed)  # A prompt that comes before Spotter has started gets the whole list.
+        first = models.agent_requests[-1]
+        chat.send(WANTS_MIGRATION)
+        assert MIGRATION[0] in models.hints()[0]
+        assert LONG.strip() in models.judge_requests[-1].text
+        chat.send(ORDINARY)
+        assert LONG not in models.agent_requests[-1].text
+        assert models.agent_requests[-1].text.count(RELEASE[0]) == first.text.count(RELEASE[0])
+        wait_until(lambda: not starts_trimmed())
+    assert MIGRATION[1] + LONG in models.agent_requests[-1].text
+    assert RELEASE[1] + LONG not in models.agent_requests[-1].text
