@@ -16,7 +16,9 @@ from spotter_relay import paths
 
 @pytest.mark.parametrize("manifest", ["plugin.json", "marketplace.json"])
 def test_host_validates_the_manifest(bare_claude, plugin, manifest):
-    done = bare_claude.run("plugin", "validate", "--strict", str(plugin / ".claude-plugin" / manifest))
+    done = bare_claude.run(
+        "plugin", "validate", "--strict", "--profile", "directory", str(plugin / ".claude-plugin" / manifest)
+    )
     assert done.returncode == 0, done.stdout
 
 

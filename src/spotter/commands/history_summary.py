@@ -16,7 +16,7 @@ from spotter.commands.history_scan import Installed, Scan, unjudged, verdict_on
 from spotter.hosts.prompts import separate
 from spotter.hosts.turns import TurnReader
 from spotter.model import Kind
-from spotter.store import turns, verdicts
+from spotter.store import findings, turns, verdicts
 from spotter.store.retention import DAY
 from spotter.support.text import clip, local_time, valid_unicode
 
@@ -135,6 +135,7 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
     since = time.time() - days * DAY
     checkouts = None if everywhere else project.checkouts
     used_live = turns.used_since(project.db, since, checkouts)
+    used_live |= findings.adopted_since(project.db, since, None if everywhere else project.root)  # They outlive turns.
     needed = verdicts.suggested(project.db, since, checkouts)
     candidates = set()
     for miss in scan.misses.values():
