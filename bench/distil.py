@@ -1,6 +1,6 @@
 """Builds the ranker's table: a vector for each word piece, such that a text's sum is near all-MiniLM-L6-v2's vector.
 
-make table DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see docs/accuracy.md)
+make table DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see bench/README.md)
 """
 
 import argparse

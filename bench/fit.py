@@ -1,6 +1,6 @@
 """Rebuilds the ranker's shipped weights and thresholds, and prints their cross-validated figures.
 
-make weights DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see docs/accuracy.md)
+make weights DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see bench/README.md)
 """
 
 import argparse
@@ -168,9 +168,9 @@ def main() -> None:
     arguments = parser.parse_args()
     given = corpus.labelled(arguments.data) + corpus.labelled(corpus.EXAMPLES)
     if missing := {*HEADLINE, "quiet"} - {sample.suite for sample in given}:
-        parser.error(f"{arguments.data}/cases lacks these suites: {', '.join(sorted(missing))}. See docs/accuracy.md.")
+        parser.error(f"{arguments.data}/cases lacks these suites: {', '.join(sorted(missing))}. See bench/README.md.")
     if not (arguments.real / "cases" / "real.jsonl").is_file():
-        parser.error(f"{arguments.real}/cases/real.jsonl is missing. See docs/accuracy.md.")
+        parser.error(f"{arguments.real}/cases/real.jsonl is missing. See bench/README.md.")
     typed = real.load(arguments.real, REAL_WEIGHT)
     by_fold, fold_of = fit(arguments.data, given, typed)
     cross_validate(given + typed, by_fold, fold_of)

@@ -1,4 +1,4 @@
-"""Fits the note matcher on `notes/tuning`, and prints the figures in docs/notes.md."""
+"""Fits the note matcher on `notes/tuning`, and prints the figures in bench/README.md."""
 
 import argparse
 import json

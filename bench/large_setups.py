@@ -1,7 +1,10 @@
 """Processor time for a turn, where there is a lot on disk to keep an eye on."""
 
+import json
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import psutil
@@ -17,8 +20,10 @@ from rig.traps import save_note
 from spotter.model import Tool
 from spotter.notes.markdown import SECTIONS
 from spotter.rank.history import MAX_LESSONS
+from spotter.rules.shared_file import MAX_RULES
 
 TURNS = 30
+TRIMMED_SKILLS = 77
 
 
 def add_notes(box: Any, count: int) -> None:
@@ -105,3 +110,38 @@ def busy_state_file(tools: tuple[Tool, ...]) -> None:
                 each = 1000 * (_processor_seconds(processes) - before) / TURNS
             size = (box.home / ".claude.json").stat().st_size / 10**6
             print(f"a changing .claude.json of {size:.0f} MB: the prompt's hook {spread(times)}; {each:.0f} ms a turn")
+
+
+def rules_on_a_call(tools: tuple[Tool, ...]) -> None:
+    """A tool call's hook with no rules and with the most allowed, of which none fits. The two take turns."""
+    rule = '[[rule]]\npaths = ["area{0}/**", "*.ext{0}"]\ncommands = ["git verb{0}"]\nuse = "skill-1"\n'
+    calls = [
+        {"tool_name": "Bash", "tool_input": {"command": "cd app && git status | head -5 > out.txt"}},
+        {"tool_name": "Read", "tool_input": {"file_path": "src/app/main.py"}},
+    ]
+    with ExitStack() as stack:
+        relays = {}
+        for count in (0, MAX_RULES):
+            box = stack.enter_context(machine(sized(tools, 250)))
+            box.configure(judge="none")
+            write(box.project / ".spotter.toml", "".join(rule.format(number) for number in range(count)))
+            relays[count] = stack.enter_context(RelayClient(box))
+            relays[count].prompt(PROMPTS[0], patience=60)
+        times: dict[int, list[float]] = {count: [] for count in relays}
+        for call in calls * 200:
+            for count, relay in relays.items():
+                times[count].append(timed(partial(relay.hook, "PostToolBatch", calls=json.dumps([call]))))
+    for count, measured in times.items():
+        print(f"a tool call's hook, {count} rules: {spread(measured)}")
+
+
+def trimmed_listing(tools: tuple[Tool, ...]) -> None:
+    """With the catalog's first skills, of which none has been used."""
+    skills = tuple(tool for tool in tools if tool.kind == "skill")[:TRIMMED_SKILLS]
+    for trim in (False, True):
+        with machine(skills, len(skills)) as box, with_plugin(box) as (models, claude):
+            box.configure(trim=trim)
+            with Chat(claude) as chat:
+                time.sleep(6)  # Spotter has started.
+                chat.send(PROMPTS[0])
+            print(f"first request, {len(skills)} skills, trim {trim}: {models.agent_requests[0].size / 1000:.1f} KB")

@@ -1,4 +1,4 @@
-"""Speed, memory and cost, on the real host against a scripted API. docs/performance.md explains each row."""
+"""Speed, memory and cost, on the real host against a scripted API. bench/README.md explains each row."""
 
 import argparse
 import os
@@ -14,7 +14,7 @@ import corpus
 import memory
 from history import history, many_findings
 from judging import judge_in_time, verdict_in_turn
-from large_setups import add_notes, busy_state_file, large_setups
+from large_setups import add_notes, busy_state_file, large_setups, rules_on_a_call, trimmed_listing
 from machines import PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
@@ -141,7 +141,7 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 def main() -> None:
     benchmarks = (
         *(on_the_host, judge_in_time, verdict_in_turn, ranking, cold_index, judge_bytes, start, ten_at_once),
-        *(large_setups, busy_state_file),
+        *(large_setups, busy_state_file, rules_on_a_call, trimmed_listing),
         *(memory.long_conversation, memory.eight_windows, memory.codex_sub_agents, memory.huge_output),
         *(history, many_findings, memory.left_alone),
     )

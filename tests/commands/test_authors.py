@@ -148,11 +148,11 @@ def test_a_name_that_codex_refuses_is_broken_and_not_advised_there(box, bare_cod
 
 def test_the_manuals_example_passes_its_own_check(box, repository):
     page = (REPO / "docs" / "authors.md").read_text()
-    write_skill(repository.rename(repository.with_name("db-migration")), LABEL)
-    cases = write(box.project / "triggers.json", re.search(r"```json(.*?)```", page, re.S)[1])
+    skill = write_skill(repository.rename(repository.with_name("db-migration")), LABEL).parent
+    write(skill / "evals" / "triggers.json", re.search(r"```json(.*?)```", page, re.S)[1])
     limits = re.search(r"--min-first \S+ --max-false-alarm \S+", page)[0].split()
-    box.cli("eval", cases, *limits, status=1)
-    box.cli("eval", cases, *limits, "--description", re.search(r'"(Writes a .*)"', page)[1])
+    box.cli("eval", skill, *limits, status=1)
+    box.cli("eval", skill, *limits, "--description", re.search(r'"(Writes a .*)"', page)[1])
 
 
 def test_lint_goes_by_the_host(box, repository):

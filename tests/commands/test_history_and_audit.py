@@ -19,7 +19,7 @@ def missed(history):
 
 @pytest.mark.usefixtures("stocked")
 def test_on_claude_code(box, claude, claude_on_path, models):
-    box.configure(wait="always", wait_seconds=8, on_stop="off")
+    box.configure(wait="always", wait_seconds=8)
     with Chat(claude) as chat:
         models.judge_picks()
         chat.send(WANTS_MIGRATION)  # Local ranking is sure, and the judge refuses.
@@ -39,7 +39,7 @@ def test_on_claude_code(box, claude, claude_on_path, models):
 
 
 def test_on_codex(box, codex, codex_models):
-    box.configure(wait="always", wait_seconds=8, on_stop="off")
+    box.configure(wait="always", wait_seconds=8)
     files = {name: write_skill(box.project / ".agents" / "skills" / name, text) for name, text in (RELEASE, MIGRATION)}
     codex_models.judge_picks()
     codex.turn(WANTS_RELEASE)

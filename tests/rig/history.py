@@ -1,4 +1,4 @@
-"""An invented month of audits, for the report's tests and the README's screenshot."""
+"""An invented month of audits, for the report's tests and the guide's screenshot."""
 
 import random
 import time
