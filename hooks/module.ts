@@ -1,5 +1,5 @@
 // Carries messages between Claude Code and Spotter's server, which decides what is asked, shown and answered
-// (src/spotter/judges/host_bridge.py). Only Spotter's own commands wait for it, so it can neither hold nor drop a prompt.
+// (src/spotter/judges/host_bridge.py). No prompt waits for it, so it can neither hold nor drop one.
 // It uses no `classic.*` event, since the host skips those on Team logins and under managed settings.
 import type { EngineInterface, Register } from "claude-code";
 
@@ -99,9 +99,10 @@ export const register: Register = (on) => {
     return next(e);
   });
 
-  on("session.end", ($, e, next) => {
+  on("session.end", async ($, e, next) => {
     hasConversationBegun = false;
-    if (e.reason === "clear") updateDescriptions($);
+    const isTrimming = Object.keys({ ...listed, ...schedule?.descriptions }).length > 0;
+    if (e.reason === "clear" && isTrimming) await listTools($, "Clear").catch(() => {});
     return next(e);
   });
 

@@ -85,6 +85,7 @@ class Supervisor:
             text = f"Spotter could not set itself up: {problem or 'it was interrupted'}. It will try again."
             self._back_off(Outage("build", f"{text} {GOES_ON}."), REBUILD_DELAYS if problem else RESTART_DELAYS)
         elif not self._builder:
+            (self._home / f"welcomed-{self._host}").unlink(missing_ok=True)  # After an update too, the worker says so.
             self._builder = environment.start_build()
             self.outage = self.outage or BUILDING  # A retry must not hide why the last try failed.
         return None

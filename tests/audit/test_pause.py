@@ -115,9 +115,9 @@ def test_a_pause_follows_its_conversation_into_another_project(box, window, judg
 
 def test_the_history_neither_quotes_nor_learns_nor_sends_it(box, db, stocked, claude_on_path, models):
     past = Transcript(box, days_ago=2).lists([RELEASE[0], MIGRATION[0]])
-    past.turn(PRIVATE_PROMPT, RELEASE[0]).turn(WANTS_RELEASE)
+    past.turn(PRIVATE_PROMPT, "incident-postmortem").skip(seconds=120).turn(WANTS_RELEASE)
     start = time.time() - 2 * DAY
-    db.insert("pauses", project=str(box.project), since=start - 60, until=start + 0.55)
+    db.insert("pauses", project=str(box.project), since=start - 60, until=start + 60)
     history = box.cli_json("history", "--judge")
     assert [miss["tool"] for miss in history["missed"]] == [RELEASE[0]]
     assert len(box.rows("SELECT 1 FROM past_lessons")) == 1

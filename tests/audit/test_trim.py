@@ -5,6 +5,7 @@ import pytest
 from rig.chat import Chat
 from rig.examples import MIGRATION, ORDINARY, POSTMORTEM, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until
+from rig.transcripts import Transcript
 from spotter.audit.trim import descriptions_to_list
 
 LONG = " Use it whenever the work touches the orders, invoices or refunds of any of our customers."
@@ -37,10 +38,25 @@ def test_a_muted_skill_stays_whole_since_spotter_would_not_name_it(box, talk):
     assert set(trimmed(talk)) == {MIGRATION[0], POSTMORTEM[0]}
 
 
-@pytest.mark.parametrize("settings", [{}, {"trim": True, "judge": "none"}, {"trim": True, "mode": "observe"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"trim": True, "judge": "none"}, {"trim": True, "mode": "observe"}, {"trim": True, "holdout": 0.2}]
+)
 def test_it_is_idle_by_default_with_no_judge_and_while_observing(box, talk, settings):
     box.configure(**settings)
     assert trimmed(talk) == {}
+
+
+def test_it_is_idle_while_the_judge_fails(talk, judge):
+    judge.error = RuntimeError("down")
+    talk.turn(ORDINARY)
+    assert trimmed(talk) == {}
+
+
+def test_a_use_that_only_the_history_found_counts(box, talk):
+    box.configure(trim=True, learn=False)
+    Transcript(box).turn(ORDINARY, RELEASE[0])
+    box.cli("history")
+    assert set(trimmed(talk)) == {MIGRATION[0], POSTMORTEM[0]}
 
 
 def test_it_is_idle_while_paused(box, talk):
@@ -63,6 +79,9 @@ def test_the_host_lists_them_short_for_a_whole_conversation_and_the_judge_sees_a
         chat.send(ORDINARY)
         assert LONG not in models.agent_requests[-1].text
         assert models.agent_requests[-1].text.count(RELEASE[0]) == first.text.count(RELEASE[0])
-        wait_until(lambda: not starts_trimmed())
-    assert MIGRATION[1] + LONG in models.agent_requests[-1].text
-    assert RELEASE[1] + LONG not in models.agent_requests[-1].text
+        starts_trimmed()
+        assert MIGRATION[1] + LONG in models.agent_requests[-1].text
+        assert RELEASE[1] + LONG not in models.agent_requests[-1].text
+        box.cli("pause")
+        starts_trimmed()
+        assert RELEASE[1] + LONG in models.agent_requests[-1].text

@@ -116,6 +116,8 @@ def test_lint_reads_the_skills_beside_a_claude_code_marketplace(box):
     write_skill(box.project / "kit" / "skills" / "notes", RELEASE[1])
     write_skill(box.project / "skills" / "db", LABEL)
     assert flaws(box, ".") == {("vague", "db")}
+    write(box.project / "kit" / "skills" / "bare" / "SKILL.md", "No front matter")
+    assert ("broken", None) in flaws(box, ".", "--host-agent", "codex")
 
 
 def test_skills_that_a_manifest_leaves_out_are_no_flaw(box):
@@ -188,6 +190,22 @@ def test_expected_skill_may_be_none_or_another(box, repository):
     write(repository / "evals" / "evals.json", {"evals": cases})
     report = box.cli_json("eval", repository)
     assert (hits(report), report["figures"]["near_miss"]["of"], report["failures"]) == ((2, 2), 1, [])
+
+
+@pytest.mark.parametrize("label", [{"expect": []}, {"expect": False}, {"expected": "no-trigger"}])
+def test_a_negative_among_evals_is_not_scored_as_a_positive(box, repository, label):
+    write(repository / "evals" / "evals.json", {"evals": [{"prompt": WANTS_MIGRATION} | label]})
+    assert "above --max-false-alarm" in box.cli("eval", repository, "--max-false-alarm", 0, status=1).stderr
+
+
+def test_a_siblings_cases_do_not_carry_a_skill_through_the_gate(box, repository):
+    cases = [
+        {"prompt": WANTS_RELEASE, "expected_skill": name} for name in (*[RELEASE[0]] * 3, f"kit:{MIGRATION[0]}", "typo")
+    ]
+    write(repository / "evals" / "evals.json", {"evals": cases})
+    errors = box.cli("eval", repository, "--min-first", 0.7, "--min-hit", 0.7, status=1).stderr
+    assert errors.count("0.0% (0/1)") == 2
+    assert "No skill here is called 'typo'" in errors
 
 
 def test_the_repositorys_skill_counts_and_not_an_installed_copy(box, repository):

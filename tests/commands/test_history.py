@@ -10,7 +10,9 @@ from rig.examples import MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RE
 from rig.sandbox import write, write_skill
 from rig.transcripts import Transcript
 from spotter.hosts import HOSTS, jsonl
+from spotter.hosts.skill_files import skill_at, skill_with_file
 from spotter.hosts.turns import UNKNOWN_FORMAT, PastConversation, TurnReader
+from spotter.model import Tool
 
 pytestmark = pytest.mark.usefixtures("stocked")
 
@@ -196,3 +198,46 @@ def test_it_says_what_trimming_would_save(box):
     saved = box.cli_json("history")["trim_tokens"]
     Transcript(box).turn(ORDINARY, "wordy")
     assert saved - box.cli_json("history")["trim_tokens"] == pytest.approx(23 * 30 / 3, rel=0.1)
+
+
+def states(history):
+    return {tool["id"]: tool["state"] for tool in history["tools"]}
+
+
+def test_a_read_is_credited_to_the_skill_with_that_path():
+    tools = [Tool(name, "skill", name, "", source=f"/work/{name}/review/SKILL.md") for name in ("back", "front")]
+    for path, expected in (("/link/front/review", tools[1]), ("back/review", tools[0]), ("/work/front/other", None)):
+        (call,) = skill_at(f"{path}/SKILL.md")
+        assert skill_with_file(call, tools) == expected
+
+
+def test_a_server_is_in_use_by_its_resources_its_prompts_or_a_tool_that_is_gone(box):
+    for name in ("docs", "gh", "old", "idle"):
+        box.add_server(name, box.scripted_server("one"))
+    talk = Transcript(box).prompt(ORDINARY).call("ReadMcpResourceTool", server="docs").call("mcp__old__gone")
+    talk.reply().turn("/mcp__gh__pr 12")
+    servers = [group for group in box.cli_json("history")["groups"] if group["kind"] == "server"]
+    assert [server["name"] for server in servers if server["disable"]] == ["idle"]
+
+
+def test_what_a_rule_names_or_the_judge_picks_instead_is_not_offered(box, claude_on_path, models):
+    write(box.project / ".spotter.toml", f'[[rule]]\npaths = ["migrations/**"]\nuse = "{MIGRATION[0]}"\n')
+    Transcript(box).lists(SKILLS).turn(WANTS_RELEASE)
+    models.judge_picks("incident-postmortem")
+    expected = {MIGRATION[0]: "candidate", "incident-postmortem": "skipped", RELEASE[0]: "never_needed"}
+    assert states(box.cli_json("history", "--judge")).items() >= expected.items()
+
+
+def test_a_hint_that_the_judge_then_refused_was_not_needed(box, talk, judge):
+    box.configure(wait="never")
+    judge.for_prompt = []
+    assert RELEASE[0] in talk.turn(WANTS_RELEASE)
+    assert states(box.cli_json("history"))[RELEASE[0]] == "never_needed"
+
+
+def test_a_turn_with_a_pause_in_it_is_left_out(box):
+    talk = Transcript(box, days_ago=0.001).lists(SKILLS).prompt(WANTS_RELEASE)
+    box.cli("pause")
+    box.cli("resume")
+    talk.skip(seconds=200).reply()
+    assert missed(box.cli_json("history")) == []

@@ -172,14 +172,15 @@ def test_a_loaded_skill_is_no_miss_until_compaction(box, bare_claude):
 
 def test_a_conversation_follows_cd(box, bare_claude, models):
     other = box.root / "other"
-    write_skill(other / ".claude" / "skills" / RELEASE[0], RELEASE[1])
+    skill = write_skill(other / ".claude" / "skills" / RELEASE[0], RELEASE[1])
     box.trust(box.project, other)
     with bare_claude.tui() as terminal:
         terminal.submit(ORDINARY)
         wait_until(lambda: models.agent_requests and "esc to interrupt" not in terminal.screen())
         terminal.submit("/cd ../other")
         wait_until(lambda: list(box.claude_dir.glob("projects/*-other/*.jsonl")))
-        terminal.submit(f"/{RELEASE[0]} for 2.4")
+        models.agent_says([tool_use("Read", file_path=str(skill))])
+        terminal.submit(WANTS_RELEASE)
         wait_until(lambda: uses(box.cli_json("history", cwd=other)) == {RELEASE[0]: 1})
 
 

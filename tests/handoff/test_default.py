@@ -55,8 +55,12 @@ def test_old_output_is_pointed_out_once_and_not_stored(box, window, settings, ti
 
 def test_on_claude_code(claude, models):
     with Chat(claude) as chat:
-        for prompt in ("The plan", "/spotter:handoff", "/clear", "go on"):
-            chat.send(prompt)
+        chat.send("The plan")
+        chat.send("/spotter:handoff")
+        claude.prompt("Write a commit message")
+        assert models.hints() == [], "A script does not take what the user handed over."
+        chat.send("/clear")
+        chat.send("go on")
     assert "> The plan" in models.hints()[0]
 
 

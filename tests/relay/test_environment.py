@@ -32,6 +32,7 @@ def test_with_uv_two_racing_conversations_build_once(box):
         assert "setting itself up" in first.prompt(WANTS_RELEASE)["systemMessage"]
         wait_until(lambda: "release-notes" in str(first.prompt(WANTS_RELEASE)), 600)
         wait_until(lambda: "release-notes" in str(second.prompt(WANTS_RELEASE, session_id="two")))
+    assert not (box.spotter_home / "welcomed-claude").exists(), "It promised to say again that it is ready."
     built = Environment(box.spotter_home)
     assert built.log.read_text().count("uv venv") == 1
     assert any(built.folder.glob("lib/*/site-packages/mcp/__pycache__/*.pyc"))
@@ -51,7 +52,10 @@ def test_a_clone_has_the_command_and_uvs_settings_cannot_misdirect_its_build(box
     done = subprocess.run(
         [plugin / "bin" / "spotter", "lint", ".claude"], cwd=box.project, env=env, capture_output=True, check=True
     )
-    assert (b"setting itself up" in done.stderr, done.stdout) == (True, b"No flaws in 4 tools.\n")
+    assert (b"setting itself up" in done.stderr, done.stdout) == (
+        True,
+        b"No flaws in 4 tools.\nLeft out: 0 SKILL.md files.\n",
+    )
     assert "uv pip install" in Environment(box.root / "another home").log.read_text()
     assert set(box.home.rglob("*")) == before
 

@@ -25,6 +25,10 @@ class Transcript:
             print(json.dumps(row), file=file)
         return self
 
+    def skip(self, seconds):
+        self._at += seconds
+        return self
+
     def lists(self, skills=(), agents=(), mcp=()):
         self.write("attachment", attachment={"type": "skill_listing", "names": list(skills)})
         self.write("attachment", attachment={"type": "agent_listing_delta", "addedTypes": list(agents)})

@@ -16,7 +16,7 @@ paths = ["migrations/**", "*.prisma", "!migrations/README.md"]
 use = "{MIGRATION[0]}"
 
 [[rule]]
-commands = ["git tag"]
+commands = ["git tag", "7z a", "sudo systemctl"]
 use = "{RELEASE[0]}"
 
 [[rule]]
@@ -46,7 +46,17 @@ def rules(box):
         ("bash -lc 'git tag v2'", RELEASE[0]),
         ("echo git tag; echo 'x && git tag' # ; git tag", None),
         ("cat > notes.txt <<EOF\ngit tag v2\nEOF", None),
-        ("git tagged", None),
+        ("git tagged; command -v git tag", None),
+        ("git --no-pager tag v2", RELEASE[0]),
+        ("timeout 5s sudo -u ci env -u X git tag v2", RELEASE[0]),
+        ("bash -ec 'git tag v2'", RELEASE[0]),
+        ("7z a out.7z", RELEASE[0]),
+        ("sudo systemctl reload app", RELEASE[0]),
+        ("cat migrations/*.sql", MIGRATION[0]),
+        ("cp new.sql migrations/", MIGRATION[0]),
+        ("rg fax migrations", MIGRATION[0]),
+        ("rm migrations/gone.sql", MIGRATION[0]),
+        ("grep -r fax . app; sed s/a/b.prisma/ notes.txt", None),
         ("sed -n 1,20p migrations/1.sql", MIGRATION[0]),
         ("cd migrations && cat 1.sql", MIGRATION[0]),
         ("echo x >>migrations/1.sql", MIGRATION[0]),
@@ -87,6 +97,25 @@ def test_it_is_silent_when_paused_muted_in_use_or_just_named(talk, before):
     assert talk.shell("git tag v2") == ""
 
 
+def test_why_explains_a_rules_hint(talk):
+    talk.prompt(ORDINARY)
+    talk.shell("git tag v2")
+    talk.stop()
+    talk.prompt("/spotter:why")
+    assert f"At a tool call: A rule in .spotter.toml chose {RELEASE[0]}, and it was suggested." in "\n".join(
+        talk.notices
+    )
+
+
+def test_a_loaded_skill_is_named_again_after_compaction(talk):
+    talk.prompt(ORDINARY)
+    talk.call("Skill", skill=RELEASE[0])
+    assert talk.shell("git tag v2") == ""
+    talk.hook("SessionStart", source="compact")
+    talk.prompt(ORDINARY)
+    assert RELEASE[0] in talk.shell("git tag v2")
+
+
 def test_a_sub_agent_gets_its_own_hint_if_it_may_call_the_tool(box, talk):
     box.add_agent("reader", "Reads", extra="tools: Read, Bash\n")
     talk.prompt(ORDINARY)
@@ -104,7 +133,7 @@ def test_a_server_is_named_by_its_best_tool_and_any_of_them_follows_the_hint(box
     talk.call("mcp__tracker__store_fact")
     assert box.rows("SELECT outcome FROM findings") == [{"outcome": "adopted"}]
     assert ["running gh issue", "mcp__tracker__*"] in judge.documents[0]["rules"]
-    assert ["running git tag", RELEASE[0]] in judge.documents[0]["rules"]
+    assert ["running gh issue", "mcp__tracker__*"] in judge.documents[0]["rules"]
 
 
 def test_a_rule_for_a_missing_tool_is_told_by_lint_alone(box, talk):

@@ -53,19 +53,25 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
     elif not sentences:
         sentences.append("No installed tool clearly fitted, and there is no judge to ask.")
     lines = ["On the previous prompt: " + " ".join(sentences)]
-    about_reply = findings.about_reply(db, audits.turn_of(db, audit_id))
+    turn = audits.turn_of(db, audit_id)
+    by_rules = findings.of_stage(db, turn, "tool_choice")
+    lines += [f"At a tool call: {_fate(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
+    about_reply = findings.of_stage(db, turn, "turn_end")
     lines += [f"On its reply: {fate_of(finding, with_reasons)}" for finding in about_reply]
     if with_reasons:
         lines += [how_to_mark(finding) for finding in found + about_reply]
     return "\n".join(lines)
 
 
-def fate_of(finding: Finding, with_reason: bool) -> str:
-    chooser = "The judge" if finding.source == "judge" else "Local ranking"
+def _fate(finding: Finding, chooser: str) -> str:
     tools = finding.tool
     if finding.source == "judge":
         tools += "".join(f" then {label.partition(':')[2]}" for label in finding.later_steps)
-    fate = f"{chooser} chose {tools}, and {_FATES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
+    return f"{chooser} chose {tools}, and {_FATES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
+
+
+def fate_of(finding: Finding, with_reason: bool) -> str:
+    fate = _fate(finding, "The judge" if finding.source == "judge" else "Local ranking")
     reason = finding.private_reason or finding.reason
     if with_reason and reason:
         return f"{fate} Its reason: “{one_line(reason)}”"

@@ -179,7 +179,7 @@ async def _turns_before_spotter(project: Project) -> list[PastTurn]:
             continue
         paused = pauses_of(project.db, project.checkouts, conversation.key)
         for turn in await to_thread.run_sync(_answered_turns, host, conversation):
-            if start < turn.at < end and not paused.cover(turn.at):
+            if start < turn.at < end and not paused.overlap(turn.at, turn.last_active_at):
                 found[turn.key] = turn
     return sorted(found.values(), key=lambda turn: turn.at)[-MAX_LESSONS:]
 

@@ -23,7 +23,9 @@ def rules_of_call(hook: Hook, event: ToolsCalled) -> list[ProjectRule]:
 def hint_for_rules(hook: Hook, turn: Turn, rules: list[ProjectRule], can_call: Callable[[Tool], bool]) -> Reply:
     """Each rule speaks once until the context is reset, and not while its tool is in use."""
     db = hook.db
-    known = turn.used | turns.used_lately(db, turn, IN_USE_TURNS) | hook.loaded_skills
+    recent = turn.used | turns.used_lately(db, turn, IN_USE_TURNS)
+    used = [tool for rule in rules for tool in rule.tools if tool.label in recent]
+    known = hook.loaded_skills | {tool.label for tool in used if not hook.host.stays_in_context(tool)}
     known |= {label for finding in findings.named_by_rule_or_in(db, turn) for label in finding.labels}
     advice = []
     for rule in rules:

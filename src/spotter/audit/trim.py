@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from spotter.audit.pipeline import is_nameable
 from spotter.model import Tool
 from spotter.project import Project
-from spotter.rank.history import MAX_LESSONS
-from spotter.store import lessons, turns, verdicts
+from spotter.store import audits, caches, turns, verdicts
 from spotter.store.retention import DAY
 
 UNUSED_SECONDS = 30 * DAY
@@ -16,7 +15,10 @@ UNUSED_SECONDS = 30 * DAY
 def descriptions_to_list(project: Project) -> dict[str, str]:
     """By a skill's id. It is empty whenever Spotter could not be counted on to name the skill."""
     settings = project.settings
-    if not settings.trim or settings.mode != "advise" or not project.judge() or project.is_paused:
+    judge = project.judge()
+    if not settings.trim or settings.mode != "advise" or settings.holdout or project.is_paused:
+        return {}
+    if judge is None or audits.has_just_failed(project.db, judge.name):
         return {}
     shorter = shorter_descriptions(project, project.catalog.snapshot.tools)
     return {label.partition(":")[2]: description for label, description in shorter.items()}
@@ -27,8 +29,7 @@ def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, s
     db = project.db
     since = time.time() - UNUSED_SECONDS
     kept = turns.used_since(db, since, project.checkouts) | verdicts.suggested(db, since, project.checkouts)
-    for lesson in lessons.past_of_project(db, project.repository, MAX_LESSONS):
-        kept.update(f"skill:{tool}" for tool in lesson.used)
+    kept |= caches.past_uses(db, since, project.checkouts)
     kept |= project.guidance.load(project.catalog.snapshot.tools).guidance.muted
     controls = project.controls()
     shorter = {}

@@ -103,7 +103,7 @@ class EnabledPlugin:
     """With its marketplace, as the host's commands want it."""
     root: Path
     works_without_calls: bool
-    """Through hooks or a language server, so that its use shows in no transcript."""
+    """Through hooks, programs or a language server, so that its use shows in no transcript."""
 
     def holds(self, path: str) -> bool:
         return Path(path).is_relative_to(self.root)
@@ -151,7 +151,8 @@ class Offered:
 
 def works_without_calls(root: Path, *declarations: Mapping[str, object]) -> bool:
     is_declared = any(declared.get("hooks") or declared.get("lspServers") for declared in declarations)
-    return is_declared or any(os.path.isfile(root / name) for name in ("hooks/hooks.json", "hooks.json", ".lsp.json"))  # noqa: PTH113
+    parts = ("hooks/hooks.json", "hooks.json", ".lsp.json", "bin")
+    return is_declared or any(os.path.lexists(root / name) for name in parts)
 
 
 def describes_messaging(manifest: Mapping[str, object]) -> bool:

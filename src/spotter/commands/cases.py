@@ -75,14 +75,18 @@ class TriggerCase(BaseModel):
     expected_skill: str | None = None
     """The one that it should trigger, which may be another."""
 
+    def tools_named(self, tools: Sequence[Tool]) -> list[str]:
+        return [tool.id for tool in tools if self.expected_skill in (tool.id, _bare_id(tool), tool.name)]
+
     def about(self, skill: str, tools: Sequence[Tool] = ()) -> LabelledCase:
         """`skill` is empty if the file is about none. One that is not among `tools` can only be a near miss."""
         forbidden = [skill] if skill else []
         if not self.should_trigger:
             return LabelledCase(prompt=self.prompt, expect=[], forbid=forbidden)
-        if self.expected_skill in (None, skill, skill.rpartition(":")[2]):
+        others = self.tools_named(tools)
+        bare_name = (self.expected_skill or skill).rpartition(":")[2]
+        if bare_name == skill.rpartition(":")[2] and (skill in others or not others):
             return LabelledCase(prompt=self.prompt, expect=[skill])
-        others = [tool.id for tool in tools if self.expected_skill in (tool.id, _bare_id(tool), tool.name)]
         if others or skill:
             return LabelledCase(prompt=self.prompt, expect=others[:1], forbid=[] if skill in others else forbidden)
         return LabelledCase(prompt=self.prompt, expect=[str(self.expected_skill)])
@@ -196,9 +200,19 @@ def _with_label(fields: dict[str, Any], usual: bool | None) -> dict[str, Any]:
     label = usual
     if "expected_skill" in fields:
         label = bool(fields["expected_skill"])
-    if isinstance(fields.get("expect"), str):
-        label = _EXPECTATIONS.get(fields["expect"].strip().lower().replace("_", "-"))
+    if fields.get("expect") == [] and usual is not None:
+        label = False
+    elif "expect" in fields:  # A list of ids is a label of its own kind.
+        label = _expectation(fields["expect"])
+    elif (expected := _expectation(fields.get("expected"))) is not None:
+        label = expected
     return fields if label is None else {"should_trigger": label, **fields}
+
+
+def _expectation(value: object) -> bool | None:
+    if isinstance(value, bool):
+        return value
+    return _EXPECTATIONS.get(str(value).strip().lower().replace("_", "-"))
 
 
 def _refuse_unknown_labels(place: str, fields: dict[str, Any]) -> None:

@@ -197,6 +197,10 @@ class Evaluation:
         self._subject: Tool | None = None
         self._nearby = tools_around(path, project.host)
 
+    @property
+    def _subject_id(self) -> str:
+        return self._subject.id if self._subject else ""
+
     async def load(self, tool: str | None) -> None:
         project = self._project
         path = self._path
@@ -213,7 +217,11 @@ class Evaluation:
             else:  # If a catalog was chosen, its description counts.
                 chosen = (one for one in installed if catalog and one.label == subject.label)
                 self._subject = next(chosen, subject)
-        self._cases = file.labelled(self._subject.id if self._subject else "", [*self._nearby, *installed])
+        known = [*self._nearby, *installed]
+        self._cases = file.labelled(self._subject_id, known)
+        for given, case in zip(file.cases, self._cases, strict=True):
+            if isinstance(given, TriggerCase) and given.should_trigger and not case.expect:
+                warn(f"No skill here is called {given.expected_skill!r}, so its case counts as a near miss.")
         self._catalogs: Catalogs = {
             name: await self._tools_for(name) for name in {case.catalog for case in self._cases}
         }
@@ -228,7 +236,7 @@ class Evaluation:
         cost = f", in {count(len(versions) * len(self._cases), f'{judge.name} call')}" if judge else ""
         inform(f"Auditing {count(len(self._cases), 'case')}{cost}...")
         runs = [await self._run(catalogs, judge) for catalogs in versions]
-        missed = thresholds.missed_by(runs[-1].trials)
+        missed = thresholds.missed_by(runs[-1].trials, self._subject_id)
         if as_json:
             print_as_json(runs, judge_name, self._subject, missed)
         else:
@@ -279,7 +287,7 @@ class Evaluation:
                 run.outcomes.append(outcome)
                 progress(number, len(self._cases))
                 if not isinstance(outcome, JudgeFailed):
-                    run.trials.append(trial_of(case, outcome, auditor.index, rivals[case.catalog]))
+                    run.trials.append(trial_of(case, outcome, auditor.index, rivals[case.catalog], self._subject_id))
                     failures_in_a_row = 0
                     continue
                 warn(f"case {number}: {outcome.error}")
@@ -332,8 +340,8 @@ async def compare_descriptions(
     if not cases:
         raise SpotterError(f"{tool.id} has no cases of its own. Give should_trigger and should_not_trigger.")
     new_index = await to_thread.run_sync(Index, rewritten(index.tools, tool.label, description))
-    before = await _score(project, index, cases[:MAX_CASES])
-    after = await _score(project, new_index, cases[:MAX_CASES])
+    before = await _score(project, index, tool, cases[:MAX_CASES])
+    after = await _score(project, new_index, tool, cases[:MAX_CASES])
     return Comparison(case_files=[str(file) for file in files], before=before, after=after)
 
 
@@ -342,8 +350,8 @@ def _case_files(tool: Tool) -> list[Path]:
     return files_of_cases(source.parent) if source.name == "SKILL.md" else []
 
 
-async def _score(project: Project, index: Index, cases: Sequence[LabelledCase]) -> Score:
+async def _score(project: Project, index: Index, subject: Tool, cases: Sequence[LabelledCase]) -> Score:
     auditor = Auditor.of(project, index)
     rivals = await to_thread.run_sync(with_rivals, project, index)
-    trials = [trial_of(case, await auditor.audit(case.request(), None), index, rivals) for case in cases]
+    trials = [trial_of(case, await auditor.audit(case.request(), None), index, rivals, subject.id) for case in cases]
     return Score(figures=figures(trials), failures=failures(trials)[:MAX_FAILURES])

@@ -23,6 +23,7 @@ from spotter.support.files import short_path
 from spotter.support.text import clip, count
 
 FIRST_FEW = 5
+FEW_PROMPTS = 100
 NAMED = 20
 LATEST_MISSES = 10
 EXCERPT_CHARS = 70
@@ -96,7 +97,7 @@ async def _seed_learning(scans: Sequence[Scan]) -> None:
 def _has_past(host: str, project: Project, days: int, everywhere: bool) -> bool:
     checkouts = () if everywhere else project.checkouts
     conversations = HOSTS[host].past_conversations(time.time() - days * DAY, checkouts)
-    return any(everywhere or conversation.is_within(checkouts) for conversation in conversations)
+    return any(everywhere or one.folder is None or one.is_within(checkouts) for one in conversations)
 
 
 def print_history(history: HistoryReport) -> None:
@@ -179,6 +180,8 @@ def _print_never_needed(history: HistoryReport) -> None:
         for group in groups:
             if group.kind in ("skills", "agents"):
                 print_prose(f"In {_title(group, history)}: {_first_few(group.never_needed)}.")
+        if history.prompts < FEW_PROMPTS:
+            print_prose(f"This rests on only {count(history.prompts, 'prompt')}.")
         if history.project:
             print_prose("Other projects may need these: --everywhere tells.")
     elif history.skipped:

@@ -38,6 +38,7 @@ class PastPrompt(NamedTuple):
 
 
 class Record(BaseModel):
+    project: str
     prompts: list[PastPrompt] = []
     uses: list[ToolUse] = []
     damage: dict[str, str] = {}
@@ -52,7 +53,7 @@ class Recorder:
         self.snapshot = project.catalog.snapshot
         self._since = since
         self._loaded_by: dict[Call, Tool | None] = {}
-        self._guidance = project.guidance.load(self.snapshot.tools).guidance
+        self.guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
         stored = caches.load_past_record(
@@ -68,7 +69,7 @@ class Recorder:
         return record
 
     def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
-        record = Record()
+        record = Record(project=self.project.root)
         reader = TurnReader(self.project.host)
         awaits_go_ahead: list[str] | None = None
         for turn in reader.turns(conversation):
@@ -103,9 +104,14 @@ class Recorder:
         return [call, *self.project.host.brought_in_by(tool)] if tool else [call]
 
     def _label(self, call: Call) -> str:
-        """The label of what a call used. A plugin's command that only the user can run counts, though in no catalog."""
+        """The label of what a call used.
+
+        It may be in no catalog: a plugin's command that only the user can run, or a server's prompt or resource.
+        """
         if tool := self.project.host.resolve(call, self.snapshot.tools):
             return tool.label
+        if any(call.name.startswith(server.id_prefix) for server in self.snapshot.discovery.servers):
+            return f"mcp:{call.name}"
         if any(call.name.startswith(f"{plugin.name}:") for plugin in self.snapshot.discovery.plugins):
             return f"{call.kind}:{call.name}"
         return ""
@@ -134,8 +140,8 @@ class Recorder:
     @cached_property
     def _catalog_digest(self) -> str:
         tools = sorted((tool.label, tool.description) for tool in self.snapshot.tools)
-        rules = [(rule.occasion, [tool.label for tool in rule.tools]) for rule in self._guidance.rules]
-        guidance = rules, self._guidance.sentences, sorted(self._guidance.muted)
+        rules = [(rule.occasion, [tool.label for tool in rule.tools]) for rule in self.guidance.rules]
+        guidance = rules, self.guidance.sentences, sorted(self.guidance.muted)
         return _digest([version(), tools, guidance])
 
 

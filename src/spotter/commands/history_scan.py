@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from anyio import to_thread
 
 from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
-from spotter.catalog.sources import Group, group_of
+from spotter.catalog.sources import Discovery, Group, group_of
 from spotter.commands.history_records import PastPrompt, Record, Recorder
 from spotter.hosts.turns import UNKNOWN_FORMAT, PastConversation, TurnReader, last_exchanges
 from spotter.judges.base import NoVerdictError
@@ -57,6 +57,7 @@ class Scan:
     """By turn and label. They include the candidates."""
     hooked: set[str] = field(default_factory=set)
     """The plugins that work without any call."""
+    named_by_rules: set[str] = field(default_factory=set)
     prompts_at: set[float] = field(default_factory=set)
     conversations: int = 0
     unread: int = 0
@@ -92,7 +93,6 @@ class Scanner:
             await project.catalog.update()
             recorder = Recorder(project, self._since)
             installed = self._add_tools(recorder)
-            plugins = {one.name: Group("plugin", one.name, one.id) for one in recorder.snapshot.discovery.plugins}
             known = {tool.label: tool for tool in (*project.host.built_in_tools, *recorder.snapshot.tools)}
             for conversation in conversations:
                 record = recorder.stored(conversation)
@@ -100,7 +100,7 @@ class Scanner:
                     progress(total - self.scan.unread + 1, total)
                     record = await recorder.read(conversation)
                 self._add_prompts(record)
-                self._add_uses(record, installed, plugins)
+                self._add_uses(record, installed, recorder.snapshot.discovery)
                 self._add_misses(record, conversation, project, known)
                 self.scan.unread -= 1
 
@@ -121,6 +121,7 @@ class Scanner:
         discovery = recorder.snapshot.discovery
         installed = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
         self.scan.hooked.update(plugin.name for plugin in discovery.plugins if plugin.works_without_calls)
+        self.scan.named_by_rules.update(tool.label for rule in recorder.guidance.rules for tool in rule.tools)
         tokens = recorder.project.host.context_tokens(tools)
         for tool in tools:
             self.scan.tools.setdefault(installed[tool.label], tool)
@@ -134,11 +135,11 @@ class Scanner:
         self.scan.damage |= record.damage
         self.scan.has_skipped_files |= UNKNOWN_FORMAT in record.damage.values()
 
-    def _add_uses(self, record: Record, installed: dict[str, Installed], plugins: dict[str, Group]) -> None:
+    def _add_uses(self, record: Record, installed: dict[str, Installed], discovery: Discovery) -> None:
         for use in record.uses:
             item = installed.get(use.label)
-            if item is None and (plugin := plugins.get(use.label.split(":")[1])):
-                item = Installed(plugin, use.label)
+            if item is None and (group := _group_of_unlisted(use.label, discovery)):
+                item = Installed(group, use.label)
             if item and use.at >= self._since:
                 self.scan.uses[item][use.key] = use.at
 
@@ -148,7 +149,7 @@ class Scanner:
         paused = _pauses_for(conversation, project)
         controls = project.controls()
         for prompt, audit in _paired(record.prompts, self._live.get(conversation.key, [])):
-            if prompt.had is None or prompt.at < self._since or paused.cover(prompt.at):
+            if prompt.had is None or prompt.at < self._since or paused.overlap(prompt.at, prompt.last_active_at):
                 continue
             had = [known[label] for label in prompt.had if label in known]
             for label, was_judged in _wanted(prompt, audit).items():
@@ -156,6 +157,19 @@ class Scanner:
                 if tool and not _is_served(tool, had) and not any(control.mutes(tool) for control in controls):
                     miss = PastMiss(prompt, tool, was_judged, conversation.transcript, project.folder, paused)
                     self.scan.misses[prompt.turn, label] = miss
+
+
+def _group_of_unlisted(label: str, discovery: Discovery) -> Group | None:
+    """The server or plugin behind a use of something that is in no catalog."""
+    name = label.partition(":")[2]
+    for server in discovery.servers:
+        if name.startswith(server.id_prefix):
+            tool = Tool(name, "mcp", name, "", server.name, server.source, plugin=server.plugin)
+            return group_of(tool, discovery)
+    for plugin in discovery.plugins:
+        if name.startswith(f"{plugin.name}:"):
+            return Group("plugin", plugin.name, plugin.id)
+    return None
 
 
 def _paired(prompts: list[PastPrompt], audits: list[LiveAudit]) -> Iterator[tuple[PastPrompt, LiveAudit | None]]:
@@ -232,6 +246,7 @@ async def confirm(scan: Scan, progress: Progress) -> None:
             if isinstance(outcome.error, NoVerdictError):
                 continue
             raise SpotterError(f"{outcome.error} The rest stay candidates.")
-        is_confirmed = any(tool.label == miss.tool.label for advice in outcome.advice for tool in advice.steps)
-        caches.save_past_verdict(project.db, miss.prompt.turn, miss.tool.label, is_confirmed)
+        picks = {tool.label for advice in outcome.advice for tool in advice.steps}
+        for label in picks | {miss.tool.label}:
+            caches.save_past_verdict(project.db, miss.prompt.turn, label, label in picks)
         progress(done, len(misses))

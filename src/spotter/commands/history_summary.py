@@ -16,7 +16,7 @@ from spotter.commands.history_scan import Installed, Scan, unjudged, verdict_on
 from spotter.hosts.prompts import separate
 from spotter.hosts.turns import TurnReader
 from spotter.model import Kind
-from spotter.store import findings, turns, verdicts
+from spotter.store import caches, findings, turns, verdicts
 from spotter.store.retention import DAY
 from spotter.support.text import clip, local_time, valid_unicode
 
@@ -26,7 +26,7 @@ PAGE_EXCERPT_CHARS = 160
 
 
 State = Literal["used", "skipped", "candidate", "never_needed"]
-"""`skipped` was needed and never used. For `candidate`, only local ranking thinks so."""
+"""`skipped` was needed and never used. For `candidate`, only local ranking or a project rule says so."""
 
 
 class UsageCounts(BaseModel):
@@ -137,8 +137,9 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
     used_live = turns.used_since(project.db, since, checkouts)
     used_live |= findings.adopted_since(project.db, since, None if everywhere else project.root)  # They outlive turns.
     needed = verdicts.suggested(project.db, since, checkouts)
-    candidates = set()
+    candidates = set(scan.named_by_rules)
     for miss in scan.misses.values():
+        needed |= caches.past_picks(project.db, miss.prompt.turn)
         verdict = verdict_on(scan, miss)
         if verdict:
             needed.add(miss.tool.label)

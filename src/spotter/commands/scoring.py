@@ -74,10 +74,15 @@ class Thresholds:
     min_hit: float | None = None
     max_false_alarm: float | None = None
 
-    def missed_by(self, trials: Sequence[Trial]) -> list[str]:
-        """The thresholds that are missed, or that no case can test. A near miss counts as a false alarm."""
-        hits = _share(trial.is_hit for trial in trials if trial.case.expect)
-        alarms = _share(trial.is_wrong for trial in trials if not trial.case.expect)
+    def missed_by(self, trials: Sequence[Trial], subject: str) -> list[str]:
+        """The thresholds that are missed, or that no case can test. A near miss counts as a false alarm.
+
+        With a subject, so does a prompt that is meant for another tool.
+        """
+        for_others = [trial for trial in trials if _is_for_another(trial.case, subject)]
+        hits = _share(trial.is_hit for trial in trials if trial.case.expect and trial not in for_others)
+        wrong = [trial.is_wrong for trial in trials if not trial.case.expect]
+        alarms = _share(wrong + [subject in trial.advice for trial in for_others])
         firsts = _firsts(trials)
         missed = []
         if self.min_first is not None:
@@ -141,6 +146,10 @@ def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
     return [Confusion(*pair, counts[pair], examples[pair]) for pair in worst]
 
 
+def _is_for_another(case: LabelledCase, subject: str) -> bool:
+    return bool(subject and case.expect) and subject not in case.expect
+
+
 def _firsts(trials: Sequence[Trial]) -> Share:
     return _share(trial.ranks_first for trial in trials if trial.ranks_first is not None)
 
@@ -150,11 +159,12 @@ def _share(outcomes: Iterable[bool]) -> Share:
     return Share(sum(results), len(results))
 
 
-def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index) -> Trial:
+def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index, subject: str) -> Trial:
     """`rivals` holds the tools of `index`, and any others that its descriptions compete with."""
     advised = [tool.id for advice in outcome.advice for tool in advice.steps]
     trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
-    if case.expect and case.request().reply is None and len(rivals.tools) > 1:
+    can_rank_first = case.expect and not _is_for_another(case, subject)
+    if can_rank_first and case.request().reply is None and len(rivals.tools) > 1:
         trial = replace(trial, ranks_first=rivals.best_described(case.prompt).id in case.expect)
     if not trial.is_wrong:
         return trial

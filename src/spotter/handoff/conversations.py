@@ -148,12 +148,15 @@ def has_offer(archive: Database, host: str, project: str) -> bool:
     )
 
 
-def take_offer(archive: Database, own: ArchivedConversation) -> int | None:
-    """The conversation that was last handed over in this project. Only one taker gets it."""
+def take_offer(archive: Database, own: ArchivedConversation, is_script: bool = False) -> int | None:
+    """The conversation that was last handed over in this project. Only one taker gets it.
+
+    A script takes only what a script offered, since some other hook may run one just before the user goes on.
+    """
     sql = """SELECT id FROM conversations WHERE host = ? AND project = ? AND id != ? AND offered_at > ?
-        ORDER BY sequence DESC LIMIT 1"""
+        AND (is_offered_to_scripts OR NOT ?) ORDER BY sequence DESC LIMIT 1"""
     with archive.transaction():
-        for (offered,) in archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS):
+        for (offered,) in archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS, is_script):
             archive.update("conversations", offered, offered_at=None)
             return int(offered)
     return None

@@ -20,6 +20,7 @@ from spotter.handoff.conversations import ArchivedConversation
 from spotter.handoff.handover import HandoffState, Handover
 from spotter.hook import Hook
 from spotter.hosts import prompts
+from spotter.hosts.base import Host
 from spotter.hosts.turns import EXCHANGES
 from spotter.project import Project
 from spotter.store.database import Database
@@ -164,7 +165,7 @@ async def _is_handed_over(hook: Hook) -> bool:
 
 def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argument: str) -> str:
     try:
-        return _carry_out(archive, own, hook.host.spell_own_command("handoff"), argument)
+        return _carry_out(archive, own, hook.host, argument)
     except SpotterError as error:
         return f"Nothing was changed. {error}"
 
@@ -179,7 +180,7 @@ async def _note_prompt(
     if not own.was_prompted and not prompts.own_command(hook.typed.request):
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
-        if is_new and (offered := conversations.take_offer(archive, own)):
+        if is_new and (offered := conversations.take_offer(archive, own, hook.host.is_one_shot())):
             conversations.link(archive, own, offered)
     if own.briefed_after is None:
         return
@@ -192,8 +193,9 @@ async def _note_prompt(
         conversations.link(archive, own, own.predecessor)
 
 
-def _carry_out(archive: Database, own: ArchivedConversation, command: str, argument: str) -> str:
+def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argument: str) -> str:
     """Carry out `/spotter:handoff`. Return the result in words, or nothing if a briefing is due instead."""
+    command = host.spell_own_command("handoff")
     if argument.lower() == "off":
         if own.awaits_briefing:
             conversations.link(archive, own, None)
@@ -206,7 +208,9 @@ def _carry_out(archive: Database, own: ArchivedConversation, command: str, argum
         conversations.link(archive, own, _named(archive, own, command, argument).id)
         return ""
     if own.was_prompted or _has_turns(archive, own):
-        archive.update("conversations", own.id, is_withheld=False, offered_at=time.time())
+        archive.update(
+            "conversations", own.id, is_withheld=False, offered_at=time.time(), is_offered_to_scripts=host.is_one_shot()
+        )
         return (
             "The next new conversation in this project, such as after /clear, gets a briefing from this one if it "
             "starts within an hour. "

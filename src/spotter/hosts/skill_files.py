@@ -18,11 +18,11 @@ _READERS = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", 
 
 
 def skill_at(path: str) -> tuple[Call, ...]:
-    """The skill whose file this is, if any. It goes by the path's end, since links and aliases change the rest."""
+    """The skill whose file this is, if any."""
     parts = posixpath.normpath(path.replace("\\", "/")).split("/")
     if len(parts) < 2 or parts[-1] != SKILL_FILE:
         return ()
-    return (Call("skill", "/".join(parts[-2:])),)
+    return (Call("skill", "/".join(parts)),)
 
 
 def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
@@ -42,20 +42,29 @@ def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
 
 
 def skill_with_file(call: Call, tools: Sequence[Tool]) -> Tool | None:
+    """The skill whose path ends most like the one that was read, since links and aliases change a path's start."""
     if not call.name.endswith(SKILL_FILE):
         return None
-    skills = (tool for tool in tools if tool.kind == "skill")
-    return next((tool for tool in skills if tool.source.replace("\\", "/").endswith(f"/{call.name}")), None)
+    backwards = call.name.split("/")[::-1]
+
+    def shared_parts(tool: Tool) -> int:
+        own = tool.source.replace("\\", "/").split("/")[::-1]
+        return len(posixpath.commonprefix([backwards, own]))
+
+    best = max((tool for tool in tools if tool.kind == "skill"), key=shared_parts, default=None)
+    return best if best and shared_parts(best) >= 2 else None
 
 
-def codex_marketplace_plugins(repository: Path, disk: Disk) -> Iterator[tuple[str, Path]]:
+def codex_marketplace_plugins(
+    repository: Path, disk: Disk, file: str = CODEX_MARKETPLACE
+) -> Iterator[tuple[str, Path]]:
     """The name and folder of each plugin that a Codex marketplace lists from its own repository."""
-    for entry in tables(disk.json(repository / CODEX_MARKETPLACE).get("plugins")):
+    for entry in tables(disk.json(repository / file).get("plugins")):
         source = entry.get("source")
         if table(source).get("source") == "local":
             source = table(source).get("path")
         if not isinstance(source, str):
             continue
         if not disk.is_dir(repository / source):
-            disk.report(repository / CODEX_MARKETPLACE, f"lists a plugin in {source}, which is not there. Correct it.")
+            disk.report(repository / file, f"lists a plugin in {source}, which is not there. Correct it.")
         yield str(entry.get("name")), repository / source

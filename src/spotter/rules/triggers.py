@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from spotter.events import Action
@@ -10,7 +12,7 @@ from spotter.rules.shared_file import path_patterns
 from spotter.support.shell import Command, commands_in
 
 PATH_CHARS = 500
-_OPEN_THEIR_FILES = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", "tee", "touch", "cp", "mv"})
+_OPEN_THEIR_FILES = frozenset("cat nl head tail less bat sed awk grep rg tee touch cp mv rm".split())  # noqa: SIM905
 _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c")
 
 
@@ -31,18 +33,22 @@ def _covers_a_path(rule: ProjectRule, paths: list[str]) -> bool:
 
 
 def _covers_a_command(rule: ProjectRule, lines: list[list[str]]) -> bool:
-    for wanted in rule.commands:
-        program, *arguments = wanted.split()
-        start = [program.rpartition("/")[2], *arguments]
-        if any(words[: len(start)] == start for words in lines):
-            return True
-    return False
+    starts = [_words_of(wanted) for wanted in rule.commands]
+    return any(words[: len(start)] == start for start in starts for words in lines)
+
+
+@lru_cache(maxsize=1024)
+def _words_of(wanted: str) -> list[str]:
+    """A rule's command, read as a call's is, so that both lose a `sudo`."""
+    commands = commands_in(wanted)
+    return _without_git_options(commands[0].words) if commands and commands[0].words else wanted.split()
 
 
 def _without_git_options(words: list[str]) -> list[str]:
     """`git -C app commit` is a `git commit`."""
-    while len(words) > 2 and words[0] == "git" and words[1] in _GIT_OPTIONS_WITH_A_VALUE:
-        words = ["git", *words[3:]]
+    while len(words) > 2 and words[0] == "git" and words[1].startswith("-"):
+        rest = words[3:] if words[1] in _GIT_OPTIONS_WITH_A_VALUE else words[2:]
+        words = ["git", *rest]
     return words
 
 
@@ -55,9 +61,20 @@ def _files_opened(commands: list[Command], folder: Path) -> Iterator[str]:
             folders = [folders[0] / arguments[0], folder]
         names = command.redirected + (arguments if program in _OPEN_THEIR_FILES else [])
         for name in names:
-            files = (os.path.normpath(start / name) for start in folders)
-            if file := next(filter(os.path.isfile, files), None):
+            files = (_as_file(start, name) for start in folders)
+            if file := next(filter(None, files), None):
                 yield file
+
+
+def _as_file(folder: Path, argument: str) -> str:
+    """The file that an argument names, if any. It may be a pattern, a folder's content, or a file that is gone."""
+    path = Path(os.path.normpath(folder / argument))
+    with suppress(OSError):  # An argument can be too long for a path.
+        if path.is_dir():
+            return str(path / "*")
+        if path.is_file() or ("/" in argument and path.parent.is_dir()):
+            return str(path)
+    return ""
 
 
 def _in_repository(file: str, checkouts: Sequence[str]) -> str:

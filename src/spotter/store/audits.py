@@ -133,6 +133,12 @@ def judge_calls_today(db: Database) -> int:
     return int(db.query("SELECT count(*) FROM audits WHERE judge IS NOT NULL AND created_at >= ?", midnight)[0][0])
 
 
+def has_just_failed(db: Database, judge: str) -> bool:
+    sql = """SELECT outcome FROM audits WHERE judge IS NOT NULL AND judge = ?
+             AND (outcome = 'failed' OR judge_way IS NOT NULL) ORDER BY id DESC LIMIT 1"""
+    return any(row[0] == "failed" for row in db.query(sql, judge))
+
+
 def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
     """How long recent answers and timeouts took. A quick refusal says nothing about that."""
     sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL

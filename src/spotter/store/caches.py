@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -84,3 +84,16 @@ def load_past_verdict(db: Database, turn: str, tool: str) -> bool | None:
 
 def save_past_verdict(db: Database, turn: str, tool: str, is_confirmed: bool) -> None:
     db.replace("past_verdicts", turn=turn, tool=tool, is_confirmed=is_confirmed, judged_at=time.time())
+
+
+def past_picks(db: Database, turn: str) -> set[str]:
+    """The labels of all the tools that the judge chose for a past turn."""
+    return {row[0] for row in db.query("SELECT tool FROM past_verdicts WHERE turn = ? AND is_confirmed", turn)}
+
+
+def past_uses(db: Database, since: float, checkouts: Sequence[str]) -> set[str]:
+    """The labels of the tools that the history has found in use there. A stored use is its key, time and label."""
+    sql = """SELECT DISTINCT json_extract(use.value, '$[2]') FROM past_conversations, json_each(record, '$.uses') use
+             WHERE json_extract(record, '$.project') IN (SELECT value FROM json_each(?))
+             AND json_extract(use.value, '$[1]') >= ?"""
+    return {row[0] for row in db.query(sql, json.dumps(checkouts), since)}

@@ -117,8 +117,9 @@ def of_audit(db: Database, audit: int) -> list[Finding]:
     return _select(db, "f.audit = ? ORDER BY f.id", audit)
 
 
-def about_reply(db: Database, turn: int) -> list[Finding]:
-    return _select(db, "a.turn = ? AND a.stage = 'turn_end' ORDER BY f.id", turn)
+def of_stage(db: Database, turn: int, stage: Stage) -> list[Finding]:
+    """Those that the turn's audits at that stage found."""
+    return _select(db, "a.turn = ? AND a.stage = ? ORDER BY f.id", turn, stage)
 
 
 def pending(db: Database, turn: Turn) -> list[Finding]:

@@ -46,9 +46,15 @@ def by_conversation(db: Database, host: str, since: float) -> dict[str, list[Liv
 
 
 def suggested(db: Database, since: float, checkouts: Sequence[str] | None) -> set[str]:
-    """The labels of the tools that any audit found a use for, unless that was marked wrong. None means all projects."""
-    sql = """SELECT DISTINCT kind || ':' || tool, later_steps FROM findings
-             WHERE created_at >= ?1 AND (?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))
-             AND feedback IS NOT 'wrong' AND (source = 'judge' OR delivery != 'dropped')"""
+    """The labels of the tools that an audit found a use for, and neither the judge nor the user refused.
+
+    With no checkouts, that is in all projects.
+    """
+    sql = """SELECT DISTINCT f.kind || ':' || f.tool AS label, f.later_steps
+             FROM findings f JOIN audits a ON a.id = f.audit LEFT JOIN turns t ON t.id = a.turn
+             WHERE f.created_at >= ?1 AND (?2 IS NULL OR f.project IN (SELECT value FROM json_each(?2)))
+             AND f.feedback IS NOT 'wrong'
+             AND (f.source = 'judge' OR f.delivery != 'dropped' AND (
+                 a.judge_way IS NULL OR t.id IS NULL OR label IN (SELECT value FROM json_each(t.chosen))))"""
     rows = db.query(sql, since, None if checkouts is None else json.dumps(checkouts))
     return {label for first, later_steps in rows for label in (first, *json.loads(later_steps))}

@@ -15,6 +15,9 @@ _COMMENT = re.compile(r"""(?P<quoted>'[^']*'|"(?:[^"\\]|\\.)*")|(?<!\S)#[^\n]*""
 _BETWEEN_STREAMS = re.compile(r"\d?[<>]&[\d-]|(?<!\S)[\d&](?=>)")
 _ASSIGNMENT = re.compile(r"\w+=")
 _WRAPPERS = frozenset("sudo env time timeout nice nohup command exec xargs do then else elif if while ! {".split())  # noqa: SIM905
+_WRAPPER_OPTIONS_WITH_A_VALUE = ("-u", "-g", "-I")
+_DURATION = re.compile(r"[\d.]+[smhd]?")
+_RUNS_A_LINE = re.compile(r"-[a-z]{0,5}c")
 _SHELLS = ("sh", "bash", "zsh")
 
 
@@ -30,16 +33,27 @@ def commands_in(line: str) -> list[Command]:
     """In their order, without wrappers such as `sudo`. What is only quoted, or in a here-document, is none."""
     found = []
     for command in _split(line):
-        words = command.words
-        while words and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]) or words[0][:1].isdigit()):
-            words.pop(0)
+        command.words = words = _without_wrappers(command.words)
         if words:
             words[0] = words[0].rpartition("/")[2]
-        if len(words) > 2 and words[0] in _SHELLS and words[1] in ("-c", "-lc"):
+        if len(words) > 2 and words[0] in _SHELLS and _RUNS_A_LINE.fullmatch(words[1]):
             found += commands_in(words[2])
         elif words or command.redirected:
             found.append(command)
     return found
+
+
+def _without_wrappers(words: list[str]) -> list[str]:
+    start = 0
+    while start < len(words):
+        word = words[start]
+        is_wrappers_argument = start > 0 and (word.startswith("-") or _DURATION.fullmatch(word))
+        if not (word in _WRAPPERS or _ASSIGNMENT.match(word) or is_wrappers_argument):
+            break
+        if word in ("-v", "-V") and words[start - 1] == "command":  # It only looks the program up.
+            return []
+        start += 2 if word in _WRAPPER_OPTIONS_WITH_A_VALUE else 1
+    return words[start:]
 
 
 def _split(line: str) -> list[Command]:

@@ -94,6 +94,8 @@ def calls_of(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
         return (Call("agent", str(arguments.get("subagent_type") or DEFAULT_AGENT)),)
     if name.startswith("mcp__"):
         return (Call("mcp", name),)
+    if name == "ReadMcpResourceTool":
+        return (Call("mcp", id_prefix(str(arguments.get("server")))),)
     read = skill_at(str(arguments.get("file_path"))) if name == "Read" else skills_read(str(arguments.get("command")))
     return read or (Call(None, name),)
 

@@ -9,7 +9,13 @@ from spotter.catalog.disk import Disk, strings, table, tables
 from spotter.catalog.sources import Discovery
 from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
 from spotter.hosts.codex.servers import OWN_SERVER, find_servers
-from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, codex_marketplace_plugins
+from spotter.hosts.skill_files import (
+    CODEX_MANIFEST,
+    CODEX_MARKETPLACE,
+    NAME_CHARS,
+    NAME_TOO_LONG,
+    codex_marketplace_plugins,
+)
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 
@@ -33,7 +39,8 @@ def read_repository(path: Path, disk: Disk) -> Discovery:
     """The skills in an author's own folder."""
     roots = [path / "skills", path / ".agents" / "skills", path / ".codex" / "skills"]
     roots += [child for child in disk.children(path / "skills") if child.name.startswith(".")]  # Such as `.curated`.
-    for _, plugin in codex_marketplace_plugins(path, disk):
+    marketplace = CODEX_MARKETPLACE if disk.is_file(path / CODEX_MARKETPLACE) else ".claude-plugin/marketplace.json"
+    for _, plugin in codex_marketplace_plugins(path, disk, marketplace):
         declared = strings(disk.json(plugin / CODEX_MANIFEST).get("skills"))
         roots += [plugin / folder for folder in declared or ["skills"]]
     if disk.is_file(path / "SKILL.md") or not any(map(disk.is_dir, roots)):
