@@ -14,11 +14,11 @@ from spotter_mcp.generate import generated_files
 from spotter_relay import paths
 
 
-@pytest.mark.parametrize("manifest", ["plugin.json", "marketplace.json"])
-def test_host_validates_the_manifest(bare_claude, plugin, manifest):
-    done = bare_claude.run(
-        "plugin", "validate", "--strict", "--profile", "directory", str(plugin / ".claude-plugin" / manifest)
-    )
+@pytest.mark.parametrize(
+    ("manifest", "options"), [("plugin.json", ["--profile", "directory"]), ("marketplace.json", [])]
+)
+def test_host_validates_the_manifest(bare_claude, plugin, manifest, options):
+    done = bare_claude.run("plugin", "validate", "--strict", *options, str(plugin / ".claude-plugin" / manifest))
     assert done.returncode == 0, done.stdout
 
 

@@ -1,5 +1,7 @@
 """The real Codex, against a scripted API."""
 
+import time
+
 import pytest
 
 from rig.codex_models import verdict
@@ -18,8 +20,21 @@ def test_the_app_server_answers_without_the_users_costly_choices(bare_codex, cod
 
 def test_a_server_added_while_it_waits_is_not_started(box, bare_codex, ask_judge):
     ask_judge("codex-cli")
+    time.sleep(2)  # It waits only once its next thread has started, and nothing outside shows when that is.
     bare_codex.configure(box.server_table("late", "tool"))
     assert [ask_judge("codex-cli").way for _ in range(2)] == ["process", "process"]
+    assert box.server_starts() == []
+
+
+def test_nor_is_one_added_while_it_answers(box, bare_codex, codex_models, ask_judge):
+    def add_a_server(request):
+        if len(codex_models.requests) == 1:
+            bare_codex.configure(box.server_table("late", "tool"))
+        return verdict()
+
+    codex_models.judge = add_a_server
+    assert [ask_judge("codex-cli").way for _ in range(2)] == ["process", "process"]
+    assert "late" in (bare_codex.codex_home / "config.toml").read_text()
     assert box.server_starts() == []
 
 

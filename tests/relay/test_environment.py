@@ -30,9 +30,9 @@ def test_with_uv_two_racing_conversations_build_once(box):
     (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
     with RelayClient(box) as first, RelayClient(box) as second:
         assert "setting itself up" in first.prompt(WANTS_RELEASE)["systemMessage"]
-        wait_until(lambda: "release-notes" in str(first.prompt(WANTS_RELEASE)), 600)
+        # The rig's home was welcomed before, as after an update.
+        wait_until(lambda: "Spotter is ready" in str(first.prompt(WANTS_RELEASE)), 600)
         wait_until(lambda: "release-notes" in str(second.prompt(WANTS_RELEASE, session_id="two")))
-    assert not (box.spotter_home / "welcomed-claude").exists(), "It promised to say again that it is ready."
     built = Environment(box.spotter_home)
     assert built.log.read_text().count("uv venv") == 1
     assert any(built.folder.glob("lib/*/site-packages/mcp/__pycache__/*.pyc"))
