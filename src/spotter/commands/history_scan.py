@@ -72,7 +72,6 @@ class Scanner:
         self.scan = Scan(project)
         self._project = project
         self._since = since
-        self._live = verdicts.by_conversation(project.db, project.host.name, since)
         self._by_folder: dict[Path, list[PastConversation]] = {project.folder: []}
         """By the folder whose catalog they are read with."""
 
@@ -88,6 +87,8 @@ class Scanner:
 
     async def read(self, progress: Progress) -> None:
         total = self.scan.unread
+        keys = [conversation.key for conversations in self._by_folder.values() for conversation in conversations]
+        live = verdicts.by_conversation(self._project.db, self._project.host.name, self._since, keys)
         for folder, conversations in self._by_folder.items():
             project = self._project if folder == self._project.folder else self._project.at(folder)
             await project.catalog.update()
@@ -101,7 +102,7 @@ class Scanner:
                     record = await recorder.read(conversation)
                 self._add_prompts(record)
                 self._add_uses(record, installed, recorder.snapshot.discovery)
-                self._add_misses(record, conversation, project, known)
+                self._add_misses(record, conversation, live.get(conversation.key, []), project, known)
                 self.scan.unread -= 1
 
     def _add_conversation(self, conversation: PastConversation, everywhere: bool) -> None:
@@ -144,11 +145,16 @@ class Scanner:
                 self.scan.uses[item][use.key] = use.at
 
     def _add_misses(
-        self, record: Record, conversation: PastConversation, project: Project, known: dict[str, Tool]
+        self,
+        record: Record,
+        conversation: PastConversation,
+        audits: list[LiveAudit],
+        project: Project,
+        known: dict[str, Tool],
     ) -> None:
         paused = _pauses_for(conversation, project)
         controls = project.controls()
-        for prompt, audit in _paired(record.prompts, self._live.get(conversation.key, [])):
+        for prompt, audit in _paired(record.prompts, audits):
             if prompt.had is None or prompt.at < self._since or paused.overlap(prompt.at, prompt.last_active_at):
                 continue
             had = [known[label] for label in prompt.had if label in known]

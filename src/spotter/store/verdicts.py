@@ -21,21 +21,24 @@ class LiveAudit:
     """Those whose hint was followed, or marked wrong."""
 
 
-def by_conversation(db: Database, host: str, since: float) -> dict[str, list[LiveAudit]]:
+def by_conversation(db: Database, host: str, since: float, conversations: Sequence[str]) -> dict[str, list[LiveAudit]]:
     """Each conversation's audits, oldest first. A turn expires sooner than its audit, and a finding never does."""
+    keys = json.dumps(conversations)
     of_prompts = """SELECT a.turn, a.conversation, a.created_at, a.judge_way IS NOT NULL, t.chosen
                     FROM audits a LEFT JOIN turns t ON t.id = a.turn
                     WHERE a.host = ? AND a.created_at >= ? AND a.stage = 'user_input' AND coalesce(t.agent, '') = ''
+                    AND a.conversation IN (SELECT value FROM json_each(?))
                     ORDER BY a.id"""
     by_turn: dict[int, LiveAudit] = {}
     found = defaultdict(list)
-    for turn, conversation, at, was_judged, chosen in db.query(of_prompts, host, since):
+    for turn, conversation, at, was_judged, chosen in db.query(of_prompts, host, since, keys):
         if turn not in by_turn:
             by_turn[turn] = LiveAudit(at, bool(was_judged), json.loads(chosen or "[]"))
             found[conversation].append(by_turn[turn])
     of_findings = """SELECT a.turn, f.kind || ':' || f.tool, f.source, f.outcome, f.feedback, f.later_steps
-                     FROM findings f JOIN audits a ON a.id = f.audit WHERE f.host = ? AND f.created_at >= ?"""
-    for turn, label, source, outcome, feedback, later_steps in db.query(of_findings, host, since):
+                     FROM findings f JOIN audits a ON a.id = f.audit
+                     WHERE f.host = ? AND f.created_at >= ? AND a.conversation IN (SELECT value FROM json_each(?))"""
+    for turn, label, source, outcome, feedback, later_steps in db.query(of_findings, host, since, keys):
         if audit := by_turn.get(turn):
             audit.settled.update(json.loads(later_steps))
             if outcome in ("adopted", "substituted") or feedback == "wrong":
