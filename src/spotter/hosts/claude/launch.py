@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from spotter.hosts.process import FlagParser, HostProcess, host_process
@@ -75,6 +76,7 @@ def is_one_shot() -> bool:
     return is_print_mode and not launch.reads_a_stream
 
 
+@cache
 def _parser() -> FlagParser:
     parser = FlagParser()
     parser.add_argument("--setting-sources", default=",".join(ALL_SOURCES))
