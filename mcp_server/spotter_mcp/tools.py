@@ -24,6 +24,7 @@ from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
 from spotter.catalog.probes import run_probes
 from spotter.commands.cases import TriggerCase
 from spotter.commands.catalog import CatalogPage, Sources, catalog_page, sources_of
+from spotter.commands.common import MOST_DAYS
 from spotter.commands.eval import Comparison, compare_descriptions
 from spotter.commands.findings import FindingDetail, FindingsPage, finding_detail, findings_page
 from spotter.commands.history_scan import Scanner, confirm
@@ -184,7 +185,7 @@ class Tools:
 
     async def history(
         self,
-        days: Annotated[int, Field(ge=1, le=90)] = 30,
+        days: Annotated[int, Field(ge=1, le=MOST_DAYS)] = 30,
         everywhere: bool = False,
         judge: Annotated[bool, Field(description="Confirm the candidates. Only if the user agreed.")] = False,
     ) -> HistoryPage:

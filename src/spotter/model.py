@@ -60,8 +60,6 @@ class ProjectRule:
     """May be empty if it has paths or commands."""
     tools: tuple[Tool, ...]
     """One tool, or all of a server or plugin."""
-    owner: str = ""
-    """The name of that server or plugin."""
     paths: tuple[str, ...] = ()
     """Git-style patterns from the repository's root."""
     commands: tuple[str, ...] = ()

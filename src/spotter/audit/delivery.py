@@ -12,7 +12,7 @@ from spotter.audit.wording import Line, Occasion, hint_text, lines_that_fit, not
 from spotter.events import Reply
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
-from spotter.rank.profiles import are_steps, do_same_job
+from spotter.rank.profiles import are_steps, is_served
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
@@ -155,8 +155,8 @@ class Delivery:
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
                 continue
-            is_served = self._is_served(finding.labels, turns.get(self.db, turn.id))
-            findings.settle(self.db, finding, "substituted" if is_served else unused_means)
+            was_served = self._is_served(finding.labels, turns.get(self.db, turn.id))
+            findings.settle(self.db, finding, "substituted" if was_served else unused_means)
 
     def drop_held(self, turn: Turn, *stages: Stage) -> None:
         for finding in self.held(turn, *stages):
@@ -182,9 +182,7 @@ class Delivery:
         """Whether the turn has used one of these tools, or another for the same job."""
         if not turn.used:
             return False
-        if self._includes_a_step(turn.used, labels):
-            return True
-        return any(do_same_job(one, other) for one, other in product(self._tools(labels), self._tools(turn.used)))
+        return bool(turn.used & labels) or is_served(self._tools(labels), self._tools(turn.used))
 
     def _includes_a_step(self, used: Set[str], labels: Set[str]) -> bool:
         """Whether one of these tools was used, or a step that comes before or after it."""

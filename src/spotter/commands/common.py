@@ -29,6 +29,8 @@ from spotter.support.text import count, one_line
 
 Parameters = ParamSpec("Parameters")
 
+MOST_DAYS = 90
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HostAgent = Annotated[
     Literal["claude", "codex"] | None,
@@ -44,7 +46,7 @@ CatalogFile = Annotated[
 ]
 JudgeChoice = Annotated[judges.JudgeChoice | None, typer.Option("--judge", help="Override the judge setting.")]
 OnlyProject = Annotated[Path | None, typer.Option("--project", help="Only this project. Default: all.")]
-Days = Annotated[int, typer.Option("--days", min=1, max=90, help="How far to look back.")]
+Days = Annotated[int, typer.Option("--days", min=1, max=MOST_DAYS, help="How far to look back.")]
 
 DEFAULT_HOST = "claude"
 

@@ -18,7 +18,7 @@ from spotter.judges.registry import GuardedJudge
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
-from spotter.rank.profiles import are_steps, do_same_job
+from spotter.rank.profiles import is_served
 from spotter.store import caches, verdicts
 from spotter.store.mutes import Pauses, all_pauses, pauses_of
 from spotter.store.retention import DAY
@@ -160,7 +160,7 @@ class Scanner:
             had = [known[label] for label in prompt.had if label in known]
             for label, was_judged in _wanted(prompt, audit).items():
                 tool = known.get(label)
-                if tool and not _is_served(tool, had) and not any(control.mutes(tool) for control in controls):
+                if tool and not is_served([tool], had) and not any(control.mutes(tool) for control in controls):
                     miss = PastMiss(prompt, tool, was_judged, conversation.transcript, project.folder, paused)
                     self.scan.misses[prompt.turn, label] = miss
 
@@ -201,10 +201,6 @@ def _wanted(prompt: PastPrompt, audit: LiveAudit | None) -> dict[str, bool]:
         return wanted
     wanted |= dict.fromkeys(audit.picks, True)
     return {label: was_judged for label, was_judged in wanted.items() if label not in audit.settled}
-
-
-def _is_served(tool: Tool, had: list[Tool]) -> bool:
-    return any(tool == other or are_steps(tool, other) or do_same_job(tool, other) for other in had)
 
 
 def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:

@@ -10,6 +10,7 @@ from spotter.audit.learning import Learner, backfill
 from spotter.audit.pipeline import Auditor, request_from_text
 from spotter.command_line import command
 from spotter.commands.audit import advice_in_words
+from spotter.commands.common import MOST_DAYS
 from spotter.commands.history import print_history
 from spotter.commands.history_scan import Scanner, confirm, unjudged
 from spotter.commands.history_summary import history_of
@@ -24,7 +25,6 @@ from spotter.support.text import FROM_SPOTTER, count, quoted
 
 WORK_SECONDS = 18  # A host waits 25 s for a prompt's hook.
 DEFAULT_DAYS = 30
-MOST_DAYS = 90
 
 Value = TypeVar("Value")
 

@@ -1,6 +1,5 @@
 """Tells the user, once, when a conversation is mostly old tool output. It only counts, and stores no text."""
 
-import json
 from pathlib import Path
 
 import anyio
@@ -62,8 +61,8 @@ def _add_up(host: Host, transcript: Path, tail: Tail, dialogue: int, traffic: in
             match entry:
                 case Said(text=text):
                     dialogue += len(text)
-                case Called(input=given, is_in_context=True):
-                    traffic += len(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
+                case Called(text=text, is_in_context=True):
+                    traffic += len(text)
                 case Returned(output=output, is_in_context=True):
                     traffic += len(output)
                 case Compacted():

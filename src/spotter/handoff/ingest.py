@@ -1,6 +1,5 @@
 """Copies what is new in a transcript into the archive. Any process may do it at any time, or twice."""
 
-import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -120,8 +119,7 @@ def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dic
         case Said(key, role, text):
             sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
             archive.query(sql, conversation, key, _current_turn(archive, conversation), role, text)
-        case Called(key, tool, given):
-            text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        case Called(key, tool, text=text):
             sql = "INSERT OR IGNORE INTO calls (conversation, key, turn, tool, input) VALUES (?, ?, ?, ?, ?)"
             archive.query(sql, conversation, key, _current_turn(archive, conversation), tool, text)
         case Returned(key, shown):

@@ -1,5 +1,6 @@
 """What a transcript holds, in words that fit every host. Earlier turns, the handoff and the history all read these."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +67,10 @@ class Called:
     """Text, or a value for JSON."""
     is_in_context: bool = True
     """Whether the model was sent it."""
+
+    @property
+    def text(self) -> str:
+        return self.input if isinstance(self.input, str) else json.dumps(self.input, ensure_ascii=False)
 
 
 @dataclass

@@ -3,9 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 from spotter.catalog import frontmatter
 from spotter.support.text import one_line
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 SECTIONS = ("symptom", "cause", "resolution")
 
@@ -13,9 +18,16 @@ _NAMES = {
     **{name: name for name in (*SECTIONS, "context", "evidence")},
     **{"symptoms": "symptom", "root cause": "cause", "fix": "resolution", "solution": "resolution"},
 }
-# Without HTML blocks, a pasted tag cannot swallow the headings after it.
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?:(.*?)\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 _TITLE_FIELD = re.compile(r"^title:.*(?:\n[ \t]+.*)*", re.MULTILINE)
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # Most people have no notes.
+
+    # Without HTML blocks, a pasted tag cannot swallow the headings after it.
+    return MarkdownIt("commonmark", {"html": False}).disable("inline")
 
 
 @dataclass(frozen=True)
@@ -48,10 +60,7 @@ class NoteFile:
         self._fields = frontmatter.FrontMatter(fields, "")
         body = text[len(self._front) :]
         self._lines = body.split("\n")
-        from markdown_it import MarkdownIt  # Most people have no notes.
-
-        parser = MarkdownIt("commonmark", {"html": False}).disable("inline")
-        tokens = parser.parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
+        tokens = _parser().parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
         self._headings = [
             _Heading(tokens[position + 1].content, int(token.tag[1]), *token.map)
             for position, token in enumerate(tokens)

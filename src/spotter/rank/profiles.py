@@ -1,8 +1,9 @@
 """What a tool's description says: its parts, whether it is left to the judge, and whether two tools do one job."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from spotter.model import Tool
 from spotter.rank.embedding import embed
@@ -108,6 +109,11 @@ def do_same_job(one: Tool, other: Tool) -> bool:
         return True
     both = [f"{name}: {use}" for name, use in zip(names, uses, strict=True)]
     return (_similarity(names) + _similarity(both)) / 2 >= SAME_JOB
+
+
+def is_served(wanted: Iterable[Tool], used: Iterable[Tool]) -> bool:
+    """Whether one of the wanted tools was used, or another step of its job, or another tool for that job."""
+    return any(one == other or are_steps(one, other) or do_same_job(one, other) for one, other in product(wanted, used))
 
 
 def are_steps(one: Tool, other: Tool) -> bool:

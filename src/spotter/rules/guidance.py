@@ -60,9 +60,9 @@ def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> 
             unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
     for rule in shared.rules:
         if tool := _find(rule.use, tools):
-            rules.append(ProjectRule(rule.when, (tool,), "", rule.paths, rule.commands))
+            rules.append(ProjectRule(rule.when, (tool,), rule.paths, rule.commands))
         elif owned := tuple(tool for tool in tools if rule.use in tool.owners):
-            rules.append(ProjectRule(rule.when, owned, rule.use, rule.paths, rule.commands))
+            rules.append(ProjectRule(rule.when, owned, rule.paths, rule.commands))
         else:
             unknown.append(
                 _unknown_id(rule.line, rule.use, "No tool, server or plugin here has this name, so the rule is idle.")

@@ -67,9 +67,6 @@ class Pauses:
     def overlap(self, start: float, end: float) -> bool:
         return any(since <= end and start < until for since, until in self.periods)
 
-    def cover(self, moment: float) -> bool:
-        return self.overlap(moment, moment)
-
     def exclude_from(self, exchanges: Iterable[Exchange]) -> tuple[Exchange, ...]:
         return tuple(exchange for exchange in exchanges if not self.overlap(exchange.started_at, exchange.ended_at))
 

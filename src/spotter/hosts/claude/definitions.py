@@ -9,10 +9,10 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
 from spotter.catalog.frontmatter import FrontMatter
+from spotter.hosts.skill_files import SKILL_FILE
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 
-SKILL_FILE = "SKILL.md"
 HEADLINE_CHARS = 100
 DESCRIPTION_CHARS = 8000
 

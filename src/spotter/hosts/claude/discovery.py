@@ -9,11 +9,11 @@ from spotter.catalog.sources import Discovery, EnabledPlugin, works_without_call
 from spotter.hosts.claude import calling
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, state_file
 from spotter.hosts.claude.costs import description_flaws, listing_flaws
-from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
+from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.plugins import MANIFEST, Plugin, enabled_plugins
 from spotter.hosts.claude.policy import is_plugin_only
 from spotter.hosts.claude.servers import find_servers
-from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, codex_marketplace_plugins
+from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, SKILL_FILE, codex_marketplace_plugins
 from spotter.model import Tool
 
 MARKETPLACE = MANIFEST.with_name("marketplace.json")

@@ -10,8 +10,9 @@ from spotter.catalog.disk import Disk, strings, table
 from spotter.catalog.sources import describes_messaging
 from spotter.hosts.claude.calling import OWN_PLUGIN, spell
 from spotter.hosts.claude.config import ClaudeConfig
-from spotter.hosts.claude.definitions import SKILL_FILE, Reader, Skill
+from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
+from spotter.hosts.skill_files import SKILL_FILE
 from spotter.model import Tool, project_root
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
