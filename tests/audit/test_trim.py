@@ -4,6 +4,7 @@ import pytest
 
 from rig.chat import Chat
 from rig.examples import MIGRATION, ORDINARY, POSTMORTEM, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
+from rig.run_claude import either_login
 from rig.sandbox import wait_until
 from rig.transcripts import Transcript
 from spotter.audit.trim import descriptions_to_list
@@ -64,13 +65,14 @@ def test_it_is_idle_while_paused(box, talk):
     assert trimmed(talk) == {}
 
 
-def test_the_host_lists_them_short_for_a_whole_conversation_and_the_judge_sees_all(box, claude, models):
+@either_login
+def test_the_host_lists_them_short_for_a_whole_conversation_and_the_judge_sees_all(box, claude, models, flags):
     def starts_trimmed():
         chat.send("/clear")
         chat.send(ORDINARY)
         return LONG not in models.agent_requests[-1].text
 
-    with Chat(claude) as chat:
+    with Chat(claude, *flags) as chat:
         wait_until(starts_trimmed)  # A prompt that comes before Spotter has started gets the whole list.
         first = models.agent_requests[-1]
         chat.send(WANTS_MIGRATION)

@@ -1,6 +1,5 @@
 """Late verdicts, findings under a reply and Spotter's commands, on the real hosts."""
 
-import json
 import time
 
 import pytest
@@ -9,10 +8,10 @@ from rig import codex_models as for_codex
 from rig.chat import Chat
 from rig.examples import LONG_REPLY, ORDINARY, POSTMORTEM, WANTS_RELEASE
 from rig.models import verdict
+from rig.run_claude import either_login
 from rig.sandbox import wait_until, write_skill
 
 PICK = POSTMORTEM[0]
-MANAGED = ("--managed-settings", json.dumps({"permissions": {"deny": ["Read(./.env)"]}}))
 COMMANDS = {
     "status": "calls used today",
     "why": "The judge chose release-notes",
@@ -22,8 +21,6 @@ COMMANDS = {
     "keep Never touch legacy.py": "Keeping instruction 1",
     "handoff": "The next new conversation",
 }
-
-either_login = pytest.mark.parametrize("flags", [(), MANAGED], ids=["personal", "managed"])
 
 
 @pytest.fixture(autouse=True)

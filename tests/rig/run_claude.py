@@ -23,7 +23,12 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 DUMMY_KEY = "sk-ant-dummy-key-for-the-scripted-api"
+
+MANAGED = ("--managed-settings", json.dumps({"permissions": {"deny": ["Read(./.env)"]}}))
+either_login = pytest.mark.parametrize("flags", [(), MANAGED], ids=["personal", "managed"])
 
 
 class Claude:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rig.examples import FACT, MIGRATION, ORDINARY, RELEASE, TICKET, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import code, shell
+from rig.run_claude import either_login
 from rig.sandbox import write, write_skill
 from spotter.support.shell import commands_in
 
@@ -158,10 +159,11 @@ def test_a_mistake_names_its_remedy(box, talk, entry, remedy):
     assert remedy in "".join(talk.notices)
 
 
-def test_on_claude_code(box, stocked, claude, models):
+@either_login
+def test_on_claude_code(box, stocked, claude, models, flags):
     read = tool_use("Read", file_path=str(box.project / "migrations" / "1.sql"))
     models.agent_says([read], [tool_use("Bash", command="cd app && git tag")])
-    claude.prompt(ORDINARY, "--allowedTools", "Read,Bash")
+    claude.prompt(ORDINARY, *flags, "--allowedTools", "Read,Bash")
     assert [len(models.hints(request)) for request in models.agent_requests] == [0, 1, 2]
 
 
