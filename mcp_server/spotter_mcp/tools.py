@@ -4,7 +4,6 @@ The SDK takes 34 MB, so a worker imports this module only at the first call.
 """
 
 import logging
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -266,27 +265,25 @@ class Tools:
         offset: Offset = 0,
     ) -> archive_pages.Hits:
         """Search earlier turns and tool output, even from before /clear or compaction. No query lists the prompts."""
-        with self._open_archive() as archive:
-            return archive_pages.search(
-                archive, await self._archived_conversations(archive, all_conversations), query, limit, offset
-            )
+        archive = self._open_archive()
+        conversations = await self._archived_conversations(archive, all_conversations)
+        return archive_pages.search(archive, conversations, query, limit, offset)
 
     async def archive_read(
         self, turn: Number | None = None, call: Number | None = None, offset: Offset = 0
     ) -> archive_pages.Page:
         """Read an earlier turn with a list of its calls, or one call's full input and output, in pages."""
-        with self._open_archive() as archive:
-            return archive_pages.read(
-                archive, await self._archived_conversations(archive, whole_project=True), turn, call, offset
-            )
+        archive = self._open_archive()
+        conversations = await self._archived_conversations(archive, whole_project=True)
+        return archive_pages.read(archive, conversations, turn, call, offset)
 
-    def _open_archive(self) -> closing[Database]:
+    def _open_archive(self) -> Database:
         project = self._app.current_project()
         require("handoff", project.settings, project.home)
         if not project.settings.handoff and not (project.home / ARCHIVE).exists():
             command = project.host.spell_own_command("handoff")
             raise errors.SpotterError(f"Nothing is archived. The user hands a conversation over with {command}.")
-        return closing(open_archive(self._app.home, self._app.failures.tell))
+        return self._app.resources.database(open_archive)
 
     async def _archived_conversations(self, archive: Database, whole_project: bool) -> list[ArchivedConversation]:
         app = self._app

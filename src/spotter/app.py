@@ -61,6 +61,7 @@ class App:
             return ""
         self._latest_folder = event.folder
         try:
+            self.resources.require_known_versions()
             project = await self._scanned_project(event.folder)
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
@@ -189,6 +190,7 @@ class App:
 
     async def _prepare(self, folder: Path) -> None:
         project = await self._scanned_project(folder)
+        self.tasks.start(project.db.checkpoint)  # The first write to a new log syncs, so no hook should make it.
         self._upkeep.prepare(project)
         self.tasks.start(self._audit.prepare, project)
         if project.settings.shows_notes:
@@ -216,6 +218,7 @@ class App:
             raise SpotterError(
                 f"No hook has reached Spotter yet, so the project is unknown. Ask again, or run {command('doctor')}."
             )
+        self.resources.require_known_versions()
         project = self.project(self._latest_folder)
         retention.tidy_if_writable(project.db)
         return project

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import cached_property
 from pathlib import Path
 
 import anyio
@@ -35,20 +34,41 @@ class Resources:
         self.tasks = tasks
         self.judges = Judges(tasks)
         self._tell = tell
+        self._databases: dict[Callable[..., Database], Database] = {}
 
-    @cached_property
+    @property
     def db(self) -> Database:
-        """The database. It is opened at its first use, so that a failure is tried again at the next."""
-        return Database(self.home, self._tell)
+        return self.database(_open_store)
+
+    def database(self, open_it: Callable[[Path, Callable[[str], None]], Database]) -> Database:
+        """The database that this function opens. It is opened at its first use, and a failure is tried again."""
+        if open_it not in self._databases:
+            self._databases[open_it] = open_it(self.home, self._tell)
+        return self._databases[open_it]
+
+    def require_known_versions(self) -> None:
+        for database in self._databases.values():
+            database.require_known_version()
+
+    async def checkpoint_if_due(self) -> None:
+        for database in list(self._databases.values()):
+            await database.checkpoint_if_due()
 
     async def close(self) -> None:
-        """Give a verdict in flight time to be stored, then end the judges' processes."""
+        """Give a verdict in flight time to be stored, then end the judges' processes and close the databases."""
         self.tasks.closing.set()
         self.judges.bridge.close()
         with anyio.move_on_after(CLOSING_SECONDS):
             await self.tasks.finish()
             self.judges.close()
             await self.tasks.finish()
+            await self.tasks.start(self.checkpoint_if_due).wait()
+        for database in self._databases.values():
+            database.close()
+
+
+def _open_store(home: Path, tell: Callable[[str], None]) -> Database:
+    return Database(home, tell, on_open=mutes.restore_pauses)
 
 
 @asynccontextmanager

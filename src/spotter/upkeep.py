@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import time
-from contextlib import closing
 from pathlib import Path
 
 import anyio
@@ -81,7 +80,10 @@ class Upkeep:
         if time.monotonic() > self._tidy_at:
             self._tidy_at = time.monotonic() + TIDY_SECONDS
             tasks.start(_tidy, hook, self._failures, after=HOST_FIRST_SECONDS)
-        if isinstance(hook.event, TurnEnded) and next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
+        if not isinstance(hook.event, TurnEnded):
+            return
+        tasks.start(hook.project.resources.checkpoint_if_due, after=HOST_FIRST_SECONDS)
+        if next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
             tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
 
     async def _follow_catalog(self, hook: Hook) -> None:
@@ -132,8 +134,7 @@ async def _tidy(hook: Hook, failures: Failures) -> None:
         with failures.reporting("tidying its archive"):
             from spotter.handoff import archive
 
-            with closing(archive.open_archive(hook.project.home, hook.db.tell)) as opened:
-                await archive.tidy(opened)
+            await archive.tidy(hook.project.resources.database(archive.open_archive))
 
 
 def welcome(hook: Hook) -> Reply:

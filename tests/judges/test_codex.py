@@ -1,11 +1,10 @@
 """The real Codex, against a scripted API."""
 
-import time
-
 import pytest
 
 from rig.codex_models import verdict
 from rig.mock_responses import HttpError
+from rig.sandbox import write
 from spotter.judges import codex, codex_exec
 from spotter.judges.base import JudgeError
 
@@ -20,7 +19,6 @@ def test_the_app_server_answers_without_the_users_costly_choices(bare_codex, cod
 
 def test_a_server_added_while_it_waits_is_not_started(box, bare_codex, ask_judge):
     ask_judge("codex-cli")
-    time.sleep(2)  # It waits only once its next thread has started, and nothing outside shows when that is.
     bare_codex.configure(box.server_table("late", "tool"))
     assert [ask_judge("codex-cli").way for _ in range(2)] == ["process", "process"]
     assert box.server_starts() == []
@@ -35,6 +33,20 @@ def test_nor_is_one_added_while_it_answers(box, bare_codex, codex_models, ask_ju
     codex_models.judge = add_a_server
     assert [ask_judge("codex-cli").way for _ in range(2)] == ["process", "process"]
     assert "late" in (bare_codex.codex_home / "config.toml").read_text()
+    assert box.server_starts() == []
+
+
+@pytest.mark.parametrize("way", ["process", "process-per-call"])
+def test_neither_memories_nor_a_server_that_it_missed_come_along(
+    box, bare_codex, codex_models, ask_judge, monkeypatch, way
+):
+    bare_codex.configure("[features]\nmemories = true\n" + box.server_table("late", "tool"))
+    write(bare_codex.codex_home / "memories" / "memory_summary.md", "v1\nThe Zanzibar merger")
+    monkeypatch.setattr(codex, "servers_in_files", list)
+    if way == "process-per-call":
+        monkeypatch.setenv("CODEX_API_KEY", "dummy")
+    assert ask_judge("codex-cli").way == way
+    assert "Zanzibar" not in str(codex_models.requests)
     assert box.server_starts() == []
 
 

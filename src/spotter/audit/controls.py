@@ -141,8 +141,10 @@ def undo_last_mute(project: Project, only_everywhere: bool = False) -> str:
 
 
 def list_mutes(project: Project) -> str:
+    """List the user's own mutes. A team's are only counted, since the agent may read this and anyone may write them."""
     muted = [describe(control) for control in _mutes_of(project)]
-    muted += [f"{pattern} in {shared_file.NAME}" for pattern in project.guidance.shared().patterns]
+    if shared := project.guidance.shared().patterns:
+        muted.append(f"whatever {shared_file.NAME} lists, in {count(len(shared), 'pattern')}")
     return f"Muted: {'; '.join(muted)}." if muted else "Nothing is muted here."
 
 

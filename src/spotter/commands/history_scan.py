@@ -206,7 +206,7 @@ def _wanted(prompt: PastPrompt, audit: LiveAudit | None) -> dict[str, bool]:
 def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:
     if conversation.is_within(project.checkouts):
         return pauses_of(project.db, project.checkouts, conversation.key)
-    return all_pauses(project.db)  # Its folder is gone, so its project is unknown.
+    return all_pauses(project.db, conversation.key)  # Its folder is gone, so its project is unknown.
 
 
 def verdict_on(scan: Scan, miss: PastMiss) -> bool | None:

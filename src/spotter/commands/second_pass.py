@@ -11,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, Va
 from spotter.commands.common import bad_input
 from spotter.hosts.codex.servers import list_servers
 from spotter.judges import codex_exec
+from spotter.judges.base import child_environment
 from spotter.model import Stage
 from spotter.store import findings
 from spotter.store.database import Database
@@ -120,7 +121,8 @@ async def ask_codex(prompt: str, folder: Path, seconds: float, may_write: bool =
     try:
         schema = json.dumps(Opinion.model_json_schema())
         with anyio.fail_after(seconds):
-            answer = await codex_exec.CodexExec("second-pass").run(required, [], schema, prompt, folder)
+            codex = codex_exec.CodexExec(child_environment("second-pass"))
+            answer = await codex.run(required, [], schema, prompt, folder)
         return Opinion.model_validate_json(answer.text)
     except ValidationError as error:
         raise SpotterError("Codex's answer did not fit the schema. Try again.") from error

@@ -116,7 +116,7 @@ async def tidy(archive: Database) -> None:
     """Delete what has expired, a turn at a time, so that hooks are served in between."""
     archive.query("DELETE FROM conversations WHERE seen_at < ?", time.time() - KEPT_SECONDS)
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
-        archive.query("DELETE FROM turns WHERE id = ?", turn)
+        archive.erase("DELETE FROM turns WHERE id = ?", turn)
         await checkpoint()
     for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
         oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"

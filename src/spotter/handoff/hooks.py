@@ -106,7 +106,7 @@ class HandoffHooks:
 
     def _open(self, project: Project) -> Database:
         if self._archive is None:
-            self._archive = open_archive(project.home, project.db.tell)
+            self._archive = project.resources.database(open_archive)
             # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
             known = conversations.latest(self._archive, project.host.name) if project.settings.handoff else []
             project.tasks.start(ingest.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)

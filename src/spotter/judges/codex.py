@@ -41,10 +41,13 @@ LISTING_SECONDS = 5
 
 # With any of these missing, the judge could act, or be sent the user's files.
 _NO_REACH = [
-    *features_off("shell_tool", "view_image", "image_generation"),
+    *features_off("shell_tool", "view_image", "image_generation", "memories"),
     *configured('web_search="disabled"', 'developer_instructions=""', "project_doc_max_bytes=0"),
     *configured("skills.include_instructions=false"),
 ]
+# Servers are turned off by name, which misses one that the user adds just as a thread starts. This variable leaves
+# Codex nowhere to start any program.
+_NO_PROGRAMS = {"CODEX_EXEC_SERVER_URL": "none"}
 _SMALL_REQUEST = [
     *features_off("goals", "sleep_tool", "model_catalog_lookup"),
     *configured("include_permissions_instructions=false", "include_environment_context=false"),
@@ -84,7 +87,7 @@ class CodexSession:
         # Unless it is strict, it passes over an isolating option that it no longer knows.
         flags = ["--strict-config", *itertools.chain(*options)]
         empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        server = await AppServer.start(require_codex(), flags, Path(empty.name), child_environment("codex-cli"))
+        server = await AppServer.start(require_codex(), flags, Path(empty.name), _environment())
         return cls(server, empty, model, lambda: current_options() == options)
 
     async def ask(self, question: Question) -> Answer:
@@ -108,7 +111,7 @@ class CodexSession:
         return [model["model"] for model in listing["data"]]
 
     def is_usable(self) -> bool:
-        """Whether it runs, with current options. A new thread would start a server that the user has added since."""
+        """Whether it runs, with current options. A new thread would contact a server that the user has added since."""
         return self._server.process.is_running and self._are_options_current()
 
     async def end(self) -> None:
@@ -163,7 +166,7 @@ class CodexJudge(Judge):
         self._transport: list[Option] = []
         effort = configured(f"model_reasoning_effort={json.dumps(settings.codex_cli_reasoning_effort)}")
         self._optional = effort + _SMALL_REQUEST
-        self._exec = codex_exec.CodexExec("codex-cli")
+        self._exec = codex_exec.CodexExec(_environment())
         self._server = WarmProcess(self._start_server, tasks)
         # The app server takes no profile, and does not read this key.
         self._has_server = not current_launch().profile and not os.environ.get("CODEX_API_KEY")
@@ -240,6 +243,10 @@ class CodexJudge(Judge):
             optional = self._optional + configured(f"model_instructions_file={json.dumps(str(role))}")
             schema = json.dumps(question.schema)
             return await self._exec.run(required, optional, schema, question.as_one_message, Path(empty))
+
+
+def _environment() -> dict[str, str]:
+    return child_environment("codex-cli") | _NO_PROGRAMS
 
 
 def _isolation() -> list[Option]:

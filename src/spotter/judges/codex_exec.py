@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
@@ -14,7 +14,7 @@ from spotter.command_line import command
 from spotter.hosts.codex.config import custom_provider, provider_settings
 from spotter.hosts.codex.launch import NOT_FOUND, current_launch, find_codex
 from spotter.hosts.jsonl import parse_object
-from spotter.judges.base import Answer, JudgeError, child_environment, no_credit, overloaded, rate_limited, refused
+from spotter.judges.base import Answer, JudgeError, no_credit, overloaded, rate_limited, refused
 from spotter.model import Usage
 from spotter.support.masking import mask_secrets
 from spotter.support.processes import run_process
@@ -53,8 +53,8 @@ def isolation(servers: Iterable[str]) -> list[Option]:
 
 
 class CodexExec:
-    def __init__(self, purpose: str) -> None:
-        self._purpose = purpose
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
         self._rejected: set[Option] = set()
         self.met_refused_websockets = False
 
@@ -91,7 +91,7 @@ class CodexExec:
             schema_file = Path(scratch, "schema.json")
             schema_file.write_text(schema, encoding="utf-8")
             command += ["--output-schema", str(schema_file), "-"]
-            return await run_process(command, stdin=prompt, cwd=folder, env=child_environment(self._purpose))
+            return await run_process(command, stdin=prompt, cwd=folder, env=self._environment)
 
 
 def conversations_provider() -> list[Option]:

@@ -8,16 +8,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 from filelock import FileLock
 
+from spotter.store import journal
+from spotter.store.journal import has_code
 from spotter.store.migrations import MIGRATIONS
 from spotter.support.errors import SpotterError
+from spotter.support.files import size_of
 from spotter.support.text import valid_unicode
 
 BUSY_SECONDS = 2.0
 BRIEF_BUSY_SECONDS = 0.05
 OPEN_SECONDS = 10.0
 CACHE_KILOBYTES = 512  # The system caches the file too, and for all windows at once.
+LOG_BYTES = 4 * 2**20
 _COMPANIONS = ("-journal", "-wal", "-shm")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 log = logging.getLogger(__name__)
@@ -31,14 +36,19 @@ class Database:
         tell: Callable[[str], None] = log.warning,
         name: str = "spotter.db",
         migrations: tuple[str, ...] = MIGRATIONS,
+        on_open: Callable[["Database"], None] = lambda db: None,
     ) -> None:
+        """Open the file. `on_open` is called now, and whenever a new file takes a damaged or deleted one's place."""
         self.home = home
         self.tell = tell
         self._migrations = migrations
         self.path = home / name
         self._waits_briefly = False
         self._inode: int | None = None
+        self._on_open = on_open
+        self._has_erased_text = False
         self._connection = self._open(is_damaged=False)
+        on_open(self)
 
     def query(self, sql: str, *values: Value) -> list[sqlite3.Row]:
         with self._cursor() as cursor:
@@ -48,6 +58,12 @@ class Database:
         """Run a statement, and return how many rows changed. `RETURNING` needs a SQLite that some systems lack."""
         with self._cursor() as cursor:
             return cursor.execute(sql, _storable(values)).rowcount
+
+    def erase(self, sql: str, *values: Value) -> int:
+        """Run a statement that removes the user's text. The next checkpoint clears it from the log too."""
+        changed = self.change(sql, *values)
+        self._has_erased_text |= changed > 0
+        return changed
 
     def insert(self, table: str, **columns: Value) -> int:
         """Insert the row, and return its id."""
@@ -82,13 +98,27 @@ class Database:
             with self.transaction():
                 return False
         except sqlite3.OperationalError as error:
-            return _is(error, sqlite3.SQLITE_BUSY)
+            return has_code(error, sqlite3.SQLITE_BUSY)
 
     async def wait_until_writable(self) -> None:
         """Wait out another process's lock, for longer than a hook would, to store a result that none awaits."""
         with anyio.move_on_after(OPEN_SECONDS):
             while self.is_locked_out():
                 await anyio.sleep(0.1)
+
+    def require_known_version(self) -> None:
+        """Raise if a newer Spotter, in another window, has migrated the file since it was opened."""
+        self._require_known(self.query("PRAGMA user_version")[0][0])
+
+    async def checkpoint_if_due(self) -> None:
+        """Empty the write-ahead log if it has grown large, or still holds erased text."""
+        if self._has_erased_text or size_of(Path(f"{self.path}-wal")) > LOG_BYTES:
+            await self.checkpoint()
+
+    async def checkpoint(self) -> None:
+        self._has_erased_text = False
+        if not await to_thread.run_sync(journal.checkpoint, self.path):
+            self._has_erased_text = True
 
     def close(self) -> None:
         self._connection.close()
@@ -109,9 +139,9 @@ class Database:
         try:
             yield self._connection.cursor()
         except sqlite3.DatabaseError as error:
-            if _is(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
+            if has_code(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
                 self._set_brief_wait(True)
-            elif _is(error, *_DAMAGE):
+            elif has_code(error, *_DAMAGE):
                 self._reopen(is_damaged=True)
             raise
 
@@ -124,6 +154,11 @@ class Database:
         fresh = self._open(is_damaged)  # If this fails, the next call tries again.
         self._connection.close()
         self._connection = fresh
+        try:
+            self._on_open(self)
+        except Exception:
+            self._inode = None  # So that the next statement opens the file again.
+            raise
 
     def _open(self, is_damaged: bool) -> sqlite3.Connection:
         try:
@@ -135,7 +170,7 @@ class Database:
                 try:
                     connection = self._connect()
                 except sqlite3.DatabaseError as error:
-                    if not _is(error, *_DAMAGE):
+                    if not has_code(error, *_DAMAGE):
                         raise
                     self._set_aside()
                     connection = self._connect()
@@ -150,20 +185,27 @@ class Database:
             for suffix in _COMPANIONS:  # Those of a deleted file, which other processes may still hold.
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
+        is_shared = journal.is_shared(self.home)
+        if is_shared:
+            journal.leave_write_ahead_log(self.path, BUSY_SECONDS)
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
         connection.row_factory = sqlite3.Row
         version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(self._migrations):
-            connection.close()
-            raise SpotterError(f"{self.path} was written by a newer Spotter and is left alone. Update Spotter.")
+        self._require_known(version)
         if version == 0:  # So that the file shrinks again. Only an empty one can be told.
             connection.execute("PRAGMA auto_vacuum = FULL")
-        _leave_wal_mode(connection)
-        for pragma in ("synchronous = NORMAL", "secure_delete = ON", f"cache_size = -{CACHE_KILOBYTES}"):
+        for pragma in ("synchronous = FULL", "secure_delete = ON", f"cache_size = -{CACHE_KILOBYTES}"):
             connection.execute(f"PRAGMA {pragma}")
+        if not is_shared:
+            journal.use_write_ahead_log(connection)
         for number, script in enumerate(self._migrations[version:], start=version + 1):
             connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
         return connection
+
+    def _require_known(self, version: int) -> None:
+        if version > len(self._migrations):
+            remedy = "If Spotter was updated, restart this window. Otherwise update it."
+            raise SpotterError(f"{self.path} was written by a newer Spotter and is left alone. {remedy}")
 
     def _set_aside(self) -> None:
         aside = f"{self.path}.damaged-{time.time_ns()}"
@@ -171,19 +213,6 @@ class Database:
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
         self.tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")
-
-
-def _leave_wal_mode(connection: sqlite3.Connection) -> None:
-    """Use a rollback journal. WAL needs shared memory, so two machines with one home would corrupt the file."""
-    try:
-        connection.execute("PRAGMA journal_mode = DELETE")
-    except sqlite3.OperationalError as error:
-        if not _is(error, sqlite3.SQLITE_BUSY):  # While another worker holds it in that mode, it has to stay.
-            raise
-
-
-def _is(error: sqlite3.Error, *codes: int) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in codes
 
 
 def _inode(path: Path) -> int | None:

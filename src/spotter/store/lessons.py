@@ -70,7 +70,7 @@ def exists(db: Database, turn: int) -> bool:
 
 def forget(db: Database, project: str | None) -> int:
     """Delete a project's lessons, or with none, all. Return how many prompts that was."""
-    forgotten = db.change("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
+    forgotten = db.erase("DELETE FROM lessons WHERE ?1 IS NULL OR project = ?1", project)
     return forgotten + _forget_past(db, project)
 
 
@@ -115,4 +115,4 @@ def count_past(db: Database, project: str) -> int:
 def _forget_past(db: Database, project: str | None) -> int:
     """Delete the lessons from past transcripts, for good: in one project, or with none, in all."""
     notices.renew_claim(db, _SCOPE, f"forgotten {project or EVERYWHERE}")
-    return db.change("DELETE FROM past_lessons WHERE ?1 IS NULL OR project = ?1", project)
+    return db.erase("DELETE FROM past_lessons WHERE ?1 IS NULL OR project = ?1", project)

@@ -264,4 +264,17 @@ ALTER TABLE findings ADD COLUMN later_steps TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE findings ADD COLUMN private_reason TEXT
 """
 
-MIGRATIONS = (_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES, _IN_TURN)
+_WITHDRAWALS = """
+CREATE TABLE withdrawals (
+    conversation TEXT NOT NULL,
+    since REAL NOT NULL,
+    until REAL NOT NULL
+);
+CREATE INDEX withdrawals_by_conversation ON withdrawals (conversation);
+ALTER TABLE standing ADD COLUMN typed_at REAL NOT NULL DEFAULT 0
+"""
+
+MIGRATIONS = (
+    *(_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES, _IN_TURN),
+    _WITHDRAWALS,
+)

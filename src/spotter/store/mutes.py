@@ -10,8 +10,11 @@ from typing import Literal
 
 from spotter.model import Exchange, Tool
 from spotter.store.database import Database
+from spotter.support.errors import SpotterError
+from spotter.support.files import replace_file
 
 EVERYWHERE = ""
+PAUSES_COPY = "pauses.json"
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,48 @@ def remove(db: Database, control: Control, checkouts: Sequence[str]) -> bool:
 def begin_pause(db: Database, control: Control, checkouts: Sequence[str], at: float) -> None:
     """Start a pause, in place of any that is in force there."""
     with db.transaction():
-        end_pause(db, control, checkouts, at)
+        _end_pause(db, control, checkouts, at)
         add(db, control)
-        _log_start(db, control.project, at, control.until)
+        db.insert("pauses", project=control.project, since=at, until=control.until)
+    _save_copy(db)
 
 
 def end_pause(db: Database, control: Control, checkouts: Sequence[str], at: float) -> bool:
     with db.transaction():
-        _log_end(db, _projects(control, checkouts), at)
-        return remove(db, control, checkouts)
+        was_paused = _end_pause(db, control, checkouts, at)
+    _save_copy(db)
+    return was_paused
+
+
+def _end_pause(db: Database, control: Control, checkouts: Sequence[str], at: float) -> bool:
+    sql = """UPDATE pauses SET until = ?1
+             WHERE project IN (SELECT value FROM json_each(?2)) AND (until IS NULL OR until > ?1)"""
+    db.change(sql, at, json.dumps(_projects(control, checkouts)))
+    return remove(db, control, checkouts)
+
+
+def _save_copy(db: Database) -> None:
+    pauses = [dict(row) for row in db.query("SELECT project, since, until FROM pauses ORDER BY rowid")]
+    replace_file(db.home / PAUSES_COPY, json.dumps(pauses))
+
+
+def restore_pauses(db: Database) -> None:
+    """Give a new database the pauses of the damaged or deleted one, from their copy. Call it on each opening."""
+    copy = db.home / PAUSES_COPY
+    has_pauses = bool(db.query("SELECT 1 FROM pauses LIMIT 1"))
+    if has_pauses and not copy.exists():
+        _save_copy(db)
+    if has_pauses or not copy.exists():
+        return
+    try:
+        pauses = json.loads(copy.read_bytes())
+    except ValueError as error:
+        raise SpotterError(f"{copy} is damaged. Delete it, and pause again if you had paused.") from error
+    with db.transaction():
+        for pause in pauses:
+            db.insert("pauses", **pause)
+            if pause["until"] is None or pause["until"] > time.time():
+                add(db, Control(pause["project"], "pause", until=pause["until"]))
 
 
 def _projects(control: Control, checkouts: Sequence[str]) -> Sequence[str]:
@@ -71,25 +107,24 @@ class Pauses:
         return tuple(exchange for exchange in exchanges if not self.overlap(exchange.started_at, exchange.ended_at))
 
 
-def _log_start(db: Database, project: str, since: float, until: float | None) -> None:
-    db.insert("pauses", project=project, since=since, until=until)
+def add_withdrawal(db: Database, conversation: str, since: float, until: float) -> None:
+    """Record that the user took back this part of a conversation. From now on it is left out, like a pause."""
+    db.insert("withdrawals", conversation=conversation, since=since, until=until)
 
 
-def _log_end(db: Database, projects: Sequence[str], at: float) -> None:
-    sql = """UPDATE pauses SET until = ?1
-             WHERE project IN (SELECT value FROM json_each(?2)) AND (until IS NULL OR until > ?1)"""
-    db.change(sql, at, json.dumps(projects))
+_WITHDRAWN = "UNION ALL SELECT since, until FROM withdrawals WHERE conversation = ?1"
 
 
 def pauses_of(db: Database, projects: Sequence[str], conversation: str) -> Pauses:
-    """The pauses of these projects, and of any other that the conversation has been in."""
-    sql = """SELECT since, until FROM pauses WHERE project IN (SELECT value FROM json_each(?))
-             OR project IN (SELECT project FROM turns WHERE conversation = ?)"""
-    return _pauses(db.query(sql, json.dumps([*projects, EVERYWHERE]), conversation))
+    """The pauses of these projects and of any other that the conversation was in, and its withdrawn parts."""
+    sql = f"""SELECT since, until FROM pauses WHERE project IN (SELECT value FROM json_each(?2))
+              OR project IN (SELECT project FROM turns WHERE conversation = ?1) {_WITHDRAWN}"""
+    return _pauses(db.query(sql, conversation, json.dumps([*projects, EVERYWHERE])))
 
 
-def all_pauses(db: Database) -> Pauses:
-    return _pauses(db.query("SELECT since, until FROM pauses"))
+def all_pauses(db: Database, conversation: str) -> Pauses:
+    """The pauses of every project, and the conversation's withdrawn parts."""
+    return _pauses(db.query(f"SELECT since, until FROM pauses {_WITHDRAWN}", conversation))
 
 
 def _pauses(rows: Iterable[sqlite3.Row]) -> Pauses:

@@ -38,6 +38,7 @@ _RULES = (
     (EXCERPT_SECONDS, "DELETE FROM once WHERE created_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
     (AUDIT_SECONDS, "DELETE FROM hooks_seen WHERE seen_at < ?"),
+    (AUDIT_SECONDS, "DELETE FROM withdrawals WHERE until < ?"),
     (AUDIT_SECONDS, "DELETE FROM standing WHERE said_at < ?"),
     (DAY, "DELETE FROM back_offs WHERE changed_at < ?"),
     (0, "DELETE FROM rules WHERE until < ?"),
@@ -49,7 +50,7 @@ _RULES = (
 def tidy(db: Database) -> None:
     with db.transaction():
         for age, sql in _RULES:
-            db.query(sql, time.time() - age)
+            db.erase(sql, time.time() - age)
         for table, kept in (("turns", ""), ("audits", "AND id NOT IN (SELECT audit FROM findings)")):
             db.query(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ? {kept}", MAX_ROWS)
         db.query("DELETE FROM lessons WHERE turn NOT IN (SELECT id FROM turns)")

@@ -25,7 +25,7 @@ def put(db: Database, conversation: str, instruction: Instruction) -> None:
 
 
 def remove(db: Database, conversation: str, instruction: Instruction) -> None:
-    db.change("DELETE FROM standing WHERE conversation = ? AND number = ?", conversation, instruction.number)
+    db.erase("DELETE FROM standing WHERE conversation = ? AND number = ?", conversation, instruction.number)
 
 
 def note_said(db: Database, conversation: str) -> None:

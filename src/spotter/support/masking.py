@@ -18,7 +18,10 @@ _BY_PLACE = re.compile(
     r"""
       -----BEGIN[A-Z0-9 ]{0,40}(?:PRIVATE|SECRET)[A-Z ]{0,40}-----[\s\S]*?(?:-----END[A-Z0-9 ]*-----|\Z)
     | \beyJ[\w-]{8,2000}\.[\w-]+\.[\w-]*
-    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf|pypi|whsec)[-_](?=[\w-]{0,40}[\dA-Z])[\w-]{16,}
+    | \b(?:[sprw]k|xox[a-z]|gh[pousr]|github_pat|gl[a-z]{1,4}t|sq0[a-z]{3}|npm|hf|pypi|whsec)[-_]
+      (?=[\w-]{0,40}[\dA-Z])[\w-]{16,}
+    | \b(?:ya29|SG|hv[sbr]|amzn\.mws)\.(?=[\w.-]{0,60}\d)[\w.-]{20,}
+    | \b(?:glc_|ops_ey)[\w+/=-]{30,}
     | \b(?:AKIA|ASIA|AIza)[\w-]{16,}
     | (?P<url> :\\?/\\?/[^\s:/@]{0,100}: ) [^\s/]{1,200}(?=@)
     | (?P<query> [?&](?:key|sig|signature|auth)= ) [\w%.~+/-]{16,}
@@ -29,6 +32,8 @@ _BY_PLACE = re.compile(
     | (?P<scheme> \b(?i: authorization[\\"'*\]]{0,4}:[ \\"']{0,4}(?:\w{1,20}[ ])? | "auth":[ ]?" | bearer[ ]+ ) )
       (?! [A-Za-z][a-z]*\.?(?![\w.~+/=-]) | [\w.]+[(\[] ) [\w.~+/=-]{8,}
     | (?P<cookies> \b[Cc]ookie:[ ] ) [\w.-]+=[^\n"']+
+    | (?P<flag> \b(?: (?:sshpass|login)[ ](?:[^\n]{0,100}?[ ])?-p | redis-cli[ ](?:[^\n]{0,100}?[ ])?-a )[ ] )
+      (?: "[^"\n]{1,200}" | '[^'\n]{1,200}' | [^\s"'`]+ )
     | (?P<account> (?:[ ]-u|--user)[ ]+["']?(?!\d+:\d)[\w.@-]{1,100}: | \bmysql\w*[ ][^\n]{0,100}?-p ) [^\s"']+
     """,
     _FLAGS,
@@ -75,7 +80,7 @@ _CODE_OR_PROSE = re.compile(
 _NO_SECRET_KEY = re.compile(r"(?:sort|foreign|primary|partition|cache|group|public|id)$", re.IGNORECASE)
 _COUNT = re.compile(r"-?[\d_]{1,7}\W*")
 _BASE64 = re.compile(r"(?<![\w/+.-])[A-Za-z0-9+/]{40,}={0,2}", re.ASCII)
-_CHUNK = re.compile(r"[A-Za-z0-9_+-]{20,}={0,2}")
+_TOKEN = re.compile(r"[A-Za-z0-9_+-][A-Za-z0-9_+.$-]{18,}[A-Za-z0-9_+-]={0,2}")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 _PREFIXED_HEX = re.compile(r"(?!sha\d|md5)(?:[A-Za-z]\w{0,15}[_-]|[A-Za-z]{0,4}[g-zA-Z])[0-9a-f]{32,}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -86,7 +91,7 @@ def mask_secrets(text: str) -> str:
     text = _BY_PLACE.sub(_mask_by_place, text)
     text = _mask_labelled(text)
     text = _BASE64.sub(_mask_if_base64, text)
-    return _CHUNK.sub(_mask_if_random, text)
+    return _TOKEN.sub(_mask_if_random, text)
 
 
 def _mask_by_place(match: re.Match[str]) -> str:
@@ -132,15 +137,17 @@ def _mask_if_base64(match: re.Match[str]) -> str:
 
 
 def _mask_if_random(match: re.Match[str]) -> str:
-    """Mask a random token. Commit ids, UUIDs and long names are not secrets."""
-    chunk = match[0]
-    pieces = re.split(r"[_+=-]", _UUID.sub("", chunk))
-    if _PREFIXED_HEX.fullmatch(chunk) or any(len(piece) >= 20 and _is_random(piece) for piece in pieces):
-        return MASK
-    joined = "".join(pieces)
-    if len(joined) >= 28 and _switches(joined) > len(joined) / 4 and _is_random(joined):  # Base64 has dashes.
-        return MASK
-    return chunk
+    """Mask a token if any of its parts is random. Some services join several with dots or dollar signs."""
+    return MASK if any(map(_is_random_part, re.split(r"[.$]", match[0]))) else match[0]
+
+
+def _is_random_part(part: str) -> bool:
+    """Whether one part of a token looks like a secret. Commit ids, UUIDs and long names do not."""
+    pieces = re.split(r"[_+=-]", _UUID.sub("", part))
+    if _PREFIXED_HEX.fullmatch(part) or any(len(piece) >= 20 and _is_random(piece) for piece in pieces):
+        return True
+    joined = "".join(pieces)  # Base64 has dashes.
+    return len(joined) >= 28 and _switches(joined) > len(joined) / 4 and _is_random(joined)
 
 
 def _is_random(piece: str) -> bool:

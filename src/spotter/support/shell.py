@@ -20,6 +20,14 @@ _DURATION = re.compile(r"[\d.]+[smhd]?")
 _RUNS_A_LINE = re.compile(r"-[a-z]{0,5}c")
 _SHELLS = ("sh", "bash", "zsh")
 
+_PROGRAM = re.compile(r"[\w.+-]{1,40}")
+_SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,23}")
+# The first argument of any other program, such as `echo`, may be a secret.
+_PROGRAMS_WITH_SUBCOMMANDS = frozenset(
+    """apt aws az brew bun bundle cargo composer deno docker dotnet flutter gcloud gh git glab go gradle gradlew helm
+    just kubectl make mix mvn npm npx pip pnpm podman poetry rails swift systemctl terraform uv uvx yarn""".split()  # noqa: SIM905
+)
+
 
 @dataclass
 class Command:
@@ -41,6 +49,20 @@ def commands_in(line: str) -> list[Command]:
         elif words or command.redirected:
             found.append(command)
     return found
+
+
+def outline(line: str) -> str:
+    """A line's programs and their subcommands, such as `git commit; pytest`. Other arguments may be passwords."""
+    names = []
+    for command in commands_in(line):
+        if not command.words or not _PROGRAM.fullmatch(command.words[0]):
+            continue
+        program, *arguments = command.words
+        if program in _PROGRAMS_WITH_SUBCOMMANDS and arguments and _SUBCOMMAND.fullmatch(arguments[0]):
+            names.append(f"{program} {arguments[0]}")
+        else:
+            names.append(program)
+    return "; ".join(dict.fromkeys(names))
 
 
 def _without_wrappers(words: list[str]) -> list[str]:
