@@ -1,91 +1,136 @@
-// Carries messages between Claude Code and Spotter's server, which decides what is asked, shown and answered
-// (src/spotter/judges/host_bridge.py). No prompt waits for it, so it can neither hold nor drop one.
+// Carries messages between Claude Code and Spotter's server, which decides what is asked, shown and answered.
+// It holds a prompt only for the server's hint, and lets it go on at a deadline, at Esc and on any error.
 // It uses no `classic.*` event, since the host skips those on Team logins and under managed settings.
 import type { EngineInterface, Register } from "claude-code";
 
 type Stage = "user_input" | "turn_end";
-type Schedule = { pollAfterPrompt: number; pollAfterReply: number; abortAfterTurn: number; listAfterStart: number[] };
 type Descriptions = Record<string, string>;
+type ModelCall = { stage: Stage; abortAfterTurn: number | null; controller: AbortController };
 
 const SERVER = "plugin:spotter:spotter";
 // A call fails until the server has connected, so the first one is repeated.
 const RETRY_MS = 500;
 const TRIES = 30;
 const COMMAND_TRIES = 10;
+// MCP servers connect one by one after the start.
+const LIST_AFTER_START_MS = [1500, 4500, 14_500];
+// The server answers within `wait_seconds`, which is at most 15. This limit is for a server that is frozen.
+const HOLD_MS = 17_000;
+// A call costs the host 5 ms. By then a prompt that does not wait for the judge has gone to the model.
+const POLL_AFTER_PROMPT_MS = 30;
+// `claude -p` waits at its exit for an open call, but not for a timer. By then a finished run has gone.
+const POLL_AFTER_REPLY_MS = 500;
+const POLL_SECONDS = 20;
 
-let schedule: (Schedule & { descriptions?: Descriptions }) | null = null;
+let isConnected = false;
 // With `trim`, the shorter descriptions of skills. Once a conversation has begun they stay, so its prompt cache holds.
+let latestDescriptions: Descriptions = {};
 let listed: Descriptions = {};
 let hasConversationBegun = false;
-// By stage, what calls off the judge's calls on the latest prompt and on the latest reply.
-const stages = { user_input: new AbortController(), turn_end: new AbortController() };
-let wasPromptQueued = false;
-let wasReplyAsked = false;
+let promptsEntered = 0;
+let endHold = () => {};
+// The running turn. Esc withdraws its opening prompt if the agent has not answered yet.
+let turn = { promptId: "", unansweredRow: "" };
+const modelCalls = new Set<ModelCall>();
 
 const tell = async ($: EngineInterface, message: Record<string, unknown>) => {
   const reply = await $.mcp.call(SERVER, "courier", message, { asApp: true });
   return JSON.parse(reply.content[0]?.text ?? "null");
 };
 
-// If the server cannot be reached, it asks in another way and reports what fails.
-const later = ($: EngineInterface, milliseconds: number | undefined, work: () => Promise<unknown>) =>
-  $.clock.after(milliseconds ?? 0, () => work().catch(() => {}));
+// The fields that every hook has. The server answers an event that has them as it does a hook.
+const hookFields = async ($: EngineInterface) => {
+  const [info, id, cwd] = await Promise.all([$.session.info(), $.session.id(), $.session.cwd()]);
+  return { session_id: id, cwd, transcript_path: info.transcriptPath, prompt_id: info.promptId ?? "" };
+};
 
-const updateDescriptions = ($: EngineInterface) => {
-  const latest = schedule?.descriptions ?? {};
-  if (hasConversationBegun || JSON.stringify(latest) === JSON.stringify(listed)) return;
-  listed = latest;
+const tellAsHook = async ($: EngineInterface, event: string, fields: Record<string, unknown>) =>
+  tell($, { event, ...(await hookFields($)), ...fields });
+
+// If the server cannot be reached, it asks in another way and reports what fails.
+const later = ($: EngineInterface, milliseconds: number, work: () => Promise<unknown>) =>
+  $.clock.after(milliseconds, () => work().catch(() => {}));
+
+// The host puts the plugin's name before each line.
+const withoutOwnName = (text: string) => text.replace(/^Spotter(: | (?=suggested ))/gm, "");
+
+const listTools = async ($: EngineInterface, isAfterTurn = false) => {
+  const tools = await $.tool.list();
+  const answer = await tell($, { tools: tools.filter((tool) => tool.mcp), is_after_turn: isAfterTurn });
+  if (!answer) return;
+  isConnected = true;
+  latestDescriptions = answer.descriptions;
+  if (hasConversationBegun || JSON.stringify(latestDescriptions) === JSON.stringify(listed)) return;
+  listed = latestDescriptions;
   $.ui.invalidate("command.describe");
 };
 
-const listTools = async ($: EngineInterface, event: string) => {
-  const tools = await $.tool.list();
-  schedule = (await tell($, { event, tools: tools.filter((tool) => tool.mcp) })) ?? schedule;
-  updateDescriptions($);
-};
-
 const connect = async ($: EngineInterface, triesLeft: number) => {
-  await listTools($, "SessionStart").catch(() => {});
-  if (!schedule && triesLeft) later($, RETRY_MS, () => connect($, triesLeft - 1));
-  for (const delay of schedule?.listAfterStart ?? []) later($, delay, () => listTools($, "SessionStart"));
+  await listTools($).catch(() => {});
+  if (isConnected) for (const delay of LIST_AFTER_START_MS) later($, delay, () => listTools($));
+  else if (triesLeft) later($, RETRY_MS, () => connect($, triesLeft - 1));
 };
 
-const ask = ($: EngineInterface, request: Record<string, any>) => {
-  const { stage, model, effort, system, prompt, schema, maxTokens, timeoutMs } = request;
-  const { signal } = stages[stage as Stage];
-  if (signal.aborted) return { reason: "aborted" };
-  wasReplyAsked ||= stage === "turn_end";
-  return $.model
-    .complete({ model, effort, system, prompt, schema, maxTokens, timeoutMs }, { signal })
+const askModel = async ($: EngineInterface, request: Record<string, any>) => {
+  const { stage, abortAfterTurn, model, effort, system, prompt, schema, maxTokens, timeoutMs } = request;
+  const call = { stage, abortAfterTurn, controller: new AbortController() };
+  modelCalls.add(call);
+  const result = await $.model
+    .complete({ model, effort, system, prompt, schema, maxTokens, timeoutMs }, { signal: call.controller.signal })
     .catch((error) => ({ refusal: String(error) }));
+  modelCalls.delete(call);
+  return result;
 };
 
-const poll = async ($: EngineInterface, hook: Record<string, unknown>) => {
-  let next = await tell($, hook);
+const poll = async ($: EngineInterface, stage: Stage) => {
+  let next = await tell($, { stage, patience: POLL_SECONDS });
   while (next?.request) {
-    const result = await ask($, next.request);
-    next = await tell($, { ...hook, id: next.id, result });
+    const result = await askModel($, next.request);
+    next = await tell($, { stage, patience: POLL_SECONDS, id: next.id, result });
   }
   for (const line of next?.lines ?? []) $.ui.log(line);
 };
 
-// The server knows each poll by the hook that comes with it.
-const begin = ($: EngineInterface, stage: Stage, event: string, delay: number | undefined) => {
-  stages[stage].abort();
-  stages[stage] = new AbortController();
-  later($, 0, async () => {
-    const { promptId } = await $.session.info();
-    later($, delay, () => poll($, { event, prompt_id: promptId }));
-  });
+const tellOfPrompt = async ($: EngineInterface, fields: Record<string, unknown>) => {
+  promptsEntered += 1;
+  // A verdict on a reply is of no use after the next prompt.
+  for (const call of modelCalls) if (call.stage === "turn_end") call.controller.abort();
+  const common = await hookFields($);
+  turn.promptId = common.prompt_id;
+  const answered = tell($, { event: "PromptEntered", ...common, ...fields });
+  later($, POLL_AFTER_PROMPT_MS, () => poll($, "user_input"));
+  if (!isConnected) later($, 0, () => listTools($));
+  return answered;
 };
 
-// The answer has the shape of a hook's. With none, the command goes to the agent, and its hook carries it out.
+// Holds a prompt that every hook has let through, until the server has said whether a hint goes with it.
+const holdForHint = async ($: EngineInterface, row: Record<string, any>, joinsTurn: boolean) => {
+  if (row.agentId || (joinsTurn && row.message.name !== "queued_command")) return;
+  if (!joinsTurn) turn = { promptId: "", unansweredRow: row.uuid };
+  const prompt = row.message.content.flatMap((block) => block.text ?? []).join("\n");
+  const released = new Promise((release) => (endHold = () => release(null)));
+  const deadline = $.clock.after(HOLD_MS, endHold);
+  const answered = tellOfPrompt($, { prompt, row: row.uuid, joins_turn: joinsTurn }).catch(() => null);
+  const answer = await Promise.race([answered, released]);
+  deadline.cancel();
+  const text = answer?.hookSpecificOutput?.additionalContext;
+  if (text) await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+  if (answer?.systemMessage) for (const line of withoutOwnName(answer.systemMessage).split("\n")) $.ui.log(line);
+};
+
+const tellOfEsc = async ($: EngineInterface, stopped: typeof turn) => {
+  const rows = stopped.unansweredRow ? await $.session.messages({ last: 20 }) : [];
+  await tellAsHook($, "Interrupted", { prompt_id: stopped.promptId, unseen: true });
+  if (stopped.unansweredRow && !rows.some((row) => row.uuid === stopped.unansweredRow)) {
+    await tellAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", unseen: true });
+  }
+};
+
+// With no answer, the command goes to the agent, and its hook carries it out.
 const runCommand = async ($: EngineInterface, prompt: string) => {
-  const { transcriptPath } = await $.session.info();
-  const where = { session_id: await $.session.id(), cwd: await $.session.cwd(), transcript_path: transcriptPath };
   for (let tries = 0; tries < COMMAND_TRIES; tries++) {
     try {
-      return await tell($, { event: "Command", prompt, ...where });
+      return await tellAsHook($, "Command", { prompt, prompt_id: "" });
     } catch {
       await $.clock.sleep(RETRY_MS);
     }
@@ -101,18 +146,18 @@ export const register: Register = (on) => {
 
   on("session.end", async ($, e, next) => {
     hasConversationBegun = false;
-    const isTrimming = Object.keys({ ...listed, ...schedule?.descriptions }).length > 0;
-    if (e.reason === "clear" && isTrimming) await listTools($, "Clear").catch(() => {});
+    const isTrimming = Object.keys({ ...listed, ...latestDescriptions }).length > 0;
+    if (e.reason === "clear" && isTrimming) await listTools($).catch(() => {});
     return next(e);
   });
 
   on("command.run", async ($, e, next) => {
     if (!e.command.startsWith("spotter:")) return next(e);
-    later($, RETRY_MS, () => listTools($, "Command")); // A pause or a mute changes what is trimmed.
+    later($, RETRY_MS, () => listTools($)); // A pause or a mute changes what is trimmed.
     const answer = await runCommand($, `/${e.command} ${e.args}`);
     if (!answer?.systemMessage) return next(e);
     const context = answer.hookSpecificOutput?.additionalContext;
-    const text = answer.systemMessage.replace(/^Spotter: /gm, ""); // The host puts the plugin's name first.
+    const text = withoutOwnName(answer.systemMessage);
     return { text, context: context ? [context] : undefined, isTextDisplayOnly: true };
   });
 
@@ -121,32 +166,62 @@ export const register: Register = (on) => {
     return next(description ? { ...e, description } : e);
   });
 
-  on("prompt.submit", ($, e, next) => {
-    stages.turn_end.abort(); // A verdict on a reply is of no use after the next prompt.
+  // A typed skill passes neither of the doors below, and an organization's policy may close them.
+  on("prompt.submit", async ($, e, next) => {
     hasConversationBegun = true;
-    wasPromptQueued = e.turnId !== undefined;
-    begin($, "user_input", "UserPromptSubmit", schedule?.pollAfterPrompt);
-    if (!schedule) later($, 0, () => listTools($, "UserPromptSubmit"));
+    const enteredBefore = promptsEntered;
+    const result = await next(e);
+    if (result.drop === undefined && e.turnId === undefined && promptsEntered === enteredBefore) {
+      turn = { promptId: "", unansweredRow: "" };
+      later($, 0, () => tellOfPrompt($, { prompt: result.text, unseen: true }));
+    }
+    return result;
+  });
+
+  on("session.append", { door: "prompt" }, async ($, e, next) => {
+    await holdForHint($, e, false).catch(() => {});
     return next(e);
   });
 
+  on("session.append", { door: "delivery" }, async ($, e, next) => {
+    await holdForHint($, e, true).catch(() => {});
+    return next(e);
+  });
+
+  on("session.stop", ($, e, next) => {
+    endHold();
+    return next(e);
+  });
+
+  on("session.load", async ($, e, next) => {
+    const isRewind = e.messages !== undefined && e.id === (await $.session.id());
+    const result = await next(e);
+    if (isRewind && result.skip === undefined) {
+      const lastKept = e.messages.findLast((row) => row.handle)?.handle ?? "";
+      later($, 0, () => tellAsHook($, "Rewound", { last_kept_row: lastKept, unseen: true }));
+    }
+    return result;
+  });
+
   on("turn.step", async function* ($, e, next) {
+    const running = turn;
     const step = yield* next(e);
-    if (!e.agentId && !step.toolUses.length && step.stopReason !== null) {
-      wasReplyAsked = false;
-      begin($, "turn_end", "Stop", schedule?.pollAfterReply);
-      later($, schedule?.pollAfterReply, () => listTools($, "Stop"));
+    if (e.agentId || step.stopReason === null) return step;
+    running.unansweredRow = "";
+    if (!step.toolUses.length) {
+      later($, POLL_AFTER_REPLY_MS, () => poll($, "turn_end"));
+      later($, POLL_AFTER_REPLY_MS, () => listTools($, true));
     }
     return step;
   });
 
-  // It comes after the Stop hook, which may wait for the verdict on the prompt.
   on("turn.complete", ($, e, next) => {
     if (e.agentId) return next(e);
-    const { user_input: onPrompt, turn_end: onReply } = stages;
-    if (!wasPromptQueued) onPrompt.abort();
-    wasPromptQueued = false;
-    if (wasReplyAsked) later($, schedule?.abortAfterTurn, async () => onReply.abort());
+    const stopped = turn;
+    if (e.reason === "aborted") later($, 0, () => tellOfEsc($, stopped));
+    for (const { abortAfterTurn, controller } of modelCalls) {
+      if (abortAfterTurn !== null) $.clock.after(abortAfterTurn, () => controller.abort());
+    }
     return next(e);
   });
 };

@@ -166,10 +166,10 @@ def ask_judge(box):
 
 
 @pytest.fixture
-def judge(monkeypatch):
-    scripted = ScriptedJudge()
+def judge(box, monkeypatch):
+    scripted = ScriptedJudge(box)
     monkeypatch.setattr("spotter.judges.claude.HaikuJudge", lambda *arguments: scripted)
-    monkeypatch.setattr("spotter.audit.judging.REPLY_DELAY_SECONDS", 0)
+    monkeypatch.setattr("spotter.audit.audit.REPLY_DELAY_SECONDS", 0)
     yield scripted
     scripted.may_answer.set()
 

@@ -103,12 +103,12 @@ def test_a_prompt_that_its_first_call_overtakes_keeps_one_turn(box, talk):
 
 def test_a_hint_whose_hook_is_cancelled_is_given_again(box, talk, monkeypatch):
     box.configure(judge="none", notes=True)
+    talk.submit(WANTS_RELEASE)
     with monkeypatch.context() as patch:
-        patch.setattr("spotter.notes.hooks.NoteHooks.handle", lambda *arguments: anyio.sleep_forever())
-        hook = talk.worker.start(
-            talk.worker.app.handle, talk.payload("UserPromptSubmit", prompt=WANTS_RELEASE), 60, print
-        )
-        wait_until(lambda: box.rows("SELECT 1 FROM findings WHERE delivery = 'shown'"))
+        patch.setattr("spotter.notes.hooks.NoteHooks.handle", lambda *arguments: anyio.sleep(60))
+        entered = talk.payload("PromptEntered", prompt=WANTS_RELEASE, row="one")
+        hook = talk.worker.start(talk.worker.app.handle, entered, 60, print)
+        wait_until(lambda: box.rows("SELECT 1 FROM findings"))
         hook.cancel()
-    wait_until(lambda: box.rows("SELECT 1 FROM findings WHERE delivery = 'queued'"))
+    assert box.rows("SELECT delivery FROM findings") == [{"delivery": "queued"}]
     assert "release-notes" in talk.prompt(WANTS_RELEASE)

@@ -17,7 +17,6 @@ from spotter.command_line import command
 from spotter.support.tasks import Task
 from spotter_relay.wire import (
     BRIDGE_TOOL,
-    COMMAND_EVENT,
     FOLDER,
     HOOK_TOOL,
     MORE_TIME,
@@ -66,7 +65,7 @@ class Dispatcher:
     async def _start_call(self, key: int | str, params: Message) -> None:
         tool = str(params.get("name"))
         arguments = member(params, "arguments")
-        if tool == HOOK_TOOL and arguments.get(NO_REPLY):
+        if tool in (HOOK_TOOL, BRIDGE_TOOL) and arguments.get(NO_REPLY):
             # The host did not wait for it, so only we can keep it ahead of the next hook.
             await self._answer_call(key, tool, params, math.inf)
             return
@@ -91,7 +90,7 @@ class Dispatcher:
     async def _answer_call(self, key: int | str, tool: str, params: Message, seconds: float) -> None:
         arguments = member(params, "arguments")
         try:
-            if tool == HOOK_TOOL or (tool == BRIDGE_TOOL and arguments.get("event") == COMMAND_EVENT):
+            if tool == HOOK_TOOL or (tool == BRIDGE_TOOL and "session_id" in arguments):
                 result = text_result(await self._app.handle(arguments, seconds, partial(self._ask_for_time, key)))
             elif tool == BRIDGE_TOOL:
                 result = text_result(await self._app.answer_module(arguments, seconds))

@@ -292,7 +292,7 @@ class Tools:
         scope = conversations.lineage(archive, own.id) if own else []
         if whole_project or not own:
             scope += conversations.latest(archive, app.host.name, project.root)
-        await ingest.catch_up(archive, app.host, scope)
+        await ingest.catch_up(archive, project, scope)
         return scope
 
 

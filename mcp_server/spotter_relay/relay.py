@@ -17,6 +17,7 @@ from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
     BRIDGE_TOOL,
     COMMAND_EVENT,
+    ENTERED_EVENT,
     FOLDER,
     HOOK_TOOL,
     LINE_BYTES,
@@ -56,6 +57,7 @@ class HostCall(NamedTuple):
     is_hook: bool
     """The host made it by itself, for a hook or the hooks module, and not for the model."""
     received_at: float
+    """By the wall clock. The worker knows a command by it, if the command is passed on twice."""
     deadline: float
 
     @property
@@ -83,7 +85,7 @@ class HostCall(NamedTuple):
         params = member(self.message, "params")
         arguments = {**self.arguments, TIMEOUT: self.deadline - time.monotonic(), "meta": member(params, "_meta")}
         arguments[SENT_AT] = time.time()
-        arguments["received_at"] = time.time() - (time.monotonic() - self.received_at)
+        arguments["received_at"] = self.received_at
         return {**self.message, "params": {**params, "arguments": arguments}}
 
 
@@ -175,10 +177,15 @@ class Relay:
             self._supervisor.dismiss_worker_if_outdated()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
-        self._calls[message["id"]] = call = HostCall(message, is_hook, self._last_call_at, deadline)
+        is_ready = self._supervisor.worker is not None and self._starting_since is None
+        if is_hook and arguments.get("event") == ENTERED_EVENT and not is_ready:
+            # The prompt's own hook has waited for this worker already. It is audited once the worker is there.
+            message = {**message, "params": {**params, "arguments": {**arguments, NO_REPLY: True}}}
+            deadline = self._last_call_at + START_SECONDS
+        self._calls[message["id"]] = call = HostCall(message, is_hook, time.time(), deadline)
         if call.needs_no_reply:
             self._answer({"id": message["id"], "result": text_result("")})
-        if self._supervisor.worker and self._starting_since is None:
+        if self._supervisor.worker and is_ready:
             self._supervisor.worker.send(call.for_worker())
 
     def _from_worker(self, message: Message | None) -> None:

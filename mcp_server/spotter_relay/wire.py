@@ -12,6 +12,7 @@ Message = dict[str, Any]
 HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
 BRIDGE_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
 COMMAND_EVENT = "Command"  # The module brings a typed command as if it were a hook of this name.
+ENTERED_EVENT = "PromptEntered"  # Likewise a prompt that has entered the conversation.
 TIMEOUT = "patience"  # An argument of those two tools: the seconds for which the host listens.
 NO_REPLY = "unseen"  # Another: the host reads no answer to this hook.
 SENT_AT = "sent_at"  # When the relay counted that timeout, since the worker may be slow to read the call.

@@ -1,40 +1,33 @@
 """The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
 
-import importlib
 import json
+import math
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 from anyio import to_thread
 
-from spotter.audit import controls
-from spotter.audit.hooks import AuditHooks
+from spotter.audit import wording
 from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
-from spotter.conversation import Conversations
-from spotter.events import Event, Payload, PromptSubmitted, Reply, ToolFailed, ToolsCalled, TurnEnded
-from spotter.handoff.bloat import notice_bloat
-from spotter.hook import MARGIN_SECONDS, Hook
+from spotter.conversation import Answer, Conversation, Conversations
+from spotter.events import Event, Payload, PromptEntered, PromptSubmitted, Reply, Rewound, TurnInterrupted
+from spotter.features import Features
+from spotter.held_prompts import LOOK_SECONDS, Arrival, HeldPrompt, HeldPrompts, entering
+from spotter.hook import MARGIN_SECONDS, Hook, TimeLimit
+from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
-from spotter.judges.host_bridge import SCHEDULE
-from spotter.model import ExtraQuestion, Tool
+from spotter.model import Tool
 from spotter.project import Project, Resources, open_resources
-from spotter.standing import capture
-from spotter.standing.hooks import remind
-from spotter.store import notices, retention
-from spotter.store.standing import Instruction
+from spotter.store import retention
 from spotter.support.errors import Failures, SpotterError
-from spotter.upkeep import Upkeep, start_risk_check, welcome
 
-if TYPE_CHECKING:
-    from spotter.handoff.hooks import HandoffHooks
-    from spotter.notes.hooks import NoteHooks
+WATCH_SECONDS = 10
+"""How long the transcript is watched for a submitted prompt. After that, the next hook looks."""
 
 
 class App:
@@ -48,102 +41,134 @@ class App:
         self.failures = failures
         self.conversations = Conversations()
         self._bridge = resources.judges.bridge
-        self._upkeep = Upkeep(failures)
-        self._audit = AuditHooks()
+        self._features = Features(failures)
         self._projects: dict[Path, Project] = {}
         self._latest_folder = host.startup_folder()
+        self._waiting_prompts: dict[anyio.CancelScope, str] = {}
+        """The prompts that are waiting for a hint, each with its turn's key."""
 
     async def handle(self, payload: Payload, seconds: float, ask_for_time: Callable[[float], None]) -> str:
         """Answer one hook, in the host's own format. The host listens for `seconds`."""
-        answer_by = anyio.current_time() + seconds
         event = self._event_of(payload)
         if event is None:
             return ""
-        self._latest_folder = event.folder
+        conversation = self.conversations.get(event.conversation)
+        folder = self._folder_of(event, conversation)
+        if folder is None or not self.host.covers(folder):
+            return ""
+        self._latest_folder = conversation.folder = folder
+        limit = TimeLimit(seconds, ask_for_time)
+        release_poll = self._bridge.keep_polling("user_input" if isinstance(event, PromptEntered) else "turn_end")
         try:
             self.resources.require_known_versions()
-            project = await self._scanned_project(event.folder)
+            reply = await self._on_event(Hook(event, await self._scanned_project(folder), conversation, limit))
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
-            self._bridge.release_poll(event.key)
-            return self._render(event, Reply()) if event.expects_reply else ""
-        hook = Hook(event, project, self.conversations.get(event.conversation), answer_by, ask_for_time)
-        with hook.if_unanswered:
-            reply = await self._run_features(hook)
-            if hook.is_late:
-                _save_command_result(hook, reply)
-                return ""
-            hook.if_unanswered.pop_all()
-        waiting = Reply()
-        with self.failures.reporting("a notice"):
-            waiting = Reply(notices=tuple(notices.take(hook.db, event.conversation, self.host.is_headless())))
-        # A command's result comes last, after that of any earlier one which it undoes.
-        return self._render(event, waiting + reply if hook.own_command else reply + waiting)
+            with closing(Answer(conversation)) as answer:
+                answer.add(self._features.untold_failures(conversation))
+                reply = answer.mark_said(self.failures) if event.expects_reply and not limit.is_over else Reply()
+        finally:
+            release_poll()
+        return self.host.render(event, reply)
 
-    async def _run_features(self, hook: Hook) -> Reply:
-        """Run each feature in turn.
+    async def _on_event(self, hook: Hook) -> Reply:
+        event = hook.event
+        held_prompts = hook.conversation.state(HeldPrompts)
+        with self.failures.reporting("a look at the transcript"):
+            await self._notice_withdrawal(hook)
+            if not isinstance(event, PromptEntered):
+                for found in await held_prompts.find_entered(self.host, event):
+                    await self._on_entered(hook, found)
+        match event:
+            case PromptSubmitted():
+                return await self._on_submitted(hook, event)
+            case PromptEntered():
+                arrival = held_prompts.take(event)
+                return await self._on_entered(hook, arrival) if arrival else Reply()
+            case TurnInterrupted():
+                for scope, turn_key in self._waiting_prompts.items():
+                    if turn_key == event.turn_key:
+                        scope.cancel()
+        return await self._answer(hook)
 
-        Commands come first, so that a mute counts at once; then the audit, so that its hint always fits.
-        """
-        step = self.failures.reporting
-        reply = Reply()
-        question = None
-        inherited: list[Instruction] = []
-        try:
-            with step("its housekeeping"):
-                await self._upkeep.handle(hook)
-            with step("a command"):
-                reply += controls.carry_out_command(hook)
-                reply += await _answer_question(hook)
-            with step("an audit"):
-                await hook.look_up_pause()
-            with step("a look for standing instructions"):
-                question = capture.question_for_judge(hook)
-            with step("an audit"):
-                reply += await self._audit.handle(hook, question)
-        finally:  # Also if the user has pressed Esc, which cancels the hook.
-            self.tasks.start(self._after_audit, hook, question)
-        with step("its greeting"):
-            reply += welcome(hook)
-        if hook.settings.shows_notes:
-            with step("a look at your notes"):
-                reply += await self._notes.handle(hook, hook.budget.after(reply.context))
-        if hook.settings.handoff or (hook.settings.handoff is None and hook.settings.mode == "advise"):
-            with step("a look at the conversation's size"):
-                notice_bloat(hook)
-        if _may_need_archive(hook):
-            with step("a step of the handoff"):
-                briefing, inherited = await self._handoff.handle(hook, hook.budget.after(reply.context))
-                reply += briefing
-        with step("your standing instructions"):
-            reply += remind(hook, hook.budget.after(reply.context), inherited)
+    async def _answer(self, hook: Hook) -> Reply:
+        """Run the features. If the hook is late or cancelled, nothing counts as said."""
+        with closing(Answer(hook.conversation)) as answer:
+            await self._features.answer(hook, answer)
+            return Reply() if hook.is_late else answer.mark_said(self.failures)
+
+    async def _on_submitted(self, hook: Hook, event: PromptSubmitted) -> Reply:
+        """Answer with what sends and stores nothing of the prompt. Its audit waits until it has entered."""
+        held_prompts = hook.conversation.state(HeldPrompts)
+        held_prompts.forget_earlier_turns(event)
+        hook.may_be_blocked = await self._may_be_blocked(hook, event)
+        hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # A hint may follow.
+        with closing(Answer(hook.conversation)) as answer:
+            await self._features.answer(hook, answer)
+            if not hook.may_be_blocked:
+                hint = await self._on_entered(hook, Arrival(entering(event), None))
+                return hint if hook.is_late else hint + answer.mark_said(self.failures)
+        reply = Reply() if hook.is_late else answer.reply
+        held = held_prompts.hold(event, Answer(hook.conversation, reply))
+        if held.opens_turn and event.transcript:
+            self.tasks.group.start_soon(self._watch_transcript, hook, held)
         return reply
 
-    async def _after_audit(self, hook: Hook, question: ExtraQuestion | None) -> None:
-        """Once this hook's call to the judge is over, end the module's poll and start what follows a verdict."""
+    async def _on_entered(self, outer: Hook, arrival: Arrival) -> Reply:
+        """Audit a prompt that has entered. `outer` is the hook that has learnt of it."""
+        event = arrival.event
+        hook = Hook(event, outer.project, outer.conversation, outer.limit)
+        with closing(arrival.answer or Answer(hook.conversation)) as sent_along, anyio.CancelScope() as until_esc:
+            self._waiting_prompts[until_esc] = event.turn_key
+            try:
+                with self.failures.reporting("a look at the transcript"):
+                    await _notice_overtaking(hook, event)
+                reply = await self._answer(hook)
+            finally:
+                del self._waiting_prompts[until_esc]
+            sent_along.mark_said(self.failures)
+            return reply
+        return Reply()
+
+    async def _may_be_blocked(self, hook: Hook, event: PromptSubmitted) -> bool:
+        if prompts.is_machine_text(event.prompt):  # Nothing of it is sent or stored anyway.
+            return False
+        self._features.upkeep.prepare(hook.project)  # The index is built meanwhile.
+        may_block = True
+
+        async def ask_host() -> None:
+            nonlocal may_block
+            may_block = await self.host.may_block_prompts(hook.project.folder)
+
+        asking = self.tasks.start(ask_host)
+        with hook.wait_at_most(math.inf):
+            await asking.wait()
+        return may_block
+
+    async def _watch_transcript(self, hook: Hook, held: HeldPrompt) -> None:
+        """Start a prompt's audit as soon as the transcript shows it, in case no hooks module tells."""
+        held_prompts = hook.conversation.state(HeldPrompts)
+        give_up_at = anyio.current_time() + WATCH_SECONDS
+        with self.failures.reporting("a look at the transcript"):
+            while held in held_prompts and anyio.current_time() < give_up_at:
+                await anyio.sleep(LOOK_SECONDS)
+                for arrival in await held_prompts.read_transcript(self.host, held.event):
+                    await self._on_entered(hook, arrival)
+
+    async def _notice_withdrawal(self, hook: Hook) -> None:
         event = hook.event
-        if isinstance(event, PromptSubmitted | TurnEnded):
-            await self._audit.wait_for_judge(hook)
-            with self.failures.reporting("a notice"):
-                self._bridge.show_with_poll(event.key, self._audit.lines_under_reply(hook))
-            self._bridge.release_poll(event.key)
-        if question:
-            question.settle(None)  # In case no judge was asked after all. Later prompts' answers wait for this one.
-        if hook.settings.codex_risk_check and not isinstance(event, ToolsCalled | ToolFailed):
-            with self.failures.reporting("a risk check"):
-                start_risk_check(hook)
+        conversation = hook.conversation
+        if event.agent or (event.transcript == conversation.transcript and not isinstance(event, Rewound)):
+            return
+        conversation.transcript = event.transcript
+        if period := await to_thread.run_sync(self.host.withdrawn_period, event):
+            self._features.forget(hook, period)
 
-    @cached_property
-    def _notes(self) -> "NoteHooks":
-        from spotter.notes.hooks import NoteHooks
-
-        return NoteHooks()
-
-    @cached_property
-    def _handoff(self) -> "HandoffHooks":
-        from spotter.handoff.hooks import HandoffHooks
-
-        return HandoffHooks()
+    def _folder_of(self, event: Event, conversation: Conversation) -> Path | None:
+        """The conversation's own folder, whichever one a tool call ran in."""
+        if event.folder or conversation.folder:
+            return event.folder or conversation.folder
+        return self.host.folder_of(event.transcript) if event.transcript else None
 
     def _event_of(self, payload: Payload) -> Event | None:
         """Parse the host's input, with what the relay added to it."""
@@ -154,9 +179,6 @@ class App:
             event = replace(event, expects_reply=False)
         return event
 
-    def _render(self, event: Event, reply: Reply) -> str:
-        return self.host.render(event, reply + Reply(notices=self.failures.take()))
-
     async def answer_module(self, payload: Payload, seconds: float) -> str:
         """Take what the hooks module brings: the host's tools, or a poll for the judge's next request."""
         call = self.host.parse_module_call(payload)
@@ -165,10 +187,9 @@ class App:
         self._bridge.note_contact()
         if call.tools is not None:
             self.tasks.start(self._take_live_tools, call.tools, call.is_after_turn)
-            return json.dumps(SCHEDULE | {"descriptions": await self._descriptions_to_list()})
+            return json.dumps({"descriptions": await self._descriptions_to_list()})
         self._bridge.take_result(call.request_id, call.result)
-        request = await self._bridge.next_request(call.hook_key, seconds - MARGIN_SECONDS)
-        return json.dumps(request or {"lines": self._bridge.take_lines(call.hook_key)})
+        return json.dumps(await self._bridge.poll(call.stage, seconds - MARGIN_SECONDS))
 
     async def _descriptions_to_list(self) -> dict[str, str]:
         with self.failures.reporting("trimming the skill list"):
@@ -191,10 +212,7 @@ class App:
     async def _prepare(self, folder: Path) -> None:
         project = await self._scanned_project(folder)
         self.tasks.start(project.db.checkpoint)  # The first write to a new log syncs, so no hook should make it.
-        self._upkeep.prepare(project)
-        self.tasks.start(self._audit.prepare, project)
-        if project.settings.shows_notes:
-            self._notes.prepare(project)
+        self._features.prepare(project)
 
     async def _scanned_project(self, folder: Path) -> Project:
         project = self.project(folder)
@@ -224,28 +242,18 @@ class App:
         return project
 
 
-def _may_need_archive(hook: Hook) -> bool:
-    """By default there is none until the user hands a conversation over."""
-    if hook.settings.handoff is not None:
-        return hook.settings.handoff
-    is_asked_for = hook.own_command is not None and hook.own_command.name == "handoff"
-    return is_asked_for or (hook.project.home / retention.ARCHIVE).exists()
-
-
-async def _answer_question(hook: Hook) -> Reply:
-    if not hook.own_command or hook.own_command.name not in ("status", "why", "history"):
-        return Reply()
-    # Few conversations ask, and other hooks must not wait for the import.
-    await to_thread.run_sync(importlib.import_module, "spotter.commands.in_conversation")
-    from spotter.commands import in_conversation
-
-    return await in_conversation.answer(hook, hook.own_command)
-
-
-def _save_command_result(hook: Hook, reply: Reply) -> None:
-    """Keep the result of a command that was too late for its hook, for the next hook to tell."""
-    if hook.own_command and reply.notices:
-        hook.tell_once(f"command at {hook.event.received_at}", "\n".join(reply.notices))
+async def _notice_overtaking(hook: Hook, event: PromptEntered) -> None:
+    """The host keeps a command until the turn ends, while a later prompt joins at once. That command may be a pause."""
+    conversation = hook.conversation
+    if prompts.is_machine_text(event.prompt):
+        return
+    if not event.joins_turn:
+        conversation.overtaken_at = None
+    elif event.transcript and conversation.overtaken_at is None:
+        typed = conversation.state(HeldPrompts).typed_during_turn
+        conversation.overtaken_at = event.typed_at or event.received_at  # Assumed, in case the look fails.
+        if not await to_thread.run_sync(hook.host.has_waiting_command, event.transcript, event.prompt, list(typed)):
+            conversation.overtaken_at = None
 
 
 @asynccontextmanager

@@ -1,9 +1,12 @@
 """All that a worker remembers of one conversation."""
 
 from collections import OrderedDict
+from pathlib import Path
 from typing import Any, TypeVar
 
+from spotter.events import Reply
 from spotter.hosts.prompts import OwnCommand
+from spotter.support.errors import Failures
 
 State = TypeVar("State")
 REMEMBERED_CONVERSATIONS = 32
@@ -17,6 +20,13 @@ class Conversation:
         """The host's id for it."""
         self.is_workers_first = is_workers_first
         """If so, this worker may have missed how it began."""
+        self.folder: Path | None = None
+        self.transcript: Path | None = None
+        self.turns_begun = 0
+        """How many turns of the main agent this worker has seen begin."""
+        self.overtaken_at: float | None = None
+        """When a prompt of the latest turn overtook a waiting command, which may be a pause."""
+        self.open_answers: list[Answer] = []
         self._states: dict[type, Any] = {}
         self._latest_command: tuple[str, OwnCommand] | None = None
 
@@ -27,14 +37,42 @@ class Conversation:
         state: State = self._states[kind]
         return state
 
-    def set_state(self, state: object) -> None:
-        self._states[type(state)] = state
+    def is_on_its_way(self, topic: str) -> bool:
+        """Whether an answer that the host has yet to take already says this."""
+        return any(receipt.topic == topic for answer in self.open_answers for receipt in answer.reply.receipts)
 
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
         """Whether this command has yet to be carried out. A host may announce one twice."""
         before = self._latest_command
         self._latest_command = (turn_key, command)
         return not turn_key or before != self._latest_command
+
+
+class Answer:
+    """What one hook will tell the host. None of it counts as said until `mark_said`.
+
+    An answer that is closed without that, as after Esc, is simply given again by a later hook.
+    """
+
+    def __init__(self, conversation: Conversation, reply: Reply | None = None) -> None:
+        self.reply = reply or Reply()
+        self._conversation = conversation
+        conversation.open_answers.append(self)
+
+    def add(self, reply: Reply) -> None:
+        self.reply += reply
+
+    def mark_said(self, failures: Failures) -> Reply:
+        """Note that the host takes this answer, and return it."""
+        self.close()
+        for receipt in self.reply.receipts:
+            with failures.reporting("an audit"):
+                receipt.mark_said()
+        return self.reply
+
+    def close(self) -> None:
+        if self in self._conversation.open_answers:
+            self._conversation.open_answers.remove(self)
 
 
 class Conversations:

@@ -1,11 +1,13 @@
 """What a host tells Spotter, and what Spotter answers, in words that fit every host."""
 
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from spotter.model import Kind, Tool
+from spotter.model import Kind, Stage, Tool
+from spotter.support import shell
 from spotter.support.text import FROM_SPOTTER
 
 Payload = Mapping[str, object]
@@ -19,7 +21,8 @@ class Event:
     hook_name: str
     """The host's own name for the hook, which its answer repeats."""
     conversation: str
-    folder: Path
+    folder: Path | None
+    """Where the conversation was started. None if this hook does not say."""
     transcript: Path | None = None
     agent: str = ""
     """Empty in the main conversation."""
@@ -27,20 +30,34 @@ class Event:
     """The host's own id for the prompt being answered."""
     expects_reply: bool = True
     """Whether the host reads the answer."""
-    received_at: float | None = None
-    """By the relay. It may have waited there for a worker."""
-
-    @property
-    def key(self) -> str:
-        """Pairs it with the `ModuleCall` that came with it."""
-        return f"{self.hook_name} {self.turn_key}"
+    received_at: float = field(default_factory=time.time)
+    """When the relay got it. It may have waited there for a worker."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSubmitted(Event):
+    """The user has sent a prompt. It may yet be blocked or taken back, so nothing of it may be sent or stored."""
+
     prompt: str
     calls: "tuple[Call, ...]" = ()
     """Skills that the prompt itself invokes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptEntered(Event):
+    """A prompt has become part of the conversation."""
+
+    prompt: str
+    calls: "tuple[Call, ...]" = ()
+    row_key: str = ""
+    """The id of its row in the transcript, if the host tells."""
+    joins_turn: bool = False
+    """Whether it was typed while the agent worked, and reaches the agent in that same turn."""
+    typed_at: float | None = None
+    waited: float = 0
+    """The seconds for which Spotter has already delayed it."""
+    transcript_end: int | None = None
+    """The transcript's size before this prompt, if its row has been written since."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +75,8 @@ class CommandRun(Event):
 
 
 CommandEvent = PromptSubmitted | CommandExpanded | CommandRun
-"""Those that can carry one of Spotter's commands."""
+"""The events that can carry one of Spotter's commands."""
+PromptEvent = CommandEvent | PromptEntered
 
 
 @dataclass(frozen=True)
@@ -82,6 +100,10 @@ class Action:
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))
+
+    def outline(self) -> str:
+        """The call as a judge may see it: a command loses its arguments."""
+        return str(replace(self, command=shell.outline(self.command)))
 
 
 @dataclass(frozen=True)
@@ -131,6 +153,19 @@ class TurnEnded(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TurnInterrupted(Event):
+    """The user pressed Esc."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewound(Event):
+    """The user took back the end of the conversation, by a rewind or by Esc before the agent had answered."""
+
+    last_kept_row: str
+    """The id of the last row that stays. Empty if none does."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ContextReset(Event):
     is_cleared: bool = False
     """This is a new conversation in the old one's window. Otherwise it was compacted."""
@@ -147,7 +182,8 @@ class ConversationLeft(Event):
 class ModuleCall:
     """A call from the hooks module. It brings the host's MCP tools, or else polls for a request to the judge."""
 
-    hook_key: str
+    stage: Stage
+    """Of the requests that it polls for."""
     tools: tuple[Tool, ...] | None = None
     """Those that the model can call now."""
     is_after_turn: bool = False
@@ -156,12 +192,21 @@ class ModuleCall:
     """What the host's model answered to that request."""
 
 
+class Receipt(NamedTuple):
+    """Goes with something that is said only once."""
+
+    topic: str
+    mark_said: Callable[[], object]
+    """Called once the host has taken the answer that says it."""
+
+
 @dataclass(frozen=True)
 class Reply:
     context: str = ""
     """For the agent. At the end of a turn it makes the agent answer again."""
     notices: tuple[str, ...] = ()
     """For the user."""
+    receipts: tuple[Receipt, ...] = ()
 
     @classmethod
     def for_both(cls, text: str) -> "Reply":
@@ -170,4 +215,4 @@ class Reply:
 
     def __add__(self, other: "Reply") -> "Reply":
         context = "\n\n".join(filter(None, (self.context, other.context)))
-        return Reply(context, self.notices + other.notices)
+        return Reply(context, self.notices + other.notices, self.receipts + other.receipts)

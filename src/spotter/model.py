@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["mcp", "skill", "agent"]
 Stage = Literal["user_input", "tool_choice", "turn_end"]
@@ -93,6 +93,11 @@ class Guidance:
 NO_GUIDANCE = Guidance()
 
 
+class Period(NamedTuple):
+    since: float
+    until: float
+
+
 @dataclass(frozen=True)
 class Exchange:
     prompt: str
@@ -108,7 +113,7 @@ class StandingQuestion:
 
     kept: tuple[str, ...] = ()
     sentences: tuple[str, ...] = ()
-    """Of the prompt. Any of them may be a new one."""
+    """Those of the prompt, and of earlier ones that got no verdict. Any of them may be a new instruction."""
 
 
 @dataclass(frozen=True)

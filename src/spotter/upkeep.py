@@ -3,12 +3,13 @@
 import itertools
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
-from spotter.events import PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.events import PromptSubmitted, Receipt, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
@@ -92,7 +93,7 @@ class Upkeep:
         reader = hook.conversation.state(TranscriptReader)
         is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_seen_it_grow
         if isinstance(event, PromptSubmitted):
-            await _catch_up_now(project, reader, event.transcript)
+            await _catch_up_now(hook, reader)
         elif isinstance(event, TurnEnded) or is_first_call:
             reader.has_seen_it_grow = True
             project.tasks.start(_catch_up, project, reader, event.transcript, after=HOST_FIRST_SECONDS)
@@ -107,13 +108,15 @@ def _tell_of_mistakes(hook: Hook) -> None:
         hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")
 
 
-async def _catch_up_now(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+async def _catch_up_now(hook: Hook, reader: TranscriptReader) -> None:
     """Update the catalog before this prompt's audit, so that an edited skill or a queued prompt is not missed."""
+    project = hook.project
+    transcript = hook.event.transcript
     if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
         await reader.read(project, transcript)
     before = project.catalog.snapshot
     if project.bridge.is_connected and before.has_unknown_servers:
-        with anyio.move_on_after(FIRST_LIST_SECONDS):
+        with hook.wait_at_most(FIRST_LIST_SECONDS):
             await project.catalog.wait_for_live()
     if await project.catalog.scan() is not before:
         project.tasks.start(project.refresh)
@@ -143,17 +146,16 @@ def welcome(hook: Hook) -> Reply:
     if not isinstance(hook.event, PromptSubmitted | TurnEnded):
         return Reply()
     marker = project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
-    if marker.exists() or hook.host.is_headless():
+    if marker.exists() or hook.host.is_headless() or hook.conversation.is_on_its_way("welcome"):
         return Reply()
     if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
         return Reply()
-    marker.touch(mode=0o600)
     ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
     history = hook.host.spell_own_command("history")
     text = f"{ready} {history} shows which you use, what they cost and what you missed."
     if hook.settings.judge not in ("none", "http"):
         text += f" {DRAWS_ON_PLAN} in {project.home / 'config.toml'}."
-    return Reply(notices=(text,))
+    return Reply(notices=(text,), receipts=(Receipt("welcome", partial(marker.touch, mode=0o600)),))
 
 
 def start_risk_check(hook: Hook) -> None:
@@ -170,4 +172,4 @@ def start_risk_check(hook: Hook) -> None:
     if hook.settings.codex_risk_check_dry_run:
         command.append("--dry-run")
     quiet = subprocess.DEVNULL  # Its errors go to the worker's log, and to the findings.
-    subprocess.Popen(command, stdin=quiet, stdout=quiet, cwd=hook.event.folder, start_new_session=True)
+    subprocess.Popen(command, stdin=quiet, stdout=quiet, cwd=hook.project.folder, start_new_session=True)

@@ -99,7 +99,7 @@ def test_a_host_that_is_not_installed_has_no_binary(host):
 def test_the_longest_hint_fits_and_its_call_is_recognised(host, kind):
     tool = Tool("x" * 140, kind, "x", "", source="/" + "p" * 219, deferred=True)
     assert tool.id in host.how_to_call(tool)
-    for occasion in ("amend", "reopen"):
+    for occasion in ("amend", "extend"):
         assert len(hint_text([Line(occasion, (tool,))], host.how_to_call)) < 500
     assert host.resolve(Call(kind, tool.id), [tool]) == tool
 

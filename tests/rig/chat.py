@@ -43,9 +43,14 @@ class Chat:
     @property
     def notices(self):
         """What the interactive interface would show the user."""
-        hooks = [event for event in self.events if event.get("subtype") == "hook_response"]
-        assert all(hook["outcome"] == "success" for hook in hooks), hooks
-        return [text for hook in hooks if (text := json.loads(hook["output"] or "{}").get("systemMessage"))]
+        notices = []
+        for event in self.events:
+            if event.get("subtype") == "hook_response":
+                assert event["outcome"] == "success", event
+                notices += filter(None, [json.loads(event["output"] or "{}").get("systemMessage")])
+            elif event.get("subtype") == "ui_log":
+                notices.append(("Spotter " if event["text"].startswith("suggested") else "Spotter: ") + event["text"])
+        return notices
 
     def worker(self):
         for child in psutil.Process(self.process.pid).children(recursive=True):

@@ -1,6 +1,7 @@
 """Sends hook payloads straight to the core, for rules that need many turns."""
 
 import json
+import math
 import threading
 import uuid
 
@@ -12,12 +13,18 @@ from spotter.model import Usage
 
 
 class ScriptedJudge(Judge):
-    def __init__(self):
-        self.for_prompt, self.for_reply, self.documents, self.error = None, [], [], None
+    def __init__(self, box):
+        self._box = box
+        self.for_prompt, self.for_reply, self._documents, self.error = None, [], [], None
         self.times_closed = 0
         self.numbers = {}
         self.may_answer = threading.Event()
         self.may_answer.set()
+
+    @property
+    def documents(self):
+        self._box.settle()
+        return self._documents
 
     async def credential(self):
         return "scripted"
@@ -26,7 +33,7 @@ class ScriptedJudge(Judge):
         self.times_closed += 1
 
     async def ask(self, question):
-        self.documents.append(parsed := json.loads(question.document))
+        self._documents.append(parsed := json.loads(question.document))
         await to_thread.run_sync(self.may_answer.wait, 60, abandon_on_cancel=True)
         if self.error:
             raise self.error
@@ -39,25 +46,50 @@ class ScriptedJudge(Judge):
 
 
 class Conversation:
-    """Each method returns what the agent is told, once all background work is done, unless `settles` is off."""
+    """Plays Claude Code with its hooks module. Each method returns what the agent is told.
+
+    Within a turn, each hook follows the last at once. Background work is awaited only before a new turn, and before
+    the test looks at the store or the judge. With `settles` off it is never awaited.
+    """
 
     def __init__(self, worker, folder, name="one"):
         self.worker, self.notices, self.settles = worker, [], True
         self.folder = folder
-        self._common = {"session_id": name, "cwd": str(folder)}
+        worker.box.conversations.append(self)
+        self._common = {"session_id": name, "cwd": str(folder), "prompt_id": ""}
 
     def payload(self, event, **fields):
         return {"event": event, **self._common, **fields}
 
-    def hook(self, event, **fields):
-        output = json.loads(self.worker.handle(self.payload(event, **fields)) or "{}")
-        if self.settles:
-            self.worker.settle()
+    def hook(self, event, seconds=math.inf, **fields):
+        output = json.loads(self.worker.handle(self.payload(event, **fields), seconds) or "{}")
         self.notices += output.get("systemMessage", "").splitlines()
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 
-    def prompt(self, text):
+    def begin_turn(self):
+        self.worker.box.settle()
+        self._common["prompt_id"] = str(uuid.uuid4())
+
+    def submit(self, text, **fields):
+        """Send a prompt at an idle moment. Another hook may yet block it."""
+        self.begin_turn()
+        return self.hook("UserPromptSubmit", prompt=text, **fields)
+
+    def enter(self, text, **fields):
+        return self.hook("PromptEntered", prompt=text, row=str(uuid.uuid4()), **fields)
+
+    def prompt(self, text, **fields):
+        with_hook = self.submit(text, **fields)
+        return "\n\n".join(filter(None, (self.enter(text, **fields), with_hook)))
+
+    def queue(self, text):
+        """Type a prompt while the agent works. It carries the running turn's id."""
         return self.hook("UserPromptSubmit", prompt=text)
+
+    def join(self, text):
+        """Pass a queued prompt to the agent, in the host's wrapper."""
+        wrapped = f"The user sent a new message while you were working:\n{text}\n\nThis is how Claude Code does it."
+        return self.enter(f"<system-reminder>\n{wrapped}\n</system-reminder>", joins_turn=True)
 
     def call(self, name="Bash", agent_id="", **arguments):
         calls = json.dumps([{"tool_name": name, "tool_input": arguments}])

@@ -4,6 +4,7 @@ import json
 import queue
 import subprocess
 import threading
+import uuid
 from contextlib import suppress
 
 import psutil
@@ -26,6 +27,7 @@ class RelayClient:
         )
         self._lines = queue.SimpleQueue()
         self._next_id = 0
+        self.turn = ""
         threading.Thread(target=lambda: [*map(self._lines.put, self.process.stdout)], daemon=True).start()
         self.greeting = self.request("initialize", protocolVersion="2025-11-25", capabilities={})["result"]
 
@@ -41,14 +43,19 @@ class RelayClient:
         assert reply["id"] == self._next_id
         return reply
 
-    def hook(self, event, **fields):
-        arguments = {"event": event, "session_id": "one", "cwd": self._folder, **fields}
-        result = self.request("tools/call", name="hook", arguments=arguments)["result"]
+    def hook(self, event, tool="hook", **fields):
+        arguments = {"event": event, "session_id": "one", "cwd": self._folder, "prompt_id": self.turn, **fields}
+        result = self.request("tools/call", name=tool, arguments=arguments)["result"]
         assert not result.get("isError")
         return json.loads(result["content"][0]["text"]) if result["content"] else {}
 
     def prompt(self, text, **fields):
-        return self.hook("UserPromptSubmit", prompt=text, **fields)
+        """A prompt's hook and the module's word that it has entered, with their answers as one."""
+        self.turn = str(uuid.uuid4())
+        submitted = self.hook("UserPromptSubmit", prompt=text, **fields)
+        entered = self.hook("PromptEntered", tool="courier", prompt=text, row=str(uuid.uuid4()), **fields)
+        notices = "\n".join(answer["systemMessage"] for answer in (submitted, entered) if "systemMessage" in answer)
+        return entered | submitted | ({"systemMessage": notices} if notices else {})
 
     def children(self):
         """Without the shell that guards a worker."""

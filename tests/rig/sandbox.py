@@ -103,6 +103,7 @@ class Sandbox:
     def __init__(self, root):
         self.root, self._prefix = root, []
         self.cleanup = ExitStack()
+        self.conversations = []
         self.home, self.project, self.bin = root / "home", root / "project", root / "bin"
         self.claude_dir, self.spotter_home = self.home / ".claude", root / "spotter home"
         for folder in (self.claude_dir, self.project, self.bin, root / "tmp"):
@@ -122,6 +123,12 @@ class Sandbox:
         self.spotter_home.mkdir(mode=0o700)
         for host in ("claude", "codex"):  # So that a test can expect silence.
             (self.spotter_home / f"welcomed-{host}").touch(mode=0o600)
+
+    def settle(self):
+        """Wait for the background work of the workers in this process."""
+        if all(talk.settles for talk in self.conversations):
+            for worker in {talk.worker for talk in self.conversations}:
+                worker.settle()
 
     def remove_spotter_home(self):
         shutil.rmtree(self.spotter_home)
@@ -207,10 +214,12 @@ class Sandbox:
         merge_json(self.claude_dir / "settings.json", **values)
 
     def configure(self, **settings):
+        self.settle()
         write(self.spotter_home / "config.toml", "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
 
     def cli(self, *args, stdin="", status=0, cwd=None, **env):
         """Run `spotter` in this process, which saves a second."""
+        self.settle()
         if self._prefix:  # Only a new process can see the administrator's files.
             return self.cli_process(*args, stdin=stdin, status=status, cwd=cwd, **env)
         servers._lists.clear()  # A new process would ask Codex again.
@@ -245,6 +254,7 @@ class Sandbox:
         return json.loads(self.cli(*args, "--json", **options).stdout)
 
     def rows(self, sql, *values, file="spotter.db"):
+        self.settle()
         with closing(sqlite3.connect(self.spotter_home / file, timeout=10)) as db, db:
             db.row_factory = sqlite3.Row
             return [dict(row) for row in db.execute(sql, values)]
@@ -254,6 +264,7 @@ class Sandbox:
         wait_until(lambda: len(rows := self.rows(sql)) >= count and {"outcome": "pending"} not in rows)
 
     def stored_bytes(self):
+        self.settle()
         files = (path for path in self.spotter_home.rglob("*") if path.is_file())
         # In a child: closing the database file here would drop this process's SQLite locks.
         return subprocess.run([PROGRAMS["cat"], *files], capture_output=True, check=True).stdout

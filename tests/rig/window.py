@@ -17,9 +17,9 @@ class Window(Conversation):
         self.tools = self.worker.tools
         self.begin()
 
-    def hook(self, event, **fields):
+    def payload(self, event, **fields):
         os.environ["SPOTTER_RELAY_ID"] = self._relay
-        return super().hook(event, transcript_path=str(self.transcript), **fields)
+        return super().payload(event, transcript_path=str(self.transcript), **fields)
 
     def write(self, role, content, **fields):
         row = {"type": role, "parentUuid": self.last_row, "uuid": uuid.uuid4().hex, "message": {"content": content}}

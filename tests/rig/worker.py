@@ -12,6 +12,7 @@ from spotter_mcp.tools import LISTED, Tools
 
 class Worker:
     def __init__(self, box):
+        self.box = box
         self._portal = box.cleanup.enter_context(start_blocking_portal())
         opening = open_app(HOSTS["claude"], box.spotter_home)
         self.app = box.cleanup.enter_context(self._portal.wrap_async_context_manager(opening))
@@ -42,4 +43,9 @@ class _Tools:
     def __init__(self, worker):
         tools = Tools(worker.app)
         for name in LISTED:
-            setattr(self, name, partial(worker.run, getattr(tools, name)))
+            setattr(self, name, partial(_call_when_idle, worker, getattr(tools, name)))
+
+
+def _call_when_idle(worker, tool, *arguments, **options):
+    worker.box.settle()
+    return worker.run(tool, *arguments, **options)

@@ -5,6 +5,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ def carry_out_command(hook: Hook) -> Reply:
         if typed.name == "mute":
             result = _mute(hook, arguments)
         else:
-            result = _pause(hook.project, arguments, hook.event.received_at)
+            result = _pause(hook.project, arguments, hook.event.received_at, hook.conversation.overtaken_at)
     except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
         result = f"Nothing was changed. {explain(error, hook.project.home)}"
     return hook.command_result(clip(one_line(result), RESULT_CHARS))
@@ -65,13 +66,27 @@ def carry_out_queued_pauses(any_project: Project) -> None:
             continue
         project = any_project.at(Path(queued["folder"]))
         with db.transaction():
-            if notices.claim_once(db, queued["conversation"], f"queued {file.name}"):
+            if notices.claim_once(db, queued["conversation"], command_topic(queued["typed_at"])):
                 try:
                     result = _pause(project, _parse(queued["argument"]), queued["typed_at"])
                 except SpotterError as error:
                     result = f"Nothing was changed. {error}"
                 notices.post(db, queued["conversation"], f"pause {result}", f"Spotter: {result}")
         file.unlink(missing_ok=True)
+
+
+def skip_command_if_run(hook: Hook) -> None:
+    """Run a command only once. The relay passes one on again if its answer was late, as it may not have run."""
+    event = hook.event
+    if not hook.own_command or hook.own_command.name not in ("pause", "mute", "keep"):
+        return
+    with suppress(sqlite3.Error):  # The command meets the same fault, and tells of it.
+        if not notices.claim_once(hook.db, event.conversation, command_topic(event.received_at)):
+            hook.own_command = None
+
+
+def command_topic(received_at: float) -> str:
+    return f"command at {received_at}"
 
 
 def _parse(text: str) -> Arguments:
@@ -100,11 +115,12 @@ def _suggested_last(hook: Hook) -> str:
     return next((finding.tool for finding in latest if finding.delivery == "shown"), "")
 
 
-def _pause(project: Project, arguments: Arguments, typed_at: float | None) -> str:
+def _pause(project: Project, arguments: Arguments, run_at: float, overtaken_at: float | None = None) -> str:
+    """Pause or resume. If a later prompt overtook the command, the pause covers that prompt too."""
     if arguments.is_undo:
-        return resume(project, arguments.everywhere, typed_at)
+        return resume(project, arguments.everywhere, run_at)
     duration = arguments.subject.removeprefix("for ") or None
-    return pause(project, duration, arguments.everywhere, typed_at)
+    return pause(project, duration, arguments.everywhere, overtaken_at or run_at, run_at)
 
 
 def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:
@@ -159,9 +175,16 @@ def unmute_for_team(project: Project, pattern: str) -> str:
     return f"Unmuted {pattern} in {path}."
 
 
-def pause(project: Project, duration: str | None, everywhere: bool = False, asked_at: float | None = None) -> str:
-    since = asked_at or time.time()
-    until = since + seconds(duration) if duration else None
+def pause(
+    project: Project,
+    duration: str | None,
+    everywhere: bool = False,
+    since: float | None = None,
+    counted_from: float | None = None,
+) -> str:
+    """Start a pause. Both its start and the time that `duration` is counted from are now, unless they are given."""
+    since = since or time.time()
+    until = (counted_from or since) + seconds(duration) if duration else None
     control = Control(_scope(project, everywhere), "pause", until=until)
     mutes.begin_pause(project.db, control, project.checkouts, since)
     return f"Paused {describe(control)}."

@@ -1,33 +1,26 @@
-"""The way of a finding: held until a hook can show it, shown, then settled."""
+"""Holds findings until a hook can show them, then records whether they were followed."""
 
 import random
 import time
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 from spotter.audit import limits
 from spotter.audit.reasons import Reason
 from spotter.audit.wording import Line, Occasion, hint_text, lines_that_fit, notice_text, plain_name
-from spotter.events import Reply
+from spotter.events import Receipt, Reply
 from spotter.hook import Hook
 from spotter.model import Advice, Request, Stage, Tool
 from spotter.rank.profiles import are_steps, is_served
 from spotter.store import audits, findings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail, one_line
 
 EXCERPT_CHARS = 300
-
-
-@dataclass
-class Reopened:
-    """The latest turn that went on after its reply."""
-
-    turn: int = 0
 
 
 class Delivery:
@@ -36,7 +29,7 @@ class Delivery:
         self.db = hook.db
         self._settings = hook.settings
 
-    def hold(self, turn: Turn, audit: int, request: Request, advice: Sequence[Advice]) -> None:
+    def hold(self, turn: TurnRow, audit: int, request: Request, advice: Sequence[Advice], is_too_late: bool) -> None:
         """Make findings of the advice that is news. Each is held until it is shown, unless it is too late for that."""
         turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
         reasons = {item: self._why_not_news(turn, request, item) for item in advice}
@@ -50,26 +43,19 @@ class Delivery:
                 finding = findings.add(self.db, turn, audit, request.stage, item, keeps_text)
                 if keeps_text:
                     audits.set_excerpt(self.db, audit, excerpt)
-                if self.has_missed_its_turn(turn, request):
+                if is_too_late:
                     findings.expire(self.db, finding)
 
-    def has_missed_its_turn(self, turn: Turn, request: Request) -> bool:
-        """Whether advice has missed its moment: the reply for a prompt's, and the next prompt for a reply's."""
-        latest = turns.latest(self.db, turn.conversation, turn.agent)
-        if latest is None or latest.id != turn.id:
-            return True
-        was_answered = latest.ended_at is not None or self._hook.conversation.state(Reopened).turn == turn.id
-        return request.reply is None and was_answered
-
-    def held(self, turn: Turn, *stages: Stage) -> list[Finding]:
+    def held(self, turn: TurnRow, *stages: Stage) -> list[Finding]:
         """What this agent has yet to be shown: for these stages in that order, or with none given, all."""
         waiting = [finding for finding in findings.pending(self.db, turn) if finding.delivery == "queued"]
         if not stages:
             return waiting
         return [finding for stage in stages for finding in waiting if finding.stage == stage]
 
-    def show(self, turn: Turn, candidates: list[Finding], occasion: Occasion | None = None) -> Reply:
+    def show(self, turn: TurnRow, candidates: list[Finding], occasion: Occasion | None = None) -> Reply:
         """One hint, with as many of these held findings as still apply and fit. The others are dropped."""
+        candidates = [finding for finding in candidates if not self._hook.conversation.is_on_its_way(_topic(finding))]
         if not candidates:
             return Reply()
         if self._hook.is_late and self._settings.mode == "advise":  # Nobody would read it, so they stay held.
@@ -85,29 +71,29 @@ class Delivery:
         lines = lines_that_fit(list(ready.values()), how_to_call)
         chosen = list(ready)[: len(lines)]
         delivery = self._kind_of_delivery(turn)
+        mark = partial(findings.mark_delivered, self.db, turn=turn, delivery=delivery, holdout=self._settings.holdout)
         with self.db.transaction():
             for finding in candidates:
-                if finding in chosen:
-                    findings.mark_delivered(self.db, finding, turn, delivery, self._settings.holdout)
-                else:
+                if finding not in chosen:
                     findings.expire(self.db, finding)
+                elif delivery != "shown":
+                    mark(finding)
         if not lines or delivery != "shown":
             return Reply()
-        for finding in chosen:
-            self._hook.if_unanswered.callback(findings.mark_held, self.db, finding)
-        return Reply(hint_text(lines, how_to_call), (notice_text(lines, bool(turn.agent)),))
+        receipts = tuple(Receipt(_topic(finding), partial(mark, finding)) for finding in chosen)
+        return Reply(hint_text(lines, how_to_call), (notice_text(lines, bool(turn.agent)),), receipts)
 
-    def show_held(self, turn: Turn, *stages: Stage) -> Reply:
+    def show_held(self, turn: TurnRow, *stages: Stage) -> Reply:
         return self.show(turn, self.held(turn, *stages))
 
-    def unseen_picks(self, turn: Turn) -> list[Finding]:
-        """The held findings that the judge chose for this turn's prompt, and that the agent has not passed over."""
+    def unshown_picks(self, turn: TurnRow) -> list[Finding]:
+        """The held findings that the judge chose for this turn's prompts, and that the agent has not passed over."""
         seen = findings.in_context(self.db, turn, limits.RECENT_TURNS)
         passed_over = {finding.label for finding in seen if finding.outcome != "adopted"}
         held = self.held(turn, "user_input", "tool_choice")
         return [finding for finding in held if finding.label in turn.chosen and finding.label not in passed_over]
 
-    def lines_under_reply(self, turn: Turn) -> list[str]:
+    def lines_under_reply(self, turn: TurnRow) -> list[str]:
         """Tell the user what the reply's audit found. A hint that may yet be withheld must not get out this way."""
         if self._settings.mode != "advise" or self._settings.holdout:
             return []
@@ -119,7 +105,7 @@ class Delivery:
                 lines.append(f"This reply did not use {plain_name(steps)}{why}. {told}")
         return lines
 
-    def note_use(self, turn: Turn, labels: set[str]) -> Turn:
+    def note_use(self, turn: TurnRow, labels: set[str]) -> TurnRow:
         if not labels:
             return turns.add_used(self.db, turn, labels)
         with self.db.transaction():
@@ -133,16 +119,14 @@ class Delivery:
             findings.adopt_after_all(self.db, turn, labels)
             return turns.add_used(self.db, turn, labels)
 
-    def note_other_choice(self, turn: Turn, just_used_a_tool: bool) -> None:
-        """Queue the one note for a turn that used catalog tools, but none for the job that the judge saw."""
-        if not turn.chosen or not any(map(self._advisable, turn.used)):
-            return
-        if self._is_served(set(turn.chosen), turn):
+    def note_other_choice(self, turn: TurnRow, picks: set[str], used: set[str], just_used_a_tool: bool) -> None:
+        """Queue a turn's one note that the tools used since a prompt do not do the job that the judge saw in it."""
+        if not picks or not any(map(self._advisable, used)) or self._is_served(picks, turn):
             return
         pending = findings.pending(self.db, turn)
         if any(finding.stage == "tool_choice" for finding in pending):
             return
-        chosen = [finding for finding in pending if finding.label in turn.chosen]
+        chosen = [finding for finding in pending if finding.label in picks]
         held = [finding for finding in chosen if finding.delivery == "queued"]
         if held:
             for finding in held:
@@ -150,7 +134,7 @@ class Delivery:
         elif chosen and just_used_a_tool:
             findings.queue_again(self.db, chosen[0], "tool_choice")
 
-    def close(self, turn: Turn, unused_means: findings.Outcome) -> None:
+    def close(self, turn: TurnRow, unused_means: findings.Outcome) -> None:
         self.drop_held(turn, "user_input", "tool_choice")
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
@@ -158,11 +142,11 @@ class Delivery:
             was_served = self._is_served(finding.labels, turns.get(self.db, turn.id))
             findings.settle(self.db, finding, "substituted" if was_served else unused_means)
 
-    def drop_held(self, turn: Turn, *stages: Stage) -> None:
+    def drop_held(self, turn: TurnRow, *stages: Stage) -> None:
         for finding in self.held(turn, *stages):
             findings.expire(self.db, finding)
 
-    def _why_not_news(self, turn: Turn, request: Request, advice: Advice) -> Reason | None:
+    def _why_not_news(self, turn: TurnRow, request: Request, advice: Advice) -> Reason | None:
         label = advice.tool.label
         labels = {tool.label for tool in advice.steps}
         if labels & turn.used:
@@ -178,7 +162,7 @@ class Delivery:
             return Reason.often_ignored
         return None
 
-    def _is_served(self, labels: set[str], turn: Turn) -> bool:
+    def _is_served(self, labels: set[str], turn: TurnRow) -> bool:
         """Whether the turn has used one of these tools, or another for the same job."""
         if not turn.used:
             return False
@@ -202,12 +186,16 @@ class Delivery:
         """The tool with this label, if it is still in the catalog and is not muted."""
         return next((tool for tool in self._hook.tools if tool.label == label and self._hook.may_advise(tool)), None)
 
-    def _kind_of_delivery(self, turn: Turn) -> findings.DeliveryState:
+    def _kind_of_delivery(self, turn: TurnRow) -> findings.DeliveryState:
         if self._settings.mode == "observe":
             return "observed"
         # One draw per turn, or a later hint would give away the one withheld.
         is_held_out = random.Random(f"{turn.conversation} {turn.id}").random() < self._settings.holdout
         return "withheld" if is_held_out else "shown"
+
+
+def _topic(finding: Finding) -> str:
+    return f"finding {finding.id}"
 
 
 def excerpt_of(text: str) -> str:

@@ -21,7 +21,7 @@ from spotter.store import lessons
 from spotter.store.lessons import PastLesson, StoredLesson
 from spotter.store.mutes import pauses_of
 from spotter.store.retention import EXCERPT_SECONDS
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail
 
@@ -85,7 +85,7 @@ class Learner:
             self._from_past = await to_thread.run_sync(_lessons_of_past, stored, with_text)
         self._from_past = self._from_past[len(self._from_past) - room :]
 
-    async def keep(self, turn: Turn, prompt: str, gist: Gist) -> None:
+    async def keep(self, turn: TurnRow, prompt: str, gist: Gist) -> None:
         settings = self._project.settings
         if not settings.learn:
             return

@@ -9,7 +9,6 @@ from dataclasses import replace
 from datetime import date
 from typing import Self
 
-from spotter.audit.pipeline import Outcome
 from spotter.audit.reasons import Reason
 from spotter.catalog.disk import stamp_of
 from spotter.hook import Hook
@@ -20,7 +19,7 @@ from spotter.rank.gate import ACT
 from spotter.store import audits, findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 
 RECENT_CALLS = 5
 BACK_OFF_SECONDS = (10, 30, 120, 600)
@@ -69,13 +68,6 @@ class JudgeLimits:
         self._hook.tell_once_in_all(f"budget {date.today()}", text)
         return Reason.budget_spent
 
-    def should_wait(self, outcome: Outcome, used: set[str]) -> bool:
-        """Whether the prompt should wait for the verdict. `used` has the labels of the tools that it invokes."""
-        is_invoked_already = any(advice.tool.label in used for advice in outcome.advice)
-        is_likely = outcome.route == "wait" and not is_invoked_already
-        is_always = self._hook.settings.wait == "always" or self._hook.host.is_one_shot()
-        return (is_likely or is_always) and self.is_worth_a_wait()
-
     def is_worth_a_wait(self) -> bool:
         return self._hook.settings.wait != "never" and self._is_quick()
 
@@ -112,7 +104,7 @@ class JudgeLimits:
         return not latest_first or latest_first[0] <= limit or statistics.median(latest_first) <= limit
 
 
-def is_a_repeat(db: Database, turn: Turn, advice: Advice, this_turn_too: bool = True) -> bool:
+def is_a_repeat(db: Database, turn: TurnRow, advice: Advice, this_turn_too: bool = True) -> bool:
     """Whether the tool was named too recently. The judge has read the earlier turns, so it gets a second try."""
     recent = findings.in_context(db, turn, RECENT_TURNS)
     named = [finding for finding in recent if advice.tool.label in finding.labels]

@@ -16,6 +16,7 @@ class Reason(Enum):
     bare_follow_up = "a bare follow-up with nothing left open"
     trivial_reply = "a trivial reply"
     paused = "paused"
+    overtook_command = "it overtook a waiting command, which may have been a pause"
     indexing = "the catalog is being indexed"
     empty_catalog = "the catalog is empty"
     nothing_to_check = "no installed tool could check or complete a reply"

@@ -17,7 +17,7 @@ from spotter.judges.base import CalledOffError, JudgeError, NoVerdictError
 from spotter.model import Advice, Request, Tool
 from spotter.store import audits, findings, turns
 from spotter.store.database import Database
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class AuditRecord:
     hook: Hook
-    turn: Turn
+    turn: TurnRow
     request: Request
     outcome: Outcome
     """Of local ranking."""
@@ -36,7 +36,13 @@ class AuditRecord:
 
     @classmethod
     def start(
-        cls, hook: Hook, turn: Turn, request: Request, outcome: Outcome, limits: JudgeLimits | None, waits: bool = False
+        cls,
+        hook: Hook,
+        turn: TurnRow,
+        request: Request,
+        outcome: Outcome,
+        limits: JudgeLimits | None,
+        waits: bool,
     ) -> Self:
         """Store the audit's row. `limits` are the judge's, if there is one, and `waits` says if the prompt does."""
         add_row = partial(audits.add, hook.db, turn, stage=request.stage, local_ms=outcome.ranking_ms)
@@ -63,9 +69,9 @@ class AuditRecord:
     def _db(self) -> Database:
         return self.hook.db
 
-    def add_local_advice(self) -> None:
+    def add_local_advice(self, is_too_late: bool) -> None:
         """Make findings of local ranking's advice, when no verdict will come in time."""
-        self._add_advice(self.outcome.advice)
+        self._add_advice(self.outcome.advice, is_too_late)
         if self.outcome.advice and not self.asks_judge:
             self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
 
@@ -79,10 +85,10 @@ class AuditRecord:
             if audits.has_findings(self._db, self.id):
                 audits.finish(self._db, self.id, "advised")
 
-    def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits) -> None:
+    def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits, is_too_late: bool) -> None:
         # A late verdict is worth storing. Local advice is not, once its moment has passed.
-        if isinstance(outcome, Judged) or not Delivery(self.hook).has_missed_its_turn(self.turn, self.request):
-            self._add_advice(outcome.advice)
+        if isinstance(outcome, Judged) or not is_too_late:
+            self._add_advice(outcome.advice, is_too_late)
         with self._db.transaction():
             if isinstance(outcome, Judged):
                 limits.note_answer()
@@ -90,17 +96,17 @@ class AuditRecord:
             else:
                 self._finish_without_verdict(outcome, limits)
 
-    def _add_advice(self, advice: Sequence[Advice]) -> None:
+    def _add_advice(self, advice: Sequence[Advice], is_too_late: bool) -> None:
         if not advice:
             return
         known = {finding.label for finding in findings.of_audit(self._db, self.id)}
         fresh = [item for item in advice if item.tool.label not in known]
-        Delivery(self.hook).hold(self.turn, self.id, self.request, fresh)
+        Delivery(self.hook).hold(self.turn, self.id, self.request, fresh, is_too_late)
 
     def _finish_with_verdict(self, outcome: Judged) -> None:
         verdict = outcome.verdict
         if self.request.reply is None:
-            turns.set_chosen(self._db, self.turn, [tool.label for tool in verdict.picks])
+            turns.add_chosen(self._db, self.turn.id, [tool.label for tool in verdict.picks])
         # Local advice may have gone ahead of the verdict. Only what is still held can be overruled.
         settled = set(audits.suppressed(self._db, self.id))
         picked = {tool.label for tool in verdict.picks}

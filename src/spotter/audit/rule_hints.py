@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 
+from spotter.audit.audit import IN_USE_TURNS
 from spotter.audit.delivery import Delivery
-from spotter.audit.judging import IN_USE_TURNS
 from spotter.audit.pipeline import BY_RULE, is_nameable
 from spotter.events import Reply, ToolsCalled
 from spotter.hook import Hook
 from spotter.model import Advice, ProjectRule, Tool
 from spotter.rules.triggers import triggered
 from spotter.store import audits, findings, turns
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 
 
 def rules_of_call(hook: Hook, event: ToolsCalled) -> list[ProjectRule]:
     rules = [rule for rule in hook.guidance.rules if rule.paths or rule.commands]
     if not rules or hook.is_paused or hook.is_late:
         return []
-    return triggered(rules, event.actions, event.shell_folder or event.folder, hook.project.checkouts)
+    return triggered(rules, event.actions, event.shell_folder or hook.project.folder, hook.project.checkouts)
 
 
-def hint_for_rules(hook: Hook, turn: Turn, rules: list[ProjectRule], can_call: Callable[[Tool], bool]) -> Reply:
+def hint_for_rules(hook: Hook, turn: TurnRow, rules: list[ProjectRule], can_call: Callable[[Tool], bool]) -> Reply:
     """Each rule speaks once until the context is reset, and not while its tool is in use."""
     db = hook.db
     recent = turn.used | turns.used_lately(db, turn, IN_USE_TURNS)

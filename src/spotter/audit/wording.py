@@ -11,8 +11,8 @@ from spotter.support.text import FROM_SPOTTER
 
 MAX_TOOLS = 3
 MAX_CHARS = 499
-Occasion = Stage | Literal["reopen", "amend", "rule"]
-"""`reopen` and `amend` end a turn's reply and make the agent go on, for the prompt's verdict and for the reply's."""
+Occasion = Stage | Literal["extend", "amend", "rule"]
+"""`extend` and `amend` make the agent go on after its reply: for the verdict on a prompt, and on the reply."""
 
 
 class Line(NamedTuple):
@@ -25,7 +25,7 @@ _FOR_AGENT: dict[Occasion, str] = {
     "user_input": "Installed and likely to fit this request:",
     "tool_choice": "Another installed tool may fit this request better than the one called:",
     "turn_end": "The previous reply did not use this, which may verify or complete it:",
-    "reopen": "Installed and likely to fit this request, but not used above. The turn is open to use it:",
+    "extend": "Installed and likely to fit this request, but not used above. The turn is open to use it:",
     "rule": "One of this project's rules calls for this, for the file or command just used:",
     "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
 }
@@ -33,7 +33,7 @@ _FOR_USER: dict[Occasion, str] = {
     "user_input": "{}",
     "tool_choice": "{} in place of the tool called",
     "turn_end": "{} for the previous reply",
-    "reopen": "{}, which the reply did not use, so the turn goes on",
+    "extend": "{}, which the reply did not use, so the turn goes on",
     "rule": "{}, by a rule in .spotter.toml",
     "amend": "{} to amend the reply",
 }

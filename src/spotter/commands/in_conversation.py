@@ -30,7 +30,7 @@ Value = TypeVar("Value")
 
 
 async def answer(hook: Hook, typed: OwnCommand) -> Reply:
-    hook.make_time_for(WORK_SECONDS + 2)
+    hook.limit.make_time_for(WORK_SECONDS + 2)
     try:
         if typed.name == "status":
             return _reply(hook, _printed(print_status, await status_of(hook.project)))

@@ -102,7 +102,8 @@ CREATE TRIGGER steps_of_turn_deleted AFTER DELETE ON turns BEGIN
 END
 """
 _OFFERS_OF_SCRIPTS = "ALTER TABLE conversations ADD COLUMN is_offered_to_scripts INTEGER NOT NULL DEFAULT 0"
-MIGRATIONS = (_INITIAL, _SEQUENCE, _STEPS, _OFFERS_OF_SCRIPTS)
+_ENDS_OF_TURNS = "ALTER TABLE turns ADD COLUMN last_at REAL"
+MIGRATIONS = (_INITIAL, _SEQUENCE, _STEPS, _OFFERS_OF_SCRIPTS, _ENDS_OF_TURNS)
 
 _USED_BYTES = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""

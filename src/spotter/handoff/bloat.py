@@ -38,7 +38,7 @@ def notice_bloat(hook: Hook) -> None:
     """It counts at each prompt and speaks at the turn's end, so all that it speaks of is old."""
     event = hook.event
     sizes = hook.conversation.state(Sizes)
-    if sizes.was_told or hook.is_paused or not event.transcript:
+    if sizes.was_told or hook.is_private or not event.transcript:
         return
     if isinstance(event, PromptSubmitted) and size_of(event.transcript) >= BLOATED_CHARS:
         hook.project.tasks.start(sizes.count, hook.host, event.transcript, after=HOST_FIRST_SECONDS)

@@ -148,18 +148,24 @@ def has_offer(archive: Database, host: str, project: str) -> bool:
     )
 
 
-def take_offer(archive: Database, own: ArchivedConversation, is_script: bool = False) -> int | None:
-    """The conversation that was last handed over in this project. Only one taker gets it.
+def take_offer(archive: Database, host: Host, own: ArchivedConversation, is_script: bool = False) -> bool:
+    """Link `own` to a conversation that was handed over in this project. Return whether there was one.
 
-    A script takes only what a script offered, since some other hook may run one just before the user goes on.
+    It takes that of its own window, or else the latest. A script takes only what a script offered, since some other
+    hook may run one just before the user goes on.
     """
-    sql = """SELECT id FROM conversations WHERE host = ? AND project = ? AND id != ? AND offered_at > ?
-        AND (is_offered_to_scripts OR NOT ?) ORDER BY sequence DESC LIMIT 1"""
-    with archive.transaction():
-        for (offered,) in archive.query(sql, own.host, own.project, own.id, time.time() - OFFER_SECONDS, is_script):
-            archive.update("conversations", offered, offered_at=None)
-            return int(offered)
-    return None
+    condition = """host = ? AND project = ? AND id != ? AND offered_at > ? AND (is_offered_to_scripts OR NOT ?)
+        ORDER BY sequence DESC"""
+    offers = _where(archive, condition, own.host, own.project, own.id, time.time() - OFFER_SECONDS, is_script)
+    if len(offers) > 1:
+        in_own_window = _cleared_for(archive, host, own)
+        if in_own_window is None:  # The host cannot tell yet, so each later hook tries again.
+            archive.update("conversations", own.id, awaits_briefing=True)
+            return True
+        offers = [offer for offer in offers if offer in in_own_window] or offers
+    if offers:
+        link(archive, own, offers[0].id)
+    return bool(offers)
 
 
 def link(archive: Database, own: ArchivedConversation, predecessor: int | None) -> None:
@@ -169,10 +175,8 @@ def link(archive: Database, own: ArchivedConversation, predecessor: int | None) 
         archive.query("UPDATE conversations SET offered_at = NULL WHERE id = ?", predecessor)
 
 
-def mark_briefed(archive: Database, own: ArchivedConversation, briefed_after: int | None) -> bool:
-    """Mark it as briefed. Return False if a parallel tool call's hook was first."""
-    sql = "UPDATE conversations SET awaits_briefing = 0, briefed_after = ? WHERE id = ? AND awaits_briefing"
-    return bool(archive.change(sql, briefed_after, own.id))
+def mark_briefed(archive: Database, own: ArchivedConversation, briefed_after: int | None) -> None:
+    archive.update("conversations", own.id, awaits_briefing=False, briefed_after=briefed_after)
 
 
 def _where(archive: Database, condition: str, *values: Value) -> list[ArchivedConversation]:

@@ -92,7 +92,7 @@ class Progress:
 
 
 def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Progress:
-    """Sum up the work. Turns that were taken back count too, since what they did may still be so."""
+    """Sum up the work."""
     sql = "SELECT * FROM steps WHERE conversation = ? AND state != 'attempted' ORDER BY id DESC"
     files = []
     jobs = []

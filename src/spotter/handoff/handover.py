@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from spotter.events import Reply, ToolsCalled
+from spotter.events import Receipt, Reply, ToolsCalled
 from spotter.handoff import briefing, conversations, dialogue, ingest
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.hook import Hook
-from spotter.store import notices, standing
+from spotter.store import standing
 from spotter.store.database import Database
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
@@ -55,25 +55,29 @@ class Handover:
         if own.awaits_briefing and not await self.catch_up(earlier):
             return self._put_off("is still being archived")
         self._state.owed_since = None
-        if not own.awaits_briefing or self._hook.is_late:
+        if not own.awaits_briefing or self._hook.is_late or self._hook.conversation.is_on_its_way("briefing"):
             return Reply()
         return self._give(own, was_asked_for)
 
     async def brief_sub_agent(self) -> Reply:
         event = self._hook.event
         own = conversations.find(self._archive, self._hook.host.name, event.conversation)
-        if not own or not notices.claim_once(self._hook.db, event.conversation, f"brief {event.agent}"):
+        if not own:
             return Reply()
         await self.catch_up([own])
+        receipt = self._hook.first_time(f"brief {event.agent}")  # A host may announce one agent twice.
+        if not receipt:
+            return Reply()
         lineage = conversations.lineage(self._archive, own.id)
-        return Reply(briefing.for_sub_agent(self._archive, lineage, self._state.latest_prompt, self._budget))
+        text = briefing.for_sub_agent(self._archive, lineage, self._state.latest_prompt, self._budget)
+        return Reply(text, receipts=(receipt,))
 
     async def catch_up(self, behind: list[ArchivedConversation]) -> bool:
         """Archive their latest turns, and return whether that ended in time. If not, it goes on in the background."""
         with self._hook.wait_at_most(WAIT_SECONDS):
-            await ingest.catch_up(self._archive, self._hook.host, behind)
+            await ingest.catch_up(self._archive, self._hook.project, behind)
             return True
-        self._hook.project.tasks.start(ingest.catch_up, self._archive, self._hook.host, behind)
+        self._hook.project.tasks.start(ingest.catch_up, self._archive, self._hook.project, behind)
         return False
 
     def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
@@ -90,15 +94,19 @@ class Handover:
         briefed_after = None
         if text and not isinstance(self._hook.event, ToolsCalled):  # It goes with a prompt, which may be replaced.
             briefed_after = dialogue.latest_turn(self._archive, own.id)
-        if not conversations.mark_briefed(self._archive, own, briefed_after):
-            return Reply()
-        self.inherited = inherited
-        if text:
+
+        def mark_said() -> None:
+            conversations.mark_briefed(self._archive, own, briefed_after)
             self._state.was_answered = False
-            return Reply(text, (f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive.",))
+
+        self.inherited = inherited
+        reply = Reply(receipts=(Receipt("briefing", mark_said),))
+        if text:
+            notice = f"Spotter handed over the last {count(turns, 'turn')}. The rest is in its archive."
+            return reply + Reply(text, (notice,))
         if was_asked_for or any(conversation.was_prompted for conversation in earlier):
-            return Reply.for_both(NOTHING_ARCHIVED)
-        return Reply()
+            return reply + Reply.for_both(NOTHING_ARCHIVED)
+        return reply
 
     def _lineage(self, own: ArchivedConversation) -> list[ArchivedConversation]:
         """A conversation and those it continues, after making the links that the host could not tell before."""

@@ -9,8 +9,10 @@ from spotter.events import (
     CommandRun,
     ContextReset,
     ConversationLeft,
+    PromptEntered,
     PromptSubmitted,
     Reply,
+    Rewound,
     ToolsCalled,
     TurnEnded,
 )
@@ -35,7 +37,7 @@ WRITTEN_SECONDS = 0.3
 # How often to ask which window this is. A host may know it late, and forget it soon.
 WINDOW_SECONDS = 2
 
-_MILESTONES = CommandEvent | TurnEnded | ContextReset | ConversationLeft
+_MILESTONES = CommandEvent | TurnEnded | Rewound | ContextReset | ConversationLeft
 
 LISTED = 5
 
@@ -54,6 +56,8 @@ class HandoffHooks:
             await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
+        if isinstance(event, PromptEntered) and not prompts.is_machine_text(event.prompt):
+            state.latest_prompt = "" if hook.is_private else hook.typed.in_full
         archive = self._open(hook.project)
         if not hook.settings.handoff and not _takes_part(hook, archive):
             return Reply(), []
@@ -66,8 +70,7 @@ class HandoffHooks:
         state = hook.conversation.state(HandoffState)
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
-        if hook.settings.handoff:
-            _note_window(hook, archive, state)
+        _note_window(hook, archive, state)
         is_owed = state.has_unfiled_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
@@ -86,7 +89,7 @@ class HandoffHooks:
                 # It is ours if its expansion follows, and that may say "off". So any briefing waits.
                 state.owed_since = state.owed_since or time.monotonic()
             case PromptSubmitted():
-                await _note_prompt(hook, archive, own, event.prompt, handover)
+                await _note_prompt(hook, archive, own, handover)
                 return await handover.brief(own)
             case ToolsCalled():
                 return await handover.brief(own)
@@ -109,7 +112,7 @@ class HandoffHooks:
             self._archive = project.resources.database(open_archive)
             # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
             known = conversations.latest(self._archive, project.host.name) if project.settings.handoff else []
-            project.tasks.start(ingest.catch_up, self._archive, project.host, known, after=WRITTEN_SECONDS)
+            project.tasks.start(ingest.catch_up, self._archive, project, known, after=WRITTEN_SECONDS)
         return self._archive
 
 
@@ -151,7 +154,7 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
         state.has_unfiled_clear = False
         own = conversations.get(archive, own.id) or own
     pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
-    hook.project.tasks.start(ingest.catch_up, archive, host, [own], after=pause)
+    hook.project.tasks.start(ingest.catch_up, archive, hook.project, [own], after=pause)
     return own
 
 
@@ -170,18 +173,14 @@ def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argum
         return f"Nothing was changed. {error}"
 
 
-async def _note_prompt(
-    hook: Hook, archive: Database, own: ArchivedConversation, prompt: str, handover: Handover
-) -> None:
+async def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, handover: Handover) -> None:
     """Note whether a briefing is due: with a new conversation's first prompt, or if the briefed one was replaced."""
     state = hook.conversation.state(HandoffState)
-    if not prompts.is_machine_text(prompt):
-        state.latest_prompt = hook.typed.in_full
     if not own.was_prompted and not prompts.own_command(hook.typed.request):
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
-        if is_new and (offered := conversations.take_offer(archive, own, hook.host.is_one_shot())):
-            conversations.link(archive, own, offered)
+        if is_new:
+            conversations.take_offer(archive, hook.host, own, hook.host.is_one_shot())
     if own.briefed_after is None:
         return
     if own.transcript:
@@ -216,8 +215,7 @@ def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argumen
             "starts within an hour. "
             f"At any time, {command} {own.id} in another conversation does the same."
         )
-    if not own.predecessor and (offered := conversations.take_offer(archive, own)):
-        conversations.link(archive, own, offered)
+    if not own.predecessor and conversations.take_offer(archive, host, own):
         return ""
     return "" if own.predecessor and own.awaits_briefing else _listing(archive, own, command)
 

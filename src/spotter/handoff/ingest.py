@@ -1,6 +1,11 @@
-"""Copies what is new in a transcript into the archive. Any process may do it at any time, or twice."""
+"""Copies what is new in a transcript into the archive. Any process may do it at any time, or twice.
 
+A turn that a pause touched, or that the user took back, is left out.
+"""
+
+import json
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +13,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from spotter.catalog.checkouts import all_checkouts
 from spotter.handoff import conversations, dialogue
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts.base import Host
@@ -24,8 +30,10 @@ from spotter.hosts.entries import (
     Step,
     TurnBegan,
 )
-from spotter.hosts.jsonl import parse_object
+from spotter.hosts.jsonl import Row, parse_object, written_at
+from spotter.project import Project
 from spotter.store.database import Database
+from spotter.store.mutes import pauses_of
 from spotter.support.text import clip, one_line
 
 BATCH_BYTES = 1024 * 1024
@@ -36,26 +44,46 @@ SAVED_OUTPUT_BYTES = 16 * 1024 * 1024
 SUBJECT_CHARS = 200
 
 
-async def catch_up(archive: Database, host: Host, behind: Iterable[ArchivedConversation]) -> None:
+async def catch_up(archive: Database, project: Project, behind: Iterable[ArchivedConversation]) -> None:
     for conversation in behind:
-        while await _file_batch(archive, host, conversation.id):
+        while await _file_batch(archive, project, conversation.id):
             continue
+        _leave_out_private_turns(archive, project, conversation)  # A rewind adds no row to the transcript.
 
 
-async def _file_batch(archive: Database, host: Host, number: int) -> bool:
+def _leave_out_private_turns(archive: Database, project: Project, conversation: ArchivedConversation) -> None:
+    """Delete all that was said and done in paused and withdrawn turns. Their bare rows stay, to keep the order."""
+    checkouts = project.checkouts
+    if conversation.project not in checkouts:
+        checkouts = [str(checkout) for checkout in all_checkouts(Path(conversation.project))]
+    pauses = pauses_of(project.db, checkouts, conversation.key)
+    sql = "SELECT id, at, last_at, is_undone FROM turns WHERE conversation = ? AND last_at IS NOT NULL"
+    private = [
+        number
+        for number, at, last_at, is_undone in archive.query(sql, conversation.id)
+        if is_undone or pauses.overlap(written_at({"timestamp": at}) or last_at, last_at)
+    ]
+    for table in ("messages", "calls", "steps") if private else ():
+        archive.erase(f"DELETE FROM {table} WHERE turn IN (SELECT value FROM json_each(?))", json.dumps(private))
+
+
+async def _file_batch(archive: Database, project: Project, number: int) -> bool:
     """Archive some rows, and return whether more may be left. It reads before it locks, so hooks hardly wait."""
     before = conversations.get(archive, number)
     if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
         return False
-    batch = await to_thread.run_sync(_read_batch, host, Path(before.transcript), before)
+    batch = await to_thread.run_sync(_read_batch, project.host, Path(before.transcript), before)
     if not batch.last_bytes:
         return False
     with archive.transaction():
         now = conversations.get(archive, number)
         if not now or (now.read_to, now.read_last) != (before.read_to, before.read_last):
             return True  # Someone else filed these lines meanwhile.
-        for entry in batch.entries:
+        for at, entry in batch.entries:
             _file(archive, number, entry, batch.whole_outputs)
+            if isinstance(entry, Said | Called | Returned):
+                archive.update("turns", _current_turn(archive, number), last_at=at or time.time())
+        _leave_out_private_turns(archive, project, now)
         archive.update("conversations", number, read_to=batch.end, read_last=batch.last_bytes)
     return batch.size >= BATCH_BYTES
 
@@ -66,7 +94,8 @@ class _Batch:
     """Where its lines end in the transcript."""
     last_bytes: bytes = b""
     size: int = 0
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[tuple[float, Entry]] = field(default_factory=list)
+    """Each with the time of its row, or 0."""
     whole_outputs: dict[str, str] = field(default_factory=dict)
     """By call, those that the transcript holds only a preview of."""
 
@@ -79,8 +108,10 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
             batch.end = file.seek(0)
         while batch.size < BATCH_BYTES:
             line = file.readline(LINE_BYTES)
+            row: Row = {}
             if line.endswith(b"\n"):
-                entries = list(host.entries(parse_object(line), path))
+                row = parse_object(line)
+                entries = list(host.entries(row, path))
             elif len(line) == LINE_BYTES:
                 entries = _too_long(batch.end)
             else:
@@ -89,7 +120,7 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
                 if isinstance(entry, Returned) and entry.saved_at and (output := _saved_output(entry.saved_at)):
                     batch.whole_outputs[entry.key] = output
                     batch.size += len(output)
-            batch.entries += entries
+            batch.entries += [(written_at(row), entry) for entry in entries]
             batch.end += len(line)
             batch.size += len(line)
             batch.last_bytes = line[-FINGERPRINT_BYTES:]

@@ -13,7 +13,7 @@ from spotter.events import Call, Event, ModuleCall, Payload, Reply
 from spotter.hosts.entries import Entry
 from spotter.hosts.jsonl import Row
 from spotter.hosts.turns import PastConversation
-from spotter.model import Tool
+from spotter.model import Period, Tool
 from spotter.support.text import byte_size
 
 
@@ -44,8 +44,6 @@ class Host(ABC):
     """Its own skills and agents. They are never advised, but using one may serve a need."""
     has_hooks_module = False
     marks_pastes = False
-    announces_queued_prompts = False
-    """Whether a prompt that is typed during a turn has its hook at once, under that turn's key."""
 
     # The program and its catalog
 
@@ -74,6 +72,14 @@ class Host(ABC):
         """Whether it ends after one prompt, so that a script takes its last message for the result."""
         return self.is_headless()
 
+    def is_run_by_script(self) -> bool:
+        """Whether a program feeds it prompts, of which the first may be the only one."""
+        return False
+
+    def covers(self, folder: Path) -> bool:
+        """Whether Spotter is installed for this project."""
+        return True
+
     def plugin_switches(self, folder: Path) -> str:
         """Spotter's switches on the host's own plugin screen, as `name=true name=false`."""
         return ""
@@ -91,6 +97,10 @@ class Host(ABC):
     @abstractmethod
     def parse(self, payload: Payload) -> Event | None:
         """The event in a hook's input, or None if it is not understood."""
+
+    async def may_block_prompts(self, folder: Path) -> bool:
+        """Whether another hook could block a prompt there. If none can, a prompt has entered once it is submitted."""
+        return True
 
     def parse_module_call(self, payload: Payload) -> ModuleCall | None:
         return None
@@ -150,6 +160,18 @@ class Host(ABC):
     # Transcripts
 
     def listing(self, transcript: Path) -> Listing | None:
+        return None
+
+    def folder_of(self, transcript: Path) -> Path | None:
+        """Where a conversation was started, for a hook that does not say."""
+        return None
+
+    def has_waiting_command(self, transcript: Path, prompt: str, typed_during_turn: Sequence[str]) -> bool:
+        """Whether a command that was typed before this prompt still waits for the turn's end."""
+        return False
+
+    def withdrawn_period(self, event: Event) -> Period | None:
+        """When the turns that the user took back took place. It is asked at a rewind and for each new transcript."""
         return None
 
     def agent_task(self, event: Event) -> str:

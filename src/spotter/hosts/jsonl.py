@@ -48,14 +48,14 @@ def _text_of_block(block: dict[str, Any]) -> str:
 class Tail:
     """Gives each complete line of a growing file once."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offset = 0
+    def __init__(self, path: Path, start: int = 0) -> None:
+        self.path = path
+        self._offset = start
 
     def new_lines(self) -> Iterator[bytes]:
-        if not os.path.isfile(self._path):  # noqa: PTH113 - never raises
+        if not os.path.isfile(self.path):  # noqa: PTH113 - never raises
             return
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             if file.seek(0, os.SEEK_END) < self._offset:
                 self._offset = 0
             file.seek(self._offset)

@@ -43,6 +43,12 @@ _WITHDRAWAL = re.compile(
     r"|don'?t bother|no need)(?: (?:about|with|for|on))?(?: (?:it|that|this|then|now))* *(?:[^\w\s]|$)",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_QUESTION = re.compile(
+    r"""[？؟]|\?(?![^\s*_)\]"'”’»])"""
+    r"|\b(?:please confirm|let me know|tell me|say the word|reply with|your (?:go-ahead|confirmation|approval))\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -125,3 +131,8 @@ def is_request(prompt: str) -> bool:
 
 def is_withdrawal(prompt: str) -> bool:
     return bool(_WITHDRAWAL.match(prompt[:200]))
+
+
+def asks_the_user(reply: str) -> bool:
+    """Whether an agent's reply may be waiting for an answer. Options or a remark often follow the question."""
+    return bool(_QUESTION.search(_CODE.sub("", reply)))

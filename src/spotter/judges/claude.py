@@ -13,7 +13,7 @@ import anyio
 
 from spotter.catalog.disk import merge
 from spotter.hosts.claude.credentials import conversations_authority, haiku_stand_ins
-from spotter.hosts.claude.launch import find_claude
+from spotter.hosts.claude.launch import current_launch, find_claude, is_one_shot
 from spotter.hosts.jsonl import parse_object
 from spotter.judges.base import (
     IN_HOST_CREDENTIAL,
@@ -47,6 +47,7 @@ ALLOW_HAIKU = 'Add haiku to availableModels in Claude Code\'s settings, or set j
 # The host reports its own timeout as it does a call that was called off, so ours must come first.
 _HOSTS_MARGIN_SECONDS = 0.5
 
+STREAM_GRACE_SECONDS = 3
 STATUS_SECONDS = 15
 RETRY_SECONDS = 2  # A retry that is due later is not waited for.
 # No --json-schema: with it, an answer in plain JSON costs a second round trip.
@@ -73,11 +74,11 @@ _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 class HaikuJudge(Judge):
     def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         self._bridge = bridge
-        self._timeout = settings.judge_timeout
+        self._settings = settings
         self._process = WarmProcess(ClaudeSession.start, tasks)
 
     async def ask(self, question: Question) -> Answer:
-        if answer := await ask_in_host(self._bridge, question, self._timeout):
+        if answer := await ask_in_host(self._bridge, question, self._settings):
             self._process.end()
             return answer
         return await self._process.ask(question)
@@ -95,7 +96,7 @@ class HaikuJudge(Judge):
         self._process.end()
 
 
-async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) -> Answer | None:
+async def ask_in_host(bridge: HostBridge, question: Question, settings: Settings) -> Answer | None:
     """Ask through the hooks module. None if it did not come for the question."""
     request = {
         "stage": question.stage,
@@ -105,7 +106,8 @@ async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) ->
         "prompt": question.document,
         "schema": question.schema,
         "maxTokens": MAX_ANSWER_TOKENS,
-        "timeoutMs": round(1000 * (seconds + _HOSTS_MARGIN_SECONDS)),
+        "timeoutMs": round(1000 * (settings.judge_timeout + _HOSTS_MARGIN_SECONDS)),
+        "abortAfterTurn": _milliseconds_past_turn(settings),
     }
     result = await bridge.ask(request)
     if result is None:
@@ -114,6 +116,15 @@ async def ask_in_host(bridge: HostBridge, question: Question, seconds: float) ->
         raise _in_host_failure(result)
     require_haiku(str(result.get("model") or MODEL))
     return Answer(str(result.get("text")), "host", usage_of(result))
+
+
+def _milliseconds_past_turn(settings: Settings) -> int | None:
+    """How long a call may stay open after its turn. Outside the terminal it holds up the next turn, or the exit."""
+    if is_one_shot():
+        return 0
+    if not current_launch().reads_a_stream:
+        return None
+    return 0 if settings.wait == "never" else round(1000 * min(settings.wait_seconds, STREAM_GRACE_SECONDS))
 
 
 def _in_host_failure(result: Mapping[str, Any]) -> JudgeError:

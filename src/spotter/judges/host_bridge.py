@@ -1,30 +1,20 @@
 """Passes the judge's requests to the hooks module, `hooks/module.ts`, which asks the model from inside the host.
 
-A server cannot call its host. So with each prompt and reply the module polls: it makes a call that is held here until
-there is a request for it, or until the hook that it came with has no more to ask. Its next poll brings the result.
+A server cannot call its host. So after each prompt and each reply the module polls: it makes a call that is held here
+until there is a request for it, or until no audit of that stage is left. Its next poll brings the result.
 """
 
 import uuid
-from collections import deque
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import anyio
 
+from spotter.model import Stage
+
 Result = Mapping[str, Any]
 
-# When the module calls, in milliseconds. It is told this whenever it lists the host's tools.
-SCHEDULE = {
-    # A call costs the host 5 ms. By then a prompt that does not wait for the judge has gone to the model.
-    "pollAfterPrompt": 30,
-    # `claude -p` waits at its exit for an open call, but not for a timer. By then a finished run has gone.
-    "pollAfterReply": 500,
-    # A model call that is open when a turn ends holds the next turn of a host that is fed through stream-json.
-    "abortAfterTurn": 3000,
-    # MCP servers connect one by one after the start.
-    "listAfterStart": [1500, 4500, 14_500],
-}
 # How long silence lasts before the module counts as absent. Some versions of the host never run it.
 FIRST_CONTACT_SECONDS = 6.0
 POLL_SECONDS = 2.0
@@ -36,16 +26,14 @@ class HostBridge:
         self.is_connected = False
         self._first_contact_by: float | None = None
         """Set while it is not yet known whether the host runs the module."""
-        self._is_known = anyio.Event()
-        self._to_poll, self._requests = anyio.create_memory_object_stream[dict[str, object]]()
+        self._open_work: Counter[Stage] = Counter()
+        self._requests: dict[str, Mapping[str, object]] = {}
+        """By id, those that no poll has taken."""
         self._results: dict[str, anyio.Future[Result]] = {}
-        self._open_polls: dict[anyio.CancelScope, str] = {}
-        """The hook that each came with."""
-        self._finished_hooks: deque[str] = deque(maxlen=16)
-        self._lines: tuple[str, list[str]] = ("", [])
-        """A hook, and what its poll is to show the user."""
+        self._lines: list[str] = []
+        self._change = anyio.Event()
 
-    # The judge's end
+    # The worker's end
 
     def expect_module(self) -> None:
         self._first_contact_by = anyio.current_time() + FIRST_CONTACT_SECONDS
@@ -54,40 +42,46 @@ class HostBridge:
         """Whether the host runs the module, once that is known."""
         if self._first_contact_by is not None:
             with anyio.move_on_at(self._first_contact_by):
-                await self._is_known.wait()
+                await self._until(lambda: self._first_contact_by is None)
         return self.is_connected
+
+    def keep_polling(self, stage: Stage) -> Callable[[], None]:
+        """Hold this stage's polls open until the returned function is called. An open one delays the host's exit."""
+        self._open_work[stage] += 1
+
+        def release() -> None:
+            self._open_work[stage] -= 1
+            self._announce_change()
+
+        return release
 
     async def ask(self, request: Mapping[str, object]) -> Result | None:
         """The host's result, or None if no poll came for the request."""
+        if not self.is_connected and self._first_contact_by is None:
+            return None
         request_id = uuid.uuid4().hex
+        self._requests[request_id] = request
         self._results[request_id] = result = anyio.Future[Result]()
+        self._announce_change()
         try:
-            if await self._hand_over({"id": request_id, "request": request}):
+            with anyio.move_on_after(POLL_SECONDS if self.is_connected else FIRST_POLL_SECONDS):
+                await self._until(lambda: request_id not in self._requests)
+            if request_id not in self._requests:
                 return await result
             self._note_connection(False)
             return None
         finally:
+            self._requests.pop(request_id, None)
             self._results.pop(request_id, None)
 
-    def release_poll(self, hook_key: str) -> None:
-        """End the poll of a hook that will ask nothing more. An open one holds up the exit of `claude -p`."""
-        for poll, its_hook in self._open_polls.items():
-            if its_hook == hook_key:
-                poll.cancel()
-                del self._open_polls[poll]
-                return
-        self._finished_hooks.append(hook_key)
-
-    def show_with_poll(self, hook_key: str, lines: list[str]) -> None:
-        """Have the module show the user these lines when that hook's poll ends."""
-        if lines:
-            self._lines = (hook_key, lines)
+    def show(self, lines: list[str]) -> None:
+        """Have the module show the user these lines, as the poll for a reply ends."""
+        self._lines = lines
 
     def close(self) -> None:
         """End all waits. The host has gone, so no result will come."""
+        self._requests.clear()
         self._note_connection(self.is_connected)
-        self._requests.close()
-        self._to_poll.close()
         for request_id in list(self._results):
             self.take_result(request_id, {"reason": "aborted"})
 
@@ -100,36 +94,31 @@ class HostBridge:
         if awaited := self._results.pop(request_id, None):
             awaited.return_value = result
 
-    async def next_request(self, hook_key: str, seconds: float) -> dict[str, object] | None:
-        """Hold a poll for at most that long."""
-        if hook_key in self._finished_hooks:
-            self._finished_hooks.remove(hook_key)
-            return None
-        with anyio.move_on_after(seconds) as poll, suppress(anyio.ClosedResourceError):
-            self._open_polls[poll] = hook_key
-            try:
-                return await self._requests.receive()
-            finally:
-                self._open_polls.pop(poll, None)
-        return None
+    async def poll(self, stage: Stage, seconds: float) -> dict[str, object]:
+        """Hold a poll for at most that long. Return a request with its id, or else any lines to show."""
+        with anyio.move_on_after(seconds):
+            await self._until(lambda: bool(self._next_request(stage)) or not self._open_work[stage])
+        if request_id := self._next_request(stage):
+            self._announce_change()
+            return {"id": request_id, "request": self._requests.pop(request_id)}
+        if stage == "user_input":
+            self._lines = []  # They were about an earlier reply.
+        lines = self._lines
+        self._lines = []
+        return {"lines": lines}
 
-    def take_lines(self, hook_key: str) -> list[str]:
-        its_hook, lines = self._lines
-        if its_hook != hook_key:
-            return []
-        self._lines = ("", [])
-        return lines
-
-    async def _hand_over(self, message: dict[str, object]) -> bool:
-        if not self.is_connected and self._first_contact_by is None:
-            return False
-        seconds = POLL_SECONDS if self.is_connected else FIRST_POLL_SECONDS
-        with anyio.move_on_after(seconds), suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-            await self._to_poll.send(message)
-            return True
-        return False
+    def _next_request(self, stage: Stage) -> str | None:
+        return next((key for key, request in self._requests.items() if request["stage"] == stage), None)
 
     def _note_connection(self, is_connected: bool) -> None:
         self.is_connected = is_connected
         self._first_contact_by = None
-        self._is_known.set()
+        self._announce_change()
+
+    def _announce_change(self) -> None:
+        self._change.set()
+        self._change = anyio.Event()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self._change.wait()

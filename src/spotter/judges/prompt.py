@@ -73,9 +73,9 @@ Give no alternatives. Of one server, name first the tool to call first. Copy ids
 reasons under 20 words."""
 
 _KEEP = """\
-Add "keep": the numbers of the "sentences" of this prompt in which the user sets a role, ban or rule for the agent \
-that is meant to last beyond this request, if only for this conversation. That is rare. A limit on this task alone, \
-a description of how a program should behave, a question and quoted text are not."""
+Add "keep": the numbers of the "sentences", of this prompt or one just before, in which the user sets a role, ban or \
+rule for the agent that is meant to last beyond that request, if only for this conversation. That is rare. A limit on \
+one task alone, a description of how a program should behave, a question and quoted text are not."""
 
 _DROP = """\
 "standing" numbers what the user said earlier should last. Add "drop": the numbers of those that this prompt \

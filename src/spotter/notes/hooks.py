@@ -14,7 +14,6 @@ from spotter.notes.calls import SeenCalls, Struggle
 from spotter.notes.folders import Note, NoteFolders, NoteSet
 from spotter.notes.matcher import MAX_NOTES, Matcher, Query
 from spotter.project import Project
-from spotter.store import notices
 from spotter.support.budget import Budget
 from spotter.support.tasks import Task, Tasks, is_running
 from spotter.support.text import FROM_SPOTTER, clip, one_line, quoted
@@ -82,7 +81,7 @@ class NoteHooks:
         results = seen.take_new(results)
         results = [result for result in results if not result.tool.startswith(hook.host.own_tool_prefix)]
         found: list[Note] = []
-        suggestion = Reply()
+        ended: Struggle | None = None
         for result in results:
             notes = []
             if result.state == "failed" and result.output.strip():
@@ -90,8 +89,8 @@ class NoteHooks:
                 notes = matcher.surfacing(Query(result.output, result.action))
             found += notes
             struggle = seen.struggles_of(hook.event.agent).follow(result, has_note=bool(notes))
-            if struggle and not suggestion.context and _is_first_time(hook, f"struggle {struggle.signature}"):
-                suggestion = _suggest_recording(hook.host, struggle)
+            ended = ended or struggle
+        suggestion = _suggest_recording(hook, ended) if ended else Reply()
         return _show(hook, found, "error", budget.after(suggestion.context)) + suggestion
 
     def _cache_of(self, project: Project) -> NoteCache:
@@ -115,17 +114,17 @@ class NoteHooks:
 
 
 def _show(hook: Hook, found: list[Note], occasion: str, budget: Budget) -> Reply:
-    shown: list[Note] = []
+    """Recall the notes that this agent has not had yet."""
+    shown: dict[str, Note] = {}
+    receipts = []
     for note in found:
-        if len(shown) < MAX_NOTES and not hook.is_late and _is_first_time(hook, f"note {note.id}"):
-            shown.append(note)
+        receipt = hook.first_time(f"note {note.id} {hook.event.agent}")
+        if receipt and len(shown) < MAX_NOTES and note.id not in shown:
+            shown[note.id] = note
+            receipts.append(receipt)
     if not shown:
         return Reply()
-    return _recall(hook.host, shown, occasion, budget)
-
-
-def _is_first_time(hook: Hook, topic: str) -> bool:
-    return notices.claim_once(hook.db, hook.event.conversation, f"{topic} {hook.event.agent}")
+    return _recall(hook.host, list(shown.values()), occasion, budget) + Reply(receipts=tuple(receipts))
 
 
 def _recall(host: Host, notes: list[Note], occasion: str, budget: Budget) -> Reply:
@@ -135,12 +134,16 @@ def _recall(host: Host, notes: list[Note], occasion: str, budget: Budget) -> Rep
     return Reply(text, (f"Spotter recalled the {noun} {titles}",))
 
 
-def _suggest_recording(host: Host, struggle: Struggle) -> Reply:
+def _suggest_recording(hook: Hook, struggle: Struggle) -> Reply:
+    receipt = hook.first_time(f"struggle {struggle.signature} {hook.event.agent}")
+    if receipt is None:
+        return Reply()
     return Reply(
         f"{FROM_SPOTTER} The same failure occurred {struggle.failures} times before this call succeeded, and no "
         "saved note covers it. If it was a trap that could recur, its symptom, cause and resolution can be kept "
-        f"with {host.how_to_call_own('notes_record')}.",
+        f"with {hook.host.how_to_call_own('notes_record')}.",
         (f"Spotter suggested recording a note: the same failure occurred {struggle.failures} times",),
+        (receipt,),
     )
 
 

@@ -3,10 +3,10 @@
 import uuid
 from functools import partial
 
-from spotter.events import PromptSubmitted, TurnEnded
+from spotter.events import PromptEntered, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts import prompts
-from spotter.model import ExtraQuestion, StandingAnswer, StandingQuestion
+from spotter.model import ExtraQuestion, Period, StandingAnswer, StandingQuestion
 from spotter.standing import withdrawal
 from spotter.standing.instructions import OpenQuestion, StandingInstructions, StandingState
 from spotter.standing.sentences import own_sentences
@@ -18,9 +18,9 @@ TYPED_CHARS = 1000
 
 def question_for_judge(hook: Hook) -> ExtraQuestion | None:
     match event := hook.event:
-        case PromptSubmitted() if prompts.is_request(event.prompt) and not hook.is_paused:
+        case PromptEntered() if prompts.is_request(event.prompt) and not hook.is_private:
             return _about_prompt(hook)
-        case TurnEnded() if not hook.is_paused:
+        case TurnEnded() if not hook.is_private:
             return _about_reply(hook)
     return None
 
@@ -29,16 +29,35 @@ def _about_prompt(hook: Hook) -> ExtraQuestion | None:
     request = hook.typed.request
     if hook.project.typed_command(request) or prompts.own_command(request):
         return None
-    open_questions = hook.conversation.state(StandingState).open_questions
+    state = hook.conversation.state(StandingState)
     # A prompt may withdraw what the one before it said, while the verdict on that one is still to come.
-    undecided = [sentence for earlier in open_questions for sentence in earlier.sentences]
-    kept = tuple(dict.fromkeys([*_visible_texts(hook), *undecided]))
-    sentences = _candidate_sentences(hook)
+    still_open = [sentence for earlier in state.open_questions for sentence in earlier.sentences]
+    kept = tuple(dict.fromkeys([*_visible_texts(hook), *state.undecided, *still_open]))
+    sentences = state.undecided | dict.fromkeys(_candidate_sentences(hook), hook.event.received_at)
     if not kept and not sentences:
         return None
+    state.undecided = {}
     question = OpenQuestion(hook, sentences)
-    open_questions.append(question)
-    return ExtraQuestion(StandingQuestion(kept, sentences), partial(_settle, question))
+    state.open_questions.append(question)
+    return ExtraQuestion(StandingQuestion(kept, tuple(sentences)), partial(_settle, question))
+
+
+def forget_withdrawn(hook: Hook, period: Period) -> None:
+    """Drop what was captured from the prompts that the user took back, or was about to be."""
+
+    def is_withdrawn(typed_at: float) -> bool:
+        return typed_at > 0 and period.since <= typed_at <= period.until
+
+    state = hook.conversation.state(StandingState)
+    for sentences in (state.undecided, *(question.sentences for question in state.open_questions)):
+        for sentence in [sentence for sentence, typed_at in sentences.items() if is_withdrawn(typed_at)]:
+            del sentences[sentence]
+    for question in state.open_questions:
+        if is_withdrawn(question.hook.event.received_at):
+            question.is_withdrawn = True
+    standing = StandingInstructions(hook)
+    _tell(hook, standing.drop([old.text for old in standing.kept() if is_withdrawn(old.typed_at)]))
+    state.may_be_lost = True  # The last reminder may have gone with those prompts.
 
 
 def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
@@ -64,18 +83,35 @@ def _settle(question: OpenQuestion, answer: StandingAnswer | None) -> None:
 
 def _apply(question: OpenQuestion) -> None:
     hook = question.hook
-    answer = question.answer or _answer_by_wording(hook)
+    state = hook.conversation.state(StandingState)
+    earlier = [text for text, typed_at in question.sentences.items() if typed_at < hook.event.received_at]
+    answer = question.answer
+    if question.is_withdrawn:
+        answer = None
+        withdrawn: tuple[str, ...] = ()
+    elif answer:
+        withdrawn = answer.withdrawn
+    else:
+        withdrawn = withdrawal.withdrawn_by(hook.typed, [*_visible_texts(hook), *earlier])
     standing = StandingInstructions(hook)
-    news = standing.drop([text for text in answer.withdrawn if text not in question.kept_since])
-    if not question.was_cleared_since:
-        for text in answer.new:
-            news += standing.keep(text, was_asked_for=False)
+    news = standing.drop([text for text in withdrawn if text not in question.kept_since])
+    for text in withdrawn:
+        state.undecided.pop(text, None)
+        if text in earlier:
+            del question.sentences[text]
+    if answer is None:
+        undecided = list((state.undecided | question.sentences).items())
+        state.undecided = dict(undecided[-MAX_SENTENCES // 2 :])
+    for text in answer.new if answer else ():
+        if text in question.sentences:
+            news += standing.keep(text, was_asked_for=False, typed_at=question.sentences[text])
+            state.may_be_lost |= text in earlier  # A compaction may have come since.
+    _tell(hook, news)
+
+
+def _tell(hook: Hook, news: list[str]) -> None:
     if news:
         hook.tell_once(f"standing {uuid.uuid4()}", "\n".join(f"Spotter: {line}" for line in news))
-
-
-def _answer_by_wording(hook: Hook) -> StandingAnswer:
-    return StandingAnswer(withdrawn=withdrawal.withdrawn_by(hook.typed, _visible_texts(hook)))
 
 
 def _about_reply(hook: Hook) -> ExtraQuestion | None:

@@ -4,12 +4,22 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
-from spotter.events import AgentStarted, CommandRun, ContextReset, PromptSubmitted, Reply, ToolsCalled, TurnEnded
+from spotter.events import (
+    AgentStarted,
+    CommandRun,
+    ContextReset,
+    PromptEntered,
+    PromptSubmitted,
+    Receipt,
+    Reply,
+    ToolsCalled,
+    TurnEnded,
+)
 from spotter.hook import Hook
 from spotter.hosts import prompts
 from spotter.standing import withdrawal
 from spotter.standing.instructions import StandingInstructions, StandingState
-from spotter.store import notices, standing
+from spotter.store import standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError, explain
@@ -31,14 +41,14 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
         return _to_sub_agent(hook)
     reply = _take_over(hook, state, inherited) if inherited else Reply()
     if hook.own_command and hook.own_command.name == "keep":
-        reply += _run_command(hook, budget)
+        reply += _on_command(hook, state, budget)
     match event := hook.event:
         case ContextReset():
             state.may_be_lost = True
         case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
-            state.turns_since_reminder += 1
-            state.was_amended = False
             reply += _breach(hook, state, _BROKEN)
+        case PromptEntered() if not prompts.is_machine_text(event.prompt):
+            return _on_entry(hook, event, state, budget)
         case ToolsCalled():
             state.calls_since_reminder += len(event.calls)
         case TurnEnded():
@@ -49,28 +59,52 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
 
 
 def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -> Reply:
-    """Keep inherited instructions. The judge has not seen them, so only this prompt's wording can withdraw one."""
-    standing = StandingInstructions(hook)
-    news = standing.take_over(inherited)
-    news += standing.drop(withdrawal.withdrawn_by(hook.typed, [instruction.text for instruction in inherited]))
+    news = StandingInstructions(hook).take_over(inherited)
     state.may_be_lost = True
     return Reply(notices=tuple(f"Spotter: {line}" for line in news))
 
 
-def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    if not state.is_due or hook.is_late:
+def _on_command(hook: Hook, state: StandingState, budget: Budget) -> Reply:
+    event = hook.event
+    is_held = hook.may_be_blocked and not hook.is_late
+    if isinstance(event, PromptSubmitted) and is_held and _is_text_to_keep(_argument(hook)):
+        state.command_to_enter = event.prompt
+        return Reply(f"{FROM_SPOTTER} The user is shown the result of their command.")
+    return _run_command(hook, budget)
+
+
+def _on_entry(hook: Hook, event: PromptEntered, state: StandingState, budget: Budget) -> Reply:
+    state.turns_since_reminder += 1
+    state.was_amended = False
+    if event.prompt != state.command_to_enter:
         return Reply()
-    text = _wording(_EARLIER, StandingInstructions(hook).kept())
+    state.command_to_enter = ""
+    result = _run_command(hook, budget)
+    hook.tell_once(f"keep at {event.received_at}", "\n".join(result.notices))  # This hook's answer may go unread.
+    return Reply(result.context)
+
+
+def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
+    if not state.is_due or hook.conversation.is_on_its_way("reminder"):
+        return Reply()
+    kept = StandingInstructions(hook).kept()
+    if not kept:
+        state.note_said()
+        return Reply()
+    withdrawn = withdrawal.withdrawn_by(hook.typed, [instruction.text for instruction in kept])
+    text = _wording(_EARLIER, [instruction for instruction in kept if instruction.text not in withdrawn])
     if not budget.fits(text):  # They stay due, and the next hook has room.
         return Reply()
-    state.note_said()
-    if text:
+
+    def mark_said() -> None:
+        state.note_said()
         standing.note_said(hook.db, hook.event.conversation)
-    return Reply(text)
+
+    return Reply(text, receipts=(Receipt("reminder", mark_said),))
 
 
 def _amendment(hook: Hook, state: StandingState) -> Reply:
-    if hook.settings.on_stop != "amend" or state.was_amended or hook.host.is_one_shot():
+    if hook.settings.on_stop != "amend" or state.was_amended or not hook.may_extend_turn:
         return Reply()
     reply = _breach(hook, state, _TO_AMEND)
     state.was_amended = bool(reply.context)
@@ -78,27 +112,27 @@ def _amendment(hook: Hook, state: StandingState) -> Reply:
 
 
 def _breach(hook: Hook, state: StandingState, opening: str) -> Reply:
-    texts = state.broken
-    state.broken = ()
-    if not texts:
+    if not state.broken or hook.conversation.is_on_its_way("breach"):
         return Reply()
-    broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in texts]
+    broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in state.broken]
     notices = (
         f"Spotter repeated your instruction “{one_line(one.text)}”, which the reply may have broken" for one in broken
     )
-    return Reply(_wording(opening, broken), tuple(notices))
+
+    def mark_said() -> None:
+        state.broken = ()
+
+    return Reply(_wording(opening, broken), tuple(notices), (Receipt("breach", mark_said),))
 
 
 def _to_sub_agent(hook: Hook) -> Reply:
     event = hook.event
     if not isinstance(event, AgentStarted | ContextReset) or not (kept := StandingInstructions(hook).kept()):
         return Reply()
-    # A host may announce one agent twice.
-    if isinstance(event, AgentStarted) and not notices.claim_once(
-        hook.db, event.conversation, f"standing {event.agent}"
-    ):
-        return Reply()
-    return Reply(_wording(_TO_SUB_AGENT, kept))
+    if isinstance(event, ContextReset):
+        return Reply(_wording(_TO_SUB_AGENT, kept))
+    receipt = hook.first_time(f"standing {event.agent}")  # A host may announce one agent twice.
+    return Reply(_wording(_TO_SUB_AGENT, kept), receipts=(receipt,)) if receipt else Reply()
 
 
 def _wording(opening: str, instructions: Sequence[Instruction]) -> str:
@@ -107,11 +141,19 @@ def _wording(opening: str, instructions: Sequence[Instruction]) -> str:
     return "\n".join([f"{FROM_SPOTTER} {opening}", *(quoted(instruction.text) for instruction in instructions)])
 
 
+def _argument(hook: Hook) -> str:
+    """The argument of `/spotter:keep`, with all its lines."""
+    return hook.typed.in_full.partition("spotter:keep")[2].strip()
+
+
+def _is_text_to_keep(argument: str) -> bool:
+    return argument.lower() not in ("", "list") and not _OFF.fullmatch(argument)
+
+
 def _run_command(hook: Hook, budget: Budget) -> Reply:
-    argument = hook.typed.in_full.partition("spotter:keep")[2].strip()  # With all its lines.
     before = StandingInstructions(hook).kept()
     try:
-        lines = _carry_out(hook, argument)
+        lines = _carry_out(hook, _argument(hook))
     except (SpotterError, sqlite3.Error) as error:
         lines = [f"Nothing was changed. {explain(error, hook.project.home)}"]
     result = "\n".join(lines)
@@ -125,17 +167,18 @@ def _run_command(hook: Hook, budget: Budget) -> Reply:
 
 def _carry_out(hook: Hook, argument: str) -> list[str]:
     standing = StandingInstructions(hook)
-    open_questions = hook.conversation.state(StandingState).open_questions
+    state = hook.conversation.state(StandingState)
     if off := _OFF.fullmatch(argument):
         numbers = {int(number) for number in re.findall(r"\d+", off[1] or "")}
         if not numbers:
-            for question in open_questions:
-                question.was_cleared_since = True
+            state.undecided.clear()
+            for question in state.open_questions:
+                question.sentences.clear()
         return _drop(standing, numbers)
-    if argument.lower() not in ("", "list"):
-        for question in open_questions:
+    if _is_text_to_keep(argument):
+        for question in state.open_questions:
             question.kept_since.add(argument)
-        return standing.keep(argument, was_asked_for=True, is_private=hook.is_paused)
+        return standing.keep(argument, was_asked_for=True, is_private=hook.is_private)
     if listing := standing.listing():
         return ["These hold in this conversation:", *listing]
     return [_none_kept(standing)]

@@ -23,11 +23,12 @@ class OpenQuestion:
     """A prompt whose verdict has yet to be applied. A command that is typed meanwhile outranks that verdict."""
 
     hook: Hook
-    sentences: tuple[str, ...]
+    sentences: dict[str, float]
+    """Those that the judge is asked about, each with the time at which its prompt entered."""
     is_settled: bool = False
     answer: StandingAnswer | None = None
     kept_since: set[str] = field(default_factory=set)
-    was_cleared_since: bool = False
+    is_withdrawn: bool = False
 
 
 @dataclass
@@ -40,6 +41,10 @@ class StandingState:
     was_amended: bool = False
     open_questions: deque[OpenQuestion] = field(default_factory=deque)
     """In the order of their prompts."""
+    undecided: dict[str, float] = field(default_factory=dict)
+    """Sentences of prompts that got no verdict. The next prompt's question takes them along."""
+    command_to_enter: str = ""
+    """A prompt that says `keep TEXT`. Another hook may yet block it, so its text is kept only once it has entered."""
 
     @property
     def is_due(self) -> bool:
@@ -62,7 +67,7 @@ class StandingInstructions:
     def kept(self) -> list[Instruction]:
         return standing.of_conversation(self._db, self._conversation)
 
-    def keep(self, text: str, was_asked_for: bool, is_private: bool = False) -> list[str]:
+    def keep(self, text: str, was_asked_for: bool, is_private: bool = False, typed_at: float = 0) -> list[str]:
         """Keep an instruction. For room, captured ones give way first, then the oldest, which may be this one."""
         if len(text) > MAX_CHARS:
             raise SpotterError(f"That has {len(text):,} characters, and all of them share {MAX_CHARS:,}. Shorten it.")
@@ -72,7 +77,7 @@ class StandingInstructions:
             if same and not was_asked_for:
                 return []
             number = same.number if same else 1 + max((old.number for old in before), default=0)
-            new = Instruction(number, text, was_asked_for, is_private)
+            new = Instruction(number, text, was_asked_for, is_private, typed_at)
             leaving = _giving_way([old for old in before if old is not same] + [new])
             limits = f"Spotter keeps at most {MAX_INSTRUCTIONS}, in {MAX_CHARS:,} characters"
             if new in leaving:
@@ -90,8 +95,10 @@ class StandingInstructions:
         with self._db.transaction():
             own = self.kept()
             self.drop([instruction.text for instruction in own])
-            for instruction in (*inherited, *own):
+            for instruction in inherited:
                 self.keep(instruction.text, instruction.was_asked_for, instruction.is_private)
+            for instruction in own:
+                self.keep(instruction.text, instruction.was_asked_for, instruction.is_private, instruction.typed_at)
         texts = [instruction.text for instruction in self.kept()]
         lost = [f"There was no room for {_in_quotes(old)}" for old in (*inherited, *own) if old.text not in texts]
         return [f"Your standing instructions were carried over. {self.command} list shows them.", *lost]

@@ -9,7 +9,7 @@ from typing import Literal
 
 from spotter.model import Route, Stage, Usage, Way
 from spotter.store.database import Database
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 
 Status = Literal["pending", "advised", "clear", "skipped", "failed"]
 
@@ -38,7 +38,7 @@ _COLUMNS = ", ".join(field.name for field in fields(Audit))
 
 def add(
     db: Database,
-    turn: Turn,
+    turn: TurnRow,
     *,
     stage: Stage,
     route: Route | Literal["local"],
@@ -118,10 +118,6 @@ def turn_of(db: Database, audit: int) -> int:
 
 def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
     db.update("audits", audit, excerpt=excerpt)
-
-
-def exists_for(db: Database, turn: Turn) -> bool:
-    return bool(db.query("SELECT 1 FROM audits WHERE turn = ? LIMIT 1", turn.id))
 
 
 def has_findings(db: Database, audit: int) -> bool:

@@ -10,7 +10,7 @@ from spotter.command_line import command
 from spotter.model import Advice, Kind, Stage
 from spotter.store.database import Database, Value
 from spotter.store.retention import QUEUE_SECONDS
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
 
@@ -61,7 +61,7 @@ class Finding:
         return {self.label, *self.later_steps}
 
 
-def add(db: Database, turn: Turn, audit: int, stage: Stage, advice: Advice, keeps_reason: bool) -> Finding:
+def add(db: Database, turn: TurnRow, audit: int, stage: Stage, advice: Advice, keeps_reason: bool) -> Finding:
     finding_id = db.insert(
         "findings",
         audit=audit,
@@ -122,19 +122,19 @@ def of_stage(db: Database, turn: int, stage: Stage) -> list[Finding]:
     return _select(db, "a.turn = ? AND a.stage = ? ORDER BY f.id", turn, stage)
 
 
-def pending(db: Database, turn: Turn) -> list[Finding]:
+def pending(db: Database, turn: TurnRow) -> list[Finding]:
     """This agent's unsettled findings, oldest first, which within one audit is best first."""
     where = "f.conversation = ? AND f.agent = ? AND f.outcome = 'pending' ORDER BY f.id"
     return _select(db, where, turn.conversation, turn.agent)
 
 
-def in_context(db: Database, turn: Turn, turns_back: int) -> list[Finding]:
+def in_context(db: Database, turn: TurnRow, turns_back: int) -> list[Finding]:
     where = """f.conversation = ?1 AND f.agent = ?2 AND f.in_context AND f.turn IN
                (SELECT id FROM turns WHERE conversation = ?1 AND agent = ?2 ORDER BY id DESC LIMIT ?3)"""
     return _select(db, where, turn.conversation, turn.agent, turns_back)
 
 
-def named_by_rule_or_in(db: Database, turn: Turn) -> list[Finding]:
+def named_by_rule_or_in(db: Database, turn: TurnRow) -> list[Finding]:
     """The hints in this agent's context that a rule gave at a tool call, or that are of this turn."""
     where = "f.conversation = ? AND f.agent = ? AND f.in_context AND (a.stage = 'tool_choice' OR f.turn = ?)"
     return _select(db, where, turn.conversation, turn.agent, turn.id)
@@ -162,12 +162,8 @@ def adopted_since(db: Database, start: float, project: str | None) -> set[str]:
     return {row[0] for row in db.query(sql, start, project)}
 
 
-def mark_delivered(db: Database, finding: Finding, turn: Turn, delivery: DeliveryState, holdout: float) -> None:
+def mark_delivered(db: Database, finding: Finding, turn: TurnRow, delivery: DeliveryState, holdout: float) -> None:
     db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
-
-
-def mark_held(db: Database, finding: Finding) -> None:
-    db.update("findings", finding.id, turn=finding.turn, delivery="queued", in_context=False)
 
 
 def restage(db: Database, finding: Finding, stage: Stage) -> None:
@@ -178,7 +174,7 @@ def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
     db.update("findings", finding.id, outcome=outcome)
 
 
-def adopt_after_all(db: Database, turn: Turn, labels: Iterable[str]) -> None:
+def adopt_after_all(db: Database, turn: TurnRow, labels: Iterable[str]) -> None:
     """Turn ignored into adopted for these tools. A turn can go on after its end, when a task reports back."""
     sql = """UPDATE findings SET outcome = 'adopted'
              WHERE conversation = ? AND agent = ? AND turn = ? AND kind || ':' || tool = ?
@@ -199,6 +195,11 @@ def expire(db: Database, finding: Finding) -> None:
 
 def forget_context(db: Database, conversation: str, agent: str) -> None:
     db.query("UPDATE findings SET in_context = 0 WHERE conversation = ? AND agent = ?", conversation, agent)
+
+
+def forget_turn(db: Database, turn_id: int) -> None:
+    """Note that the agent no longer has a withdrawn turn's hints."""
+    db.query("UPDATE findings SET in_context = 0 WHERE turn = ?", turn_id)
 
 
 def give_feedback(db: Database, finding: Finding, feedback: Feedback) -> None:

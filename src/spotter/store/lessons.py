@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spotter.store import notices
 from spotter.store.database import Database
 from spotter.store.mutes import EVERYWHERE
-from spotter.store.turns import Turn
+from spotter.store.turns import TurnRow
 
 _SCOPE = "seeds"
 
@@ -30,11 +30,15 @@ class StoredLesson:
     audit_detail: str | None
 
 
-def add(db: Database, project: str, turn: Turn, terms: str, keep: int) -> None:
+def add(db: Database, project: str, turn: TurnRow, terms: str, keep: int) -> None:
     with db.transaction():
         db.replace("lessons", turn=turn.id, project=project, terms=terms)
         oldest_kept = "SELECT turn FROM lessons WHERE project = ?1 ORDER BY turn DESC LIMIT 1 OFFSET ?2"
         db.change(f"DELETE FROM lessons WHERE project = ?1 AND turn < ({oldest_kept})", project, keep - 1)
+
+
+def remove(db: Database, turn_id: int) -> None:
+    db.erase("DELETE FROM lessons WHERE turn = ?", turn_id)
 
 
 def turns_of(db: Database, project: str) -> list[int]:

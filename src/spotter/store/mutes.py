@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from spotter.model import Exchange, Tool
+from spotter.model import Exchange, Period, Tool
 from spotter.store.database import Database
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
@@ -107,9 +107,9 @@ class Pauses:
         return tuple(exchange for exchange in exchanges if not self.overlap(exchange.started_at, exchange.ended_at))
 
 
-def add_withdrawal(db: Database, conversation: str, since: float, until: float) -> None:
+def add_withdrawal(db: Database, conversation: str, period: Period) -> None:
     """Record that the user took back this part of a conversation. From now on it is left out, like a pause."""
-    db.insert("withdrawals", conversation=conversation, since=since, until=until)
+    db.insert("withdrawals", conversation=conversation, **period._asdict())
 
 
 _WITHDRAWN = "UNION ALL SELECT since, until FROM withdrawals WHERE conversation = ?1"

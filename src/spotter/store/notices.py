@@ -1,7 +1,9 @@
 """What happens only once, however many workers serve a conversation. A task posts a notice, and a hook shows it."""
 
 import time
+from typing import NamedTuple
 
+from spotter.model import Period
 from spotter.store.database import Database
 
 ANY_CONVERSATION = ""
@@ -12,16 +14,21 @@ def post(db: Database, scope: str, topic: str, text: str) -> None:
         db.query("INSERT OR IGNORE INTO notices VALUES (?, ?, ?, ?, 0)", scope, topic, text, time.time())
 
 
-def take(db: Database, conversation: str, is_headless: bool) -> list[str]:
-    """Take a conversation's untold notices. Those for any conversation are left for one that a person reads."""
+class Notice(NamedTuple):
+    scope: str
+    topic: str
+    text: str
+
+
+def untold(db: Database, conversation: str, is_headless: bool) -> list[Notice]:
+    """A conversation's untold notices. Those for any conversation are left for one that a person reads."""
     scopes = conversation, conversation if is_headless else ANY_CONVERSATION
-    where = "WHERE scope IN (?, ?) AND NOT told"
-    if not db.query(f"SELECT 1 FROM notices {where}", *scopes):
-        return []  # The usual case takes no write lock.
-    with db.transaction():
-        rows = db.query(f"SELECT text FROM notices {where} ORDER BY rowid", *scopes)
-        db.change(f"UPDATE notices SET told = 1 {where}", *scopes)
-    return [row[0] for row in rows]
+    sql = "SELECT scope, topic, text FROM notices WHERE scope IN (?, ?) AND NOT told ORDER BY rowid"
+    return [Notice(*row) for row in db.query(sql, *scopes)]
+
+
+def mark_told(db: Database, notice: Notice) -> None:
+    db.change("UPDATE notices SET told = 1 WHERE scope = ? AND topic = ?", notice.scope, notice.topic)
 
 
 def claim_once(db: Database, conversation: str, key: str) -> bool:
@@ -32,6 +39,11 @@ def claim_once(db: Database, conversation: str, key: str) -> bool:
 def renew_claim(db: Database, conversation: str, key: str) -> None:
     """Claim it as of now, whoever did before. Claims expire."""
     db.replace("once", conversation=conversation, key=key, created_at=time.time())
+
+
+def release_claims(db: Database, conversation: str, period: Period) -> None:
+    """Release the topics that were claimed in a part of the conversation that the user took back."""
+    db.change("DELETE FROM once WHERE conversation = ? AND created_at BETWEEN ? AND ?", conversation, *period)
 
 
 def is_claimed(db: Database, conversation: str, key: str) -> bool:

@@ -13,10 +13,12 @@ class Instruction(NamedTuple):
     """The user had it kept by the command. Any other was captured from a prompt."""
     is_private: bool = False
     """It was typed during a pause, so no judge may see it."""
+    typed_at: float = 0
+    """When the prompt that it was captured from entered this conversation. Otherwise 0."""
 
 
 def of_conversation(db: Database, conversation: str) -> list[Instruction]:
-    sql = "SELECT number, text, was_asked_for, is_private FROM standing WHERE conversation = ? ORDER BY number"
+    sql = f"SELECT {', '.join(Instruction._fields)} FROM standing WHERE conversation = ? ORDER BY number"
     return [Instruction(*row) for row in db.query(sql, conversation)]
 
 

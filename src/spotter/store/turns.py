@@ -1,4 +1,4 @@
-"""A turn's state. It is stored so that a new worker carries on where the last one stopped."""
+"""The record of each turn, from which a new worker carries on where the last one stopped."""
 
 import json
 import sqlite3
@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from spotter.model import Period
 from spotter.store.database import Database
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnRow:
     id: int
     host: str
     project: str
@@ -25,29 +26,29 @@ class Turn:
     loaded: frozenset[str]
     """Those of them that are skills whose text this agent still has."""
     chosen: tuple[str, ...]
-    """What the judge chose for the prompt, in the same form."""
+    """What the judge chose for its prompts, in the same form."""
     acted: bool
     """Any tool was called, built-ins included."""
     left_open: bool
 
 
-def start(db: Database, host: str, project: str, conversation: str, agent: str, key: str) -> Turn:
+def start(db: Database, host: str, project: str, conversation: str, agent: str, key: str) -> TurnRow:
     row_id = db.insert(
         "turns", host=host, project=project, conversation=conversation, agent=agent, key=key, started_at=time.time()
     )
     return get(db, row_id)
 
 
-def get(db: Database, turn_id: int) -> Turn:
+def get(db: Database, turn_id: int) -> TurnRow:
     return _turn(db.query("SELECT * FROM turns WHERE id = ?", turn_id)[0])
 
 
-def latest(db: Database, conversation: str, agent: str = "") -> Turn | None:
+def latest(db: Database, conversation: str, agent: str = "") -> TurnRow | None:
     sql = "SELECT * FROM turns WHERE conversation = ? AND agent = ? ORDER BY id DESC LIMIT 1"
     return next(map(_turn, db.query(sql, conversation, agent)), None)
 
 
-def add_used(db: Database, turn: Turn, used: Iterable[str]) -> Turn:
+def add_used(db: Database, turn: TurnRow, used: Iterable[str]) -> TurnRow:
     everything = turn.used.union(used)
     if turn.acted and everything == turn.used:
         return turn
@@ -55,7 +56,7 @@ def add_used(db: Database, turn: Turn, used: Iterable[str]) -> Turn:
     return get(db, turn.id)
 
 
-def add_loaded(db: Database, turn: Turn, skills: set[str]) -> None:
+def add_loaded(db: Database, turn: TurnRow, skills: set[str]) -> None:
     if not skills <= turn.loaded:
         db.update("turns", turn.id, loaded=json.dumps(sorted(turn.loaded | skills)))
 
@@ -70,19 +71,30 @@ def forget_loaded(db: Database, conversation: str, agent: str) -> None:
     db.query("UPDATE turns SET loaded = '[]' WHERE conversation = ? AND agent = ?", conversation, agent)
 
 
-def set_chosen(db: Database, turn: Turn, chosen: list[str]) -> None:
-    db.update("turns", turn.id, chosen=json.dumps(chosen))
+def forget_context(db: Database, turn_id: int) -> None:
+    """Forget what a withdrawn turn used and loaded."""
+    db.update("turns", turn_id, used="[]", loaded="[]")
 
 
-def reopen(db: Database, turn: Turn, key: str) -> None:
+def started_in(db: Database, conversation: str, period: Period) -> list[int]:
+    sql = "SELECT id FROM turns WHERE conversation = ? AND started_at BETWEEN ? AND ?"
+    return [row[0] for row in db.query(sql, conversation, *period)]
+
+
+def add_chosen(db: Database, turn_id: int, chosen: list[str]) -> None:
+    if chosen:
+        db.update("turns", turn_id, chosen=json.dumps(list(dict.fromkeys([*get(db, turn_id).chosen, *chosen]))))
+
+
+def resume(db: Database, turn: TurnRow, key: str) -> None:
     db.update("turns", turn.id, ended_at=None, key=key)
 
 
-def end(db: Database, turn: Turn, left_open: bool) -> None:
+def end(db: Database, turn: TurnRow, left_open: bool) -> None:
     db.update("turns", turn.id, ended_at=time.time(), left_open=left_open)
 
 
-def used_lately(db: Database, turn: Turn, turns_back: int) -> set[str]:
+def used_lately(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
     sql = "SELECT used FROM turns WHERE conversation = ? AND agent = ? AND id < ? ORDER BY id DESC LIMIT ?"
     return {
         label
@@ -99,9 +111,9 @@ def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> s
     return {label for row in rows for label in json.loads(row[0])}
 
 
-def _turn(row: sqlite3.Row) -> Turn:
+def _turn(row: sqlite3.Row) -> TurnRow:
     fields: dict[str, Any] = dict(row)
     fields["used"] = frozenset(json.loads(row["used"]))
     fields["loaded"] = frozenset(json.loads(row["loaded"]))
     fields["chosen"] = tuple(json.loads(row["chosen"]))
-    return Turn(**fields)
+    return TurnRow(**fields)

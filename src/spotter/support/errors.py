@@ -58,7 +58,9 @@ class Failures:
     def tell(self, text: str) -> None:
         self._untold.append(f"Spotter: {text}")
 
-    def take(self) -> tuple[str, ...]:
-        untold = self._untold
-        self._untold = []
-        return tuple(untold)
+    def untold(self) -> tuple[str, ...]:
+        return tuple(self._untold)
+
+    def mark_told(self, text: str) -> None:
+        if text in self._untold:
+            self._untold.remove(text)

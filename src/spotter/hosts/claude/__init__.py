@@ -26,7 +26,6 @@ class Claude(Host):
     built_in_tools = calling.BUILT_IN_TOOLS
     has_hooks_module = True
     marks_pastes = True
-    announces_queued_prompts = True
 
     find_binary = staticmethod(launch.find_claude)
     discover = staticmethod(discovery.discover)
@@ -45,6 +44,9 @@ class Claude(Host):
     callable_by = staticmethod(calling.callable_by)
     listing = staticmethod(listing.TranscriptListing)
     may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
+    has_waiting_command = staticmethod(transcript.has_waiting_command)
+    withdrawn_period = staticmethod(transcript.withdrawn_period)
+    is_run_by_script = staticmethod(launch.is_run_by_script)
     agent_task = staticmethod(transcript.agent_task)
     entries = staticmethod(transcript.entries)
     past_conversations = staticmethod(transcript.conversations)

@@ -13,6 +13,7 @@ from spotter.hosts.base import path_field, text_field
 from spotter.hosts.claude.calling import DEFAULT_AGENT, calls_of, reported_tool
 from spotter.hosts.claude.launch import startup_folder
 from spotter.hosts.jsonl import text_of
+from spotter.model import Stage
 
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
@@ -25,6 +26,7 @@ _SUBJECTS = {
     "Skill": "skill",
     "Agent": "subagent_type",
 }
+_JOINED_PROMPT = re.compile(r"<system-reminder>\nThe user sent a new message[^\n]*\n(.*)\n\nThis is how ", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code \d+\n?")
 _SCHEMA_ADVICE = "\n\nThis tool's input schema was not in your prompt"
 _DID_NOT_FINISH = re.compile(
@@ -54,8 +56,6 @@ def parse(payload: Payload) -> Event | None:
             return events.PromptSubmitted(prompt=text("prompt"), **common)
         case "UserPromptExpansion":
             return events.CommandExpanded(prompt=text("prompt"), **common)
-        case "Command":  # From the hooks module.
-            return events.CommandRun(prompt=text("prompt"), **common)
         case "PostToolBatch":
             calls = _objects(text("calls"))
             return events.ToolsCalled(
@@ -80,6 +80,24 @@ def parse(payload: Payload) -> Event | None:
             return events.ContextReset(is_cleared=text("source") == "clear", **common)
         case "SessionEnd":
             return events.ConversationLeft(**common)
+    return _from_module(payload, common)
+
+
+def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
+    """The event that `hooks/module.ts` sent in the shape of a hook's."""
+    text = partial(text_field, payload)
+    match text("event"):
+        case "Command":
+            return events.CommandRun(prompt=text("prompt"), **common)
+        case "PromptEntered":
+            joined = _JOINED_PROMPT.match(text("prompt"))
+            prompt = joined[1] if joined else text("prompt")
+            joins_turn = bool(payload.get("joins_turn"))
+            return events.PromptEntered(prompt=prompt, row_key=text("row"), joins_turn=joins_turn, **common)
+        case "Interrupted":
+            return events.TurnInterrupted(**common)
+        case "Rewound":
+            return events.Rewound(last_kept_row=text("last_kept_row"), **common)
     return None
 
 
@@ -90,8 +108,8 @@ def parse_module_call(payload: Payload) -> ModuleCall:
     if "tools" in payload:
         listed = (reported_tool(text_field(t, "name"), text_field(t, "description")) for t in tables(payload["tools"]))
         tools = tuple(filter(None, listed))
-    hook_key = f"{text('event')} {text('prompt_id')}"
-    return ModuleCall(hook_key, tools, text("event") == "Stop", text("id"), table(payload.get("result")))
+    stage: Stage = "turn_end" if text("stage") == "turn_end" else "user_input"
+    return ModuleCall(stage, tools, bool(payload.get("is_after_turn")), text("id"), table(payload.get("result")))
 
 
 def context_size(text: str) -> int:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import strings, table, tables
-from spotter.events import Call, Event
+from spotter.events import Call, Event, Rewound
 from spotter.hosts.claude.calling import calls_of
 from spotter.hosts.claude.config import config_dir
+from spotter.hosts.claude.launch import current_launch
 from spotter.hosts.entries import (
     Attempted,
     Branched,
@@ -26,9 +27,10 @@ from spotter.hosts.entries import (
     TurnBegan,
     Used,
 )
-from spotter.hosts.jsonl import Row, Tail, lines_backwards, parse_object, text_of
+from spotter.hosts.jsonl import Row, Tail, lines_backwards, parse_object, text_of, written_at
 from spotter.hosts.prompts import is_machine_text
 from spotter.hosts.turns import PastConversation, changed_since, conversation_in
+from spotter.model import Period
 from spotter.support.files import size_of
 
 FOLDER_NAME_CHARS = 200  # The host cuts a longer one, and adds a hash.
@@ -85,6 +87,47 @@ def agent_task(event: Event) -> str:
     own = event.transcript.with_suffix("") / "subagents" / f"agent-{event.agent}.jsonl"
     rows = map(parse_object, Tail(own).new_lines())
     return next((_spoken_text(row) for row in rows if row.get("type") == "user"), "")
+
+
+def has_waiting_command(transcript: Path, prompt: str, typed_during_turn: Sequence[str]) -> bool:
+    """Replay the host's queue. A command waits there as an entry with no text.
+
+    So does a prompt that has an image or comes from an editor, and those must not be taken for commands.
+    """
+    started_at = current_launch().started_at
+    lines = (line for line in lines_backwards(transcript, size_of(transcript)) if b'"queue-operation"' in line[:40])
+    queue: list[object] = []
+    named = []
+    for row in reversed([row for row in map(parse_object, lines) if written_at(row) >= started_at]):
+        text = row.get("content")
+        named.append(text)
+        if row.get("operation") == "enqueue":
+            queue.append(text)
+        elif row.get("operation") != "dequeue" and text in queue:
+            queue.remove(text)
+        elif queue:
+            queue.pop(0)
+    if prompt in queue:
+        queue = queue[: queue.index(prompt)]
+    return queue.count(None) > sum(typed not in named for typed in typed_during_turn)
+
+
+def withdrawn_period(event: Event) -> Period | None:
+    """The time from the last message that stays until the rewind."""
+    if not isinstance(event, Rewound) or event.transcript is None:
+        return None
+    if not event.last_kept_row:
+        return Period(0, event.received_at)
+    last_kept_at = 0.0  # The host names only the first of the rows that one message takes.
+    for line in lines_backwards(event.transcript, size_of(event.transcript)):
+        row = parse_object(line)
+        if row.get("uuid") == event.last_kept_row:
+            return Period(max(last_kept_at, written_at(row)) + 0.001, event.received_at)
+        if row.get("type") == "assistant":
+            last_kept_at = max(last_kept_at, written_at(row))
+        elif any(isinstance(entry, TurnBegan) for entry in entries(row, event.transcript)):
+            last_kept_at = 0
+    return None
 
 
 def may_hold_dialogue(line: bytes) -> bool:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from spotter.events import Event, TurnEnded
 from spotter.hosts.base import Host
-from spotter.hosts.codex import calling, discovery, hooks, launch, servers, transcript, windows
+from spotter.hosts.codex import calling, discovery, hooks, launch, other_hooks, scope, servers, transcript, windows
+from spotter.settings import spotter_home
 
 
 class Codex(Host):
@@ -25,6 +26,9 @@ class Codex(Host):
     resolve = staticmethod(calling.resolve)
     callable_by = staticmethod(calling.callable_by)
     may_hold_dialogue = staticmethod(transcript.may_hold_dialogue)
+    folder_of = staticmethod(transcript.folder_of)
+    withdrawn_period = staticmethod(transcript.withdrawn_period)
+    may_block_prompts = staticmethod(other_hooks.may_block_prompts)
     agent_task = staticmethod(transcript.agent_task)
     skills_attached = staticmethod(transcript.skills_attached)
     entries = staticmethod(transcript.entries)
@@ -33,6 +37,9 @@ class Codex(Host):
     how_to_disable = staticmethod(calling.how_to_disable)
     window = staticmethod(windows.window)
     predecessor = staticmethod(windows.predecessor)
+
+    def covers(self, folder: Path) -> bool:
+        return scope.covers(spotter_home(), folder)
 
     def account_files(self) -> list[Path]:
         return [launch.codex_home() / name for name in ("config.toml", "auth.json")]

@@ -2,26 +2,24 @@
 
 import re
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from spotter import events
 from spotter.catalog.disk import table
 from spotter.events import Action, Call, Event, Payload
 from spotter.hosts.base import path_field, text_field
-from spotter.hosts.codex import scope, transcript
+from spotter.hosts.codex import transcript
 from spotter.hosts.codex.calling import skills_mentioned
 from spotter.hosts.skill_files import skills_read
-from spotter.settings import spotter_home
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 def parse(payload: Payload) -> Event | None:
     text = partial(text_field, payload)
-    folder = Path(text("cwd"))
+    folder = path_field(payload, "cwd")  # A tool's hook has only `workdir`, which the agent chooses.
     conversation = text("session_id")
-    if not conversation or not folder.is_absolute() or not scope.covers(spotter_home(), folder):
+    if not conversation or (folder and not folder.is_absolute()):
         return None
     # `${agent_id}` would fail the hook outside a sub-agent. The call's own thread tells instead.
     thread = str(table(payload.get("meta")).get("threadId") or conversation)
@@ -44,7 +42,10 @@ def parse(payload: Payload) -> Event | None:
             actions = (_action(text("tool_name"), arguments),)
             awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
             read_results = partial(transcript.latest_results, common["transcript"], awaited)
-            return events.ToolsCalled(calls=calls, actions=actions, read_results=read_results, **common)
+            workdir = path_field(payload, "workdir")
+            return events.ToolsCalled(
+                calls=calls, actions=actions, shell_folder=workdir, read_results=read_results, **common
+            )
         case "SubagentStart" if common["agent"]:
             return events.AgentStarted(agent_type=text("agent_type"), **common)
         case "Stop" if not common["agent"]:

@@ -1,20 +1,17 @@
 """Registers the plugin through Codex's own commands, which keep the rest of `config.toml` as it is."""
 
 import json
-import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
-
-import anyio
 
 from spotter.catalog.disk import Disk, strings, table
 from spotter.command_line import command
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
-from spotter.hosts.codex.app_server import AppServer, UnusableServerError
 from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, custom_provider, read_toml
 from spotter.hosts.codex.launch import codex_home, require_codex
+from spotter.hosts.codex.other_hooks import list_hooks
 from spotter.hosts.codex.servers import OWN_SERVER, list_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
@@ -22,7 +19,6 @@ from spotter.settings import load_settings, spotter_home
 from spotter.support.errors import SpotterError
 from spotter.support.files import path_key
 
-TRUST_SECONDS = 20
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
 
 
@@ -104,16 +100,8 @@ class CodexInstaller:
 
 async def _hook_trust(folder: Path) -> dict[str, str]:
     """Each hook's event, and `trusted`, `untrusted`, `modified` or `disabled`. Spotter never grants trust itself."""
-    server = await AppServer.start(require_codex(), (), folder, os.environ)
-    try:
-        with anyio.fail_after(TRUST_SECONDS):
-            listing = await server.call("hooks/list", cwds=[str(folder)])
-        hooks = [hook for hook in listing["data"][0]["hooks"] if hook.get("pluginId") == PLUGIN_ID]
-        return {hook["eventName"]: hook["trustStatus"] if hook["enabled"] else "disabled" for hook in hooks}
-    except (UnusableServerError, TimeoutError, LookupError, TypeError) as error:
-        raise SpotterError("`codex app-server` did not list its hooks. Type /hooks in Codex to see them.") from error
-    finally:
-        await server.process.end()
+    hooks = [hook for hook in await list_hooks(folder) if hook.get("pluginId") == PLUGIN_ID]
+    return {hook["eventName"]: hook["trustStatus"] if hook["enabled"] else "disabled" for hook in hooks}
 
 
 def _why_no_hooks(config: CodexConfig, has_server: bool) -> str:

@@ -34,9 +34,10 @@ from spotter.hosts.entries import (
     TurnOrigin,
     Used,
 )
-from spotter.hosts.jsonl import Row, lines_backwards, parse_object, text_of
+from spotter.hosts.jsonl import Row, lines_backwards, parse_object, rows, text_of, written_at
 from spotter.hosts.skill_files import SKILL_FILE, skills_read
 from spotter.hosts.turns import PastConversation, changed_since, conversation_in
+from spotter.model import Period
 from spotter.support.files import size_of
 
 _LISTED_SKILL = re.compile(r"^- (.+?): .*\(file: ", re.MULTILINE)
@@ -88,6 +89,32 @@ def _was_a_checkout(conversation: PastConversation, git: dict[str, Any], signs: 
     if conversation.folder is None or conversation.folder.exists():
         return False
     return not signs.isdisjoint(strings([git.get("commit_hash"), git.get("repository_url")]))
+
+
+def folder_of(transcript: Path) -> Path | None:
+    conversation, _ = conversation_in(transcript, lambda row: table(row.get("payload")).get("cwd"))
+    return conversation.folder if conversation else None
+
+
+def withdrawn_period(event: Event) -> Period | None:
+    """After a rewind, a thread goes on in a new rollout with an id of its own. It says where the old one was cut."""
+    if event.transcript is None or f"{event.conversation}_" not in event.transcript.name:
+        return None
+    first_row = _row_at(event.transcript, 0)
+    base = table(table(first_row.get("payload")).get("history_base"))
+    if not base:
+        return Period(0, written_at(first_row))
+    for old in (codex_home() / "sessions").glob(f"*/*/*/rollout-*{base.get('thread_id')}.jsonl"):
+        if cut_at := written_at(_row_at(old, _number(base.get("end_byte_offset")))):
+            return Period(cut_at, written_at(first_row))
+    return None
+
+
+def _row_at(rollout: Path, offset: int) -> Row:
+    if not rollout.is_file():
+        return {}
+    _, row = next(rows(rollout, offset), (0, {}))
+    return row
 
 
 def skills_attached(event: Event) -> tuple[Call, ...]:
@@ -320,6 +347,6 @@ def _result_of(item: dict[str, Any]) -> CallResult | None:
 def _recent(rollout: Path) -> list[CallResult]:
     # Back to the last turn's end, not this one's start: a slow command may have finished in between.
     lines = takewhile(lambda line: not _TURN_END.search(line[:200]), lines_backwards(rollout, rollout.stat().st_size))
-    rows = (parse_object(line) for line in lines if b'"item_completed"' in line[:200])
-    found = (_result_of(table(table(row.get("payload")).get("item"))) for row in rows)
+    completed = (parse_object(line) for line in lines if b'"item_completed"' in line[:200])
+    found = (_result_of(table(table(row.get("payload")).get("item"))) for row in completed)
     return list(islice(filter(None, found), RECENT_CALLS))[::-1]

@@ -1,0 +1,217 @@
+"""One audit that a hook sets off. It runs as a task, which may outlast the hook."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import anyio
+
+from spotter.audit.delivery import Delivery
+from spotter.audit.learning import Learner
+from spotter.audit.limits import JudgeLimits
+from spotter.audit.pipeline import Auditor, Judged, Outcome, Ranked, Skipped, ask_judge, milliseconds_since
+from spotter.audit.reasons import Reason
+from spotter.audit.records import AuditRecord
+from spotter.hook import Hook
+from spotter.hosts import prompts
+from spotter.model import ExtraQuestion, Request, Tool, ids_of
+from spotter.rank.history import NO_EXPERIENCE
+from spotter.store import turns
+from spotter.store.turns import TurnRow
+from spotter.support.tasks import HOST_FIRST_SECONDS, is_running
+
+INDEX_SECONDS = 2.5
+QUICKLY_INDEXED_TOOLS = 600
+IN_USE_TURNS = 3
+# A run that ends with this reply has gone by then, and no call is spent on a verdict that nobody would read.
+REPLY_DELAY_SECONDS = 0.4
+
+
+class Audit:
+    """The audit of one prompt, reply or sub-agent's task. Its findings are held until a hook shows them."""
+
+    def __init__(
+        self,
+        hook: Hook,
+        turn: TurnRow,
+        request: Request,
+        extra: ExtraQuestion | None = None,
+        *,
+        learner: Learner | None = None,
+        must_wait: bool = False,
+        can_call: Callable[[Tool], bool] = lambda tool: True,
+    ) -> None:
+        """Start the audit. With `must_wait`, its hook waits for the verdict even if a need looks unlikely."""
+        self.request = replace(request, standing=extra.question if extra else None)
+        self.deadline = hook.started_at + hook.settings.wait_seconds
+        """No hook waits for a prompt's verdict past this time."""
+        self.picks: set[str] = set()
+        """The labels of the tools that the judge chose."""
+        self.used_since: set[str] = set()
+        """The labels of the tools that the agent has called since the prompt entered."""
+        self.is_too_late = False
+        """Set by the turn once the advice can no longer be of use."""
+        self._hook = hook
+        self._turn = turn
+        self._extra = extra
+        self._learner = learner
+        self._must_wait = must_wait
+        self._can_call = can_call
+        self._record: AuditRecord | None = None
+        self._is_ranked = anyio.Event()
+        self._holds_its_hook = False
+        self._holds_later_hooks = hook.settings.mode == "advise" and hook.settings.wait != "never"
+        self._release_poll = hook.project.bridge.keep_polling(request.stage)
+        self.task = hook.project.tasks.start(self._run)
+
+    async def wait_with_prompt(self) -> None:
+        """Wait for local ranking, and then for the verdict if the prompt is likely to need a tool."""
+        if self._hook.is_late:
+            return
+        with self._hook.wait_at_most(INDEX_SECONDS):
+            await self._is_ranked.wait()
+        if self._record and self._holds_its_hook:
+            started = time.perf_counter()
+            await self.wait_for_verdict(self._hook)
+            self._record.add_wait(milliseconds_since(started))
+
+    async def wait_for_verdict(self, hook: Hook) -> None:
+        """Wait until the deadline. If the judge has not answered by then, local ranking's advice stands in."""
+        if not is_running(self.task) or self.is_too_late:
+            return
+        seconds_left = self.deadline - anyio.current_time()
+        if self._holds_later_hooks and seconds_left > 0:
+            hook.limit.make_time_for(seconds_left)
+            with hook.wait_at_most(seconds_left):
+                await self.task.wait()
+        if self._record and self._holds_its_hook and is_running(self.task):
+            self._holds_its_hook = False
+            self._record.add_local_advice(self.is_too_late)
+
+    async def wait_to_amend(self) -> None:
+        with self._hook.wait_at_most(self._hook.settings.judge_timeout + INDEX_SECONDS):
+            await self.task.wait()
+
+    async def local_outcome(self) -> Outcome | None:
+        """What local ranking made of the request, once it has. None if that failed."""
+        await self._is_ranked.wait()
+        return self._record.outcome if self._record else None
+
+    async def _run(self) -> None:
+        try:
+            if self.request.reply is None:
+                await self._audit_prompt()
+            else:
+                await self._audit_reply()
+        finally:
+            self._is_ranked.set()
+            self._release_poll()
+            if self._extra:
+                self._extra.settle(None)  # In case no judge gave an answer.
+
+    async def _audit_prompt(self) -> None:
+        hook = self._hook
+        outcome = await self._rank()
+        limits = JudgeLimits.of(hook)
+        is_worth_a_wait = limits is not None and limits.is_worth_a_wait()
+        is_invoked_already = any(advice.tool.label in self.used_since for advice in outcome.advice)
+        is_likely = outcome.route == "wait" and not is_invoked_already
+        would_wait = is_worth_a_wait and (is_likely or self._must_wait or hook.settings.wait == "always")
+        is_observed = hook.settings.mode == "observe"
+        waits = would_wait and not is_observed and not hook.is_late
+        self._record = record = AuditRecord.start(hook, self._turn, self.request, outcome, limits, waits)
+        self._holds_its_hook = waits and record.asks_judge
+        self._holds_later_hooks &= is_worth_a_wait
+        if not record.asks_judge or not (waits or (would_wait and is_observed)):
+            record.add_local_advice(self.is_too_late)
+        self._is_ranked.set()
+        if not record.asks_judge:
+            return
+        if waits:
+            await self._get_verdict(record)
+        elif would_wait and is_observed:  # No prompt waits in this mode, so the verdict counts as in time.
+            await self._get_verdict(record)
+            Delivery(hook).show_held(self._turn, "user_input")
+        else:
+            await anyio.sleep(HOST_FIRST_SECONDS)
+            await self._get_verdict_if_of_use(record)
+
+    async def _audit_reply(self) -> None:
+        hook = self._hook
+        if not self._must_wait:
+            await anyio.sleep(HOST_FIRST_SECONDS)
+        exchanges = await hook.unpaused_exchanges()
+        self.request = replace(self.request, earlier=exchanges[:-1])
+        if not self.request.prompt and exchanges:  # This worker started in the middle of the turn.
+            self.request = replace(self.request, prompt=exchanges[-1].prompt)
+        outcome = await self._rank()
+        record = AuditRecord.start(hook, self._turn, self.request, outcome, JudgeLimits.of(hook), waits=False)
+        if not record.asks_judge:
+            record.add_local_advice(self.is_too_late)
+        elif self._must_wait:
+            await self._get_verdict(record)
+        else:
+            await self._get_verdict_if_of_use(record)
+        if not self._must_wait and not self.is_too_late:
+            hook.project.bridge.show(Delivery(hook).lines_under_reply(self._turn))
+
+    async def _rank(self) -> Outcome:
+        """The pipeline's first half, after the reasons to skip it that only a conversation has."""
+        started = time.perf_counter()
+        hook = self._hook
+        project = hook.project
+        prompt = self.request.prompt
+        if prompts.own_command(prompt) or project.typed_command(prompt) == "why":  # The latter lacks our prefix.
+            return Skipped(Reason.own_command)
+        if hook.is_private:
+            return Skipped(Reason.paused if hook.is_paused else Reason.overtook_command)
+        experience = await self._learner.experience() if self._learner else NO_EXPERIENCE
+        index = project.index
+        if index is None or len(hook.tools) <= QUICKLY_INDEXED_TOOLS:
+            index = await project.build_index()
+        elif not project.is_indexed:  # A large catalog's old index serves until the new one is built.
+            project.tasks.start(project.build_index)
+
+        def may_advise(tool: Tool) -> bool:
+            return hook.may_advise(tool) and self._can_call(tool) and tool.label not in hook.loaded_skills
+
+        auditor = replace(Auditor.of(project, index, experience), may_advise=may_advise)
+        return replace(auditor.rank(self.request), ranking_ms=milliseconds_since(started))
+
+    async def _get_verdict(self, record: AuditRecord) -> None:
+        assert record.limits
+        assert isinstance(record.outcome, Ranked)
+        outcome = await ask_judge(record.limits.judge, await self._with_context(), record.outcome)
+        await self._hook.db.wait_until_writable()
+        record.add_judgement(outcome, record.limits, self.is_too_late)
+        if isinstance(outcome, Judged):
+            self.picks = {tool.label for tool in outcome.verdict.picks}
+            if self._extra:
+                self._extra.settle(outcome.verdict.standing)
+
+    async def _get_verdict_if_of_use(self, record: AuditRecord) -> None:
+        if reason := await self._why_nobody_would_read_it():
+            await self._hook.db.wait_until_writable()
+            record.cancel(reason)
+        else:
+            await self._get_verdict(record)
+
+    async def _why_nobody_would_read_it(self) -> Reason | None:
+        if self._hook.settings.mode == "observe":  # There the report is the reader.
+            return None
+        closing = self._hook.project.tasks.closing
+        if self.request.reply is not None:
+            with anyio.move_on_after(REPLY_DELAY_SECONDS):
+                await closing.wait()
+        if closing.is_set():
+            return Reason.host_left
+        return Reason.too_late if self.is_too_late else None
+
+    async def _with_context(self) -> Request:
+        """The request, with the earlier turns and tools that only the judge needs. They take time to read."""
+        hook = self._hook
+        in_use = turns.used_lately(hook.db, self._turn, IN_USE_TURNS) | hook.loaded_skills
+        request = replace(self.request, in_use=ids_of(in_use))
+        if request.reply is None:
+            return replace(request, earlier=await hook.unpaused_exchanges())
+        return request

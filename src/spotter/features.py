@@ -1,0 +1,148 @@
+"""Runs the features for one hook, and gathers what they say. One feature's failure does not stop the others."""
+
+import importlib
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
+
+from spotter.audit import controls
+from spotter.audit.hooks import AuditHooks, forget_withdrawn
+from spotter.conversation import Answer, Conversation
+from spotter.events import Receipt, Reply, ToolFailed, ToolsCalled
+from spotter.handoff.bloat import notice_bloat
+from spotter.hook import Hook
+from spotter.model import Period
+from spotter.project import Project
+from spotter.standing import capture
+from spotter.standing.hooks import remind
+from spotter.store import mutes, notices, retention
+from spotter.store.standing import Instruction
+from spotter.support.errors import Failures
+from spotter.upkeep import Upkeep, start_risk_check, welcome
+
+if TYPE_CHECKING:
+    from spotter.handoff.hooks import HandoffHooks
+    from spotter.notes.hooks import NoteHooks
+
+
+class Features:
+    def __init__(self, failures: Failures) -> None:
+        self._failures = failures
+        self.upkeep = Upkeep(failures)
+        self._audit = AuditHooks()
+
+    def prepare(self, project: Project) -> None:
+        """Get ready for a project's first prompt."""
+        self.upkeep.prepare(project)
+        project.tasks.start(self._audit.prepare, project)
+        if project.settings.shows_notes:
+            self._notes.prepare(project)
+
+    async def answer(self, hook: Hook, answer: Answer) -> None:
+        """Add to `answer` what the features say to this hook, and the notices that were waiting for one."""
+        await self._run(hook, answer)
+        results = answer.reply.notices if hook.own_command else ()
+        with self._failures.reporting("a notice"):
+            if results and hook.is_late:
+                hook.tell_once(controls.command_topic(hook.event.received_at), "\n".join(results))
+            waiting = _untold_notices(hook)
+            # A command's result comes last, after that of any earlier one which it undoes.
+            answer.reply = waiting + answer.reply if results else answer.reply + waiting
+        answer.add(self.untold_failures(hook.conversation))
+
+    def untold_failures(self, conversation: Conversation) -> Reply:
+        reply = Reply()
+        for text in self._failures.untold():
+            if not conversation.is_on_its_way(text):
+                reply += Reply(notices=(text,), receipts=(Receipt(text, partial(self._failures.mark_told, text)),))
+        return reply
+
+    def forget(self, hook: Hook, withdrawn: Period) -> None:
+        """Forget a part of the conversation that the user took back. What was said in it may be said again."""
+        mutes.add_withdrawal(hook.db, hook.event.conversation, withdrawn)
+        notices.release_claims(hook.db, hook.event.conversation, withdrawn)
+        forget_withdrawn(hook, withdrawn)
+        capture.forget_withdrawn(hook, withdrawn)
+
+    async def _run(self, hook: Hook, answer: Answer) -> None:
+        """Commands come first, so that a mute counts at once; then the audit, so that its hint always fits."""
+        step = self._failures.reporting
+        question = None
+        inherited: list[Instruction] = []
+        with step("its housekeeping"):
+            await self.upkeep.handle(hook)
+        with step("a command"):
+            controls.skip_command_if_run(hook)
+            answer.add(controls.carry_out_command(hook))
+            answer.add(await _answer_question(hook))
+        with step("an audit"):
+            await hook.look_up_pause()
+        with step("a look for standing instructions"):
+            question = capture.question_for_judge(hook)
+        with step("an audit"), ExitStack() as on_failure:
+            if question:
+                on_failure.callback(question.settle, None)  # Later prompts' answers wait for this one.
+            answer.add(await self._audit.handle(hook, question))
+            on_failure.pop_all()
+        with step("its greeting"):
+            answer.add(welcome(hook))
+        if hook.settings.shows_notes:
+            with step("a look at your notes"):
+                answer.add(await self._notes.handle(hook, hook.budget.after(answer.reply.context)))
+        if hook.settings.handoff or (hook.settings.handoff is None and hook.settings.mode == "advise"):
+            with step("a look at the conversation's size"):
+                notice_bloat(hook)
+        if _may_need_archive(hook):
+            with step("a step of the handoff"):
+                briefing, inherited = await self._handoff.handle(hook, hook.budget.after(answer.reply.context))
+                answer.add(briefing)
+        with step("your standing instructions"):
+            answer.add(remind(hook, hook.budget.after(answer.reply.context), inherited))
+        if hook.settings.codex_risk_check and not isinstance(hook.event, ToolsCalled | ToolFailed):
+            hook.project.tasks.start(self._check_risks, hook)
+
+    async def _check_risks(self, hook: Hook) -> None:
+        with self._failures.reporting("a risk check"):
+            await self._audit.wait_until_done(hook)
+            start_risk_check(hook)
+
+    @cached_property
+    def _notes(self) -> "NoteHooks":
+        from spotter.notes.hooks import NoteHooks
+
+        return NoteHooks()
+
+    @cached_property
+    def _handoff(self) -> "HandoffHooks":
+        from spotter.handoff.hooks import HandoffHooks
+
+        return HandoffHooks()
+
+
+def _may_need_archive(hook: Hook) -> bool:
+    """By default there is none until the user hands a conversation over."""
+    if hook.settings.handoff is not None:
+        return hook.settings.handoff
+    is_asked_for = hook.own_command is not None and hook.own_command.name == "handoff"
+    return is_asked_for or (hook.project.home / retention.ARCHIVE).exists()
+
+
+async def _answer_question(hook: Hook) -> Reply:
+    if not hook.own_command or hook.own_command.name not in ("status", "why", "history"):
+        return Reply()
+    # Few conversations ask, and other hooks must not wait for the import.
+    await to_thread.run_sync(importlib.import_module, "spotter.commands.in_conversation")
+    from spotter.commands import in_conversation
+
+    return await in_conversation.answer(hook, hook.own_command)
+
+
+def _untold_notices(hook: Hook) -> Reply:
+    reply = Reply()
+    for notice in notices.untold(hook.db, hook.event.conversation, hook.host.is_headless()):
+        if not hook.conversation.is_on_its_way(notice.topic):
+            receipt = Receipt(notice.topic, partial(notices.mark_told, hook.db, notice))
+            reply += Reply(notices=(notice.text,), receipts=(receipt,))
+    return reply
