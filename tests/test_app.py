@@ -97,7 +97,7 @@ def test_a_commands_argument_ends_with_its_line(talk):
 def test_a_prompt_that_its_first_call_overtakes_keeps_one_turn(box, talk):
     used = json.dumps([{"tool_name": "Skill", "tool_input": {"skill": "release-notes"}}])
     talk.hook("PostToolBatch", calls=used, prompt_id="one")
-    assert talk.hook("UserPromptSubmit", prompt=WANTS_RELEASE, prompt_id="one") == ""
+    assert talk.prompt(WANTS_RELEASE, prompt_id="one") == ""
     assert len(box.rows("SELECT id FROM turns")) == 1
 
 

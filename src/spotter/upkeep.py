@@ -138,6 +138,7 @@ async def _tidy(hook: Hook, failures: Failures) -> None:
             from spotter.handoff import archive
 
             await archive.tidy(hook.project.resources.database(archive.open_archive))
+    await hook.project.resources.checkpoint_if_due()
 
 
 def welcome(hook: Hook) -> Reply:

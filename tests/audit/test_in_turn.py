@@ -33,7 +33,7 @@ def test_the_next_hook_waits_for_the_verdict(box, talk, judge, picking, next_hoo
     assert PICK in getattr(talk, next_hook)()
 
 
-def test_a_turn_is_reopened_once_and_only_its_last_reply_is_audited(box, talk, judge, picking):
+def test_a_turn_is_extended_once_and_only_its_last_reply_is_audited(box, talk, judge, picking):
     box.configure(on_stop="amend")
     judge.for_reply = ["security-auditor"]
     talk.prompt(ORDINARY)
@@ -46,7 +46,7 @@ def test_a_turn_is_reopened_once_and_only_its_last_reply_is_audited(box, talk, j
 
 
 @pytest.mark.parametrize("settings", [{"mode": "observe"}, {"holdout": 1}, {"judge": "none"}])
-def test_no_turn_is_reopened_with_these_settings(box, talk, picking, settings):
+def test_no_turn_is_extended_with_these_settings(box, talk, picking, settings):
     box.configure(**settings)
     talk.prompt(ORDINARY)
     assert talk.stop() == ""
@@ -64,7 +64,7 @@ def test_not_for_a_hint_that_the_agent_saw(talk, judge, picking):
 
 def test_not_for_local_advice_that_missed_its_prompt(box, talk):
     box.configure(judge="none")
-    talk.worker.handle(talk.payload("UserPromptSubmit", prompt=WANTS_RELEASE), seconds=0)
+    talk.prompt(WANTS_RELEASE, seconds=0)
     assert outcomes(box) == [("queued", "pending")]
     assert talk.stop() == ""
 
@@ -101,11 +101,13 @@ def test_in_a_one_shot_run_every_prompt_waits_and_none_is_amended(box, talk, jud
 
 
 def test_a_queued_prompt_keeps_its_verdict_for_its_own_turn(box, talk, judge):
-    talk.hook("UserPromptSubmit", prompt="Tidy the imports", prompt_id="one")
+    talk.prompt("Tidy the imports")
+    talk.queue(ORDINARY)
+    assert talk.stop() == ""
+    talk.begin_turn()
     judge.for_prompt = [PICK]
-    talk.hook("UserPromptSubmit", prompt=ORDINARY, prompt_id="one")
-    assert talk.stop(prompt_id="one") == ""
-    assert PICK in talk.stop(prompt_id="two")
+    talk.enter(ORDINARY)
+    assert PICK in talk.stop()
     assert len(box.rows("SELECT id FROM turns")) == 2
 
 

@@ -110,7 +110,7 @@ def test_the_judge_is_told_what_is_built_in_and_what_is_in_use(talk, judge):
     assert "gh" in judge.documents[-1]["built_in"]
 
 
-def test_a_late_verdict_stays_unshown_when_a_message_reopens_its_turn(talk, judge):
+def test_a_late_verdict_stays_unshown_when_a_message_resumes_its_turn(talk, judge):
     judge.for_prompt, talk.settles = ["security-auditor"], False
     judge.may_answer.clear()
     talk.prompt(ORDINARY)
@@ -134,7 +134,7 @@ def test_the_users_own_shell_commands_do_not_reach_the_judge(box, stocked, judge
 def test_held_advice_that_the_judge_then_refuses_is_never_shown(box, talk, judge):
     judge.for_prompt = []
     judge.may_answer.clear()
-    assert talk.worker.handle(talk.payload("UserPromptSubmit", prompt=WANTS_RELEASE), seconds=0) == ""
+    assert talk.prompt(WANTS_RELEASE, seconds=0) == ""
     judge.may_answer.set()
     talk.worker.settle()
     assert talk.call() == ""

@@ -91,7 +91,9 @@ def test_pause_and_resume(box, talk, judge):
 @pytest.mark.parametrize(("setting", "delivery"), [({"mode": "observe"}, "observed"), ({"holdout": 1}, "withheld")])
 def test_unsaid_hints_are_recorded_with_their_outcome(box, talk, setting, delivery):
     box.configure(**setting)
-    assert talk.prompt(WANTS_RELEASE) + talk.call("Skill", skill="release-notes") + talk.stop() == ""
+    assert talk.prompt(WANTS_RELEASE) == ""
+    box.wait_for_audits(1)
+    assert talk.call("Skill", skill="release-notes") + talk.stop() == ""
     assert talk.notices == []
     assert box.rows("SELECT delivery, outcome FROM findings") == [{"delivery": delivery, "outcome": "adopted"}]
     box.configure()

@@ -33,14 +33,16 @@ def test_a_queued_finding_expires_after_half_an_hour(box, talk, judge):
 
 def test_a_late_verdict_for_a_tool_already_called_goes_unsaid(box, talk, judge):
     judge.for_prompt = ["release-notes"]
-    assert talk.prompt(ORDINARY) + talk.call("Skill", skill="release-notes") == ""
+    assert talk.prompt(ORDINARY) == ""
+    box.wait_for_audits(1)
+    assert talk.call("Skill", skill="release-notes") == ""
     assert outcomes(box) == ["expired"]
 
 
 def test_a_new_worker_carries_on_the_turn(box, talk, judge):
     talk.prompt(WANTS_RELEASE)
     talk.call("Skill", skill="release-notes")
-    Conversation(Worker(box), box.project, "conversation-0").stop()
+    Conversation(Worker(box), box.project, "conversation-0").stop(prompt_id=talk.turn_key)
     assert judge.documents[-1]["used"] == ["release-notes"]
 
 
@@ -107,16 +109,15 @@ def test_a_turn_goes_on_when_a_background_shell_reports_back(box, talk, judge):
 
 def test_a_prompt_that_no_worker_saw_still_starts_a_turn(box, talk, judge):
     judge.for_reply = ["security-auditor"]
-    talk.hook("UserPromptSubmit", prompt=ORDINARY, prompt_id="first")
-    talk.stop(prompt_id="first")
+    talk.turn(ORDINARY)
+    talk.begin_turn()
     judge.for_reply = ["release-notes"]
-    talk.stop(prompt_id="second")
+    talk.stop()
     assert outcomes(box) == ["expired", "pending"]
 
 
 def test_a_hint_for_a_cancelled_hook_is_not_spent(box, talk):
-    payload = {"event": "UserPromptSubmit", "session_id": "conversation-0", "cwd": str(box.project)}
-    assert talk.worker.handle(payload | {"prompt": WANTS_RELEASE}, seconds=0) == ""
+    assert talk.prompt(WANTS_RELEASE, seconds=0) == ""
     assert "likely to fit this request" in talk.prompt(WANTS_RELEASE)
 
 

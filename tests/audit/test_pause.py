@@ -81,7 +81,8 @@ def test_a_prompt_that_waited_for_a_worker_counts_from_when_it_was_typed(box, wi
     box.cli("pause")
     typed_at = time.time()
     box.cli("resume")
-    window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, received_at=typed_at)
+    window.submit(PRIVATE_PROMPT, received_at=typed_at)
+    window.enter(PRIVATE_PROMPT)
     assert judge.documents == []
 
 
@@ -98,14 +99,14 @@ def test_the_history_knows_of_a_pause_in_the_project_that_a_conversation_moved_t
     past = Transcript(box, days_ago=0).lists([MIGRATION[0]])
     box.cli("pause", "--project", box.home)
     box.rows("UPDATE pauses SET since = since - 60")
-    window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, cwd=str(box.home), session_id=past.path.stem)
+    window.prompt(PRIVATE_PROMPT, cwd=str(box.home), session_id=past.path.stem)
     past.turn(PRIVATE_PROMPT)
     assert box.cli_json("history")["missed"] == []
 
 
 def test_a_pause_follows_its_conversation_into_another_project(box, window, judge):
     box.cli("pause", "--project", box.home)
-    window.hook("UserPromptSubmit", prompt=PRIVATE_PROMPT, cwd=str(box.home))
+    window.prompt(PRIVATE_PROMPT, cwd=str(box.home))
     window.record(PRIVATE_PROMPT)
     box.cli("resume", "--project", box.home)
     window.prompt(WANTS_RELEASE)

@@ -74,6 +74,7 @@ def test_a_tool_that_the_judge_brought_back_is_not_also_called_unsaid(box, talk,
     box.configure(wait="never")
     talk.turn(WANTS_RELEASE)
     talk.prompt(WANTS_RELEASE)
+    box.settle()
     assert "release-notes" in talk.call()
     assert "was not suggested" not in why(talk)
 

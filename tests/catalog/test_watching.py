@@ -25,11 +25,14 @@ def test_a_large_state_file_is_read_after_a_turn_and_never_for_a_prompt(box, tal
     box.set_state(history=BALLAST)
     box.add_server("tracker", box.scripted_server(TICKET))
     talk.turn(ORDINARY)
+    box.settle()
     assert servers(catalog.snapshot) == []
     monkeypatch.setattr(disk, "REST_SECONDS", 0)
     talk.prompt(ORDINARY)
+    box.settle()
     assert servers(catalog.snapshot) == []
     talk.stop()
+    box.settle()
     assert "mcp__tracker__create_ticket" in [tool.id for tool in catalog.snapshot.tools]
 
 

@@ -231,7 +231,9 @@ def test_what_a_rule_names_or_the_judge_picks_instead_is_not_offered(box, claude
 def test_a_hint_that_the_judge_then_refused_was_not_needed(box, talk, judge):
     box.configure(wait="never")
     judge.for_prompt = []
-    assert RELEASE[0] in talk.turn(WANTS_RELEASE)
+    assert RELEASE[0] in talk.prompt(WANTS_RELEASE)
+    box.wait_for_audits(1)
+    talk.stop()
     assert states(box.cli_json("history"))[RELEASE[0]] == "never_needed"
 
 

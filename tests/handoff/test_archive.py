@@ -93,6 +93,7 @@ def test_no_turn_is_lost_or_doubled(box, window, monkeypatch):
     window.transcript.write_bytes(b"not json\n" + data)  # Rewritten, and finished.
     window.record("30")
     Window(box).prompt("A later conversation files what the last one left")
+    box.settle()
     window.transcript.unlink()
     assert prompts(window) == [str(number) for number in range(31)]
     assert [kind for kind, _ in read(window, turn=30)] == ["user", "agent", "call"]
@@ -108,10 +109,12 @@ def test_retention_by_size_and_by_age_even_when_off(box, window, monkeypatch):
     for number in range(10):
         window.record(f"PRIVATE {number}", outputs=["x" * 100_000])
     window.stop()
+    box.settle()
     opened = archive.open_archive(box.spotter_home, print)
     monkeypatch.setattr(archive, "KEPT_BYTES", 400_000)
     anyio.run(archive.tidy, opened)
     assert (len(prompts(window)), [hit.turn for hit in window.tools.archive_search("xxx").hits]) == (10, [10, 9, 8])
+    anyio.run(opened.checkpoint_if_due)
     assert (box.spotter_home / "archive.db").stat().st_size <= 400_000
     monkeypatch.setattr(archive, "KEPT_BYTES", 0)
     anyio.run(archive.tidy, opened)

@@ -7,6 +7,7 @@ import pytest
 from rig.examples import WANTS_RELEASE
 from rig.traps import WATCHERS, WATCHERS_ERROR, save_note
 from rig.window import Window
+from spotter.audit.wording import MAX_CHARS
 from spotter.support.budget import CONTEXT_SIZE
 
 
@@ -17,7 +18,7 @@ def test_whole_turns_fill_what_the_hint_a_note_and_the_users_words_leave(box, st
         window.record(f"Request {number}", f"Reply {number} {'😀 words ' * 80}end {number}", ["TRAFFIC"])
     window.clear()
     text = window.say(f"{WANTS_RELEASE}\n{WATCHERS_ERROR}")
-    assert CONTEXT_SIZE - 1200 < len(text.encode("utf-16")) // 2 <= CONTEXT_SIZE
+    assert CONTEXT_SIZE - MAX_CHARS - 1200 < len(text.encode("utf-16")) // 2 <= CONTEXT_SIZE
     assert all(part in text for part in ("release-notes", WATCHERS["title"], "archive_read"))
     assert text.count("> Request") == 30
     numbers = [int(number) for number in re.findall(r"> Reply (\d+) .*end \1\n", text)]

@@ -66,6 +66,10 @@ class Conversation:
         self.notices += output.get("systemMessage", "").splitlines()
         return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 
+    @property
+    def turn_key(self):
+        return self._common["prompt_id"]
+
     def begin_turn(self):
         self.worker.box.settle()
         self._common["prompt_id"] = str(uuid.uuid4())

@@ -28,6 +28,15 @@ class Window(Conversation):
             print(json.dumps(row | fields), file=file)
         self.last_row = row["uuid"]
 
+    def write_queue(self, operation, content=None):
+        row = {"type": "queue-operation", "operation": operation, "timestamp": datetime.now(UTC).isoformat()}
+        with self.transcript.open("a") as file:
+            print(json.dumps(row | ({"content": content} if content else {})), file=file)
+
+    def rewind_to(self, row):
+        self.last_row = row
+        self.hook("Rewound", last_kept_row=row or "", unseen=True)
+
     def record(self, prompt, reply="ok", outputs=()):
         """A turn that no hook announces."""
         self.write("user", prompt)
@@ -48,6 +57,7 @@ class Window(Conversation):
         self.hook("SessionStart", source="clear")
 
     def restart_worker(self):
+        self._box.settle()
         self.worker = Worker(self._box)
         self.tools = self.worker.tools
 

@@ -106,12 +106,13 @@ def test_a_judge_that_fails_captures_nothing(talk, judge):
     assert compact(talk) == ""
 
 
-def test_a_breach_brings_that_sentence_back_with_the_next_prompt(talk, judge):
+def test_a_breach_brings_that_sentence_back_with_the_next_prompt(box, talk, judge):
     for text in ("Be brief.", RULE):
         talk.turn(f"/spotter:keep {text}")
     talk.prompt(ORDINARY)
     judge.numbers = {"broken": [2]}
     assert talk.stop("Done.") == ""
+    box.settle()
     judge.numbers = {}
     assert talk.turn(ORDINARY).endswith(f"may have gone against this. {SAID}")
     assert talk.turn(ORDINARY) == ""

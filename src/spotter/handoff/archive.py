@@ -121,5 +121,5 @@ async def tidy(archive: Database) -> None:
         await checkpoint()
     for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
         oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"
-        while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.change(oldest):
+        while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.erase(oldest):
             await checkpoint()

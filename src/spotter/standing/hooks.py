@@ -85,7 +85,7 @@ def _on_entry(hook: Hook, event: PromptEntered, state: StandingState, budget: Bu
 
 
 def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    if not state.is_due or hook.conversation.is_on_its_way("reminder"):
+    if not state.is_due(isinstance(hook.event, PromptSubmitted)) or hook.conversation.is_on_its_way("reminder"):
         return Reply()
     kept = StandingInstructions(hook).kept()
     if not kept:

@@ -46,11 +46,10 @@ class StandingState:
     command_to_enter: str = ""
     """A prompt that says `keep TEXT`. Another hook may yet block it, so its text is kept only once it has entered."""
 
-    @property
-    def is_due(self) -> bool:
-        return (
-            self.may_be_lost or self.turns_since_reminder >= REPEAT_TURNS or self.calls_since_reminder >= REPEAT_CALLS
-        )
+    def is_due(self, with_new_prompt: bool) -> bool:
+        """Whether to repeat them. A new prompt is added to the count only once it has entered."""
+        turns = self.turns_since_reminder + (1 if with_new_prompt else 0)
+        return self.may_be_lost or turns >= REPEAT_TURNS or self.calls_since_reminder >= REPEAT_CALLS
 
     def note_said(self) -> None:
         self.turns_since_reminder = self.calls_since_reminder = 0

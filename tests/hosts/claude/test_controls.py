@@ -38,7 +38,7 @@ def test_the_audits_tools_through_the_sdk(box):
         ]
         assert (await call("audit_run", prompt=WANTS_RELEASE))["advice"][0]["tool"] == "release-notes"
         for prompt in (WANTS_RELEASE, WANTS_MIGRATION):
-            await call("hook", event="UserPromptSubmit", session_id="s", prompt=prompt)
+            await call("hook", event="PromptEntered", session_id="s", prompt=prompt, row=prompt)
         page = await call("findings_list", limit=1, this_conversation=True)
         assert (page["findings"][0]["tool"], page["next_offset"]) == ("database-migration", 1)
         await call("findings_feedback", id=1, verdict="wrong")

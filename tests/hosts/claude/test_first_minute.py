@@ -13,20 +13,13 @@ needs_tmux = pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
 
 
 @needs_tmux
-def test_it_says_once_that_it_is_ready_with_every_tool_counted(box, claude, models, stocked):
-    def says_so_after_a_prompt():
-        """One at a time: the host runs the hooks of prompts that pile up at its start out of order."""
-        answered = len(models.agent_requests)
-        tui.submit(ORDINARY)
-        wait_until(lambda: len(models.agent_requests) > answered, 60)
-        return "is ready" in tui.screen()
-
+def test_it_says_once_that_it_is_ready_with_every_tool_counted(box, claude, stocked):
     box.remove_spotter_home()
     box.add_server("tracker", box.scripted_server(TICKET))
     with Chat(claude) as headless:
         wait_until(lambda: headless.send(ORDINARY) and box.rows("SELECT 1 FROM seen_tools"))
     with claude.tui() as tui:
-        wait_until(says_so_after_a_prompt, 60)
+        wait_until(lambda: tui.submit(ORDINARY) or "is ready" in tui.screen(), 60)
         tui.submit(WANTS_RELEASE)
         screen = tui.wait_for("suggested the release-notes")
     assert headless.notices == []
