@@ -22,15 +22,21 @@ const POLL_AFTER_PROMPT_MS = 30;
 const POLL_AFTER_REPLY_MS = 500;
 const POLL_SECONDS = 20;
 
+// Esc withdraws a turn's opening prompt if the agent has not answered yet.
+const newTurn = (unansweredRow = "") => ({ promptId: "", unansweredRow });
+
 let isConnected = false;
 // With `trim`, the shorter descriptions of skills. Once a conversation has begun they stay, so its prompt cache holds.
 let latestDescriptions: Descriptions = {};
 let listed: Descriptions = {};
 let hasConversationBegun = false;
 let promptsEntered = 0;
+let turnsCompleted = 0;
+let replyPoll: { cancel: () => void } | undefined;
 let endHold = () => {};
-// The running turn. Esc withdraws its opening prompt if the agent has not answered yet.
-let turn = { promptId: "", unansweredRow: "" };
+// The latest prompt's turn. A queued prompt can open the next one before the host reports that the last is complete.
+let turn = newTurn();
+let stoppedTurn = turn;
 const modelCalls = new Set<ModelCall>();
 
 const tell = async ($: EngineInterface, message: Record<string, unknown>) => {
@@ -71,10 +77,16 @@ const connect = async ($: EngineInterface, triesLeft: number) => {
   else if (triesLeft) later($, RETRY_MS, () => connect($, triesLeft - 1));
 };
 
-const askModel = async ($: EngineInterface, request: Record<string, any>) => {
+// Outside the terminal an open call holds up the next turn, so the server says how long it may outlast its own.
+const abortInTime = ($: EngineInterface, { abortAfterTurn, controller }: ModelCall) => {
+  if (abortAfterTurn !== null) $.clock.after(abortAfterTurn, () => controller.abort());
+};
+
+const askModel = async ($: EngineInterface, request: Record<string, any>, isTurnOver: boolean) => {
   const { stage, abortAfterTurn, model, effort, system, prompt, schema, maxTokens, timeoutMs } = request;
   const call = { stage, abortAfterTurn, controller: new AbortController() };
   modelCalls.add(call);
+  if (isTurnOver) abortInTime($, call);
   const result = await $.model
     .complete({ model, effort, system, prompt, schema, maxTokens, timeoutMs }, { signal: call.controller.signal })
     .catch((error) => ({ refusal: String(error) }));
@@ -82,10 +94,10 @@ const askModel = async ($: EngineInterface, request: Record<string, any>) => {
   return result;
 };
 
-const poll = async ($: EngineInterface, stage: Stage) => {
+const poll = async ($: EngineInterface, stage: Stage, completedBefore = turnsCompleted) => {
   let next = await tell($, { stage, patience: POLL_SECONDS });
   while (next?.request) {
-    const result = await askModel($, next.request);
+    const result = await askModel($, next.request, turnsCompleted > completedBefore);
     next = await tell($, { stage, patience: POLL_SECONDS, id: next.id, result });
   }
   for (const line of next?.lines ?? []) $.ui.log(line);
@@ -94,11 +106,13 @@ const poll = async ($: EngineInterface, stage: Stage) => {
 const tellOfPrompt = async ($: EngineInterface, fields: Record<string, unknown>) => {
   promptsEntered += 1;
   // A verdict on a reply is of no use after the next prompt.
+  replyPoll?.cancel();
   for (const call of modelCalls) if (call.stage === "turn_end") call.controller.abort();
   const common = await hookFields($);
   turn.promptId = common.prompt_id;
   const answered = tell($, { event: "PromptEntered", ...common, ...fields });
-  later($, POLL_AFTER_PROMPT_MS, () => poll($, "user_input"));
+  const completedBefore = turnsCompleted;
+  later($, POLL_AFTER_PROMPT_MS, () => poll($, "user_input", completedBefore));
   if (!isConnected) later($, 0, () => listTools($));
   return answered;
 };
@@ -106,8 +120,8 @@ const tellOfPrompt = async ($: EngineInterface, fields: Record<string, unknown>)
 // Holds a prompt that every hook has let through, until the server has said whether a hint goes with it.
 const holdForHint = async ($: EngineInterface, row: Record<string, any>, joinsTurn: boolean) => {
   if (row.agentId || (joinsTurn && row.message.name !== "queued_command")) return;
-  if (!joinsTurn) turn = { promptId: "", unansweredRow: row.uuid };
-  const prompt = row.message.content.flatMap((block) => block.text ?? []).join("\n");
+  if (!joinsTurn) turn = newTurn(row.uuid);
+  const prompt = row.message.content.flatMap((block: { text?: string }) => block.text ?? []).join("\n");
   const released = new Promise((release) => (endHold = () => release(null)));
   const deadline = $.clock.after(HOLD_MS, endHold);
   const answered = tellOfPrompt($, { prompt, row: row.uuid, joins_turn: joinsTurn }).catch(() => null);
@@ -119,9 +133,11 @@ const holdForHint = async ($: EngineInterface, row: Record<string, any>, joinsTu
 };
 
 const tellOfEsc = async ($: EngineInterface, stopped: typeof turn) => {
-  const rows = stopped.unansweredRow ? await $.session.messages({ last: 20 }) : [];
+  const rows = await $.session.messages({ last: 20 });
+  const row = stopped.unansweredRow;
+  stopped.unansweredRow = "";
   await tellAsHook($, "Interrupted", { prompt_id: stopped.promptId, unseen: true });
-  if (stopped.unansweredRow && !rows.some((row) => row.uuid === stopped.unansweredRow)) {
+  if (row && Array.isArray(rows) && !rows.some(({ uuid }) => uuid === row)) {
     await tellAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", unseen: true });
   }
 };
@@ -172,7 +188,7 @@ export const register: Register = (on) => {
     const enteredBefore = promptsEntered;
     const result = await next(e);
     if (result.drop === undefined && e.turnId === undefined && promptsEntered === enteredBefore) {
-      turn = { promptId: "", unansweredRow: "" };
+      turn = newTurn();
       later($, 0, () => tellOfPrompt($, { prompt: result.text, unseen: true }));
     }
     return result;
@@ -189,14 +205,15 @@ export const register: Register = (on) => {
   });
 
   on("session.stop", ($, e, next) => {
+    stoppedTurn = turn;
     endHold();
     return next(e);
   });
 
   on("session.load", async ($, e, next) => {
-    const isRewind = e.messages !== undefined && e.id === (await $.session.id());
+    const isSameConversation = e.id === (await $.session.id());
     const result = await next(e);
-    if (isRewind && result.skip === undefined) {
+    if (e.messages && isSameConversation && result.skip === undefined) {
       const lastKept = e.messages.findLast((row) => row.handle)?.handle ?? "";
       later($, 0, () => tellAsHook($, "Rewound", { last_kept_row: lastKept, unseen: true }));
     }
@@ -209,7 +226,8 @@ export const register: Register = (on) => {
     if (e.agentId || step.stopReason === null) return step;
     running.unansweredRow = "";
     if (!step.toolUses.length) {
-      later($, POLL_AFTER_REPLY_MS, () => poll($, "turn_end"));
+      replyPoll?.cancel();
+      replyPoll = later($, POLL_AFTER_REPLY_MS, () => poll($, "turn_end"));
       later($, POLL_AFTER_REPLY_MS, () => listTools($, true));
     }
     return step;
@@ -217,11 +235,10 @@ export const register: Register = (on) => {
 
   on("turn.complete", ($, e, next) => {
     if (e.agentId) return next(e);
-    const stopped = turn;
+    const stopped = stoppedTurn;
+    turnsCompleted += 1;
     if (e.reason === "aborted") later($, 0, () => tellOfEsc($, stopped));
-    for (const { abortAfterTurn, controller } of modelCalls) {
-      if (abortAfterTurn !== null) $.clock.after(abortAfterTurn, () => controller.abort());
-    }
+    for (const call of modelCalls) abortInTime($, call);
     return next(e);
   });
 };

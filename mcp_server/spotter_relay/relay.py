@@ -198,6 +198,7 @@ class Relay:
         elif message.get("method") == MORE_TIME:
             self._extend_call(member(message, "params"))
         elif "method" not in message and message.get("id") in self._calls:
+            self._last_call_at = time.monotonic()
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
             elif not self._calls.pop(message["id"]).needs_no_reply:

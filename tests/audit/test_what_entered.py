@@ -70,9 +70,7 @@ def test_a_second_prompt_costs_the_first_neither_its_hint_nor_its_outcome(box, w
     assert PICK in window.call()
     judge.for_prompt = None
     assert MIGRATION[0] in window.join(WANTS_MIGRATION)
-    window.call("Skill", skill=PICK)
-    window.call("Skill", skill=MIGRATION[0])
-    window.stop()
+    assert window.call("Skill", skill=PICK) + window.call("Skill", skill=MIGRATION[0]) + window.stop() == ""
     assert {row["outcome"] for row in box.rows("SELECT outcome FROM findings")} == {"adopted"}
     assert judge.documents[-1]["prompt"] == f"{ORDINARY}\n{WANTS_MIGRATION}"
 
@@ -128,6 +126,7 @@ def test_two_windows_each_get_their_own_briefing_and_instructions(box, stocked, 
     windows = {name: Window(box) for name in ("apples", "pears")}
     for name, window in windows.items():
         take_turn(window, f"Count the {name}")
+    for name, window in windows.items():
         window.hook("Command", prompt=f"/spotter:keep Never eat {name}")
         window.hook("Command", prompt="/spotter:handoff")
     for window in windows.values():

@@ -7,6 +7,7 @@ import pytest
 from rig import codex_models as for_codex
 from rig.chat import Chat
 from rig.examples import LONG_REPLY, ORDINARY, POSTMORTEM, WANTS_RELEASE
+from rig.mock_anthropic import tool_use
 from rig.models import verdict
 from rig.run_claude import either_login
 from rig.sandbox import wait_until, write_skill
@@ -35,7 +36,7 @@ def slowly(answer):
 
 
 @either_login
-def test_claude_code_reopens_a_turn_that_was_answered_in_words(claude, models, flags):
+def test_claude_code_extends_a_turn_that_was_answered_in_words(claude, models, flags):
     with Chat(claude, *flags) as chat:
         chat.send("Hello there")
         models.judge = lambda document: verdict() if "reply" in document else slowly(verdict(PICK))
@@ -96,9 +97,10 @@ def test_a_command_can_be_a_whole_run(claude, models):
 
 
 def test_with_no_module_a_command_costs_one_request(old_claude, models):
+    models.agent_says([tool_use("Glob", pattern="*")])  # With no module, a hint comes with the first call.
     with Chat(old_claude) as chat:
         chat.send(WANTS_RELEASE)
-        for number, (command, result) in enumerate(COMMANDS.items(), start=2):
+        for number, (command, result) in enumerate(COMMANDS.items(), start=3):
             chat.send(f"/spotter:{command}")
             assert result in chat.notices[-1]
             assert len(models.agent_requests) == number

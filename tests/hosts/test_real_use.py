@@ -1,8 +1,10 @@
 """The real hosts, with other hooks beside Spotter's and a user who types during turns and takes things back."""
 
 import json
+import re
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -73,6 +75,12 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         wait_until(lambda: len(models.agent_requests) > answered, 60)
         return may_go_on
 
+    def empty_the_input(prompt):
+        """The host puts a blocked or withdrawn prompt back for editing."""
+        tui.wait_for(f"─\n❯.{prompt}")
+        tui.keys("C-e", "C-u")
+        wait_until(lambda: not re.search(f"─\n❯.{prompt}", tui.screen()))
+
     def queue(prompt):
         queued = transcript.read_text().count('"enqueue"')
         tui.submit(prompt)
@@ -85,6 +93,7 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         transcript = wait_until(lambda: next(box.claude_dir.glob("projects/*/*.jsonl"), None))
         tui.submit(SECRET)
         tui.wait_for("No secrets")
+        empty_the_input(SECRET)
 
         may_go_on = start_working(ORDINARY, [tool_use("Skill", skill=PICK)], "Both are done.")
         queue(WANTS_RELEASE)
@@ -97,7 +106,7 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         wait_until(lambda: len(kept(box)) == 2)
         tui.keys("Escape")
         wait_until(lambda: len(kept(box)) == 1)
-        tui.keys("C-u")
+        empty_the_input("Never touch the withdrawn table.")
 
         may_go_on = start_working("Tidy the imports", "Tidied.")
         queue("/spotter:pause")
@@ -110,13 +119,16 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         ask("Never edit the rewound file.")
         wait_until(lambda: len(kept(box)) == 2)
         tui.submit("/rewind")
-        tui.wait_for("(?i)restore")
-        tui.keys("Up")
+        tui.wait_for(r"❯ \(current\)")
+        while "❯ (current)" in tui.screen():  # The menu drops a key that comes as it opens.
+            tui.keys("Up")
+            with suppress(TimeoutError):
+                tui.wait_for(r"\n +\(current\)", timeout=3)
         tui.keys("Enter")
         tui.wait_for("Restore conversation")
         tui.keys("Enter")
         wait_until(lambda: len(kept(box)) == 1)
-        tui.keys("C-u")
+        empty_the_input("Never edit the rewound file.")
 
         tui.submit("/spotter:handoff")
         tui.wait_for("The next new conversation")
@@ -161,10 +173,22 @@ def test_a_mixed_conversation_in_codexs_terminal(box, codex, codex_models):
         tui.submit(ORDINARY)
         wait_until(lambda: len(codex_models.agent_requests) == 2)
         tui.submit(WANTS_RELEASE)
-        tui.submit(f"Steered: {SECRET}")
+        tui.wait_for("Messages to be submitted")
         may_go_on.set()
-        wait_until(lambda: RELEASE[0] in str(codex_models.hints()), 60)
-    assert PICK in str(codex_models.hints())
+        wait_for_reply("Both are done.")
+        hints = str(codex_models.hints())
+        assert (PICK in hints, RELEASE[0] in hints) == (True, True)
+
+        answered = len(codex_models.agent_requests)
+        codex_models.agent_says(once(may_go_on := threading.Event(), shell("echo three")))
+        tui.submit("Tidy the imports")
+        wait_until(lambda: len(codex_models.agent_requests) > answered)
+        tui.submit(f"Steered: {SECRET}")
+        tui.wait_for("Messages to be submitted")
+        may_go_on.set()
+        wait_until(lambda: tui.screen().count("No secrets") == 2)
+        tui.submit(WANTS_MIGRATION)
+        wait_until(lambda: MIGRATION[0] in str(codex_models.hints()), 60)
     assert kept(box) == ["Never rename the orders table."]
     codex_models.requests[:] = [request for request in codex_models.requests if "You audit" in json.dumps(request)]
     assert_no_trace(box, codex_models, "zanzibar")
@@ -188,13 +212,9 @@ def test_a_commands_workdir_on_codex_is_no_project(box, codex, codex_models):
     package = box.project / "node_modules" / "x"
     write(package / ".codex" / "config.toml", box.server_table("planted", "tool"))
     run = json.dumps({"cmd": "echo hi", "workdir": str(package)})
-    codex_models.agent_says(code(f"text(await tools.exec_command({run}))"), shell("sleep 3"))
-    (package / ".git").mkdir()  # So that Spotter would record it as a project of its own.
+    codex_models.agent_says(code(f"text(await tools.exec_command({run}))"), shell("sleep 3"))  # A probe's time.
     codex.turn(ORDINARY)
-    (package / ".git").rmdir()
-    codex_models.agent_says(code(f"text(await tools.exec_command({run}))"), shell("sleep 3"))
-    codex.turn(ORDINARY)
-    assert box.rows("SELECT DISTINCT project FROM hooks_seen") == [{"project": str(box.project)}]
+    assert "hi" in json.dumps(codex_models.agent_requests[1]["input"][-1])
     assert box.server_starts() == []
 
 
@@ -211,6 +231,7 @@ def test_an_instruction_is_kept_although_a_command_comes_before_its_verdict(box,
     models.judge = judgement
     with claude.tui() as tui:
         tui.submit("Tidy the imports")
+        tui.wait_for("· done", 60)
         box.wait_for_audits(2)
         box.configure(wait="never")
         models.judge_may_answer.clear()

@@ -50,7 +50,7 @@ def test_both_stages_are_asked_inside_the_host_on_its_own_token(box, claude, mod
 
 def test_without_the_module_one_process_waits_from_the_start(box, old_claude, models):
     models.judge_picks("release-notes")
-    models.agent_says("ok", LONG_REPLY)
+    models.agent_says("ok", "Noted.", LONG_REPLY)
     with Chat(old_claude) as chat:
         (waiting,) = wait_until(lambda: chat.worker() and second_hosts(chat))
         chat.send("/spotter:status")
@@ -133,8 +133,9 @@ def test_a_judge_that_is_always_called_off_is_reported_and_rested(box, claude, m
 def test_a_reply_is_amended(box, claude, models):
     box.configure(on_stop="amend")
     models.judge_picks("incident-postmortem", stage="reply")
-    models.agent_says(LONG_REPLY, "Amended.")
     with Chat(claude) as chat:
+        chat.send("Hello there")  # A script's first message is never amended.
+        models.agent_says(LONG_REPLY, "Amended.")
         assert chat.send(ORDINARY) == "Amended."
     assert all(map(is_in_host, models.judge_requests))
 
@@ -188,6 +189,6 @@ def test_the_interactive_interface_asks_inside_the_host_across_a_clear(box, clau
         wait_until((box.spotter_home / "spotter.db").exists)  # The server has connected.
         tui.submit("/clear")
         tui.submit(MAYBE_RELEASE)
-        screen = tui.wait_for("Spotter suggested the incident-postmortem skill")
+        screen = tui.wait_for("spotter: suggested the incident-postmortem skill")
     assert is_in_host(models.judge_requests[0])
     assert "courier" not in screen

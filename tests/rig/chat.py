@@ -42,13 +42,13 @@ class Chat:
 
     @property
     def notices(self):
-        """What the interactive interface would show the user."""
+        """What the interactive interface would show the user, apart from a finding under its reply."""
         notices = []
         for event in self.events:
             if event.get("subtype") == "hook_response":
                 assert event["outcome"] == "success", event
                 notices += filter(None, [json.loads(event["output"] or "{}").get("systemMessage")])
-            elif event.get("subtype") == "ui_log":
+            elif event.get("subtype") == "ui_log" and not event["text"].startswith("This reply did not use"):
                 notices.append(("Spotter " if event["text"].startswith("suggested") else "Spotter: ") + event["text"])
         return notices
 

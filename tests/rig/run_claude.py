@@ -140,4 +140,6 @@ class Tui:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
+        if exc_info[0]:
+            print(self.screen())  # For pytest's report of the failure.
         self._tmux("kill-server")

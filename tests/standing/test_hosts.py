@@ -52,11 +52,12 @@ def test_the_judge_inside_claude_captures_and_amends(box, claude, models):
 
     box.configure(standing=True, wait="always", on_stop="amend")
     models.judge = judge
-    models.agent_says("Looks great!", "Three faults.")
+    models.agent_says("ok", "Looks great!", "Three faults.")
     with Chat(claude) as chat:
+        chat.send("Hallo")  # A script's first message is never amended.
         assert chat.send("Sei streng mit mir.") == "Three faults."
     assert models.hints()[-1].endswith("amend it. Earlier the user said:\n> Sei streng mit mir.")
-    assert len(models.judge_requests) == 2
+    assert len(models.judge_requests) == 3
 
 
 def test_codex_has_them_after_five_compactions_and_not_after_withdrawal(codex, codex_models):

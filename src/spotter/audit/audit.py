@@ -59,7 +59,8 @@ class Audit:
         self._can_call = can_call
         self._record: AuditRecord | None = None
         self._is_ranked = anyio.Event()
-        self._holds_its_hook = False
+        self._is_awaited = False
+        """Whether local ranking's advice is kept back, since the prompt is likely to need the judge's."""
         self._holds_later_hooks = hook.settings.mode == "advise" and hook.settings.wait != "never"
         self._release_poll = hook.project.bridge.keep_polling(request.stage)
         self.task = hook.project.tasks.start(self._run)
@@ -70,7 +71,7 @@ class Audit:
             return
         with self._hook.wait_at_most(INDEX_SECONDS):
             await self._is_ranked.wait()
-        if self._record and self._holds_its_hook:
+        if self._record and self._is_awaited:
             started = time.perf_counter()
             await self.wait_for_verdict(self._hook)
             self._record.add_wait(milliseconds_since(started))
@@ -84,8 +85,8 @@ class Audit:
             hook.limit.make_time_for(seconds_left)
             with hook.wait_at_most(seconds_left):
                 await self.task.wait()
-        if self._record and self._holds_its_hook and is_running(self.task):
-            self._holds_its_hook = False
+        if self._record and self._is_awaited and is_running(self.task):
+            self._is_awaited = False
             self._record.add_local_advice(self.is_too_late)
 
     async def wait_to_amend(self) -> None:
@@ -118,9 +119,11 @@ class Audit:
         is_likely = outcome.route == "wait" and not is_invoked_already
         would_wait = is_worth_a_wait and (is_likely or self._must_wait or hook.settings.wait == "always")
         is_observed = hook.settings.mode == "observe"
-        waits = would_wait and not is_observed and not hook.is_late
-        self._record = record = AuditRecord.start(hook, self._turn, self.request, outcome, limits, waits)
-        self._holds_its_hook = waits and record.asks_judge
+        waits = would_wait and not is_observed
+        self._record = record = AuditRecord.start(
+            hook, self._turn, self.request, outcome, limits, waits and not hook.is_late
+        )
+        self._is_awaited = waits and record.asks_judge
         self._holds_later_hooks &= is_worth_a_wait
         if not record.asks_judge or not (waits or (would_wait and is_observed)):
             record.add_local_advice(self.is_too_late)

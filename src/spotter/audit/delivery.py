@@ -71,7 +71,11 @@ class Delivery:
         lines = lines_that_fit(list(ready.values()), how_to_call)
         chosen = list(ready)[: len(lines)]
         delivery = self._kind_of_delivery(turn)
-        mark = partial(findings.mark_delivered, self.db, turn=turn, delivery=delivery, holdout=self._settings.holdout)
+
+        def mark(finding: Finding) -> None:
+            shown_in = turns.latest(self.db, turn.conversation, turn.agent) or turn  # Its prompt may have opened one.
+            findings.mark_delivered(self.db, finding, shown_in, delivery, self._settings.holdout)
+
         with self.db.transaction():
             for finding in candidates:
                 if finding not in chosen:

@@ -17,6 +17,7 @@ from spotter.events import (
     Call,
     ContextReset,
     PromptEntered,
+    PromptSubmitted,
     Reply,
     ToolsCalled,
     TurnEnded,
@@ -49,6 +50,8 @@ class AuditHooks:
         sub_agents = hook.conversation.state(SubAgents)
         learner = self._learner(hook.project)
         match event := hook.event:
+            case PromptSubmitted() if hook.may_be_blocked and not hook.project.bridge.is_connected:
+                return _show_reply_findings(hook, all_turns.latest(hook, ""))
             case PromptEntered() if prompts.is_machine_text(event.prompt):
                 _on_machine_text(hook, all_turns)
             case PromptEntered():
@@ -114,9 +117,11 @@ async def _on_tools(hook: Hook, event: ToolsCalled, turn: Turn) -> Reply:
     delivery = Delivery(hook)
     if delivery.held(turn.row):
         _note_attached_skills(hook, turn)
-    for audit in turn.audits:
-        delivery.note_other_choice(turn.row, audit.picks, audit.used_since, just_used_a_tool=bool(used))
-    return delivery.show_held(turn.row, "tool_choice", "user_input", "turn_end")
+    all_picks = {label for audit in turn.audits for label in audit.picks}
+    for audit in turn.audits:  # A tool that another prompt called for is no rival.
+        delivery.note_other_choice(turn.row, audit.picks, audit.used_since - all_picks, bool(used - all_picks))
+    about_earlier_turn = [finding for finding in delivery.held(turn.row, "turn_end") if finding.turn != turn.id]
+    return delivery.show(turn.row, delivery.held(turn.row, "tool_choice", "user_input") + about_earlier_turn)
 
 
 async def _on_stop(hook: Hook, event: TurnEnded, turn: Turn, extra: ExtraQuestion | None) -> Reply:
@@ -136,6 +141,15 @@ async def _on_stop(hook: Hook, event: TurnEnded, turn: Turn, extra: ExtraQuestio
             return hint
     turn.settle(hook)
     return Reply()
+
+
+def _show_reply_findings(hook: Hook, previous: Turn | None) -> Reply:
+    """With no hooks module, only a prompt's own hook can add to it. What the last reply missed need not wait."""
+    request = hook.typed.request
+    is_plain_advice = hook.settings.mode == "advise" and not hook.settings.holdout
+    if previous is None or not is_plain_advice or prompts.own_command(request) or prompts.is_withdrawal(request):
+        return Reply()
+    return Delivery(hook).show_held(previous.row, "turn_end")
 
 
 def _on_machine_text(hook: Hook, all_turns: Turns) -> None:

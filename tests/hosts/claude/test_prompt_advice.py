@@ -128,5 +128,5 @@ def test_prompts_go_through_while_python_alone_builds_the_environment(box, claud
 def test_the_interactive_interface_shows_the_line(claude):
     with claude.tui() as tui:
         tui.submit(WANTS_RELEASE)
-        screen = tui.wait_for("Spotter suggested the release-notes skill")
+        screen = tui.wait_for("spotter: suggested the release-notes skill")
     assert "error" not in screen.lower()

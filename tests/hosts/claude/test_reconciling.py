@@ -29,6 +29,7 @@ def test_a_server_that_is_never_probed_joins_by_name_and_is_remembered(box, old_
     converse(old_claude, ORDINARY)
     assert listed(box) == {"mcp__tracker__create_ticket": TICKET["description"], "mcp__tracker__close_ticket": ""}
     assert len(box.server_starts()) == 1  # The host's own.
+    models.agent_says([tool_use("Glob", pattern="*")])  # With no module, a hint comes with the first call.
     converse(old_claude, WANTS_TICKET)
     assert "mcp__tracker__create_ticket" in models.hints()[0]
 

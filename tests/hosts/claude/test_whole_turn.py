@@ -97,10 +97,11 @@ def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, old_claude, mo
 def test_amend_asks_once_and_only_once(box, claude, models):
     box.configure(on_stop="amend")
     models.judge_picks("security-auditor", "release-notes", stage="reply", reason="JUDGE PROSE")
-    models.agent_says(LONG_REPLY, "Amended. " + LONG_REPLY)
+    models.agent_says("ok", LONG_REPLY, "Amended. " + LONG_REPLY)
     with Chat(claude) as chat:
+        chat.send("Hello there")  # A script's first message is never amended.
         assert chat.send(ORDINARY).startswith("Amended.")
-    assert len(models.agent_requests) == 2
+    assert len(models.agent_requests) == 3
     assert "open to amend" in models.hints()[0]
     assert "JUDGE PROSE" not in models.agent_requests[-1].text
     assert [outcome for *_, outcome in findings(box)] == ["ignored", "ignored"]

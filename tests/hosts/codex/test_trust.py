@@ -71,7 +71,7 @@ def test_no_hook_waits_for_codex_to_list_its_servers(box, bare_codex):
     bare_codex.configure(box.server_table("tracker", TICKET) + box.server_table("new", "t"))
     go = box.root / "go"
     (box.bin / "codex").unlink()
-    held = f'#!/bin/sh\nuntil [ -e {go} ]; do sleep 0.1; done\nexec {bare_codex.binary} "$@"\n'
+    held = f'#!/bin/sh\nuntil [ "$1" != mcp ] || [ -e {go} ]; do sleep 0.1; done\nexec {bare_codex.binary} "$@"\n'
     write(box.bin / "codex", held).chmod(0o755)
     with RelayClient(box, arguments=("--host", "codex")) as relay:
         assert "release-notes" in str(relay.prompt(WANTS_RELEASE, patience=20))

@@ -125,7 +125,7 @@ def withdrawn_period(event: Event) -> Period | None:
             return Period(max(last_kept_at, written_at(row)) + 0.001, event.received_at)
         if row.get("type") == "assistant":
             last_kept_at = max(last_kept_at, written_at(row))
-        elif any(isinstance(entry, TurnBegan) for entry in entries(row, event.transcript)):
+        elif any(isinstance(entry, TurnBegan | Said) for entry in entries(row, event.transcript)):
             last_kept_at = 0
     return None
 
