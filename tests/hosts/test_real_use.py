@@ -102,11 +102,12 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         hints = str(models.hints(models.agent_requests[-2]))
         assert (PICK in hints, RELEASE[0] in hints) == (True, True)
 
-        start_working("Never touch the withdrawn table.")
+        may_go_on = start_working("Never touch the withdrawn table.")
         wait_until(lambda: len(kept(box)) == 2)
         tui.keys("Escape")
         wait_until(lambda: len(kept(box)) == 1)
         empty_the_input("Never touch the withdrawn table.")
+        may_go_on.set()
 
         may_go_on = start_working("Tidy the imports", "Tidied.")
         queue("/spotter:pause")
@@ -133,6 +134,7 @@ def test_a_mixed_conversation_in_claude_codes_terminal(box, claude, models, flag
         tui.submit("/spotter:handoff")
         tui.wait_for("The next new conversation")
         tui.submit("/clear")
+        wait_until(lambda: len(list(transcript.parent.glob("*.jsonl"))) == 2)
         ask(WANTS_MIGRATION)
     told = models.agent_requests[-1].text
     assert all(words in told for words in (WANTS_RELEASE, "orders table", f'skill \\"{MIGRATION[0]}'))
