@@ -132,6 +132,7 @@ def test_the_users_own_shell_commands_do_not_reach_the_judge(box, stocked, judge
 
 
 def test_held_advice_that_the_judge_then_refuses_is_never_shown(box, talk, judge):
+    box.configure(wait="never")  # So local ranking's advice goes ahead of the verdict.
     judge.for_prompt = []
     judge.may_answer.clear()
     assert talk.prompt(WANTS_RELEASE, seconds=0) == ""

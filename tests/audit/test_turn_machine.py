@@ -210,6 +210,8 @@ def test_in_any_order_only_what_entered_is_judged_and_each_hint_comes_in_its_tur
     for skill in SKILLS:
         box.add_skill(skill, f"Explains {skill}.")
     window = Window(box)
-    wait_until(lambda: window.turn("Hello there") == "" and judge.documents)
+    window.prompt("Hello there")
+    wait_until(lambda: judge.documents)
+    window.stop()
     limits = settings(max_examples=40, stateful_step_count=20)
     run_state_machine_as_test(lambda: TurnMachine(box, window, judge), settings=limits)

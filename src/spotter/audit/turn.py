@@ -113,7 +113,8 @@ class Turn:
         if self.reply_audit:
             self.reply_audit.is_too_late = True
         row = self.row
-        if any(not prompts.own_command(typed) for typed in self._typed):  # After a command, they wait for a request.
+        was_only_commands = bool(self._typed) and all(map(prompts.own_command, self._typed))
+        if not was_only_commands:  # After a command, the earlier reply's findings still wait for a request.
             Delivery(hook).drop_held(row, "turn_end")
         request = Request("\n".join(self._typed), reply, ids_of(row.used))
         if self.audits:  # Otherwise this worker has not seen the whole turn.

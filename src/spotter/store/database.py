@@ -15,7 +15,6 @@ from spotter.store import journal
 from spotter.store.journal import has_code
 from spotter.store.migrations import MIGRATIONS
 from spotter.support.errors import SpotterError
-from spotter.support.files import size_of
 from spotter.support.text import valid_unicode
 
 BUSY_SECONDS = 2.0
@@ -112,7 +111,7 @@ class Database:
 
     async def checkpoint_if_due(self) -> None:
         """Empty the write-ahead log if it has grown large, or still holds erased text."""
-        if self._has_erased_text or size_of(Path(f"{self.path}-wal")) > LOG_BYTES:
+        if self._has_erased_text or journal.log_size(self.path) > LOG_BYTES:
             await self.checkpoint()
 
     async def checkpoint(self) -> None:

@@ -9,12 +9,15 @@ from contextlib import closing
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 
 from spotter.support.errors import SpotterError
+from spotter.support.files import size_of
 
 SHARED_HOME_MARKER = "on-a-network"
 """A file that a machine leaves in a home that it reaches over a network. The machine that serves it cannot tell."""
 
+_TWO_PAGES = 2 * 4096
 _LOCAL_FILE_SYSTEMS = frozenset("apfs bcachefs btrfs ext2 ext3 ext4 f2fs hfs ntfs overlay refs tmpfs xfs zfs".split())  # noqa: SIM905
 
 
@@ -28,6 +31,7 @@ def is_shared(home: Path) -> bool:
 
 def use_write_ahead_log(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA wal_autocheckpoint = 0")  # It would sync inside a hook's commit. See `checkpoint`.
+    connection.execute("PRAGMA journal_size_limit = 0")  # A log that starts afresh keeps none of its old pages.
     try:
         connection.execute("PRAGMA journal_mode = WAL")
     except sqlite3.OperationalError as error:
@@ -55,22 +59,28 @@ def checkpoint(path: Path) -> bool:
 
     It waits for the disk, so a worker calls it on a thread.
     """
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=0, uri=True)) as connection:
-        try:
+    address = f"{path.absolute().as_uri()}?mode=rw"
+    try:
+        # Before SQLite 3.51.3, two checkpoints with no write between them could corrupt the file. Hence the lock.
+        with FileLock(f"{path}.lock", timeout=0), closing(sqlite3.connect(address, timeout=1, uri=True)) as connection:
+            connection.execute("PRAGMA journal_size_limit = 0")
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)")  # This does the slow part, and locks nobody out.
-            is_in_use, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if is_in_use:
-                return False
-            # The first write to an empty log syncs, so it must not be left to a hook.
+            # The next write starts the log afresh. That takes a sync, so it must not be left to a hook.
             connection.execute("BEGIN IMMEDIATE")
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             connection.execute(f"PRAGMA user_version = {version}")
             connection.commit()
-        except sqlite3.OperationalError as error:
-            if has_code(error, sqlite3.SQLITE_BUSY):
-                return False
-            raise
-    return True
+    except Timeout:
+        return False
+    except sqlite3.OperationalError as error:
+        if has_code(error, sqlite3.SQLITE_BUSY):
+            return False
+        raise
+    return log_size(path) < _TWO_PAGES
+
+
+def log_size(path: Path) -> int:
+    return size_of(Path(f"{path}-wal"))
 
 
 def has_code(error: sqlite3.Error, *codes: int) -> bool:

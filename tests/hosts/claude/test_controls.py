@@ -66,7 +66,7 @@ def test_a_page_of_a_huge_catalog_fits_a_context_window(box):
 def test_mute_and_pause_are_carried_out_by_the_hook(old_claude, models):
     def call_a_tool_first(request):
         """With no module, a hint comes with the first call."""
-        return "ok" if "tool_result" in str(request.body["messages"][-1]) else [tool_use("Glob", pattern="*")]
+        return "ok" if "tool_result" in str(request.body["messages"][-2:]) else [tool_use("Glob", pattern="*")]
 
     models.agent = call_a_tool_first
     with Chat(old_claude) as chat:
