@@ -24,7 +24,7 @@ JUDGE_SECONDS = (0.8, 5)
 STEP_SECONDS = 2.5
 TYPING_SECONDS = 2
 TURNS = 16
-ARRIVALS = ("with the prompt", "with the first tool call", "by reopening the turn")
+ARRIVALS = ("with the prompt", "with the first tool call", "by extending the turn")
 AGENTS = ((0.5, False), (15, False), (9, True))
 PICKS = 3
 STARTING_SECONDS = 15
@@ -156,7 +156,7 @@ def verdict_in_turn(tools: tuple[Tool, ...]) -> None:
 
 def _turns_of(window: Window, judge_seconds: float, number: int, agent_seconds: float, calls_a_tool: bool) -> str:
     """No prompt waits. The judge picks a new skill in every other turn."""
-    reached = reopened = 0
+    reached = extended = 0
     held = []
     for turn in range(2 * PICKS):
         pick = "" if turn % 2 else f"skill-{number * 2 * PICKS + turn}"
@@ -169,12 +169,12 @@ def _turns_of(window: Window, judge_seconds: float, number: int, agent_seconds: 
         if pick:
             reached += f'"{pick}"' in "".join(window.api.hints())
         else:
-            reopened += len(window.api.agent_requests) > 1 + calls_a_tool
+            extended += len(window.api.agent_requests) > 1 + calls_a_tool
             held.append(time.perf_counter() - sent - agent_seconds)
     action = "calls a tool" if calls_a_tool else "answers in words"
     return (
         f"  an agent that {action} after {agent_seconds} s: {reached} of {PICKS} picks in their turn; "
-        f"with no pick, {reopened} of {PICKS} reopened, and at most {max(held):.1f} s added"
+        f"with no pick, {extended} of {PICKS} extended, and at most {max(held):.1f} s added"
     )
 
 

@@ -31,7 +31,7 @@ def as_worded(row):
     return row | {"detail": worded(row["detail"])} if row.get("detail") else row
 
 
-@pytest.mark.parametrize("version", ["0.2.0", "0.4.0"])
+@pytest.mark.parametrize("version", ["0.2.0", "0.4.0", "0.6.0"])
 def test_every_row_survives_the_migrations(box, version):
     restore_home(box, version)
 
@@ -44,7 +44,7 @@ def test_every_row_survives_the_migrations(box, version):
     open_archive(box.spotter_home, print).close()
     assert {table for _, table, _ in before} >= {"findings", "audits", "turns", "rules", "messages", "calls"}
     for (_, _, old), (_, _, new) in zip(before, rows(), strict=True):
-        assert old.items() <= as_worded(new).items()
+        assert as_worded(old).items() <= as_worded(new).items()
 
 
 def test_findings_mutes_and_notes_read_as_they_did(box, old_home):
@@ -71,6 +71,15 @@ def test_a_home_of_0_4_0_keeps_its_archive_and_its_notes(box):
     assert "Round the total to cents" in window.prompt("/spotter:handoff 2")
     assert window.tools.archive_read(call=1).parts[-1].text == "3 tests failed"
     assert [note["title"] for note in box.cli_json("notes", "list")] == [LOCK["title"]]
+
+
+def test_a_home_of_0_6_0_keeps_its_archive_and_its_standing_instructions(box):
+    restore_home(box, "0.6.0")
+    window = Window(box)
+    briefing = window.prompt("/spotter:handoff 1")
+    assert "Round the total to cents" in briefing
+    assert "Never rename the orders table." in briefing
+    assert window.tools.archive_read(call=1).parts[-1].text == "3 tests failed"
 
 
 def test_a_home_of_0_4_0_keeps_its_rows_and_its_pause(box, judge):

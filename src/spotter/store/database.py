@@ -115,9 +115,10 @@ class Database:
             await self.checkpoint()
 
     async def checkpoint(self) -> None:
+        had_erased_text = self._has_erased_text
         self._has_erased_text = False
         if not await to_thread.run_sync(journal.checkpoint, self.path):
-            self._has_erased_text = True
+            self._has_erased_text |= had_erased_text
 
     def close(self) -> None:
         self._connection.close()
