@@ -33,7 +33,7 @@ def slow_disk(tools: tuple[Tool, ...]) -> None:
             env = {"LD_PRELOAD": _slow_sync_library(box)} if "syncs" in trouble else {}
             relays = [stack.enter_context(RelayClient(box, **env)) for _ in range(WINDOWS)]
             for relay in relays:
-                relay.prompt("ok", patience=60)
+                relay.prompt("ok", timeout_seconds=60)
             time.sleep(5)
             if "read" in trouble:
                 reader = stack.enter_context(closing(sqlite3.connect(box.spotter_home / "spotter.db")))

@@ -98,7 +98,7 @@ def busy_state_file(tools: tuple[Tool, ...]) -> None:
             others = {f"/work/project-{number}": {"history": history} for number in range(projects)}
             box.set_state(projects=box.state()["projects"] | others)
             with RelayClient(box) as relay:
-                relay.prompt("ok", patience=60)
+                relay.prompt("ok", timeout_seconds=60)
                 time.sleep(8)
                 processes, times = own_processes(relay.process.pid), []
                 before = _processor_seconds(processes)
@@ -126,7 +126,7 @@ def rules_on_a_call(tools: tuple[Tool, ...]) -> None:
             box.configure(judge="none")
             write(box.project / ".spotter.toml", "".join(rule.format(number) for number in range(count)))
             relays[count] = stack.enter_context(RelayClient(box))
-            relays[count].prompt(PROMPTS[0], patience=60)
+            relays[count].prompt(PROMPTS[0], timeout_seconds=60)
         times: dict[int, list[float]] = {count: [] for count in relays}
         for call in calls * 200:
             for count, relay in relays.items():

@@ -129,7 +129,7 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
         box.configure(judge="none")
         relays = [stack.enter_context(RelayClient(box)) for _ in range(10)]
         for relay in relays:
-            relay.prompt("ok", patience=60)
+            relay.prompt("ok", timeout_seconds=60)
         time.sleep(3)
         times: list[float] = []
         for prompt in PROMPTS[:ROUNDS]:  # All ten send in the same instant.

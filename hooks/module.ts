@@ -40,7 +40,7 @@ let stoppedTurn = turn;
 const modelCalls = new Set<ModelCall>();
 
 const tell = async ($: EngineInterface, message: Record<string, unknown>) => {
-  const reply = await $.mcp.call(SERVER, "courier", message, { asApp: true });
+  const reply = await $.mcp.call(SERVER, "bridge", message, { asApp: true });
   return JSON.parse(reply.content[0]?.text ?? "null");
 };
 
@@ -95,10 +95,10 @@ const askModel = async ($: EngineInterface, request: Record<string, any>, isTurn
 };
 
 const poll = async ($: EngineInterface, stage: Stage, completedBefore = turnsCompleted) => {
-  let next = await tell($, { stage, patience: POLL_SECONDS });
+  let next = await tell($, { stage, timeout_seconds: POLL_SECONDS });
   while (next?.request) {
     const result = await askModel($, next.request, turnsCompleted > completedBefore);
-    next = await tell($, { stage, patience: POLL_SECONDS, id: next.id, result });
+    next = await tell($, { stage, timeout_seconds: POLL_SECONDS, id: next.id, result });
   }
   for (const line of next?.lines ?? []) $.ui.log(line);
 };
@@ -136,9 +136,9 @@ const tellOfEsc = async ($: EngineInterface, stopped: typeof turn) => {
   const rows = await $.session.messages({ last: 20 });
   const row = stopped.unansweredRow;
   stopped.unansweredRow = "";
-  await tellAsHook($, "Interrupted", { prompt_id: stopped.promptId, unseen: true });
+  await tellAsHook($, "Interrupted", { prompt_id: stopped.promptId, no_reply: true });
   if (row && Array.isArray(rows) && !rows.some(({ uuid }) => uuid === row)) {
-    await tellAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", unseen: true });
+    await tellAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", no_reply: true });
   }
 };
 
@@ -189,7 +189,7 @@ export const register: Register = (on) => {
     const result = await next(e);
     if (result.drop === undefined && e.turnId === undefined && promptsEntered === enteredBefore) {
       turn = newTurn();
-      later($, 0, () => tellOfPrompt($, { prompt: result.text, unseen: true }));
+      later($, 0, () => tellOfPrompt($, { prompt: result.text, no_reply: true }));
     }
     return result;
   });
@@ -215,7 +215,7 @@ export const register: Register = (on) => {
     const result = await next(e);
     if (e.messages && isSameConversation && result.skip === undefined) {
       const lastKept = e.messages.findLast((row) => row.handle)?.handle ?? "";
-      later($, 0, () => tellAsHook($, "Rewound", { last_kept_row: lastKept, unseen: true }));
+      later($, 0, () => tellAsHook($, "Rewound", { last_kept_row: lastKept, no_reply: true }));
     }
     return result;
   });

@@ -63,7 +63,7 @@ def test_a_clear_on_a_full_disk_is_told_and_briefed_later(box):
     box.configure(handoff=True, judge="none")
     transcript = write(box.root / "one.jsonl", '{"type": "user", "uuid": "1", "message": {"content": "The plan"}}\n')
     with RelayClient(box) as relay:
-        relay.prompt("The plan", transcript_path=str(transcript), patience=60)
+        relay.prompt("The plan", transcript_path=str(transcript), timeout_seconds=60)
         wait_until(lambda: box.rows("SELECT 1 FROM messages", file="archive.db"))
         (worker,) = relay.children()
         limits = worker.rlimit(resource.RLIMIT_FSIZE)

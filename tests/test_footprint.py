@@ -33,7 +33,7 @@ def test_hooks_and_commands_write_nothing_elsewhere(box):
     box.configure(judge="none", notes=True, handoff=True, standing=True)
     before = outside_the_home(box)
     with RelayClient(box) as relay:
-        assert "release-notes" in str(relay.prompt(WANTS_RELEASE, patience=60))
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE, timeout_seconds=60))
         relay.hook("Stop", reply="Done.")
         (worker,) = relay.children()
     wait_until(lambda: has_ended(worker.pid))

@@ -32,7 +32,7 @@ def test_files_saved_on_windows(box, encoding):
         ('judge = "nnoe"', "'auto'"),
         ('jugde = "none"', "Did you mean judge?"),
         ("\njudge = none", "line 2"),
-        ('auditor_backend = "none"', "mean judge?"),
+        ('auditor_backend = "none"', "The settings are judge, "),
     ],
 )
 def test_a_mistake_is_named_and_never_turns_the_judge_on(box, content, cause):

@@ -64,14 +64,11 @@ class Dispatcher:
 
     async def _start_call(self, key: int | str, params: Message) -> None:
         tool = str(params.get("name"))
-        arguments = member(params, "arguments")
-        if tool in (HOOK_TOOL, BRIDGE_TOOL) and arguments.get(NO_REPLY):
-            # The host did not wait for it, so only we can keep it ahead of the next hook.
-            await self._answer_call(key, tool, params, math.inf)
+        if tool in (HOOK_TOOL, BRIDGE_TOOL) and member(params, "arguments").get(NO_REPLY):
+            # The host did not wait for this hook, so only we can keep it ahead of the next one.
+            await self._answer_call(key, tool, params)
             return
-        # The arguments of any other tool are the model's, and the relay times it.
-        seconds = _seconds_left(arguments) if tool in (HOOK_TOOL, BRIDGE_TOOL) else math.inf
-        task = self._app.tasks.start(self._answer_call, key, tool, params, seconds)
+        task = self._app.tasks.start(self._answer_call, key, tool, params)
         self._open_calls[key] = OpenCall(task, tool, anyio.current_time())
 
     def _cancel_call(self, key: object) -> None:
@@ -87,13 +84,14 @@ class Dispatcher:
                 return
         self._send({"id": key, "result": {}})
 
-    async def _answer_call(self, key: int | str, tool: str, params: Message, seconds: float) -> None:
+    async def _answer_call(self, key: int | str, tool: str, params: Message) -> None:
         arguments = member(params, "arguments")
         try:
             if tool == HOOK_TOOL or (tool == BRIDGE_TOOL and "session_id" in arguments):
-                result = text_result(await self._app.handle(arguments, seconds, partial(self._ask_for_time, key)))
+                ask_for_time = partial(self._ask_for_time, key)
+                result = text_result(await self._app.handle(arguments, _seconds_left(arguments), ask_for_time))
             elif tool == BRIDGE_TOOL:
-                result = text_result(await self._app.answer_module(arguments, seconds))
+                result = text_result(await self._app.answer_module(arguments, _seconds_left(arguments)))
             else:
                 result = await self._call_users_tool(tool, params)
         except Exception as error:  # The relay is owed an answer.
@@ -121,5 +119,7 @@ class Dispatcher:
 
 
 def _seconds_left(arguments: Message) -> float:
-    unread_for = time.time() - arguments.get(SENT_AT, time.time())
+    if arguments.get(NO_REPLY):
+        return math.inf
+    unread_for = time.time() - arguments[SENT_AT]
     return float(arguments[TIMEOUT] - unread_for)

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from spotter_relay import installers
-from spotter_relay.paths import make_private_dir, server_dir
+from spotter_relay.paths import SERVER_DIR, make_private_dir
 from spotter_relay.platforms import PROGRAM_SUFFIX, VENV_PYTHON, command_scripts, wait_for_lock
 
 STEP_SECONDS = 20 * 60
@@ -29,18 +29,18 @@ _INSTALL_PYTHON = {
 
 def module_command(python: str, module: str) -> list[str]:
     """The command that runs a module. It ignores PYTHON* variables, and writes no bytecode."""
-    return [python, "-E", "-P", "-B", "-X", "utf8", str(server_dir() / "run.py"), module]
+    return [python, "-E", "-P", "-B", "-X", "utf8", str(SERVER_DIR / "run.py"), module]
 
 
 class Environment:
     def __init__(self, home: Path) -> None:
         # The Store's Python moves what it writes under AppData, and Windows starts a program only by its real path.
         self.home = Path(os.path.realpath(home))
-        self.folder = self.home / "envs" / (server_dir() / "environment-name.txt").read_text(encoding="utf-8").strip()
+        self.folder = self.home / "envs" / (SERVER_DIR / "environment-name.txt").read_text(encoding="utf-8").strip()
         self.python = self.folder / VENV_PYTHON
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"
-        self._requirements = str(server_dir() / "requirements.txt")
+        self._requirements = str(SERVER_DIR / "requirements.txt")
         self._inherited_locks: list[int] = []
         self._had_python = False
 
@@ -51,7 +51,7 @@ class Environment:
     def start_build(self) -> subprocess.Popen[bytes]:
         """Build in a detached process, so that a short conversation does not throw the work away."""
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", str(server_dir() / "launch.py"), "--build", str(self.home)],
+            [sys.executable, "-I", "-S", str(SERVER_DIR / "launch.py"), "--build", str(self.home)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -113,7 +113,7 @@ class Environment:
         return is_created and self._build_on(installers.base_of(str(self.python)), users_uv)
 
     def _fetch_uv(self, folder: Path) -> str | None:
-        pins = str(server_dir() / "requirements-uv.txt")
+        pins = str(SERVER_DIR / "requirements-uv.txt")
         install = [sys.executable, "-I", "-m", "pip", "install", *_PINNED, "-r", pins, "--target", str(folder)]
         if self._run(install, installers.pip_environment(sys.executable)):
             return next(map(str, folder.glob(f"*/uv{PROGRAM_SUFFIX}")), None)

@@ -4,18 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-STARTED_FROM = Path(__file__).resolve().parents[2]
-
-
-def server_dir() -> Path:
-    """The folder of the worker's code. After an update a host may remove ours, and then it is the newest one's."""
-    if not (STARTED_FROM / "mcp_server" / "run.py").exists() and STARTED_FROM.parent.name == "spotter":
-        with suppress(OSError, ValueError):
-            return max(STARTED_FROM.parent.glob("*/mcp_server/run.py"), key=lambda path: path.stat().st_ctime).parent
-    return STARTED_FROM / "mcp_server"
+SERVER_DIR = Path(__file__).resolve().parents[1]
 
 
 def spotter_home() -> Path:

@@ -11,8 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from spotter_relay.paths import STARTED_FROM
-from spotter_relay.queued import QueuedCommands
+from spotter_relay.paths import SERVER_DIR
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
 from spotter_relay.wire import (
     BRIDGE_TOOL,
@@ -42,7 +41,7 @@ PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
 SLOW_START = Outage("slow", f"Spotter is still starting, so it skipped an audit. {GOES_ON}.")
 LATE = Outage("late", "Spotter did not answer in time. Try again.")
-QUEUED = "Spotter is not ready yet. It has saved this command, and will carry it out once it has started."
+RESULT_FOLLOWS = "Spotter is slow to answer. It will show the result with your next prompt."
 BRIDGE_LISTING = {
     "name": BRIDGE_TOOL,
     "description": "Private to Spotter's hooks module.",
@@ -57,7 +56,7 @@ class HostCall(NamedTuple):
     is_hook: bool
     """The host made it by itself, for a hook or the hooks module, and not for the model."""
     received_at: float
-    """By the wall clock. The worker knows a command by it, if the command is passed on twice."""
+    """By the wall clock, unlike `deadline`, so that the worker can tell how long the user has waited."""
     deadline: float
 
     @property
@@ -97,8 +96,8 @@ class Relay:
         self._answer = answer
         self._dormant = dormant
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
-        self._version = json.loads((STARTED_FROM / ".claude-plugin" / "plugin.json").read_bytes())["version"]
-        self._tools = json.loads((STARTED_FROM / "mcp_server" / "tools.json").read_bytes())
+        self._version = json.loads((SERVER_DIR.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]
+        self._tools = json.loads((SERVER_DIR / "tools.json").read_bytes())
         self._lists_bridge = False
         self._latest_folder = ""
         self._calls: dict[int | str, HostCall] = {}
@@ -108,8 +107,6 @@ class Relay:
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
         """Set while a worker that was late has yet to show that it is alive."""
-        self._queued = QueuedCommands(home)
-        self._latest_queued: object = None
         # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
         self._last_call_at = -math.inf if host == "codex" else time.monotonic()
 
@@ -174,7 +171,7 @@ class Relay:
         timeout = arguments.get(TIMEOUT)
         seconds = timeout if isinstance(timeout, (int, float)) else HOOK_SECONDS
         if not self._calls:
-            self._supervisor.dismiss_worker_if_outdated()
+            self._supervisor.dismiss_worker_if_removed()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
         is_ready = self._supervisor.worker is not None and self._starting_since is None
@@ -205,9 +202,6 @@ class Relay:
                 self._answer(message)
 
     def _on_ping_answered(self, worker: Worker) -> None:
-        for hook in self._queued.take():
-            params = {"name": HOOK_TOOL, "arguments": {**hook, NO_REPLY: True, TIMEOUT: 0}}
-            worker.send({"id": "spotter-relay-queued", "method": "tools/call", "params": params})
         if self._starting_since is not None:
             for call in self._calls.values():
                 worker.send(call.for_worker())
@@ -264,28 +258,15 @@ class Relay:
             return
         if not call.is_hook:
             result = text_result(outage.text, is_error=True)
-        elif self._queued.add_if_command(member(member(call.for_worker(), "params"), "arguments")):
-            result = text_result(self._say_it_is_queued(call))
         elif call.is_command:
-            result = text_result(json.dumps({"systemMessage": outage.text}))
+            text = RESULT_FOLLOWS if outage is LATE else f"Spotter could not run this command. {outage.text}"
+            result = text_result(json.dumps({"systemMessage": text}))
         elif call.is_from_module or outage is LATE or outage.kind in self._told:
             result = text_result("")
         else:
             self._told.add(outage.kind)
             result = text_result(json.dumps({"systemMessage": outage.text}))
         self._answer({"id": key, "result": result})
-
-    def _say_it_is_queued(self, call: HostCall) -> str:
-        """The answer to a queued command. Claude Code announces one with two hooks, and only the first gets it."""
-        if call.is_command:
-            return json.dumps({"systemMessage": QUEUED})
-        hook = call.arguments
-        before = self._latest_queued
-        self._latest_queued = hook.get("prompt_id")
-        if before and before == self._latest_queued:
-            return ""
-        note = {"hookEventName": hook.get("event"), "additionalContext": f"Note from the Spotter plugin. {QUEUED}"}
-        return json.dumps({"systemMessage": QUEUED, "hookSpecificOutput": note})
 
     def _seconds_to_next_check(self) -> float | None:
         idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()

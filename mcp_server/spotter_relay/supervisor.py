@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spotter_relay.environment import Environment, module_command
-from spotter_relay.paths import server_dir
+from spotter_relay.paths import SERVER_DIR
 from spotter_relay.worker import Report, Worker, log_path
 
 RESTART_DELAYS = (0, 1, 5, 15, 60)
@@ -24,6 +24,7 @@ class Outage(NamedTuple):
 
 
 BUILDING = Outage("building", f"Spotter is setting itself up, once, and will say when it is ready. {GOES_ON}.")
+REMOVED = Outage("removed", f"Spotter was updated or removed, so restart this window. {GOES_ON}.")
 
 
 class Supervisor:
@@ -34,7 +35,6 @@ class Supervisor:
         self._host = host
         self._report = report
         self._builder: subprocess.Popen[bytes] | None = None
-        self._code = server_dir()
         self._failures = 0
         self._retry_at = self._started_at = 0.0
 
@@ -42,10 +42,12 @@ class Supervisor:
         """Return a new worker if one can start now. Otherwise `outage` says why not."""
         if time.monotonic() < self._retry_at:
             return None
+        if not SERVER_DIR.exists():
+            self._back_off(REMOVED, REBUILD_DELAYS)
+            return None
         try:
             if python := os.environ.get("SPOTTER_WORKER_PYTHON") or self._built_python():
                 self.worker = Worker([*module_command(python, "spotter_mcp"), self._host], self._home, self._report)
-                self._code = server_dir()
                 self._started_at = time.monotonic()
                 self.outage = None
         except OSError as error:
@@ -67,9 +69,9 @@ class Supervisor:
             self.worker.dismiss()
         self.worker = None
 
-    def dismiss_worker_if_outdated(self) -> None:
-        """Dismiss a worker whose folder is gone, since its next import would fail."""
-        if self._code != server_dir():
+    def dismiss_worker_if_removed(self) -> None:
+        """Dismiss a worker whose folder the host has removed in an update, since its next import would fail."""
+        if not SERVER_DIR.exists():
             self.dismiss_worker()
 
     def _built_python(self) -> str | None:

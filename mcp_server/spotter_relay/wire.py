@@ -8,17 +8,22 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 Message = dict[str, Any]
-# After an update, an older relay and hooks module may talk to a newer worker, so the names on the wire never change.
-HOOK_TOOL = "hook"  # Callable but never listed, so the model cannot reach it.
-BRIDGE_TOOL = "courier"  # For the hooks module, which can call only a tool that is listed.
-COMMAND_EVENT = "Command"  # The module brings a typed command as if it were a hook of this name.
-ENTERED_EVENT = "PromptEntered"  # Likewise a prompt that has entered the conversation.
-TIMEOUT = "patience"  # An argument of those two tools: the seconds for which the host listens.
-NO_REPLY = "unseen"  # Another: the host reads no answer to this hook.
-SENT_AT = "sent_at"  # When the relay counted that timeout, since the worker may be slow to read the call.
-MORE_TIME = "spotter/more_time"  # The worker's notice that it holds a hook on purpose.
-FOLDER = "spotter/folder"  # That of the latest hook, beside a call to one of the user's tools.
-WAS_CUT = "spotter/was_cut"
+
+HOOK_TOOL = "hook"  # The host's hooks call this tool. It is never listed, so the model cannot.
+BRIDGE_TOOL = "bridge"  # The hooks module calls this one, since it can call only a tool that is listed.
+
+# Events that the hooks module sends in the shape of a hook.
+COMMAND_EVENT = "Command"
+ENTERED_EVENT = "PromptEntered"
+
+# Arguments of those two tools.
+TIMEOUT = "timeout_seconds"  # How long the host waits for the answer.
+NO_REPLY = "no_reply"  # True if the host does not read the answer.
+SENT_AT = "sent_at"  # The time from which that timeout counts. The worker may be slow to read the call.
+
+MORE_TIME = "spotter/more_time"  # The worker sends this to move a hook's deadline.
+FOLDER = "spotter/folder"  # The latest hook's folder, added to a call of the user's tools, which names none.
+WAS_CUT = "spotter/was_cut"  # Marks a message that was over `LINE_BYTES`, and has lost its middle.
 LINE_BYTES = 4 * 2**20
 
 _PART_BYTES = LINE_BYTES // 4

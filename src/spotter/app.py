@@ -175,7 +175,7 @@ class App:
         event = self.host.parse(payload)
         if event and isinstance(received_at := payload.get("received_at"), float):
             event = replace(event, received_at=received_at)
-        if event and payload.get("unseen"):  # The relay's `NO_REPLY`.
+        if event and payload.get("no_reply"):
             event = replace(event, expects_reply=False)
         return event
 

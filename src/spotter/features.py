@@ -46,7 +46,7 @@ class Features:
         results = answer.reply.notices if hook.own_command else ()
         with self._failures.reporting("a notice"):
             if results and hook.is_late:
-                hook.tell_once(controls.command_topic(hook.event.received_at), "\n".join(results))
+                hook.tell_once(f"command at {hook.event.received_at}", "\n".join(results))
             waiting = _untold_notices(hook)
             # A command's result comes last, after that of any earlier one which it undoes.
             answer.reply = waiting + answer.reply if results else answer.reply + waiting
@@ -74,7 +74,6 @@ class Features:
         with step("its housekeeping"):
             await self.upkeep.handle(hook)
         with step("a command"):
-            controls.skip_command_if_run(hook)
             answer.add(controls.carry_out_command(hook))
             answer.add(await _answer_question(hook))
         with step("an audit"):

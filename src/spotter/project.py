@@ -105,8 +105,6 @@ class Project:
         self.catalog = Catalog(self.db, host, folder)
         self.index: Index | None = None
         """The latest that was built. The catalog may have changed since."""
-        self.was_index_waited_for = False
-        """A hook waits only once for the index of a large catalog."""
         self._indexing = anyio.Lock()
         self._probing = anyio.Lock()
 

@@ -92,7 +92,7 @@ _PATTERN_ADVICE = {
     "judge_url": 'it should be an address such as "http://localhost:11434/v1"',
     "judge_key_variable": "it should be the name of the variable that holds the key, not the key",
 }
-_WAYS_TO_SAY_NO = ("false", "0", "none", "off", "no", "never", "observe")
+_SWITCH_VALUES = ("true", "false", "0", "none", "off", "no", "never", "observe")
 
 
 @dataclass(frozen=True)
@@ -191,29 +191,17 @@ def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
 
 
 def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
+    """Report unknown keys. One that may have been meant to turn something off does so, by the cautious values."""
     problems = []
     for name in [name for name in values if name not in Settings.model_fields]:
-        meant = _likely_meaning(name)
-        advice = f"Did you mean {meant}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
-        restrained = [meant] if meant in _CAUTIOUS else []
-        if (
-            not meant and str(values[name]).lower() in _WAYS_TO_SAY_NO
-        ):  # It turns something off, and we cannot tell what.
-            restrained = ["mode", "judge", "store_excerpts", "no_probe"]
-        restrained = [setting for setting in restrained if setting not in values]
+        meant = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1, cutoff=0.7)
+        advice = f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
+        suspects = meant or (_CAUTIOUS if str(values[name]).lower() in _SWITCH_VALUES else [])
+        restrained = [setting for setting in suspects if setting in _CAUTIOUS and setting not in values]
         values |= {setting: _CAUTIOUS[setting] for setting in restrained}
         in_force = _meanwhile(restrained, values) if restrained else "It is ignored."
         problems.append(f"{path} has an unknown setting, {name!r}. {advice} {in_force}")
     return problems
-
-
-def _likely_meaning(name: str) -> str:
-    """The setting that an unknown key may mean. People write a variable's name, a value, or a name's end."""
-    spellings = {variable.removeprefix("SPOTTER_").lower(): setting for setting, variable in VARIABLES.items()}
-    spellings |= {setting: setting for setting in Settings.model_fields}
-    spellings |= {"observe": "mode", "dry_run": "codex_risk_check_dry_run"}
-    close = difflib.get_close_matches(name.lower().removeprefix("spotter_"), spellings, n=1, cutoff=0.7)
-    return spellings[close[0]] if close else ""
 
 
 def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:

@@ -172,7 +172,7 @@ class TurnMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.is_running)
     @rule()
     def press_esc(self):
-        self.window.hook("Interrupted", unseen=True)
+        self.window.hook("Interrupted", no_reply=True)
         if not self.was_answered and not self.queued:
             self.window.rewind_to(self.row_before_turn)
             for prompt in self.in_turn:

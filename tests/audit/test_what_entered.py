@@ -161,7 +161,7 @@ def test_a_note_and_the_cost_notice_that_never_arrived_come_again(box, window, j
         entered = window.payload("PromptEntered", prompt=LOCK_ERROR, row="row")
         waiting = window.worker.start(window.worker.app.handle, entered, 60, print)
         wait_until(lambda: "ConditionalCheck" in json.dumps(judge.documents))
-        window.hook("Interrupted", unseen=True)
+        window.hook("Interrupted", no_reply=True)
         assert waiting.result(10) == ""
         judge.may_answer.set()
     elif mishap == "Esc before the reply":
@@ -171,16 +171,6 @@ def test_a_note_and_the_cost_notice_that_never_arrived_come_again(box, window, j
     assert LOCK["title"] in take_turn(window, LOCK_ERROR)
     assert ("draw on your plan" in str(window.notices)) == (mishap != "Esc before the reply")
     assert LOCK["title"] not in take_turn(window, LOCK_ERROR)
-
-
-def test_a_late_command_that_the_relay_passes_on_again_runs_once(window):
-    for pattern in ("apple", "pear"):
-        window.hook("Command", prompt=f"/spotter:mute {pattern}")
-    typed_at = time.time()
-    for _ in range(2):
-        window.hook("Command", seconds=0, prompt="/spotter:mute off", prompt_id="", received_at=typed_at)
-    window.hook("Command", prompt="/spotter:mute list")
-    assert window.notices[2:] == ["Unmuted pear in this project.", "Muted: apple in this project."]
 
 
 def test_the_reply_after_another_stop_hook_is_audited(box, window, judge):

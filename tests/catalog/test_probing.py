@@ -151,7 +151,7 @@ def test_ten_conversations_probe_once_and_then_never(box):
         with ExitStack() as stack:
             relays = [stack.enter_context(RelayClient(box)) for _ in range(conversations)]
             for relay in relays:
-                relay.prompt("ok", patience=60)
+                relay.prompt("ok", timeout_seconds=60)
             workers = [relay.children()[0].pid for relay in relays]
         wait_until(lambda workers=workers: all(map(has_ended, workers)))
         assert len(box.server_starts()) == 2

@@ -9,9 +9,8 @@ import pytest
 
 from rig.examples import DEPLOY
 from rig.mock_anthropic import ApiError
-from rig.models import judge_document
+from rig.models import judge_document, verdict
 from rig.sandbox import has_ended, wait_until, write
-from spotter.judges import process
 from spotter.judges.base import JudgeError
 
 
@@ -100,10 +99,16 @@ def test_the_users_costly_settings_are_not_inherited(box, ask, claude_on_path, m
     assert "cache_control" not in json.dumps(request.body)
 
 
-def test_side_traffic_is_off_for_it_though_not_for_the_user(box, ask, claude_on_path):
+def test_side_traffic_is_off_for_it_though_not_for_the_user(box, ask, claude_on_path, models):
+    def look_at_the_process(document):
+        environments.extend(psutil.Process(pid).environ() for pid in judge_processes())
+        return verdict()
+
+    environments = []
+    models.judge = look_at_the_process
     del os.environ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"]
     ask()
-    assert psutil.Process(judge_processes()[-1]).environ()["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] == "1"
+    assert [environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] for environment in environments] == ["1"]
 
 
 def test_another_model_in_haikus_place_is_reported_before_it_is_billed(box, ask, claude_on_path, models):
@@ -120,16 +125,9 @@ def test_the_users_own_stand_in_for_haiku_is_expected(box, ask, claude_on_path, 
     assert models.requests[0].body["model"] == "gateway-small"
 
 
-def test_one_process_serves_many_questions_and_ends_when_idle(ask, claude_on_path, monkeypatch):
-    before = set(judge_processes())
-    ask()
-    (pid,) = set(judge_processes()) - before
-    ask()
-    assert set(judge_processes()) - before == {pid}
-    monkeypatch.setattr(process, "IDLE_SECONDS", 0.1)
-    ask()
-    wait_until(lambda: has_ended(pid))
-    assert ask().way == "process"
+def test_no_process_outlives_its_call(ask, claude_on_path):
+    assert ask().way == "process-per-call"
+    assert judge_processes() == []
 
 
 def test_it_is_asked_to_end_before_it_is_killed(box, ask):

@@ -1,10 +1,11 @@
 """The real Codex, against a scripted API."""
 
+import psutil
 import pytest
 
 from rig.codex_models import verdict
 from rig.mock_responses import HttpError
-from rig.sandbox import write
+from rig.sandbox import has_ended, wait_until, write
 from spotter.judges import codex, codex_exec
 from spotter.judges.base import JudgeError
 
@@ -15,6 +16,20 @@ def test_the_app_server_answers_without_the_users_costly_choices(bare_codex, cod
     (request,) = codex_models.requests
     assert request.get("service_tier") in (None, "default")
     assert (request["text"]["verbosity"], request["reasoning"]["effort"]) == ("low", "low")
+
+
+def test_one_process_serves_many_questions_and_ends_when_idle(bare_codex, ask_judge, monkeypatch):
+    def app_servers():
+        return {child.pid for child in psutil.Process().children() if "app-server" in child.cmdline()}
+
+    ask_judge("codex-cli")
+    (pid,) = app_servers()
+    ask_judge("codex-cli")
+    assert app_servers() == {pid}
+    monkeypatch.setattr(codex, "IDLE_SECONDS", 0.1)
+    ask_judge("codex-cli")
+    wait_until(lambda: has_ended(pid))
+    assert ask_judge("codex-cli").way == "process"
 
 
 def test_a_server_added_while_it_waits_is_not_started(box, bare_codex, ask_judge):

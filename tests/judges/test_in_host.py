@@ -42,26 +42,25 @@ def test_both_stages_are_asked_inside_the_host_on_its_own_token(box, claude, mod
         assert is_in_host(request)
         assert "haiku" in request.body["model"]
         assert request.headers["authorization"] == "Bearer sk-ant-oat01-dummy"
-    assert "courier" not in str(models.agent_requests[0].body)
+    assert "bridge" not in str(models.agent_requests[0].body)
     status = box.cli_json("status")  # With no `claude` on PATH.
     assert (status["judge_way"], status["problems"]) == ("host", [])
     assert "haiku, asked inside the host" in box.cli("status").stdout
 
 
-def test_without_the_module_one_process_waits_from_the_start(box, old_claude, models):
+def test_without_the_module_each_call_has_a_process_of_its_own(box, old_claude, models):
+    box.configure(wait_seconds=15)
     models.judge_picks("release-notes")
     models.agent_says("ok", "Noted.", LONG_REPLY)
     with Chat(old_claude) as chat:
-        (waiting,) = wait_until(lambda: chat.worker() and second_hosts(chat))
         chat.send("/spotter:status")
         chat.send(MAYBE_RELEASE)
         box.wait_for_audits(4)
-        assert second_hosts(chat) == [waiting]
+        assert second_hosts(chat) == []
     assert "release-notes" in models.hints()[-1]
     assert [is_in_host(request) for request in models.judge_requests] == [False, False]
-    assert "courier" not in str(models.agent_requests[0].body)
-    assert box.cli_json("status")["judge_way"] == "process"
-    wait_until(lambda: has_ended(waiting.pid))
+    assert "bridge" not in str(models.agent_requests[0].body)
+    assert box.cli_json("status")["judge_way"] == "process-per-call", box.rows("SELECT * FROM audits")
 
 
 def test_a_single_run_ends_while_the_judge_is_silent_and_its_reply_costs_no_call(box, claude, models):
@@ -191,4 +190,4 @@ def test_the_interactive_interface_asks_inside_the_host_across_a_clear(box, clau
         tui.submit(MAYBE_RELEASE)
         screen = tui.wait_for("spotter: suggested the incident-postmortem skill")
     assert is_in_host(models.judge_requests[0])
-    assert "courier" not in screen
+    assert "bridge" not in screen

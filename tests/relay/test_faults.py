@@ -30,7 +30,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("stocked")]
 def relay(box):
     box.configure(judge="none")
     with RelayClient(box) as client:
-        assert is_advised(client.prompt(WANTS_RELEASE, patience=60))
+        assert is_advised(client.prompt(WANTS_RELEASE, timeout_seconds=60))
         yield client
 
 
@@ -141,14 +141,11 @@ def test_the_plugin_is_updated_and_its_old_folder_removed(box):
     old = copy_plugin(box.root / "cache" / "spotter" / "0.1.0")
     with RelayClient(box, old) as relay:
         relay.prompt(ORDINARY)
-        new = copy_plugin(old.with_name("0.2.0"))
+        (worker,) = relay.children()
         shutil.rmtree(old)
-        assert is_advised(relay.prompt(WANTS_RELEASE, patience=60))
-        assert any(str(new) in " ".join(child.cmdline()) for child in relay.children())
-        shutil.rmtree(new)
-        for worker in relay.children():
-            worker.kill()
-        assert not is_advised(relay.prompt(WANTS_MIGRATION))
+        assert "restart this window" in relay.prompt(WANTS_RELEASE)["systemMessage"]
+        assert relay.prompt(WANTS_MIGRATION) == {}
+        wait_until(lambda: has_ended(worker.pid))
 
 
 def test_an_interrupted_build_is_never_used_and_starts_again(box):
@@ -181,7 +178,7 @@ def test_apples_placeholder_for_python_is_not_run(box):
     fake_program(box, "xcode-select", "exit 2")
     fake_program(box, "python3", f"echo shown > {box.root / 'dialog'}; exit 1")
     with RelayClient(box, shell=True) as relay:
-        assert is_advised(relay.prompt(WANTS_RELEASE, patience=60))
+        assert is_advised(relay.prompt(WANTS_RELEASE, timeout_seconds=60))
     assert not (box.root / "dialog").exists()
 
 
@@ -214,7 +211,7 @@ def test_a_locale_that_is_not_utf8(box):
 
 def test_a_huge_prompt_is_audited_by_its_head_and_tail(relay):
     paste = "2026-01-01 10:00:00 INFO nothing happened\n" * 100_000
-    assert is_advised(relay.prompt(paste + WANTS_MIGRATION, patience=60))
+    assert is_advised(relay.prompt(paste + WANTS_MIGRATION, timeout_seconds=60))
 
 
 def test_a_huge_transcript_is_read_once_and_a_cut_line_when_it_is_whole(box):
@@ -278,11 +275,11 @@ def test_a_new_worker_answers_any_first_hook_while_it_reads_250_skills(box, even
     for number in range(250):
         box.add_skill(f"skill-{number}", f"Counts the widgets of kind {number} in the warehouse.")
     with RelayClient(box) as relay:
-        wait_until(lambda: is_advised(relay.prompt(WANTS_RELEASE, patience=60)), 90)
+        wait_until(lambda: is_advised(relay.prompt(WANTS_RELEASE, timeout_seconds=60)), 90)
         relay.hook("PostToolBatch", **HOOKS["PostToolBatch"])
         relay.children()[0].kill()
     with RelayClient(box) as relay:
-        relay.hook(event, patience=30, **HOOKS[event])
+        relay.hook(event, timeout_seconds=30, **HOOKS[event])
         assert box.rows("SELECT count(*) AS n FROM findings") == [{"n": 1}]
         assert relay.request("tools/call", name="status")["result"]["structuredContent"]["problems"] == []
         (worker,) = relay.children()

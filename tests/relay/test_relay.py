@@ -45,9 +45,9 @@ def test_a_hook_that_nobody_reads_never_waits_and_still_arrives(box):
     gate = box.root / "gate"
     python = fake_python(box, f'until [ -e "{gate}" ]; do sleep 0.05; done; exec "{sys.executable}" "$@"')
     with RelayClient(box, SPOTTER_WORKER_PYTHON=python) as relay:
-        assert relay.hook("SessionEnd", unseen=True, patience=600) == {}
+        assert relay.hook("SessionEnd", no_reply=True, timeout_seconds=600) == {}
         write(gate, "")
-        relay.prompt(ORDINARY, patience=60)
+        relay.prompt(ORDINARY, timeout_seconds=60)
     assert box.rows("SELECT hook FROM hooks_seen ORDER BY seen_at")[0] == {"hook": "ConversationLeft"}
 
 
@@ -64,22 +64,25 @@ def test_a_stuck_worker_is_answered_for_and_replaced(box):
         relay.prompt(ORDINARY)
         (worker,) = relay.children()
         worker.send_signal(signal.SIGSTOP)
-        assert relay.prompt(WANTS_RELEASE * 20_000, patience=0.2) == {}
+        assert relay.prompt(WANTS_RELEASE * 20_000, timeout_seconds=0.2) == {}
         wait_until(lambda: has_ended(worker.pid))
-        answer = relay.prompt(WANTS_MIGRATION, patience=60)["systemMessage"]
+        answer = relay.prompt(WANTS_MIGRATION, timeout_seconds=60)["systemMessage"]
         assert "database-migration" in answer
         assert "did not answer in time" in answer
 
 
 def test_a_worker_that_is_only_late_is_kept(box):
     with RelayClient(box) as relay:
-        relay.prompt(ORDINARY, patience=60)
+        relay.prompt(ORDINARY, timeout_seconds=60)
         (worker,) = relay.children()
         worker.suspend()
-        assert relay.prompt(ORDINARY, patience=0.2) == {}
+        assert relay.prompt(ORDINARY, timeout_seconds=0.2) == {}
         worker.resume()
         time.sleep(PING_SECONDS + 1)
-        assert relay.prompt(WANTS_RELEASE, patience=60)["systemMessage"] == "Spotter suggested the release-notes skill"
+        assert (
+            relay.prompt(WANTS_RELEASE, timeout_seconds=60)["systemMessage"]
+            == "Spotter suggested the release-notes skill"
+        )
         assert relay.children() == [worker]
 
 
@@ -87,17 +90,19 @@ def test_a_stuck_worker_does_not_outlive_a_killed_relay(box, plugin):
     source = plugin / "mcp_server" / "spotter_relay" / "worker.py"
     source.write_text(source.read_text().replace("LAST_SECONDS = 22", "LAST_SECONDS = 1"))
     with RelayClient(box, plugin) as relay:
-        relay.prompt(ORDINARY, patience=60)
+        relay.prompt(ORDINARY, timeout_seconds=60)
         (worker,) = relay.children()
         worker.suspend()
         relay.process.kill()
     wait_until(lambda: has_ended(worker.pid))
 
 
-@pytest.mark.parametrize("arguments", [{"patience": "x"}, {"patience": -1}, {"unseen": True}, {"patience": [1]}])
+@pytest.mark.parametrize(
+    "arguments", [{"timeout_seconds": "x"}, {"timeout_seconds": -1}, {"no_reply": True}, {"timeout_seconds": [1]}]
+)
 def test_a_tools_arguments_are_not_taken_for_a_hooks(box, arguments):
     with RelayClient(box) as relay:
-        relay.prompt(ORDINARY, patience=60)
+        relay.prompt(ORDINARY, timeout_seconds=60)
         workers = relay.children()
         relay.write(b'{"method": "notifications/cancelled", "params": {"requestId": [1]}}\n')
         assert relay.request("tools/call", name="status", arguments=arguments)["result"]["structuredContent"]
@@ -115,40 +120,27 @@ def starting(box):
         write(gate, "")
 
 
-def test_commands_typed_during_a_slow_start_are_carried_out(box, starting):
-    for command in ("/spotter:mute database-migration", "/spotter:keep Use tabs", "/spotter:pause"):
-        assert "saved this command" in starting.prompt(command, patience=0.1)["systemMessage"]
-    typed_by = time.time()
+def test_a_command_during_a_slow_start_is_refused_each_time_and_never_runs_later(box, starting):
+    for _ in range(2):
+        answer = starting.hook("Command", tool="bridge", prompt="/spotter:pause", timeout_seconds=0.1)
+        assert "could not run this command" in answer["systemMessage"]
     write(starting.gate, "")
-    answer = starting.prompt(WANTS_RELEASE, patience=60)
-    assert "hookSpecificOutput" not in answer
-    assert all(result in answer["systemMessage"] for result in ("Paused in this project", "Muted", "Use tabs"))
-    assert box.rows("SELECT since FROM pauses")[0]["since"] < typed_by
+    assert "release-notes" in str(starting.prompt(WANTS_RELEASE, timeout_seconds=60))
+    assert box.rows("SELECT since FROM pauses") == []
 
 
-def test_their_results_are_told_in_order(starting):
-    starting.prompt("/spotter:pause", patience=0.1)
-    write(starting.gate, "")
-    told = starting.prompt("/spotter:pause off", patience=60)["systemMessage"]
-    assert told.splitlines() == ["Spotter: Paused in this project until resumed.", "Spotter: Resumed."]
-
-
-def test_such_a_pause_holds_for_other_windows_at_once(box, starting):
-    starting.prompt("/spotter:pause", patience=0.1)
-    with RelayClient(box) as other:
-        assert other.prompt(WANTS_RELEASE, patience=60, session_id="two") == {}
-
-
-def test_a_saved_resume_does_not_end_a_later_pause(box, starting):
-    starting.prompt("/spotter:pause off", patience=0.1)
-    box.cli("pause")
-    write(starting.gate, "")
-    assert "hookSpecificOutput" not in starting.prompt(WANTS_RELEASE, patience=60)
-
-
-def test_a_prompt_that_only_mentions_a_command_is_not_saved(box, starting):
-    assert "still starting" in starting.prompt("Why does this fail?\n/spotter:pause", patience=0.1)["systemMessage"]
-    assert not (box.spotter_home / "queued").exists()
+def test_a_late_command_runs_once_and_its_result_comes_with_the_next_prompt(box):
+    with RelayClient(box) as relay:
+        for pattern in ("apple", "pear"):
+            relay.hook("Command", tool="bridge", prompt=f"/spotter:mute {pattern}", timeout_seconds=60)
+        (worker,) = relay.children()
+        worker.suspend()
+        answer = relay.hook("Command", tool="bridge", prompt="/spotter:mute off", timeout_seconds=0.1)
+        worker.resume()
+        assert "with your next prompt" in answer["systemMessage"]
+        wait_until(lambda: box.rows("SELECT 1 FROM notices"))
+        assert "Unmuted pear" in relay.prompt(ORDINARY)["systemMessage"]
+    assert box.rows("SELECT pattern FROM rules") == [{"pattern": "apple"}]
 
 
 def test_rubbish_and_unknown_flags_do_not_end_it(box):
@@ -202,8 +194,8 @@ def test_a_wait_for_the_judge_fits_the_time_left_and_the_judge_dies_with_its_wor
     log = box.root / "judge"
     write(box.bin / "claude", f"#!/bin/sh\nsleep 300 &\necho $$ $! > {log}\nwait").chmod(0o755)
     with RelayClient(box) as relay:
-        relay.prompt("ok", patience=60)
-        assert relay.prompt(MAYBE_RELEASE, patience=2.5) == {}
+        relay.prompt("ok", timeout_seconds=60)
+        assert relay.prompt(MAYBE_RELEASE, timeout_seconds=2.5) == {}
         pids = wait_until(lambda: log.exists() and log.read_text().split())
         relay.children()[0].kill()
         wait_until(lambda: all(has_ended(int(pid)) for pid in pids))

@@ -53,7 +53,7 @@ class RelayClient:
         """A prompt's hook and the module's word that it has entered, with their answers as one."""
         self.turn = str(uuid.uuid4())
         submitted = self.hook("UserPromptSubmit", prompt=text, **fields)
-        entered = self.hook("PromptEntered", tool="courier", prompt=text, row=str(uuid.uuid4()), **fields)
+        entered = self.hook("PromptEntered", tool="bridge", prompt=text, row=str(uuid.uuid4()), **fields)
         notices = "\n".join(answer["systemMessage"] for answer in (submitted, entered) if "systemMessage" in answer)
         return entered | submitted | ({"systemMessage": notices} if notices else {})
 

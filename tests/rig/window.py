@@ -35,7 +35,7 @@ class Window(Conversation):
 
     def rewind_to(self, row):
         self.last_row = row
-        self.hook("Rewound", last_kept_row=row or "", unseen=True)
+        self.hook("Rewound", last_kept_row=row or "", no_reply=True)
 
     def record(self, prompt, reply="ok", outputs=()):
         """A turn that no hook announces."""

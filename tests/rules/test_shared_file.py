@@ -66,7 +66,10 @@ def test_it_mutes_for_the_team_and_turns_nothing_on(box, new_talk):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ('# mutes\nmutes = ["a"]', "line 2: 'mutes': This key is unknown, and is ignored. Did you mean mute?"),
+        (
+            '# mutes\nmutes = ["a"]',
+            "line 2: 'mutes': This key is unknown, and is ignored. The keys here are mute, rule;",
+        ),
         ('mute = [\n  "release-notes",\n  "nothing",\n]', "line 3: 'nothing': This mute covers no tool here."),
         (rule("a", "release-notes") + rule("b", "relase-notes"), "line 6: 'relase-notes': No tool, server or"),
         ('\n[[rule]]\nwhen = "a"\n', "line 2: 'a': This rule is ignored."),

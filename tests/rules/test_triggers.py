@@ -150,7 +150,7 @@ def test_a_rule_for_a_missing_tool_is_told_by_lint_alone(box, talk):
         ("paths = [3]", "any of when"),
         ("paths = ['db\\migrations']", "forward slashes"),
         ('paths = ["*a*a*a*a*a"]', "at most 4 wildcards"),
-        ('path = ["db"]', "Did you mean paths?"),
+        ('path = ["db"]', "The keys here are when, paths,"),
     ],
 )
 def test_a_mistake_names_its_remedy(box, talk, entry, remedy):

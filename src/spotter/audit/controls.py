@@ -1,12 +1,9 @@
 """Muting, pausing, forgetting and feedback. Each action returns one sentence for the user."""
 
-import json
 import re
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from spotter.command_line import command
@@ -16,7 +13,7 @@ from spotter.model import Tool
 from spotter.project import Project
 from spotter.rules import shared_file
 from spotter.settings import how_to_turn_on
-from spotter.store import findings, lessons, mutes, notices
+from spotter.store import findings, lessons, mutes
 from spotter.store.database import Database
 from spotter.store.mutes import EVERYWHERE, Control
 from spotter.support.errors import SpotterError, explain
@@ -39,7 +36,6 @@ class Arguments(NamedTuple):
 
 def carry_out_command(hook: Hook) -> Reply:
     """Carry out `/spotter:mute` or `/spotter:pause`. The hook does it, so no model can get it wrong."""
-    carry_out_queued_pauses(hook.project)
     typed = hook.own_command
     if typed and typed.name == "handoff" and hook.settings.handoff is False:
         return hook.command_result(f"The handoff is turned off. {how_to_turn_on('handoff', hook.project.home)}")
@@ -47,46 +43,10 @@ def carry_out_command(hook: Hook) -> Reply:
         return Reply()
     arguments = _parse(typed.argument)
     try:
-        if typed.name == "mute":
-            result = _mute(hook, arguments)
-        else:
-            result = _pause(hook.project, arguments, hook.event.received_at, hook.conversation.overtaken_at)
+        result = _mute(hook, arguments) if typed.name == "mute" else _pause(hook, arguments)
     except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
         result = f"Nothing was changed. {explain(error, hook.project.home)}"
     return hook.command_result(clip(one_line(result), RESULT_CHARS))
-
-
-def carry_out_queued_pauses(any_project: Project) -> None:
-    """Apply the pauses that a relay saved for want of a worker. Call it before reading or changing a pause."""
-    db = any_project.db
-    for file in sorted(db.home.glob("queued/*.json")):
-        try:
-            queued = json.loads(file.read_bytes())
-        except FileNotFoundError:  # Another process was quicker.
-            continue
-        project = any_project.at(Path(queued["folder"]))
-        with db.transaction():
-            if notices.claim_once(db, queued["conversation"], command_topic(queued["typed_at"])):
-                try:
-                    result = _pause(project, _parse(queued["argument"]), queued["typed_at"])
-                except SpotterError as error:
-                    result = f"Nothing was changed. {error}"
-                notices.post(db, queued["conversation"], f"pause {result}", f"Spotter: {result}")
-        file.unlink(missing_ok=True)
-
-
-def skip_command_if_run(hook: Hook) -> None:
-    """Run a command only once. The relay passes one on again if its answer was late, as it may not have run."""
-    event = hook.event
-    if not hook.own_command or hook.own_command.name not in ("pause", "mute", "keep"):
-        return
-    with suppress(sqlite3.Error):  # The command meets the same fault, and tells of it.
-        if not notices.claim_once(hook.db, event.conversation, command_topic(event.received_at)):
-            hook.own_command = None
-
-
-def command_topic(received_at: float) -> str:
-    return f"command at {received_at}"
 
 
 def _parse(text: str) -> Arguments:
@@ -115,12 +75,12 @@ def _suggested_last(hook: Hook) -> str:
     return next((finding.tool for finding in latest if finding.delivery == "shown"), "")
 
 
-def _pause(project: Project, arguments: Arguments, run_at: float, overtaken_at: float | None = None) -> str:
+def _pause(hook: Hook, arguments: Arguments) -> str:
     """Pause or resume. If a later prompt overtook the command, the pause covers that prompt too."""
     if arguments.is_undo:
-        return resume(project, arguments.everywhere, run_at)
+        return resume(hook.project, arguments.everywhere)
     duration = arguments.subject.removeprefix("for ") or None
-    return pause(project, duration, arguments.everywhere, overtaken_at or run_at, run_at)
+    return pause(hook.project, duration, arguments.everywhere, hook.conversation.overtaken_at or hook.event.received_at)
 
 
 def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:
@@ -175,24 +135,17 @@ def unmute_for_team(project: Project, pattern: str) -> str:
     return f"Unmuted {pattern} in {path}."
 
 
-def pause(
-    project: Project,
-    duration: str | None,
-    everywhere: bool = False,
-    since: float | None = None,
-    counted_from: float | None = None,
-) -> str:
-    """Start a pause. Both its start and the time that `duration` is counted from are now, unless they are given."""
-    since = since or time.time()
-    until = (counted_from or since) + seconds(duration) if duration else None
+def pause(project: Project, duration: str | None, everywhere: bool = False, since: float | None = None) -> str:
+    """Pause for `duration` from now. With `since`, the pause also covers what was typed from that time on."""
+    until = time.time() + seconds(duration) if duration else None
     control = Control(_scope(project, everywhere), "pause", until=until)
-    mutes.begin_pause(project.db, control, project.checkouts, since)
+    mutes.begin_pause(project.db, control, project.checkouts, since or time.time())
     return f"Paused {describe(control)}."
 
 
-def resume(project: Project, everywhere: bool = False, asked_at: float | None = None) -> str:
+def resume(project: Project, everywhere: bool = False) -> str:
     pause = Control(_scope(project, everywhere), "pause")
-    was_paused = mutes.end_pause(project.db, pause, project.checkouts, asked_at or time.time())
+    was_paused = mutes.end_pause(project.db, pause, project.checkouts, time.time())
     for control in project.controls():
         if control.action == "pause":
             arguments = "resume" + (" --everywhere" if control.project == EVERYWHERE else "")

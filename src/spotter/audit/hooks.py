@@ -39,10 +39,6 @@ class AuditHooks:
 
     async def prepare(self, project: Project) -> None:
         await self._learner(project).read_lessons()
-        judge = project.judge()
-        snapshot = project.catalog.snapshot
-        if judge and (snapshot.tools or snapshot.discovery.servers) and not project.is_paused:
-            await judge.prepare()
 
     async def handle(self, hook: Hook, extra: ExtraQuestion | None) -> Reply:
         """Answer one event. `extra` is a question for the judge, which this event's audit takes along and settles."""

@@ -12,7 +12,6 @@ import typer
 from pydantic import ValidationError
 
 from spotter import judges
-from spotter.audit.controls import carry_out_queued_pauses
 from spotter.catalog.exchange import read_catalog
 from spotter.catalog.probes import ProbeJob, run_probes
 from spotter.catalog.sources import Server
@@ -80,7 +79,6 @@ def project_in(resources: Resources, folder: Path, host: str | None, quiet: bool
     if not quiet:
         for problem in load_settings(project.home).problems:
             warn(problem)
-    carry_out_queued_pauses(project)
     retention.tidy_if_writable(project.db)
     return project
 

@@ -1,6 +1,5 @@
 """`spotter lint`: why a tool goes unused."""
 
-import difflib
 import os
 import re
 import sys
@@ -22,7 +21,6 @@ from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
 from spotter.rank.profiles import sentences
-from spotter.rules.shared_file import Mistake
 from spotter.store import findings, turns
 from spotter.support.errors import SpotterError
 from spotter.support.files import short_path
@@ -101,9 +99,7 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
     snapshot = project.catalog.snapshot
     flaws = await to_thread.run_sync(lint_definitions, snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
-    ids = [tool.id for tool in snapshot.tools]
-    unknown_ids = [_with_likely_id(mistake, ids) for mistake in loaded.unknown_ids]
-    for mistake in sorted(loaded.mistakes + unknown_ids):
+    for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
         message = mistake.told(with_word=not is_for_agent)
         flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
     for tool in snapshot.tools:
@@ -111,14 +107,6 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
             flaws.append(Flaw("no-description", tool.id, tool.source, f"It has no description. {_SERVERS_OWN}."))
     return flaws + list(_never_used(project))
-
-
-def _with_likely_id(mistake: Mistake, ids: list[str]) -> Mistake:
-    name = mistake.word
-    meant = [known for known in ids if known.endswith(f":{name}")] or difflib.get_close_matches(name[:140], ids, n=1)
-    if not meant:
-        return mistake
-    return mistake._replace(message=f"{mistake.message} Did you mean {' or '.join(meant[:3])}?")
 
 
 def read_repository(host: Host, path: Path) -> tuple[Discovery, list[Problem]]:

@@ -1,13 +1,13 @@
 """Haiku, on the credentials of the user's own Claude Code.
 
-It is asked inside the host, through the hooks module. Where there is none, a second Claude Code asks it.
+It is asked inside the host, through the hooks module. With no module, each call starts a `claude -p`.
 """
 
 import json
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import anyio
 
@@ -18,7 +18,7 @@ from spotter.hosts.jsonl import parse_object
 from spotter.judges.base import (
     IN_HOST_CREDENTIAL,
     MAX_ANSWER_TOKENS,
-    WAITING_ROLE,
+    PROCESS_ROLE,
     Answer,
     CalledOffError,
     Judge,
@@ -35,7 +35,6 @@ from spotter.judges.base import (
     wrong_model,
 )
 from spotter.judges.host_bridge import HostBridge
-from spotter.judges.process import WarmProcess
 from spotter.model import Usage
 from spotter.settings import Settings
 from spotter.support.processes import JsonProcess, Message, ProcessEndedError, run_process
@@ -53,7 +52,7 @@ RETRY_SECONDS = 2  # A retry that is due later is not waited for.
 # No --json-schema: with it, an answer in plain JSON costs a second round trip.
 _FLAGS = (
     *("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--max-turns", "1"),
-    *("--model", MODEL, "--effort", "low", "--system-prompt", WAITING_ROLE),
+    *("--model", MODEL, "--effort", "low", "--system-prompt", PROCESS_ROLE),
     *("--permission-mode", "dontAsk"),  # In the user's plan mode it would run on a larger model.
     *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
 )
@@ -75,25 +74,14 @@ class HaikuJudge(Judge):
     def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         self._bridge = bridge
         self._settings = settings
-        self._process = WarmProcess(ClaudeSession.start, tasks)
 
     async def ask(self, question: Question) -> Answer:
-        if answer := await ask_in_host(self._bridge, question, self._settings):
-            self._process.end()
-            return answer
-        return await self._process.ask(question)
+        return await ask_in_host(self._bridge, question, self._settings) or await _ask_new_process(question)
 
     async def credential(self) -> str:
         if self._bridge.is_connected:
             return IN_HOST_CREDENTIAL
         return await process_credential()
-
-    async def prepare(self) -> None:
-        if not await self._bridge.has_module():
-            await self._process.prepare()
-
-    def close(self) -> None:
-        self._process.end()
 
 
 async def ask_in_host(bridge: HostBridge, question: Question, settings: Settings) -> Answer | None:
@@ -149,57 +137,33 @@ class _Launch(NamedTuple):
     env: dict[str, str]
 
 
-class ClaudeSession:
-    """A waiting `claude -p`.
-
-    Each question follows a `/clear`, which is sent ahead of time. Its result names the model, at no cost.
-    """
-
-    def __init__(self, process: JsonProcess, scratch: tempfile.TemporaryDirectory[str]) -> None:
-        self.questions_asked = 0
-        self._process = process
-        self._scratch = scratch
-
-    @classmethod
-    async def start(cls) -> Self:
-        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        launch = await _launch(Path(scratch.name))
-        session = cls(await JsonProcess.start([*launch.command, *_FLAGS], launch.folder, launch.env), scratch)
-        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
-            await session._say("/clear")
-        return session
-
-    async def ask(self, question: Question) -> Answer:
-        for event in await self._read_turn():
-            if event.get("subtype") == "init":
-                require_haiku(str(event.get("model")))
-        await self._say(question.as_one_message)
-        events = await self._read_turn()
-        result = events[-1]
-        if result.get("type") != "result" or result.get("is_error"):
-            raise _process_failure(events)
-        if not result.get("result"):
-            raise refused()
-        for model in result.get("modelUsage") or ():
-            require_haiku(model)
-        await self._say("/clear")
-        return Answer(str(result.get("result")), "process", usage_of(result))
-
-    def is_usable(self) -> bool:
-        return self._process.is_running
-
-    async def end(self) -> None:
-        await self._process.end()
-        self._scratch.cleanup()
-
-    async def _say(self, text: str) -> None:
-        await self._process.send({"type": "user", "message": {"role": "user", "content": text}})
-
-    async def _read_turn(self) -> list[Message]:
+async def _ask_new_process(question: Question) -> Answer:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        launch = await _launch(Path(scratch))
+        process = await JsonProcess.start([*launch.command, *_FLAGS], launch.folder, launch.env)
         try:
-            return await self._process.read_until(_ends_the_wait)
-        except ProcessEndedError as ended:
-            raise _process_failure([{"result": str(ended)}]) from None
+            for event in await _run_turn(process, "/clear"):  # This names the model before anything is billed.
+                if event.get("subtype") == "init":
+                    require_haiku(str(event.get("model")))
+            events = await _run_turn(process, question.as_one_message)
+        finally:
+            await process.end()
+    result = events[-1]
+    if result.get("type") != "result" or result.get("is_error"):
+        raise _process_failure(events)
+    if not result.get("result"):
+        raise refused()
+    for model in result.get("modelUsage") or ():
+        require_haiku(model)
+    return Answer(str(result.get("result")), "process-per-call", usage_of(result))
+
+
+async def _run_turn(process: JsonProcess, text: str) -> list[Message]:
+    await process.send({"type": "user", "message": {"role": "user", "content": text}})
+    try:
+        return await process.read_until(_ends_the_wait)
+    except ProcessEndedError as ended:
+        raise _process_failure([{"result": str(ended)}]) from None
 
 
 async def process_credential() -> str:

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,7 @@ from spotter.hosts.codex.config import servers_in_files
 from spotter.hosts.codex.launch import current_launch
 from spotter.judges import codex_exec
 from spotter.judges.base import (
-    WAITING_ROLE,
+    PROCESS_ROLE,
     Answer,
     Judge,
     JudgeError,
@@ -28,16 +28,17 @@ from spotter.judges.base import (
 )
 from spotter.judges.codex_exec import Option, classify, configured, features_off, is_about_websockets, require_codex
 from spotter.judges.host_bridge import HostBridge
-from spotter.judges.process import WarmProcess
 from spotter.model import Usage
 from spotter.settings import Settings
 from spotter.support.processes import Message, ProcessEndedError
-from spotter.support.tasks import Tasks
+from spotter.support.tasks import Task, Tasks
 
 log = logging.getLogger(__name__)
 
 SMALL_MODEL_SUFFIX = "-luna"
 LISTING_SECONDS = 5
+IDLE_SECONDS = 600
+QUESTIONS_PER_PROCESS = 40  # The app server's memory grows with each question.
 
 # With any of these missing, the judge could act, or be sent the user's files.
 _NO_REACH = [
@@ -126,7 +127,7 @@ class CodexSession:
             sandbox="read-only",
             approvalPolicy="never",
             cwd=self._folder.name,
-            baseInstructions=WAITING_ROLE,
+            baseInstructions=PROCESS_ROLE,
         )
 
     def _answer(self, events: list[Message]) -> Answer:
@@ -158,6 +159,55 @@ def _failure(error: Message) -> Exception:
     return classify(said)
 
 
+class WaitingSession:
+    """Keeps one session waiting between questions, since starting one takes longer than a prompt should wait.
+
+    A question that finds the session busy starts another. Only one is kept, and never one that has failed.
+    """
+
+    def __init__(self, start: Callable[[], Awaitable[CodexSession]], tasks: Tasks) -> None:
+        self._start = start
+        self._tasks = tasks
+        self._waiting: CodexSession | None = None
+        self._idle_timer: Task | None = None
+
+    async def ask(self, question: Question) -> Answer:
+        if self._waiting and not self._waiting.is_usable():
+            self.end()
+        session = self._take() or await self._start()
+        session.questions_asked += 1
+        try:
+            answer = await session.ask(question)
+        except BaseException:  # Its time limit too.
+            self._tasks.start(session.end)
+            raise
+        self._keep(session)
+        return answer
+
+    def end(self) -> None:
+        """End the waiting process. The next question starts one."""
+        if session := self._take():
+            self._tasks.start(session.end)
+
+    def _take(self) -> CodexSession | None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        session = self._waiting
+        self._waiting = None
+        return session
+
+    def _keep(self, session: CodexSession) -> None:
+        if self._waiting or session.questions_asked >= QUESTIONS_PER_PROCESS or not session.is_usable():
+            self._tasks.start(session.end)
+            return
+        self._waiting = session
+        self._idle_timer = self._tasks.group.start_soon(self._end_when_idle)
+
+    async def _end_when_idle(self) -> None:
+        await anyio.sleep(IDLE_SECONDS)
+        self.end()
+
+
 class CodexJudge(Judge):
     def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         self._tasks = tasks
@@ -167,7 +217,7 @@ class CodexJudge(Judge):
         effort = configured(f"model_reasoning_effort={json.dumps(settings.codex_cli_reasoning_effort)}")
         self._optional = effort + _SMALL_REQUEST
         self._exec = codex_exec.CodexExec(_environment())
-        self._server = WarmProcess(self._start_server, tasks)
+        self._server = WaitingSession(self._start_server, tasks)
         # The app server takes no profile, and does not read this key.
         self._has_server = not current_launch().profile and not os.environ.get("CODEX_API_KEY")
 
@@ -238,7 +288,7 @@ class CodexJudge(Judge):
             self._transport = codex_exec.without_websockets()
         with tempfile.TemporaryDirectory() as empty:
             role = Path(empty, "role.md")
-            role.write_text(WAITING_ROLE, encoding="utf-8")
+            role.write_text(PROCESS_ROLE, encoding="utf-8")
             required = [("-m", self._model), ("-s", "read-only"), *self._transport, *_isolation()]
             optional = self._optional + configured(f"model_instructions_file={json.dumps(str(role))}")
             schema = json.dumps(question.schema)

@@ -3,7 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import anyio
 
@@ -47,10 +47,6 @@ class GuardedJudge:
     async def credential(self) -> str:
         with self._guarded() as judge:
             return await judge.credential()
-
-    async def prepare(self) -> None:
-        with suppress(JudgeError), self._guarded() as judge:  # The first call meets the same fault, and tells of it.
-            await judge.prepare()
 
     def close(self) -> None:
         self._is_closed = True

@@ -89,5 +89,4 @@ def _labels_by_name(tools: Sequence[Tool]) -> dict[str, list[str]]:
 
 
 def _unknown_id(line: int, name: str, cause: str) -> Mistake:
-    """The mistake of naming no tool. Finding the id that was meant is too slow for a hook, so `lint` does it."""
     return Mistake(line, f"{cause} {command('db list')} shows the ids.", name)

@@ -1,6 +1,5 @@
 """Reads `.spotter.toml`, where a mistake costs only its own entry, and edits its mutes."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Iterator
@@ -218,8 +217,6 @@ class _Reader:
     def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
         for key in [key for key in table if key not in known][:10]:
             advice = f"The keys here are {', '.join(known)}; settings belong in your own config.toml."
-            if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7):
-                advice = f"Did you mean {meant[0]}?"
             self._note(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)
 
     def _line_of(self, word: str, from_line: int = 1) -> int:

@@ -5,16 +5,7 @@ import json
 import pytest
 
 from rig.codex_models import judge_document, verdict
-from rig.examples import (
-    AUDITOR,
-    LONG_REPLY,
-    MIGRATION,
-    ORDINARY,
-    RELEASE,
-    TICKET,
-    WANTS_MIGRATION,
-    WANTS_RELEASE,
-)
+from rig.examples import AUDITOR, LONG_REPLY, MIGRATION, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_responses import call, code, say
 from rig.sandbox import wait_until, write, write_skill
 

@@ -74,7 +74,7 @@ def test_no_hook_waits_for_codex_to_list_its_servers(box, bare_codex):
     held = f'#!/bin/sh\nuntil [ "$1" != mcp ] || [ -e {go} ]; do sleep 0.1; done\nexec {bare_codex.binary} "$@"\n'
     write(box.bin / "codex", held).chmod(0o755)
     with RelayClient(box, arguments=("--host", "codex")) as relay:
-        assert "release-notes" in str(relay.prompt(WANTS_RELEASE, patience=20))
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE, timeout_seconds=20))
         assert "mcp__tracker__create_ticket" in str(relay.prompt(WANTS_TICKET))
         assert len(box.server_starts()) == 1
         go.touch()
