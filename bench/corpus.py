@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from spotter.authoring.cases import LabelledCase, read_cases
 from spotter.catalog.exchange import read_catalog
-from spotter.commands.cases import LabelledCase, read_cases
 from spotter.model import Tool
 
 EXAMPLES = Path(__file__).with_name("examples")

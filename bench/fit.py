@@ -22,7 +22,7 @@ from fit_gate import Measured, fit_stages, predict
 from fit_needs import fit_needs
 from real import RealCase, RealTrial
 from spotter.audit.pipeline import Auditor
-from spotter.commands.scoring import Trial, figures
+from spotter.authoring.scoring import Trial, figures
 from spotter.rank import needs
 from spotter.rank.embedding import TABLE, Floats, embed
 from spotter.rank.features import Signals

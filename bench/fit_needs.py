@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from corpus import EXAMPLES, everyday_prompts, sections
-from spotter.commands.cases import read_cases
+from spotter.authoring.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedding import DIMENSIONS, Floats, embed_all
 from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import corpus
-from spotter.commands.cases import read_cases
+from spotter.authoring.cases import read_cases
 from spotter.notes.folders import Note
 from spotter.notes.markdown import Content
 from spotter.notes.matcher import FEATURES, WEIGHTS, Matcher, Query

@@ -8,8 +8,8 @@ from pathlib import Path
 from corpus import Sample, catalogs
 from spotter.audit.learning import with_lesson
 from spotter.audit.pipeline import Auditor
-from spotter.commands.cases import LabelledCase
-from spotter.commands.scoring import Trial
+from spotter.authoring.cases import LabelledCase
+from spotter.authoring.scoring import Trial
 from spotter.rank.history import NO_EXPERIENCE
 from spotter.rank.index import Index
 from spotter.rank.weights import Weights

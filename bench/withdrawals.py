@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from spotter.hosts.prompts import separate
+from spotter.prompts import separate
 from spotter.standing.withdrawal import withdrawn_by
 
 

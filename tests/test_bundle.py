@@ -69,7 +69,7 @@ async def main():
 anyio.run(main)
 print(*sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script], cwd=box.project, capture_output=True, text=True, check=True)
-    unused = {"spotter.handoff.hooks", "spotter.commands", "markdown_it", "pathspec", "typer", "mcp"}
+    unused = {"spotter.handoff.hooks", "spotter.cli", "spotter.history", "markdown_it", "pathspec", "typer", "mcp"}
     assert {"spotter.audit", *unused} & set(done.stdout.split()) == {"spotter.audit"}
 
 

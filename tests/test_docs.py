@@ -6,8 +6,8 @@ import re
 import typer
 
 from rig.sandbox import REPO
-from spotter.commands.cli import build_app
-from spotter.commands.findings import FindingView
+from spotter.audit.browse import FindingView
+from spotter.cli.main import build_app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 from spotter_mcp.tools import LISTED
 

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-import anyio
 from anyio import to_thread
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
@@ -17,33 +16,30 @@ from pydantic import BaseModel, Field
 
 from spotter.app import App
 from spotter.audit import controls
-from spotter.audit.explain import Explanation, explain
-from spotter.audit.learning import Learner, backfill
-from spotter.audit.pipeline import Auditor, JudgeFailed, request_from_text
+from spotter.audit.browse import FindingDetail, FindingsPage, finding_detail, findings_page
+from spotter.audit.explain import Explanation, auditor_with_experience, explain
+from spotter.audit.pipeline import JudgeFailed, request_from_text
+from spotter.authoring.cases import TriggerCase
+from spotter.authoring.evaluation import Comparison, compare_descriptions
 from spotter.catalog.probes import run_probes
-from spotter.commands.cases import TriggerCase
-from spotter.commands.catalog import CatalogPage, Sources, catalog_page, sources_of
-from spotter.commands.common import MOST_DAYS
-from spotter.commands.eval import Comparison, compare_descriptions
-from spotter.commands.findings import FindingDetail, FindingsPage, finding_detail, findings_page
-from spotter.commands.history_scan import Scanner, confirm
-from spotter.commands.history_summary import HistoryPage, page_of
-from spotter.commands.status import Status, status_of
 from spotter.handoff import browse as archive_pages
 from spotter.handoff import conversations, ingest
 from spotter.handoff.archive import open_archive
 from spotter.handoff.conversations import ArchivedConversation
+from spotter.history.scan import scan_in_time
+from spotter.history.summary import HistoryPage, page_of
 from spotter.model import Kind
 from spotter.notes import browse as note_pages
 from spotter.notes import writing
 from spotter.notes.folders import NoteFolders, NoteSet, Scope
 from spotter.notes.matcher import Matcher
 from spotter.settings import require
+from spotter.status.summary import Status, status_of
 from spotter.store import findings
 from spotter.store.database import Database
-from spotter.store.retention import ARCHIVE
+from spotter.store.retention import ARCHIVE, MOST_DAYS
 from spotter.support import errors
-from spotter.support.tasks import HOST_FIRST_SECONDS
+from spotter_mcp.catalog_pages import CatalogPage, Sources, catalog_page, sources_of
 from spotter_relay.wire import Message, text_result
 
 Limit = Annotated[int, Field(ge=1, le=50)]
@@ -133,7 +129,7 @@ class Tools:
         """Say which installed tool a prompt or reply calls for, with scores and reasons. Stores nothing."""
         project = self._app.current_project()
         request = request_from_text(prompt, reply)
-        auditor = Auditor.of(project, await project.full_index(), await Learner(project).experience())
+        auditor = await auditor_with_experience(project)
         outcome = await auditor.audit(request, project.judge() if judge else None)
         return AuditResult(
             **explain(request, outcome, auditor).model_dump(),
@@ -189,17 +185,9 @@ class Tools:
         judge: Annotated[bool, Field(description="Confirm the candidates. Only if the user agreed.")] = False,
     ) -> HistoryPage:
         """From past conversations: which installed tools were used, what they cost, and which were missed."""
-        project = self._app.current_project()
-        deadline = anyio.current_time() + HISTORY_SECONDS
-        await project.refresh()
-        # Only this host's transcripts, since the answer goes to this host's model.
-        scanner = await Scanner.open(project, days, everywhere)
-        with anyio.move_on_at(deadline):
-            await scanner.read(lambda done, total: None)
-            if judge:
-                await confirm(scanner.scan, lambda done, total: None)
-        project.tasks.start(backfill, project, after=HOST_FIRST_SECONDS)
-        return page_of(scanner.scan, days, everywhere)
+        # Only this host's transcripts are read, since the answer goes to this host's model.
+        scan = await scan_in_time(self._app.current_project(), days, everywhere, judge, HISTORY_SECONDS)
+        return page_of(scan, days, everywhere)
 
     async def notes_search(
         self,
@@ -281,7 +269,7 @@ class Tools:
         project = self._app.current_project()
         require("handoff", project.settings, project.home)
         if not project.settings.handoff and not (project.home / ARCHIVE).exists():
-            command = project.host.spell_own_command("handoff")
+            command = project.host.hooks.spell_own_command("handoff")
             raise errors.SpotterError(f"Nothing is archived. The user hands a conversation over with {command}.")
         return self._app.resources.database(open_archive)
 

@@ -1,3 +1,3 @@
-from spotter.commands.cli import main
+from spotter.cli.main import main
 
 main()

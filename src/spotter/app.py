@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from spotter import prompts
 from spotter.audit import wording
 from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
@@ -18,7 +19,6 @@ from spotter.events import Event, Payload, PromptEntered, PromptSubmitted, Reply
 from spotter.features import Features
 from spotter.held_prompts import LOOK_SECONDS, Arrival, HeldPrompt, HeldPrompts, entering
 from spotter.hook import MARGIN_SECONDS, Hook, TimeLimit
-from spotter.hosts import prompts
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
 from spotter.model import Tool
@@ -43,7 +43,7 @@ class App:
         self._bridge = resources.judges.bridge
         self._features = Features(failures)
         self._projects: dict[Path, Project] = {}
-        self._latest_folder = host.startup_folder()
+        self._latest_folder = host.hooks.startup_folder()
         self._waiting_prompts: dict[anyio.CancelScope, str] = {}
         """The prompts that are waiting for a hint, each with its turn's key."""
 
@@ -54,7 +54,7 @@ class App:
             return ""
         conversation = self.conversations.get(event.conversation)
         folder = self._folder_of(event, conversation)
-        if folder is None or not self.host.covers(folder):
+        if folder is None or not self.host.hooks.is_enabled_in(folder):
             return ""
         self._latest_folder = conversation.folder = folder
         limit = TimeLimit(seconds, ask_for_time)
@@ -69,7 +69,7 @@ class App:
                 reply = answer.mark_said(self.failures) if event.expects_reply and not limit.is_over else Reply()
         finally:
             release_poll()
-        return self.host.render(event, reply)
+        return self.host.hooks.render(event, reply)
 
     async def _on_event(self, hook: Hook) -> Reply:
         event = hook.event
@@ -138,7 +138,7 @@ class App:
 
         async def ask_host() -> None:
             nonlocal may_block
-            may_block = await self.host.may_block_prompts(hook.project.folder)
+            may_block = await self.host.hooks.may_block_prompts(hook.project.folder)
 
         asking = self.tasks.start(ask_host)
         with hook.wait_at_most(math.inf):
@@ -161,18 +161,18 @@ class App:
         if event.agent or (event.transcript == conversation.transcript and not isinstance(event, Rewound)):
             return
         conversation.transcript = event.transcript
-        if period := await to_thread.run_sync(self.host.withdrawn_period, event):
+        if period := await to_thread.run_sync(self.host.transcripts.withdrawn_period, event):
             self._features.forget(hook, period)
 
     def _folder_of(self, event: Event, conversation: Conversation) -> Path | None:
         """The conversation's own folder, whichever one a tool call ran in."""
         if event.folder or conversation.folder:
             return event.folder or conversation.folder
-        return self.host.folder_of(event.transcript) if event.transcript else None
+        return self.host.transcripts.folder_of(event.transcript) if event.transcript else None
 
     def _event_of(self, payload: Payload) -> Event | None:
         """Parse the host's input, with what the relay added to it."""
-        event = self.host.parse(payload)
+        event = self.host.hooks.parse(payload)
         if event and isinstance(received_at := payload.get("received_at"), float):
             event = replace(event, received_at=received_at)
         if event and payload.get("no_reply"):
@@ -181,7 +181,7 @@ class App:
 
     async def answer_module(self, payload: Payload, seconds: float) -> str:
         """Take what the hooks module brings: the host's tools, or a poll for the judge's next request."""
-        call = self.host.parse_module_call(payload)
+        call = self.host.hooks.parse_module_call(payload)
         if call is None:
             return ""
         self._bridge.note_contact()
@@ -204,9 +204,9 @@ class App:
     def warm_up(self) -> None:
         """Get ready for the first prompt, where the project is known before it."""
         host_process()
-        if self.host.has_hooks_module:
+        if self.host.hooks.has_module:
             self._bridge.expect_module()
-        if folder := self.host.startup_folder():
+        if folder := self.host.hooks.startup_folder():
             self.tasks.start(self._prepare, folder)
 
     async def _prepare(self, folder: Path) -> None:
@@ -252,7 +252,9 @@ async def _notice_overtaking(hook: Hook, event: PromptEntered) -> None:
     elif event.transcript and conversation.overtaken_at is None:
         typed = conversation.state(HeldPrompts).typed_during_turn
         conversation.overtaken_at = event.typed_at or event.received_at  # Assumed, in case the look fails.
-        if not await to_thread.run_sync(hook.host.has_waiting_command, event.transcript, event.prompt, list(typed)):
+        if not await to_thread.run_sync(
+            hook.host.transcripts.has_waiting_command, event.transcript, event.prompt, list(typed)
+        ):
             conversation.overtaken_at = None
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spotter.events import Reply
-from spotter.hosts.prompts import OwnCommand
+from spotter.prompts import OwnCommand
 from spotter.support.errors import Failures
 
 State = TypeVar("State")

@@ -132,15 +132,15 @@ async def _answer_question(hook: Hook) -> Reply:
     if not hook.own_command or hook.own_command.name not in ("status", "why", "history"):
         return Reply()
     # Few conversations ask, and other hooks must not wait for the import.
-    await to_thread.run_sync(importlib.import_module, "spotter.commands.in_conversation")
-    from spotter.commands import in_conversation
+    await to_thread.run_sync(importlib.import_module, "spotter.in_conversation")
+    from spotter import in_conversation
 
     return await in_conversation.answer(hook, hook.own_command)
 
 
 def _untold_notices(hook: Hook) -> Reply:
     reply = Reply()
-    for notice in notices.untold(hook.db, hook.event.conversation, hook.host.is_headless()):
+    for notice in notices.untold(hook.db, hook.event.conversation, hook.host.hooks.is_headless()):
         if not hook.conversation.is_on_its_way(notice.topic):
             receipt = Receipt(notice.topic, partial(notices.mark_told, hook.db, notice))
             reply += Reply(notices=(notice.text,), receipts=(receipt,))

@@ -16,10 +16,11 @@ from anyio import to_thread
 from spotter.conversation import Answer
 from spotter.events import Event, PromptEntered, PromptSubmitted, ToolsCalled, TurnEnded
 from spotter.hosts.base import Host
-from spotter.hosts.entries import Prompted, Said
-from spotter.hosts.jsonl import Tail, parse_object
-from spotter.hosts.prompts import is_machine_text
+from spotter.prompts import is_machine_text
 from spotter.support.files import size_of
+from spotter.support.json_values import parse_object
+from spotter.transcripts.entries import Prompted, Said
+from spotter.transcripts.jsonl import Tail
 
 MOST_HELD = 32
 LOOK_SECONDS = 0.05
@@ -175,7 +176,7 @@ def _arrival(held: HeldPrompt, prompt: str, turn_key: str) -> Arrival:
 
 def _typed_rows(host: Host, tail: Tail) -> Iterator[_Row]:
     for line in tail.new_lines():
-        entries = list(host.entries(parse_object(line), tail.path))
+        entries = list(host.transcripts.entries(parse_object(line), tail.path))
         is_prompt = any(isinstance(entry, Prompted) for entry in entries)
         for entry in entries:
             if isinstance(entry, Said) and entry.role == "user":

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import anyio
 from anyio import to_thread
 
+from spotter import prompts
 from spotter.conversation import Conversation
 from spotter.events import (
     CommandEvent,
@@ -20,15 +21,14 @@ from spotter.events import (
     Reply,
     TurnEnded,
 )
-from spotter.hosts import prompts
-from spotter.hosts.prompts import OwnCommand, Typed, separate
-from spotter.hosts.turns import last_exchanges
 from spotter.model import Exchange, Guidance, Tool
 from spotter.project import Project
+from spotter.prompts import OwnCommand, Typed, separate
 from spotter.store import notices, turns
 from spotter.store.mutes import Control, Pauses, pauses_of
 from spotter.support.budget import Budget
 from spotter.support.files import size_of
+from spotter.transcripts.turns import last_exchanges
 
 MARGIN_SECONDS = 0.5
 """Between the end of a wait and the moment when the host stops listening."""
@@ -72,7 +72,7 @@ class Hook:
         loaded = project.load_settings()
         self.settings = loaded.settings
         self.settings_problems = loaded.problems
-        self.budget = Budget(self.host.context_size)
+        self.budget = Budget(self.host.hooks.context_size)
         """How much all features together may add to the agent's context."""
         self.is_paused = True
         """Assumed until `look_up_pause`, so that a failure there sends nothing to a judge."""
@@ -103,7 +103,9 @@ class Hook:
     @property
     def is_one_shot(self) -> bool:
         """Whether a script may take this turn's last message for its result. Nothing tells if it will send more."""
-        return self.host.is_one_shot() or (self.host.is_run_by_script() and self.conversation.turns_begun <= 1)
+        return self.host.hooks.is_one_shot() or (
+            self.host.hooks.is_run_by_script() and self.conversation.turns_begun <= 1
+        )
 
     @property
     def may_extend_turn(self) -> bool:
@@ -131,7 +133,9 @@ class Hook:
         if not transcript or not self._transcript_end:
             return ()
         if self._exchanges is None:
-            self._exchanges = await to_thread.run_sync(last_exchanges, self.host, transcript, self._transcript_end)
+            self._exchanges = await to_thread.run_sync(
+                last_exchanges, self.host.transcripts, transcript, self._transcript_end
+            )
         return tuple(self._exchanges)
 
     async def unpaused_exchanges(self) -> tuple[Exchange, ...]:
@@ -192,7 +196,7 @@ class Hook:
 
     def tell_once_in_all(self, topic: str, text: str) -> None:
         """Tell the user once for all conversations. A headless run may have no reader, so it does not count."""
-        scope = self.event.conversation if self.host.is_headless() else notices.ANY_CONVERSATION
+        scope = self.event.conversation if self.host.hooks.is_headless() else notices.ANY_CONVERSATION
         notices.post(self.db, scope, topic, text)
 
     @cached_property

@@ -100,9 +100,9 @@ class Project:
         self.checkouts = [str(checkout) for checkout in all_checkouts(Path(self.root))]
         """That one and the other worktrees of its repository, which share mutes, pauses and learning."""
         self.repository = self.checkouts[0]
-        self._switches = host.plugin_switches(folder)
+        self._switches = host.hooks.plugin_switches(folder)
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
-        self.catalog = Catalog(self.db, host, folder)
+        self.catalog = Catalog(self.db, host.name, host.catalog, folder)
         self.index: Index | None = None
         """The latest that was built. The catalog may have changed since."""
         self._indexing = anyio.Lock()
@@ -128,9 +128,9 @@ class Project:
         """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""
 
         def is_installed(name: str) -> bool:
-            return self.catalog.has_command(name) or self.host.resolve(Call("skill", name), tools) is not None
+            return self.catalog.has_command(name) or self.host.catalog.resolve(Call("skill", name), tools) is not None
 
-        return self.host.typed_command(prompt, is_installed)
+        return self.host.hooks.typed_command(prompt, is_installed)
 
     def judge(self, choice: str | None = None) -> GuardedJudge | None:
         """The chosen judge, or none. One vendor's conversation goes to another's model only by the user's choice."""

@@ -48,7 +48,7 @@ class TranscriptReader:
         async with self._reading:
             if transcript != self._path:
                 self._path = transcript
-                self._listing = project.host.listing(transcript)
+                self._listing = project.host.catalog.listing(transcript)
             if self._listing:
                 project.catalog.reconcile(await to_thread.run_sync(self._listing.read))
 
@@ -147,12 +147,12 @@ def welcome(hook: Hook) -> Reply:
     if not isinstance(hook.event, PromptSubmitted | TurnEnded):
         return Reply()
     marker = project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
-    if marker.exists() or hook.host.is_headless() or hook.conversation.is_on_its_way("welcome"):
+    if marker.exists() or hook.host.hooks.is_headless() or hook.conversation.is_on_its_way("welcome"):
         return Reply()
     if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
         return Reply()
     ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
-    history = hook.host.spell_own_command("history")
+    history = hook.host.hooks.spell_own_command("history")
     text = f"{ready} {history} shows which you use, what they cost and what you missed."
     if hook.settings.judge not in ("none", "http"):
         text += f" {DRAWS_ON_PLAN} in {project.home / 'config.toml'}."
@@ -160,17 +160,11 @@ def welcome(hook: Hook) -> Reply:
 
 
 def start_risk_check(hook: Hook) -> None:
-    """Send new findings to `spotter codex risk-check`, in a process of its own that nothing waits for."""
+    """Have Codex check the new findings' risks, in a process of its own that nothing waits for."""
     ids = findings.claim_unsent(hook.db, hook.event.conversation)
     if not ids:
         return
-    command = [
-        *own_module("spotter.commands.risk_check"),
-        ",".join(map(str, ids)),
-        "--host-agent",
-        hook.host.name,
-    ]
-    if hook.settings.codex_risk_check_dry_run:
-        command.append("--dry-run")
+    mode = "dry-run" if hook.settings.codex_risk_check_dry_run else "run"
+    command = [*own_module("spotter.second_pass.background"), hook.host.name, mode, *map(str, ids)]
     quiet = subprocess.DEVNULL  # Its errors go to the worker's log, and to the findings.
     subprocess.Popen(command, stdin=quiet, stdout=quiet, cwd=hook.project.folder, start_new_session=True)

@@ -9,8 +9,8 @@ from rig.examples import LONG_REPLY, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATI
 from rig.sandbox import wait_until, write
 from rig.traps import LOCK, LOCK_ERROR, save_note
 from rig.window import Window
-from spotter.hosts.prompts import asks_the_user
 from spotter.judges.base import CalledOffError
+from spotter.prompts import asks_the_user
 
 PICK = "incident-postmortem"
 RULE = "Never rename the zanzibar table."

@@ -33,7 +33,7 @@ FRAGMENTS = [
 
 @pytest.fixture
 def catalog(box, db):
-    return Catalog(db, HOSTS["claude"], box.project)
+    return Catalog(db, "claude", HOSTS["claude"].catalog, box.project)
 
 
 def described(catalog):

@@ -233,9 +233,7 @@ def test_a_hung_server_does_not_outlive_the_command(box, ending):
     box.add_server("hung", box.scripted_server(hang=True))
     box.set_claude_settings(env={"MCP_TIMEOUT": "300000"})
     # A shell's background job inherits an ignored SIGINT.
-    script = (
-        "import signal; signal.signal(2, signal.default_int_handler); from spotter.commands.cli import main; main()"
-    )
+    script = "import signal; signal.signal(2, signal.default_int_handler); from spotter.cli.main import main; main()"
     with subprocess.Popen([sys.executable, "-c", script, "db", "refresh"], cwd=box.project) as command:
         wait_until(lambda: len(box.server_starts()) == 2)
         family = [child.pid for child in psutil.Process(command.pid).children(recursive=True)]

@@ -15,8 +15,8 @@ from rig.sdk_client import with_client
 from rig.window import Window, whole
 from spotter.handoff import archive, ingest
 from spotter.hosts import HOSTS
-from spotter.hosts.jsonl import parse_object
 from spotter.support.errors import SpotterError
+from spotter.support.json_values import parse_object
 
 KEYS = "type subtype uuid message content text attachment prompt payload item input output name id result".split()  # noqa: SIM905
 KINDS = """user assistant text tool_use tool_result queued_command response_item item_completed UserMessage
@@ -41,7 +41,7 @@ def test_any_row_gives_entries_of_text(host, kind, inner, value):
     part = dict.fromkeys(KEYS, value) | {"type": inner}
     row = {"uuid": 1, "type": kind, "message": {"content": [part]}, "payload": part | {"type": kind, "item": part}}
     for line in (row, row | {"payload": part, "attachment": part}, value):
-        for entry in host.entries(parse_object(json.dumps(line)), Path("t.jsonl")):
+        for entry in host.transcripts.entries(parse_object(json.dumps(line)), Path("t.jsonl")):
             fields = (field for name, field in vars(entry).items() if name not in ("input", "call", "added", "removed"))
             assert all(isinstance(field, str | int | None) for field in fields)
 

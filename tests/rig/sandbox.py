@@ -18,7 +18,7 @@ import pytest
 
 from rig.run_claude import DUMMY_KEY, Claude
 from rig.run_codex import Codex
-from spotter.commands import cli
+from spotter.cli import main as cli
 from spotter.hosts.codex import servers
 
 REPO = Path(__file__).resolve().parents[2]

@@ -6,7 +6,7 @@ from typing import get_args
 
 import typer
 
-from spotter.commands.cli import build_app
+from spotter.cli.main import build_app
 from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
 
 JSON_COMMANDS = (

@@ -11,10 +11,10 @@ from spotter_mcp.tools import LISTED, Tools
 
 
 class Worker:
-    def __init__(self, box):
+    def __init__(self, box, host=HOSTS["claude"]):
         self.box = box
         self._portal = box.cleanup.enter_context(start_blocking_portal())
-        opening = open_app(HOSTS["claude"], box.spotter_home)
+        opening = open_app(host, box.spotter_home)
         self.app = box.cleanup.enter_context(self._portal.wrap_async_context_manager(opening))
         self.tools = _Tools(self)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rig.examples import ORDINARY, WANTS_RELEASE
 from rig.sandbox import write
 from spotter.audit.pipeline import AFTER_RULES
-from spotter.commands.lint import lint_project
+from spotter.authoring.lint import lint_project
 from spotter.rules import shared_file
 
 NULLABLE = "give users a nullable nickname field"

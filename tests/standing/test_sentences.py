@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.hosts.prompts import separate
+from spotter.prompts import separate
 from spotter.standing.sentences import own_sentences
 from spotter.standing.withdrawal import withdrawn_by
 

@@ -182,6 +182,6 @@ def test_a_breach_outlasts_a_later_reply_that_has_none(talk, judge):
 
 def test_a_long_prompt_is_not_captured_from_where_pastes_go_unmarked(box, talk, judge, monkeypatch):
     box.configure(standing=True)
-    monkeypatch.setattr(talk.worker.app.host, "marks_pastes", False)
+    monkeypatch.setattr(talk.worker.app.host.hooks, "marks_pastes", False)
     talk.prompt(f"Summarise this: {RULE} " + "More steps follow. " * 60)
     assert "sentences" not in judge.documents[0]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import anyio
 
+from spotter import prompts
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
 from spotter.audit.limits import JudgeLimits
@@ -13,7 +14,6 @@ from spotter.audit.pipeline import Auditor, Judged, Outcome, Ranked, Skipped, as
 from spotter.audit.reasons import Reason
 from spotter.audit.records import AuditRecord
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, Request, Tool, ids_of
 from spotter.rank.history import NO_EXPERIENCE
 from spotter.store import turns

@@ -67,7 +67,7 @@ class Delivery:
             is_listed = any(other.label == finding.label for other in ready)
             if steps and is_fresh and not is_listed and not self._is_served(finding.labels, turn):
                 ready[finding] = Line(occasion or finding.stage, steps)
-        how_to_call = self._hook.host.how_to_call
+        how_to_call = self._hook.host.catalog.how_to_call
         lines = lines_that_fit(list(ready.values()), how_to_call)
         chosen = list(ready)[: len(lines)]
         delivery = self._kind_of_delivery(turn)
@@ -179,7 +179,7 @@ class Delivery:
         return any(are_steps(one, other) for one, other in product(self._tools(labels), self._tools(used)))
 
     def _tools(self, labels: Set[str]) -> list[Tool]:
-        return [tool for tool in (*self._hook.host.built_in_tools, *self._hook.tools) if tool.label in labels]
+        return [tool for tool in (*self._hook.host.catalog.built_in_tools, *self._hook.tools) if tool.label in labels]
 
     def _steps_of(self, finding: Finding) -> tuple[Tool, ...]:
         """Those of its tools that may still be advised."""

@@ -3,10 +3,12 @@
 from pydantic import BaseModel
 
 from spotter.audit import reasons
-from spotter.audit.pipeline import Auditor, Outcome
+from spotter.audit.learning import Learner
+from spotter.audit.pipeline import Auditor, Judged, Outcome, Skipped
 from spotter.audit.reasons import Reason
 from spotter.command_line import command
 from spotter.model import Kind, Request, Route
+from spotter.project import Project
 from spotter.rank.history import Experience
 from spotter.rank.ranker import Ranking
 from spotter.rank.suggestions import Basis
@@ -153,3 +155,28 @@ def _learned(ranking: Ranking, experience: Experience) -> list[str]:
     if ranking.quietened:
         lines.append(f"{ranking.quietened.id} is held back: {Reason.unwanted_before.value}.")
     return lines
+
+
+def advice_in_words(outcome: Outcome) -> list[str]:
+    lines = []
+    for advice in outcome.advice:
+        tools = " then ".join(tool.id for tool in advice.steps)
+        lines.append(one_line(f"{tools} ({advice.tool.kind}, {advice.source}): {advice.reason}"))
+    return lines or [f"No advice: {_why_silent(outcome)}."]
+
+
+def _why_silent(outcome: Outcome) -> str:
+    if isinstance(outcome, Skipped):
+        return outcome.why
+    if isinstance(outcome, Judged):
+        return "the judge chose nothing"
+    if outcome.ranking.quietened:
+        return one_line(f"{outcome.ranking.quietened.id} fits, but {Reason.unwanted_before.value}")
+    if outcome.route == "wait":
+        return one_line(f"{outcome.ranking.tools[0].id} may fit, but only a judge could confirm it")
+    return "no installed tool clearly fits"
+
+
+async def auditor_with_experience(project: Project) -> Auditor:
+    """An auditor that ranks as this project's hooks would now."""
+    return Auditor.of(project, await project.full_index(), await Learner(project).experience())

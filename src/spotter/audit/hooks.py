@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+from spotter import prompts
 from spotter.audit.audit import Audit
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
@@ -24,7 +25,6 @@ from spotter.events import (
     TurnInterrupted,
 )
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, Period, Request, Tool
 from spotter.project import Project
 from spotter.rank.history import Gist
@@ -190,7 +190,7 @@ def _calls_in_prompt(hook: Hook, event: PromptEntered) -> tuple[Call, ...]:
 
 
 def _note_attached_skills(hook: Hook, turn: Turn) -> None:
-    if attached := hook.host.skills_attached(hook.event):
+    if attached := hook.host.transcripts.skills_attached(hook.event):
         turn.note_calls(hook, attached)
 
 
@@ -213,7 +213,7 @@ def _follow_rules(hook: Hook, event: ToolsCalled) -> Reply:
     is_granted = hook.conversation.state(SubAgents).can_call(hook)
 
     def can_call(tool: Tool) -> bool:
-        may_be_this_agent = tool.kind == "skill" and not hook.host.stays_in_context(tool)
+        may_be_this_agent = tool.kind == "skill" and not hook.host.catalog.stays_in_context(tool)
         return is_granted(tool) and not may_be_this_agent
 
     return hint_for_rules(hook, turn.row, rules, can_call)

@@ -10,9 +10,8 @@ from anyio import to_thread
 from spotter.audit.pipeline import PROMPT_CHARS, Auditor, Outcome, request_from_text
 from spotter.audit.reasons import Reason, is_without_verdict
 from spotter.hosts.base import Host
-from spotter.hosts.prompts import own_command
-from spotter.hosts.turns import PastConversation, PastTurn, TurnReader
 from spotter.project import Project
+from spotter.prompts import own_command
 from spotter.rank.history import MAX_LESSONS, NO_EXPERIENCE, Experience, Gist, Lesson
 from spotter.rank.lexical import terms
 from spotter.rank.request import read
@@ -24,6 +23,8 @@ from spotter.store.retention import EXCERPT_SECONDS
 from spotter.store.turns import TurnRow
 from spotter.support.masking import mask_secrets
 from spotter.support.text import head_and_tail
+from spotter.transcripts.base import PastConversation
+from spotter.transcripts.turns import PastTurn, TurnReader
 
 # A verdict may come this long after its turn has ended.
 SETTLING_SECONDS = 30
@@ -172,7 +173,9 @@ async def _turns_before_spotter(project: Project) -> list[PastTurn]:
     start = time.time() - EXCERPT_SECONDS
     end = lessons.first_turn_at(project.db, host.name, project.checkouts) - HOOK_LAG_SECONDS
     found: dict[str, PastTurn] = {}
-    for conversation in await to_thread.run_sync(lambda: list(host.past_conversations(start, project.checkouts))):
+    for conversation in await to_thread.run_sync(
+        lambda: list(host.transcripts.past_conversations(start, project.checkouts))
+    ):
         if len(found) >= MAX_LESSONS or project.tasks.closing.is_set():
             break
         if not conversation.is_within(project.checkouts):
@@ -186,7 +189,7 @@ async def _turns_before_spotter(project: Project) -> list[PastTurn]:
 
 def _answered_turns(host: Host, conversation: PastConversation) -> list[PastTurn]:
     turns = []
-    for turn in TurnReader(host).turns(conversation):
+    for turn in TurnReader(host.transcripts).turns(conversation):
         if turn.is_answered and not own_command(turn.prompt):
             turn.prompt = head_and_tail(turn.prompt, PROMPT_CHARS)
             turns.append(turn)
@@ -196,7 +199,9 @@ def _answered_turns(host: Host, conversation: PastConversation) -> list[PastTurn
 def _past_lesson(turn: PastTurn, project: Project, auditor: Auditor) -> PastLesson:
     request = request_from_text(turn.prompt)
     outcome = auditor.rank(request)
-    used = sorted(tool.id for tool in project.host.tools_called((use.call for use in turn.uses), auditor.index.tools))
+    used = sorted(
+        tool.id for tool in project.host.catalog.tools_called((use.call for use in turn.uses), auditor.index.tools)
+    )
     gist = outcome.ranking.gist
     if outcome.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
         gist = Gist()

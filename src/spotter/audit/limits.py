@@ -44,7 +44,7 @@ class JudgeLimits:
         self._hook = hook
         self._db = hook.db
         # Another window may have other credentials, and a change of settings or a new login may be the cure.
-        files = [stamp_of(str(file)) for file in hook.host.account_files()]
+        files = [stamp_of(str(file)) for file in hook.host.hooks.account_files()]
         circumstances = (os.environ.get("SPOTTER_RELAY_ID"), judge.name, hook.settings.model_dump_json(), files)
         self._key = hashlib.sha256(ascii(circumstances).encode()).hexdigest()[:24]
 

@@ -9,15 +9,15 @@ from typing import Literal, Self
 
 from anyio.lowlevel import checkpoint
 
+from spotter import prompts
 from spotter.audit.reasons import Reason
-from spotter.hosts import prompts
-from spotter.hosts.base import Host
-from spotter.hosts.prompts import Typed, separate
+from spotter.hosts.base import HostCatalog
 from spotter.judges.base import JudgeError
 from spotter.judges.registry import GuardedJudge
 from spotter.judges.verdict import Verdict
 from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
 from spotter.project import Project
+from spotter.prompts import Typed, separate
 from spotter.rank.history import NO_EXPERIENCE, Experience, Gist
 from spotter.rank.index import Index
 from spotter.rank.needs import NEEDS
@@ -106,7 +106,7 @@ class Auditor:
             experience,
             typed_command=partial(project.typed_command, tools=index.tools),
             short_reply_chars=project.settings.short_reply_chars,
-            built_ins=_built_ins(project.host),
+            built_ins=_built_ins(project.host.catalog),
         )
 
     async def audit(self, request: Request, judge: GuardedJudge | None) -> Outcome:
@@ -260,11 +260,12 @@ def _by_job(picks: Iterable[Tool]) -> Iterable[list[Tool]]:
     return jobs.values()
 
 
-def _built_ins(host: Host) -> str:
-    if not host.built_in_tools:
-        return host.built_in_abilities
-    names = ", ".join(tool.id for tool in host.built_in_tools)
-    return f"{host.built_in_abilities}; general skills and agents, which the user's own for a job would beat: {names}"
+def _built_ins(catalog: HostCatalog) -> str:
+    abilities = catalog.built_in_abilities
+    if not catalog.built_in_tools:
+        return abilities
+    names = ", ".join(tool.id for tool in catalog.built_in_tools)
+    return f"{abilities}; general skills and agents, which the user's own for a job would beat: {names}"
 
 
 def is_nameable(tool: Tool) -> bool:

@@ -25,7 +25,7 @@ def hint_for_rules(hook: Hook, turn: TurnRow, rules: list[ProjectRule], can_call
     db = hook.db
     recent = turn.used | turns.used_lately(db, turn, IN_USE_TURNS)
     used = [tool for rule in rules for tool in rule.tools if tool.label in recent]
-    known = hook.loaded_skills | {tool.label for tool in used if not hook.host.stays_in_context(tool)}
+    known = hook.loaded_skills | {tool.label for tool in used if not hook.host.catalog.stays_in_context(tool)}
     known |= {label for finding in findings.named_by_rule_or_in(db, turn) for label in finding.labels}
     advice = []
     for rule in rules:

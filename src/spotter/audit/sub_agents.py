@@ -11,8 +11,8 @@ from spotter.audit.pipeline import request_of
 from spotter.audit.turn import Turns, labels_of
 from spotter.events import AgentRequested, AgentStarted, Reply, ToolsCalled
 from spotter.hook import Hook
-from spotter.hosts.prompts import separate
 from spotter.model import Tool
+from spotter.prompts import separate
 
 
 class SubAgents:
@@ -52,7 +52,7 @@ class SubAgents:
             return delivery.show_held(turn.row, "tool_choice", "user_input")
         if event.agent in self._without_task:
             self._without_task.remove(event.agent)
-            if task := await to_thread.run_sync(hook.host.agent_task, event):
+            if task := await to_thread.run_sync(hook.host.transcripts.agent_task, event):
                 return await self._advise(hook, task)
         if used:  # A rule must know what it has in use.
             turns.start(hook).note_calls(hook, event.calls)
@@ -60,7 +60,7 @@ class SubAgents:
 
     def can_call(self, hook: Hook) -> Callable[[Tool], bool]:
         """Which tools the sub-agent of this hook may be pointed at."""
-        return hook.host.callable_by(self._types.get(hook.event.agent, ""), hook.tools)
+        return hook.host.catalog.callable_by(self._types.get(hook.event.agent, ""), hook.tools)
 
     def _claim_task(self, agent_type: str) -> str | None:
         """The task, unless several agents of this type start together: their order is not promised."""

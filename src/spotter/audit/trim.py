@@ -35,6 +35,6 @@ def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, s
     shorter = {}
     for tool in tools:
         may_be_named = is_nameable(tool) and not any(control.mutes(tool) for control in controls)
-        if tool.label not in kept and may_be_named and (description := project.host.trimmed(tool)):
+        if tool.label not in kept and may_be_named and (description := project.host.catalog.trimmed(tool)):
             shorter[tool.label] = description
     return shorter

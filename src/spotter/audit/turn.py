@@ -7,13 +7,13 @@ has stopped, as after a background task's report or another plugin's `Stop` hook
 from collections.abc import Iterable
 from dataclasses import replace
 
+from spotter import prompts
 from spotter.audit.audit import Audit
 from spotter.audit.delivery import Delivery
 from spotter.audit.pipeline import PROMPT_CHARS
 from spotter.audit.wording import Occasion
 from spotter.events import Action, Call, Receipt, Reply
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, Request, ids_of
 from spotter.store import findings, turns
 from spotter.store.database import Database
@@ -70,7 +70,9 @@ class Turn:
         for audit in self.audits:
             audit.used_since |= used
         if used:
-            loaded = {tool.label for tool in hook.tools if tool.label in used and hook.host.stays_in_context(tool)}
+            loaded = {
+                tool.label for tool in hook.tools if tool.label in used and hook.host.catalog.stays_in_context(tool)
+            }
             turns.add_loaded(self._db, self.row, loaded)
         Delivery(hook).note_use(self.row, used)
         return used
@@ -184,7 +186,7 @@ class Turns:
 
 
 def labels_of(hook: Hook, calls: tuple[Call, ...]) -> set[str]:
-    labels = {tool.label for tool in hook.host.tools_called(calls, hook.tools)}
+    labels = {tool.label for tool in hook.host.catalog.tools_called(calls, hook.tools)}
     # The catalog may be about to gain these, if their server is still being probed.
     return labels | {f"mcp:{call.name}" for call in calls if call.kind == "mcp"}
 

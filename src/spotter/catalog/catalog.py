@@ -55,11 +55,11 @@ def why_held(server: Server, no_probe: Iterable[str]) -> str:
 class Catalog:
     """The tools of one project on one host. Await `scan` or `update` before anything else."""
 
-    def __init__(self, db: Database, host: Discoverer, folder: Path) -> None:
+    def __init__(self, db: Database, host_name: str, discoverer: Discoverer, folder: Path) -> None:
         self.folder = folder
         self._db = db
-        self._host = host
-        self._place = host.name, str(folder)
+        self._discoverer = discoverer
+        self._place = host_name, str(folder)
         self._scanning = anyio.Lock(fast_acquire=True)
         self._asking_host = anyio.Lock()
         self._disk = Disk()
@@ -85,7 +85,7 @@ class Catalog:
         async with self._scanning:
             if self._snapshot is None or force or self._disk.changed():
                 disk = Disk()
-                discovery = await to_thread.run_sync(self._host.discover, self.folder, disk)
+                discovery = await to_thread.run_sync(self._discoverer.discover, self.folder, disk)
                 self._found_on_disk.update(tool.label for tool in discovery.definitions + discovery.conditional)
                 self._rebuild(discovery, disk)
             else:
@@ -202,7 +202,7 @@ class Catalog:
             return []
         return [
             Tool(
-                id=self._host.mcp_tool_id(server, tool.name),
+                id=self._discoverer.mcp_tool_id(server, tool.name),
                 kind="mcp",
                 name=tool.name,
                 description=tool.description,

@@ -164,35 +164,6 @@ def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     return line, cause
 
 
-def table(value: object) -> dict[str, Any]:
-    """The value if it is an object, or else an empty one. It is for files that people edit."""
-    return value if isinstance(value, dict) else {}
-
-
-def tables(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def strings(value: object) -> list[str]:
-    """The strings in a value that is one string or a list of them."""
-    values = value if isinstance(value, list) else [value]
-    return [item for item in values if isinstance(item, str)]
-
-
-def merge(weaker: dict[str, Any], stronger: dict[str, Any], join_lists: bool = False) -> dict[str, Any]:
-    """Merge two layers of settings, table by table."""
-    merged = dict(weaker)
-    for key, value in stronger.items():
-        before = merged.get(key)
-        if isinstance(before, dict) and isinstance(value, dict):
-            merged[key] = merge(before, value, join_lists)
-        elif join_lists and isinstance(before, list) and isinstance(value, list):
-            merged[key] = before + value
-        else:
-            merged[key] = value
-    return merged
-
-
 class _Reading(NamedTuple):
     part: dict[str, Any]
     problems: list[Problem]

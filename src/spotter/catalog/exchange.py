@@ -6,8 +6,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from spotter.command_line import command
 from spotter.model import Kind, Tool
-from spotter.support.errors import SpotterError
-from spotter.support.text import decode_file
+from spotter.support.user_files import bad_input, read_user_file
 
 
 class Entry(BaseModel):
@@ -24,14 +23,10 @@ class Entry(BaseModel):
 
 def read_catalog(path: Path) -> tuple[Tool, ...]:
     try:
-        entries = TypeAdapter(list[Entry]).validate_json(decode_file(path.read_bytes()))
-    except OSError as error:
-        raise SpotterError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except ValidationError as invalid:
-        first = invalid.errors()[0]
-        place = "".join(f"entry {part + 1}: " if isinstance(part, int) else f"{part}: " for part in first["loc"])
+        entries = TypeAdapter(list[Entry]).validate_json(read_user_file(path))
+    except ValidationError as error:
         remedy = f"A catalog is a JSON array like the one that {command('db list --json')} prints."
-        raise SpotterError(f"{path}: {place}{first['msg']}. {remedy}") from invalid
+        raise bad_input(str(path), error, remedy) from error
     tools = {}
     for entry in entries:
         name = entry.name or entry.id

@@ -22,11 +22,11 @@ from mcp.client import MCPMessage, SendNext
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, OLDEST_SUPPORTED_VERSION
 
-from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.probe_transports import OUTPUT_BYTES, OutputMeter, http_streams, stdio_streams
 from spotter.catalog.probes import SIZE_BYTES
 from spotter.catalog.sources import Connection
 from spotter.store.caches import ListedTool, Probe
+from spotter.support.json_values import strings, table, tables
 from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
 from spotter.support.text import valid_unicode
 

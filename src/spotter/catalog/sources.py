@@ -160,7 +160,7 @@ def describes_messaging(manifest: Mapping[str, object]) -> bool:
 
 
 class Discoverer(Protocol):
-    name: str
+    """The methods of a `HostCatalog` that a `Catalog` needs."""
 
     def discover(self, folder: Path, disk: Disk) -> Discovery: ...
 

@@ -8,10 +8,11 @@ from anyio import to_thread
 from spotter.events import PromptSubmitted, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts.base import Host
-from spotter.hosts.entries import Called, Compacted, Returned, Said
-from spotter.hosts.jsonl import Tail, parse_object
 from spotter.support.files import size_of
+from spotter.support.json_values import parse_object
 from spotter.support.tasks import HOST_FIRST_SECONDS
+from spotter.transcripts.entries import Called, Compacted, Returned, Said
+from spotter.transcripts.jsonl import Tail
 
 BLOATED_CHARS = 200_000
 BLOATED_SHARE = 2 / 3
@@ -45,7 +46,7 @@ def notice_bloat(hook: Hook) -> None:
     share = sizes.traffic / max(sizes.traffic + sizes.dialogue, 1)
     if not isinstance(event, TurnEnded) or sizes.traffic < BLOATED_CHARS or share < BLOATED_SHARE:
         return
-    remedy = "/clear" if hook.settings.handoff else f"{hook.host.spell_own_command('handoff')} and then /clear"
+    remedy = "/clear" if hook.settings.handoff else f"{hook.host.hooks.spell_own_command('handoff')} and then /clear"
     text = (
         f"Spotter: about {min(share, 0.99):.0%} of this conversation is old tool output "
         f"({sizes.traffic // 1000:,} KB). {remedy} would shed it: the next prompt gets a briefing, "
@@ -57,7 +58,7 @@ def notice_bloat(hook: Hook) -> None:
 
 def _add_up(host: Host, transcript: Path, tail: Tail, dialogue: int, traffic: int) -> tuple[int, int]:
     for line in tail.new_lines():
-        for entry in host.entries(parse_object(line), transcript):
+        for entry in host.transcripts.entries(parse_object(line), transcript):
             match entry:
                 case Said(text=text):
                     dialogue += len(text)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from spotter import prompts
 from spotter.handoff import dialogue
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.handoff.dialogue import ArchivedTurn, Progress
-from spotter.hosts import prompts
 from spotter.hosts.base import Host
-from spotter.hosts.entries import Role
 from spotter.store.database import Database
 from spotter.support.budget import Budget
 from spotter.support.text import FROM_SPOTTER, clip, count, one_line, quoted
+from spotter.transcripts.entries import Role
 
 OPENING_CHARS = 300
 MOST_TURNS = 200
@@ -134,8 +134,8 @@ def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], un
 def _how_to_fetch(host: Host) -> str:
     return (
         "Earlier turns and their full tool output are archived. "
-        f"To list or search them: {host.how_to_call_own('archive_search')}. "
-        f"To read a turn or a call by its number: {host.how_to_call_own('archive_read')}."
+        f"To list or search them: {host.catalog.how_to_call_own('archive_search')}. "
+        f"To read a turn or a call by its number: {host.catalog.how_to_call_own('archive_read')}."
     )
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, fields
 from anyio import to_thread
 
 from spotter.events import Event
-from spotter.hosts.base import Host, LastSeen
+from spotter.hosts.base import Host
 from spotter.store.database import Database, Value
+from spotter.transcripts.base import LastSeen
 
 OFFER_SECONDS = 3600
 CANDIDATES = 50
@@ -91,7 +92,7 @@ def shares_relay(archive: Database, own: ArchivedConversation) -> bool:
 
 
 async def note_window(archive: Database, host: Host, key: str) -> None:
-    if window := await to_thread.run_sync(host.window, key):
+    if window := await to_thread.run_sync(host.transcripts.window, key):
         sql = "UPDATE conversations SET window_id = ? WHERE host = ? AND key = ? AND window_id != ?"
         archive.query(sql, window, host.name, key, window)
 
@@ -122,7 +123,7 @@ def _cleared_for(archive: Database, host: Host, own: ArchivedConversation) -> li
         if own.relay and other.relay == own.relay:
             return [other]
     ruled_out = {other.key for other in others if other.project != own.project or _was_just_cleared(other)}
-    key = host.predecessor(own.key, _last_seen(nearby), ruled_out)
+    key = host.transcripts.predecessor(own.key, _last_seen(nearby), ruled_out)
     if key is None:
         return None
     return [other for other in nearby if other.key == key]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from spotter import prompts
 from spotter.handoff.conversations import ArchivedConversation
-from spotter.hosts import prompts
-from spotter.hosts.entries import Role
-from spotter.hosts.prompts import separate
+from spotter.prompts import separate
 from spotter.store.database import Database
+from spotter.transcripts.entries import Role
 
 
 @dataclass(frozen=True)

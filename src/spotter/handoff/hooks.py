@@ -3,6 +3,7 @@
 import time
 from itertools import islice
 
+from spotter import prompts
 from spotter.events import (
     AgentStarted,
     CommandEvent,
@@ -21,9 +22,7 @@ from spotter.handoff.archive import open_archive
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.handoff.handover import HandoffState, Handover
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.hosts.base import Host
-from spotter.hosts.turns import EXCHANGES
 from spotter.project import Project
 from spotter.store.database import Database
 from spotter.store.standing import Instruction
@@ -31,6 +30,7 @@ from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import clip, local_time, one_line, quoted
+from spotter.transcripts.turns import EXCHANGES
 
 # Claude Code may write a turn's reply down after it has announced the turn's end. The next hook files what is missed.
 WRITTEN_SECONDS = 0.3
@@ -180,7 +180,7 @@ async def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation,
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
         if is_new:
-            conversations.take_offer(archive, hook.host, own, hook.host.is_one_shot())
+            conversations.take_offer(archive, hook.host, own, hook.host.hooks.is_one_shot())
     if own.briefed_after is None:
         return
     if own.transcript:
@@ -194,7 +194,7 @@ async def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation,
 
 def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argument: str) -> str:
     """Carry out `/spotter:handoff`. Return the result in words, or nothing if a briefing is due instead."""
-    command = host.spell_own_command("handoff")
+    command = host.hooks.spell_own_command("handoff")
     if argument.lower() == "off":
         if own.awaits_briefing:
             conversations.link(archive, own, None)
@@ -208,7 +208,11 @@ def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argumen
         return ""
     if own.was_prompted or _has_turns(archive, own):
         archive.update(
-            "conversations", own.id, is_withheld=False, offered_at=time.time(), is_offered_to_scripts=host.is_one_shot()
+            "conversations",
+            own.id,
+            is_withheld=False,
+            offered_at=time.time(),
+            is_offered_to_scripts=host.hooks.is_one_shot(),
         )
         return (
             "The next new conversation in this project, such as after /clear, gets a briefing from this one if it "

@@ -17,7 +17,12 @@ from spotter.catalog.checkouts import all_checkouts
 from spotter.handoff import conversations, dialogue
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.hosts.base import Host
-from spotter.hosts.entries import (
+from spotter.project import Project
+from spotter.store.database import Database
+from spotter.store.mutes import pauses_of
+from spotter.support.json_values import parse_object
+from spotter.support.text import clip, one_line
+from spotter.transcripts.entries import (
     Attempted,
     Branched,
     Called,
@@ -30,11 +35,7 @@ from spotter.hosts.entries import (
     Step,
     TurnBegan,
 )
-from spotter.hosts.jsonl import Row, parse_object, written_at
-from spotter.project import Project
-from spotter.store.database import Database
-from spotter.store.mutes import pauses_of
-from spotter.support.text import clip, one_line
+from spotter.transcripts.jsonl import Row, written_at
 
 BATCH_BYTES = 1024 * 1024
 LINE_BYTES = 64 * 1024 * 1024
@@ -111,7 +112,7 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
             row: Row = {}
             if line.endswith(b"\n"):
                 row = parse_object(line)
-                entries = list(host.entries(row, path))
+                entries = list(host.transcripts.entries(row, path))
             elif len(line) == LINE_BYTES:
                 entries = _too_long(batch.end)
             else:

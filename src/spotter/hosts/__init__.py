@@ -1,7 +1,7 @@
-"""One package per host. Each turns the host's JSON and files into the core's values, and back."""
+"""One package for each host. It turns the host's JSON and files into the core's values, and back."""
 
-from spotter.hosts.base import Host
-from spotter.hosts.claude import Claude
-from spotter.hosts.codex import Codex
+from spotter.hosts.claude import CLAUDE
+from spotter.hosts.codex import CODEX
 
-HOSTS: dict[str, Host] = {"claude": Claude(), "codex": Codex()}
+HOSTS = {host.name: host for host in (CLAUDE, CODEX)}
+INSTALLERS = {name: host.installer for name, host in HOSTS.items() if host.installer}

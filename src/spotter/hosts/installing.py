@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -32,6 +33,8 @@ class Check:
 
 class Installer(Protocol):
     title: str
+
+    def find_binary(self) -> str | None: ...
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
         """Register the plugin. Return what happened, and what the user still has to do."""
@@ -81,6 +84,27 @@ def write_local_marketplace(home: Path, host: str) -> Path:
     (target / f".{host}-plugin" / "plugin.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")
     shutil.copy(bundle_root() / ".claude-plugin" / "marketplace.json", target / ".claude-plugin")  # Both hosts read it.
     return target
+
+
+def remove_environments(home: Path) -> list[Path]:
+    """Delete the Python environments that the relay built. Return those that are in use, which Windows keeps."""
+    in_use = []
+    for name in ("spotter", "spotter.cmd", "start.py"):
+        (home / "bin" / name).unlink(missing_ok=True)
+    for log in list(home.glob("envs/*.log")):  # Each is found by its log, since the home may hold others' folders too.
+        environment = log.with_suffix("")
+        (environment / "ready").unlink(missing_ok=True)  # So that what is left of it is never used.
+        shutil.rmtree(environment, ignore_errors=True)
+        if environment.exists():
+            in_use.append(environment)
+        else:
+            log.unlink()
+            log.with_suffix(".lock").unlink(missing_ok=True)
+    shutil.rmtree(home / "envs" / "pythons", ignore_errors=True)
+    for folder in (home / "envs", home / "bin"):
+        with suppress(OSError):
+            folder.rmdir()
+    return in_use
 
 
 def node_spotter_checks(files: Iterable[Path]) -> Iterator[Check]:

@@ -11,10 +11,8 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from spotter.catalog.disk import merge
 from spotter.hosts.claude.credentials import conversations_authority, haiku_stand_ins
 from spotter.hosts.claude.launch import current_launch, find_claude, is_one_shot
-from spotter.hosts.jsonl import parse_object
 from spotter.judges.base import (
     IN_HOST_CREDENTIAL,
     MAX_ANSWER_TOKENS,
@@ -37,6 +35,7 @@ from spotter.judges.base import (
 from spotter.judges.host_bridge import HostBridge
 from spotter.model import Usage
 from spotter.settings import Settings
+from spotter.support.json_values import merge, parse_object
 from spotter.support.processes import JsonProcess, Message, ProcessEndedError, run_process
 from spotter.support.tasks import Tasks
 

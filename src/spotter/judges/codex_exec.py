@@ -13,9 +13,9 @@ import anyio
 from spotter.command_line import command
 from spotter.hosts.codex.config import custom_provider, provider_settings
 from spotter.hosts.codex.launch import NOT_FOUND, current_launch, find_codex
-from spotter.hosts.jsonl import parse_object
 from spotter.judges.base import Answer, JudgeError, no_credit, overloaded, rate_limited, refused
 from spotter.model import Usage
+from spotter.support.json_values import parse_object
 from spotter.support.masking import mask_secrets
 from spotter.support.processes import run_process
 from spotter.support.text import clip, one_line

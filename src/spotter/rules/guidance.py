@@ -40,7 +40,7 @@ class GuidanceFiles:
         if tools is not self._tools or self._disk.changed():
             disk = Disk()
             disk.is_file(self.shared_path)  # So that its change is noticed.
-            texts = self._host.instructions(self._folder, disk)
+            texts = self._host.catalog.instructions(self._folder, disk)
             self._loaded = _joined(self.shared(), read_instructions(texts, tools), tools)
             self._disk = disk
             self._tools = tools

@@ -3,9 +3,9 @@
 import uuid
 from functools import partial
 
+from spotter import prompts
 from spotter.events import PromptEntered, TurnEnded
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.model import ExtraQuestion, Period, StandingAnswer, StandingQuestion
 from spotter.standing import withdrawal
 from spotter.standing.instructions import OpenQuestion, StandingInstructions, StandingState
@@ -61,7 +61,7 @@ def forget_withdrawn(hook: Hook, period: Period) -> None:
 
 
 def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
-    may_hide_a_paste = len(hook.typed.request) > TYPED_CHARS and not hook.host.marks_pastes
+    may_hide_a_paste = len(hook.typed.request) > TYPED_CHARS and not hook.host.hooks.marks_pastes
     if not hook.settings.captures_instructions or may_hide_a_paste or not hook.project.judge():
         return ()
     sentences = own_sentences(hook.typed)

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
+from spotter import prompts
 from spotter.events import (
     AgentStarted,
     CommandRun,
@@ -16,7 +17,6 @@ from spotter.events import (
     TurnEnded,
 )
 from spotter.hook import Hook
-from spotter.hosts import prompts
 from spotter.standing import withdrawal
 from spotter.standing.instructions import StandingInstructions, StandingState
 from spotter.store import standing

@@ -61,7 +61,7 @@ class StandingInstructions:
         self._db = hook.db
         self._conversation = hook.event.conversation
         self._state = hook.conversation.state(StandingState)
-        self.command = hook.host.spell_own_command("keep")
+        self.command = hook.host.hooks.spell_own_command("keep")
 
     def kept(self) -> list[Instruction]:
         return standing.of_conversation(self._db, self._conversation)

@@ -2,7 +2,7 @@
 
 import re
 
-from spotter.hosts.prompts import Typed
+from spotter.prompts import Typed
 from spotter.rank.request import TEXT_CHARS, is_pasted_line
 from spotter.support.masking import mask_secrets
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from spotter.hosts.prompts import Typed
+from spotter.prompts import Typed
 from spotter.rank.lexical import terms
 from spotter.standing.sentences import own_sentences
 

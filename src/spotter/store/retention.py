@@ -12,6 +12,8 @@ QUEUE_SECONDS = 30 * 60
 EXCERPT_SECONDS = 30 * DAY
 AUDIT_SECONDS = 90 * DAY
 CACHE_SECONDS = 90 * DAY
+MOST_DAYS = 90
+"""How far back the history and the report can look."""
 MAX_ROWS = 50_000
 
 _RULES = (

@@ -1,6 +1,9 @@
 """Sums over audits and findings, which may be too many to load. With no project, they cover all."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from pydantic import BaseModel
 
 from spotter.store.database import Database
 
@@ -22,6 +25,21 @@ class JudgeUse(NamedTuple):
     calls: int
     tokens: int
     cost_usd: float | None
+
+
+class Percentiles(BaseModel):
+    count: int
+    median: float
+    p95: float
+    p99: float
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> "Percentiles | None":
+        ordered = sorted(values)
+        if not ordered:
+            return None
+        median, p95, p99 = (round(ordered[int(share * len(ordered))], 1) for share in (0.5, 0.95, 0.99))
+        return cls(count=len(ordered), median=median, p95=p95, p99=p99)
 
 
 def audits_by_outcome(db: Database, start: float, project: str | None) -> dict[str, int]:
@@ -54,7 +72,7 @@ def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tu
     return {delivery: (used, turns) for delivery, used, turns in db.query(sql, start, project)}
 
 
-def milliseconds(db: Database, start: float, project: str | None) -> dict[str, list[float]]:
+def latencies(db: Database, start: float, project: str | None) -> dict[str, Percentiles]:
     sql = f"""SELECT stage, route, outcome, local_ms, waited_ms, judge_ms FROM audits
               WHERE {_WITHIN} ORDER BY created_at DESC LIMIT {TIMED_AUDITS}"""
     delays = []
@@ -67,7 +85,11 @@ def milliseconds(db: Database, start: float, project: str | None) -> dict[str, l
             delays.append(local_ms + (waited_ms or 0))
         if judge_ms and outcome != "failed":
             verdicts.append(judge_ms)
-    return {"prompt delay": delays, "ranking": rankings, "judge": verdicts}
+    return percentiles_of({"prompt delay": delays, "ranking": rankings, "judge": verdicts})
+
+
+def percentiles_of(times: Mapping[str, Iterable[float]]) -> dict[str, Percentiles]:
+    return {name: found for name, values in times.items() if (found := Percentiles.of(values))}
 
 
 def _counts(db: Database, table: str, column: str, start: float, project: str | None) -> dict[str, int]:

@@ -9,6 +9,8 @@ from anyio.abc import TaskGroup
 
 Arguments = TypeVarTuple("Arguments")
 Task = anyio.TaskHandle[None]
+Progress = Callable[[int, int], None]
+"""A long job calls this with how many of its steps are done, and how many there are."""
 
 # Work that a hook sets off takes a core, which the host needs first to send its request.
 HOST_FIRST_SECONDS = 0.06

@@ -109,4 +109,4 @@ def test_a_command_is_what_the_host_takes_for_one(box, claude):
     assert [audit["detail"] == "typed_command" for audit in audits] == [True, True, False]
     added = {"ship", *(tool["id"] for tool in box.cli_json("db", "list"))}
     built_in = {name for name in events[0]["skills"] if name not in added and ":" not in name}
-    assert built_in <= set(HOSTS["claude"].built_in_commands)
+    assert built_in <= set(HOSTS["claude"].hooks.built_in_commands)

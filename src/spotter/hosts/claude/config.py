@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.checkouts import main_checkout
-from spotter.catalog.disk import BusyFile, Disk, Shape, merge, strings, table
+from spotter.catalog.disk import BusyFile, Disk, Shape
 from spotter.hosts.claude.launch import current_launch
-from spotter.hosts.jsonl import parse_object
 from spotter.model import project_root
+from spotter.support.json_values import merge, parse_object, strings, table
 
 Settings = dict[str, Any]
 

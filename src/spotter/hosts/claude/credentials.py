@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, merge, table
+from spotter.catalog.disk import Disk
 from spotter.hosts.claude.config import ClaudeConfig, state_file
 from spotter.hosts.claude.launch import current_launch, startup_folder
+from spotter.support.json_values import merge, table
 
 API_KEY = "ANTHROPIC_API_KEY"
 _HAIKU_VARIABLES = ("ANTHROPIC_DEFAULT_HAIKU_MODEL", "ANTHROPIC_SMALL_FAST_MODEL")

@@ -9,7 +9,7 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
 from spotter.catalog.frontmatter import FrontMatter
-from spotter.hosts.skill_files import SKILL_FILE
+from spotter.catalog.skill_files import SKILL_FILE
 from spotter.model import Tool
 from spotter.support.text import valid_unicode
 

@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from spotter.catalog import frontmatter
-from spotter.catalog.disk import Disk, strings, table, tables
+from spotter.catalog.disk import Disk
+from spotter.catalog.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, SKILL_FILE, codex_marketplace_plugins
 from spotter.catalog.sources import Discovery, EnabledPlugin, works_without_calls
-from spotter.hosts.claude import calling
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, state_file
 from spotter.hosts.claude.costs import description_flaws, listing_flaws
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.plugins import MANIFEST, Plugin, enabled_plugins
 from spotter.hosts.claude.policy import is_plugin_only
 from spotter.hosts.claude.servers import find_servers
-from spotter.hosts.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, SKILL_FILE, codex_marketplace_plugins
+from spotter.hosts.claude.tool_ids import CONNECTOR_PREFIX, OWN_PLUGIN, OWN_TOOL_PREFIX, names_of, rule_covers
 from spotter.model import Tool
+from spotter.support.json_values import strings, table, tables
+from spotter.transcripts.claude_calls import id_prefix, spell
 
 MARKETPLACE = MANIFEST.with_name("marketplace.json")
 _FOLDERS = ("skills", "commands", "agents")
@@ -22,7 +24,7 @@ _FOLDERS = ("skills", "commands", "agents")
 
 def discover(folder: Path, disk: Disk) -> Discovery:
     config = ClaudeConfig(folder, disk)
-    plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != calling.OWN_PLUGIN]
+    plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != OWN_PLUGIN]
     typeable = _skills(config, plugins)
     overrides = config.merged("skillOverrides")
     skills = [skill for skill in typeable if _is_for_model(skill, overrides)]
@@ -31,7 +33,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         is_trusted=config.is_trusted,
         definitions=[skill.tool for skill in skills if not skill.needs_matching_file] + _agents(config, plugins),
         conditional=[skill.tool for skill in skills if skill.needs_matching_file],
-        commands=frozenset(name for skill in typeable for name in calling.names_of(skill.tool)),
+        commands=frozenset(name for skill in typeable for name in names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
         plugins=[
@@ -43,7 +45,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hider(config),
-        lasting_prefixes=(calling.CONNECTOR_PREFIX, *(f"mcp__plugin_{calling.spell(p.name)}_" for p in plugins)),
+        lasting_prefixes=(CONNECTOR_PREFIX, *(f"mcp__plugin_{spell(p.name)}_" for p in plugins)),
     )
 
 
@@ -86,12 +88,12 @@ def _user_dirs(config: ClaudeConfig, name: str) -> list[Path]:
 def _hider(config: ClaudeConfig) -> Callable[[Tool], bool]:
     denied = [rule for permissions in config.values("permissions") for rule in strings(table(permissions).get("deny"))]
     turned_off = strings(config.project_state.get("disabledMcpServers"))
-    prefixes = (calling.OWN_TOOL_PREFIX, *map(calling.id_prefix, turned_off))
+    prefixes = (OWN_TOOL_PREFIX, *map(id_prefix, turned_off))
     mcp_rules = [rule for rule in denied if "(" not in rule]
 
     def hides(tool: Tool) -> bool:
         if tool.kind == "mcp":
-            return tool.id.startswith(prefixes) or any(calling.rule_covers(rule, tool.id) for rule in mcp_rules)
+            return tool.id.startswith(prefixes) or any(rule_covers(rule, tool.id) for rule in mcp_rules)
         # The host still lists a denied skill, but refuses to run it.
         callers = ("Skill",) if tool.kind == "skill" else ("Agent", "Task")
         spellings = ("", "(*)", f"({tool.id})", f"({tool.id} *)", f"({tool.id}:*)")

@@ -1,20 +1,31 @@
-"""Hook input to events. `hooks/claude.json` names the input's fields."""
+"""Turns Claude Code's hook calls into events. `hooks/claude.json` names the fields of each call."""
 
 import json
+import os
 import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spotter import events
-from spotter.catalog.disk import table, tables
 from spotter.events import Action, Call, CallKind, CallResult, CallState, Event, ModuleCall, Payload
-from spotter.hosts.base import path_field, text_field
-from spotter.hosts.claude.calling import DEFAULT_AGENT, calls_of, reported_tool
-from spotter.hosts.claude.launch import startup_folder
-from spotter.hosts.jsonl import text_of
+from spotter.hosts.base import HostHooks
+from spotter.hosts.claude.config import config_dir
+from spotter.hosts.claude.launch import current_launch, is_one_shot, startup_folder
+from spotter.hosts.claude.plugins import own_switches
+from spotter.hosts.claude.tool_ids import reported_tool
 from spotter.model import Stage
+from spotter.support.json_values import path_field, table, tables, text_field
+from spotter.transcripts.claude_calls import DEFAULT_AGENT, calls_of
+from spotter.transcripts.jsonl import text_of
 
+# Those that become a prompt, then the short forms of ours. A later one is known once the transcript lists it.
+BUILT_IN_COMMANDS = (
+    *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
+    *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
+    *("security-review", "simplify", "statusline", "team-onboarding", "update-config", "verify", "workflow-authoring"),
+    *("handoff", "history", "mute", "pause", "why"),
+)
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
 _ON_ONE_FILE = ("Read", "Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -35,52 +46,88 @@ _DID_NOT_FINISH = re.compile(
 )
 
 
-def parse(payload: Payload) -> Event | None:
-    """The event in a hook's input. An unknown shape is none, since other programs send their own to these hooks."""
+class ClaudeHooks(HostHooks):
+    built_in_commands = BUILT_IN_COMMANDS
+    has_module = True
+    marks_pastes = True
 
-    text = partial(text_field, payload)
-    # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
-    folder = startup_folder() or Path(text("cwd"))
-    if not text("session_id") or not folder.is_absolute():
-        return None
-    common: dict[str, Any] = {
-        "hook_name": text("event"),
-        "conversation": text("session_id"),
-        "folder": folder,
-        "transcript": path_field(payload, "transcript_path"),
-        "agent": text("agent_id"),
-        "turn_key": text("prompt_id"),
-    }
-    match text("event"):
-        case "UserPromptSubmit":
-            return events.PromptSubmitted(prompt=text("prompt"), **common)
-        case "UserPromptExpansion":
-            return events.CommandExpanded(prompt=text("prompt"), **common)
-        case "PostToolBatch":
-            calls = _objects(text("calls"))
-            return events.ToolsCalled(
-                calls=tuple(used for call in calls for used in _used_by(call)),
-                actions=tuple(map(_action_of, calls)),
-                shell_folder=path_field(payload, "cwd"),
-                read_results=partial(_results_of, calls),
-                **common,
+    startup_folder = staticmethod(startup_folder)
+    is_one_shot = staticmethod(is_one_shot)
+    plugin_switches = staticmethod(own_switches)
+
+    def parse(self, payload: Payload) -> Event | None:
+        """The event in a hook's input. An unknown shape is none, since other programs send their own to these hooks."""
+
+        text = partial(text_field, payload)
+        # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
+        folder = startup_folder() or Path(text("cwd"))
+        if not text("session_id") or not folder.is_absolute():
+            return None
+        common: dict[str, Any] = {
+            "hook_name": text("event"),
+            "conversation": text("session_id"),
+            "folder": folder,
+            "transcript": path_field(payload, "transcript_path"),
+            "agent": text("agent_id"),
+            "turn_key": text("prompt_id"),
+        }
+        match text("event"):
+            case "UserPromptSubmit":
+                return events.PromptSubmitted(prompt=text("prompt"), **common)
+            case "UserPromptExpansion":
+                return events.CommandExpanded(prompt=text("prompt"), **common)
+            case "PostToolBatch":
+                calls = _objects(text("calls"))
+                return events.ToolsCalled(
+                    calls=tuple(used for call in calls for used in _used_by(call)),
+                    actions=tuple(map(_action_of, calls)),
+                    shell_folder=path_field(payload, "cwd"),
+                    read_results=partial(_results_of, calls),
+                    **common,
+                )
+            case "PostToolUseFailure" if text("is_interrupt") != "true":
+                return events.ToolFailed(call_id=text("tool_use_id"), **common)
+            case "PreToolUse":
+                return events.AgentRequested(
+                    agent_type=text("agent_type") or DEFAULT_AGENT, task=text("prompt"), **common
+                )
+            case "SubagentStart" if text("agent_id"):
+                return events.AgentStarted(agent_type=text("agent_type"), **common)
+            case "Stop":
+                # A shell left running, such as a development server, may never end.
+                tasks = _objects(text("background_tasks"))
+                running = any(t.get("type") in ("subagent", "workflow") and t.get("status") == "running" for t in tasks)
+                return events.TurnEnded(reply=text("reply"), agents_running=running, **common)
+            case "SessionStart":
+                return events.ContextReset(is_cleared=text("source") == "clear", **common)
+            case "SessionEnd":
+                return events.ConversationLeft(**common)
+        return _from_module(payload, common)
+
+    def parse_module_call(self, payload: Payload) -> ModuleCall:
+        """Parse a call from `hooks/module.ts`."""
+        text = partial(text_field, payload)
+        tools = None
+        if "tools" in payload:
+            listed = (
+                reported_tool(text_field(t, "name"), text_field(t, "description")) for t in tables(payload["tools"])
             )
-        case "PostToolUseFailure" if text("is_interrupt") != "true":
-            return events.ToolFailed(call_id=text("tool_use_id"), **common)
-        case "PreToolUse":
-            return events.AgentRequested(agent_type=text("agent_type") or DEFAULT_AGENT, task=text("prompt"), **common)
-        case "SubagentStart" if text("agent_id"):
-            return events.AgentStarted(agent_type=text("agent_type"), **common)
-        case "Stop":
-            # A shell left running, such as a development server, may never end.
-            tasks = _objects(text("background_tasks"))
-            running = any(t.get("type") in ("subagent", "workflow") and t.get("status") == "running" for t in tasks)
-            return events.TurnEnded(reply=text("reply"), agents_running=running, **common)
-        case "SessionStart":
-            return events.ContextReset(is_cleared=text("source") == "clear", **common)
-        case "SessionEnd":
-            return events.ConversationLeft(**common)
-    return _from_module(payload, common)
+            tools = tuple(filter(None, listed))
+        stage: Stage = "turn_end" if text("stage") == "turn_end" else "user_input"
+        return ModuleCall(stage, tools, bool(payload.get("is_after_turn")), text("id"), table(payload.get("result")))
+
+    def context_size(self, text: str) -> int:
+        return len(text.encode("utf-16-le", "replace")) // 2
+
+    def is_headless(self) -> bool:
+        return current_launch().is_headless
+
+    def is_run_by_script(self) -> bool:
+        """Whether stream-json or the Agent SDK feeds it. An editor sets a name of its own in this variable."""
+        return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+
+    def account_files(self) -> list[Path]:
+        return [config_dir() / name for name in ("settings.json", ".credentials.json")]
 
 
 def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
@@ -99,21 +146,6 @@ def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
         case "Rewound":
             return events.Rewound(last_kept_row=text("last_kept_row"), **common)
     return None
-
-
-def parse_module_call(payload: Payload) -> ModuleCall:
-    """Parse a call from `hooks/module.ts`."""
-    text = partial(text_field, payload)
-    tools = None
-    if "tools" in payload:
-        listed = (reported_tool(text_field(t, "name"), text_field(t, "description")) for t in tables(payload["tools"]))
-        tools = tuple(filter(None, listed))
-    stage: Stage = "turn_end" if text("stage") == "turn_end" else "user_input"
-    return ModuleCall(stage, tools, bool(payload.get("is_after_turn")), text("id"), table(payload.get("result")))
-
-
-def context_size(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _objects(encoded: str) -> list[dict[str, Any]]:

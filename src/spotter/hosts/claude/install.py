@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, strings, table, tables
+from spotter.catalog.disk import Disk
 from spotter.hosts import installing
 from spotter.hosts.claude.config import ClaudeConfig, config_dir
 from spotter.hosts.claude.launch import find_claude
@@ -16,6 +16,7 @@ from spotter.hosts.claude.servers import MANAGED_SERVERS, find_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
 from spotter.model import project_root
 from spotter.support.errors import SpotterError
+from spotter.support.json_values import strings, table, tables
 
 SERVER = "plugin:spotter:spotter"
 LOCK_OUT_SECONDS = 15 * 60
@@ -23,6 +24,7 @@ LOCK_OUT_SECONDS = 15 * 60
 
 class ClaudeInstaller:
     title = "Claude Code"
+    find_binary = staticmethod(find_claude)
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()

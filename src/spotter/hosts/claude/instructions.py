@@ -7,9 +7,10 @@ from pathlib import Path
 
 from spotter.catalog import frontmatter
 from spotter.catalog.checkouts import main_checkout
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.disk import Disk
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig
 from spotter.model import project_root
+from spotter.support.json_values import strings, table
 
 IMPORT_DEPTH = 4
 IMPORTED_SUFFIXES = ("", ".md", ".txt", ".rst", ".adoc", ".org")

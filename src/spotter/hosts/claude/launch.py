@@ -76,11 +76,6 @@ def is_one_shot() -> bool:
     return is_print_mode and not launch.reads_a_stream
 
 
-def is_run_by_script() -> bool:
-    """Whether stream-json or the Agent SDK feeds it. An editor sets a name of its own in this variable."""
-    return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
-
-
 @cache
 def _parser() -> FlagParser:
     parser = FlagParser()

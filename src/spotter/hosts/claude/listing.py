@@ -5,15 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, strings, table, tables
+from spotter.catalog.disk import Disk
 from spotter.catalog.sources import Offered
-from spotter.hosts.base import text_field
-from spotter.hosts.claude.calling import OWN_PLUGIN, id_prefix, reported_tool
 from spotter.hosts.claude.definitions import Reader
 from spotter.hosts.claude.launch import current_launch
-from spotter.hosts.jsonl import Tail, parse_object, written_at
+from spotter.hosts.claude.tool_ids import OWN_PLUGIN, reported_tool
 from spotter.model import Tool
+from spotter.support.json_values import parse_object, strings, table, tables, text_field
 from spotter.support.masking import mask_secrets
+from spotter.transcripts.claude_calls import id_prefix
+from spotter.transcripts.jsonl import Tail, written_at
 
 INSTRUCTIONS_CHARS = 600
 # Only a row that holds one of these is parsed.

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.disk import Disk
+from spotter.catalog.skill_files import SKILL_FILE
 from spotter.catalog.sources import describes_messaging
-from spotter.hosts.claude.calling import OWN_PLUGIN, spell
 from spotter.hosts.claude.config import ClaudeConfig
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
-from spotter.hosts.skill_files import SKILL_FILE
+from spotter.hosts.claude.tool_ids import OWN_PLUGIN
 from spotter.model import Tool, project_root
+from spotter.support.json_values import strings, table
+from spotter.transcripts.claude_calls import spell
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
 

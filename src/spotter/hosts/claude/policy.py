@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
-from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import Server
 from spotter.hosts.claude.config import ClaudeConfig, expand
+from spotter.support.json_values import strings, table, tables
 
 Rule = dict[str, Any]
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")

@@ -7,13 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from spotter.catalog.disk import strings, table
 from spotter.catalog.sources import START_SECONDS, Connection, IdleServer, Server
-from spotter.hosts.claude.calling import id_prefix, spell
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, expand
 from spotter.hosts.claude.plugins import Plugin
 from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
 from spotter.settings import empty_folder, spotter_home
+from spotter.support.json_values import strings, table
+from spotter.transcripts.claude_calls import id_prefix, spell
 
 MANAGED_SERVERS = MANAGED_DIR / "managed-mcp.json"
 

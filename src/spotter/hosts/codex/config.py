@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spotter.catalog.checkouts import main_checkout
-from spotter.catalog.disk import Disk, merge, table
+from spotter.catalog.disk import Disk
 from spotter.catalog.sources import EnabledPlugin, works_without_calls
 from spotter.hosts.codex.launch import codex_home, current_launch
 from spotter.model import project_root
 from spotter.support.files import path_key
+from spotter.support.json_values import merge, table
 
 TOML_BYTES = 4_000_000
 MANIFEST_FOLDERS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")

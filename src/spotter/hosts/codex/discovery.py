@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spotter.catalog import frontmatter
-from spotter.catalog.disk import Disk, strings, table, tables
-from spotter.catalog.sources import Discovery
-from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
-from spotter.hosts.codex.servers import OWN_SERVER, find_servers
-from spotter.hosts.skill_files import (
+from spotter.catalog.disk import Disk
+from spotter.catalog.skill_files import (
     CODEX_MANIFEST,
     CODEX_MARKETPLACE,
     NAME_CHARS,
     NAME_TOO_LONG,
     codex_marketplace_plugins,
 )
+from spotter.catalog.sources import Discovery
+from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
+from spotter.hosts.codex.servers import OWN_SERVER, find_servers
 from spotter.model import Tool
+from spotter.support.json_values import strings, table, tables
 from spotter.support.text import valid_unicode
 
 DEPTH = 6

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from spotter.catalog.disk import Disk, strings, table
+from spotter.catalog.disk import Disk
 from spotter.command_line import command
 from spotter.hosts import installing
 from spotter.hosts.codex import scope
 from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, custom_provider, read_toml
-from spotter.hosts.codex.launch import codex_home, require_codex
+from spotter.hosts.codex.launch import codex_home, find_codex, require_codex
 from spotter.hosts.codex.other_hooks import list_hooks
 from spotter.hosts.codex.servers import OWN_SERVER, list_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
@@ -18,12 +18,14 @@ from spotter.model import project_root
 from spotter.settings import load_settings, spotter_home
 from spotter.support.errors import SpotterError
 from spotter.support.files import path_key
+from spotter.support.json_values import strings, table
 
 REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
 
 
 class CodexInstaller:
     title = "Codex"
+    find_binary = staticmethod(find_codex)
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
         codex = require_codex()

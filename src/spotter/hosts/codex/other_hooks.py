@@ -6,12 +6,13 @@ from typing import Any
 
 import anyio
 
-from spotter.catalog.disk import Disk, table, tables
+from spotter.catalog.disk import Disk
 from spotter.hosts.codex.app_server import AppServer, UnusableServerError
 from spotter.hosts.codex.config import CodexConfig
 from spotter.hosts.codex.launch import current_launch, require_codex
 from spotter.hosts.installing import PLUGIN_ID
 from spotter.support.errors import SpotterError
+from spotter.support.json_values import table, tables
 
 LIST_SECONDS = 20
 

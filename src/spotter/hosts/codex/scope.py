@@ -5,9 +5,10 @@ import json
 import os
 from pathlib import Path
 
-from spotter.catalog.disk import Disk, strings
+from spotter.catalog.disk import Disk
 from spotter.hosts.codex.launch import codex_home
 from spotter.support.files import replace_file
+from spotter.support.json_values import strings
 
 
 def projects(home: Path) -> list[str] | None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import Any
 
 import anyio
 
-from spotter.catalog.disk import strings, table, tables
 from spotter.catalog.sources import START_SECONDS, Connection, Discovery, IdleServer, Server, describes_messaging
 from spotter.command_line import command
 from spotter.hosts.codex.config import CodexConfig
@@ -21,7 +19,9 @@ from spotter.hosts.process import is_in_worker
 from spotter.model import Tool
 from spotter.settings import empty_folder, spotter_home
 from spotter.support.errors import SpotterError
+from spotter.support.json_values import strings, table, tables
 from spotter.support.processes import run_process
+from spotter.transcripts.codex_calls import spell
 
 OWN_SERVER = "spotter"
 COMMAND_SECONDS = 30
@@ -100,14 +100,6 @@ async def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
         return json.loads(done.stdout)
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise SpotterError(f"`codex mcp {subcommand} --json` failed. Run it by hand to see why.") from error
-
-
-def spell(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", name)
-
-
-def mcp_tool_id(server: Server, tool_name: str) -> str:
-    return server.id_prefix + spell(tool_name)
 
 
 def find_servers(config: CodexConfig) -> Discovery:

@@ -1,0 +1,1 @@
+"""For authors of tools: `lint` finds why a tool may go unused, and `evaluation` scores it on labelled prompts."""

@@ -1,0 +1,71 @@
+"""What both hosts know of skills' files: that reading one uses its skill, and how repositories lay them out."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from spotter.catalog.disk import Disk
+from spotter.events import Call
+from spotter.model import Tool
+from spotter.support.json_values import table, tables
+from spotter.support.shell import commands_in
+
+SKILL_FILE = "SKILL.md"
+NAME_CHARS = 64
+NAME_TOO_LONG = f"is not loaded by Codex: its name has over {NAME_CHARS} characters. Shorten it."
+CODEX_MANIFEST = ".codex-plugin/plugin.json"
+CODEX_MARKETPLACE = ".agents/plugins/marketplace.json"
+_READERS = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", "type", "get-content", "gc"})
+
+
+def skill_at(path: str) -> tuple[Call, ...]:
+    """The skill whose file this is, if any."""
+    parts = posixpath.normpath(path.replace("\\", "/")).split("/")
+    if len(parts) < 2 or parts[-1] != SKILL_FILE:
+        return ()
+    return (Call("skill", "/".join(parts)),)
+
+
+def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
+    """The skills whose files a shell line reads, when it starts in that folder."""
+    if SKILL_FILE not in line:
+        return ()
+    found: list[Call] = []
+    for command in commands_in(line.replace(f"\\{SKILL_FILE}", f"/{SKILL_FILE}").replace("skills\\", "skills/")):
+        program, *arguments = command.words or [""]
+        edits = program == "sed" and any(argument.startswith("-i") for argument in arguments)
+        if program == "cd" and arguments:
+            folder = posixpath.join(folder, arguments[0])
+        elif program.lower() in _READERS and not edits:
+            for argument in arguments:
+                found += skill_at(posixpath.join(folder, argument))
+    return tuple(found)
+
+
+def skill_with_file(call: Call, tools: Sequence[Tool]) -> Tool | None:
+    """The skill whose path ends most like the one that was read, since links and aliases change a path's start."""
+    if not call.name.endswith(SKILL_FILE):
+        return None
+    backwards = call.name.split("/")[::-1]
+
+    def shared_parts(tool: Tool) -> int:
+        own = tool.source.replace("\\", "/").split("/")[::-1]
+        return len(posixpath.commonprefix([backwards, own]))
+
+    best = max((tool for tool in tools if tool.kind == "skill"), key=shared_parts, default=None)
+    return best if best and shared_parts(best) >= 2 else None
+
+
+def codex_marketplace_plugins(
+    repository: Path, disk: Disk, file: str = CODEX_MARKETPLACE
+) -> Iterator[tuple[str, Path]]:
+    """The name and folder of each plugin that a Codex marketplace lists from its own repository."""
+    for entry in tables(disk.json(repository / file).get("plugins")):
+        source = entry.get("source")
+        if table(source).get("source") == "local":
+            source = table(source).get("path")
+        if not isinstance(source, str):
+            continue
+        if not disk.is_dir(repository / source):
+            disk.report(repository / file, f"lists a plugin in {source}, which is not there. Correct it.")
+        yield str(entry.get("name")), repository / source

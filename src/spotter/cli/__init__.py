@@ -1,0 +1,1 @@
+"""The `spotter` command. It parses arguments and prints. `main` lists the commands."""

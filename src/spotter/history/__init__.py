@@ -1,0 +1,1 @@
+"""What past conversations used and missed, and the report on whether Spotter helps."""

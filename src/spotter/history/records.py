@@ -1,0 +1,165 @@
+"""Reads one past conversation into a record, which is stored until the transcript or the catalog changes."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from anyio import to_thread
+from pydantic import BaseModel
+
+from spotter.audit.pipeline import Auditor, request_from_text
+from spotter.catalog.disk import stamp_of
+from spotter.events import Call
+from spotter.model import Tool
+from spotter.project import Project
+from spotter.prompts import is_bare_follow_up
+from spotter.store import caches
+from spotter.support.files import version
+from spotter.support.text import valid_unicode
+from spotter.transcripts.base import PastConversation
+from spotter.transcripts.turns import PastTurn, TurnReader
+
+
+class ToolUse(NamedTuple):
+    key: str
+    at: float
+    label: str
+
+
+class PastPrompt(NamedTuple):
+    turn: str
+    at: float
+    last_active_at: float
+    offset: int
+    had: list[str] | None
+    """The labels of what its turn used or had loaded. None if it was cut short."""
+    candidate: str
+    """The label of a tool that local ranking is sure of, and that was installed then."""
+
+
+class Record(BaseModel):
+    project: str
+    prompts: list[PastPrompt] = []
+    uses: list[ToolUse] = []
+    damage: dict[str, str] = {}
+    """By path."""
+
+
+class Recorder:
+    """Turns the conversations of one catalog into records of their prompts and uses."""
+
+    def __init__(self, project: Project, since: float) -> None:
+        self.project = project
+        self.snapshot = project.catalog.snapshot
+        self._since = since
+        self._loaded_by: dict[Call, Tool | None] = {}
+        self.guidance = project.guidance.load(self.snapshot.tools).guidance
+
+    def stored(self, conversation: PastConversation) -> Record | None:
+        stored = caches.load_past_record(
+            self.project.db, conversation.transcript, self._stamp(conversation), self._since
+        )
+        return None if stored is None else Record.model_validate_json(stored)
+
+    async def read(self, conversation: PastConversation) -> Record:
+        stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
+        auditor = Auditor.of(self.project, await self.project.build_index())
+        record = await to_thread.run_sync(self._read, conversation, auditor)
+        caches.save_past_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
+        return record
+
+    def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
+        record = Record(project=self.project.root)
+        reader = TurnReader(self.project.host.transcripts)
+        awaits_go_ahead: list[str] | None = None
+        for turn in reader.turns(conversation):
+            uses = self._uses(turn)
+            record.uses += uses
+            had = self._had(turn)
+            if not is_bare_follow_up(turn.prompt):
+                awaits_go_ahead = had
+            elif awaits_go_ahead is not None:  # The agent may only have asked first.
+                awaits_go_ahead += had
+            if turn.at >= self._since:
+                candidate = self._candidate(turn, auditor) if turn.is_answered else ""
+                if_answered = had if turn.is_answered else None
+                key = valid_unicode(turn.key)
+                record.prompts.append(
+                    PastPrompt(key, turn.at, turn.last_active_at, turn.offset, if_answered, candidate)
+                )
+        record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
+        return record
+
+    def _uses(self, turn: PastTurn) -> list[ToolUse]:
+        uses: list[ToolUse] = []
+        for use in turn.uses:
+            for label in filter(None, map(self._label, self._with_what_it_brings(use.call))):
+                is_loaded_already = label.startswith("skill:") and any(other.label == label for other in uses)
+                if not is_loaded_already:
+                    uses.append(ToolUse(valid_unicode(use.key), use.at, valid_unicode(label)))
+        return uses
+
+    def _with_what_it_brings(self, call: Call) -> list[Call]:
+        tool = self.project.host.catalog.resolve(call, self.snapshot.tools)
+        return [call, *self.project.host.catalog.brought_in_by(tool)] if tool else [call]
+
+    def _label(self, call: Call) -> str:
+        """The label of what a call used.
+
+        It may be in no catalog: a plugin's command that only the user can run, or a server's prompt or resource.
+        """
+        if tool := self.project.host.catalog.resolve(call, self.snapshot.tools):
+            return tool.label
+        if any(call.name.startswith(server.id_prefix) for server in self.snapshot.discovery.servers):
+            return f"mcp:{call.name}"
+        if any(call.name.startswith(f"{plugin.name}:") for plugin in self.snapshot.discovery.plugins):
+            return f"{call.kind}:{call.name}"
+        return ""
+
+    def _had(self, turn: PastTurn) -> list[str]:
+        host = self.project.host
+        calls = [call for use in turn.uses for call in self._with_what_it_brings(use.call)]
+        tools = host.catalog.tools_called(calls, self.snapshot.tools)
+        tools.update(filter(None, map(self._loaded_skill, turn.loaded)))
+        return [tool.label for tool in tools]
+
+    def _loaded_skill(self, call: Call) -> Tool | None:
+        if call not in self._loaded_by:
+            tool = self.project.host.catalog.resolve(call, self.snapshot.tools)
+            self._loaded_by[call] = tool if tool and self.project.host.catalog.stays_in_context(tool) else None
+        return self._loaded_by[call]
+
+    def _candidate(self, turn: PastTurn, auditor: Auditor) -> str:
+        advice = auditor.rank(request_from_text(turn.prompt)).advice
+        return advice[0].tool.label if advice and _was_installed(advice[0].tool, turn) else ""
+
+    def _stamp(self, conversation: PastConversation) -> str:
+        files = (conversation.transcript, *sorted(conversation.sub_agents))
+        return _digest([self._catalog_digest, *(stamp_of(str(file)) for file in files)])
+
+    @cached_property
+    def _catalog_digest(self) -> str:
+        tools = sorted((tool.label, tool.description) for tool in self.snapshot.tools)
+        rules = [(rule.occasion, [tool.label for tool in rule.tools]) for rule in self.guidance.rules]
+        guidance = rules, self.guidance.sentences, sorted(self.guidance.muted)
+        return _digest([version(), tools, guidance])
+
+
+def _was_installed(tool: Tool, turn: PastTurn) -> bool:
+    """Whether the tool was there then: by the transcript's listing, or else by the age of its file."""
+    shown = turn.shown.get(tool.kind)
+    if shown is not None:
+        server_prefix = tool.id.rpartition("__")[0]
+        if tool.id in shown or server_prefix in shown:
+            return True
+        if tool.kind != "mcp" or tool.deferred:  # A tool that is always loaded is in no listing.
+            return False
+    try:
+        return bool(tool.source) and Path(tool.source).stat().st_mtime <= turn.at
+    except OSError:
+        return False
+
+
+def _digest(parts: list[object]) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]

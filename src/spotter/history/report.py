@@ -1,0 +1,226 @@
+"""The report on whether Spotter helps, as figures or as one self-contained page."""
+
+import math
+import re
+import time
+from collections import Counter
+from datetime import date, timedelta
+
+import jinja2
+from markupsafe import Markup
+from pydantic import BaseModel
+
+from spotter.audit.browse import STAGES, FindingView
+from spotter.command_line import command
+from spotter.history.summary import HistoryReport
+from spotter.project import Project
+from spotter.status.diagnostics import audits_in_words
+from spotter.store import findings, tallies, turns
+from spotter.store.tallies import Hints, JudgeUse, Percentiles
+from spotter.support.files import short_path
+from spotter.support.layout import as_fields, as_table
+from spotter.support.text import count, valid_unicode
+
+Z = 1.96
+MAX_FINDINGS = 1000
+FIRST_FEW = 6
+DAYS_FOR_A_CHART = 4
+_AFTER_A_SEPARATOR = re.compile(r"(?<=[_:/@])(?![_:/@])")
+
+
+class Tally(BaseModel):
+    name: str
+    shown: int = 0
+    adopted: int = 0
+
+
+class Day(Tally):
+    judge_calls: int = 0
+    tokens: int = 0
+
+
+class Interval(BaseModel):
+    """A share, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class HoldOutGroup(Interval):
+    turns: int
+
+
+class HoldOut(BaseModel):
+    shown: HoldOutGroup
+    withheld: HoldOutGroup
+    difference: Interval
+
+
+class Report(BaseModel):
+    project: str | None
+    days: int
+    audits: dict[str, int]
+    outcomes: dict[str, int]
+    shown: int
+    adopted: int
+    by_day: list[Day]
+    by_tool: list[Tally]
+    latency_ms: dict[str, Percentiles]
+    judge_calls: int
+    judge_tokens: int
+    judge_cost_usd: float | None
+    never_used: list[str]
+    holdout: HoldOut | None
+    findings: list[FindingView]
+    history: HistoryReport
+
+
+def report_of(project: Project, days: int, everywhere: bool, history: HistoryReport) -> Report:
+    db = project.db
+    only = None if everywhere else project.root
+    first_day = date.today() - timedelta(days - 1)
+    start = time.mktime(first_day.timetuple())
+    hints = tallies.hints(db, start, only)
+    judge_use = tallies.judge_use(db, start, only)
+    costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
+    used = turns.used_since(db, start, project.checkouts)
+    used |= findings.adopted_since(db, start, only)  # Findings outlive turns.
+    used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
+    latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
+    return Report(
+        project=only,
+        days=days,
+        audits=tallies.audits_by_outcome(db, start, only),
+        outcomes=tallies.findings_by(db, "outcome", start, only),
+        shown=sum(hint.shown for hint in hints),
+        adopted=sum(hint.adopted for hint in hints),
+        by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
+        by_tool=_by_tool(hints),
+        latency_ms=tallies.latencies(db, start, only),
+        judge_calls=sum(use.calls for use in judge_use),
+        judge_tokens=sum(use.tokens for use in judge_use),
+        judge_cost_usd=round(sum(costs), 4) if costs else None,
+        never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
+        holdout=_compare_hold_out(tallies.drawn_turns(db, start, only)),
+        findings=[FindingView.of(finding) for finding in latest],
+        history=history if project.settings.store_excerpts else _without_excerpts(history),
+    )
+
+
+def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) -> list[Day]:
+    days = {day: Day(name=day.isoformat()) for day in dates}
+
+    def day_of(timestamp: float) -> Day:
+        return days[min(date.fromtimestamp(timestamp), dates[-1])]
+
+    for hint in hints:
+        day = day_of(hint.at)
+        day.shown += hint.shown
+        day.adopted += hint.adopted
+    for use in judge_use:
+        day = day_of(use.at)
+        day.judge_calls += use.calls
+        day.tokens += use.tokens
+    return list(days.values())
+
+
+def _by_tool(hints: list[Hints]) -> list[Tally]:
+    shown = Counter[str]()
+    adopted = Counter[str]()
+    for hint in hints:
+        shown[hint.tool] += hint.shown
+        adopted[hint.tool] += hint.adopted
+    return [Tally(name=tool, shown=times, adopted=adopted[tool]) for tool, times in shown.most_common()]
+
+
+def _without_excerpts(history: HistoryReport) -> HistoryReport:
+    """Leave out excerpts when they are not stored, since the file outlives them."""
+    return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
+
+
+def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
+    """Compare shown with withheld hints. It counts turns, since those are what was drawn."""
+    if "shown" not in drawn or "withheld" not in drawn:
+        return None
+    a = _wilson(*drawn["shown"])
+    b = _wilson(*drawn["withheld"])
+    gap = a.value - b.value  # Newcombe's interval for a difference of two shares.
+    low = gap - math.hypot(a.value - a.low, b.high - b.value)
+    high = gap + math.hypot(a.high - a.value, b.value - b.low)
+    return HoldOut(shown=a, withheld=b, difference=Interval(value=gap, low=low, high=high))
+
+
+def _wilson(successes: int, count: int) -> HoldOutGroup:
+    centre = (successes + Z**2 / 2) / (count + Z**2)
+    margin = Z * math.sqrt(successes * (count - successes) / count + Z**2 / 4) / (count + Z**2)
+    return HoldOutGroup(value=successes / count, low=centre - margin, high=centre + margin, turns=count)
+
+
+def hold_out_verdict(holdout: HoldOut | None) -> str:
+    if holdout is None:
+        return "Adoption does not show cause. To measure that, set holdout = 0.2, which withholds a fifth of hints."
+    gap = holdout.difference
+    reading = "Hints make a difference." if gap.low > 0 or gap.high < 0 else "That is too uncertain to show an effect."
+    return (
+        f"The tool was used in {holdout.shown.value:.0%} of {holdout.shown.turns} turns with a hint, and in "
+        f"{holdout.withheld.value:.0%} of {holdout.withheld.turns} without: {100 * gap.value:+.0f} points "
+        f"(95% interval {100 * gap.low:+.0f} to {100 * gap.high:+.0f}). {reading}"
+    )
+
+
+def _own_figures(report: Report) -> dict[str, str]:
+    cost = "" if report.judge_cost_usd is None else f", ${report.judge_cost_usd:.2f} at list price"
+    latencies = (
+        f"{name} {times.median:,.0f} ms (95th percentile {times.p95:,.0f})" for name, times in report.latency_ms.items()
+    )
+    return {
+        "Audits": audits_in_words(report.audits),
+        "Judge": f"{count(report.judge_calls, 'call')}, {report.judge_tokens:,} tokens{cost}",
+        "Median time": ", ".join(latencies),
+        "Effect": hold_out_verdict(report.holdout),
+    }
+
+
+def render_page(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("spotter.history", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters.update(short_path=short_path, breakable=_breakable, counted=count, number="{:,}".format)
+    followed = [finding for finding in report.findings if (finding.delivery, finding.outcome) == ("shown", "adopted")]
+    page = templates.get_template("report.html").render(
+        report=report,
+        examples={finding.tool: finding.excerpt for finding in reversed(followed)},
+        charted=_days_to_chart(report.by_day),
+        own_figures=_own_figures(report),
+        stages=STAGES,
+        first_few=FIRST_FEW,
+        most_rows=MAX_FINDINGS,
+    )
+    return valid_unicode(page)
+
+
+def _breakable(name: str) -> Markup:
+    """Let a long id wrap at its separators. Joining escapes each part."""
+    return Markup("<wbr>").join(_AFTER_A_SEPARATOR.split(name))
+
+
+def _days_to_chart(days: list[Day]) -> list[Day]:
+    """From the first day with a hint, or none while there are too few to show a trend."""
+    active = [day for day in days if day.shown]
+    return days[days.index(active[0]) :] if len(active) >= DAYS_FOR_A_CHART else []
+
+
+def report_text(report: Report) -> str:
+    skipped = sum(miss.source == "judge" for miss in report.history.missed)
+    removable = sum(group.never_needed_tokens for group in report.history.groups if group.disable)
+    headline = {
+        "Period": f"last {count(report.days, 'day')}, {short_path(report.project or 'all projects')}",
+        "Caught": f"{count(report.adopted, 'hint')} followed, of {report.shown} shown",
+        "Skipped": f"{count(skipped, 'time')} a tool was needed and not used",
+        "Can go": f"{removable:,} tokens of every conversation. {command('history')} says which tools.",
+    }
+    text = as_fields(headline | _own_figures(report))
+    if rows := [(tool.name, tool.shown, tool.adopted) for tool in report.by_tool[:10]]:
+        text += "\n\n" + as_table(("Tool", "Shown", "Followed"), rows)
+    return text

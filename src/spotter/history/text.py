@@ -1,0 +1,134 @@
+"""The history as text, for `spotter history` and `/spotter:history`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from spotter.history.scan import MAX_CALLS
+from spotter.history.summary import GroupUsage, HistoryReport, Miss
+from spotter.support.files import short_path
+from spotter.support.layout import as_table, wrapped
+from spotter.support.text import clip, count
+
+FIRST_FEW = 5
+FEW_PROMPTS = 100
+NAMED = 20
+LATEST_MISSES = 10
+EXCERPT_CHARS = 70
+
+
+class Options(NamedTuple):
+    """What the reader types to get each of the history's options. A shell and a conversation differ."""
+
+    judge: str
+    everywhere: str
+    json: str
+
+
+def history_text(history: HistoryReport, options: Options) -> str:
+    lines = list(_opening(history, options))
+    if history.groups:
+        lines += _usage(history)
+    if history.groups and history.conversations:
+        lines += _skipped(history, options)
+        lines += _candidates(history, options)
+        lines += _never_needed(history, options)
+    return "\n".join(lines)
+
+
+def _opening(history: HistoryReport, options: Options) -> Iterator[str]:
+    place = short_path(history.project) if history.project else "all projects"
+    totals = f"{count(history.conversations, 'conversation')}, {count(history.prompts, 'prompt')}"
+    yield wrapped(f"The last {count(history.days, 'day')} in {place}: {totals}.")
+    if first := history.first_prompt_at:
+        days = (date.today() - first.date()).days + 1
+        yield wrapped(f"The transcripts go back to {first:%Y-%m-%d}, so this covers {count(days, 'day')}.")
+    else:
+        yield wrapped(f"No transcript was found, so nothing is known of use. Try {options.everywhere}, or more days.")
+    if not history.groups:
+        yield "No skills, agents or MCP servers are installed here."
+
+
+def _usage(history: HistoryReport) -> Iterator[str]:
+    total = sum(group.context_tokens for group in history.groups)
+    tools = count(len(history.tools), "tool")
+    if history.project and len({group.host for group in history.groups}) == 1:
+        yield wrapped(f"With {tools}, every conversation starts with an estimated {total:,} more tokens.")
+    else:
+        yield wrapped(f"{tools}. Tokens are an estimate of what each adds to every conversation that has it.")
+    rows = []
+    for group in history.groups:
+        if group.tools_used or group.uses or not history.conversations:
+            last_use = f"{group.last_used:%Y-%m-%d}" if group.last_used else "-"
+            used = f"{group.tools_used} of {group.tools}"
+            rows.append((_title(group, history), used, group.uses, last_use, f"{group.context_tokens:,}"))
+    if rows:
+        yield "\nUsed\n" if history.conversations else ""
+        yield as_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
+    if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]:
+        yield "\n" + wrapped(f"Most used: {', '.join(most_used)}.")
+
+
+def _skipped(history: HistoryReport, options: Options) -> Iterator[str]:
+    yield "\nNeeded and skipped\n"
+    missed = [miss for miss in history.missed if miss.source == "judge"]
+    never_used = [tool.id for tool in history.tools if tool.state == "skipped"]
+    if missed:
+        yield from _misses(missed, options)
+    if never_used:
+        yield wrapped(f"Needed, and never used: {_first_few(never_used, options)}.")
+    if not missed and not never_used:
+        yield wrapped("The judge has found no prompt that called for a tool which then went unused.")
+
+
+def _candidates(history: HistoryReport, options: Options) -> Iterator[str]:
+    if candidates := [miss for miss in history.missed if miss.source == "local"]:
+        yield "\nCandidates, which no judge has seen\n"
+        yield from _misses(candidates, options)
+        calls = count(min(len(candidates), MAX_CALLS), "model call")
+        yield wrapped(f"These are local ranking's guesses. {options.judge} checks them, with {calls}.")
+
+
+def _misses(missed: Sequence[Miss], options: Options) -> Iterator[str]:
+    rows = ((f"{miss.at:%Y-%m-%d}", miss.tool, clip(miss.excerpt, EXCERPT_CHARS)) for miss in missed[:LATEST_MISSES])
+    yield as_table(("When", "Tool", "Prompt"), rows)
+    if len(missed) > LATEST_MISSES:
+        often = ", ".join(f"{tool} ({times})" for tool, times in Counter(m.tool for m in missed).most_common(FIRST_FEW))
+        yield wrapped(f"And {len(missed) - LATEST_MISSES} earlier, which {options.json} lists. Most often: {often}.")
+
+
+def _never_needed(history: HistoryReport, options: Options) -> Iterator[str]:
+    groups = sorted((group for group in history.groups if group.disable), key=lambda group: -group.never_needed_tokens)
+    if groups:
+        yield f"\nNever needed: {sum(g.never_needed_tokens for g in groups):,} tokens. Spotter removes nothing.\n"
+        rows = ((_title(g, history), len(g.never_needed), f"{g.never_needed_tokens:,}", g.disable) for g in groups)
+        yield as_table(("From", "Tools", "Tokens", "To turn them off"), rows)
+        for group in groups:
+            if group.kind in ("skills", "agents"):
+                yield wrapped(f"In {_title(group, history)}: {_first_few(group.never_needed, options)}.")
+        if history.prompts < FEW_PROMPTS:
+            yield f"This rests on only {count(history.prompts, 'prompt')}."
+        if history.project:
+            yield wrapped(f"Other projects may need these: {options.everywhere} tells.")
+    elif history.skipped:
+        yield "\nNothing is offered for turning off while a transcript cannot be read."
+    if history.trim_tokens:
+        yield "\n" + wrapped(
+            "With `trim = true` in config.toml, Claude Code lists unused skills by their first few words, and Spotter "
+            f"names them when they are needed. That saves about {history.trim_tokens:,} tokens of every request."
+        )
+
+
+def _first_few(ids: Sequence[str], options: Options) -> str:
+    more = f", and {len(ids) - NAMED} more, which {options.json} lists" if len(ids) > NAMED else ""
+    return ", ".join(ids[:NAMED]) + more
+
+
+def _title(group: GroupUsage, history: HistoryReport) -> str:
+    title = f"{group.kind} {group.name}"
+    if group.kind in ("skills", "agents"):
+        title = short_path(group.name)
+    if any(other.host != group.host for other in history.groups):
+        return f"{group.host}: {title}"
+    return title

@@ -1,0 +1,1 @@
+"""`spotter codex`, which has Codex take a second look at findings."""

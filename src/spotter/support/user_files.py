@@ -1,0 +1,25 @@
+"""Reads a file that the user named, and words what is wrong with it."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from spotter.support.errors import SpotterError
+from spotter.support.text import decode_file
+
+
+def read_user_file(path: Path) -> str:
+    try:
+        return decode_file(path.read_bytes())
+    except OSError as error:
+        raise SpotterError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def bad_input(place: str, error: Exception, remedy: str) -> SpotterError:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        steps = (f"entry {step + 1}" if isinstance(step, int) else step for step in first["loc"])
+        cause = ": ".join([*steps, first["msg"]])
+    else:
+        cause = f"not JSON ({getattr(error, 'msg', 'nested too deeply')})"
+    return SpotterError(f"{place}: {cause}. {remedy}")
