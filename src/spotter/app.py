@@ -14,7 +14,7 @@ from spotter import prompts
 from spotter.audit import wording
 from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
-from spotter.conversation import Answer, Conversation, Conversations
+from spotter.conversation import Conversation, Conversations, PendingReply
 from spotter.events import Event, Payload, PromptEntered, PromptSubmitted, Reply, Rewound, TurnInterrupted
 from spotter.features import Features
 from spotter.held_prompts import LOOK_SECONDS, Arrival, HeldPrompt, HeldPrompts, entering
@@ -64,7 +64,7 @@ class App:
             reply = await self._on_event(Hook(event, await self._scanned_project(folder), conversation, limit))
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
-            with closing(Answer(conversation)) as answer:
+            with closing(PendingReply(conversation)) as answer:
                 answer.add(self._features.untold_failures(conversation))
                 reply = answer.mark_said(self.failures) if event.expects_reply and not limit.is_over else Reply()
         finally:
@@ -93,7 +93,7 @@ class App:
 
     async def _answer(self, hook: Hook) -> Reply:
         """Run the features. If the hook is late or cancelled, nothing counts as said."""
-        with closing(Answer(hook.conversation)) as answer:
+        with closing(PendingReply(hook.conversation)) as answer:
             await self._features.answer(hook, answer)
             return Reply() if hook.is_late else answer.mark_said(self.failures)
 
@@ -103,13 +103,13 @@ class App:
         held_prompts.forget_earlier_turns(event)
         hook.may_be_blocked = await self._may_be_blocked(hook, event)
         hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # A hint may follow.
-        with closing(Answer(hook.conversation)) as answer:
+        with closing(PendingReply(hook.conversation)) as answer:
             await self._features.answer(hook, answer)
             if not hook.may_be_blocked:
                 hint = await self._on_entered(hook, Arrival(entering(event), None))
                 return hint if hook.is_late else hint + answer.mark_said(self.failures)
         reply = Reply() if hook.is_late else answer.reply
-        held = held_prompts.hold(event, Answer(hook.conversation, reply))
+        held = held_prompts.hold(event, PendingReply(hook.conversation, reply))
         if held.opens_turn and event.transcript:
             self.tasks.group.start_soon(self._watch_transcript, hook, held)
         return reply
@@ -118,7 +118,7 @@ class App:
         """Audit a prompt that has entered. `outer` is the hook that has learnt of it."""
         event = arrival.event
         hook = Hook(event, outer.project, outer.conversation, outer.limit)
-        with closing(arrival.answer or Answer(hook.conversation)) as sent_along, anyio.CancelScope() as until_esc:
+        with closing(arrival.answer or PendingReply(hook.conversation)) as sent_along, anyio.CancelScope() as until_esc:
             self._waiting_prompts[until_esc] = event.turn_key
             try:
                 with self.failures.reporting("a look at the transcript"):

@@ -26,7 +26,7 @@ class Conversation:
         """How many turns of the main agent this worker has seen begin."""
         self.overtaken_at: float | None = None
         """When a prompt of the latest turn overtook a waiting command, which may be a pause."""
-        self.open_answers: list[Answer] = []
+        self.pending_replies: list[PendingReply] = []
         self._states: dict[type, Any] = {}
         self._latest_command: tuple[str, OwnCommand] | None = None
 
@@ -39,7 +39,7 @@ class Conversation:
 
     def is_on_its_way(self, topic: str) -> bool:
         """Whether an answer that the host has yet to take already says this."""
-        return any(receipt.topic == topic for answer in self.open_answers for receipt in answer.reply.receipts)
+        return any(receipt.topic == topic for answer in self.pending_replies for receipt in answer.reply.receipts)
 
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
         """Whether this command has yet to be carried out. A host may announce one twice."""
@@ -48,7 +48,7 @@ class Conversation:
         return not turn_key or before != self._latest_command
 
 
-class Answer:
+class PendingReply:
     """What one hook will tell the host. None of it counts as said until `mark_said`.
 
     An answer that is closed without that, as after Esc, is simply given again by a later hook.
@@ -57,7 +57,7 @@ class Answer:
     def __init__(self, conversation: Conversation, reply: Reply | None = None) -> None:
         self.reply = reply or Reply()
         self._conversation = conversation
-        conversation.open_answers.append(self)
+        conversation.pending_replies.append(self)
 
     def add(self, reply: Reply) -> None:
         self.reply += reply
@@ -71,8 +71,8 @@ class Answer:
         return self.reply
 
     def close(self) -> None:
-        if self in self._conversation.open_answers:
-            self._conversation.open_answers.remove(self)
+        if self in self._conversation.pending_replies:
+            self._conversation.pending_replies.remove(self)
 
 
 class Conversations:

@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from spotter.audit import controls
 from spotter.audit.hooks import AuditHooks, forget_withdrawn
-from spotter.conversation import Answer, Conversation
+from spotter.conversation import Conversation, PendingReply
 from spotter.events import Receipt, Reply, ToolFailed, ToolsCalled
 from spotter.handoff.bloat import notice_bloat
 from spotter.hook import Hook
@@ -40,7 +40,7 @@ class Features:
         if project.settings.shows_notes:
             self._notes.prepare(project)
 
-    async def answer(self, hook: Hook, answer: Answer) -> None:
+    async def answer(self, hook: Hook, answer: PendingReply) -> None:
         """Add to `answer` what the features say to this hook, and the notices that were waiting for one."""
         await self._run(hook, answer)
         results = answer.reply.notices if hook.own_command else ()
@@ -66,7 +66,7 @@ class Features:
         forget_withdrawn(hook, withdrawn)
         capture.forget_withdrawn(hook, withdrawn)
 
-    async def _run(self, hook: Hook, answer: Answer) -> None:
+    async def _run(self, hook: Hook, answer: PendingReply) -> None:
         """Commands come first, so that a mute counts at once; then the audit, so that its hint always fits."""
         step = self._failures.reporting
         question = None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import anyio
 from anyio import to_thread
 
-from spotter.conversation import Answer
+from spotter.conversation import PendingReply
 from spotter.events import Event, PromptEntered, PromptSubmitted, ToolsCalled, TurnEnded
 from spotter.hosts.base import Host
 from spotter.prompts import is_machine_text
@@ -31,7 +31,7 @@ WRITE_SECONDS = 0.5
 @dataclass(eq=False)
 class HeldPrompt:
     event: PromptSubmitted
-    answer: Answer
+    answer: PendingReply
     """What its hook told the host, which drops that with a blocked prompt."""
     opens_turn: bool
     """Otherwise it was typed while the agent worked."""
@@ -44,7 +44,7 @@ class Arrival(NamedTuple):
     """A prompt that has entered, with the answer that went along."""
 
     event: PromptEntered
-    answer: Answer | None
+    answer: PendingReply | None
 
 
 class _Row(NamedTuple):
@@ -67,7 +67,7 @@ class HeldPrompts:
     def __contains__(self, held: HeldPrompt) -> bool:
         return held in self._held
 
-    def hold(self, event: PromptSubmitted, answer: Answer) -> HeldPrompt:
+    def hold(self, event: PromptSubmitted, answer: PendingReply) -> HeldPrompt:
         opens_turn = self._is_new_turn(event)
         self._turn_key = event.turn_key
         if not opens_turn:

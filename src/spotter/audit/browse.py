@@ -10,7 +10,7 @@ from spotter.audit.reasons import worded
 from spotter.model import Kind, Stage
 from spotter.project import Project
 from spotter.store import audits, findings
-from spotter.store.audits import Audit
+from spotter.store.audits import AuditRow
 from spotter.store.database import Database
 from spotter.store.findings import DeliveryState, Feedback, Finding, Outcome
 from spotter.support.text import local_time
@@ -52,7 +52,7 @@ class FindingsPage(BaseModel):
 
 
 class FindingDetail(FindingView):
-    audit: Audit
+    audit: AuditRow
     second_passes: list[dict[str, Any]]
 
 

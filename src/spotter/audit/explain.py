@@ -13,7 +13,7 @@ from spotter.rank.history import Experience
 from spotter.rank.ranker import Ranking
 from spotter.rank.suggestions import Basis
 from spotter.store import audits, findings
-from spotter.store.audits import Audit
+from spotter.store.audits import AuditRow
 from spotter.store.database import Database
 from spotter.store.findings import Finding
 from spotter.support.text import count, one_line
@@ -84,7 +84,7 @@ def how_to_mark(finding: Finding) -> str:
     return f"If {finding.tool} was wrong for this, {command(f'findings mark {finding.id} wrong')} makes it rarer."
 
 
-def _why_no_verdict(audit: Audit) -> str:
+def _why_no_verdict(audit: AuditRow) -> str:
     detail = reasons.worded(audit.detail or "")
     if audit.route == "skip":
         return f"It was not audited: {detail}."

@@ -41,11 +41,15 @@ class Snapshot:
         """Whether the host or a probe is about to add tools."""
         if self.discovery.ask_host:
             return True
-        probeable = (server for server in self.discovery.servers if not server.hold and not why_held(server, no_probe))
+        probeable = (
+            server
+            for server in self.discovery.servers
+            if not server.why_never_probed and not why_not_probed(server, no_probe)
+        )
         return any(self.probes[s.name] is None and s.name not in self.described_by_host for s in probeable)
 
 
-def why_held(server: Server, no_probe: Iterable[str]) -> str:
+def why_not_probed(server: Server, no_probe: Iterable[str]) -> str:
     """Why this server is not probed unless the user names it."""
     if any(fnmatchcase(server.name, pattern) for pattern in no_probe):
         return "it is on the no_probe list"
@@ -133,7 +137,7 @@ class Catalog:
         return [
             ProbeJob(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
             for server in snapshot.discovery.servers
-            if not server.hold and (server.name in named if named else not why_held(server, no_probe))
+            if not server.why_never_probed and (server.name in named if named else not why_not_probed(server, no_probe))
         ]
 
     def due(self, no_probe: Sequence[str]) -> list[ProbeJob]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from spotter.catalog.catalog import Snapshot, why_held
+from spotter.catalog.catalog import Snapshot, why_not_probed
 from spotter.catalog.sources import Server, folder_of
 from spotter.command_line import command
 from spotter.store.caches import Probe
@@ -58,6 +58,6 @@ def _server_state(server: Server, probe: Probe | None, no_probe: Sequence[str]) 
         return "stale" if probe.listed_at else "failed", probe.failure
     if probe:
         return "ok", ""
-    if reason := server.hold or why_held(server, no_probe):
+    if reason := server.why_never_probed or why_not_probed(server, no_probe):
         return "by-name", f"not probed: {reason}"
     return "unprobed", f"run {command('db refresh')}, or start a conversation"

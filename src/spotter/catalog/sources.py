@@ -44,7 +44,7 @@ class Server:
     per_project: bool = False
     """It was configured for one project, so a command such as `npm start` means that project's."""
     always_loaded: bool = False
-    hold: str = ""
+    why_never_probed: str = ""
     """Why Spotter cannot probe it, though the host uses it."""
     messaging: bool = False
     drops_untyped_tools: bool = False

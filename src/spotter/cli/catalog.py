@@ -50,7 +50,7 @@ async def refresh_tools(
     """Ask new, changed and failed MCP servers for their tools."""
     async with open_project(folder, host_agent) as project:
         snapshot = await project.catalog.update()
-        probeable = [server.name for server in snapshot.discovery.servers if not server.hold]
+        probeable = [server.name for server in snapshot.discovery.servers if not server.why_never_probed]
         for name in set(servers or ()).difference(probeable):
             raise SpotterError(f"{name!r} cannot be probed here. These can: {', '.join(probeable) or 'none'}.")
         jobs = project.catalog.jobs(project.settings.no_probe, servers or ())

@@ -71,7 +71,7 @@ class HandoffHooks:
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
         _note_window(hook, archive, state)
-        is_owed = state.has_unfiled_clear or state.owed_since is not None
+        is_owed = state.has_unarchived_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
         own = await _file_event(hook, archive, state)
@@ -102,7 +102,7 @@ class HandoffHooks:
         is_announced = isinstance(event, ContextReset) and event.is_cleared
         is_implied = self._expects_successor and isinstance(event, PromptSubmitted) and not await hook.exchanges()
         if is_announced or is_implied:
-            state.has_unfiled_clear = True
+            state.has_unarchived_clear = True
             self._expects_successor = False
         elif isinstance(event, ConversationLeft):
             self._expects_successor = True
@@ -147,11 +147,11 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
         and hook.conversation.is_workers_first
         and conversations.shares_relay(archive, own)
     ):
-        state.has_unfiled_clear = True  # No worker was there to hear of it.
-    if state.has_unfiled_clear:
+        state.has_unarchived_clear = True  # No worker was there to hear of it.
+    if state.has_unarchived_clear:
         archive.update("conversations", own.id, awaits_briefing=True)
         conversations.link_cleared(archive, host, own)
-        state.has_unfiled_clear = False
+        state.has_unarchived_clear = False
         own = conversations.get(archive, own.id) or own
     pause = WRITTEN_SECONDS if isinstance(event, TurnEnded) else HOST_FIRST_SECONDS
     hook.project.tasks.start(ingest.catch_up, archive, hook.project, [own], after=pause)

@@ -41,7 +41,7 @@ IDLE_SECONDS = 600
 QUESTIONS_PER_PROCESS = 40  # The app server's memory grows with each question.
 
 # With any of these missing, the judge could act, or be sent the user's files.
-_NO_REACH = [
+_NO_ACCESS = [
     *features_off("shell_tool", "view_image", "image_generation", "memories"),
     *configured('web_search="disabled"', 'developer_instructions=""', "project_doc_max_bytes=0"),
     *configured("skills.include_instructions=false"),
@@ -271,7 +271,7 @@ class CodexJudge(Judge):
 
     def _server_options(self) -> list[Option]:
         provider = [*codex_exec.conversations_provider(), *self._transport]
-        return [*provider, *_isolation(), *codex_exec.THRIFT, *self._optional]
+        return [*provider, *_isolation(), *codex_exec.FEWER_REQUESTS, *self._optional]
 
     async def _ask_server(self, question: Question) -> Answer:
         try:
@@ -300,4 +300,4 @@ def _environment() -> dict[str, str]:
 
 
 def _isolation() -> list[Option]:
-    return codex_exec.isolation(servers_in_files()) + _NO_REACH
+    return codex_exec.isolation(servers_in_files()) + _NO_ACCESS

@@ -26,7 +26,7 @@ STATUS_SECONDS = 15
 _REJECTION = re.compile(r"unknown|unexpected argument|unrecognized|unsupported|no longer", re.IGNORECASE)
 _PROVIDER_KEYS = ("model_provider", "openai_base_url", "chatgpt_base_url", "forced_", "cli_auth_", "profile")
 _OPENAI_HEADERS = 'env_http_headers={OpenAI-Organization="OPENAI_ORGANIZATION", OpenAI-Project="OPENAI_PROJECT"}'
-THRIFT = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
+FEWER_REQUESTS = (("--disable", "unbounded_connection_retries"), ("-c", "analytics.enabled=false"))
 
 
 def require_codex() -> str:
@@ -67,7 +67,7 @@ class CodexExec:
         """
         required = [*conversations_provider(), *required]
         while True:
-            options = required + [option for option in (*THRIFT, *optional) if option not in self._rejected]
+            options = required + [option for option in (*FEWER_REQUESTS, *optional) if option not in self._rejected]
             try:
                 done = await self._run_once(options, schema, prompt, folder)
             except OSError as error:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from spotter.audit.reasons import worded
 from spotter.store import audits, tallies
-from spotter.store.audits import Audit
+from spotter.store.audits import AuditRow
 from spotter.store.database import Database
 from spotter.store.retention import DAY
 from spotter.store.tallies import Percentiles
@@ -88,7 +88,7 @@ def audits_in_words(by_outcome: dict[str, int]) -> str:
     return ", ".join(f"{times} {_OUTCOMES[outcome]}" for outcome, times in by_outcome.items()) or "none"
 
 
-def _anomalies(rows: list[Audit], suggested: Counter[str]) -> list[str]:
+def _anomalies(rows: list[AuditRow], suggested: Counter[str]) -> list[str]:
     found = []
     in_vain = sum((row.judge_ms or 0) > row.waited_ms + LEEWAY_MS for row in rows if row.waited_ms)
     if in_vain:

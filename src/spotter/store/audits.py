@@ -15,7 +15,7 @@ Status = Literal["pending", "advised", "clear", "skipped", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
-class Audit:
+class AuditRow:
     created_at: float
     stage: Stage
     route: str
@@ -33,7 +33,7 @@ class Audit:
     """How long the prompt waited for the judge."""
 
 
-_COLUMNS = ", ".join(field.name for field in fields(Audit))
+_COLUMNS = ", ".join(field.name for field in fields(AuditRow))
 
 
 def add(
@@ -103,13 +103,13 @@ def latest_way(db: Database, project: str, judge: str) -> Way | None:
     return next((row[0] for row in db.query(sql, judge, project)), None)
 
 
-def get(db: Database, audit: int) -> Audit:
-    return Audit(**dict(db.query(f"SELECT {_COLUMNS} FROM audits WHERE id = ?", audit)[0]))
+def get(db: Database, audit: int) -> AuditRow:
+    return AuditRow(**dict(db.query(f"SELECT {_COLUMNS} FROM audits WHERE id = ?", audit)[0]))
 
 
-def since(db: Database, start: float, project: str | None) -> list[Audit]:
+def since(db: Database, start: float, project: str | None) -> list[AuditRow]:
     sql = f"SELECT {_COLUMNS} FROM audits WHERE created_at >= ?1 AND (?2 IS NULL OR project = ?2) ORDER BY id"
-    return [Audit(**dict(row)) for row in db.query(sql, start, project)]
+    return [AuditRow(**dict(row)) for row in db.query(sql, start, project)]
 
 
 def turn_of(db: Database, audit: int) -> int:

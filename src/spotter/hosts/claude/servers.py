@@ -113,7 +113,7 @@ def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
         connection=connection,
         per_project=declared.is_for_this_project,
         always_loaded=entry.always_load is True or config.environment.get("ENABLE_TOOL_SEARCH") in ("false", "0"),
-        hold=_hold(entry, connection),
+        why_never_probed=_why_never_probed(entry, connection),
         messaging=bool(declared.plugin and declared.plugin.is_messaging),
         drops_untyped_tools=True,
     )
@@ -145,7 +145,7 @@ def _connection(entry: _Entry, declared: _Declared, config: ClaudeConfig) -> Con
     return Connection("stdio", command, env, cwd=folder, inherited_env=inherited, start_seconds=seconds)
 
 
-def _hold(entry: _Entry, connection: Connection) -> str:
+def _why_never_probed(entry: _Entry, connection: Connection) -> str:
     values = (*connection.command, connection.url, *connection.env.values(), *connection.headers.values())
     if entry.headers_helper or any("${user_config." in value for value in values):
         return "it needs a secret that only the host holds"

@@ -170,7 +170,7 @@ def _server(config: CodexConfig, name: str, entry: Entry, is_confirmed: bool) ->
         id_prefix=f"mcp__{spell(name)}__",
         connection=_connection(entry, folder),
         per_project=any(layer.is_projects for layer in layers),
-        hold=_hold(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
+        why_never_probed=_why_never_probed(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
         messaging=any(describes_messaging(config.manifest(root)) for root in plugins.values()),
         plugin=next(iter(plugins), ""),
     )
@@ -208,7 +208,7 @@ def _connection(entry: Entry, folder: Path) -> Connection:
     )
 
 
-def _hold(transport: Entry) -> str:
+def _why_never_probed(transport: Entry) -> str:
     needed = _passed_variables(transport) + strings(transport.get("bearer_token_env_var"))
     needed += strings(list(table(transport.get("env_http_headers")).values()))
     unseen = [name for name in needed if name not in os.environ]
