@@ -1,4 +1,4 @@
-"""The archive's file, schema and retention. It has a file of its own, which the user can delete."""
+"""The archive's schema and retention. The archive is a separate database file, so that the user can delete it."""
 
 import time
 from collections.abc import Callable
@@ -119,7 +119,7 @@ async def tidy(archive: Database) -> None:
     for (turn,) in archive.query("SELECT id FROM turns WHERE conversation NOT IN (SELECT id FROM conversations)"):
         archive.erase("DELETE FROM turns WHERE id = ?", turn)
         await checkpoint()
-    for table in ("calls", "turns"):  # Dialogue is small, and is what a briefing needs.
+    for table in ("calls", "turns"):  # Calls go first: the dialogue is small, and a briefing needs it.
         oldest = f"DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"
         while archive.query(_USED_BYTES)[0][0] > KEPT_BYTES and archive.erase(oldest):
             await checkpoint()

@@ -19,11 +19,11 @@ BLOATED_SHARE = 2 / 3
 
 
 class Sizes:
-    """Of one conversation, since its last compaction."""
+    """How many characters of dialogue and of tool calls a conversation has gained since its last compaction."""
 
     def __init__(self) -> None:
-        self.dialogue = 0
-        self.traffic = 0
+        self.dialogue_chars = 0
+        self.tool_chars = 0
         self.was_told = False
         self._tail: Tail | None = None
         self._counting = anyio.Lock()
@@ -31,41 +31,43 @@ class Sizes:
     async def count(self, host: Host, transcript: Path) -> None:
         async with self._counting:
             self._tail = self._tail or Tail(transcript)
-            before = self.dialogue, self.traffic
-            self.dialogue, self.traffic = await to_thread.run_sync(_add_up, host, transcript, self._tail, *before)
+            before = self.dialogue_chars, self.tool_chars
+            self.dialogue_chars, self.tool_chars = await to_thread.run_sync(
+                _add_up, host, transcript, self._tail, *before
+            )
 
 
 def notice_bloat(hook: Hook) -> None:
-    """It counts at each prompt and speaks at the turn's end, so all that it speaks of is old."""
+    """Count at each prompt, but tell the user at the turn's end, so that the figure covers only earlier turns."""
     event = hook.event
     sizes = hook.conversation.state(Sizes)
     if sizes.was_told or hook.is_private or not event.transcript:
         return
     if isinstance(event, PromptSubmitted) and size_of(event.transcript) >= BLOATED_CHARS:
         hook.project.tasks.start(sizes.count, hook.host, event.transcript, after=HOST_FIRST_SECONDS)
-    share = sizes.traffic / max(sizes.traffic + sizes.dialogue, 1)
-    if not isinstance(event, TurnEnded) or sizes.traffic < BLOATED_CHARS or share < BLOATED_SHARE:
+    share = sizes.tool_chars / max(sizes.tool_chars + sizes.dialogue_chars, 1)
+    if not isinstance(event, TurnEnded) or sizes.tool_chars < BLOATED_CHARS or share < BLOATED_SHARE:
         return
     remedy = "/clear" if hook.settings.handoff else f"{hook.host.hooks.spell_own_command('handoff')} and then /clear"
     text = (
         f"Spotter: about {min(share, 0.99):.0%} of this conversation is old tool output "
-        f"({sizes.traffic // 1000:,} KB). {remedy} would shed it: the next prompt gets a briefing, "
+        f"({sizes.tool_chars // 1000:,} KB). {remedy} would shed it: the next prompt gets a briefing, "
         "and the rest stays in an archive on this machine."
     )
     hook.tell_once("bloated", text)
     sizes.was_told = True
 
 
-def _add_up(host: Host, transcript: Path, tail: Tail, dialogue: int, traffic: int) -> tuple[int, int]:
+def _add_up(host: Host, transcript: Path, tail: Tail, dialogue_chars: int, tool_chars: int) -> tuple[int, int]:
     for line in tail.new_lines():
         for entry in host.transcripts.entries(parse_object(line), transcript):
             match entry:
                 case Said(text=text):
-                    dialogue += len(text)
+                    dialogue_chars += len(text)
                 case Called(text=text, is_in_context=True):
-                    traffic += len(text)
+                    tool_chars += len(text)
                 case Returned(output=output, is_in_context=True):
-                    traffic += len(output)
+                    tool_chars += len(output)
                 case Compacted():
-                    dialogue = traffic = 0
-    return dialogue, traffic
+                    dialogue_chars = tool_chars = 0
+    return dialogue_chars, tool_chars

@@ -1,4 +1,4 @@
-"""What a new conversation, a compacted one and a sub-agent are told."""
+"""Writes the briefings for a new conversation and for a sub-agent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +15,10 @@ from spotter.support.text import FROM_SPOTTER, clip, count, one_line, quoted
 from spotter.transcripts.entries import Role
 
 OPENING_CHARS = 300
-MOST_TURNS = 200
+MAX_TURNS = 200
 FILES_CHARS = 600
-JOBS = 4
-SUB_AGENT_SHARE = 2000
+MAX_JOBS = 4
+SUB_AGENT_SIZE = 2000
 LATEST_REQUESTS = 3
 
 _HEADER = (
@@ -31,13 +31,13 @@ _BEFORE = "Before that, oldest first. The agent's replies are left out where the
 def for_successor(
     archive: Database, host: Host, earlier: Sequence[ArchivedConversation], budget: Budget
 ) -> tuple[str, int]:
-    """The briefing, and how many turns it quotes. The user's words get the room first."""
-    turns = list(islice(dialogue.kept_turns(archive, earlier), MOST_TURNS))
+    """Return the briefing and how many turns it quotes. The user's words have priority over the agent's."""
+    turns = list(islice(dialogue.kept_turns(archive, earlier), MAX_TURNS))
     if not turns:
         return "", 0
     latest, *older = turns
     opening = dialogue.opening(archive, earlier)
-    ending = _how_to_fetch(host)
+    ending = how_to_fetch(host)
     began = f"The work began with:\n{quoted(clip(one_line(opening), OPENING_CHARS))}"
     progress = _progress(dialogue.progress(archive, earlier))
     for fixed in (_HEADER, _BEFORE, _left_out(latest), began, progress, ending):
@@ -56,14 +56,14 @@ def for_successor(
 
 
 def _latest_exchange(turn: ArchivedTurn, budget: Budget) -> str:
-    exchange = _whole(turn, "The latest exchange, turn")
+    exchange = _full_turn(turn, "The latest exchange, turn")
     if budget.fits(exchange):
         return exchange
-    return budget.fill(lambda chars: _cut(turn, chars), range(50, budget.size, 50))
+    return budget.fill(lambda chars: _shortened_exchange(turn, chars), range(50, budget.size, 50))
 
 
 def _earlier_turns(turns: Sequence[ArchivedTurn], budget: Budget) -> list[str]:
-    """Quote earlier turns, latest first. Room that the user's words leave goes to making the latest whole."""
+    """Quote the user's part of each turn, latest first. Any room left goes to the agent's replies, latest first."""
     chars = budget.size
     while chars > OPENING_CHARS and not budget.fits("\n\n".join(_users_part(turn, chars) for turn in turns)):
         chars = chars * 3 // 4
@@ -74,7 +74,7 @@ def _earlier_turns(turns: Sequence[ArchivedTurn], budget: Budget) -> list[str]:
         texts.append(text)
         budget = budget.after(text)
     for position, text in enumerate(texts):
-        whole = _whole(turns[position], "Turn")
+        whole = _full_turn(turns[position], "Turn")
         room = budget.size + budget.measure(text) - budget.measure(whole)
         if room < 0:
             break
@@ -97,21 +97,19 @@ def _progress(progress: Progress) -> str:
         since = ". It has passed since" if failure.has_passed_since else ""
         lines += [f"The last command that failed, in turn {failure.turn}{since}:", quoted(failure.command)]
     if progress.jobs:
-        lines += ["Started in the background, and not seen to end:", *map(quoted, progress.jobs[:JOBS])]
+        lines += ["Started in the background, and not seen to end:", *map(quoted, progress.jobs[:MAX_JOBS])]
     return "\n".join(lines)
 
 
-def after_compaction(host: Host) -> str:
-    return f"{FROM_SPOTTER} {_how_to_fetch(host)}"
-
-
-def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], unfiled: str, budget: Budget) -> str:
-    """A sub-agent's briefing. `unfiled` is the latest prompt, which the host may not have written down yet."""
+def for_sub_agent(
+    archive: Database, lineage: Sequence[ArchivedConversation], latest_prompt: str, budget: Budget
+) -> str:
+    """Write a sub-agent's briefing. `latest_prompt` is passed in because the transcript may not have it yet."""
     latest = list(islice(dialogue.requests(archive, lineage), LATEST_REQUESTS))
-    if prompts.is_request(unfiled):
-        latest.insert(0, unfiled)
+    if prompts.is_request(latest_prompt):
+        latest.insert(0, latest_prompt)
     latest = list(dict.fromkeys(latest))[:LATEST_REQUESTS]
-    # A `/clear` may have gone on with the first goal, or have set another.
+    # After a `/clear` the user may have kept the first goal or set another, so both opening requests are quoted.
     openings = dialogue.opening(archive, lineage), dialogue.opening(archive, lineage[:1])
     oldest_first = [text for text in openings if text not in latest] + latest[::-1]
     said = list(dict.fromkeys(filter(None, oldest_first)))
@@ -128,10 +126,10 @@ def for_sub_agent(archive: Database, lineage: Sequence[ArchivedConversation], un
         ]
         return "\n".join(lines)
 
-    return budget.at_most(SUB_AGENT_SHARE).fill(wording, range(20, SUB_AGENT_SHARE, 20))
+    return budget.at_most(SUB_AGENT_SIZE).fill(wording, range(20, SUB_AGENT_SIZE, 20))
 
 
-def _how_to_fetch(host: Host) -> str:
+def how_to_fetch(host: Host) -> str:
     return (
         "Earlier turns and their full tool output are archived. "
         f"To list or search them: {host.catalog.how_to_call_own('archive_search')}. "
@@ -139,7 +137,7 @@ def _how_to_fetch(host: Host) -> str:
     )
 
 
-def _whole(turn: ArchivedTurn, label: str) -> str:
+def _full_turn(turn: ArchivedTurn, label: str) -> str:
     calls = f" ({count(turn.calls, 'tool call')})" if turn.calls else ""
     lines = [f"{label} {turn.id}{calls}"]
     for role, text in turn.messages:
@@ -155,12 +153,12 @@ def _how_it_ended(turn: ArchivedTurn) -> list[str]:
     return []
 
 
-def _cut(turn: ArchivedTurn, chars: int) -> str:
+def _shortened_exchange(turn: ArchivedTurn, chars: int) -> str:
     request = "\n\n".join(turn.said_by("user"))
     last_answer = "".join(turn.said_by("agent")[-1:])
     kept: dict[Role, str] = {"user": request, "agent": last_answer}
     messages = tuple((role, _shortened(text, chars)) for role, text in kept.items() if text)
-    return _whole(replace(turn, messages=messages), "The latest exchange, shortened, turn")
+    return _full_turn(replace(turn, messages=messages), "The latest exchange, shortened, turn")
 
 
 def _left_out(turn: ArchivedTurn) -> str:

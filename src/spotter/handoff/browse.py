@@ -1,4 +1,4 @@
-"""Searching and reading the archive, in pages that both hosts pass on whole."""
+"""Searches and reads the archive, in pages small enough that no host truncates them."""
 
 import json
 import re
@@ -22,7 +22,7 @@ MAX_WORDS = 20
 Kind = Literal["user", "agent", "call"]
 
 _IN_SCOPE = "conversation IN (SELECT value FROM json_each(?))"
-# Earlier results of these tools would match every search again.
+# Calls of the archive's own tools are left out, or each search would find the results of earlier ones.
 _NOT_OURS = "instr(tool || input, 'spotter__archive_') = 0"
 
 
@@ -56,17 +56,17 @@ class Page(BaseModel):
 
 
 def search(archive: Database, scope: Sequence[ArchivedConversation], query: str, limit: int, offset: int) -> Hits:
-    """Messages and calls that hold every word or "quoted phrase", newest first. With no query, the prompts."""
+    """Find the messages and calls with every word or "quoted phrase", newest first. No query lists the prompts."""
     words = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', query)]
     if len(words) > MAX_WORDS or len(query) > 2000:
         raise SpotterError(f"That query is too long. Give at most {MAX_WORDS} words, or a short phrase in quotes.")
 
-    def holding(text: str, otherwise: str) -> str:
+    def has_words(text: str, otherwise: str) -> str:
         return " AND ".join([f"instr(lower({text}), lower(?))"] * len(words)) or otherwise  # LIKE stops at a NUL.
 
-    sql = f"""SELECT turn, role AS kind, id FROM messages WHERE {_IN_SCOPE} AND {holding("text", "role = 'user'")}
+    sql = f"""SELECT turn, role AS kind, id FROM messages WHERE {_IN_SCOPE} AND {has_words("text", "role = 'user'")}
         UNION ALL SELECT turn, 'call', id FROM calls WHERE {_IN_SCOPE} AND {_NOT_OURS}
-            AND {holding("tool || ' ' || input || coalesce(output, '')", "0")}
+            AND {has_words("tool || ' ' || input || coalesce(output, '')", "0")}
         ORDER BY turn DESC, kind DESC, id DESC LIMIT ? OFFSET ?"""
     values = [_ids(scope), *words]
     rows = archive.query(sql, *values, *values, limit + 1, offset)
@@ -76,7 +76,7 @@ def search(archive: Database, scope: Sequence[ArchivedConversation], query: str,
         hit = _hit(archive, turn, kind, number, words)
         if not budget.fits(hit.model_dump_json()):
             break
-        hits = [*hits, hit]
+        hits.append(hit)
         budget = budget.after(hit.model_dump_json())
     return Hits(hits=hits, next_offset=offset + len(hits) if len(rows) > len(hits) else None)
 
@@ -90,16 +90,16 @@ def read(
     sql = f"SELECT {'id' if call is None else 'turn'} FROM {noun}s WHERE id = ? AND {_IN_SCOPE}"
     if not (rows := archive.query(sql, number, _ids(scope))):
         raise SpotterError(f"This project's archive has no {noun} {number}. It may have expired. Try archive_search.")
-    parts = _of_turn(archive, rows[0][0]) if call is None else _of_call(archive, call)
+    parts = _parts_of_turn(archive, rows[0][0]) if call is None else _parts_of_call(archive, call)
     total = sum(len(part.text) for part in parts)
     if offset and offset >= total:
         raise SpotterError(f"That {noun} has only {total} characters. Give a smaller offset.")
-    shown = _from(parts, offset)
+    shown = _page_from(parts, offset)
     end = offset + sum(len(part.text) for part in shown)
     return Page(turn=rows[0][0], parts=shown, total_chars=total, next_offset=end if end < total else None)
 
 
-def _of_turn(archive: Database, turn: int) -> list[Part]:
+def _parts_of_turn(archive: Database, turn: int) -> list[Part]:
     parts = [Part(kind=role, text=text) for role, text in dialogue.turn(archive, turn).messages]
     sql = "SELECT id, tool, substr(input, 1, 300), output_chars FROM calls WHERE turn = ? ORDER BY id"
     for call, tool, given, chars in archive.query(sql, turn):
@@ -108,20 +108,20 @@ def _of_turn(archive: Database, turn: int) -> list[Part]:
     return parts
 
 
-def _of_call(archive: Database, call: int) -> list[Part]:
+def _parts_of_call(archive: Database, call: int) -> list[Part]:
     tool, given, output = archive.query("SELECT tool, input, output FROM calls WHERE id = ?", call)[0]
     parts = [Part(kind="call", text=f"{tool} ", call=call), Part(kind="input", text=given)]
     return parts if output is None else [*parts, Part(kind="output", text=output)]
 
 
-def _from(parts: list[Part], offset: int) -> list[Part]:
+def _page_from(parts: list[Part], offset: int) -> list[Part]:
     page = []
     left = PAGE_BYTES
     for part in parts:
         if offset and offset >= len(part.text):
             offset -= len(part.text)
             continue
-        text = _fitting(part.text[offset : offset + PAGE_BYTES], left - PART_BYTES)
+        text = _prefix_that_fits(part.text[offset : offset + PAGE_BYTES], left - PART_BYTES)
         continues = offset + len(text) < len(part.text)
         if text or not continues:
             page.append(part.model_copy(update={"text": text, "continues": continues}))
@@ -132,7 +132,7 @@ def _from(parts: list[Part], offset: int) -> list[Part]:
     return page
 
 
-def _fitting(text: str, size: int) -> str:
+def _prefix_that_fits(text: str, size: int) -> str:
     return Budget(_json_bytes, size).fill(lambda chars: text[:chars], range(len(text) + 1))
 
 
@@ -140,7 +140,7 @@ def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]
     at, is_undone = archive.query("SELECT at, is_undone FROM turns WHERE id = ?", turn)[0]
     if kind == "call":
         before = ""
-        text = "".join(part.text for part in _of_call(archive, number))
+        text = "".join(part.text for part in _parts_of_call(archive, number))
     else:
         rows = archive.query("SELECT text FROM messages WHERE turn = ? AND id <= ? ORDER BY id", turn, number)
         before = "".join(row[0] for row in rows[:-1])
@@ -158,9 +158,9 @@ def _hit(archive: Database, turn: int, kind: Kind, number: int, words: list[str]
 
 
 def _position_of(words: list[str], text: str) -> int:
-    """Where the words stand together in the text, or else where the longest does."""
-    for sought in (" ".join(words), max(reversed(words), key=len, default="")):
-        if found := re.search(re.escape(sought), text, re.IGNORECASE):
+    """Find the words as a phrase in the text, or else the longest of them. Return 0 if neither occurs."""
+    for phrase in (" ".join(words), max(reversed(words), key=len, default="")):
+        if found := re.search(re.escape(phrase), text, re.IGNORECASE):
             return found.start()
     return 0
 

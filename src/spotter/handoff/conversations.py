@@ -12,7 +12,7 @@ from spotter.store.database import Database, Value
 from spotter.transcripts.base import LastSeen
 
 OFFER_SECONDS = 3600
-CANDIDATES = 50
+MAX_CANDIDATES = 50
 JUST_CLEARED_SECONDS = 90
 
 
@@ -26,7 +26,7 @@ class ArchivedConversation:
     window_id: str
     seen_at: float
     transcript: str | None
-    """None for one that is not archived itself, and only continues one that is."""
+    """None if the conversation is not archived itself, and only continues one that is."""
     read_to: int
     read_last: bytes
     """The bytes before `read_to`, which show whether the file was rewritten."""
@@ -36,12 +36,12 @@ class ArchivedConversation:
     """A fork continues only the predecessor's turns before this position."""
     awaits_briefing: bool
     briefed_after: int | None
-    """The briefing went with the prompt of the first turn after this one."""
+    """The id of the last turn before the prompt that carried the briefing."""
     cleared_at: float
     offered_at: float | None
     is_withheld: bool
     sequence: int
-    """Higher for one that was seen later. The clock may step back, so `seen_at` cannot tell."""
+    """Orders conversations by when they were last seen. `seen_at` cannot, because the clock may step back."""
 
 
 _COLUMNS = ", ".join(field.name for field in fields(ArchivedConversation))
@@ -78,7 +78,7 @@ def latest(archive: Database, host: str, project: str | None = None) -> list[Arc
 
 
 def lineage(archive: Database, number: int | None) -> list[ArchivedConversation]:
-    """That conversation, then each one that it continues."""
+    """The conversation with this id, followed by its predecessor, that one's predecessor, and so on."""
     found: dict[int, ArchivedConversation] = {}
     while number not in found and (conversation := get(archive, number)):
         found[conversation.id] = conversation
@@ -98,43 +98,40 @@ async def note_window(archive: Database, host: Host, key: str) -> None:
 
 
 def link_cleared(archive: Database, host: Host, own: ArchivedConversation) -> None:
-    """Links `own` to what it replaced in its window, if the host can tell by now."""
-    if (found := _cleared_for(archive, host, own)) is None:
+    """Link `own` to the conversation that a `/clear` replaced with it, if the host can tell yet which that was."""
+    if (found := _replaced_by(archive, host, own)) is None:
         return
     with archive.transaction():
         link(archive, own, next((c.id for c in found if not c.is_withheld), None))
         for cleared in found:
             archive.update("conversations", cleared.id, cleared_at=time.time())
-            if cleared.is_withheld:  # A fresh start takes no other window's offer either.
+            if cleared.is_withheld:  # The user chose a fresh start, so `own` must not take another window's offer.
                 archive.update("conversations", own.id, was_prompted=True)
 
 
-def _cleared_for(archive: Database, host: Host, own: ArchivedConversation) -> list[ArchivedConversation] | None:
-    """The conversation, if any, that `own` replaced in its window. None while the host cannot tell."""
+def _replaced_by(archive: Database, host: Host, own: ArchivedConversation) -> list[ArchivedConversation] | None:
+    """List the conversation that `own` replaced in its window, if any. Return None while the host cannot tell."""
 
     def came_later(other: ArchivedConversation) -> bool:
         return other.project == own.project and other.id > own.id and other.sequence > own.sequence
 
     others = [other for other in latest(archive, own.host) if other.id != own.id and not came_later(other)]
-    nearby = [other for other in others if other.project == own.project][:CANDIDATES]
+    nearby = [other for other in others if other.project == own.project][:MAX_CANDIDATES]
     if not nearby:
         return []
     for other in nearby:
         if own.relay and other.relay == own.relay:
             return [other]
-    ruled_out = {other.key for other in others if other.project != own.project or _was_just_cleared(other)}
+    just_now = time.time() - JUST_CLEARED_SECONDS
+    ruled_out = {other.key for other in others if other.project != own.project or other.cleared_at > just_now}
     key = host.transcripts.predecessor(own.key, _last_seen(nearby), ruled_out)
     if key is None:
         return None
     return [other for other in nearby if other.key == key]
 
 
-def _was_just_cleared(conversation: ArchivedConversation) -> bool:
-    return conversation.cleared_at > time.time() - JUST_CLEARED_SECONDS
-
-
 def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, LastSeen]:
-    """When each conversation was last seen, in their true order, whatever the clock did."""
+    """When each conversation was last seen. The times are adjusted to keep their order if the clock stepped back."""
     found = {}
     at = time.time()
     for conversation in latest_first:
@@ -144,22 +141,21 @@ def _last_seen(latest_first: list[ArchivedConversation]) -> dict[str, LastSeen]:
 
 
 def has_offer(archive: Database, host: str, project: str) -> bool:
-    return bool(
-        _where(archive, "host = ? AND project = ? AND offered_at > ?", host, project, time.time() - OFFER_SECONDS)
-    )
+    since = time.time() - OFFER_SECONDS
+    return bool(_where(archive, "host = ? AND project = ? AND offered_at > ?", host, project, since))
 
 
 def take_offer(archive: Database, host: Host, own: ArchivedConversation, is_script: bool = False) -> bool:
     """Link `own` to a conversation that was handed over in this project. Return whether there was one.
 
-    It takes that of its own window, or else the latest. A script takes only what a script offered, since some other
-    hook may run one just before the user goes on.
+    The offer from the same window is preferred, then the latest. A script takes only what a script offered, since
+    another plugin's hook may run a script just before the user goes on.
     """
     condition = """host = ? AND project = ? AND id != ? AND offered_at > ? AND (is_offered_to_scripts OR NOT ?)
         ORDER BY sequence DESC"""
     offers = _where(archive, condition, own.host, own.project, own.id, time.time() - OFFER_SECONDS, is_script)
     if len(offers) > 1:
-        in_own_window = _cleared_for(archive, host, own)
+        in_own_window = _replaced_by(archive, host, own)
         if in_own_window is None:  # The host cannot tell yet, so each later hook tries again.
             archive.update("conversations", own.id, awaits_briefing=True)
             return True
@@ -176,12 +172,6 @@ def link(archive: Database, own: ArchivedConversation, predecessor: int | None) 
         archive.query("UPDATE conversations SET offered_at = NULL WHERE id = ?", predecessor)
 
 
-def mark_briefed(archive: Database, own: ArchivedConversation, briefed_after: int | None) -> None:
-    archive.update("conversations", own.id, awaits_briefing=False, briefed_after=briefed_after)
-
-
 def _where(archive: Database, condition: str, *values: Value) -> list[ArchivedConversation]:
-    return [
-        ArchivedConversation(**row)
-        for row in archive.query(f"SELECT {_COLUMNS} FROM conversations WHERE {condition}", *values)
-    ]
+    rows = archive.query(f"SELECT {_COLUMNS} FROM conversations WHERE {condition}", *values)
+    return [ArchivedConversation(**row) for row in rows]

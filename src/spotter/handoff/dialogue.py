@@ -1,11 +1,10 @@
-"""What was said in the archive's turns, and where the work stands: changed files, the last failure, running jobs."""
+"""Reads the archive's turns, and the state of the work: changed files, the last failure and running jobs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spotter import prompts
 from spotter.handoff.conversations import ArchivedConversation
-from spotter.prompts import separate
 from spotter.store.database import Database
 from spotter.transcripts.entries import Role
 
@@ -33,15 +32,15 @@ def turn(archive: Database, number: int) -> ArchivedTurn:
 
 
 def _as_typed(found: ArchivedTurn) -> ArchivedTurn:
-    """A prompt without an editor's context, which the archive keeps and a briefing has no room for."""
-    messages = ((role, separate(text).in_full if role == "user" else text) for role, text in found.messages)
+    """Strip an editor's context from a turn's prompts. The archive keeps it, but a briefing has no room for it."""
+    messages = ((role, prompts.separate(text).in_full if role == "user" else text) for role, text in found.messages)
     return replace(found, messages=tuple((role, text) for role, text in messages if text))
 
 
 def kept_turns(
     archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False
 ) -> Iterator[ArchivedTurn]:
-    """The turns worth quoting, newest first: not those taken back, or that only worked Spotter's controls."""
+    """Yield the turns to quote, by default newest first. Rewound turns and Spotter's own commands are skipped."""
     sql = """SELECT id FROM turns WHERE conversation = ? AND NOT is_undone AND coalesce(position < ?, 1)
         ORDER BY id DESC"""
     ends = [None, *(conversation.forked_at for conversation in lineage)]
@@ -53,7 +52,7 @@ def kept_turns(
 
 
 def requests(archive: Database, lineage: Sequence[ArchivedConversation], oldest_first: bool = False) -> Iterator[str]:
-    """The user's messages that mean something by themselves."""
+    """Yield the user's messages that are requests in their own right."""
     for found in kept_turns(archive, lineage, oldest_first):
         said = found.said_by("user")
         yield from filter(prompts.is_request, said if oldest_first else reversed(said))
@@ -68,7 +67,7 @@ def latest_turn(archive: Database, conversation: int) -> int:
 
 
 def lost_its_briefing(archive: Database, own: ArchivedConversation, was_answered: bool) -> bool:
-    """Whether the briefed prompt was replaced, or has no answer yet. The host then drops the briefing too."""
+    """Whether the prompt that carried the briefing was replaced or got no answer. The host then drops the briefing."""
     sql = "SELECT id, is_undone, follows FROM turns WHERE conversation = ? AND id > ? ORDER BY id LIMIT 1"
     for number, is_undone, follows in archive.query(sql, own.id, own.briefed_after):
         return bool(is_undone or (follows and not was_answered and turn(archive, number).is_unanswered))
@@ -84,7 +83,7 @@ class FailedCommand:
 
 @dataclass(frozen=True)
 class Progress:
-    """What the work has touched and run. The latest comes first in each list."""
+    """The state of the work. In each list the latest comes first."""
 
     files: list[str]
     failure: FailedCommand | None
@@ -92,7 +91,6 @@ class Progress:
 
 
 def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Progress:
-    """Sum up the work."""
     sql = "SELECT * FROM steps WHERE conversation = ? AND state != 'attempted' ORDER BY id DESC"
     files = []
     jobs = []

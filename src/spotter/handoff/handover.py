@@ -26,14 +26,14 @@ NOTHING_ARCHIVED = (
 @dataclass
 class HandoffState:
     latest_prompt: str = ""
-    """The transcript may not show it yet."""
+    """The user's latest prompt, which the transcript may not show yet."""
     was_answered: bool = False
-    """The agent has acted since its briefing. The transcript may not show that yet either."""
+    """The agent has acted since its briefing, which the transcript may not show yet."""
     has_unarchived_clear: bool = False
-    """It began with a `/clear` that the archive does not know of, so each later event tries again."""
+    """The conversation began with a `/clear` that is not archived yet, so each later event tries to record it."""
     owed_since: float | None = None
-    """Since when a briefing has been due that could not be given."""
-    window_due: float = 0
+    """When a briefing first was due but could not be given, on the monotonic clock."""
+    next_window_lookup: float = 0
 
 
 class Handover:
@@ -41,7 +41,7 @@ class Handover:
         self._hook = hook
         self._archive = archive
         self._budget = budget
-        self._state = hook.conversation.state(HandoffState)
+        self.state = hook.conversation.state(HandoffState)
         self.inherited: list[Instruction] = []
         """The standing instructions of the conversation that a briefing was given from."""
 
@@ -49,12 +49,12 @@ class Handover:
         own = conversations.get(self._archive, own.id) or own
         earlier: list[ArchivedConversation] = []
         if own.awaits_briefing:
-            own, *earlier = self._lineage(own)  # The host may say only now that it continues nothing.
+            own, *earlier = self._lineage(own)  # The host may reveal only now that there is no predecessor.
         if own.awaits_briefing and not own.predecessor:
-            return self._put_off_unknown(own)
+            return self._postpone_or_give_up(own)
         if own.awaits_briefing and not await self.catch_up(earlier):
-            return self._put_off("is still being archived")
-        self._state.owed_since = None
+            return self._postpone("is still being archived")
+        self.state.owed_since = None
         if not own.awaits_briefing or self._hook.is_late or self._hook.conversation.is_on_its_way("briefing"):
             return Reply()
         return self._give(own, was_asked_for)
@@ -69,11 +69,11 @@ class Handover:
         if not receipt:
             return Reply()
         lineage = conversations.lineage(self._archive, own.id)
-        text = briefing.for_sub_agent(self._archive, lineage, self._state.latest_prompt, self._budget)
+        text = briefing.for_sub_agent(self._archive, lineage, self.state.latest_prompt, self._budget)
         return Reply(text, receipts=(receipt,))
 
     async def catch_up(self, behind: list[ArchivedConversation]) -> bool:
-        """Archive their latest turns, and return whether that ended in time. If not, it goes on in the background."""
+        """Archive the conversations' new turns, and return whether that ended in time. If not, a task finishes it."""
         with self._hook.wait_at_most(WAIT_SECONDS):
             await ingest.catch_up(self._archive, self._hook.project, behind)
             return True
@@ -82,7 +82,7 @@ class Handover:
 
     def _give(self, own: ArchivedConversation, was_asked_for: bool) -> Reply:
         earlier = self._lineage(own)[1:]  # Catching up may have shown that one of them is a fork.
-        # One that was cleared before its own briefing never took them over.
+        # A conversation that was cleared before its own briefing never inherited the standing instructions.
         holder = next((conversation.key for conversation in earlier if not conversation.awaits_briefing), "")
         inherited = standing.of_conversation(self._hook.db, holder)
         budget = self._budget
@@ -92,12 +92,12 @@ class Handover:
             budget = budget.at_most(budget.size - STANDING_OPENING_CHARS)
         text, turns = briefing.for_successor(self._archive, self._hook.host, earlier, budget)
         briefed_after = None
-        if text and not isinstance(self._hook.event, ToolsCalled):  # It goes with a prompt, which may be replaced.
+        if text and not isinstance(self._hook.event, ToolsCalled):  # The user may yet replace this prompt.
             briefed_after = dialogue.latest_turn(self._archive, own.id)
 
         def mark_said() -> None:
-            conversations.mark_briefed(self._archive, own, briefed_after)
-            self._state.was_answered = False
+            self._archive.update("conversations", own.id, awaits_briefing=False, briefed_after=briefed_after)
+            self.state.was_answered = False
 
         self.inherited = inherited
         reply = Reply(receipts=(Receipt("briefing", mark_said),))
@@ -109,7 +109,7 @@ class Handover:
         return reply
 
     def _lineage(self, own: ArchivedConversation) -> list[ArchivedConversation]:
-        """A conversation and those it continues, after making the links that the host could not tell before."""
+        """Return a conversation and its predecessors, after adding any links that the host could not tell earlier."""
         known = 0
         found = conversations.lineage(self._archive, own.id)
         while len(found) > known:
@@ -120,17 +120,17 @@ class Handover:
                 found = conversations.lineage(self._archive, own.id)
         return found
 
-    def _put_off_unknown(self, own: ArchivedConversation) -> Reply:
-        since = self._state.owed_since
+    def _postpone_or_give_up(self, own: ArchivedConversation) -> Reply:
+        since = self.state.owed_since
         if since is None or time.monotonic() - since < LATE_SECONDS:
-            return self._put_off("is not known yet")
+            return self._postpone("is not known yet")
         conversations.link(self._archive, own, None)
         text = "Spotter could not tell which conversation was cleared. Name it with its handoff skill."
         return Reply(notices=(text,))
 
-    def _put_off(self, cause: str) -> Reply:
-        if self._state.owed_since is not None:
+    def _postpone(self, cause: str) -> Reply:
+        if self.state.owed_since is not None:
             return Reply()
-        self._state.owed_since = time.monotonic()
+        self.state.owed_since = time.monotonic()
         text = f"The conversation before this one {cause}. Any briefing comes with a later tool call or prompt."
         return Reply.for_both(text)

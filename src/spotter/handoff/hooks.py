@@ -1,4 +1,4 @@
-"""What each event of a conversation means for the handoff, and `/spotter:handoff`."""
+"""Archives a conversation as its events arrive, gives briefings, and carries out `/spotter:handoff`."""
 
 import time
 from itertools import islice
@@ -29,17 +29,17 @@ from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError
 from spotter.support.tasks import HOST_FIRST_SECONDS
-from spotter.support.text import clip, local_time, one_line, quoted
+from spotter.support.text import FROM_SPOTTER, clip, local_time, one_line, quoted
 from spotter.transcripts.turns import EXCHANGES
 
-# Claude Code may write a turn's reply down after it has announced the turn's end. The next hook files what is missed.
+# Claude Code may write a turn's reply down after it has announced the turn's end. The next hook archives it then.
 WRITTEN_SECONDS = 0.3
-# How often to ask which window this is. A host may know it late, and forget it soon.
+# How often to look up the conversation's window. A host may learn the window late, and forget it soon.
 WINDOW_SECONDS = 2
 
 _MILESTONES = CommandEvent | TurnEnded | Rewound | ContextReset | ConversationLeft
 
-LISTED = 5
+MAX_LISTED = 5
 
 
 class HandoffHooks:
@@ -53,7 +53,7 @@ class HandoffHooks:
         event = hook.event
         state = hook.conversation.state(HandoffState)
         if hook.settings.handoff:
-            await self._notice_clear(hook, state)  # First of all, since anything that touches the disk may fail.
+            await self._notice_clear(hook, state)  # This comes first, since any step that touches the disk may fail.
         if isinstance(event, ToolsCalled | TurnEnded):
             state.was_answered = True
         if isinstance(event, PromptEntered) and not prompts.is_machine_text(event.prompt):
@@ -67,26 +67,19 @@ class HandoffHooks:
 
     async def _follow(self, hook: Hook, archive: Database, handover: Handover) -> Reply:
         event = hook.event
-        state = hook.conversation.state(HandoffState)
+        state = handover.state
         if isinstance(event, AgentStarted):
             return await handover.brief_sub_agent()
         _note_window(hook, archive, state)
         is_owed = state.has_unarchived_clear or state.owed_since is not None
         if event.agent or not (isinstance(event, _MILESTONES) or (isinstance(event, ToolsCalled) and is_owed)):
             return Reply()
-        own = await _file_event(hook, archive, state)
+        own = await _record_event(hook, archive, state)
         if hook.own_command and hook.own_command.name == "handoff":
-            await handover.catch_up(conversations.latest(archive, own.host, own.project))
-            result = _run_command(hook, archive, own, hook.own_command.argument)
-            state.owed_since = None
-            if result:
-                return hook.command_result(result)
-            if isinstance(event, CommandRun):
-                return hook.command_result("Your next prompt here takes the briefing to the agent.")
-            return await handover.brief(own, was_asked_for=True)
+            return await _on_command(hook, archive, own, handover, hook.own_command.argument)
         match event:
             case PromptSubmitted() if hook.project.typed_command(hook.typed.request) == "handoff":
-                # It is ours if its expansion follows, and that may say "off". So any briefing waits.
+                # This may turn out to be Spotter's command with the argument "off", so any briefing waits.
                 state.owed_since = state.owed_since or time.monotonic()
             case PromptSubmitted():
                 await _note_prompt(hook, archive, own, handover)
@@ -94,7 +87,7 @@ class HandoffHooks:
             case ToolsCalled():
                 return await handover.brief(own)
             case ContextReset(is_cleared=False) if own.transcript or own.predecessor:
-                return Reply(briefing.after_compaction(hook.host))
+                return Reply(f"{FROM_SPOTTER} {briefing.how_to_fetch(hook.host)}")
         return Reply()
 
     async def _notice_clear(self, hook: Hook, state: HandoffState) -> None:
@@ -110,7 +103,7 @@ class HandoffHooks:
     def _open(self, project: Project) -> Database:
         if self._archive is None:
             self._archive = project.resources.database(open_archive)
-            # A host that was killed, or closed in the middle of a turn, left its last turn unfiled.
+            # A host that was killed, or closed in the middle of a turn, left its last turn unarchived.
             known = conversations.latest(self._archive, project.host.name) if project.settings.handoff else []
             project.tasks.start(ingest.catch_up, self._archive, project, known, after=WRITTEN_SECONDS)
         return self._archive
@@ -127,14 +120,14 @@ def _takes_part(hook: Hook, archive: Database) -> bool:
 
 
 def _note_window(hook: Hook, archive: Database, state: HandoffState) -> None:
-    if time.monotonic() > state.window_due:
-        state.window_due = time.monotonic() + WINDOW_SECONDS
+    if time.monotonic() > state.next_window_lookup:
+        state.next_window_lookup = time.monotonic() + WINDOW_SECONDS
         key = hook.event.conversation
         hook.project.tasks.start(conversations.note_window, archive, hook.host, key, after=HOST_FIRST_SECONDS)
 
 
-async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
-    """Record that the conversation was seen, and what it replaced. Its new turns follow in the background."""
+async def _record_event(hook: Hook, archive: Database, state: HandoffState) -> ArchivedConversation:
+    """Record that the conversation was seen, and which one it replaced. A task then archives its new turns."""
     event = hook.event
     host = hook.host
     is_automatic = bool(hook.settings.handoff)
@@ -147,7 +140,7 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
         and hook.conversation.is_workers_first
         and conversations.shares_relay(archive, own)
     ):
-        state.has_unarchived_clear = True  # No worker was there to hear of it.
+        state.has_unarchived_clear = True  # The `/clear` happened while no worker was running.
     if state.has_unarchived_clear:
         archive.update("conversations", own.id, awaits_briefing=True)
         conversations.link_cleared(archive, host, own)
@@ -159,23 +152,31 @@ async def _file_event(hook: Hook, archive: Database, state: HandoffState) -> Arc
 
 
 async def _is_handed_over(hook: Hook) -> bool:
-    """In a new conversation the bare command only asks for a briefing."""
+    """Whether the user hands this conversation over. In a new one, the bare command asks for a briefing instead."""
     if hook.own_command != ("handoff", ""):
         return False
     exchanges = await hook.exchanges()
     return len(exchanges) == EXCHANGES or any(not prompts.own_command(exchange.prompt) for exchange in exchanges)
 
 
-def _run_command(hook: Hook, archive: Database, own: ArchivedConversation, argument: str) -> str:
+async def _on_command(
+    hook: Hook, archive: Database, own: ArchivedConversation, handover: Handover, argument: str
+) -> Reply:
+    await handover.catch_up(conversations.latest(archive, own.host, own.project))
     try:
-        return _carry_out(archive, own, hook.host, argument)
+        result = _carry_out(archive, own, hook.host, argument)
     except SpotterError as error:
-        return f"Nothing was changed. {error}"
+        result = f"Nothing was changed. {error}"
+    handover.state.owed_since = None
+    if result:
+        return hook.command_result(result)
+    if isinstance(hook.event, CommandRun):
+        return hook.command_result("Your next prompt here takes the briefing to the agent.")
+    return await handover.brief(own, was_asked_for=True)
 
 
 async def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation, handover: Handover) -> None:
     """Note whether a briefing is due: with a new conversation's first prompt, or if the briefed one was replaced."""
-    state = hook.conversation.state(HandoffState)
     if not own.was_prompted and not prompts.own_command(hook.typed.request):
         archive.update("conversations", own.id, was_prompted=True)
         is_new = not (own.awaits_briefing or own.predecessor or await hook.exchanges())
@@ -185,9 +186,9 @@ async def _note_prompt(hook: Hook, archive: Database, own: ArchivedConversation,
         return
     if own.transcript:
         await handover.catch_up([own])
-        is_lost = dialogue.lost_its_briefing(archive, own, state.was_answered)
+        is_lost = dialogue.lost_its_briefing(archive, own, handover.state.was_answered)
     else:
-        is_lost = not state.was_answered and not any(exchange.reply for exchange in await hook.exchanges())
+        is_lost = not handover.state.was_answered and not any(exchange.reply for exchange in await hook.exchanges())
     if is_lost:
         conversations.link(archive, own, own.predecessor)
 
@@ -204,7 +205,7 @@ def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argumen
     if argument.lower() == "list":
         return _listing(archive, own, command)
     if argument:
-        conversations.link(archive, own, _named(archive, own, command, argument).id)
+        conversations.link(archive, own, _find_by_name(archive, own, command, argument).id)
         return ""
     if own.was_prompted or _has_turns(archive, own):
         archive.update(
@@ -224,7 +225,7 @@ def _carry_out(archive: Database, own: ArchivedConversation, host: Host, argumen
     return "" if own.predecessor and own.awaits_briefing else _listing(archive, own, command)
 
 
-def _named(archive: Database, own: ArchivedConversation, command: str, name: str) -> ArchivedConversation:
+def _find_by_name(archive: Database, own: ArchivedConversation, command: str, name: str) -> ArchivedConversation:
     known = (c for c in conversations.latest(archive, own.host) if name.removeprefix("#") in (str(c.id), c.key))
     found = next(known, None)
     if not found:
@@ -241,7 +242,7 @@ def _has_turns(archive: Database, conversation: ArchivedConversation) -> bool:
 def _listing(archive: Database, own: ArchivedConversation, command: str) -> str:
     latest = conversations.latest(archive, own.host, own.project)
     others = (other for other in latest if other.id != own.id and _has_turns(archive, other))
-    lines = [f"{command} {_summary(archive, other)}" for other in islice(others, LISTED)]
+    lines = [f"{command} {_summary(archive, other)}" for other in islice(others, MAX_LISTED)]
     if not lines:
         return "The archive has no other conversation from this project yet."
     return "\n".join(["To continue an earlier conversation here, type its command:", *lines])

@@ -1,4 +1,4 @@
-"""Copies what is new in a transcript into the archive. Any process may do it at any time, or twice.
+"""Copies what is new in a transcript into the archive. Any process may do so at any time, and repeats are safe.
 
 A turn that a pause touched, or that the user took back, is left out.
 """
@@ -47,13 +47,13 @@ SUBJECT_CHARS = 200
 
 async def catch_up(archive: Database, project: Project, behind: Iterable[ArchivedConversation]) -> None:
     for conversation in behind:
-        while await _file_batch(archive, project, conversation.id):
+        while await _archive_batch(archive, project, conversation.id):
             continue
-        _leave_out_private_turns(archive, project, conversation)  # A rewind adds no row to the transcript.
+        _leave_out_private_turns(archive, project, conversation)  # Also without new rows, as a rewind adds none.
 
 
 def _leave_out_private_turns(archive: Database, project: Project, conversation: ArchivedConversation) -> None:
-    """Delete all that was said and done in paused and withdrawn turns. Their bare rows stay, to keep the order."""
+    """Delete the messages, calls and steps of paused and withdrawn turns. The turns' rows stay, to keep the order."""
     checkouts = project.checkouts
     if conversation.project not in checkouts:
         checkouts = [str(checkout) for checkout in all_checkouts(Path(conversation.project))]
@@ -68,8 +68,8 @@ def _leave_out_private_turns(archive: Database, project: Project, conversation: 
         archive.erase(f"DELETE FROM {table} WHERE turn IN (SELECT value FROM json_each(?))", json.dumps(private))
 
 
-async def _file_batch(archive: Database, project: Project, number: int) -> bool:
-    """Archive some rows, and return whether more may be left. It reads before it locks, so hooks hardly wait."""
+async def _archive_batch(archive: Database, project: Project, number: int) -> bool:
+    """Archive some rows, and return whether more may be left. Reading comes before the lock, to keep that short."""
     before = conversations.get(archive, number)
     if not before or not before.transcript or not os.path.isfile(before.transcript):  # noqa: PTH113 - never raises
         return False
@@ -79,34 +79,33 @@ async def _file_batch(archive: Database, project: Project, number: int) -> bool:
     with archive.transaction():
         now = conversations.get(archive, number)
         if not now or (now.read_to, now.read_last) != (before.read_to, before.read_last):
-            return True  # Someone else filed these lines meanwhile.
+            return True  # Another task or process archived these lines meanwhile.
         for at, entry in batch.entries:
-            _file(archive, number, entry, batch.whole_outputs)
+            _archive_entry(archive, number, entry, batch.whole_outputs)
             if isinstance(entry, Said | Called | Returned):
                 archive.update("turns", _current_turn(archive, number), last_at=at or time.time())
         _leave_out_private_turns(archive, project, now)
-        archive.update("conversations", number, read_to=batch.end, read_last=batch.last_bytes)
+        archive.update("conversations", number, read_to=batch.end_offset, read_last=batch.last_bytes)
     return batch.size >= BATCH_BYTES
 
 
 @dataclass
 class _Batch:
-    end: int
-    """Where its lines end in the transcript."""
+    end_offset: int
     last_bytes: bytes = b""
     size: int = 0
     entries: list[tuple[float, Entry]] = field(default_factory=list)
-    """Each with the time of its row, or 0."""
+    """Each entry with the time of its row, or 0 if the row has none."""
     whole_outputs: dict[str, str] = field(default_factory=dict)
-    """By call, those that the transcript holds only a preview of."""
+    """The full output of each call for which the transcript holds only a preview, by the call's key."""
 
 
 def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _Batch:
     batch = _Batch(conversation.read_to)
     with path.open("rb") as file:
-        file.seek(batch.end - len(conversation.read_last))
+        file.seek(batch.end_offset - len(conversation.read_last))
         if file.read(len(conversation.read_last)) != conversation.read_last:  # The file was rewritten.
-            batch.end = file.seek(0)
+            batch.end_offset = file.seek(0)
         while batch.size < BATCH_BYTES:
             line = file.readline(LINE_BYTES)
             row: Row = {}
@@ -114,7 +113,8 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
                 row = parse_object(line)
                 entries = list(host.transcripts.entries(row, path))
             elif len(line) == LINE_BYTES:
-                entries = _too_long(batch.end)
+                text = f"[A line of the transcript, at byte {batch.end_offset}, is too long to archive.]"
+                entries = [Called(text, "host", ""), Returned(text, text)]
             else:
                 break
             for entry in entries:
@@ -122,25 +122,20 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
                     batch.whole_outputs[entry.key] = output
                     batch.size += len(output)
             batch.entries += [(written_at(row), entry) for entry in entries]
-            batch.end += len(line)
+            batch.end_offset += len(line)
             batch.size += len(line)
             batch.last_bytes = line[-FINGERPRINT_BYTES:]
     return batch
 
 
 def _saved_output(path: Path) -> str:
-    with suppress(OSError):  # The preview then says where the output was.
+    with suppress(OSError):  # On failure the preview is archived, which says where the output was.
         if path.is_file() and not path.is_symlink() and path.stat().st_size <= SAVED_OUTPUT_BYTES:
             return path.read_bytes().decode("utf-8", "replace")
     return ""
 
 
-def _too_long(position: int) -> list[Entry]:
-    text = f"[A line of the transcript, at byte {position}, is too long to archive.]"
-    return [Called(text, "host", ""), Returned(text, text)]
-
-
-def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dict[str, str]) -> None:
+def _archive_entry(archive: Database, conversation: int, entry: Entry, whole_outputs: dict[str, str]) -> None:
     match entry:
         case TurnBegan():
             _begin_turn(archive, conversation, entry)
@@ -159,7 +154,7 @@ def _file(archive: Database, conversation: int, entry: Entry, whole_outputs: dic
             sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
             archive.query(sql, output, len(output), conversation, key)
         case Attempted() | Detached() | Finished():
-            add_step(archive, conversation, _current_turn(archive, conversation), entry)
+            _archive_step(archive, conversation, _current_turn(archive, conversation), entry)
 
 
 def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:
@@ -183,12 +178,12 @@ def _branch(archive: Database, conversation: int, branch: Branched) -> None:
 
 
 def _current_turn(archive: Database, conversation: int) -> int:
-    """The turn that new rows belong to. What comes before any prompt gets one of its own."""
+    """The id of the turn that new rows belong to. Rows that come before any prompt get a turn of their own."""
     latest = dialogue.latest_turn(archive, conversation)
     return latest or archive.insert("turns", conversation=conversation, key="", at="")
 
 
-def add_step(archive: Database, conversation: int, turn: int, entry: Step) -> None:
+def _archive_step(archive: Database, conversation: int, turn: int, entry: Step) -> None:
     match entry:
         case Attempted(key, kind, subject):
             sql = "INSERT OR IGNORE INTO steps (conversation, key, turn, kind, subject) VALUES (?, ?, ?, ?, ?)"

@@ -1,1 +1,1 @@
-"""Notes about traps, which surface when a prompt or an error matches their symptom."""
+"""Notes about known traps. The agent is shown a note when a prompt or an error matches its symptom."""

@@ -9,7 +9,7 @@ from spotter.support.errors import SpotterError
 from spotter.support.masking import mask_secrets
 from spotter.support.text import clip, decode_file, one_line, valid_unicode
 
-NEAR_MISS = -5.0
+NEAR_MISS_MARGIN = -5.0
 
 
 class NoteSummary(BaseModel):
@@ -44,20 +44,20 @@ class Saved(BaseModel):
 
 
 def search(matcher: Matcher, query: str) -> list[Note]:
-    """Notes that would surface, then those that hold every word, then near misses."""
+    """Find the notes that a hook would show for the query, then those with all its words, then near misses."""
     ranked = matcher.ranked(Query(query))
     wanted = query.casefold().split()
     stems = set(terms(query))
 
     def holds_every_word(note: Note) -> bool:
-        c = note.content
-        text = " ".join((note.id, c.title, c.symptom, c.cause, c.resolution, *c.tags))
+        content = note.content
+        text = " ".join((note.id, content.title, content.symptom, content.cause, content.resolution, *content.tags))
         return all(word in text.casefold() for word in wanted) or bool(stems and stems.issubset(terms(text)))
 
     tiers = (
         (match.note for match in ranked if match.margin > 0),
         (match.note for match in ranked if holds_every_word(match.note)),
-        (match.note for match in ranked[:5] if match.margin > NEAR_MISS),
+        (match.note for match in ranked[:5] if match.margin > NEAR_MISS_MARGIN),
     )
     return list(dict.fromkeys(note for tier in tiers for note in tier))
 
@@ -80,9 +80,9 @@ def detail(note: Note) -> NoteDetail:
 
 
 def saved(note: Note) -> Saved:
-    """The answer to a write. Masking would spoil error messages, so a likely secret is only pointed out."""
-    c = note.content
-    text = "\n".join((c.title, c.symptom, c.cause, c.resolution))
+    """Describe a note that was just written. A likely secret gets a warning, as masking would spoil quoted errors."""
+    content = note.content
+    text = "\n".join((content.title, content.symptom, content.cause, content.resolution))
     warning = "The note seems to hold a secret. Check it before it is shared." if mask_secrets(text) != text else None
     return Saved(id=valid_unicode(note.id), path=_path(note), warning=warning)
 

@@ -1,4 +1,4 @@
-"""The folders that hold notes, and what is in them now."""
+"""Finds the folders that hold notes, and reads the notes in them."""
 
 import os
 from dataclasses import dataclass
@@ -30,12 +30,12 @@ class NoteFolders:
     project: Path
     others: tuple[str, ...]
     reads_project: bool = True
-    """Whether folders inside the project count. Their notes come with a clone, and put text before the agent."""
+    """Whether to read folders inside the project. Their notes come with a clone, yet reach the agent's context."""
     reads_caveat: bool = False
 
     @classmethod
     def of(cls, project: Project) -> "NoteFolders":
-        """The project's catalog must have been scanned."""
+        """The folders of a project. Its catalog must have been scanned, as that tells whether the host trusts it."""
         settings = project.settings
         is_chosen = settings.notes is True
         is_trusted = project.catalog.snapshot.discovery.is_trusted
@@ -45,13 +45,13 @@ class NoteFolders:
         return self.home / "notes" if scope == "personal" else self.project / ".spotter" / "notes"
 
     def holds(self, scope: Scope, path: Path) -> bool:
-        """Whether `path` really lies in that folder."""
+        """Whether `path` lies in the scope's folder once links are resolved."""
         if scope == "personal":
             return _real(path).is_relative_to(_real(self.folder(scope)))
         return self.stays_in(self.folder(scope), path)
 
     def stays_in(self, folder: Path, path: Path) -> bool:
-        """Whether `path` lies in a folder of the project, with no link on the way."""
+        """Whether `path`, with its links resolved, lies in `folder`, which is inside the project."""
         return _real(path).is_relative_to(_real(self.project) / folder.relative_to(self.project))
 
 
@@ -62,7 +62,7 @@ class NoteSet:
         self._notes: dict[Path, Note] = {}
         inside = (path for path in map(_expanded, folders.others) if not path.is_absolute() and ".." not in path.parts)
         self._cloned = {folders.folder("project"), *(folders.project / path for path in inside)}
-        for label, folder in self._by_label().items():
+        for label, folder in self._folders_by_label().items():
             if folder in self._cloned and not folders.reads_project:
                 continue
             allows = partial(self._allows, folder)
@@ -92,11 +92,8 @@ class NoteSet:
         return found[0]
 
     def _allows(self, folder: Path, path: Path) -> bool:
-        """Whether to read a path.
-
-        A clone's links may lead anywhere, while those in the user's own folders are theirs.
-        """
-        if path != folder and path.name.startswith("."):  # Such as `.git`, which is not even entered.
+        """Whether to read a path. Links that leave a cloned folder are refused; the user's own links are followed."""
+        if path != folder and path.name.startswith("."):  # Hidden folders, such as `.git`, are not entered.
             return False
         if folder not in self._cloned or self.folders.stays_in(folder, path):
             return True
@@ -104,7 +101,7 @@ class NoteSet:
             self._disk.report(path, "is a link out of its folder, and is not followed. Put the notes themselves there.")
         return False
 
-    def _by_label(self) -> dict[str, Path]:
+    def _folders_by_label(self) -> dict[str, Path]:
         by_label = {"project": self.folders.folder("project"), "personal": self.folders.folder("personal")}
         if self.folders.reads_caveat:
             by_label["caveat"] = self._caveat_folder()

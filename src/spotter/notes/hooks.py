@@ -1,4 +1,4 @@
-"""What each event of a conversation means for the notes."""
+"""Shows the agent the notes that match a prompt or an error, and suggests a note after repeated failures."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from spotter.command_line import command
 from spotter.events import CallResult, PromptSubmitted, Reply, ToolFailed, ToolsCalled
 from spotter.hook import Hook
 from spotter.hosts.base import Host
-from spotter.notes.calls import SeenCalls, Struggle
+from spotter.notes.calls import RepeatedFailure, SeenCalls
 from spotter.notes.folders import Note, NoteFolders, NoteSet
 from spotter.notes.matcher import MAX_NOTES, Matcher, Query
 from spotter.project import Project
@@ -20,7 +20,7 @@ from spotter.support.text import FROM_SPOTTER, clip, one_line, quoted
 
 WAIT_SECONDS = 1.5
 
-SHARE = 3500
+MAX_CONTEXT_SIZE = 3500
 FIELD_CHARS = range(40, 701, 20)
 
 
@@ -34,7 +34,7 @@ class NoteCache:
         self._reading: Task | None = None
         self._was_waited_for = False
 
-    def prepare(self, folders: NoteFolders) -> None:
+    def refresh(self, folders: NoteFolders) -> None:
         if self._reading and is_running(self._reading):
             return
         if not self.note_set or not self.note_set.is_current(folders):
@@ -42,7 +42,7 @@ class NoteCache:
             self._reading = self._tasks.start(self._read, folders)
 
     async def wait(self) -> None:
-        """Wait for the notes to be read. Only one hook does; until then, others match the notes as they were."""
+        """Wait for the notes to be read. Only the first hook waits; the others use the previous matcher."""
         if self._reading and not self._was_waited_for:
             self._was_waited_for = True
             await self._reading.wait()
@@ -57,8 +57,12 @@ class NoteHooks:
     def __init__(self) -> None:
         self._caches: dict[Path, NoteCache] = {}
 
-    def prepare(self, project: Project) -> None:
-        self._cache_of(project).prepare(NoteFolders.of(project))
+    def prepare(self, project: Project) -> NoteCache:
+        if project.folder not in self._caches:
+            self._caches[project.folder] = NoteCache(project.tasks)
+        cache = self._caches[project.folder]
+        cache.refresh(NoteFolders.of(project))
+        return cache
 
     async def handle(self, hook: Hook, budget: Budget) -> Reply:
         if hook.is_paused:
@@ -81,27 +85,20 @@ class NoteHooks:
         results = seen.take_new(results)
         results = [result for result in results if not result.tool.startswith(hook.host.catalog.own_tool_prefix)]
         found: list[Note] = []
-        ended: Struggle | None = None
+        resolved: RepeatedFailure | None = None
         for result in results:
             notes = []
             if result.state == "failed" and result.output.strip():
                 matcher = await self._matcher(hook)
                 notes = matcher.surfacing(Query(result.output, result.action))
             found += notes
-            struggle = seen.struggles_of(hook.event.agent).follow(result, has_note=bool(notes))
-            ended = ended or struggle
-        suggestion = _suggest_recording(hook, ended) if ended else Reply()
+            failure = seen.tracker_of(hook.event.agent).follow(result, has_note=bool(notes))
+            resolved = resolved or failure
+        suggestion = _suggest_recording(hook, resolved) if resolved else Reply()
         return _show(hook, found, "error", budget.after(suggestion.context)) + suggestion
 
-    def _cache_of(self, project: Project) -> NoteCache:
-        if project.folder not in self._caches:
-            self._caches[project.folder] = NoteCache(project.tasks)
-        return self._caches[project.folder]
-
     async def _matcher(self, hook: Hook) -> Matcher:
-        cache = self._cache_of(hook.project)
-        folders = NoteFolders.of(hook.project)
-        cache.prepare(folders)
+        cache = self.prepare(hook.project)
         with hook.wait_at_most(WAIT_SECONDS):
             await cache.wait()
         if cache.note_set and cache.note_set.problems:
@@ -114,7 +111,7 @@ class NoteHooks:
 
 
 def _show(hook: Hook, found: list[Note], occasion: str, budget: Budget) -> Reply:
-    """Recall the notes that this agent has not had yet."""
+    """Quote those of the found notes that this agent has not been shown yet."""
     shown: dict[str, Note] = {}
     receipts = []
     for note in found:
@@ -124,25 +121,22 @@ def _show(hook: Hook, found: list[Note], occasion: str, budget: Budget) -> Reply
             receipts.append(receipt)
     if not shown:
         return Reply()
-    return _recall(hook.host, list(shown.values()), occasion, budget) + Reply(receipts=tuple(receipts))
-
-
-def _recall(host: Host, notes: list[Note], occasion: str, budget: Budget) -> Reply:
-    text = budget.at_most(SHARE).fill(lambda chars: _quote(host, notes, occasion, chars), FIELD_CHARS)
+    notes = list(shown.values())
+    text = budget.at_most(MAX_CONTEXT_SIZE).fill(lambda chars: _quote(hook.host, notes, occasion, chars), FIELD_CHARS)
     noun = "note" if len(notes) == 1 else "notes"
     titles = " and ".join(f'"{clip(note.content.title, 100)}"' for note in notes)
-    return Reply(text, (f"Spotter recalled the {noun} {titles}",))
+    return Reply(text, (f"Spotter recalled the {noun} {titles}",), tuple(receipts))
 
 
-def _suggest_recording(hook: Hook, struggle: Struggle) -> Reply:
-    receipt = hook.first_time(f"struggle {struggle.signature} {hook.event.agent}")
+def _suggest_recording(hook: Hook, failure: RepeatedFailure) -> Reply:
+    receipt = hook.first_time(f"struggle {failure.signature} {hook.event.agent}")
     if receipt is None:
         return Reply()
     return Reply(
-        f"{FROM_SPOTTER} The same failure occurred {struggle.failures} times before this call succeeded, and no "
+        f"{FROM_SPOTTER} The same failure occurred {failure.count} times before this call succeeded, and no "
         "saved note covers it. If it was a trap that could recur, its symptom, cause and resolution can be kept "
         f"with {hook.host.catalog.how_to_call_own('notes_record')}.",
-        (f"Spotter suggested recording a note: the same failure occurred {struggle.failures} times",),
+        (f"Spotter suggested recording a note: the same failure occurred {failure.count} times",),
         (receipt,),
     )
 

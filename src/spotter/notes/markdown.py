@@ -1,4 +1,4 @@
-"""A note's file format. Editing touches only the part that changes."""
+"""Parses and edits a note's Markdown. An edit leaves the rest of the file as it was."""
 
 import json
 import re
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 SECTIONS = ("symptom", "cause", "resolution")
 
-_NAMES = {
+_SECTION_BY_HEADING = {
     **{name: name for name in (*SECTIONS, "context", "evidence")},
     **{"symptoms": "symptom", "root cause": "cause", "fix": "resolution", "solution": "resolution"},
 }
@@ -24,7 +24,7 @@ _TITLE_FIELD = re.compile(r"^title:.*(?:\n[ \t]+.*)*", re.MULTILINE)
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt  # Most people have no notes.
+    from markdown_it import MarkdownIt  # Imported late, since most people have no notes.
 
     # Without HTML blocks, a pasted tag cannot swallow the headings after it.
     return MarkdownIt("commonmark", {"html": False}).disable("inline")
@@ -48,7 +48,7 @@ class _Heading:
 
     @property
     def section(self) -> str | None:
-        return _NAMES.get(self.text.strip("*_: ").lower())
+        return _SECTION_BY_HEADING.get(self.text.strip("*_: ").lower())
 
 
 class NoteFile:
@@ -60,7 +60,7 @@ class NoteFile:
         self._fields = frontmatter.FrontMatter(fields, "")
         body = text[len(self._front) :]
         self._lines = body.split("\n")
-        tokens = _parser().parse(body.replace("\u00a0", " "))  # Some keyboards put that space after a #.
+        tokens = _parser().parse(body.replace("\u00a0", " "))  # Some keyboards type a no-break space after #.
         self._headings = [
             _Heading(tokens[position + 1].content, int(token.tag[1]), *token.map)
             for position, token in enumerate(tokens)
@@ -89,7 +89,7 @@ class NoteFile:
     def with_section(self, name: str, text: str) -> str:
         own = self._heading(name)
         span = self._span(name, to_replace=True)
-        lines = [*_contained(unix_lines(text).strip(), own.level if own else 2).split("\n"), ""]
+        lines = [*_fenced_if_needed(unix_lines(text).strip(), own.level if own else 2).split("\n"), ""]
         if own:
             return self._replacing(span, ["", *lines])
         lines = [f"## {name.capitalize()}", "", *lines]
@@ -111,20 +111,20 @@ class NoteFile:
         above = own or self._title
         start = above.end if above else 0
 
-        def ends_it(heading: _Heading) -> bool:
-            # A pasted shell comment or an underlined line of output reads as a heading too, but not as a sibling.
+        def ends_section(heading: _Heading) -> bool:
+            # Pasted shell comments and underlined output parse as headings too, but rarely as `#` ones of this level.
             if heading.section or (own and heading.level == own.level and heading.end == heading.start + 1):
                 return True
             return to_replace and (own is None or heading.level <= own.level)  # In doubt, nothing is overwritten.
 
-        return slice(start, next((h.start for h in self._headings if h.start >= start and ends_it(h)), end))
+        return slice(start, next((h.start for h in self._headings if h.start >= start and ends_section(h)), end))
 
     def holds_whole(self, name: str, text: str) -> bool:
         return "\n".join(self._lines[self._span(name, to_replace=True)]).strip() == text
 
 
 def _title_among(headings: list[_Heading]) -> _Heading | None:
-    """A first heading of level 1. One such as "Fix" counts only on the first line, with a Symptom still to come."""
+    """The first heading, if of level 1. A section name, such as "Fix", must be on line 1 with a Symptom below it."""
     if not headings or headings[0].level != 1:
         return None
     first, *others = headings
@@ -137,8 +137,8 @@ def unix_lines(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _contained(text: str, level: int) -> str:
-    """Text that is safe in a section. What would end it, or swallow the next, goes into a code block."""
+def _fenced_if_needed(text: str, level: int) -> str:
+    """Wrap a section's text in a code block if it would otherwise end the section early, or swallow the next."""
     trial = NoteFile(f"{'#' * level} Symptom\n\n{text}\n\n## Cause\n\nend")
     if trial.holds_whole("symptom", text) and trial.holds_whole("cause", "end"):
         return text

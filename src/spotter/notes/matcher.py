@@ -24,13 +24,13 @@ TEXT_CHARS = 16_000
 FIELD_CHARS = 1500
 PASSAGE_CHARS = 700
 PASSAGES_EMBEDDED = 3
-# Rarity is reckoned as if there were this many more notes, or a small folder would have no rare word.
+# A word's rarity is computed as if there were this many more notes. Otherwise a small folder would have no rare word.
 UNSEEN_NOTES = 20
-# A short note needs fewer shared words, down to this size. Below it, one word would do.
-SMALLEST_NOTE = 12
+# A shorter note needs fewer shared words. Notes count as at least this long, so that one word is never enough.
+MIN_NOTE_SIZE = 12
 
 _INCIDENTAL = re.compile(r"(?<![\w.~@/-])(?:[\w.~@-]*/){2,}|\b[0-9a-f]{7,}\b|\d[\d.:T-]{4,}")
-_GRAMMAR = re.compile(r"[\u3040-\u309f]{2}")
+_HIRAGANA_PAIR = re.compile(r"[\u3040-\u309f]{2}")
 _QUOTE = re.compile(r'```[^\n`]*\n([^`]+)```|`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|^> (.+)', re.MULTILINE)
 _IN_ANY_ERROR = frozenset(
     terms(
@@ -39,7 +39,7 @@ _IN_ANY_ERROR = frozenset(
         server most recent call last segmentation fault core dumped process completed bash sh zsh npm err"""
     )
 )
-_SHELLS_PREFIX = re.compile(r"(?<![\w./-])(?:(?:/usr)?/bin/)?-?(?:ba|da|z|k|a)?sh:(?: ?(?:line )?\d+:)? ")
+_SHELL_PREFIX = re.compile(r"(?<![\w./-])(?:(?:/usr)?/bin/)?-?(?:ba|da|z|k|a)?sh:(?: ?(?:line )?\d+:)? ")
 _MISSING_PROGRAM = re.compile(
     r"(?<![\w.+-])(?P<before>[\w.+-]+): command not found(?!:)|command not found: (?P<after>[\w.+-]+)"
 )
@@ -57,7 +57,7 @@ class Query:
 class NoteMatch:
     note: Note
     margin: float
-    """Above zero, the note surfaces."""
+    """The score minus the threshold. A note is shown only if this is positive."""
 
 
 class Matcher:
@@ -70,18 +70,18 @@ class Matcher:
             {*_words(f"{c.cause[:FIELD_CHARS]} {c.resolution[:FIELD_CHARS]}")} - head
             for c, head in zip(contents, heads, strict=True)
         ]
-        holders = Counter(word for words in heads + tails for word in words)
+        note_counts = Counter(word for words in heads + tails for word in words)
         size = len(notes) + 1 + UNSEEN_NOTES
-        self._rarity = {word: math.log(size / (n + 0.5)) / math.log(size / 1.5) for word, n in holders.items()}
+        self._rarity = {word: math.log(size / (n + 0.5)) / math.log(size / 1.5) for word, n in note_counts.items()}
         phrases = [pairs(_words(symptom)) for symptom in symptoms]
         self._heads, self._tails, self._phrases = (
             Postings([dict.fromkeys(words, 1.0) for words in field]) for field in (heads, tails, phrases)
         )
         self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
         self._verbatim = [(form, row) for row, symptom in enumerate(symptoms) for form in _verbatim_forms(symptom)]
-        self._is_mute = np.array([not symptom for symptom in symptoms], bool)
-        gists = [_gist(f"{c.title}. {s} {c.cause[:FIELD_CHARS]}") for c, s in zip(contents, symptoms, strict=True)]
-        self._vectors = embed_all(gists)
+        self._lacks_symptom = np.array([not symptom for symptom in symptoms], bool)
+        texts = [f"{c.title}. {s} {c.cause[:FIELD_CHARS]}" for c, s in zip(contents, symptoms, strict=True)]
+        self._vectors = embed_all([_without_incidentals(text) for text in texts])
 
     def surfacing(self, query: Query) -> list[Note]:
         best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
@@ -91,19 +91,19 @@ class Matcher:
         if not self.notes:
             return []
         margins = np.max([_margins(features) for features in self.features(query)], axis=0)
-        flat = f" {_flat(head_and_tail(query.text, TEXT_CHARS))} "
+        flat = f" {_bare_words(head_and_tail(query.text, TEXT_CHARS))} "
         is_quoted = np.zeros(len(self.notes), bool)
         is_quoted[[row for form, row in self._verbatim if form in flat]] = True
         margins = np.where(is_quoted, np.maximum(margins, 0) + RUNNER_UP_MARGIN, margins)
-        margins = np.where(self._is_mute, np.minimum(margins, 0), margins)
+        margins = np.where(self._lacks_symptom, np.minimum(margins, 0), margins)
         best_first = np.argsort(-margins, kind="stable")[:limit]
         return [NoteMatch(self.notes[row], float(margins[row])) for row in best_first]
 
     def features(self, query: Query) -> list[Floats]:
-        """A table of notes by `FEATURES` for each promising passage. One in another language lacks the last column."""
+        """A table of notes by `FEATURES` for each of the best passages. A foreign passage has no "meaning" column."""
         is_error = query.action is not None
         tables = [(passage, self._word_features(passage, is_error)) for passage in _passages(query)]
-        tables.sort(key=lambda entry: -_promise(entry[1]))
+        tables.sort(key=lambda entry: -_word_overlap(entry[1]))
         return [self._with_meaning(passage, table) for passage, table in tables[:PASSAGES_EMBEDDED]]
 
     def _word_features(self, passage: str, is_error: bool) -> Floats:
@@ -111,13 +111,13 @@ class Matcher:
         weights = {word: self._weight(word) for word in words}
         shared = self._heads.scores(weights)
         size = sum(weights.values())
-        phrases = {pair: min(map(_worth, pair.split())) for pair in pairs(words)}
+        phrases = {pair: min(map(_word_share, pair.split())) for pair in pairs(words)}
         columns = (
             np.log1p(shared),
             np.log1p(self._tails.scores(weights)),
             np.log1p(self._phrases.scores(phrases)),
             np.full_like(shared, math.log1p(size)),
-            np.log1p(np.maximum(self._sizes, SMALLEST_NOTE)),
+            np.log1p(np.maximum(self._sizes, MIN_NOTE_SIZE)),
             np.full_like(shared, is_error),
         )
         return np.stack(columns, axis=1)
@@ -125,10 +125,10 @@ class Matcher:
     def _with_meaning(self, passage: str, table: Floats) -> Floats:
         if is_foreign(passage):
             return table
-        return np.column_stack((table, self._vectors @ embed(_gist(passage))))
+        return np.column_stack((table, self._vectors @ embed(_without_incidentals(passage))))
 
     def _weight(self, word: str) -> float:
-        return self._rarity.get(word, 1.0) * _worth(word)
+        return self._rarity.get(word, 1.0) * _word_share(word)
 
 
 @cache
@@ -143,8 +143,8 @@ def _margins(features: Floats) -> Floats:
     return margins
 
 
-def _promise(table: Floats) -> float:
-    """How likely a passage is to quote a symptom, by its words in sequence."""
+def _word_overlap(table: Floats) -> float:
+    """Estimate how likely a passage is to quote a symptom, from the words and word pairs that they share."""
     return float((table[:, FEATURES.index("shared")] + table[:, FEATURES.index("phrases")]).max())
 
 
@@ -157,37 +157,37 @@ def _passages(query: Query) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in terms(text) if not _GRAMMAR.fullmatch(word)]
+    return [word for word in terms(text) if not _HIRAGANA_PAIR.fullmatch(word)]
 
 
-def _worth(word: str) -> float:
-    """How much of a word a term is. A CJK word is read as two or three overlapping pairs of characters."""
+def _word_share(word: str) -> float:
+    """The share of a word that a term stands for. A CJK word is split into two or three overlapping terms."""
     return 0.5 if word >= "\u3040" else 1.0
 
 
-def _gist(text: str) -> str:
-    """A text without the folders, hashes and versions of one occasion."""
+def _without_incidentals(text: str) -> str:
+    """Remove the folders, hashes and versions from a text, as they differ each time that an error occurs."""
     return _INCIDENTAL.sub("", text)
 
 
-def _flat(text: str) -> str:
-    """A text's bare words. Each shell has its own way to start an error, and to say that a program is missing."""
-    text = _SHELLS_PREFIX.sub("", text.lower())
+def _bare_words(text: str) -> str:
+    """Reduce a text to its words, and remove the differences in how shells prefix errors and say "not found"."""
+    text = _SHELL_PREFIX.sub("", text.lower())
     text = _MISSING_PROGRAM.sub(r"\g<before>\g<after> not found", text)
     return " ".join(re.findall(r"[a-z0-9]+|[^\W_]", text))
 
 
 def _verbatim_forms(symptom: str) -> list[str]:
-    """The texts that count where they appear whole: a symptom too short to score, or an error that it quotes."""
-    forms = [_flat(error) for error in _quoted_errors(symptom)]
+    """The texts that match a note by appearing whole: its symptom, which may be too short to score, and its errors."""
+    forms = [_bare_words(error) for error in _quoted_errors(symptom)]
     bare = re.sub(r"^```\w*\n", "", symptom).strip("`'\"\n ")
-    if " " in _flat(bare) or _CODE_WORD.fullmatch(bare):
-        forms.append(_flat(bare))
+    if " " in _bare_words(bare) or _CODE_WORD.fullmatch(bare):
+        forms.append(_bare_words(bare))
     return [f" {form} " for form in forms if form]
 
 
 def _quoted_errors(symptom: str) -> list[str]:
-    """The errors that a symptom quotes. A command is none, and "command not found" alone is anybody's."""
+    """The error lines that a symptom quotes, except generic ones such as a bare "command not found"."""
     quotes = ("".join(groups) for groups in _QUOTE.findall(symptom))
     lines = (line for quote in quotes for line in quote.splitlines())
     return [line for line in lines if trouble_lines(line) and set(terms(line)) - _IN_ANY_ERROR]

@@ -1,4 +1,4 @@
-"""Recording and updating notes. A reader sees the old file or the new one, never a part."""
+"""Records and updates notes. Each write is atomic, so a reader never sees half a file."""
 
 import os
 import re
@@ -21,12 +21,13 @@ NAME_CHARS = 60
 LOCK_SECONDS = 10
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_TOO_LONG = f"A note holds at most {NOTE_BYTES // 1024} KB. Quote only the lines that matter."
 
 
 def record(folders: NoteFolders, scope: Scope, title: str, symptom: str, cause: str, resolution: str) -> Note:
-    """Write a new note, never over another. Recording the very same one again changes nothing."""
+    """Write a new note without overwriting another. Recording an identical note again changes nothing."""
     sections = {"symptom": symptom, "cause": cause, "resolution": resolution}
-    # The title comes last: by itself, one such as "Fix" would pass for a section.
+    # The title is written last. In an empty file, a title such as "Fix" would be read as a section's heading.
     text = _edited("", {name: text for name, text in sections.items() if name != "cause" or text} | {"title": title})
     folder = folders.folder(scope)
     name = _file_name(title)
@@ -34,7 +35,7 @@ def record(folders: NoteFolders, scope: Scope, title: str, symptom: str, cause: 
         folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
         names = chain([name], (f"{name}-{number}" for number in count(2)))
         paths = (folder / f"{each}.md" for each in names)
-        path = next(path for path in paths if not os.path.lexists(path) or _holds(path, text))
+        path = next(path for path in paths if not os.path.lexists(path) or _has_content(path, text))
         replace_file(path, text)
     return Note(f"{scope}/{path.stem}", path, NoteFile(text).content())
 
@@ -63,17 +64,13 @@ def _edited(text: str, changes: dict[str, str]) -> str:
         if name == "title" and len(value) > TITLE_CHARS:
             raise SpotterError(f"The title has over {TITLE_CHARS} characters. Move the detail into the symptom.")
         if len(text.encode()) + len(value.encode()) > 2 * NOTE_BYTES:
-            raise _too_long()
+            raise SpotterError(_TOO_LONG)
         text = NoteFile(text).with_title(value) if name == "title" else NoteFile(text).with_section(name, value)
         if value not in getattr(NoteFile(text).content(), name):
             raise SpotterError(f"The {name} cannot be placed in that file. Look for a code block that is not closed.")
     if len(text.encode()) > NOTE_BYTES:
-        raise _too_long()
+        raise SpotterError(_TOO_LONG)
     return text
-
-
-def _too_long() -> SpotterError:
-    return SpotterError(f"A note holds at most {NOTE_BYTES // 1024} KB. Quote only the lines that matter.")
 
 
 def _file_name(title: str) -> str:
@@ -82,7 +79,7 @@ def _file_name(title: str) -> str:
     return f"{name}-note" if name == "readme" or _WINDOWS_DEVICE.fullmatch(name) else name
 
 
-def _holds(path: Path, text: str) -> bool:
+def _has_content(path: Path, text: str) -> bool:
     return path.is_file() and not path.is_symlink() and path.read_bytes() == text.encode()
 
 

@@ -1,1 +1,1 @@
-"""Standing instructions: what the user said should last is said again when the agent is likely to have lost it."""
+"""Standing instructions: the user's lasting rules, repeated whenever the agent is likely to have lost them."""

@@ -12,8 +12,8 @@ from spotter.standing.instructions import OpenQuestion, StandingInstructions, St
 from spotter.standing.sentences import own_sentences
 
 MAX_SENTENCES = 16
-TYPED_CHARS = 1000
-"""A longer prompt is mostly a pasted brief, even where the host does not mark it so."""
+MAX_TYPED_CHARS = 1000
+"""A prompt longer than this is taken to be mostly pasted, if the host does not mark pastes."""
 
 
 def question_for_judge(hook: Hook) -> ExtraQuestion | None:
@@ -32,7 +32,7 @@ def _about_prompt(hook: Hook) -> ExtraQuestion | None:
     state = hook.conversation.state(StandingState)
     # A prompt may withdraw what the one before it said, while the verdict on that one is still to come.
     still_open = [sentence for earlier in state.open_questions for sentence in earlier.sentences]
-    kept = tuple(dict.fromkeys([*_visible_texts(hook), *state.undecided, *still_open]))
+    kept = tuple(dict.fromkeys([*_texts_for_judge(hook), *state.undecided, *still_open]))
     sentences = state.undecided | dict.fromkeys(_candidate_sentences(hook), hook.event.received_at)
     if not kept and not sentences:
         return None
@@ -43,7 +43,7 @@ def _about_prompt(hook: Hook) -> ExtraQuestion | None:
 
 
 def forget_withdrawn(hook: Hook, period: Period) -> None:
-    """Drop what was captured from the prompts that the user took back, or was about to be."""
+    """Drop the instructions captured from prompts that the user took back, and those still awaiting a verdict."""
 
     def is_withdrawn(typed_at: float) -> bool:
         return typed_at > 0 and period.since <= typed_at <= period.until
@@ -57,11 +57,11 @@ def forget_withdrawn(hook: Hook, period: Period) -> None:
             question.is_withdrawn = True
     standing = StandingInstructions(hook)
     _tell(hook, standing.drop([old.text for old in standing.kept() if is_withdrawn(old.typed_at)]))
-    state.may_be_lost = True  # The last reminder may have gone with those prompts.
+    state.may_be_lost = True  # The last reminder may have been rewound along with those prompts.
 
 
 def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
-    may_hide_a_paste = len(hook.typed.request) > TYPED_CHARS and not hook.host.hooks.marks_pastes
+    may_hide_a_paste = len(hook.typed.request) > MAX_TYPED_CHARS and not hook.host.hooks.marks_pastes
     if not hook.settings.captures_instructions or may_hide_a_paste or not hook.project.judge():
         return ()
     sentences = own_sentences(hook.typed)
@@ -71,7 +71,7 @@ def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
 
 
 def _settle(question: OpenQuestion, answer: StandingAnswer | None) -> None:
-    """Take a verdict's answer. They come in any order, and are applied in the order of their prompts."""
+    """Record the judge's answer. Answers arrive in any order, but are applied in the order of their prompts."""
     if question.is_settled:
         return
     question.is_settled = True
@@ -92,7 +92,7 @@ def _apply(question: OpenQuestion) -> None:
     elif answer:
         withdrawn = answer.withdrawn
     else:
-        withdrawn = withdrawal.withdrawn_by(hook.typed, [*_visible_texts(hook), *earlier])
+        withdrawn = withdrawal.withdrawn_by(hook.typed, [*_texts_for_judge(hook), *earlier])
     standing = StandingInstructions(hook)
     news = standing.drop([text for text in withdrawn if text not in question.kept_since])
     for text in withdrawn:
@@ -105,7 +105,7 @@ def _apply(question: OpenQuestion) -> None:
     for text in answer.new if answer else ():
         if text in question.sentences:
             news += standing.keep(text, was_asked_for=False, typed_at=question.sentences[text])
-            state.may_be_lost |= text in earlier  # A compaction may have come since.
+            state.may_be_lost |= text in earlier  # The earlier prompt may have been compacted away since.
     _tell(hook, news)
 
 
@@ -121,11 +121,10 @@ def _about_reply(hook: Hook) -> ExtraQuestion | None:
         if answer and hook.settings.mode == "advise":
             state.broken += answer.broken
 
-    if kept := _visible_texts(hook):
+    if kept := _texts_for_judge(hook):
         return ExtraQuestion(StandingQuestion(kept), settle)
     return None
 
 
-def _visible_texts(hook: Hook) -> tuple[str, ...]:
-    """The kept instructions that a judge may see."""
+def _texts_for_judge(hook: Hook) -> tuple[str, ...]:
     return tuple(instruction.text for instruction in StandingInstructions(hook).kept() if not instruction.is_private)

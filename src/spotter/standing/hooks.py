@@ -25,7 +25,7 @@ from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError, explain
 from spotter.support.text import FROM_SPOTTER, one_line, quoted
 
-# They state facts. Models report commanding lines from a hook as prompt injection.
+# These openings only state facts, because models report commands from a hook as prompt injection.
 _EARLIER = "Earlier the user said:"
 _TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
 _BROKEN = "A recent reply may have gone against this. Earlier the user said:"
@@ -39,14 +39,18 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
     state = hook.conversation.state(StandingState)
     if hook.event.agent:
         return _to_sub_agent(hook)
-    reply = _take_over(hook, state, inherited) if inherited else Reply()
+    reply = Reply()
+    if inherited:
+        news = StandingInstructions(hook).take_over(inherited)
+        state.may_be_lost = True
+        reply = Reply(notices=tuple(f"Spotter: {line}" for line in news))
     if hook.own_command and hook.own_command.name == "keep":
         reply += _on_command(hook, state, budget)
     match event := hook.event:
         case ContextReset():
             state.may_be_lost = True
         case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
-            reply += _breach(hook, state, _BROKEN)
+            reply += _repeat_broken(hook, state, _BROKEN)
         case PromptEntered() if not prompts.is_machine_text(event.prompt):
             return _on_entry(hook, event, state, budget)
         case ToolsCalled():
@@ -55,20 +59,14 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
             return _amendment(hook, state)
         case _ if not inherited:
             return reply
-    return reply + _all_if_due(hook, state, budget.after(reply.context))
-
-
-def _take_over(hook: Hook, state: StandingState, inherited: list[Instruction]) -> Reply:
-    news = StandingInstructions(hook).take_over(inherited)
-    state.may_be_lost = True
-    return Reply(notices=tuple(f"Spotter: {line}" for line in news))
+    return reply + _repeat_if_due(hook, state, budget.after(reply.context))
 
 
 def _on_command(hook: Hook, state: StandingState, budget: Budget) -> Reply:
     event = hook.event
     is_held = hook.may_be_blocked and not hook.is_late
     if isinstance(event, PromptSubmitted) and is_held and _is_text_to_keep(_argument(hook)):
-        state.command_to_enter = event.prompt
+        state.pending_keep_prompt = event.prompt
         return Reply(f"{FROM_SPOTTER} The user is shown the result of their command.")
     return _run_command(hook, budget)
 
@@ -76,15 +74,15 @@ def _on_command(hook: Hook, state: StandingState, budget: Budget) -> Reply:
 def _on_entry(hook: Hook, event: PromptEntered, state: StandingState, budget: Budget) -> Reply:
     state.turns_since_reminder += 1
     state.was_amended = False
-    if event.prompt != state.command_to_enter:
+    if event.prompt != state.pending_keep_prompt:
         return Reply()
-    state.command_to_enter = ""
+    state.pending_keep_prompt = ""
     result = _run_command(hook, budget)
     hook.tell_once(f"keep at {event.received_at}", "\n".join(result.notices))  # This hook's answer may go unread.
     return Reply(result.context)
 
 
-def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
+def _repeat_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
     if not state.is_due(isinstance(hook.event, PromptSubmitted)) or hook.conversation.is_on_its_way("reminder"):
         return Reply()
     kept = StandingInstructions(hook).kept()
@@ -93,7 +91,7 @@ def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
         return Reply()
     withdrawn = withdrawal.withdrawn_by(hook.typed, [instruction.text for instruction in kept])
     text = _wording(_EARLIER, [instruction for instruction in kept if instruction.text not in withdrawn])
-    if not budget.fits(text):  # They stay due, and the next hook has room.
+    if not budget.fits(text):  # The reminder stays due, so the next hook gives it.
         return Reply()
 
     def mark_said() -> None:
@@ -106,12 +104,12 @@ def _all_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
 def _amendment(hook: Hook, state: StandingState) -> Reply:
     if hook.settings.on_stop != "amend" or state.was_amended or not hook.may_extend_turn:
         return Reply()
-    reply = _breach(hook, state, _TO_AMEND)
+    reply = _repeat_broken(hook, state, _TO_AMEND)
     state.was_amended = bool(reply.context)
     return reply
 
 
-def _breach(hook: Hook, state: StandingState, opening: str) -> Reply:
+def _repeat_broken(hook: Hook, state: StandingState, opening: str) -> Reply:
     if not state.broken or hook.conversation.is_on_its_way("breach"):
         return Reply()
     broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in state.broken]
@@ -179,13 +177,13 @@ def _carry_out(hook: Hook, argument: str) -> list[str]:
         for question in state.open_questions:
             question.kept_since.add(argument)
         return standing.keep(argument, was_asked_for=True, is_private=hook.is_private)
-    if listing := standing.listing():
+    if listing := [f"{instruction.number}. {one_line(instruction.text)}" for instruction in standing.kept()]:
         return ["These hold in this conversation:", *listing]
     return [_none_kept(standing)]
 
 
 def _drop(standing: StandingInstructions, numbers: set[int]) -> list[str]:
-    """Drop the instructions with these numbers, or with none, all."""
+    """Drop the instructions with these numbers, or all of them if no number is given."""
     texts = {instruction.number: instruction.text for instruction in standing.kept()}
     if unknown := numbers - set(texts):
         raise SpotterError(f"There is no instruction {min(unknown)}. {standing.command} list shows them.")

@@ -1,4 +1,4 @@
-"""One conversation's instructions, within their limits. Each change is returned in words for the user."""
+"""Keeps one conversation's instructions within their limits. Each change returns lines that tell the user of it."""
 
 from collections import deque
 from collections.abc import Collection
@@ -24,7 +24,7 @@ class OpenQuestion:
 
     hook: Hook
     sentences: dict[str, float]
-    """Those that the judge is asked about, each with the time at which its prompt entered."""
+    """The sentences that the judge is asked about, each with the time at which its prompt entered."""
     is_settled: bool = False
     answer: StandingAnswer | None = None
     kept_since: set[str] = field(default_factory=set)
@@ -36,18 +36,18 @@ class StandingState:
     turns_since_reminder: int = 0
     calls_since_reminder: int = 0
     may_be_lost: bool = True
-    """True at first, since a conversation that is new to this worker may be a resumed one."""
+    """Starts as True, since a conversation that is new to this worker may be a resumed one."""
     broken: tuple[str, ...] = ()
     was_amended: bool = False
     open_questions: deque[OpenQuestion] = field(default_factory=deque)
-    """In the order of their prompts."""
+    """The questions whose answers are not applied yet, in the order of their prompts."""
     undecided: dict[str, float] = field(default_factory=dict)
-    """Sentences of prompts that got no verdict. The next prompt's question takes them along."""
-    command_to_enter: str = ""
-    """A prompt that says `keep TEXT`. Another hook may yet block it, so its text is kept only once it has entered."""
+    """The sentences of prompts that got no verdict. The judge is asked about them again with the next prompt."""
+    pending_keep_prompt: str = ""
+    """A `/spotter:keep TEXT` prompt that another hook may yet block. TEXT is kept once the prompt has entered."""
 
     def is_due(self, with_new_prompt: bool) -> bool:
-        """Whether to repeat them. A new prompt is added to the count only once it has entered."""
+        """Whether to repeat the instructions. A new prompt that has not entered yet is counted as one more turn."""
         turns = self.turns_since_reminder + (1 if with_new_prompt else 0)
         return self.may_be_lost or turns >= REPEAT_TURNS or self.calls_since_reminder >= REPEAT_CALLS
 
@@ -67,7 +67,7 @@ class StandingInstructions:
         return standing.of_conversation(self._db, self._conversation)
 
     def keep(self, text: str, was_asked_for: bool, is_private: bool = False, typed_at: float = 0) -> list[str]:
-        """Keep an instruction. For room, captured ones give way first, then the oldest, which may be this one."""
+        """Keep an instruction. Over the limits, captured ones are evicted first, oldest first, even this one."""
         if len(text) > MAX_CHARS:
             raise SpotterError(f"That has {len(text):,} characters, and all of them share {MAX_CHARS:,}. Shorten it.")
         with self._db.transaction():
@@ -77,7 +77,7 @@ class StandingInstructions:
                 return []
             number = same.number if same else 1 + max((old.number for old in before), default=0)
             new = Instruction(number, text, was_asked_for, is_private, typed_at)
-            leaving = _giving_way([old for old in before if old is not same] + [new])
+            leaving = _to_evict([old for old in before if old is not same] + [new])
             limits = f"Spotter keeps at most {MAX_INSTRUCTIONS}, in {MAX_CHARS:,} characters"
             if new in leaving:
                 return [f"Not kept: {_in_quotes(new)} {limits}; {self.command} list shows them."]
@@ -90,7 +90,7 @@ class StandingInstructions:
         return told + [f"Instruction {old.number} gave way, as {limits}: {_in_quotes(old)}" for old in leaving]
 
     def take_over(self, inherited: list[Instruction]) -> list[str]:
-        """Keep another conversation's instructions, as older than any of this one's."""
+        """Add another conversation's instructions. They count as older than this conversation's own."""
         with self._db.transaction():
             own = self.kept()
             self.drop([instruction.text for instruction in own])
@@ -109,11 +109,8 @@ class StandingInstructions:
                 standing.remove(self._db, self._conversation, old)
         return [f"Instruction {old.number} no longer holds: {_in_quotes(old)}" for old in leaving]
 
-    def listing(self) -> list[str]:
-        return [f"{old.number}. {one_line(old.text)}" for old in self.kept()]
 
-
-def _giving_way(instructions: list[Instruction]) -> list[Instruction]:
+def _to_evict(instructions: list[Instruction]) -> list[Instruction]:
     staying = sorted(instructions, key=lambda instruction: instruction.was_asked_for)
     leaving = []
     while len(staying) > MAX_INSTRUCTIONS or sum(len(instruction.text) for instruction in staying) > MAX_CHARS:

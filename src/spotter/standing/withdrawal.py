@@ -1,4 +1,4 @@
-"""Which standing instructions a prompt withdraws when no judge has said, by unmistakable English wording."""
+"""Finds the instructions that a prompt withdraws in unmistakable English, for when the judge gives no verdict."""
 
 import re
 import tomllib
@@ -15,33 +15,33 @@ _LEAD_IN = re.compile(
     r"|make sure(?: to| you)?|(?:can|could|would) you|i (?:want|need) you to|you (?:should|must))\b\W*|\W+)*"
 )
 _FILE_ENDING = re.compile(r"\.\w{1,4}\b")
-_EMPTY_TERMS = frozenset(terms("always never ever dont use rule instruction now again said anymore need"))
+_GENERIC_TERMS = frozenset(terms("always never ever dont use rule instruction now again said anymore need"))
 
 
 def withdrawn_by(typed: Typed, kept: Sequence[str]) -> tuple[str, ...]:
-    """The instructions that a prompt takes back. A sentence must point to just one, as a wrong drop is worse."""
+    """The instructions that a prompt takes back. A sentence that fits several withdraws none, to avoid a wrong drop."""
     withdrawn = []
-    for sentence in map(_plain, own_sentences(typed)):
-        if _has(sentence, "this_once") or sentence.endswith("?"):
+    for sentence in map(_normalized, own_sentences(typed)):
+        if _has_cue(sentence, "this_once") or sentence.endswith("?"):
             continue
-        if _has(sentence, "takes_all_back"):
+        if _has_cue(sentence, "takes_all_back"):
             return tuple(kept)
-        meant = [text for text in kept if _withdraws(sentence, _plain(text))]
+        meant = [text for text in kept if _withdraws(sentence, _normalized(text))]
         if len(meant) == 1:
             withdrawn += meant
     return tuple(withdrawn)
 
 
 def _withdraws(sentence: str, instruction: str) -> bool:
-    is_lifted = _has(sentence, "withdraws") or (_has(sentence, "allows") and _has(instruction, "bans"))
-    own_words = set(terms(_FILE_ENDING.sub("", instruction))) - _EMPTY_TERMS
+    is_lifted = _has_cue(sentence, "withdraws") or (_has_cue(sentence, "allows") and _has_cue(instruction, "bans"))
+    own_words = set(terms(_FILE_ENDING.sub("", instruction))) - _GENERIC_TERMS
     shared = own_words.intersection(terms(sentence))
-    if _has(sentence, "takes_back"):
+    if _has_cue(sentence, "takes_back"):
         return bool(shared)
     return is_lifted and len(shared) > len(own_words) / 2
 
 
-def _has(plain: str, kind: str) -> bool:
+def _has_cue(plain: str, kind: str) -> bool:
     return bool(_cues()[kind].search(plain))
 
 
@@ -51,5 +51,5 @@ def _cues() -> dict[str, re.Pattern[str]]:
     return {kind: re.compile("|".join(patterns)) for kind, patterns in listed.items()}
 
 
-def _plain(sentence: str) -> str:
+def _normalized(sentence: str) -> str:
     return _LEAD_IN.sub("", " ".join(sentence.lower().replace("’", "'").split()), count=1)
