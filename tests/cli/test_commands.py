@@ -1,12 +1,15 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
+import typer
 
 from rig.examples import RELEASE
 from rig.history import invent_history
 from rig.sandbox import write
+from spotter.cli.main import build_app
 
 
 def flaws(box):
@@ -20,6 +23,20 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition(b"|")[2].strip().decode() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "mcp", "pydantic", "yaml", "jinja2"}
+
+
+def every_command(command, words=()):
+    yield words, command
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from every_command(subcommand, (*words, name))
+
+
+def test_every_commands_help_reads_plainly(box):
+    for words, command in every_command(typer.main.get_command(build_app())):
+        text = box.cli(*words, "--help").stdout
+        assert not re.search(r"<[\w\[\]]+>|[{}]", text), f"A Python type or a placeholder shows:\n{text}"
+        assert not re.search(r"[a-z']\.\.\.$", text, re.MULTILINE), f"A summary is cut short:\n{text}"
+        assert all(parameter.help for parameter in command.params), f"A parameter is not explained:\n{text}"
 
 
 @pytest.mark.parametrize(

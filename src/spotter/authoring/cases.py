@@ -1,4 +1,4 @@
-"""Cases for `audit --batch` and `eval`: their files, and which skill a file of them is about."""
+"""Reads the cases for `audit --batch` and `eval`, and finds the skill that a file of cases tests."""
 
 import json
 import re
@@ -19,21 +19,17 @@ from spotter.support.files import size_of
 from spotter.support.json_values import parse_object
 from spotter.support.user_files import bad_input, read_user_file
 
-FILE_BYTES = 20_000_000
+MAX_FILE_BYTES = 20_000_000
 REMEDY = (
     'A file is {"should_trigger": ["..."], "should_not_trigger": ["..."]} or {"evals": [{"prompt": "..."}]}, '
     'or holds cases such as {"prompt": "...", "expect": ["id"]} or {"query": "...", "should_trigger": true}.'
 )
-# Whether the prompts of each list should trigger the skill, unless one says otherwise.
+# Whether the prompts of each list should trigger the skill, unless a case says otherwise.
 _LISTS = {"should_trigger": True, "should_not_trigger": False, "evals": True, "queries": None}
 _PROMPT_KEYS = ("query", "prompt", "question", "q")
 _LIKE_A_LABEL = re.compile(r"^(?:should|(?:is_?)?negative|(?:expect\w*)?trigger(?:s|ed)?$|expected_?skill)", re.I)
 _EXPECTATIONS = {"trigger": True, "no-trigger": False}
-
-_Placed = tuple[str, object]
-"""A case as it was read, and where it stands."""
-
-LEVELS_UP = 6
+MAX_PARENT_FOLDERS = 6
 _SIGNS_OF_TOOLS = ("SKILL.md", "skills", ".claude-plugin", ".git")
 
 
@@ -44,7 +40,7 @@ class Case(BaseModel):
     used: list[str] = []
     earlier: list[Exchange] = []
     called: list[str] = []
-    """What the agent went on to call, for `--learn`."""
+    """The tools that the agent went on to call, which `--learn` learns from."""
 
     @model_validator(mode="after")
     def _has_its_reply(self) -> Self:
@@ -61,7 +57,7 @@ class Case(BaseModel):
 
 class LabelledCase(Case):
     expect: list[str]
-    """Any one of these is right. With none, and nothing forbidden, silence is right."""
+    """Advising any one of these tools is right. If this and `forbid` are both empty, only silence is right."""
     forbid: list[str] = []
     catalog: str | None = None
     source: str = ""
@@ -73,17 +69,17 @@ class TriggerCase(BaseModel):
     prompt: str = Field(validation_alias=AliasChoices(*_PROMPT_KEYS))
     should_trigger: bool
     expected_skill: str | None = None
-    """The one that it should trigger, which may be another."""
-
-    def tools_named(self, tools: Sequence[Tool]) -> list[str]:
-        return [tool.id for tool in tools if self.expected_skill in (tool.id, _bare_id(tool), tool.name)]
+    """The skill that the prompt should trigger, which need not be the skill under test."""
 
     def about(self, skill: str, tools: Sequence[Tool] = ()) -> LabelledCase:
-        """`skill` is empty if the file is about none. One that is not among `tools` can only be a near miss."""
+        """Label the case for the skill under test. `skill` is empty if the file tests no single skill.
+
+        If the case expects another skill that is not among `tools`, it can only forbid the skill under test.
+        """
         forbidden = [skill] if skill else []
         if not self.should_trigger:
             return LabelledCase(prompt=self.prompt, expect=[], forbid=forbidden)
-        others = self.tools_named(tools)
+        others = [tool.id for tool in _tools_named(self.expected_skill, tools)]
         bare_name = (self.expected_skill or skill).rpartition(":")[2]
         if bare_name == skill.rpartition(":")[2] and (skill in others or not others):
             return LabelledCase(prompt=self.prompt, expect=[skill])
@@ -103,7 +99,7 @@ class CaseFile:
 
     @property
     def names_each_skill(self) -> bool:
-        """Whether its cases can be scored with no one skill as their subject."""
+        """Whether every case that should trigger names its skill, so that the file needs no single subject."""
         wanting = [case for case in self.cases if isinstance(case, TriggerCase) and case.should_trigger]
         return bool(wanting) and all(case.expected_skill for case in wanting)
 
@@ -116,7 +112,7 @@ def files_of_cases(skill_folder: Path) -> list[Path]:
 
 
 def read_cases(path: Path) -> CaseFile:
-    """Of a file, or of all the files in a skill's `evals` folder."""
+    """Read the cases in a file, or in all the files of a skill's `evals` folder."""
     if not path.is_dir():
         return _read_file(path)
     files = [_read_file(file) for file in files_of_cases(path) or sorted(path.glob("*.json"))]
@@ -126,16 +122,16 @@ def read_cases(path: Path) -> CaseFile:
 
 
 def _read_file(path: Path) -> CaseFile:
-    if size_of(path) > FILE_BYTES:
-        raise SpotterError(f"{path} is over {FILE_BYTES // 10**6} MB. Split it.")
+    if size_of(path) > MAX_FILE_BYTES:
+        raise SpotterError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB. Split it.")
     text = read_user_file(path)
     skill_name = None
     if _is_json_lines(text):
-        items = _lines(path, text)
+        items = _items_of_lines(path, text)
     elif isinstance(document := _parse(path, text, first_line=1), list):
         items = ((f"{path}, case {number}", item) for number, item in enumerate(document, start=1))
     elif isinstance(document, dict) and _holds_lists(document):
-        items = _listed(path, document)
+        items = _items_of_lists(path, document)
         skill_name = document.get("skill_name") or document.get("skill")
     else:
         items = iter([(str(path), document)])
@@ -156,21 +152,18 @@ def _holds_lists(document: dict[str, Any]) -> bool:
     return document.keys().isdisjoint(_PROMPT_KEYS) and not document.keys().isdisjoint(_LISTS)
 
 
-def _lines(path: Path, text: str) -> Iterator[_Placed]:
+def _items_of_lines(path: Path, text: str) -> Iterator[tuple[str, object]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             yield f"{path}, line {number}", _parse(path, line, number)
 
 
-def _listed(path: Path, document: dict[str, Any]) -> Iterator[_Placed]:
+def _items_of_lists(path: Path, document: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for key, items in document.items():
-        if key in _LISTS and not isinstance(items, list):
-            raise SpotterError(f"{path}: {key} is not a list. {REMEDY}")
-        if (
-            key not in _LISTS
-            and isinstance(items, list)
-            and key.lower().startswith(("should", "trigger", "not_", "no_"))
-        ):
+        if key in _LISTS:
+            if not isinstance(items, list):
+                raise SpotterError(f"{path}: {key} is not a list. {REMEDY}")
+        elif isinstance(items, list) and key.lower().startswith(("should", "trigger", "not_", "no_")):
             raise SpotterError(f"{path}: the list {key!r} is unknown, and its cases would be left out. {REMEDY}")
     for key, should_trigger in _LISTS.items():
         for number, item in enumerate(document.get(key, []), start=1):
@@ -188,14 +181,14 @@ def _parse(path: Path, text: str, first_line: int) -> object:
         raise bad_input(f"{path}, line {first_line}", error, REMEDY) from error
 
 
-def _with_label(fields: dict[str, Any], usual: bool | None) -> dict[str, Any]:
-    """A case with `should_trigger`, however it says that. `usual` is what its list implies."""
-    label = usual
+def _with_label(fields: dict[str, Any], default: bool | None) -> dict[str, Any]:
+    """Add `should_trigger` to a case that gives its label in another form. `default` is what its list implies."""
+    label = default
     if "expected_skill" in fields:
         label = bool(fields["expected_skill"])
-    if fields.get("expect") == [] and usual is not None:
+    if fields.get("expect") == [] and default is not None:
         label = False
-    elif "expect" in fields:  # A list of ids is a label of its own kind.
+    elif "expect" in fields:  # A list of ids gives None here, and so makes a `LabelledCase`.
         label = _expectation(fields["expect"])
     elif (expected := _expectation(fields.get("expected"))) is not None:
         label = expected
@@ -221,17 +214,17 @@ def _case(place: str, item: object) -> LabelledCase | TriggerCase:
         if isinstance(item, dict):
             item = _with_label(item, None)
             _refuse_unknown_labels(place, item)
-        if isinstance(item, dict) and "should_trigger" in item:
-            return TriggerCase.model_validate(item)
+            if "should_trigger" in item:
+                return TriggerCase.model_validate(item)
         return LabelledCase.model_validate(item)
     except ValidationError as error:
         raise bad_input(place, error, REMEDY) from error
 
 
 def tools_around(cases: Path, host: Host) -> list[Tool]:
-    """The tools of the repository around a path. The widest folder names them, since it may be a plugin's."""
+    """Find the tools in the repository around a path. The outermost folder gives their ids, as it may be a plugin."""
     folders = []
-    for folder in _folders_around(cases)[:LEVELS_UP]:
+    for folder in _folders_around(cases)[:MAX_PARENT_FOLDERS]:
         if folder == Path.home().resolve():
             break
         if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
@@ -246,36 +239,36 @@ def tools_around(cases: Path, host: Host) -> list[Tool]:
 
 
 def find_subject(cases: Path, name: str | None, nearby: Sequence[Tool], installed: Sequence[Tool]) -> Tool:
-    """The skill or agent that the cases are about. If that very file is installed, it goes by its installed id."""
-    tool = _named(cases, name, [*nearby, *installed]) if name else _beside(cases, nearby)
+    """Find the skill or agent that the cases test. If its own file is installed, return the installed tool."""
+    tool = _subject_by_name(cases, name, [*nearby, *installed]) if name else _subject_by_location(cases, nearby)
     if tool in installed:
         return tool
     return next((other for other in installed if other.source and _file_of(other) == _file_of(tool)), tool)
 
 
 def with_own_tools(installed: Sequence[Tool], own: Sequence[Tool]) -> tuple[Tool, ...]:
-    """The installed tools, with an author's own in place of their installed copies, which may be older."""
+    """Add an author's own tools to the installed ones, replacing any installed copies, which may be older."""
     taken = {(tool.kind, _bare_id(tool)) for tool in own}
     return (*own, *(tool for tool in installed if (tool.kind, _bare_id(tool)) not in taken))
 
 
-def rewritten(tools: Sequence[Tool], label: str, description: str) -> tuple[Tool, ...]:
-    return tuple(replace(tool, description=description) if tool.label == label else tool for tool in tools)
+def _tools_named(name: str | None, tools: Sequence[Tool]) -> list[Tool]:
+    return [tool for tool in tools if name in (tool.id, _bare_id(tool), tool.name)]
 
 
-def _named(cases: Path, name: str, tools: Sequence[Tool]) -> Tool:
-    alike = [tool for tool in tools if name in (tool.id, _bare_id(tool), tool.name)]
+def _subject_by_name(cases: Path, name: str, tools: Sequence[Tool]) -> Tool:
+    alike = _tools_named(name, tools)
     if not alike:
         raise SpotterError(
             f"The cases are about {name!r}, which is not in the catalog, nor beside {cases} as a skill that a model "
-            f"may use. {_choices(tools)}"
+            f"may use. {_how_to_name_one(tools)}"
         )
     exact = [tool for tool in alike if tool.id == name]
-    holding = [tool for tool in alike if _holds(tool, cases)]
+    holding = [tool for tool in alike if _is_in_skill_folder(cases, tool)]
     return (holding or exact or alike)[0]
 
 
-def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
+def _subject_by_location(cases: Path, nearby: Sequence[Tool]) -> Tool:
     skills = [tool for tool in nearby if tool.kind == "skill"]
     folder = next((parent for parent in _folders_around(cases) if (parent / "SKILL.md").is_file()), None)
     if folder:
@@ -285,22 +278,22 @@ def _beside(cases: Path, nearby: Sequence[Tool]) -> Tool:
             raise SpotterError(f"The host would not offer {folder / 'SKILL.md'} to a model. {remedy}")
     named_alike = [skill for skill in skills if _bare_id(skill) in (cases.stem, cases.resolve().parent.name)]
     if len(named_alike or skills) != 1:
-        raise SpotterError(f"{cases} does not say which skill it tests. {_choices(skills)}")
+        raise SpotterError(f"{cases} does not say which skill it tests. {_how_to_name_one(skills)}")
     return (named_alike or skills)[0]
 
 
 def _folders_around(cases: Path) -> list[Path]:
-    """The nearest first."""
+    """List the folders that contain the cases, from the innermost outwards."""
     path = cases.resolve()
     return [path, *path.parents] if path.is_dir() else list(path.parents)
 
 
-def _choices(tools: Sequence[Tool]) -> str:
+def _how_to_name_one(tools: Sequence[Tool]) -> str:
     ids = [tool.id for tool in tools if tool.kind == "skill"][:5]
     return f"Name it with --tool, such as {', '.join(ids)}." if ids else "Name it with --tool."
 
 
-def _holds(tool: Tool, cases: Path) -> bool:
+def _is_in_skill_folder(cases: Path, tool: Tool) -> bool:
     return Path(tool.source).name == "SKILL.md" and cases.resolve().is_relative_to(_file_of(tool).parent)
 
 

@@ -14,7 +14,6 @@ from spotter.authoring.cases import (
     files_of_cases,
     find_subject,
     read_cases,
-    rewritten,
     tools_around,
     with_own_tools,
 )
@@ -36,12 +35,12 @@ MAX_FAILURES = 5
 
 @dataclass
 class Run:
-    """The results of all the cases, with one description."""
+    """The results of auditing all the cases with one version of the description."""
 
     cases: int
     outcomes: list[Outcome] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
-    """One for each case on which the judge did not fail."""
+    """There is a trial for each case on which the judge did not fail."""
     judge_errors: list[str] = field(default_factory=list)
 
     @property
@@ -58,7 +57,7 @@ class Run:
 class Evaluation:
     cases: Sequence[LabelledCase]
     catalogs: dict[str | None, tuple[Tool, ...]]
-    """The tools to score against, under the catalog name that each case gives."""
+    """The tools to score against, keyed by the `catalog` field of the cases."""
     subject: Tool | None
     """The tool that the cases are about, if they are about just one."""
 
@@ -69,7 +68,11 @@ class Evaluation:
     def with_description(self, description: str) -> "Evaluation":
         if self.subject is None:
             raise SpotterError("--description needs the tool that it describes. Name it with --tool.")
-        catalogs = {name: rewritten(tools, self.subject.label, description) for name, tools in self.catalogs.items()}
+        label = self.subject.label
+        catalogs = {
+            name: tuple(replace(tool, description=description) if tool.label == label else tool for tool in tools)
+            for name, tools in self.catalogs.items()
+        }
         return replace(self, catalogs=catalogs)
 
     async def run(self, project: Project, judge: GuardedJudge | None, progress: Progress) -> Run:
@@ -113,7 +116,7 @@ async def load_evaluation(
         except SpotterError:
             if tool_name or file.skill_name or not file.names_each_skill:
                 raise
-        else:  # If the user chose a catalog, the description in it counts.
+        else:  # With --catalog, the description in that file is the one to score.
             subject = next((tool for tool in installed if catalog_file and tool.label == found.label), found)
     cases = file.labelled(subject.id if subject else "", [*nearby, *installed])
     for given, case in zip(file.cases, cases, strict=True):
@@ -147,12 +150,12 @@ def _with_rivals(project: Project, index: Index) -> Index:
 
 
 def _is_about_one_of(case: LabelledCase, ids: set[str]) -> bool:
-    named: Sequence[str] = case.expect or case.forbid
+    named = case.expect or case.forbid
     return not named or not ids.isdisjoint(named)
 
 
 def _catalog_beside(cases: Path, name: str | None) -> Path | None:
-    """The catalog that a case names, from `catalogs/` next to `cases/`."""
+    """Find the file of the catalog that a case names, in the `catalogs/` folder next to `cases/`."""
     file = cases.resolve().parent.parent / "catalogs" / f"{name}.json"
     return file if name and file.is_file() else None
 

@@ -20,20 +20,20 @@ from spotter.rank.profiles import sentences
 from spotter.store import findings, turns
 from spotter.support.errors import SpotterError
 
-OFTEN = 5
-_SERVERS_OWN = "Its server writes the description, so tell its authors"
+MIN_TIMES_IGNORED = 5
+_NO_DESCRIPTION = "It has no description. Its server writes the description, so tell its authors."
 _VAGUE = 'Its description says neither what it does nor when to use it. Start with a verb, and add "Use when ...".'
 
-ENOUGH_SUBJECTS = 4
-"""So many telling words describe a tool well enough, even with no verb."""
+ENOUGH_SPECIFIC_TERMS = 4
+"""A description with this many terms that are not filler is never vague, even if it has no verb."""
 
 _SAYS_WHEN = re.compile(
     r"\b(?:when(?:ever)?|before|after|if|triggers? on|used? (?:this \w+ |it )?(?:for|to|on)|for \w+ing) \w", re.I
 )
-_POINTER = re.compile(r"^(?:for|if|when|to)\b.*\b(?:use|see|prefer)\b|\b(?:use|see|prefer)\b.*\binstead\b", re.I)
-_NOT_THE_AUTHORS = (".git", "node_modules", ".venv")
+_REFERRAL = re.compile(r"^(?:for|if|when|to)\b.*\b(?:use|see|prefer)\b|\b(?:use|see|prefer)\b.*\binstead\b", re.I)
+_IGNORED_FOLDERS = (".git", "node_modules", ".venv")
 _ARTICLES = ("a", "an", "the", "all", "any", "each", "every", "this", "your")
-_EMPTY = frozenset(
+_FILLER_TERMS = frozenset(
     terms(
         """agent assistant assorted basic best collection command common company conventions custom default description
         docs example general guide guidelines help helpers house info information internal kit knowledge library
@@ -64,7 +64,7 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
     for tool in snapshot.tools:
         probe = snapshot.probes.get(tool.server or "")
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
-            flaws.append(Flaw("no-description", tool.id, tool.source, f"It has no description. {_SERVERS_OWN}."))
+            flaws.append(Flaw("no-description", tool.id, tool.source, _NO_DESCRIPTION))
     return flaws + list(_never_used(project))
 
 
@@ -89,7 +89,7 @@ def lint_folder(host: Host, path: Path) -> LintResult:
 
 
 def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: Index) -> list[Flaw]:
-    """The flaws that can be told from the tools alone."""
+    """Find the flaws that show in the tools' definitions, without any record of their use."""
     flaws = [Flaw("broken", None, problem.path, problem.message) for problem in problems]
     flaws += discovery.flaws
     undescribed = {flaw.path for flaw in flaws if flaw.rule == "no-description"}
@@ -97,7 +97,7 @@ def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: I
         if tool.source not in undescribed and is_vague(tool.description):
             flaws.append(Flaw("vague", tool.id, tool.source, _VAGUE))
     for tool, twin in index.twins():
-        if _points_elsewhere(tool, twin) and _points_elsewhere(twin, tool):
+        if _refers_elsewhere(tool, twin) and _refers_elsewhere(twin, tool):
             continue
         remedy = "Mute or remove one" if tool.server and twin.server else "Say in each what only it is for"
         message = f"It cannot be told from the {twin.kind} {twin.id} ({twin.source}). {remedy}."
@@ -105,17 +105,17 @@ def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: I
     return flaws
 
 
-def _points_elsewhere(tool: Tool, twin: Tool) -> bool:
-    """Whether a description sends some work to another tool, in words that its twin's does not have."""
-    pointers = (sentence for sentence in sentences(tool.description) if _POINTER.search(sentence))
-    return any(sentence not in twin.description for sentence in pointers)
+def _refers_elsewhere(tool: Tool, twin: Tool) -> bool:
+    """Whether the tool's description refers some work to another tool, in a sentence that the twin's lacks."""
+    referrals = (sentence for sentence in sentences(tool.description) if _REFERRAL.search(sentence))
+    return any(sentence not in twin.description for sentence in referrals)
 
 
 def _left_out(path: Path, discovery: Discovery, problems: Iterable[Problem]) -> list[Path]:
     known = discovery.files_read | {Path(problem.path).resolve() for problem in problems}
     found = []
     for folder, subfolders, names in os.walk(path):
-        subfolders[:] = sorted(name for name in subfolders if name not in _NOT_THE_AUTHORS)
+        subfolders[:] = sorted(name for name in subfolders if name not in _IGNORED_FOLDERS)
         if SKILL_FILE in names and Path(folder, SKILL_FILE).resolve() not in known:
             found.append(Path(folder, SKILL_FILE))
     return found
@@ -125,17 +125,17 @@ def _never_used(project: Project) -> Iterator[Flaw]:
     ignored = findings.times_ignored(project.db, project.root)
     used = turns.used_since(project.db, 0, project.checkouts) | findings.adopted_since(project.db, 0, project.root)
     for tool in project.catalog.snapshot.tools:
-        if ignored.get(tool.label, 0) >= OFTEN and tool.label not in used:
+        if ignored.get(tool.label, 0) >= MIN_TIMES_IGNORED and tool.label not in used:
             message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."
             yield Flaw("never-used", tool.id, tool.source, message)
 
 
 def is_vague(description: str) -> bool:
-    """Whether a description says too little. It reads English only, and errs towards no."""
-    subjects = set(terms(description)) - _EMPTY
-    if is_foreign(description) or len(subjects) >= ENOUGH_SUBJECTS:
+    """Whether an English description says too little. In doubt, or in another language, it is not vague."""
+    specific_terms = set(terms(description)) - _FILLER_TERMS
+    if is_foreign(description) or len(specific_terms) >= ENOUGH_SPECIFIC_TERMS:
         return False
-    if not subjects:
+    if not specific_terms:
         return True
     says_what = any(map(_opens_with_a_verb, sentences(description)))
     return not says_what and not _SAYS_WHEN.search(description)
@@ -146,9 +146,9 @@ def _opens_with_a_verb(sentence: str) -> bool:
     if len(words) < 2:
         return False
     first, second = words[:2]
-    if first in STOP_WORDS or _EMPTY.intersection(terms(first)):
+    if first in STOP_WORDS or _FILLER_TERMS.intersection(terms(first)):
         return False
     if first in _VERBS or first.removesuffix("s") in _VERBS or second in _ARTICLES:
         return True
-    takes_an_object = second not in STOP_WORDS and not _EMPTY.intersection(terms(second))
+    takes_an_object = second not in STOP_WORDS and not _FILLER_TERMS.intersection(terms(second))
     return first.endswith("s") and takes_an_object

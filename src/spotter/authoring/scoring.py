@@ -1,4 +1,4 @@
-"""What the audit of each labelled case came to, and the figures for a set of them."""
+"""Scores the audit of each labelled case, and computes the figures for a set of cases."""
 
 import math
 from collections import Counter
@@ -18,10 +18,9 @@ class Trial:
     advice: list[str]
     shortlist: list[str]
     route: Route
-    why: str = ""
-    """If it went wrong."""
+    why_wrong: str = ""
     ranks_first: bool | None = None
-    """Whether a right tool's description fits best. None for a reply, or if nothing competes."""
+    """Whether an expected tool's description fits the prompt best. It is None for a reply, or with no rival tool."""
 
     @property
     def is_hit(self) -> bool:
@@ -52,55 +51,51 @@ class Share:
 
 
 def figures(trials: Sequence[Trial]) -> dict[str, Share]:
-    """The figures that these cases can give."""
-    needy = [trial for trial in trials if trial.case.expect]
-    quiet = [trial for trial in trials if not trial.case.expect and not trial.case.forbid]
+    """Compute each figure for which there is at least one relevant case."""
+    positives = [trial for trial in trials if trial.case.expect]
+    negatives = [trial for trial in trials if not trial.case.expect and not trial.case.forbid]
     shares = {
         "first": _firsts(trials),
-        "hit": _share(trial.is_hit for trial in needy),
-        "precision": _share(trial.is_hit for trial in needy if trial.advice),
-        "in_time": _share(trial.could_hit("wait") for trial in needy),
-        "reach": _share(trial.could_hit("wait", "background") for trial in needy),
+        "hit": _share(trial.is_hit for trial in positives),
+        "precision": _share(trial.is_hit for trial in positives if trial.advice),
+        "in_time": _share(trial.could_hit("wait") for trial in positives),
+        "reach": _share(trial.could_hit("wait", "background") for trial in positives),
         "near_miss": _share(trial.is_wrong for trial in trials if trial.case.forbid and not trial.case.expect),
-        "false_alarm": _share(trial.is_wrong for trial in quiet),
-        "waits": _share(trial.route == "wait" for trial in quiet),
+        "false_alarm": _share(trial.is_wrong for trial in negatives),
+        "waits": _share(trial.route == "wait" for trial in negatives),
     }
     return {name: share for name, share in shares.items() if share.of}
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    min_first: float | None = None
-    min_hit: float | None = None
-    max_false_alarm: float | None = None
+def missed_thresholds(
+    trials: Sequence[Trial], subject: str, min_first: float | None, min_hit: float | None, max_false_alarm: float | None
+) -> list[str]:
+    """Describe each threshold that is missed, or that no case can test.
 
-    def missed_by(self, trials: Sequence[Trial], subject: str) -> list[str]:
-        """The thresholds that are missed, or that no case can test. A near miss counts as a false alarm.
-
-        With a subject, so does a prompt that is meant for another tool.
-        """
-        for_others = [trial for trial in trials if _is_for_another(trial.case, subject)]
-        hits = _share(trial.is_hit for trial in trials if trial.case.expect and trial not in for_others)
-        wrong = [trial.is_wrong for trial in trials if not trial.case.expect]
-        alarms = _share(wrong + [subject in trial.advice for trial in for_others])
-        firsts = _firsts(trials)
-        missed = []
-        if self.min_first is not None:
-            if not firsts.of:
-                missed.append("--min-first cannot be checked: it needs a case that should trigger, and a rival tool.")
-            elif firsts.value < self.min_first:
-                missed.append(f"It ranks first for {firsts}, below --min-first {self.min_first:g}.")
-        if self.min_hit is not None:
-            if not hits.of:
-                missed.append("--min-hit cannot be checked: no case should trigger a tool.")
-            elif hits.value < self.min_hit:
-                missed.append(f"Hits are {hits}, below --min-hit {self.min_hit:g}.")
-        if self.max_false_alarm is not None:
-            if not alarms.of:
-                missed.append("--max-false-alarm cannot be checked: every case should trigger a tool.")
-            elif alarms.value > self.max_false_alarm:
-                missed.append(f"False alarms are {alarms}, above --max-false-alarm {self.max_false_alarm:g}.")
-        return missed
+    Advising a forbidden tool counts as a false alarm. So does advising the subject for another tool's prompt.
+    """
+    for_others = [trial for trial in trials if _is_for_another(trial.case, subject)]
+    hits = _share(trial.is_hit for trial in trials if trial.case.expect and trial not in for_others)
+    wrong = [trial.is_wrong for trial in trials if not trial.case.expect]
+    alarms = _share(wrong + [subject in trial.advice for trial in for_others])
+    firsts = _firsts(trials)
+    missed = []
+    if min_first is not None:
+        if not firsts.of:
+            missed.append("--min-first cannot be checked: it needs a case that should trigger, and a rival tool.")
+        elif firsts.value < min_first:
+            missed.append(f"It ranks first for {firsts}, below --min-first {min_first:g}.")
+    if min_hit is not None:
+        if not hits.of:
+            missed.append("--min-hit cannot be checked: no case should trigger a tool.")
+        elif hits.value < min_hit:
+            missed.append(f"Hits are {hits}, below --min-hit {min_hit:g}.")
+    if max_false_alarm is not None:
+        if not alarms.of:
+            missed.append("--max-false-alarm cannot be checked: every case should trigger a tool.")
+        elif alarms.value > max_false_alarm:
+            missed.append(f"False alarms are {alarms}, above --max-false-alarm {max_false_alarm:g}.")
+    return missed
 
 
 @dataclass(frozen=True)
@@ -120,7 +115,7 @@ def failures(trials: Sequence[Trial]) -> list[Failure]:
         if trial.is_wrong:
             case = trial.case
             won = next(iter(trial.advice), None)
-            found.append(Failure(case.prompt, case.expect, case.forbid, won, trial.why, trial.ranks_first))
+            found.append(Failure(case.prompt, case.expect, case.forbid, won, trial.why_wrong, trial.ranks_first))
     return found
 
 
@@ -133,15 +128,13 @@ class Confusion:
 
 
 def confusions(trials: Sequence[Trial], limit: int) -> list[Confusion]:
-    """The wrong answers. Wrong advice comes before wrong silence, since it costs more."""
+    """Count the failures by expected and advised tool. Wrong advice is listed before silence, since it costs more."""
     counts: Counter[tuple[str | None, str | None]] = Counter()
     examples: dict[tuple[str | None, str | None], str] = {}
-    for trial in trials:
-        if trial.is_wrong:
-            expected = next(iter(trial.case.expect), None)
-            advised = next(iter(trial.advice), None)
-            counts[expected, advised] += 1
-            examples.setdefault((expected, advised), trial.case.prompt)
+    for failure in failures(trials):
+        pair = next(iter(failure.expected), None), failure.won
+        counts[pair] += 1
+        examples.setdefault(pair, failure.prompt)
     worst = sorted(counts, key=lambda pair: (pair[1] is None, -counts[pair]))[:limit]
     return [Confusion(*pair, counts[pair], examples[pair]) for pair in worst]
 
@@ -160,7 +153,7 @@ def _share(outcomes: Iterable[bool]) -> Share:
 
 
 def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index, subject: str) -> Trial:
-    """`rivals` holds the tools of `index`, and any others that its descriptions compete with."""
+    """Score one case. `rivals` holds the tools of `index`, and the host's own tools that compete with them."""
     advised = [tool.id for advice in outcome.advice for tool in advice.steps]
     trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
     can_rank_first = case.expect and not _is_for_another(case, subject)
@@ -168,7 +161,8 @@ def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index, 
         trial = replace(trial, ranks_first=rivals.best_described(case.prompt).id in case.expect)
     if not trial.is_wrong:
         return trial
-    return replace(trial, why=" ".join(filter(None, (_what_happened(outcome), _standing(case, outcome, index)))))
+    why_wrong = f"{_what_happened(outcome)} {_rank_of_expected(case, outcome, index)}"
+    return replace(trial, why_wrong=why_wrong.rstrip())
 
 
 def _what_happened(outcome: Outcome) -> str:
@@ -181,8 +175,8 @@ def _what_happened(outcome: Outcome) -> str:
     return f"No tool reached the score of {ACT}."
 
 
-def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
-    """Where the tool that should have won stood."""
+def _rank_of_expected(case: LabelledCase, outcome: Outcome, index: Index) -> str:
+    """Say where the expected tool ranked, and which words it shares with the prompt."""
     shortlist = outcome.ranking.shortlist
     if not case.expect or not shortlist:
         return ""
@@ -192,12 +186,12 @@ def _standing(case: LabelledCase, outcome: Outcome, index: Index) -> str:
         words = ", ".join(index.shared_words(case.request(), match.row)[:6])
         shared = f"shares the words: {words}" if words else "shares no word with the prompt"
         if place == 1:
-            return f"{match.tool.id} leads with {_shown(match.score)}, and {shared}."
-        leader = f"{shortlist[0].tool.id} ({_shown(shortlist[0].score)})"
-        return f"{match.tool.id} is number {place} with {_shown(match.score)}, behind {leader}, and {shared}."
+            return f"{match.tool.id} leads with {_score_text(match.score)}, and {shared}."
+        leader = f"{shortlist[0].tool.id} ({_score_text(shortlist[0].score)})"
+        return f"{match.tool.id} is number {place} with {_score_text(match.score)}, behind {leader}, and {shared}."
     return f"{case.expect[0]} is not among the best {len(shortlist)}, which {shortlist[0].tool.id} leads."
 
 
-def _shown(score: float) -> str:
-    """A figure as text, rounded down so that one just under the bar does not seem to reach it."""
+def _score_text(score: float) -> str:
+    """Round a score down, so that one just under the threshold does not seem to reach it."""
     return f"{math.floor(100 * score) / 100:.2f}"

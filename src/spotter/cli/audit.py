@@ -38,8 +38,8 @@ LINE_REMEDY = 'Each line is one object, such as {"prompt": "..."}.'
 async def audit(
     prompt: Annotated[str | None, typer.Argument(help="The prompt to audit.")] = None,
     reply: Annotated[str | None, typer.Option(metavar="TEXT", help="Audit this reply to the prompt instead.")] = None,
-    batch: Annotated[bool, typer.Option("--batch", help="Read JSON lines and write one for each.")] = False,
-    learn: Annotated[bool, typer.Option("--learn", help="With --batch, learn from each line's `called`.")] = False,
+    batch: Annotated[bool, typer.Option("--batch", help="Audit each JSON line on standard input.")] = False,
+    learn: Annotated[bool, typer.Option("--learn", help="With --batch, learn from each `called` field.")] = False,
     explains: Annotated[bool, typer.Option("--explain", help="Show scores, matched words, needs and route.")] = False,
     catalog: CatalogFile = None,
     judge: JudgeChoice = None,

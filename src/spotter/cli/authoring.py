@@ -11,7 +11,7 @@ import typer
 
 from spotter.authoring.evaluation import Run, load_evaluation
 from spotter.authoring.lint import LintResult, lint_folder, lint_project
-from spotter.authoring.scoring import Thresholds, Trial, confusions, failures, figures
+from spotter.authoring.scoring import Trial, confusions, failures, figures, missed_thresholds
 from spotter.cli.common import (
     AsJson,
     CatalogFile,
@@ -28,7 +28,7 @@ from spotter.rank.index import Index
 from spotter.support.files import short_path
 from spotter.support.text import clip, count, one_line
 
-WORST = 10
+MAX_CONFUSIONS = 10
 PROMPT_CHARS = 110
 SCOPE = "This measures Spotter's audit, not the host's own triggering."
 # Each figure's name in the JSON, with its title and its meaning.
@@ -88,10 +88,10 @@ def _share_option(meaning: str) -> Any:
 
 @on_event_loop
 async def evaluate(
-    cases: Annotated[Path, typer.Argument(help="Labelled cases: JSON lines, a skill's file of them, or its folder.")],
+    cases: Annotated[Path, typer.Argument(help="A JSON or JSON Lines file of labelled cases, or a skill's folder.")],
     tool: Annotated[str | None, typer.Option(metavar="ID", help="The skill that the cases test.")] = None,
-    description: Annotated[str | None, typer.Option(metavar="TEXT", help="Score this rewrite too.")] = None,
-    min_first: Annotated[float | None, _share_option("Fail if the skill ranks first for a smaller share.")] = None,
+    description: Annotated[str | None, typer.Option(metavar="TEXT", help="Also score this new description.")] = None,
+    min_first: Annotated[float | None, _share_option("Fail below this share of first places.")] = None,
     min_hit: Annotated[float | None, _share_option("Fail below this share of hits.")] = None,
     max_false_alarm: Annotated[float | None, _share_option("Fail above this share of unwanted advice.")] = None,
     catalog: CatalogFile = None,
@@ -110,7 +110,7 @@ async def evaluate(
         inform(f"Auditing {count(len(present.cases), 'case')}{cost}...")
         with progress_line("Cases") as progress:
             runs = [await version.run(project, judge, progress) for version in versions]
-    missed = Thresholds(min_first, min_hit, max_false_alarm).missed_by(runs[-1].trials, present.subject_id)
+    missed = missed_thresholds(runs[-1].trials, present.subject_id, min_first, min_hit, max_false_alarm)
     if as_json:
         _print_as_json(runs, str(judge_name), present.subject, missed)
     else:
@@ -136,7 +136,7 @@ def _as_json(run: Run) -> dict[str, object]:
         "unscored": run.unscored,
         "figures": shares,
         "latency_ms": run.latency(),
-        "confusions": confusions(run.trials, WORST),
+        "confusions": confusions(run.trials, MAX_CONFUSIONS),
         "failures": failures(run.trials),
     }
 
@@ -151,7 +151,7 @@ def _print_as_text(runs: Sequence[Run], judge: str, subject: Tool | None, catalo
     else:
         _print_failures("Failures of the present description", runs[0].trials, judge)
         _print_failures("Failures of the rewrite", runs[1].trials, judge)
-    if not subject and (worst := confusions(runs[0].trials, WORST)):
+    if not subject and (worst := confusions(runs[0].trials, MAX_CONFUSIONS)):
         print("\nWorst confusions")
         lines = ((c.count, c.expected or "(not this)", c.advised or "(silence)") for c in worst)
         print_table(("Times", "Expected", "Advised"), lines)

@@ -40,9 +40,9 @@ async def list_tools(folder: ProjectFolder = Path(), host_agent: HostAgent = Non
 @on_event_loop
 async def refresh_tools(
     servers: Annotated[
-        list[str] | None, typer.Argument(help="Probe just these, even if Spotter would leave them alone.")
+        list[str] | None, typer.Argument(help="Ask only these servers, even ones that Spotter would skip.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Also probe servers whose list is current.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also ask servers whose tool list is current.")] = False,
     folder: ProjectFolder = Path(),
     host_agent: HostAgent = None,
     as_json: AsJson = False,

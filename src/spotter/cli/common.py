@@ -1,5 +1,6 @@
-"""What commands share: their options, and opening a project. A command waits for slow work, where a hook would not."""
+"""The options and steps that commands share. Unlike a hook, a command waits for slow work."""
 
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial, wraps
@@ -36,7 +37,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HostAgent = Annotated[
     HostName | None,
     typer.Option(
-        "--host-agent", help="The host whose catalog counts. Default: claude, unless only another has run Spotter."
+        "--host-agent", help="Use this host's tools. Default: claude, unless Spotter has only run in another."
     ),
 ]
 ProjectFolder = Annotated[
@@ -47,7 +48,7 @@ CatalogFile = Annotated[
 ]
 JudgeChoice = Annotated[judges.JudgeChoice | None, typer.Option("--judge", help="Override the judge setting.")]
 OnlyProject = Annotated[Path | None, typer.Option("--project", metavar="DIR", help="Only this project. Default: all.")]
-Days = Annotated[int, typer.Option("--days", metavar="N", min=1, max=MOST_DAYS, help="How far to look back.")]
+Days = Annotated[int, typer.Option("--days", metavar="N", min=1, max=MOST_DAYS, help="How many days to look back.")]
 
 DEFAULT_HOST = "claude"
 
@@ -77,12 +78,11 @@ async def open_project(folder: Path = Path(), host: str | None = None, quiet: bo
 
 
 async def probe(project: Project, jobs: Sequence[ProbeJob]) -> None:
-    finished: list[Server] = []
+    numbers = itertools.count(1)
 
     def show(server: Server, result: Probe) -> None:
-        finished.append(server)
         news = result.failure or count(len(result.tools), "tool")
-        inform(f"[{len(finished)}/{len(jobs)}] {server.name}: {news}")
+        inform(f"[{next(numbers)}/{len(jobs)}] {server.name}: {news}")
 
     if jobs:
         inform(f"Asking {count(len(jobs), 'MCP server')} for tools...")
@@ -92,7 +92,7 @@ async def probe(project: Project, jobs: Sequence[ProbeJob]) -> None:
 
 async def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[Tool, ...]:
     if catalog_file:
-        await project.catalog.scan()  # For the commands that the user can type.
+        await project.catalog.scan()  # The audit still has to recognise the commands that the user can type.
         return read_catalog(catalog_file)
     await project.catalog.update()
     await probe(project, project.catalog.due(project.settings.no_probe))

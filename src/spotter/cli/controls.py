@@ -25,15 +25,14 @@ async def mute(
     _refuse_both(everywhere, shared)
     async with open_project(folder, host_agent) as project:
         snapshot = await project.catalog.update()
-        tools = snapshot.tools
         if pattern == "list":
             print(one_line(controls.list_mutes(project)))
         elif pattern == "off" and not shared:
             print(one_line(controls.undo_last_mute(project, everywhere)))
         elif shared:
-            print(one_line(controls.mute_for_team(project, pattern, tools)))
+            print(one_line(controls.mute_for_team(project, pattern, snapshot.tools)))
         else:
-            print(one_line(controls.mute(project, pattern, tools, everywhere)))
+            print(one_line(controls.mute(project, pattern, snapshot.tools, everywhere)))
 
 
 @on_event_loop

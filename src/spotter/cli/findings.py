@@ -18,6 +18,7 @@ from spotter.support.text import clip, one_line
 app = typer.Typer(no_args_is_help=True)
 
 FindingId = Annotated[int, typer.Argument(help="An id from `findings list`.")]
+Verdict = Annotated[findings.Feedback, typer.Argument(help="Either `useful` or `wrong`.")]
 OnlyTool = Annotated[str | None, typer.Option("--tool", "--tool-id", metavar="ID", help="Only this tool's findings.")]
 OnlyOutcome = Annotated[findings.Outcome | None, typer.Option("--outcome", help="Only findings with this outcome.")]
 
@@ -29,7 +30,8 @@ async def list_findings(
     tool: OnlyTool = None,
     outcome: OnlyOutcome = None,
     limit: Annotated[
-        int | None, typer.Option(min=1, max=10**6, metavar="N", help="Default: 20, or all as JSON.")
+        int | None,
+        typer.Option(min=1, max=10**6, metavar="N", help="Show at most this many. Default: 20, or all as JSON."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -58,9 +60,9 @@ async def show(finding: FindingId, as_json: AsJson = False) -> None:
             return
         audit = detail.audit
         judged = f", {audit.judge} in {audit.judge_ms:.0f} ms" if audit.judge_ms else ""
-        story = f"ranked in {audit.local_ms:.0f} ms{judged}"
+        timings = f"ranked in {audit.local_ms:.0f} ms{judged}"
         fields = {name.replace("_", " "): value for name, value in detail}
-        print(as_fields(fields | {"stage": STAGES[detail.stage], "audit": story, "second passes": None}))
+        print(as_fields(fields | {"stage": STAGES[detail.stage], "audit": timings, "second passes": None}))
         for done in detail.second_passes:
             news = done.get("error") or done.get("result", {}).get("summary") or done["status"]
             print(one_line(f"Codex {done['workflow']}: {news}"))
@@ -74,7 +76,7 @@ async def export(
     tool: OnlyTool = None,
     outcome: OnlyOutcome = None,
 ) -> None:
-    """Write findings as JSON, in the shape of the Node Spotter's findings.json."""
+    """Write findings as JSON. The format is that of the Node Spotter's findings.json."""
     rows = [
         view.model_dump(mode="json") | {"id": str(view.id), "toolName": view.tool, "reason": view.reason or "not kept"}
         for view in await _select(folder, tool, outcome, -1)
@@ -94,7 +96,7 @@ async def _select(folder: Path | None, tool: str | None, outcome: str | None, li
 
 @app.command()
 @on_event_loop
-async def mark(finding: FindingId, verdict: findings.Feedback) -> None:
-    """Say whether a finding was right. A wrong tool needs a higher score from then on; a useful one recovers."""
+async def mark(finding: FindingId, verdict: Verdict) -> None:
+    """Say whether a finding was right. `wrong` raises the score that its tool needs; `useful` lowers it again."""
     async with open_project() as project:
         print(one_line(controls.mark(project.db, finding, verdict)))

@@ -11,7 +11,7 @@ from spotter.cli.common import AsJson, Days, HostAgent, ProjectFolder, current_t
 from spotter.cli.output import inform, print_json, progress_line, warn, write_file
 from spotter.command_line import command
 from spotter.history.report import render_page, report_of, report_text
-from spotter.history.scan import Scan, Scanner, confirm, has_past, required_judge, unjudged
+from spotter.history.scan import Scan, Scanner, confirm, has_conversations, required_judge, unjudged
 from spotter.history.summary import history_of
 from spotter.history.text import Options, history_text
 from spotter.hosts import HOSTS
@@ -24,7 +24,7 @@ from spotter.support.text import count
 async def history(
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Read every project's transcripts.")] = False,
-    judge: Annotated[bool, typer.Option("--judge", help="Confirm the candidates, with one model call each.")] = False,
+    judge: Annotated[bool, typer.Option("--judge", help="Check likely misses, with one model call each.")] = False,
     folder: ProjectFolder = Path(),
     host_agent: HostAgent = None,
     as_json: AsJson = False,
@@ -43,12 +43,12 @@ async def history(
 
 
 async def _scan_hosts(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Scan]:
-    """Scan this host's transcripts, or with none named, those of each that has had a conversation here."""
-    names = [host] if host else [name for name in HOSTS if has_past(HOSTS[name], usual, days, everywhere)]
+    """Scan the named host's transcripts, or else those of every host that has had a conversation here."""
+    names = [host] if host else [name for name in HOSTS if has_conversations(HOSTS[name], usual, days, everywhere)]
     scans = []
     for name in names or [usual.host.name]:
         project = usual if name == usual.host.name else Project(usual.folder, HOSTS[name], usual.resources)
-        await current_tools(project)  # Other projects' servers are not started.
+        await current_tools(project)  # Only this project's servers are started, even with --everywhere.
         scans.append(await _scan_with_progress(project, days, everywhere))
     return scans
 
@@ -57,10 +57,9 @@ async def _scan_with_progress(project: Project, days: int, everywhere: bool) -> 
     with progress_line("Reading conversations") as progress:
         scanner = await Scanner.open(project, days, everywhere)
         await scanner.read(progress)
-    found = scanner.scan
-    for path, why in found.damage.items():
+    for path, why in scanner.scan.damage.items():
         warn(f"{path}: {why}.")
-    return found
+    return scanner.scan
 
 
 async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
@@ -83,7 +82,7 @@ async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
 
 @on_event_loop
 async def report(
-    file: Annotated[Path | None, typer.Argument(help="Where --html writes. Default: in Spotter's home.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="The file for --html. Default: in Spotter's home.")] = None,
     html: Annotated[bool, typer.Option("--html", help="Write one self-contained page.")] = False,
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
@@ -95,7 +94,7 @@ async def report(
         raise typer.BadParameter("a FILE goes with --html")
     async with open_project(folder, host_agent) as project:
         past = history_of([await _scan_with_progress(project, days, everywhere)], days, everywhere)
-        summary = report_of(project, days, everywhere, past)
+        summary = report_of(project, past)
         if html:
             write_file(file or project.home / "report.html", render_page(summary))
         if as_json:

@@ -20,17 +20,25 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 User = Annotated[bool, typer.Option("--user", help="For all your projects, not just this one.")]
 
 codex_app = typer.Typer(no_args_is_help=True)
-CodexHome = Annotated[Path | None, typer.Option("--codex-home", exists=True, file_okay=False, help="Codex's home.")]
+CodexHome = Annotated[
+    Path | None, typer.Option(exists=True, file_okay=False, metavar="DIR", help="Codex's home folder.")
+]
 
 
 @on_event_loop
 async def install(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
-    await install_into(_present_hosts(), yes, user, folder.resolve())
+    hosts = _present_hosts()
+    if not yes:
+        _confirm("Install Spotter in", hosts, user, folder.resolve())
+    await _install_into(hosts, user, folder.resolve())
 
 
 @on_event_loop
 async def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder = Path()) -> None:
-    await uninstall_from(_present_hosts(), yes, user, folder.resolve())
+    hosts = _present_hosts()
+    if not yes:
+        _confirm("Remove Spotter from", hosts, user, folder.resolve())
+    await _uninstall_from(hosts, user, folder.resolve())
     if not user:
         return
     home = spotter_home()
@@ -41,8 +49,7 @@ async def uninstall(yes: Yes = False, user: User = False, folder: ProjectFolder 
     print(f"Left there without the Python environments, in {megabytes:.1f} MB: {', '.join(left) or 'nothing'}.")
 
 
-async def install_into(hosts: dict[str, Installer], yes: bool, user: bool, folder: Path) -> None:
-    _confirm("Install Spotter in", hosts, yes, user, folder)
+async def _install_into(hosts: dict[str, Installer], user: bool, folder: Path) -> None:
     for name, installer in hosts.items():
         print(f"{installer.title}: {await installer.install(spotter_home(), folder, user)}.", flush=True)
         async with open_project(folder, name) as project:
@@ -53,8 +60,7 @@ async def install_into(hosts: dict[str, Installer], yes: bool, user: bool, folde
     print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
 
 
-async def uninstall_from(hosts: dict[str, Installer], yes: bool, user: bool, folder: Path) -> None:
-    _confirm("Remove Spotter from", hosts, yes, user, folder)
+async def _uninstall_from(hosts: dict[str, Installer], user: bool, folder: Path) -> None:
     for installer in hosts.values():
         print(f"{installer.title}: {await installer.uninstall(spotter_home(), folder, user)}.", flush=True)
     print(f"Your findings, notes and settings stay in {spotter_home()}. Delete that folder to remove them too.")
@@ -67,10 +73,10 @@ def _present_hosts() -> dict[str, Installer]:
     raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in INSTALLERS)} on PATH.")
 
 
-def _confirm(action: str, hosts: dict[str, Installer], yes: bool, user: bool, folder: Path) -> None:
+def _confirm(action: str, hosts: dict[str, Installer], user: bool, folder: Path) -> None:
     titles = " and ".join(installer.title for installer in hosts.values())
     try:
-        if yes or typer.confirm(f"{action} {titles} for {'all your projects' if user else folder}?"):
+        if typer.confirm(f"{action} {titles} for {'all your projects' if user else folder}?"):
             return
     except typer.Abort:
         print()
@@ -81,16 +87,14 @@ def _confirm(action: str, hosts: dict[str, Installer], yes: bool, user: bool, fo
 @on_event_loop
 async def install_in_codex(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Register the plugin with Codex."""
-    await install_into({"codex": _installer(codex_home)}, True, user, folder.resolve())
+    await _install_into({"codex": _installer(codex_home)}, user, folder.resolve())
 
 
 @codex_app.command("uninstall")
 @on_event_loop
-async def uninstall_from_codex(
-    user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None
-) -> None:
+async def remove_from_codex(user: User = False, folder: ProjectFolder = Path(), codex_home: CodexHome = None) -> None:
     """Remove the plugin from Codex."""
-    await uninstall_from({"codex": _installer(codex_home)}, True, user, folder.resolve())
+    await _uninstall_from({"codex": _installer(codex_home)}, user, folder.resolve())
 
 
 @codex_app.command()

@@ -3,34 +3,35 @@
 import io
 import logging
 import pkgutil
+import re
 import sqlite3
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from spotter.cli.output import warn
 from spotter.support.errors import SpotterError
 from spotter.support.files import version
 
-# Under each heading of the help, each command's name, its `module:function` in this package, and its summary.
+# The commands under each heading of the help. Each has its `module:function` in this package, and a summary.
 COMMANDS = {
     "Every day": {
         "status": ("status:status", "Show whether Spotter works, and what it has cost today."),
         "history": ("history:history", "Show which tools you used and missed, and what they cost."),
         "report": ("history:report", "Summarise hints, adoption, latency and the judge's cost."),
-        "mute": ("controls:mute", "Never suggest these tools. `mute list` lists, and `mute off` undoes the last."),
-        "unmute": ("controls:unmute", "Take back a mute."),
+        "mute": ("controls:mute", "Never suggest these tools. `mute list` shows mutes; `mute off` undoes the last."),
+        "unmute": ("controls:unmute", "Let muted tools be suggested again."),
         "pause": ("controls:pause", "Stop auditing for a while."),
         "resume": ("controls:resume", "End a pause."),
-        "notes": ("notes:app", "Notes about traps, which surface when their symptom recurs."),
+        "notes": ("notes:app", "Keep notes on solved problems, which are shown when the symptom recurs."),
     },
     "Look closer": {
         "audit": ("audit:audit", "Say which installed tool a prompt calls for, if any."),
-        "findings": ("findings:app", "What Spotter has suggested, and what came of it."),
-        "db": ("catalog:app", "The catalog of installed tools."),
+        "findings": ("findings:app", "See what Spotter has suggested, and what came of it."),
+        "db": ("catalog:app", "List or refresh the catalog of installed tools."),
         "forget": ("controls:forget", "Forget what was learned from earlier prompts."),
     },
     "For authors of tools": {
@@ -47,7 +48,7 @@ COMMANDS = {
         "diagnostics": ("status:diagnostics_app", "Look into failures and delays."),
     },
     "Codex": {
-        "codex-hook": ("install:codex_app", "Spotter's plugin in Codex."),
+        "codex-hook": ("install:codex_app", "Install, remove or check Spotter's plugin in Codex."),
         "codex": ("second_pass:app", "Have Codex take a second look at findings."),
     },
 }
@@ -60,8 +61,27 @@ class _HelpByHeading(TyperGroup):
                 formatter.write_dl([(name, summary) for name, (_, summary) in commands.items()])
 
 
+class _PlainHelpCommand(TyperCommand):
+    """Writes an argument as `CASES` in the help, where Typer would write `{cases}` and `cases <path>`."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [re.sub("[{}]", "", piece).upper() for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for term, meaning in filter(None, (parameter.get_help_record(ctx) for parameter in self.get_params(ctx))):
+            if term.startswith("-"):
+                sections["Options"].append((term, meaning))
+            else:
+                sections["Arguments"].append((term.split()[0].upper(), meaning))
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
 def build_app(is_loaded: Callable[[str], bool] = lambda name: True) -> typer.Typer:
-    """Build the command line. Importing every command takes most of a second, so `is_loaded` chooses which to."""
+    """Build the command line. It imports only the commands that `is_loaded` accepts, as all take most of a second."""
     app = typer.Typer(
         name="spotter",
         cls=_HelpByHeading,
@@ -74,16 +94,18 @@ def build_app(is_loaded: Callable[[str], bool] = lambda name: True) -> typer.Typ
     app.callback()(_root)
     for commands in COMMANDS.values():
         for name, (path, summary) in commands.items():
-            command = pkgutil.resolve_name(f"spotter.cli.{path}") if is_loaded(name) else _only_listed
+            command = pkgutil.resolve_name(f"spotter.cli.{path}") if is_loaded(name) else _not_loaded
             if isinstance(command, typer.Typer):
+                for subcommand in command.registered_commands:
+                    subcommand.cls = _PlainHelpCommand
                 app.add_typer(command, name=name, help=summary)
             else:
-                app.command(name, help=summary)(command)
+                app.command(name, cls=_PlainHelpCommand, help=summary)(command)
     app.add_typer(daemon, name="daemon", hidden=True)
     return app
 
 
-def _only_listed() -> None:
+def _not_loaded() -> None:
     raise SpotterError("Give the command first, and its options after it.")
 
 

@@ -1,4 +1,4 @@
-"""`spotter notes`. These work on the files, whether or not notes are turned on."""
+"""`spotter notes`. Its commands work on the notes' files, whether or not notes are turned on."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +22,12 @@ app = typer.Typer(no_args_is_help=True)
 @app.command()
 @on_event_loop
 async def add(
-    title: Annotated[str, typer.Option(metavar="TEXT", help="The trap, in one line.")],
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The problem, in one line.")],
     symptom: Annotated[str, typer.Option(metavar="TEXT", help="What you saw, with the error's own words.")],
     resolution: Annotated[str, typer.Option(metavar="TEXT", help="What fixed it.")],
     cause: Annotated[str, typer.Option(metavar="TEXT", help="Why it happened.")] = "",
     scope: Annotated[
-        Literal["personal", "project"], typer.Option(help="project writes to .spotter/notes, to be committed.")
+        Literal["personal", "project"], typer.Option(help="A project note goes in .spotter/notes, to be committed.")
     ] = "personal",
     folder: ProjectFolder = Path(),
     as_json: AsJson = False,
@@ -50,7 +50,7 @@ async def add(
 @app.command("list")
 @on_event_loop
 async def list_notes(folder: ProjectFolder = Path(), as_json: AsJson = False) -> None:
-    """List the project's notes, then your own and those of other folders."""
+    """List the notes. The project's come first, then your own and those of other folders."""
     _, folders = await _open(folder)
     _print(list(_read_notes(folders).notes), as_json, "No notes. `spotter notes add` writes one.")
 
@@ -91,7 +91,8 @@ async def search(
 async def _open(folder: Path) -> tuple[Project, NoteFolders]:
     async with open_project(folder) as project:
         await project.catalog.scan()
-        return project, replace(NoteFolders.of(project), reads_project=True)  # Only the user reads these.
+        # The host need not trust the folder, since these notes go to the user and not to an agent.
+        return project, replace(NoteFolders.of(project), reads_project=True)
 
 
 def _read_notes(folders: NoteFolders) -> NoteSet:

@@ -55,7 +55,7 @@ def print_json(value: object) -> None:
 def write_file(path: Path, text: str) -> None:
     """Write a file that only its owner can read, since it holds excerpts of prompts."""
     if path.is_symlink() and path.parent.resolve().is_relative_to(project_root(Path.cwd())):
-        # A clone could aim it at any file of the user's.
+        # A cloned repository could point the link at any of the user's files.
         raise SpotterError(f"{path} is a link, so nothing was written. Remove it, or choose another path.")
     try:
         path.touch(mode=0o600)

@@ -1,1 +1,1 @@
-"""What past conversations used and missed, and the report on whether Spotter helps."""
+"""Finds the tools that past conversations used and missed, and reports on whether Spotter helps."""

@@ -32,10 +32,10 @@ class PastPrompt(NamedTuple):
     at: float
     last_active_at: float
     offset: int
-    had: list[str] | None
-    """The labels of what its turn used or had loaded. None if it was cut short."""
-    candidate: str
-    """The label of a tool that local ranking is sure of, and that was installed then."""
+    used_or_loaded: list[str] | None = None
+    """The labels of the tools that the prompt's turn used or had in context. It is None if the turn was cut short."""
+    candidate: str = ""
+    """The label of the tool that local ranking is sure of, if it was installed at the time. Otherwise it is empty."""
 
 
 class Record(BaseModel):
@@ -43,7 +43,7 @@ class Record(BaseModel):
     prompts: list[PastPrompt] = []
     uses: list[ToolUse] = []
     damage: dict[str, str] = {}
-    """By path."""
+    """Maps the path of each file that could not be fully read to the reason."""
 
 
 class Recorder:
@@ -52,8 +52,9 @@ class Recorder:
     def __init__(self, project: Project, since: float) -> None:
         self.project = project
         self.snapshot = project.catalog.snapshot
+        self._host_catalog = project.host.catalog
         self._since = since
-        self._loaded_by: dict[Call, Tool | None] = {}
+        self._loaded_skills: dict[Call, Tool | None] = {}
         self.guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
@@ -63,7 +64,7 @@ class Recorder:
         return None if stored is None else Record.model_validate_json(stored)
 
     async def read(self, conversation: PastConversation) -> Record:
-        stamp = self._stamp(conversation)  # Before reading, so that what is written meanwhile counts as a change.
+        stamp = self._stamp(conversation)  # Taken first, so that a write during the reading counts as a change.
         auditor = Auditor.of(self.project, await self.project.build_index())
         record = await to_thread.run_sync(self._read, conversation, auditor)
         caches.save_past_record(self.project.db, conversation.transcript, stamp, self._since, record.model_dump_json())
@@ -72,44 +73,42 @@ class Recorder:
     def _read(self, conversation: PastConversation, auditor: Auditor) -> Record:
         record = Record(project=self.project.root)
         reader = TurnReader(self.project.host.transcripts)
-        awaits_go_ahead: list[str] | None = None
+        of_last_request: list[str] = []
         for turn in reader.turns(conversation):
-            uses = self._uses(turn)
-            record.uses += uses
-            had = self._had(turn)
-            if not is_bare_follow_up(turn.prompt):
-                awaits_go_ahead = had
-            elif awaits_go_ahead is not None:  # The agent may only have asked first.
-                awaits_go_ahead += had
+            record.uses += self._uses(turn)
+            labels = self._used_or_loaded(turn)
+            if is_bare_follow_up(turn.prompt):
+                # The agent may only have asked for a go-ahead, so add these to the earlier prompt's own list.
+                of_last_request += labels
+            else:
+                of_last_request = labels
             if turn.at >= self._since:
-                candidate = self._candidate(turn, auditor) if turn.is_answered else ""
-                if_answered = had if turn.is_answered else None
-                key = valid_unicode(turn.key)
-                record.prompts.append(
-                    PastPrompt(key, turn.at, turn.last_active_at, turn.offset, if_answered, candidate)
-                )
+                prompt = PastPrompt(valid_unicode(turn.key), turn.at, turn.last_active_at, turn.offset)
+                if turn.is_answered:
+                    prompt = prompt._replace(used_or_loaded=labels, candidate=self._candidate(turn, auditor))
+                record.prompts.append(prompt)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
         return record
 
     def _uses(self, turn: PastTurn) -> list[ToolUse]:
         uses: list[ToolUse] = []
         for use in turn.uses:
-            for label in filter(None, map(self._label, self._with_what_it_brings(use.call))):
+            for label in filter(None, map(self._label, self._with_implied_calls(use.call))):
                 is_loaded_already = label.startswith("skill:") and any(other.label == label for other in uses)
                 if not is_loaded_already:
                     uses.append(ToolUse(valid_unicode(use.key), use.at, valid_unicode(label)))
         return uses
 
-    def _with_what_it_brings(self, call: Call) -> list[Call]:
-        tool = self.project.host.catalog.resolve(call, self.snapshot.tools)
-        return [call, *self.project.host.catalog.brought_in_by(tool)] if tool else [call]
+    def _with_implied_calls(self, call: Call) -> list[Call]:
+        tool = self._host_catalog.resolve(call, self.snapshot.tools)
+        return [call, *self._host_catalog.brought_in_by(tool)] if tool else [call]
 
     def _label(self, call: Call) -> str:
-        """The label of what a call used.
+        """Return the label of the tool that a call used, or an empty string.
 
-        It may be in no catalog: a plugin's command that only the user can run, or a server's prompt or resource.
+        The tool may be in no catalog: a plugin's command that only the user can run, or a server's prompt or resource.
         """
-        if tool := self.project.host.catalog.resolve(call, self.snapshot.tools):
+        if tool := self._host_catalog.resolve(call, self.snapshot.tools):
             return tool.label
         if any(call.name.startswith(server.id_prefix) for server in self.snapshot.discovery.servers):
             return f"mcp:{call.name}"
@@ -117,18 +116,17 @@ class Recorder:
             return f"{call.kind}:{call.name}"
         return ""
 
-    def _had(self, turn: PastTurn) -> list[str]:
-        host = self.project.host
-        calls = [call for use in turn.uses for call in self._with_what_it_brings(use.call)]
-        tools = host.catalog.tools_called(calls, self.snapshot.tools)
+    def _used_or_loaded(self, turn: PastTurn) -> list[str]:
+        calls = [call for use in turn.uses for call in self._with_implied_calls(use.call)]
+        tools = self._host_catalog.tools_called(calls, self.snapshot.tools)
         tools.update(filter(None, map(self._loaded_skill, turn.loaded)))
         return [tool.label for tool in tools]
 
     def _loaded_skill(self, call: Call) -> Tool | None:
-        if call not in self._loaded_by:
-            tool = self.project.host.catalog.resolve(call, self.snapshot.tools)
-            self._loaded_by[call] = tool if tool and self.project.host.catalog.stays_in_context(tool) else None
-        return self._loaded_by[call]
+        if call not in self._loaded_skills:
+            tool = self._host_catalog.resolve(call, self.snapshot.tools)
+            self._loaded_skills[call] = tool if tool and self._host_catalog.stays_in_context(tool) else None
+        return self._loaded_skills[call]
 
     def _candidate(self, turn: PastTurn, auditor: Auditor) -> str:
         advice = auditor.rank(request_from_text(turn.prompt)).advice
@@ -147,7 +145,7 @@ class Recorder:
 
 
 def _was_installed(tool: Tool, turn: PastTurn) -> bool:
-    """Whether the tool was there then: by the transcript's listing, or else by the age of its file."""
+    """Whether the tool was installed during the turn, going by the transcript's listing or else by its file's age."""
     shown = turn.shown.get(tool.kind)
     if shown is not None:
         server_prefix = tool.id.rpartition("__")[0]

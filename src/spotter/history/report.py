@@ -3,7 +3,6 @@
 import math
 import re
 import time
-from collections import Counter
 from datetime import date, timedelta
 
 import jinja2
@@ -21,7 +20,7 @@ from spotter.support.files import short_path
 from spotter.support.layout import as_fields, as_table
 from spotter.support.text import count, valid_unicode
 
-Z = 1.96
+Z = 1.96  # The normal quantile for a 95% interval.
 MAX_FINDINGS = 1000
 FIRST_FEW = 6
 DAYS_FOR_A_CHART = 4
@@ -76,26 +75,26 @@ class Report(BaseModel):
     history: HistoryReport
 
 
-def report_of(project: Project, days: int, everywhere: bool, history: HistoryReport) -> Report:
+def report_of(project: Project, history: HistoryReport) -> Report:
     db = project.db
-    only = None if everywhere else project.root
-    first_day = date.today() - timedelta(days - 1)
+    only = history.project
+    first_day = date.today() - timedelta(history.days - 1)
     start = time.mktime(first_day.timetuple())
     hints = tallies.hints(db, start, only)
     judge_use = tallies.judge_use(db, start, only)
     costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
     used = turns.used_since(db, start, project.checkouts)
-    used |= findings.adopted_since(db, start, only)  # Findings outlive turns.
+    used |= findings.adopted_since(db, start, only)  # Findings are kept for longer than turns.
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
     latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
     return Report(
         project=only,
-        days=days,
+        days=history.days,
         audits=tallies.audits_by_outcome(db, start, only),
         outcomes=tallies.findings_by(db, "outcome", start, only),
         shown=sum(hint.shown for hint in hints),
         adopted=sum(hint.adopted for hint in hints),
-        by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
+        by_day=_by_day([first_day + timedelta(n) for n in range(history.days)], hints, judge_use),
         by_tool=_by_tool(hints),
         latency_ms=tallies.latencies(db, start, only),
         judge_calls=sum(use.calls for use in judge_use),
@@ -126,21 +125,21 @@ def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) ->
 
 
 def _by_tool(hints: list[Hints]) -> list[Tally]:
-    shown = Counter[str]()
-    adopted = Counter[str]()
+    tools: dict[str, Tally] = {}
     for hint in hints:
-        shown[hint.tool] += hint.shown
-        adopted[hint.tool] += hint.adopted
-    return [Tally(name=tool, shown=times, adopted=adopted[tool]) for tool, times in shown.most_common()]
+        tally = tools.setdefault(hint.tool, Tally(name=hint.tool))
+        tally.shown += hint.shown
+        tally.adopted += hint.adopted
+    return sorted(tools.values(), key=lambda tally: -tally.shown)
 
 
 def _without_excerpts(history: HistoryReport) -> HistoryReport:
-    """Leave out excerpts when they are not stored, since the file outlives them."""
+    """Blank the excerpts for a user who does not store them, since a report's file would keep them."""
     return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
 
 
 def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
-    """Compare shown with withheld hints. It counts turns, since those are what was drawn."""
+    """Compare shown with withheld hints. The unit is the turn, since whole turns are withheld at random."""
     if "shown" not in drawn or "withheld" not in drawn:
         return None
     a = _wilson(*drawn["shown"])
@@ -157,7 +156,7 @@ def _wilson(successes: int, count: int) -> HoldOutGroup:
     return HoldOutGroup(value=successes / count, low=centre - margin, high=centre + margin, turns=count)
 
 
-def hold_out_verdict(holdout: HoldOut | None) -> str:
+def _effect_in_words(holdout: HoldOut | None) -> str:
     if holdout is None:
         return "Adoption does not show cause. To measure that, set holdout = 0.2, which withholds a fifth of hints."
     gap = holdout.difference
@@ -178,7 +177,7 @@ def _own_figures(report: Report) -> dict[str, str]:
         "Audits": audits_in_words(report.audits),
         "Judge": f"{count(report.judge_calls, 'call')}, {report.judge_tokens:,} tokens{cost}",
         "Median time": ", ".join(latencies),
-        "Effect": hold_out_verdict(report.holdout),
+        "Effect": _effect_in_words(report.holdout),
     }
 
 
@@ -206,7 +205,7 @@ def _breakable(name: str) -> Markup:
 
 
 def _days_to_chart(days: list[Day]) -> list[Day]:
-    """From the first day with a hint, or none while there are too few to show a trend."""
+    """Return the days since the first hint, or none while too few days have hints to show a trend."""
     active = [day for day in days if day.shown]
     return days[days.index(active[0]) :] if len(active) >= DAYS_FOR_A_CHART else []
 

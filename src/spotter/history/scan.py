@@ -1,4 +1,4 @@
-"""Adds up a host's past conversations with what the live audit found, and puts likely misses to the judge."""
+"""Combines a host's past conversations with the audits made at the time, and has the judge check likely misses."""
 
 import time
 from collections import defaultdict, deque
@@ -31,7 +31,7 @@ from spotter.transcripts.base import PastConversation
 from spotter.transcripts.turns import UNKNOWN_FORMAT, TurnReader, last_exchanges
 
 MAX_CALLS = 100
-HOOK_SECONDS = 30  # Codex writes a prompt down only once its hook has answered.
+HOOK_SECONDS = 30  # An audit may precede its prompt by this much: Codex logs a prompt after its hook answers.
 
 
 class Installed(NamedTuple):
@@ -54,11 +54,10 @@ class Scan:
     tools: dict[Installed, Tool] = field(default_factory=dict)
     tokens: dict[Installed, float] = field(default_factory=dict)
     uses: dict[Installed, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
-    """The time of each, by its key."""
+    """For each tool, maps the key of each use to its time."""
     misses: dict[tuple[str, str], PastMiss] = field(default_factory=dict)
-    """By turn and label. They include the candidates."""
-    hooked: set[str] = field(default_factory=set)
-    """The plugins that work without any call."""
+    """The misses, keyed by turn and tool label. They include candidates, which no judge has confirmed."""
+    plugins_working_without_calls: set[str] = field(default_factory=set)
     named_by_rules: set[str] = field(default_factory=set)
     prompts_at: set[float] = field(default_factory=set)
     conversations: int = 0
@@ -75,7 +74,7 @@ class Scanner:
         self._project = project
         self._since = since
         self._by_folder: dict[Path, list[PastConversation]] = {project.folder: []}
-        """By the folder whose catalog they are read with."""
+        """The conversations to read, keyed by the folder whose catalog applies to them."""
 
     @classmethod
     async def open(cls, project: Project, days: int, everywhere: bool) -> Self:
@@ -118,14 +117,14 @@ class Scanner:
             self._by_folder[project.folder].append(conversation)
         elif everywhere and conversation.folder.is_dir():
             self._by_folder.setdefault(conversation.folder, []).append(conversation)
-        elif everywhere:  # It may have been one of this project's worktrees.
+        elif everywhere:  # Its folder is gone, and may have been one of this project's worktrees.
             self._by_folder[project.folder].append(conversation)
 
     def _add_tools(self, recorder: Recorder) -> dict[str, Installed]:
         tools = recorder.snapshot.tools
         discovery = recorder.snapshot.discovery
         installed = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
-        self.scan.hooked.update(plugin.name for plugin in discovery.plugins if plugin.works_without_calls)
+        self.scan.plugins_working_without_calls.update(p.name for p in discovery.plugins if p.works_without_calls)
         self.scan.named_by_rules.update(tool.label for rule in recorder.guidance.rules for tool in rule.tools)
         tokens = recorder.project.host.catalog.context_tokens(tools)
         for tool in tools:
@@ -156,21 +155,22 @@ class Scanner:
         project: Project,
         known: dict[str, Tool],
     ) -> None:
-        paused = _pauses_for(conversation, project)
+        pauses = _pauses_for(conversation, project)
         controls = project.controls()
-        for prompt, audit in _paired(record.prompts, audits):
-            if prompt.had is None or prompt.at < self._since or paused.overlap(prompt.at, prompt.last_active_at):
+        for prompt, audit in _with_audits(record.prompts, audits):
+            was_paused = pauses.overlap(prompt.at, prompt.last_active_at)
+            if prompt.used_or_loaded is None or prompt.at < self._since or was_paused:
                 continue
-            had = [known[label] for label in prompt.had if label in known]
-            for label, was_judged in _wanted(prompt, audit).items():
+            present = [known[label] for label in prompt.used_or_loaded if label in known]
+            for label, was_judged in _needed_tools(prompt, audit).items():
                 tool = known.get(label)
-                if tool and not is_served([tool], had) and not any(control.mutes(tool) for control in controls):
-                    miss = PastMiss(prompt, tool, was_judged, conversation.transcript, project.folder, paused)
+                if tool and not is_served([tool], present) and not any(control.mutes(tool) for control in controls):
+                    miss = PastMiss(prompt, tool, was_judged, conversation.transcript, project.folder, pauses)
                     self.scan.misses[prompt.turn, label] = miss
 
 
 def _group_of_unlisted(label: str, discovery: Discovery) -> Group | None:
-    """The server or plugin behind a use of something that is in no catalog."""
+    """Find the server or plugin that provides a tool which is in no catalog."""
     name = label.partition(":")[2]
     for server in discovery.servers:
         if name.startswith(server.id_prefix):
@@ -182,8 +182,8 @@ def _group_of_unlisted(label: str, discovery: Discovery) -> Group | None:
     return None
 
 
-def _paired(prompts: list[PastPrompt], audits: list[LiveAudit]) -> Iterator[tuple[PastPrompt, LiveAudit | None]]:
-    """Each prompt with its live audit, which lies between the previous turn's end and its own."""
+def _with_audits(prompts: list[PastPrompt], audits: list[LiveAudit]) -> Iterator[tuple[PastPrompt, LiveAudit | None]]:
+    """Pair each prompt with the audit that a hook made of it, between the previous turn's end and its own turn's."""
     waiting = deque(audits)
     previous_end = 0.0
     for prompt in prompts:
@@ -196,15 +196,15 @@ def _paired(prompts: list[PastPrompt], audits: list[LiveAudit]) -> Iterator[tupl
         yield prompt, own
 
 
-def _wanted(prompt: PastPrompt, audit: LiveAudit | None) -> dict[str, bool]:
-    """The labels of the tools that a prompt called for, and whether the judge said so. Its verdict beats a guess."""
-    wanted = {}
+def _needed_tools(prompt: PastPrompt, audit: LiveAudit | None) -> dict[str, bool]:
+    """Map the label of each tool that a prompt needed to whether the judge said so. A verdict overrides ranking."""
+    needed = {}
     if prompt.candidate and not (audit and audit.was_judged):
-        wanted[prompt.candidate] = False
+        needed[prompt.candidate] = False
     if audit is None:
-        return wanted
-    wanted |= dict.fromkeys(audit.picks, True)
-    return {label: was_judged for label, was_judged in wanted.items() if label not in audit.settled}
+        return needed
+    needed |= dict.fromkeys(audit.picks, True)
+    return {label: was_judged for label, was_judged in needed.items() if label not in audit.settled}
 
 
 def _pauses_for(conversation: PastConversation, project: Project) -> Pauses:
@@ -219,7 +219,7 @@ def verdict_on(scan: Scan, miss: PastMiss) -> bool | None:
 
 
 def unjudged(scan: Scan) -> list[PastMiss]:
-    """The candidates that one run would put to the judge: the latest, each project's together."""
+    """List the latest candidates that have no verdict, up to one run's limit, grouped by project."""
     waiting = [miss for miss in scan.misses.values() if verdict_on(scan, miss) is None]
     latest = sorted(waiting, key=lambda miss: -miss.prompt.at)[:MAX_CALLS]
     return sorted(latest, key=lambda miss: miss.folder)
@@ -232,7 +232,7 @@ def required_judge(project: Project) -> GuardedJudge:
 
 
 async def confirm(scan: Scan, progress: Progress) -> None:
-    """Put candidates to the judge, and store each verdict. One that it declines stays. A failure is raised."""
+    """Ask the judge about the candidates and store its verdicts. Skip any that it declines, and raise if it fails."""
     judge = required_judge(scan.project)
     project = scan.project
     index: Index | None = None
@@ -258,14 +258,14 @@ async def confirm(scan: Scan, progress: Progress) -> None:
         progress(done, len(misses))
 
 
-def has_past(host: Host, project: Project, days: int, everywhere: bool) -> bool:
+def has_conversations(host: Host, project: Project, days: int, everywhere: bool) -> bool:
     checkouts = () if everywhere else project.checkouts
     conversations = host.transcripts.past_conversations(time.time() - days * DAY, checkouts)
     return any(everywhere or one.folder is None or one.is_within(checkouts) for one in conversations)
 
 
 async def scan_in_time(project: Project, days: int, everywhere: bool, asks_judge: bool, seconds: float) -> Scan:
-    """Scan for a conversation, which cannot wait long. What was read or judged is stored, so the next scan goes on."""
+    """Scan until a deadline, since a conversation is waiting. Results are stored, so the next scan resumes there."""
     deadline = anyio.current_time() + seconds
     await project.catalog.update()
     scanner = await Scanner.open(project, days, everywhere)

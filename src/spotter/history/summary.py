@@ -1,4 +1,4 @@
-"""The history as users and their programs get it. Fields may be added, never changed."""
+"""The history's public data, which users' programs read. Fields may be added, never changed."""
 
 import time
 from collections import defaultdict
@@ -26,7 +26,7 @@ PAGE_EXCERPT_CHARS = 160
 
 
 State = Literal["used", "skipped", "candidate", "never_needed"]
-"""`skipped` was needed and never used. For `candidate`, only local ranking or a project rule says so."""
+"""A `skipped` tool was needed and never used. For a `candidate`, only local ranking or a project rule says so."""
 
 
 class UsageCounts(BaseModel):
@@ -49,11 +49,11 @@ class GroupUsage(UsageCounts):
     tools: int
     tools_used: int
     unused_tokens: int
-    """The part of its tokens that is for tools that went unused."""
+    """The part of `context_tokens` that unused tools take up."""
     never_needed: list[str]
     never_needed_tokens: int
     disable: str | None
-    """The host's own way to turn it off, if none of it was needed; or for a folder, those of its tools."""
+    """How to turn the group off, if none of it was needed. For a folder, how to turn off its unneeded tools."""
 
 
 class Miss(BaseModel):
@@ -61,7 +61,7 @@ class Miss(BaseModel):
     at: datetime
     excerpt: str
     source: Literal["local", "judge"]
-    """`local` is a candidate that no judge has seen."""
+    """A `local` miss is a candidate that no judge has seen."""
     host: str
     project: str
 
@@ -77,9 +77,9 @@ class Overview(BaseModel):
     conversations: int
     prompts: int
     first_prompt_at: datetime | None
-    """How far back the transcripts really go."""
+    """The time of the earliest prompt found, since the transcripts may not cover the whole period."""
     trim_tokens: int
-    """What `trim = true` would save in every request, or saves."""
+    """The tokens that `trim = true` saves in every request, whether or not it is set."""
     groups: list[GroupUsage]
     missed: list[Miss]
     skipped: list[SkippedFile]
@@ -130,12 +130,13 @@ def _usage(scan: Scan, installed: Sequence[Installed]) -> UsageCounts:
 
 
 def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
-    """By the transcripts, and by what the hooks saw, since a host may have deleted some."""
+    """Find each tool's state from the transcripts and the hooks' records, since a host may delete transcripts."""
     project = scan.project
     since = time.time() - days * DAY
     checkouts = None if everywhere else project.checkouts
     used_live = turns.used_since(project.db, since, checkouts)
-    used_live |= findings.adopted_since(project.db, since, None if everywhere else project.root)  # They outlive turns.
+    # Findings are kept for longer than turns.
+    used_live |= findings.adopted_since(project.db, since, None if everywhere else project.root)
     needed = verdicts.suggested(project.db, since, checkouts)
     candidates = set(scan.named_by_rules)
     for miss in scan.misses.values():
@@ -166,15 +167,16 @@ def _groups(scan: Scan, states: dict[Installed, State], everywhere: bool) -> Ite
     members: dict[Group, list[Installed]] = defaultdict(list)
     for item in states:
         members[item.group].append(item)
-    is_known = scan.conversations and not scan.unread and not scan.has_skipped_files
+    is_scan_complete = scan.conversations and not scan.unread and not scan.has_skipped_files
     for group, installed in members.items():
         in_catalog = [item for item in installed if item in scan.tools]
         unused = [item for item in installed if states[item] != "used"]
         never_needed = [item for item in installed if states[item] == "never_needed"]
-        if group.kind in ("skills", "agents"):  # These go one by one.
-            can_go = bool(never_needed)
+        if group.kind in ("skills", "agents"):  # A folder's tools can be turned off one by one.
+            can_disable = bool(never_needed)
         else:
-            can_go = never_needed == installed and not (group.kind == "plugin" and group.name in scan.hooked)
+            works_without_calls = group.kind == "plugin" and group.name in scan.plugins_working_without_calls
+            can_disable = never_needed == installed and not works_without_calls
         yield GroupUsage(
             name=group.name,
             kind=group.kind,
@@ -183,7 +185,9 @@ def _groups(scan: Scan, states: dict[Installed, State], everywhere: bool) -> Ite
             unused_tokens=_usage(scan, unused).context_tokens,
             never_needed=[scan.tools[item].id for item in never_needed],
             never_needed_tokens=_usage(scan, never_needed).context_tokens,
-            disable=scan.project.host.catalog.how_to_disable(group, everywhere) if is_known and can_go else None,
+            disable=scan.project.host.catalog.how_to_disable(group, everywhere)
+            if is_scan_complete and can_disable
+            else None,
             **dict(_usage(scan, installed)),
         )
 
@@ -193,14 +197,13 @@ def _trim_tokens(scan: Scan, states: dict[Installed, State]) -> int:
     whole = list(scan.tools.values())
     shorter = shorter_descriptions(project, [tool for item, tool in scan.tools.items() if states[item] != "used"])
     trimmed = [replace(tool, description=shorter.get(tool.label, tool.description)) for tool in whole]
-    return round(
-        sum(project.host.catalog.context_tokens(whole).values())
-        - sum(project.host.catalog.context_tokens(trimmed).values())
-    )
+    before = project.host.catalog.context_tokens(whole)
+    after = project.host.catalog.context_tokens(trimmed)
+    return round(sum(before.values()) - sum(after.values()))
 
 
 def _misses(scan: Scan) -> Iterator[Miss]:
-    """The misses, with excerpts that are read from the transcripts each time, so that none is stored."""
+    """List the misses. Their excerpts are read from the transcripts each time, so that no prompt is stored."""
     reader = TurnReader(scan.project.host.transcripts)
     for miss in scan.misses.values():
         verdict = verdict_on(scan, miss)
@@ -222,7 +225,7 @@ class HistoryPage(Overview):
     groups_left_out: int
     missed_left_out: int
     conversations_unread: int
-    """Time ran out. Another call goes on from there."""
+    """How many conversations were not read before time ran out. The next call goes on with them."""
     judge_calls_needed: int
 
 

@@ -11,9 +11,9 @@ from spotter.support.files import short_path
 from spotter.support.layout import as_table, wrapped
 from spotter.support.text import clip, count
 
-FIRST_FEW = 5
+MAX_TOP_TOOLS = 5
 FEW_PROMPTS = 100
-NAMED = 20
+MAX_IDS = 20
 LATEST_MISSES = 10
 EXCERPT_CHARS = 70
 
@@ -66,7 +66,7 @@ def _usage(history: HistoryReport) -> Iterator[str]:
     if rows:
         yield "\nUsed\n" if history.conversations else ""
         yield as_table(("From", "Tools used", "Uses", "Last use", "Tokens"), rows)
-    if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:FIRST_FEW] if tool.uses]:
+    if most_used := [f"{tool.id} ({tool.uses})" for tool in history.tools[:MAX_TOP_TOOLS] if tool.uses]:
         yield "\n" + wrapped(f"Most used: {', '.join(most_used)}.")
 
 
@@ -77,7 +77,7 @@ def _skipped(history: HistoryReport, options: Options) -> Iterator[str]:
     if missed:
         yield from _misses(missed, options)
     if never_used:
-        yield wrapped(f"Needed, and never used: {_first_few(never_used, options)}.")
+        yield wrapped(f"Needed, and never used: {_id_list(never_used, options)}.")
     if not missed and not never_used:
         yield wrapped("The judge has found no prompt that called for a tool which then went unused.")
 
@@ -94,7 +94,8 @@ def _misses(missed: Sequence[Miss], options: Options) -> Iterator[str]:
     rows = ((f"{miss.at:%Y-%m-%d}", miss.tool, clip(miss.excerpt, EXCERPT_CHARS)) for miss in missed[:LATEST_MISSES])
     yield as_table(("When", "Tool", "Prompt"), rows)
     if len(missed) > LATEST_MISSES:
-        often = ", ".join(f"{tool} ({times})" for tool, times in Counter(m.tool for m in missed).most_common(FIRST_FEW))
+        most_missed = Counter(miss.tool for miss in missed).most_common(MAX_TOP_TOOLS)
+        often = ", ".join(f"{tool} ({times})" for tool, times in most_missed)
         yield wrapped(f"And {len(missed) - LATEST_MISSES} earlier, which {options.json} lists. Most often: {often}.")
 
 
@@ -106,7 +107,7 @@ def _never_needed(history: HistoryReport, options: Options) -> Iterator[str]:
         yield as_table(("From", "Tools", "Tokens", "To turn them off"), rows)
         for group in groups:
             if group.kind in ("skills", "agents"):
-                yield wrapped(f"In {_title(group, history)}: {_first_few(group.never_needed, options)}.")
+                yield wrapped(f"In {_title(group, history)}: {_id_list(group.never_needed, options)}.")
         if history.prompts < FEW_PROMPTS:
             yield f"This rests on only {count(history.prompts, 'prompt')}."
         if history.project:
@@ -120,9 +121,9 @@ def _never_needed(history: HistoryReport, options: Options) -> Iterator[str]:
         )
 
 
-def _first_few(ids: Sequence[str], options: Options) -> str:
-    more = f", and {len(ids) - NAMED} more, which {options.json} lists" if len(ids) > NAMED else ""
-    return ", ".join(ids[:NAMED]) + more
+def _id_list(ids: Sequence[str], options: Options) -> str:
+    more = f", and {len(ids) - MAX_IDS} more, which {options.json} lists" if len(ids) > MAX_IDS else ""
+    return ", ".join(ids[:MAX_IDS]) + more
 
 
 def _title(group: GroupUsage, history: HistoryReport) -> str:

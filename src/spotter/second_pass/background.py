@@ -15,7 +15,7 @@ async def main() -> None:
     host_agent, mode, *ids = sys.argv[1:]
     db = Database(spotter_home())
     items = [passes.GivenFinding.model_validate(vars(findings.get(db, int(number)))) for number in ids]
-    record = passes.begin("risk-check", items, host_agent, is_dry_run=mode == "dry-run")
+    record = passes.new_pass("risk-check", items, host_agent, is_dry_run=mode == "dry-run")
     await passes.run_read_only(record, items, Path.cwd(), passes.READ_ONLY_SECONDS)
     passes.save(db, record, items)
     sys.exit(record.error)

@@ -28,7 +28,7 @@ async def run_work(
     keeps_worktree: bool,
 ) -> None:
     repository = Path(_git(folder, "rev-parse", "--show-toplevel").strip())
-    allowed = [_inside(repository, folder, path) for path in paths]
+    allowed = [_path_in_repository(repository, folder, path) for path in paths]
     base = _git(repository, "rev-parse", "--verify", "HEAD").strip()
     prompt = prompt_for("work", items, instruction=instruction, allowed_paths=[*map(str, allowed)])
     if record.status == "dry-run":
@@ -41,8 +41,8 @@ async def run_work(
     (home / "work").mkdir(mode=0o700, exist_ok=True)
     tree = Path(tempfile.mkdtemp(dir=home / "work")).resolve()
     _git(repository, "worktree", "add", "--detach", str(tree), base)
-    # Read now: the worktree's own `.git` file is within Codex's reach.
-    pinned = ("--git-dir", _git(tree, "rev-parse", "--absolute-git-dir").strip(), "--work-tree", str(tree))
+    # Find the git directory now, since Codex could rewrite the worktree's `.git` file to point elsewhere.
+    location = ("--git-dir", _git(tree, "rev-parse", "--absolute-git-dir").strip(), "--work-tree", str(tree))
     record.worktree = str(tree)
     problems = []
     try:
@@ -50,12 +50,12 @@ async def run_work(
     except SpotterError as error:
         problems.append(str(error))
     try:
-        changes = _stage(tree, pinned, base)
+        changes = _stage(tree, location, base)
         record.changed_files = list(changes)
         if changes:
             record.patch = f"{tree}.patch"
             plain = ("--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-            _git(tree, *pinned, "diff", "--cached", *plain, f"--output={record.patch}", base)
+            _git(tree, *location, "diff", "--cached", *plain, f"--output={record.patch}", base)
         strays = [path for path, mode in changes.items() if not _stays_within(tree, path, mode, allowed)]
         if strays:
             problems.append(f"Changes leave the allowed paths: {', '.join(strays[:20])}. Nothing was applied.")
@@ -69,19 +69,21 @@ async def run_work(
         record.error = " ".join(problems)
 
 
-def _stage(tree: Path, pinned: Sequence[str], base: str) -> dict[str, str]:
-    """Each changed path and its new mode. Ignored files count, and a rename is both of its paths."""
-    _git(tree, *pinned, "add", "--all", "--force", "--", ".", *(f":(exclude,glob)**/{name}/**" for name in _CACHES))
-    fields = _git(tree, *pinned, "diff", "--cached", "--raw", "--no-renames", "-z", base).split("\0")
+def _stage(tree: Path, location: Sequence[str], base: str) -> dict[str, str]:
+    """Stage everything, ignored files too, and map each changed path to its new mode. A rename gives both paths."""
+    _git(tree, *location, "add", "--all", "--force", "--", ".", *(f":(exclude,glob)**/{name}/**" for name in _CACHES))
+    fields = _git(tree, *location, "diff", "--cached", "--raw", "--no-renames", "-z", base).split("\0")
     return {path: status.split()[1] for status, path in zip(fields[::2], fields[1::2], strict=False)}
 
 
 def _stays_within(tree: Path, path: str, mode: str, allowed: Sequence[PurePosixPath]) -> bool:
-    paths = [tree / path, *([Path(os.path.realpath(tree / path))] if mode == _SYMLINK else [])]
+    paths = [tree / path]
+    if mode == _SYMLINK:
+        paths.append(Path(os.path.realpath(tree / path)))
     return all(any(each.is_relative_to(tree / root) for root in allowed) for each in paths)
 
 
-def _inside(repository: Path, folder: Path, path: str) -> PurePosixPath:
+def _path_in_repository(repository: Path, folder: Path, path: str) -> PurePosixPath:
     full = Path(os.path.normpath(folder / path.removesuffix("/**")))
     if not path.strip() or not full.is_relative_to(repository) or ".git" in full.relative_to(repository).parts:
         raise SpotterError(f"--allowed-path {path!r} is not in {repository}'s files. Give a file or folder there.")

@@ -17,7 +17,7 @@ from spotter.support.text import local_time
 
 LOG_LINES = 10
 LEEWAY_MS = 50  # The judge's clock starts a little before the wait.
-ENOUGH_TO_TELL = 10
+MIN_FINDINGS = 10
 REMEDIES = {
     "logged_out": "Log in to the judge's host again.",
     "no_access": "Get access to the judge's model, or choose another judge.",
@@ -32,7 +32,7 @@ REMEDIES = {
     "interrupted": "The worker was ended during the call; the log may say why.",
 }
 
-_OUTCOMES = {
+_OUTCOME_WORDS = {
     "advised": "found a tool",
     "clear": "found nothing missed",
     "skipped": "skipped",
@@ -85,7 +85,7 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
 
 
 def audits_in_words(by_outcome: dict[str, int]) -> str:
-    return ", ".join(f"{times} {_OUTCOMES[outcome]}" for outcome, times in by_outcome.items()) or "none"
+    return ", ".join(f"{times} {_OUTCOME_WORDS[outcome]}" for outcome, times in by_outcome.items()) or "none"
 
 
 def _anomalies(rows: list[AuditRow], suggested: Counter[str]) -> list[str]:
@@ -96,6 +96,6 @@ def _anomalies(rows: list[AuditRow], suggested: Counter[str]) -> list[str]:
     if slow := sum(row.local_ms > 500 for row in rows):
         found.append(f"{slow} rankings took over 500 ms. That is expected only just after a worker starts.")
     for tool, count in suggested.most_common(1):
-        if suggested.total() >= ENOUGH_TO_TELL and count > suggested.total() / 2:
+        if suggested.total() >= MIN_FINDINGS and count > suggested.total() / 2:
             found.append(f"{tool} is {count} of {suggested.total()} findings. Check its description, or mute it.")
     return found

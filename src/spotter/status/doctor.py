@@ -24,7 +24,7 @@ async def examine(resources: Resources, folder: Path) -> list[Check]:
     checks = [Check("Settings", "fault", problem) for problem in load_settings(home).problems]
     if not checks:
         checks.append(Check("Settings", "ok", "valid"))
-    checks += _environments(home)
+    checks += _environment_checks(home)
     hosts = {}
     for name, installer in INSTALLERS.items():
         try:
@@ -37,18 +37,18 @@ async def examine(resources: Resources, folder: Path) -> list[Check]:
     for installer in INSTALLERS.values():
         checks += node_spotter_checks(installer.node_hook_files(folder))
     try:
-        checks += _store(Project(folder, HOSTS[next(iter(hosts or INSTALLERS))], resources))
+        checks += _store_checks(Project(folder, HOSTS[next(iter(hosts or INSTALLERS))], resources))
     except SpotterError as error:
         return [*checks, Check("Database", "fault", str(error))]
     for name, installer in hosts.items():
         checks.append(Check(installer.title, "ok", "the plugin is enabled here"))
         checks += [check async for check in installer.checks(home, folder)]
-        checks += [check async for check in _project(Project(folder, HOSTS[name], resources))]
+        checks += [check async for check in _project_checks(Project(folder, HOSTS[name], resources))]
     return checks
 
 
-def _environments(home: Path) -> Iterator[Check]:
-    """Check the worker's Python environments. Only the marketplace's plugin builds one."""
+def _environment_checks(home: Path) -> Iterator[Check]:
+    """Check the worker's newest Python environment. Only a plugin installed from the marketplace builds one."""
     for log in sorted(home.glob("envs/*.log"), key=lambda path: path.stat().st_mtime)[-1:]:
         if (log.with_suffix("") / "ready").exists():
             yield Check("Environment", "ok", str(log.with_suffix("")))
@@ -56,7 +56,7 @@ def _environments(home: Path) -> Iterator[Check]:
             yield Check("Environment", "note", f"The worker's environment is still being built, or failed. See {log}.")
 
 
-def _store(project: Project) -> Iterator[Check]:
+def _store_checks(project: Project) -> Iterator[Check]:
     db = project.db
     if db.query("PRAGMA quick_check(1)")[0][0] == "ok":
         yield Check("Database", "ok", str(db.path))
@@ -69,7 +69,7 @@ def _store(project: Project) -> Iterator[Check]:
         yield Check("Mode", "note", 'It records and says nothing. Set mode = "advise" for hints.')
 
 
-async def _project(project: Project) -> AsyncIterator[Check]:
+async def _project_checks(project: Project) -> AsyncIterator[Check]:
     seen = presence.hooks_seen(project.db, project.host.name, project.root)
     fired = [f"{name} {local_time(seen[hook]):%Y-%m-%d %H:%M}" for hook, name in _HOOK_NAMES.items() if hook in seen]
     if fired:

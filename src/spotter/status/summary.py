@@ -43,7 +43,7 @@ class Status(BaseModel):
     muted: list[str]
     judge: str
     judge_way: Way | None
-    """How its latest answer in this project came."""
+    """How the judge was reached for its latest answer in this project."""
     credential: str | None
     judge_calls_today: int
     judge_budget: int
@@ -105,12 +105,12 @@ async def status_of(project: Project) -> Status:
 
 
 async def judge_state(project: Project) -> tuple[str | None, list[str]]:
-    """The kind of credential, and whatever leaves local ranking to work alone."""
+    """Return the kind of credential that the judge uses, and any problems that keep the judge from answering."""
     judge = project.judge()
     if judge is None:
         return None, []
     try:
-        # A shell cannot see that login, and need not have one of its own.
+        # A judge inside the host uses the host's login, which a shell cannot see and does not need.
         is_in_host = audits.latest_way(project.db, project.root, judge.name) == "host"
         credential = IN_HOST_CREDENTIAL if is_in_host else await judge.credential()
     except JudgeError as error:
