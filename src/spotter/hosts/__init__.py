@@ -1,4 +1,4 @@
-"""One package for each host. It turns the host's JSON and files into the core's values, and back."""
+"""The supported hosts. Each has a package that translates between its JSON and files and the core's values."""
 
 from spotter.hosts.claude import CLAUDE
 from spotter.hosts.codex import CODEX

@@ -1,4 +1,4 @@
-"""What the core needs from a host, in four parts. A host with only hooks and a catalog already gets hints."""
+"""The four parts of a host: hooks, catalog, transcripts and installer. The first two are enough for hints."""
 
 import json
 import re
@@ -36,7 +36,9 @@ class HostHooks(ABC):
     built_in_commands: Collection[str] = ()
     """The host's own commands for which the prompt hook still runs."""
     has_module = False
+    """Whether the host runs Spotter's hooks module, `hooks/module.ts`."""
     marks_pastes = False
+    """Whether the host marks the text that the user pasted into a prompt."""
 
     @abstractmethod
     def parse(self, payload: Payload) -> Event | None:
@@ -63,14 +65,14 @@ class HostHooks(ABC):
         return True
 
     def typed_command(self, prompt: str, is_installed: Callable[[str], bool]) -> str:
-        """The command that this prompt runs, if any. "/orders is slow" only starts like one."""
+        """The name of the command that a prompt runs, or "". A prompt such as "/orders is slow" runs none."""
         match = re.match(rf"\s*{re.escape(self.command_prefix)}([^\s/]+)(?:\s*$|\s+(?=(\S)))", prompt)
         if not match:
             return ""
         name = match[1]
         is_alone = match[2] is None
-        has_owner = re.match(r"[\w-]+:[\w-]|mcp__", name)
-        return name if is_alone or has_owner or name in self.built_in_commands or is_installed(name) else ""
+        has_namespace = re.match(r"[\w-]+:[\w-]|mcp__", name)
+        return name if is_alone or has_namespace or name in self.built_in_commands or is_installed(name) else ""
 
     def spell_own_command(self, name: str) -> str:
         return f"{self.command_prefix}spotter:{name}"
@@ -88,7 +90,7 @@ class HostHooks(ABC):
         return self.is_headless()
 
     def is_run_by_script(self) -> bool:
-        """Whether a program feeds the host its prompts, of which the first may be the only one."""
+        """Whether a program sends the host its prompts. The first prompt may then be the only one."""
         return False
 
     def is_enabled_in(self, folder: Path) -> bool:
@@ -96,7 +98,7 @@ class HostHooks(ABC):
         return True
 
     def plugin_switches(self, folder: Path) -> str:
-        """Spotter's switches on the host's own plugin screen, as `name=true name=false`."""
+        """Spotter's options as set on the host's plugin screen, in the form `name=true name=false`."""
         return ""
 
     def account_files(self) -> list[Path]:
@@ -108,7 +110,6 @@ class HostCatalog(ABC):
     """Finds the tools that a host offers its agent, and knows how each is called and what it costs."""
 
     own_tool_prefix = "mcp__spotter__"
-    """What the host puts before the names of Spotter's MCP tools."""
     built_in_abilities = "reading, searching and editing files; the shell, with git and gh"
     built_in_tools: Sequence[Tool] = ()
     """The host's own skills and agents. They are never advised, but using one may serve a need."""
@@ -124,11 +125,11 @@ class HostCatalog(ABC):
         return self.how_to_call(Tool(self.own_tool_prefix + name, "mcp", name, "", deferred=True))
 
     def read_repository(self, path: Path, disk: Disk) -> Discovery:
-        """The tools that an author's folder would bring, if it were installed."""
+        """The tools that an author's folder would add if it were installed."""
         return Discovery()
 
     def listing(self, transcript: Path) -> "Listing | None":
-        """A reader of the tools that a running conversation was offered, if the host writes them down."""
+        """A reader of the tools that a running conversation was offered, if the host's transcript records them."""
         return None
 
     def instructions(self, folder: Path, disk: Disk) -> list[str]:
@@ -154,11 +155,11 @@ class HostCatalog(ABC):
         return tool.kind == "skill"
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
-        """A test for the tools that a sub-agent of this type may be pointed at."""
+        """A predicate for the tools that Spotter may suggest to a sub-agent of this type."""
         return lambda tool: False
 
     def brought_in_by(self, tool: Tool) -> Sequence[Call]:
-        """The tools that are used along with this one, with no call of their own."""
+        """The tools that a call to this one also uses, although no call to them appears."""
         return ()
 
     def context_tokens(self, tools: Sequence[Tool]) -> Mapping[str, float]:
@@ -166,11 +167,11 @@ class HostCatalog(ABC):
         return {}
 
     def trimmed(self, tool: Tool) -> str | None:
-        """A shorter description for `trim`, if the host can be told to list one."""
+        """A shorter description for the `trim` setting, or None if the host must list the whole one."""
         return None
 
     def how_to_disable(self, group: Group, everywhere: bool) -> str:
-        """What the user types to turn a group off: everywhere, or in this project alone if the host can."""
+        """What the user types to turn off a group of tools: everywhere, or in this project alone if the host can."""
         return ""
 
 

@@ -1,4 +1,4 @@
-"""What the hosts' installers share."""
+"""The installer interface, and the steps that all hosts' installers share."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class Check:
     name: str
     state: Literal["ok", "note", "fault"]
     detail: str
-    """For a note or a fault, it ends with the remedy."""
+    """The detail of a note or a fault ends with the remedy."""
 
 
 class Installer(Protocol):
@@ -66,7 +66,10 @@ def local_marketplace(home: Path, host: str) -> Path:
 
 
 def write_local_marketplace(home: Path, host: str) -> Path:
-    """The bundled plugin, started by this interpreter. Its code stays in the package, so upgrades reach it."""
+    """Write a marketplace with a copy of the plugin that this interpreter starts.
+
+    The code is not copied, so upgrading the package upgrades the plugin.
+    """
     target = local_marketplace(home, host)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in ("hooks", "skills", "agents"):
@@ -87,13 +90,14 @@ def write_local_marketplace(home: Path, host: str) -> Path:
 
 
 def remove_environments(home: Path) -> list[Path]:
-    """Delete the Python environments that the relay built. Return those that are in use, which Windows keeps."""
+    """Delete the relay's Python environments. Return those that remain, since Windows cannot delete one in use."""
     in_use = []
     for name in ("spotter", "spotter.cmd", "start.py"):
         (home / "bin" / name).unlink(missing_ok=True)
-    for log in list(home.glob("envs/*.log")):  # Each is found by its log, since the home may hold others' folders too.
+    # The home may hold other programs' folders too, so only a folder with a build log is deleted.
+    for log in list(home.glob("envs/*.log")):
         environment = log.with_suffix("")
-        (environment / "ready").unlink(missing_ok=True)  # So that what is left of it is never used.
+        (environment / "ready").unlink(missing_ok=True)  # A half-deleted environment must never be used.
         shutil.rmtree(environment, ignore_errors=True)
         if environment.exists():
             in_use.append(environment)

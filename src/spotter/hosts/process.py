@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-# Windows has no `exec`, so these stay between the host and the relay.
+# Windows has no `exec`, so these launchers stay in the process tree between the host and the relay.
 _WINDOWS_LAUNCHER = re.compile(r"(?:cmd|py|python[\d.]*)\.exe", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ def is_in_worker() -> bool:
 
 @cache
 def host_process() -> HostProcess | None:
-    """What started the relay. Ask early: the last judge of a conversation may start after its host has exited."""
+    """The process that started the relay. Call this early: a conversation's last judge may start after it exits."""
     if not is_in_worker():
         return None
     import psutil
@@ -44,14 +44,10 @@ def host_process() -> HostProcess | None:
 
 
 class FlagParser(argparse.ArgumentParser):
-    """Picks a few flags out of a host's command line."""
+    """Picks a few flags out of a host's command line. A bad flag raises `ValueError` instead of exiting."""
 
     def __init__(self) -> None:
         super().__init__(add_help=False, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
-
-    def read(self, host: HostProcess) -> argparse.Namespace:
-        """The flags on a command line. Raises `ValueError`."""
-        return self.parse_known_args(host.arguments)[0]

@@ -15,11 +15,11 @@ from spotter.transcripts.jsonl import Row
 class PastConversation:
     transcript: Path
     folder: Path | None
-    """Where it belongs. None if the transcript cannot be read."""
+    """The folder that the conversation belongs to, or None if the transcript cannot be read."""
     sub_agents: tuple[Path, ...] = ()
-    """Their transcripts."""
+    """The transcripts of the conversation's sub-agents."""
     why_unread: str = "it is damaged, unreadable or of an unknown format, and was skipped"
-    """If it has no folder."""
+    """The reason that the user is given when `folder` is None."""
 
     @property
     def key(self) -> str:
@@ -27,7 +27,7 @@ class PastConversation:
         return self.transcript.stem[-36:]
 
     def is_within(self, checkouts: Sequence[str]) -> bool:
-        """Whether it took place in these checkouts. Another repository further down is a project of its own."""
+        """Whether the conversation took place in one of these checkouts. A nested repository is another project."""
         if self.folder is None or not any(map(self.folder.is_relative_to, checkouts)):
             return False
         return str(project_root(self.folder)) in checkouts
@@ -44,7 +44,7 @@ class Transcripts:
     """Finds and reads one host's transcripts. This base class finds none, and serves a host that has none to read."""
 
     def entries(self, row: Row, transcript: Path) -> Iterable[Entry]:
-        """What one row of a transcript says. A row that is not understood says nothing."""
+        """The entries in one row of a transcript. A row that is not understood has none."""
         return ()
 
     def may_hold_dialogue(self, line: bytes) -> bool:
@@ -52,11 +52,11 @@ class Transcripts:
         return True
 
     def past_conversations(self, since: float, checkouts: Sequence[str]) -> Iterable[PastConversation]:
-        """The conversations since that time, latest first. Those outside any given checkouts may be left out."""
+        """The conversations since a time, latest first. If checkouts are given, others' may be left out."""
         return ()
 
     def folder_of(self, transcript: Path) -> Path | None:
-        """The folder in which a conversation was started. It is asked when a hook names none."""
+        """The folder in which a conversation was started, for hooks that name no folder."""
         return None
 
     def has_waiting_command(self, transcript: Path, prompt: str, typed_during_turn: Sequence[str]) -> bool:
@@ -64,7 +64,7 @@ class Transcripts:
         return False
 
     def withdrawn_period(self, event: Event) -> Period | None:
-        """The time span of the turns that the user took back. It is asked at a rewind and for each new transcript."""
+        """The time span of the turns that the user took back. Called at a rewind and for each new transcript."""
         return None
 
     def agent_task(self, event: Event) -> str:
@@ -80,7 +80,7 @@ class Transcripts:
         return ""
 
     def predecessor(self, conversation: str, nearby: Mapping[str, LastSeen], ruled_out: Collection[str]) -> str | None:
-        """Which nearby conversation was cleared to start this one. Empty if none was, and None if not known yet.
+        """The nearby conversation that was cleared to start this one: "" if none was, and None if not known yet.
 
         Only a host that starts a new relay at `/clear` needs this.
         """

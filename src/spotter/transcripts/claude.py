@@ -9,7 +9,6 @@ from typing import Any
 from spotter.events import Call, Event, Rewound
 from spotter.model import Period
 from spotter.prompts import is_machine_text
-from spotter.support.files import size_of
 from spotter.support.json_values import parse_object, strings, table, tables
 from spotter.transcripts.base import PastConversation, Transcripts
 from spotter.transcripts.claude_calls import calls_of
@@ -32,17 +31,17 @@ from spotter.transcripts.entries import (
 from spotter.transcripts.jsonl import Row, Tail, lines_backwards, text_of, written_at
 from spotter.transcripts.turns import changed_since, conversation_in
 
-FOLDER_NAME_CHARS = 200  # The host cuts a longer one, and adds a hash.
+FOLDER_NAME_CHARS = 200  # The host cuts a longer folder name, and adds a hash.
 
 _INTERRUPTED = "[Request interrupted"
 _SHELL_OUTPUT = ("<bash-stdout>", "<bash-stderr>")
 
-_NOT_SAID = ("<command-name>", "<local-command-")
-_OWN_SHELL = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
-_TYPED = re.compile(
+_LOCAL_COMMAND = ("<command-name>", "<local-command-")
+_USER_SHELL_COMMAND = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
+_SLASH_COMMAND = re.compile(
     r"<command-message>.*?<command-name>(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?", re.S
 )
-_SAVED = re.compile(
+_SAVED_OUTPUT = re.compile(
     r"(?:<persisted-output>\n|Error: result \().{0,200}? saved to:? .{0,1000}?tool-results[/\\]([\w.-]*\w)"
 )
 
@@ -62,7 +61,7 @@ class ClaudeTranscripts(Transcripts):
         for transcript in changed_since((file for folder in folders for file in folder.glob("*.jsonl")), since):
             conversation, _ = conversation_in(transcript, lambda row: row.get("cwd"))
             if conversation:
-                conversation = replace(conversation, folder=_present_folder(conversation, checkouts))
+                conversation = replace(conversation, folder=_current_folder(conversation, checkouts))
                 sub_agents = changed_since(transcript.with_suffix("").glob("subagents/**/agent-*.jsonl"), since)
                 yield replace(conversation, sub_agents=tuple(sub_agents))
 
@@ -74,17 +73,17 @@ class ClaudeTranscripts(Transcripts):
         return next((_spoken_text(row) for row in rows if row.get("type") == "user"), "")
 
     def has_waiting_command(self, transcript: Path, prompt: str, typed_during_turn: Sequence[str]) -> bool:
-        """Replay the host's queue. A command waits there as an entry with no text.
+        """Replay the host's queue, in which a waiting command is an entry with no text.
 
-        So does a prompt that has an image or comes from an editor, and those must not be taken for commands.
+        A prompt that has an image or comes from an editor has no text there either, and must not count as a command.
         """
         started_at = self._host_started_at()
-        lines = (line for line in lines_backwards(transcript, size_of(transcript)) if b'"queue-operation"' in line[:40])
+        lines = (line for line in lines_backwards(transcript) if b'"queue-operation"' in line[:40])
         queue: list[object] = []
-        named = []
+        logged_texts = []
         for row in reversed([row for row in map(parse_object, lines) if written_at(row) >= started_at]):
             text = row.get("content")
-            named.append(text)
+            logged_texts.append(text)
             if row.get("operation") == "enqueue":
                 queue.append(text)
             elif row.get("operation") != "dequeue" and text in queue:
@@ -93,16 +92,16 @@ class ClaudeTranscripts(Transcripts):
                 queue.pop(0)
         if prompt in queue:
             queue = queue[: queue.index(prompt)]
-        return queue.count(None) > sum(typed not in named for typed in typed_during_turn)
+        return queue.count(None) > sum(typed not in logged_texts for typed in typed_during_turn)
 
     def withdrawn_period(self, event: Event) -> Period | None:
-        """The time from the last message that stays until the rewind."""
+        """The period from the last message that is kept until the rewind."""
         if not isinstance(event, Rewound) or event.transcript is None:
             return None
         if not event.last_kept_row:
             return Period(0, event.received_at)
-        last_kept_at = 0.0  # The host names only the first of the rows that one message takes.
-        for line in lines_backwards(event.transcript, size_of(event.transcript)):
+        last_kept_at = 0.0  # A message may span several rows, and the host names only the first.
+        for line in lines_backwards(event.transcript):
             row = parse_object(line)
             if row.get("uuid") == event.last_kept_row:
                 return Period(max(last_kept_at, written_at(row)) + 0.001, event.received_at)
@@ -117,7 +116,8 @@ class ClaudeTranscripts(Transcripts):
 
     def entries(self, row: Row, transcript: Path) -> Iterator[Entry]:
         if (source := table(row.get("forkedFrom")).get("sessionId")) and not row.get("parentUuid"):
-            yield Branched(0, str(source))  # The turns are copied, so only what the source continues is missing.
+            # A fork copies its source's turns, so it lacks only the conversation that the source itself continued.
+            yield Branched(0, str(source))
         if row.get("subtype") == "compact_boundary":
             yield Compacted()
         elif row.get("isMeta") or row.get("isCompactSummary") or row.get("isApiErrorMessage"):
@@ -129,8 +129,8 @@ class ClaudeTranscripts(Transcripts):
             yield from _by_type(row, transcript)
 
 
-def _present_folder(conversation: PastConversation, checkouts: Sequence[str]) -> Path | None:
-    """Where a conversation belongs now. `/cd` moves its transcript, and so do people who rename a project."""
+def _current_folder(conversation: PastConversation, checkouts: Sequence[str]) -> Path | None:
+    """The folder that a conversation belongs to now. `/cd` moves a transcript, as do people who rename a project."""
     transcript = conversation.transcript
     filed_under = _letters_of(transcript.parent.name)
     if conversation.folder is None or _letters_of(str(conversation.folder)) == filed_under:
@@ -138,7 +138,7 @@ def _present_folder(conversation: PastConversation, checkouts: Sequence[str]) ->
     for checkout in checkouts:
         if _letters_of(checkout) == filed_under:
             return Path(checkout)
-    for line in lines_backwards(transcript, size_of(transcript)):
+    for line in lines_backwards(transcript):
         if b'"relocatedCwd"' in line and isinstance(folder := parse_object(line).get("relocatedCwd"), str):
             return Path(folder)
     return conversation.folder
@@ -174,7 +174,7 @@ def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
     turn = TurnBegan(key, str(row.get("timestamp") or ""), str(row.get("parentUuid")))
     yield from _from_message(key, text_of(content), turn)
     spoken = _spoken_text(row)
-    if spoken.startswith(("<command-message>", "/")):  # A skill that forks is written down just as it was typed.
+    if spoken.startswith(("<command-message>", "/")):  # A skill that forks is recorded as typed, with no tags.
         command = _as_typed(spoken)
         yield Prompted(key, command)
         yield Used(key, Call("skill", command.split()[0].removeprefix("/")))
@@ -183,12 +183,12 @@ def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
 
 
 def _from_message(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
-    """The entries of a message in the user's name, which the host may have written."""
+    """The entries of a message with the user's role. The host writes some of these messages itself."""
     if text.startswith(_INTERRUPTED):
         yield Interrupted()
     elif text.startswith(_SHELL_OUTPUT):
         yield from _from_host(key, text)
-    elif text and not text.startswith(_NOT_SAID):
+    elif text and not text.startswith(_LOCAL_COMMAND):
         if turn:
             yield turn
         if is_machine_text(text):
@@ -200,7 +200,11 @@ def _from_message(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry
 def _from_host(key: str, text: str) -> Iterator[Entry]:
     yield Called(key, "host", "")
     yield Returned(key, text)
-    yield from _ends_of_jobs(text)
+    for job, status in _NOTIFICATION.findall(text):
+        if status == "completed":
+            yield Finished(job, "succeeded")
+        else:
+            yield Finished(job, "failed" if status == "failed" else "stopped")
 
 
 def _from_agent(key: str, message: dict[str, Any]) -> Iterator[Entry]:
@@ -223,7 +227,7 @@ def _from_attachment(key: str, attachment: dict[str, Any]) -> Iterator[Entry]:
         return strings(attachment.get(field))
 
     match attachment.get("type"):
-        case "queued_command":  # It arrived in the middle of a turn.
+        case "queued_command":  # A prompt that arrived in the middle of a turn.
             yield from _from_message(key, text_of(attachment.get("prompt")), None)
         case "skill_listing":
             yield Shown("skill", names("names"))
@@ -234,7 +238,7 @@ def _from_attachment(key: str, attachment: dict[str, Any]) -> Iterator[Entry]:
 
 
 def _spoken_text(row: Row) -> str:
-    """A message's text without its images. It is empty if it was not meant for the agent."""
+    """A message's text without its images, or "" if the message was not meant for the agent."""
     if row.get("isMeta") or row.get("isCompactSummary"):
         return ""
     content = table(row.get("message")).get("content")
@@ -246,19 +250,19 @@ def _spoken_text(row: Row) -> str:
 
 
 def _as_typed(text: str) -> str:
-    if command := _TYPED.match(text):
+    if command := _SLASH_COMMAND.match(text):
         return " ".join(filter(None, command.groups()))
-    if shell := _OWN_SHELL.match(text):
+    if shell := _USER_SHELL_COMMAND.match(text):
         return f"!{shell[1]}"
     return text
 
 
 def _saved_output(shown: str, transcript: Path) -> Path | None:
-    """The whole output behind a preview.
+    """The file with the whole output, if the host replaced a long output with a preview.
 
-    The host swaps a long output for a preview. A tool could print one too, so only its own folder counts.
+    A tool could print a fake preview, so the file is only looked for in the transcript's own folder.
     """
-    if saved := _SAVED.match(shown):
+    if saved := _SAVED_OUTPUT.match(shown):
         return transcript.with_suffix("") / "tool-results" / saved[1]
     return None
 
@@ -284,15 +288,7 @@ def _step_of_result(result: dict[str, Any], details: dict[str, Any]) -> Iterator
         yield Detached(key, str(details.get("agentId")))
     elif job := details.get("backgroundTaskId") or details.get("taskId"):
         yield Detached(key, str(job))
-    elif details.get("task_type") and (job := details.get("task_id")):  # Of the tool that stops one.
+    elif details.get("task_type") and (job := details.get("task_id")):  # The result of stopping a job.
         yield Finished(str(job), "stopped")
     else:
         yield Finished(key, "succeeded")
-
-
-def _ends_of_jobs(text: str) -> Iterator[Entry]:
-    for job, status in _NOTIFICATION.findall(text):
-        if status == "completed":
-            yield Finished(job, "succeeded")
-        else:
-            yield Finished(job, "failed" if status == "failed" else "stopped")

@@ -22,7 +22,7 @@ def id_prefix(server_name: str) -> str:
 
 
 def calls_of(name: str, arguments: dict[str, Any]) -> tuple[Call, ...]:
-    """What one tool call used: at least the tool itself."""
+    """The tools that one call used. There is always at least one, which may be a built-in tool."""
     if name == "Skill":
         return (Call("skill", str(arguments.get("skill")).strip().removeprefix("/")),)
     if name in ("Agent", "Task"):

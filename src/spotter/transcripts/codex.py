@@ -14,7 +14,6 @@ from spotter.catalog.checkouts import signs_of_repository
 from spotter.catalog.skill_files import SKILL_FILE, skills_read
 from spotter.events import Call, CallResult, CallState, Event
 from spotter.model import Period
-from spotter.support.files import size_of
 from spotter.support.json_values import parse_object, strings, table, tables
 from spotter.transcripts import codex_windows
 from spotter.transcripts.base import LastSeen, PastConversation, Transcripts
@@ -51,8 +50,8 @@ _STILL_RUNNING = re.compile(
 )
 
 RECENT_CALLS = 6
-# The rollout has its own writer, which is usually some milliseconds ahead of the hook.
-PAUSES = (0.005, 0.02, 0.05)
+# Codex writes the rollout separately, usually but not always some milliseconds before the hook runs.
+RETRY_PAUSES = (0.005, 0.02, 0.05)
 
 _TURN_END = re.compile(rb'"(?:task_complete|turn_aborted)"')
 _STATES: dict[str, CallState] = {"completed": "succeeded", "failed": "failed"}
@@ -63,10 +62,7 @@ class CodexTranscripts(Transcripts):
         self._home = codex_home
 
     def past_conversations(self, since: float, checkouts: Sequence[str]) -> Iterator[PastConversation]:
-        """Find past conversations.
-
-        All projects share one folder, and a sub-agent's rollout is known only by its first row.
-        """
+        """All projects' rollouts share one folder, and only a rollout's first row shows that it is a sub-agent's."""
         roots: list[tuple[PastConversation, str]] = []
         sub_agents: dict[str, list[Path]] = defaultdict(list)
         signs = signs_of_repository(Path(checkouts[0])) if checkouts else frozenset()
@@ -105,11 +101,11 @@ class CodexTranscripts(Transcripts):
         return None
 
     def skills_attached(self, event: Event) -> tuple[Call, ...]:
-        """The skills that came with this turn's prompt. A client can send one as an item, which no hook shows."""
+        """A client can send a skill as an item of the prompt, which no hook shows."""
         if event.transcript is None:
             return ()
         found: list[Call] = []
-        for line in lines_backwards(event.transcript, size_of(event.transcript)):
+        for line in lines_backwards(event.transcript):
             if b'"task_started"' in line[:200]:
                 break
             if b'"<skill>' in line[:600]:
@@ -117,24 +113,21 @@ class CodexTranscripts(Transcripts):
         return tuple(found)
 
     def agent_task(self, event: Event) -> str:
-        if event.transcript is None or not event.transcript.is_file():
+        if event.transcript is None:
             return ""
-        for line in lines_backwards(event.transcript, event.transcript.stat().st_size):
-            if (
-                b"NEW_TASK" in line
-                and (item := table(parse_object(line).get("payload"))).get("type") == "agent_message"
-            ):
-                return _text(item, "encrypted_content") or _text(item, "text").partition("Payload:")[2]
+        for line in lines_backwards(event.transcript):
+            if b"NEW_TASK" not in line:
+                continue
+            item = table(parse_object(line).get("payload"))
+            if item.get("type") == "agent_message":
+                return _part_text(item, "encrypted_content") or _part_text(item, "text").partition("Payload:")[2]
         return ""
 
     def may_hold_dialogue(self, line: bytes) -> bool:
         return b'Message"' in line or b'_message"' in line[:200]
 
     def entries(self, row: Row, transcript: Path) -> Iterator[Entry]:
-        """What one row says.
-
-        A script and the commands that it ran are each a call: the model saw only what the script printed.
-        """
+        """A script and each command that it ran are separate calls, since the model saw only the script's output."""
         payload = table(row.get("payload"))
         if row.get("type") == "compacted":
             yield Compacted()
@@ -162,7 +155,7 @@ class CodexTranscripts(Transcripts):
 
 
 def _was_a_checkout(conversation: PastConversation, git: dict[str, Any], signs: frozenset[str]) -> bool:
-    """Whether its folder, which is gone, held this repository: as a worktree, or before it was renamed."""
+    """Whether a conversation's folder is gone but held this repository, as a worktree or under an earlier name."""
     if conversation.folder is None or conversation.folder.exists():
         return False
     return not signs.isdisjoint(strings([git.get("commit_hash"), git.get("repository_url")]))
@@ -180,12 +173,12 @@ def _injected_skill(message: dict[str, Any]) -> list[Call]:
     return [Call("skill", injected[1])] if injected else []
 
 
-def _text(item: dict[str, Any], key: str) -> str:
+def _part_text(item: dict[str, Any], key: str) -> str:
     return "\n".join(strings([part.get(key) for part in tables(item.get("content"))]))
 
 
 def _item_of_legacy_event(event: dict[str, Any]) -> dict[str, Any]:
-    """A thread in the `legacy` history mode has events in place of items."""
+    """Convert an event to an item. A thread in the `legacy` history mode has events in place of items."""
     match event.get("type"):
         case "user_message":
             return {"type": "UserMessage", "id": _LEGACY_ID, "content": event.get("message")}
@@ -221,18 +214,21 @@ def _from_model(item: dict[str, Any]) -> Iterator[Entry]:
         text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
         tool = "__".join(str(part) for part in (item.get("namespace"), item.get("name") or kind) if part)
         yield Called(key, tool, text)
-        yield from _step_of_call(key, text)
+        # Until a command ends and its item is written, only the call shows what it is.
+        if commands := _COMMAND.findall(text):
+            yield Attempted(key, "command", "; ".join(command for _, command in commands))
         yield from (Used(key, call) for call in _skills_read_by(text))
     elif kind == "message":
         yield from (Used(key, call) for call in _injected_skill(item))
     elif kind.endswith("_call_output"):
         output = text_of(item.get("output"))
         yield Returned(key, output)
-        yield from _step_of_output(key, output)
+        if "session" in output and (running := _STILL_RUNNING.search(output)):  # The search is slow on long output.
+            yield Detached(key, running[1])
 
 
 def _skills_read_by(call: str) -> list[Call]:
-    """In a call's arguments or script. A legacy thread has no item for the command itself."""
+    """The skills that a call's arguments or script read. A legacy thread has no item for the command itself."""
     if SKILL_FILE not in call:
         return []
     folder = _WORKDIR.search(call)
@@ -245,7 +241,7 @@ def _skills_read_by(call: str) -> list[Call]:
 def _from_item(row: Row, turn: object, item: dict[str, Any]) -> Iterator[Entry]:
     at = str(row.get("timestamp") or "")
     text = text_of(_without_skills(item.get("content")))
-    if str(item.get("id")).startswith(_LEGACY_ID):  # Only its time stays the same when Codex migrates it.
+    if str(item.get("id")).startswith(_LEGACY_ID):  # When Codex migrates such an item, only its time is kept.
         turn = at
         item = item | {"id": f"{item.get('type')} {len(text)}"}
     key = f"item {turn} {item.get('id')}"
@@ -285,7 +281,7 @@ def _number(value: object) -> int:
 
 
 def _steps_of_item(key: str, item: dict[str, Any], result: CallResult) -> Iterator[Entry]:
-    """The steps of the work in an item, which is written only once it has ended."""
+    """The steps of the work in an item. Codex writes an item only once it has ended."""
     if item.get("type") == "FileChange" and result.state == "succeeded":
         for path in table(item.get("changes")):
             yield from (Attempted(f"{key} {path}", "file", path), Finished(f"{key} {path}", "succeeded"))
@@ -298,30 +294,19 @@ def _steps_of_item(key: str, item: dict[str, Any], result: CallResult) -> Iterat
             yield Finished(key, result.state)
 
 
-def _step_of_call(key: str, given: str) -> Iterator[Entry]:
-    """The step that a call starts. Until its item is written, a job's command is known only from this."""
-    if commands := _COMMAND.findall(given):
-        yield Attempted(key, "command", "; ".join(command for _, command in commands))
-
-
-def _step_of_output(key: str, output: str) -> Iterator[Entry]:
-    if "session" in output and (running := _STILL_RUNNING.search(output)):  # The search is slow on long output.
-        yield Detached(key, running[1])
-
-
 def latest_results(rollout: Path | None, awaited: str) -> list[CallResult]:
-    """The turn's last few calls, oldest first. No hook says how they ended, and a failed MCP call has none at all.
+    """The results of the turn's last few calls, oldest first. Wait briefly for the call with the id `awaited`.
 
-    `awaited` is the id of a call that should be among them.
+    They are read from the rollout because no hook says how a call ended, and a failed MCP call runs no hook at all.
     """
     if rollout is None or not rollout.is_file():
         return []
-    recent = _recent(rollout)
-    for pause in PAUSES:
+    recent = _recent_results(rollout)
+    for pause in RETRY_PAUSES:
         if not awaited or any(result.id == awaited for result in recent):
             break
         time.sleep(pause)
-        recent = _recent(rollout)
+        recent = _recent_results(rollout)
     return recent
 
 
@@ -351,9 +336,9 @@ def _result_of(item: dict[str, Any]) -> CallResult | None:
     return None
 
 
-def _recent(rollout: Path) -> list[CallResult]:
-    # Back to the last turn's end, not this one's start: a slow command may have finished in between.
-    lines = takewhile(lambda line: not _TURN_END.search(line[:200]), lines_backwards(rollout, rollout.stat().st_size))
+def _recent_results(rollout: Path) -> list[CallResult]:
+    # Read back to the last turn's end, not to this turn's start: a slow command may have finished in between.
+    lines = takewhile(lambda line: not _TURN_END.search(line[:200]), lines_backwards(rollout))
     completed = (parse_object(line) for line in lines if b'"item_completed"' in line[:200])
     found = (_result_of(table(table(row.get("payload")).get("item"))) for row in completed)
     return list(islice(filter(None, found), RECENT_CALLS))[::-1]

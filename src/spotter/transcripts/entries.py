@@ -1,4 +1,4 @@
-"""What a transcript holds, in words that fit every host. Earlier turns, the handoff and the history all read these."""
+"""The kinds of entry in a transcript, the same for every host. The audit, the handoff and the history read them."""
 
 import json
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ class TurnBegan:
     key: str
     at: str
     follows: str | None = None
-    """Two turns that follow the same thing show that the user went back and replaced the first."""
+    """The id of the row before this turn. When two turns follow one row, the user went back and replaced the first."""
     position: int = 0
-    """Where it stands in the host's own count, which `Branched` refers to."""
+    """The turn's position in the host's own numbering, which `Branched.position` refers to."""
 
 
 @dataclass
 class Prompted:
-    """The user's words to the agent. A command for their own shell is only `Said`."""
+    """The user sent the agent a prompt. A shell command that the user ran is only `Said`."""
 
     key: str
     text: str
@@ -44,7 +44,7 @@ class Interrupted:
 
 @dataclass
 class Shown:
-    """The host told the model of these tools, or of these servers by the prefix of their tools' ids."""
+    """The host added tools to those the model sees, or removed some. A server may be given as its tools' id prefix."""
 
     kind: Kind
     added: Sequence[str]
@@ -53,7 +53,7 @@ class Shown:
 
 @dataclass
 class Used:
-    """A skill, an agent or an MCP tool, whether the agent called it or the user did."""
+    """A skill, an agent or an MCP tool was used, by the agent or by the user."""
 
     key: str
     call: Call
@@ -64,9 +64,9 @@ class Called:
     key: str
     tool: str
     input: object
-    """Text, or a value for JSON."""
+    """The call's input: text, or a value that can be written as JSON."""
     is_in_context: bool = True
-    """Whether the model was sent it."""
+    """Whether the call is part of the model's context."""
 
     @property
     def text(self) -> str:
@@ -84,7 +84,7 @@ class Returned:
 
 @dataclass
 class Attempted:
-    """A step of the work, by its call's key: a file's change, a command, or a sub-agent's task."""
+    """A step of the work began: a change to a file, a command, or a sub-agent's task. The key is that of its call."""
 
     key: str
     kind: Literal["file", "command", "agent"]
@@ -93,7 +93,7 @@ class Attempted:
 
 @dataclass
 class Detached:
-    """That step goes on in the background, under the host's id for the job."""
+    """The step with this key goes on in the background, as the job with the host's id `job`."""
 
     key: str
     job: str
@@ -102,13 +102,13 @@ class Detached:
 @dataclass
 class Finished:
     key: str
-    """The step's, or its job's id."""
+    """The key of the step, or the id of its job."""
     outcome: Literal["succeeded", "failed", "stopped"]
 
 
 @dataclass
 class Branched:
-    """The conversation goes on from just before `position`, in itself or in the one that it was forked from."""
+    """The conversation continues from just before `position`: in `source` if it is a fork, otherwise in itself."""
 
     position: int
     source: str = ""
@@ -116,7 +116,7 @@ class Branched:
 
 @dataclass
 class TurnOrigin:
-    """Whether the rows from here on are a fork's copy of another conversation's, with new times and keys."""
+    """Says whether the rows from here on were copied into a fork from another conversation, with new times and keys."""
 
     is_copy: bool
 

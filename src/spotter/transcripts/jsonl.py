@@ -37,7 +37,7 @@ def _text_of_block(block: dict[str, Any]) -> str:
 
 
 class Tail:
-    """Gives each complete line of a growing file once."""
+    """Follows a growing file, and yields each complete line once."""
 
     def __init__(self, path: Path, start: int = 0) -> None:
         self.path = path
@@ -55,10 +55,13 @@ class Tail:
                 yield line
 
 
-def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
+def lines_backwards(path: Path, end: int | None = None) -> Iterator[bytes]:
+    """The lines before the offset `end`, or before the file's end, last first. It stops after `LOOK_BACK_BYTES`."""
     if not os.path.isfile(path):  # noqa: PTH113 - never raises
         return
     with path.open("rb") as file:
+        if end is None:
+            end = file.seek(0, os.SEEK_END)
         position = end
         unfinished = b""
         while position > 0 and end - position < LOOK_BACK_BYTES:
@@ -70,7 +73,7 @@ def lines_backwards(path: Path, end: int) -> Iterator[bytes]:
 
 
 def rows(transcript: Path, start: int = 0) -> Iterator[tuple[int, Row]]:
-    """Each row with its offset. A damaged line gives an empty one; a huge or unfinished line gives none."""
+    """Yield each row with its offset. A damaged line yields an empty row; a huge or unfinished line is skipped."""
     with transcript.open("rb") as file:
         offset = file.seek(start)
         is_inside_huge_line = False

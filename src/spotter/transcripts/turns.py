@@ -9,7 +9,6 @@ from pathlib import Path
 from spotter.events import Call
 from spotter.model import Exchange, Kind
 from spotter.prompts import is_machine_text, separate
-from spotter.support.files import size_of
 from spotter.support.json_values import parse_object
 from spotter.support.text import head_and_tail
 from spotter.transcripts.base import PastConversation, Transcripts
@@ -19,14 +18,14 @@ from spotter.transcripts.jsonl import Row, lines_backwards, rows, written_at
 EXCHANGES = 3
 MESSAGE_CHARS = 4000
 UNKNOWN_FORMAT = "it is of an unknown format, and was skipped"
-# Claude Code leaves files that hold only such rows, and no conversation.
-_ABOUT_A_CONVERSATION = frozenset({"sessionId", "leafUuid", "messageId"})
+# Claude Code leaves files that hold no conversation, only metadata rows with these keys. They are not damaged.
+_METADATA_KEYS = frozenset({"sessionId", "leafUuid", "messageId"})
 
 
 @dataclass(frozen=True)
 class Use:
     key: str
-    """A fork repeats its source's rows, and with them these keys."""
+    """A fork repeats its source's rows, so the same key can occur in several transcripts."""
     at: float
     call: Call
 
@@ -36,16 +35,16 @@ class PastTurn:
     key: str
     at: float
     offset: int
-    """Of the prompt's line in the transcript."""
+    """The offset of the prompt's line in the transcript."""
     prompt: str
     uses: list[Use] = field(default_factory=list)
-    """Its sub-agents' too."""
+    """Includes the calls that sub-agents made."""
     loaded: frozenset[Call] = frozenset()
-    """What the agent itself had used before it, since the last compaction."""
+    """The tools that the main agent used before this turn, since the last compaction."""
     last_active_at: float = 0
     is_answered: bool = False
     shown: Mapping[Kind, frozenset[str]] = field(default_factory=dict)
-    """When the agent last spoke. A kind is absent if the transcript does not list it."""
+    """The tools on offer when the agent last spoke. A kind is absent if the transcript does not list it."""
 
 
 def last_exchanges(transcripts: Transcripts, transcript: Path, end: int) -> list[Exchange]:
@@ -96,7 +95,7 @@ class TurnReader:
                     is_copy = entry.is_copy
                 case Compacted():
                     loaded.clear()
-                case Used(call=call) if is_copy:  # It counts where it happened.
+                case Used(call=call) if is_copy:  # The use counts in the conversation that was copied.
                     loaded.add(call)
                 case Prompted() | Said() | Interrupted() if is_copy:
                     pass
@@ -122,7 +121,7 @@ class TurnReader:
         yield turn
 
     def prompt_at(self, transcript: Path, offset: int) -> str:
-        """The prompt at that offset, or nothing if the transcript has gone."""
+        """The prompt at an offset, or "" if the transcript is gone."""
         try:
             _, row = next(rows(transcript, offset), (0, {}))
         except OSError:
@@ -154,15 +153,18 @@ class TurnReader:
 
 
 def _has_messages(transcript: Path) -> bool:
-    return any(b'"assistant"' in line for line in lines_backwards(transcript, size_of(transcript)))
+    return any(b'"assistant"' in line for line in lines_backwards(transcript))
 
 
 def conversation_in(transcript: Path, folder_in: Callable[[Row], object]) -> tuple[PastConversation | None, Row]:
-    """The conversation in a transcript, with the row that names its folder. With no such row it has no folder."""
+    """The conversation in a transcript, and the first row that names its folder.
+
+    Without such a row, the conversation has no folder if the file is damaged, and is None if it holds only metadata.
+    """
     is_damaged = False
     try:
         for _, row in rows(transcript):
-            is_damaged |= _ABOUT_A_CONVERSATION.isdisjoint(row)
+            is_damaged |= _METADATA_KEYS.isdisjoint(row)
             if isinstance(folder := folder_in(row), str) and Path(folder).is_absolute():
                 return PastConversation(transcript, Path(folder)), row
     except OSError:

@@ -1,4 +1,4 @@
-"""Claude Code's catalog: how its tools are called, and by whom. `discovery` finds them."""
+"""How Claude Code's tools are called, and which of them a sub-agent can call. `discovery` finds the tools."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from spotter.hosts.claude.tool_ids import OWN_TOOL_PREFIX, names_of, rule_covers
 from spotter.model import Tool
 from spotter.transcripts.claude_calls import spell
 
-# The general ones, for which people also install a tool of their own.
+# Only the general-purpose built-ins are listed, since people install tools of their own for the same jobs.
 BUILT_IN_TOOLS = (
     Tool("code-review", "skill", "code-review", "Reviews code changes or a pull request for bugs."),
     Tool("security-review", "skill", "security-review", "Reviews code changes for security vulnerabilities."),
@@ -62,7 +62,7 @@ class ClaudeCatalog(HostCatalog):
         return next(exact, None) or next(aliased, None) or skill_with_file(call, tools)
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
-        """Which tools a sub-agent may be pointed at. Never another agent: it was given the task to do it."""
+        """Another agent is never suggested to a sub-agent, which was given its task to do it itself."""
         agent = self.resolve(Call("agent", agent_type), tools)
         if agent is None:
             return lambda tool: tool.kind != "agent" and agent_type in _BUILT_IN_AGENTS_WITH_ADDED_TOOLS
@@ -87,7 +87,7 @@ class ClaudeCatalog(HostCatalog):
         return []
 
     def stays_in_context(self, tool: Tool) -> bool:
-        """A skill's text does, unless it runs in a context of its own."""
+        """A skill's text stays in the context, unless the skill runs in a forked context."""
         return tool.kind == "skill" and _definition(tool).text("context") != "fork"
 
 

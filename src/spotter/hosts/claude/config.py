@@ -1,4 +1,4 @@
-"""Claude Code's settings and state as they apply in one folder, an administrator's among them."""
+"""Claude Code's settings and state as they apply in one folder, including an administrator's managed settings."""
 
 import os
 import re
@@ -24,7 +24,7 @@ MANAGED_DIR = Path(
 _NO_SERVERS: Settings = {"allowedMcpServers": [], "allowManagedMcpServersOnly": True}
 
 _VARIABLE = re.compile(r"\$\{([\w.]+)(?::-([^}]{0,4096}))?\}")
-# The host sets these for each plugin, so Spotter's own must not reach another server.
+# The host sets these for each plugin, so the values that Spotter got must not reach another server.
 _OWN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR")
 _PROJECT_KEYS = (
     "hasTrustDialogAccepted",
@@ -43,8 +43,8 @@ _STATE_SHAPE: Shape = {
 }
 
 
-def managed_from_files(disk: Disk) -> Settings:
-    """The administrator's main file and its drop-ins. The host runs no server while one is broken."""
+def _managed_from_files(disk: Disk) -> Settings:
+    """Merge `managed-settings.json` with its drop-in files. While one is broken, the host runs no MCP server."""
     drop_ins = disk.children(MANAGED_DIR / "managed-settings.d")
     files = [MANAGED_DIR / "managed-settings.json"]
     files += [path for path in drop_ins if path.suffix == ".json" and not path.name.startswith(".")]
@@ -56,12 +56,8 @@ def managed_from_files(disk: Disk) -> Settings:
     return merged
 
 
-def managed_from_elsewhere(disk: Disk, user_dir: Path) -> list[Settings]:
-    """Settings from the organisation's server and device management. We cannot tell which is obeyed."""
-    return [disk.json(user_dir / "remote-settings.json"), *_from_device(disk)]
-
-
-def _from_device(disk: Disk) -> list[Settings]:
+def _managed_from_device(disk: Disk) -> list[Settings]:
+    """The settings from device management: macOS's managed preferences, or the Windows registry."""
     found: list[Settings] = []
     if sys.platform == "darwin":
         import plistlib
@@ -91,7 +87,7 @@ def expand(text: str, variables: dict[str, str]) -> str:
 
     def value(match: re.Match[str]) -> str:
         name, default = match.groups()
-        if sys.platform == "win32":  # The host ignores case there, and Python has the names in capitals.
+        if sys.platform == "win32":  # On Windows the host ignores case, and Python has the names in capitals.
             name = next((known for known in reversed(variables) if known.upper() == name.upper()), name)
         return variables.get(name, match[0] if default is None else default)
 
@@ -101,7 +97,7 @@ def expand(text: str, variables: dict[str, str]) -> str:
 class ClaudeConfig:
     """Claude Code's settings for one folder.
 
-    A folder that the user has not trusted may take things away, but gets no say in what is run.
+    The settings of a folder that the user has not trusted can turn things off, but cannot cause anything to run.
     """
 
     def __init__(self, folder: Path, disk: Disk) -> None:
@@ -109,24 +105,24 @@ class ClaudeConfig:
         self.disk = disk
         self.launch = current_launch()
         self.user_dir = config_dir()
-        self.state_path = state_file().path
         self.state = state_file().part(disk)
         self._root = project_root(folder)
         self._main_checkout = main_checkout(self._root, disk)
         self.project_state = self._state_of(self._main_checkout)
         self.was_trusted_itself = self._was_accepted(self._main_checkout)
-        """Only then may the project approve its own servers."""
+        """A project may approve its own servers only if it was trusted itself, not through a parent folder."""
         self.is_trusted = self.was_trusted_itself or any(map(self._was_accepted, self._folders_up_to_root()))
         self.flag_settings = self._read_flag(self.launch.settings)
         self.user_layers = self._read_layers("user", [self.user_dir / "settings.json"])
         self.project_layers = self._read_project_layers()
-        self.managed = managed_from_files(disk)
+        self.managed = _managed_from_files(disk)
+        # Spotter cannot tell which of these the host obeys, so it does nothing that any of them forbids.
         self.policies = [
             self.managed,
             self._read_flag(self.launch.managed_settings),
-            *managed_from_elsewhere(disk, self.user_dir),
+            disk.json(self.user_dir / "remote-settings.json"),  # From the organisation's server.
+            *_managed_from_device(disk),
         ]
-        """What any of these forbids is not done."""
 
     def definition_dirs(self, name: str) -> list[Path]:
         """The project's `.claude/<name>` folders, nearest first, then those of added directories."""
@@ -162,13 +158,13 @@ class ClaudeConfig:
         return api_key.strip()[-20:] in strings(declined)
 
     def _folders_up_to_root(self) -> list[Path]:
-        """The folder and its parents, up to a repository's root. Nothing reaches into one from above."""
+        """The folder and its parents up to the repository's root. Folders above a repository do not apply in it."""
         folders = [self.folder, *self.folder.parents]
         if (self._root / ".git").exists():
             return folders[: folders.index(self._root) + 1]
         return folders
 
-    def _read_project_layers(self) -> list[dict[str, Any]]:
+    def _read_project_layers(self) -> list[Settings]:
         shared = [self.folder / ".claude" / "settings.json"]
         folders = dict.fromkeys((self.folder, self._main_checkout))
         local = [parent / ".claude" / "settings.local.json" for parent in folders]

@@ -1,4 +1,4 @@
-"""What Claude Code's listing does to descriptions, what each tool costs there, and how to be rid of one.
+"""How Claude Code's skill listing cuts descriptions, what each tool costs in context, and how to turn one off.
 
 The limits were measured on version 2.1.358.
 """
@@ -20,9 +20,9 @@ BUILT_IN_CHARS = 6000
 TRIMMED_WORDS = 6
 TRIMMED_CHARS = 60
 
-BYTES_PER_TOKEN = 3  # As the host's own `/skills` counts.
+BYTES_PER_TOKEN = 3  # The host's own `/skills` uses this ratio.
 INSTRUCTIONS_CHARS = 2048
-TYPICAL_SCHEMA_BYTES = 500  # No schema is stored.
+TYPICAL_SCHEMA_BYTES = 500  # An estimate, since Spotter stores no schemas.
 
 
 def description_flaws(skills: Sequence[Skill], overrides: Mapping[str, object]) -> Iterator[Flaw]:
@@ -81,7 +81,7 @@ def _share_described(skills: Sequence[Tool]) -> float:
 
 
 def trimmed(tool: Tool) -> str | None:
-    """A skill's first few words. One with no file is known only by the listing, which must stay whole."""
+    """The first words of a skill's description. A skill with no file is known only from the listing, so stays whole."""
     words = " ".join(tool.description.split()[:TRIMMED_WORDS])[:TRIMMED_CHARS]
     if tool.kind != "skill" or not tool.source or len(words) + 1 >= len(tool.description):
         return None

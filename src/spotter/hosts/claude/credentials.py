@@ -1,4 +1,4 @@
-"""How a second Claude Code gets the conversation's endpoint and credentials, and no others."""
+"""Gives the judge's `claude -p` the same endpoint and credentials as the conversation, and no others."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,18 +18,18 @@ class Authority:
     folder: Path
     flags: list[str]
     settings: dict[str, Any]
-    """For `--settings`."""
+    """The value to pass as `--settings`."""
     withheld_variables: tuple[str, ...]
 
 
 async def conversations_authority(neutral_folder: Path) -> Authority:
-    """The endpoint and credentials that the host itself uses.
+    """How to start `claude -p` so that it uses the host's own endpoint and credentials.
 
-    `claude -p` obeys the settings of any folder, trusted or not. So it gets the project's only if the host did.
+    `claude -p` obeys the settings of any folder, trusted or not, so it gets the project's only if the host obeys them.
     """
     launch = current_launch()
     project = startup_folder()
-    await state_file().catch_up()  # Trust, and a declined key, count as they are now.
+    await state_file().catch_up()  # The user may have just trusted the folder or declined a key.
     config = ClaudeConfig(project or neutral_folder, Disk())
     folder = neutral_folder
     sources = [source for source in launch.sources if source == "user"]
@@ -42,7 +42,7 @@ async def conversations_authority(neutral_folder: Path) -> Authority:
     key = config.environment.get(API_KEY)
     if not key or not config.has_declined(key):
         return Authority(folder, flags, config.flag_settings, ())
-    # Without a person to ask, `claude -p` would bill it. The settings' own `env` could bring it back.
+    # `claude -p` asks nobody, so it would bill the declined key. Blank it in the settings too, whose `env` may set it.
     return Authority(folder, flags, merge(config.flag_settings, {"env": {API_KEY: ""}}), (API_KEY,))
 
 
@@ -54,7 +54,7 @@ def haiku_stand_ins() -> set[str]:
 
 
 def variables_set_by_project() -> set[str]:
-    """The variables that the project's settings set. The host passes them on as if the user's own."""
+    """The names of the variables set in the project's settings. The host passes them on like the user's own."""
     project = startup_folder()
     if project is None or project == Path.home():
         return set()

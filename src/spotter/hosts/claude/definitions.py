@@ -1,4 +1,4 @@
-"""Skill, command and agent files, named and described as Claude Code does it."""
+"""Reads skill, command and agent files, giving each the name and description that Claude Code gives it."""
 
 import os
 import re
@@ -27,7 +27,7 @@ class Skill:
 
 
 class Reader:
-    """Reads the user's own definitions, or with `plugin`, one plugin's."""
+    """Reads definition files: those of the named plugin, or the user's own if no plugin is named."""
 
     def __init__(self, disk: Disk, plugin: str = "") -> None:
         self._disk = disk
@@ -40,8 +40,8 @@ class Reader:
                 yield from self._skill(child / SKILL_FILE, child.name)
 
     def single_skill(self, folder: Path) -> Iterator[Skill]:
-        """Read a skill that a plugin points straight at. Its front matter then names it."""
-        return self._skill(folder / SKILL_FILE, folder.name, named_by_itself=True)
+        """Read the one skill in this folder. Its id comes from its front matter, or else from the folder's name."""
+        return self._skill(folder / SKILL_FILE, folder.name, use_declared_name=True)
 
     def commands(self, path: Path, name: str = "") -> Iterator[Skill]:
         if self._disk.is_file(path):
@@ -73,18 +73,18 @@ class Reader:
                 continue
             yield Tool(valid_unicode(agent_id), "agent", name, description[:DESCRIPTION_CHARS], source=str(file))
 
-    def _skill(self, file: Path, name: str, named_by_itself: bool = False) -> Iterator[Skill]:
+    def _skill(self, file: Path, name: str, use_declared_name: bool = False) -> Iterator[Skill]:
         if (document := self._read(file)) is None:
             return
-        if named_by_itself:
+        if use_declared_name:
             name = document.text("name") or name
         description = document.text("description")
-        occasion = document.text("when_to_use")
-        if self._plugin and not description and not occasion:
+        when_to_use = document.text("when_to_use")
+        is_described = bool(description or when_to_use)
+        if self._plugin and not is_described:
             self._disk.report(file, "is not listed: in a plugin it needs a description. Add one.")
             return
-        is_described = bool(description or occasion)
-        description = " - ".join(filter(None, (description or _headline(document), occasion)))
+        description = " - ".join(filter(None, (description or _headline(document), when_to_use)))
         skill_id = valid_unicode(f"{self._plugin}:{name}" if self._plugin else name)
         shown_name = document.text("name") or valid_unicode(name)
         tool = Tool(skill_id, "skill", shown_name, description[:DESCRIPTION_CHARS], source=str(file))

@@ -1,4 +1,4 @@
-"""Everything that Claude Code offers the model in a folder, or would once an author's folder were installed."""
+"""Finds the tools that Claude Code offers in a folder, and those that an author's folder would add if installed."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from spotter.catalog import frontmatter
 from spotter.catalog.disk import Disk
 from spotter.catalog.skill_files import CODEX_MANIFEST, NAME_CHARS, NAME_TOO_LONG, SKILL_FILE, codex_marketplace_plugins
-from spotter.catalog.sources import Discovery, EnabledPlugin, works_without_calls
+from spotter.catalog.sources import Discovery, EnabledPlugin
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, state_file
 from spotter.hosts.claude.costs import description_flaws, listing_flaws
 from spotter.hosts.claude.definitions import Reader, Skill
@@ -25,32 +25,27 @@ _FOLDERS = ("skills", "commands", "agents")
 def discover(folder: Path, disk: Disk) -> Discovery:
     config = ClaudeConfig(folder, disk)
     plugins = [plugin for plugin in enabled_plugins(config) if plugin.name != OWN_PLUGIN]
-    typeable = _skills(config, plugins)
+    all_skills = _skills(config, plugins)
     overrides = config.merged("skillOverrides")
-    skills = [skill for skill in typeable if _is_for_model(skill, overrides)]
+    skills = [skill for skill in all_skills if _is_for_model(skill, overrides)]
     servers, idle_servers = find_servers(config, plugins)
     return Discovery(
         is_trusted=config.is_trusted,
         definitions=[skill.tool for skill in skills if not skill.needs_matching_file] + _agents(config, plugins),
         conditional=[skill.tool for skill in skills if skill.needs_matching_file],
-        commands=frozenset(name for skill in typeable for name in names_of(skill.tool)),
+        commands=frozenset(name for skill in all_skills for name in names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
-        plugins=[
-            EnabledPlugin(
-                plugin.name, plugin.id, plugin.root, works_without_calls(plugin.root, plugin.manifest, plugin.entry)
-            )
-            for plugin in plugins
-        ],
+        plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root, plugin.works_without_calls) for plugin in plugins],
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
-        hides=_hider(config),
+        hides=_hidden_tool_filter(config),
         lasting_prefixes=(CONNECTOR_PREFIX, *(f"mcp__plugin_{spell(p.name)}_" for p in plugins)),
     )
 
 
 def _skills(config: ClaudeConfig, plugins: list[Plugin]) -> list[Skill]:
-    """All skills. The first of a name wins: skills over commands, then the administrator's, user's, project's."""
+    """All skills. Where ids clash, skills beat commands, then the administrator's beat the user's and the project's."""
     reader = Reader(config.disk)
     own: list[Skill] = []
     for name, read in (("skills", reader.skills), ("commands", reader.commands)):
@@ -70,7 +65,7 @@ def _is_for_model(skill: Skill, overrides: dict[str, object]) -> bool:
 
 
 def _agents(config: ClaudeConfig, plugins: list[Plugin]) -> list[Tool]:
-    """All agents. The last of a name wins, so the nearest project's beats the user's."""
+    """All agents. Where ids clash the last one read wins, so the nearest project folder's agent beats the user's."""
     reader = Reader(config.disk)
     agents = [agent for plugin in plugins for agent in plugin.agents(config.disk)]
     folders = []
@@ -85,7 +80,7 @@ def _user_dirs(config: ClaudeConfig, name: str) -> list[Path]:
     return [config.user_dir / name] if "user" in config.launch.sources else []
 
 
-def _hider(config: ClaudeConfig) -> Callable[[Tool], bool]:
+def _hidden_tool_filter(config: ClaudeConfig) -> Callable[[Tool], bool]:
     denied = [rule for permissions in config.values("permissions") for rule in strings(table(permissions).get("deny"))]
     turned_off = strings(config.project_state.get("disabledMcpServers"))
     prefixes = (OWN_TOOL_PREFIX, *map(id_prefix, turned_off))
@@ -109,7 +104,7 @@ def read_repository(path: Path, disk: Disk) -> Discovery:
     # A manifest that lists its skills may leave others out on purpose.
     skills_dirs = [plugin.root / "skills" for plugin in plugins if not _lists_its_skills(plugin)]
     if all(plugin.root.resolve() != path for plugin in plugins):
-        loose_skills, loose_agents = _loose(path, disk)
+        loose_skills, loose_agents = _definitions_outside_plugins(path, disk)
         skills += loose_skills
         agents += loose_agents
         skills_dirs += _folders_named("skills", path, disk)
@@ -132,7 +127,7 @@ def _lists_its_skills(plugin: Plugin) -> bool:
 
 
 def _plugins(path: Path, disk: Disk) -> list[Plugin]:
-    """The plugins that a marketplace here lists from its own folders, or else the one that is here."""
+    """The plugins that this folder's marketplace lists from its own subfolders, or else the folder's own plugin."""
     marketplace = disk.json(path / MARKETPLACE)
     found = []
     for entry in tables(marketplace.get("plugins")):
@@ -158,10 +153,10 @@ def _plugins(path: Path, disk: Disk) -> list[Plugin]:
     return found
 
 
-def _loose(path: Path, disk: Disk) -> tuple[list[Skill], list[Tool]]:
+def _definitions_outside_plugins(path: Path, disk: Disk) -> tuple[list[Skill], list[Tool]]:
     reader = Reader(disk)
     skills = list(reader.single_skill(path))
-    if skills and not disk.is_dir(path / "skills"):  # Whatever else is here belongs to that skill.
+    if skills and not disk.is_dir(path / "skills"):  # The folder is one skill, and its other files belong to it.
         return skills, []
     # A collection keeps its skills at the top, or sorts them into folders by subject.
     subjects = [child for child in disk.children(path / "skills") if not disk.is_file(child / SKILL_FILE)]
@@ -169,12 +164,12 @@ def _loose(path: Path, disk: Disk) -> tuple[list[Skill], list[Tool]]:
         skills += reader.skills(skills_dir)
     skills += [command for folder in _folders_named("commands", path, disk) for command in reader.commands(folder)]
     agents = [agent for folder in _folders_named("agents", path, disk) for agent in reader.agents(folder)]
-    first_of_each_id = {skill.tool.id: skill for skill in reversed(skills)}  # Others are copies for another host.
+    first_of_each_id = {skill.tool.id: skill for skill in reversed(skills)}  # The rest are other hosts' copies.
     return list(first_of_each_id.values())[::-1], agents
 
 
 def _folders_named(name: str, path: Path, disk: Disk) -> list[Path]:
-    """The folders of this name at a path, which may be such a folder itself or one file of it."""
+    """Where to look for skills, commands or agents. `path` may be a repository, such a folder, or a file in one."""
     if disk.is_file(path):
         return [path] if name in path.parent.parts[-2:] else []
     is_a_repository = any(disk.is_dir(path / inner) for inner in (*_FOLDERS, ".claude", ".git"))
@@ -184,7 +179,7 @@ def _folders_named(name: str, path: Path, disk: Disk) -> list[Path]:
 
 
 def _report_misplaced(skills_dirs: Iterable[Path], skills: list[Skill], disk: Disk) -> None:
-    """Report files that look like skills, in a place or by a name that the host passes over."""
+    """Report files that look like skills but that the host ignores because of their place or name."""
     read = {Path(skill.tool.source).resolve() for skill in skills}
     for skills_dir in skills_dirs:
         for file in disk.markdown_files(skills_dir, lambda path: path.name != "node_modules"):

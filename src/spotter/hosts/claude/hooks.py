@@ -19,7 +19,8 @@ from spotter.support.json_values import path_field, table, tables, text_field
 from spotter.transcripts.claude_calls import DEFAULT_AGENT, calls_of
 from spotter.transcripts.jsonl import text_of
 
-# Those that become a prompt, then the short forms of ours. A later one is known once the transcript lists it.
+# The host's commands that become a prompt, then the short forms of Spotter's commands.
+# A command that a later version adds is recognised once the transcript lists it.
 BUILT_IN_COMMANDS = (
     *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
     *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
@@ -28,8 +29,8 @@ BUILT_IN_COMMANDS = (
 )
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
-_ON_ONE_FILE = ("Read", "Edit", "MultiEdit", "Write", "NotebookEdit")
-_SUBJECTS = {
+_SINGLE_FILE_TOOLS = ("Read", "Edit", "MultiEdit", "Write", "NotebookEdit")
+_SUBJECT_ARGUMENTS = {
     "Grep": "pattern",
     "Glob": "pattern",
     "WebFetch": "url",
@@ -56,8 +57,7 @@ class ClaudeHooks(HostHooks):
     plugin_switches = staticmethod(own_switches)
 
     def parse(self, payload: Payload) -> Event | None:
-        """The event in a hook's input. An unknown shape is none, since other programs send their own to these hooks."""
-
+        """Input of an unknown shape gives None and no error, since other programs send their own to these hooks."""
         text = partial(text_field, payload)
         # A hook's `cwd` follows the agent's `cd`; the tools on offer do not.
         folder = startup_folder() or Path(text("cwd"))
@@ -77,12 +77,12 @@ class ClaudeHooks(HostHooks):
             case "UserPromptExpansion":
                 return events.CommandExpanded(prompt=text("prompt"), **common)
             case "PostToolBatch":
-                calls = _objects(text("calls"))
+                calls = _parse_objects(text("calls"))
                 return events.ToolsCalled(
                     calls=tuple(used for call in calls for used in _used_by(call)),
                     actions=tuple(map(_action_of, calls)),
                     shell_folder=path_field(payload, "cwd"),
-                    read_results=partial(_results_of, calls),
+                    read_results=lambda: [_result_of(call) for call in calls],
                     **common,
                 )
             case "PostToolUseFailure" if text("is_interrupt") != "true":
@@ -94,8 +94,8 @@ class ClaudeHooks(HostHooks):
             case "SubagentStart" if text("agent_id"):
                 return events.AgentStarted(agent_type=text("agent_type"), **common)
             case "Stop":
-                # A shell left running, such as a development server, may never end.
-                tasks = _objects(text("background_tasks"))
+                # A background shell does not count, since one such as a development server may never end.
+                tasks = _parse_objects(text("background_tasks"))
                 running = any(t.get("type") in ("subagent", "workflow") and t.get("status") == "running" for t in tasks)
                 return events.TurnEnded(reply=text("reply"), agents_running=running, **common)
             case "SessionStart":
@@ -123,7 +123,7 @@ class ClaudeHooks(HostHooks):
         return current_launch().is_headless
 
     def is_run_by_script(self) -> bool:
-        """Whether stream-json or the Agent SDK feeds it. An editor sets a name of its own in this variable."""
+        """True under stream-json or the Agent SDK. An editor puts a name of its own in this variable."""
         return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
 
     def account_files(self) -> list[Path]:
@@ -131,7 +131,7 @@ class ClaudeHooks(HostHooks):
 
 
 def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
-    """The event that `hooks/module.ts` sent in the shape of a hook's."""
+    """Parse an event that `hooks/module.ts` sent in the same shape as a hook's input."""
     text = partial(text_field, payload)
     match text("event"):
         case "Command":
@@ -148,8 +148,8 @@ def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
     return None
 
 
-def _objects(encoded: str) -> list[dict[str, Any]]:
-    """The objects in an array, which the host hands over as JSON text."""
+def _parse_objects(encoded: str) -> list[dict[str, Any]]:
+    """Parse an array of objects, which the host passes as JSON text."""
     try:
         return tables(json.loads(encoded))
     except (ValueError, RecursionError):
@@ -165,13 +165,9 @@ def _action_of(call: dict[str, Any]) -> Action:
     argument = partial(text_field, table(call.get("tool_input")))
     if tool in _SHELLS:
         return Action(tool, command=argument("command"))
-    if tool in _ON_ONE_FILE:
+    if tool in _SINGLE_FILE_TOOLS:
         return Action(tool, paths=(argument("file_path") or argument("notebook_path"),))
-    return Action(tool, subject=argument(_SUBJECTS.get(tool, "")))
-
-
-def _results_of(calls: list[dict[str, Any]]) -> list[CallResult]:
-    return [_result_of(call) for call in calls]
+    return Action(tool, subject=argument(_SUBJECT_ARGUMENTS.get(tool, "")))
 
 
 def _result_of(call: dict[str, Any]) -> CallResult:

@@ -1,4 +1,4 @@
-"""Registers the plugin through Claude Code's own commands, and checks on it."""
+"""Installs the plugin through Claude Code's own commands, and checks that it can run."""
 
 import os
 import time
@@ -28,7 +28,7 @@ class ClaudeInstaller:
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()
-        if source in (None, installing.local_marketplace(home, "claude")):  # One that the user added is theirs to keep.
+        if source in (None, installing.local_marketplace(home, "claude")):  # Keep a marketplace that the user added.
             marketplace = installing.write_local_marketplace(home, "claude")
             if source is None:
                 await _plugin(folder, "marketplace", "add", str(marketplace))
@@ -50,7 +50,7 @@ class ClaudeInstaller:
         return news
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
-        """Whether the user has turned the plugin on. Policy that turns it off is left for `checks` to name."""
+        """Whether the user has turned the plugin on. It counts as on when policy forbids it, so `checks` says why."""
         config = ClaudeConfig(folder, Disk())
         is_forbidden = table(config.managed.get("enabledPlugins")).get(PLUGIN_ID) is False
         return bool(_installs() and (is_forbidden or config.merged("enabledPlugins").get(PLUGIN_ID)))
@@ -114,13 +114,15 @@ async def _plugin(folder: Path, *arguments: str) -> None:
 
 
 def _installs() -> list[dict[str, Any]]:
-    installs = table(Disk().json(config_dir() / "plugins" / "installed_plugins.json").get("plugins")).get(PLUGIN_ID)
-    return tables(installs)
+    installed = Disk().json(config_dir() / "plugins" / "installed_plugins.json")
+    return tables(table(installed.get("plugins")).get(PLUGIN_ID))
 
 
 def _is_installed(folder: Path, user: bool) -> bool:
-    here = (None,) if user else (str(project_root(folder)),)
-    return any(install.get("scope") == _scope(user) and install.get("projectPath") in here for install in _installs())
+    project = None if user else str(project_root(folder))
+    return any(
+        install.get("scope") == _scope(user) and install.get("projectPath") == project for install in _installs()
+    )
 
 
 def _marketplace_folder() -> Path | None:

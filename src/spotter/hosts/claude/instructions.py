@@ -14,7 +14,7 @@ from spotter.support.json_values import strings, table
 
 IMPORT_DEPTH = 4
 IMPORTED_SUFFIXES = ("", ".md", ".txt", ".rst", ".adoc", ".org")
-"""The host imports source code too, which holds no prose to read."""
+"""The host also imports source code, but Spotter skips it, as it holds no prose."""
 
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 _LOCAL_FILE = "CLAUDE.local.md"
@@ -24,7 +24,6 @@ _IMPORT = re.compile(r"(?<!\S)@((?:[^\s\\#]|\\ )+)")
 
 
 def instructions(folder: Path, disk: Disk) -> list[str]:
-    """The texts of the instruction files, the nearest first."""
     config = ClaudeConfig(folder, disk)
     if _is_on(config, "CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return []
@@ -63,7 +62,7 @@ def _project_texts(config: ClaudeConfig) -> list[str]:
 
 
 def _is_in_outer_checkout(parent: Path, config: ClaudeConfig) -> bool:
-    """Whether a folder is in the main checkout around a worktree, which has its own copy of the files."""
+    """Whether a folder belongs to the main checkout that surrounds a worktree. The worktree has its own copies."""
     root = project_root(config.folder)
     return parent.is_relative_to(main_checkout(root, config.disk)) and parent in root.parents
 
@@ -93,7 +92,7 @@ def _is_on(config: ClaudeConfig, variable: str) -> bool:
 
 
 class _Loader:
-    """Collects files with what they import."""
+    """Collects the texts of instruction files, and of the files that they import."""
 
     def __init__(self, config: ClaudeConfig, excludes: list[str], may_leave_folder: bool) -> None:
         self.texts: list[str] = []
@@ -109,7 +108,7 @@ class _Loader:
             return
         self._seen.add(_real(path))
         parsed = frontmatter.parse(text)
-        if set(parsed.items("paths")) <= {"**"}:  # Otherwise it is loaded only when such a file is opened.
+        if set(parsed.items("paths")) <= {"**"}:  # A rule for some paths loads only when one is opened.
             self.texts.append(parsed.body)
         if depth == IMPORT_DEPTH:
             return
@@ -138,7 +137,7 @@ class _Loader:
 
 
 def _imports(markdown: str) -> Iterator[str]:
-    """The paths after an `@` in prose. One in code or in a comment is no import."""
+    """The paths that a file imports with `@path`. An `@` in code or in a comment is not an import."""
     if "@" not in markdown:
         return
     from markdown_it import MarkdownIt

@@ -1,4 +1,4 @@
-"""Finding Claude Code, and the flags of the one that started us. They decide which settings count, for Spotter too."""
+"""Finds Claude Code and reads the flags it was started with. They decide which settings apply, for Spotter too."""
 
 import os
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ ALL_SOURCES = ("user", "project", "local")
 
 
 def running_claude() -> HostProcess | None:
-    """The `claude` that started us, if one did. Its own installer names the binary after its version."""
+    """The `claude` that started Spotter, if one did. The native installer names the binary after its version."""
     host = host_process()
     if host and (host.executable.name.startswith("claude") or host.executable.parts[-3:-1] == ("claude", "versions")):
         return host
@@ -23,20 +23,20 @@ def find_claude() -> str | None:
     host = running_claude()
     if host and host.executable.exists():  # An update may have removed it.
         return str(host.executable)
-    installed_by_itself = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
-    return find_program("claude") or find_program("claude", installed_by_itself)
+    installer_folders = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
+    return find_program("claude") or find_program("claude", installer_folders)
 
 
 @dataclass(frozen=True)
 class ClaudeLaunch:
     is_known: bool = False
-    """False in a shell, or under a program that is not Claude Code's binary."""
+    """Whether the host's flags were read. False in a shell, or under a program other than Claude Code's binary."""
     is_headless: bool = False
     reads_a_stream: bool = False
-    """Of prompts, as under an editor or the SDK."""
+    """Whether prompts arrive as a stream of JSON, as they do under an editor or the SDK."""
     sources: tuple[str, ...] = ALL_SOURCES
     settings: str = ""
-    """JSON, or the path of a file."""
+    """The value of `--settings`: JSON, or the path of a file."""
     managed_settings: str = ""
     added_dirs: tuple[Path, ...] = ()
     plugin_dirs: tuple[Path, ...] = ()
@@ -50,7 +50,7 @@ def current_launch() -> ClaudeLaunch:
     if host is None:
         return ClaudeLaunch()
     try:
-        flags = _parser().read(host)
+        flags, _ = _parser().parse_known_args(host.arguments)
     except ValueError:
         return ClaudeLaunch(sources=("user",))
     sources = tuple(source.strip() for source in flags.setting_sources.split(",") if source.strip())
@@ -70,8 +70,8 @@ def current_launch() -> ClaudeLaunch:
 
 
 def is_one_shot() -> bool:
-    """The variable also shows print mode when no flag does, as when the output is a pipe."""
     launch = current_launch()
+    # The variable reveals print mode even when no flag does, as when the output is a pipe.
     is_print_mode = launch.is_headless or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
     return is_print_mode and not launch.reads_a_stream
 

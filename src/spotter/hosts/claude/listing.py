@@ -1,4 +1,4 @@
-"""What a running conversation's transcript says that the model has been offered, for the catalog."""
+"""Reads from a running conversation's transcript which tools the model has been offered."""
 
 import re
 from dataclasses import replace
@@ -17,8 +17,8 @@ from spotter.transcripts.claude_calls import id_prefix
 from spotter.transcripts.jsonl import Tail, written_at
 
 INSTRUCTIONS_CHARS = 600
-# Only a row that holds one of these is parsed.
-_MARKS = (
+# Only a row that contains one of these markers is parsed.
+_ROW_MARKERS = (
     b'"deferred_tools_',
     b'"mcp_instructions_delta"',
     b'"skill_listing"',
@@ -41,7 +41,7 @@ class TranscriptListing:
         self._offered: Offered | None = None
 
     def read(self) -> Offered | None:
-        marked = (line for line in self._tail.new_lines() if any(mark in line for mark in _MARKS))
+        marked = (line for line in self._tail.new_lines() if any(marker in line for marker in _ROW_MARKERS))
         rows = [row for row in map(parse_object, marked) if table(row.get("attachment"))]
         for row in rows:
             self._apply(row["attachment"])
@@ -89,7 +89,7 @@ def _list(value: object) -> list[Any]:
 
 
 class ListedSkills:
-    """Sorts listed skills from the host's own. The user's have a plugin's prefix, or a file that we can find."""
+    """Picks out the listed skills that the user added: those with a plugin's prefix, or with a file that is found."""
 
     def __init__(self) -> None:
         self._descriptions: dict[str, str] = {}
@@ -118,7 +118,7 @@ class ListedSkills:
         return tuple(found)
 
     def _read_nested(self, folder: Path, ids: list[str]) -> None:
-        """Read the skills of folders below the project. One whose name is taken gets its folder as a prefix."""
+        """Read the skills of a subfolder of the project. A skill whose name is taken has its folder as a prefix."""
         by_name = {skill.tool.id: skill.tool for skill in Reader(Disk()).skills(folder)}
         for skill_id in ids:
             if tool := by_name.get(skill_id.rpartition(":")[2]):
@@ -127,11 +127,9 @@ class ListedSkills:
     def _in_added_dirs(self) -> dict[str, Tool]:
         reader = Reader(Disk())
         found = {}
-        for place in sorted(self._added_dirs):
-            for skill in (
-                *reader.commands(place / ".claude" / "commands"),
-                *reader.skills(place / ".claude" / "skills"),
-            ):
+        for added_dir in sorted(self._added_dirs):
+            folder = added_dir / ".claude"
+            for skill in (*reader.commands(folder / "commands"), *reader.skills(folder / "skills")):
                 found[skill.tool.id] = skill.tool
         return found
 

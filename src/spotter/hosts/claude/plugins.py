@@ -8,7 +8,7 @@ from typing import Any
 
 from spotter.catalog.disk import Disk
 from spotter.catalog.skill_files import SKILL_FILE
-from spotter.catalog.sources import describes_messaging
+from spotter.catalog.sources import describes_messaging, works_without_calls
 from spotter.hosts.claude.config import ClaudeConfig
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
@@ -25,8 +25,7 @@ class Plugin:
     id: str
     root: Path
     manifest: dict[str, Any]
-    entry: dict[str, Any]
-    """What the marketplace declares about it."""
+    marketplace_entry: dict[str, Any]
     marketplace_source: dict[str, Any]
     is_in_project: bool = False
 
@@ -36,7 +35,11 @@ class Plugin:
 
     @property
     def is_messaging(self) -> bool:
-        return describes_messaging(self.manifest) or describes_messaging(self.entry)
+        return describes_messaging(self.manifest) or describes_messaging(self.marketplace_entry)
+
+    @property
+    def works_without_calls(self) -> bool:
+        return works_without_calls(self.root, self.manifest, self.marketplace_entry)
 
     def skills(self, disk: Disk) -> Iterator[Skill]:
         reader = Reader(disk, self.name)
@@ -50,7 +53,8 @@ class Plugin:
                     tool = Tool(f"{self.name}:{name}", "skill", name, description, source=str(self.root / MANIFEST))
                     yield Skill(tool, is_in_plugin=True)
         # Plugins that share a marketplace's root each take only the skills that their entry names.
-        shares_root = self.entry.get("skills") and self.entry.get("relativeSource") in ("./", ".")
+        entry = self.marketplace_entry
+        shares_root = entry.get("skills") and entry.get("relativeSource") in ("./", ".")
         folders = ([] if shares_root else [self.root / "skills"]) + self.declared_paths("skills")
         for folder in folders:
             yield from (reader.single_skill(folder) if disk.is_file(folder / SKILL_FILE) else reader.skills(folder))
@@ -87,7 +91,7 @@ class Plugin:
 
     def _declared(self, key: str) -> list[Any]:
         declared = []
-        for source in (self.manifest, self.entry):
+        for source in (self.manifest, self.marketplace_entry):
             value = source.get(key)
             if isinstance(value, list):
                 declared += value
@@ -100,7 +104,7 @@ class Plugin:
 
 
 def enabled_plugins(config: ClaudeConfig) -> list[Plugin]:
-    """The plugins that the host loads. One from `--plugin-dir` takes the place of an installed one of its name."""
+    """The plugins that the host loads. A plugin from `--plugin-dir` replaces an installed one of the same name."""
     chosen = [plugin for plugin in installed_plugins(config) if _is_switched_on(config, plugin.id, default=False)]
     chosen += [
         plugin
@@ -124,7 +128,7 @@ def installed_plugins(config: ClaudeConfig) -> Iterator[Plugin]:
             source = table(marketplace.get("source"))
             root = Path(install["installPath"])
             if source.get("source") == "directory" and "relativeSource" in entry:
-                # A marketplace that is a folder runs in place, not from the copy.
+                # When the marketplace is a local folder, the host runs the plugin from there, not from its cached copy.
                 root = Path(str(marketplace.get("installLocation")), str(entry["relativeSource"]))
             yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry, source)
 
@@ -145,7 +149,7 @@ def _plugins_among_skills(config: ClaudeConfig) -> Iterator[Plugin]:
         folders.append(config.folder / ".claude")
     for parent in dict.fromkeys(folders):
         for folder in config.disk.children(parent / "skills"):
-            # A plain skill seldom becomes a plugin, and watching for that would double what each costs a prompt.
+            # A plain skill seldom becomes a plugin, and watching for that would double its cost at each prompt.
             if config.disk.is_file(folder / SKILL_FILE) and not os.path.isdir(folder / MANIFEST.parent):  # noqa: PTH112
                 continue
             if config.disk.is_dir(folder / MANIFEST.parent) and (manifest := config.disk.json(folder / MANIFEST)):
@@ -166,7 +170,7 @@ def _plugins_from_flags(config: ClaudeConfig) -> Iterator[Plugin]:
 
 
 def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:
-    """This project's own install, then the user's, then any other."""
+    """Choose among a plugin's installs: this project's first, then the user's, then any other."""
     candidates = [table(item) for item in (installs if isinstance(installs, list) else [installs])]
     here = (str(folder), str(project_root(folder)))
     usable = [install for install in candidates if isinstance(install.get("installPath"), str)]
@@ -178,7 +182,7 @@ def _as_text(value: object) -> str:
 
 
 def own_switches(folder: Path) -> str:
-    """Spotter's options. The manifest passes them to a worker, and a command in a shell reads them for itself."""
+    """Spotter's plugin options. A worker gets them through the manifest; a shell command reads the settings."""
     if passed := os.environ.get("SPOTTER_PLUGIN_OPTIONS"):
         return passed
     options: dict[str, Any] = {}

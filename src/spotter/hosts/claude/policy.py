@@ -1,4 +1,4 @@
-"""What allow and deny lists, and an administrator's locks, rule out."""
+"""Decides which servers, plugins and definitions are ruled out by allow lists, deny lists and managed settings."""
 
 import re
 from fnmatch import fnmatchcase
@@ -43,21 +43,21 @@ def why_plugin_is_blocked(config: ClaudeConfig, plugin_id: str, marketplace_sour
 
 
 def _allow_lists(config: ClaudeConfig) -> list[list[Rule]]:
-    """The lists that a server must each pass. Users may widen an administrator's, unless that forbids it."""
+    """The allow lists, all of which a server must pass. A user's rules widen an administrator's, unless forbidden."""
     key = "allowedMcpServers"
     policies = [policy for policy in config.policies if key in policy]
     if any(policy.get("allowManagedMcpServersOnly") for policy in config.policies):
         return [tables(policy[key]) for policy in policies]
     widening = [rule for rules in config.values(key, trusted=True) for rule in tables(rules)]
-    if not policies and not config.values(key, trusted=True):  # An untrusted project may only narrow.
+    if not policies and not config.values(key, trusted=True):  # An untrusted project's list can only restrict.
         return [tables(rules) for rules in config.values(key)]
     return [tables(policy[key]) + widening for policy in policies] or [widening]
 
 
 def _allows(config: ClaudeConfig, rules: list[Rule], server: Server) -> bool:
-    """Whether one list allows a server.
+    """Whether one allow list admits a server.
 
-    Names stop counting once a rule gives a command or a URL, and a plugin's server has no name that counts.
+    Rules by name are ignored once any rule gives a command or a URL, and never match a plugin's server.
     """
     exact_key = "serverCommand" if server.connection.command else "serverUrl"
     if any(exact_key in rule for rule in rules):
@@ -74,7 +74,7 @@ def _names_endpoint(config: ClaudeConfig, rule: Rule, server: Server) -> bool:
 
 
 def url_matches(pattern: str, url: str) -> bool:
-    """Match part by part, so that a wildcard in the host cannot match a path. A pattern with no path takes any."""
+    """Match a URL part by part, so that a wildcard in the host cannot match a path. No path means any path."""
     if pattern == "*":
         return True
     try:
@@ -108,7 +108,7 @@ def _names_source(rule: Rule, source: Rule) -> bool:
 
 
 def _address(source: Rule) -> str:
-    """One spelling for a repository, however it is reached."""
+    """A marketplace's address in a normal form, so that the different URLs of one repository are equal."""
     if "repo" in source:
         return f"github.com/{source['repo']}".lower()
     if "url" in source:

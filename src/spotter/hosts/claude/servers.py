@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from spotter.catalog.sources import START_SECONDS, Connection, IdleServer, Server
-from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, expand
+from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, expand, state_file
 from spotter.hosts.claude.plugins import Plugin
 from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
 from spotter.settings import empty_folder, spotter_home
@@ -49,7 +49,7 @@ class _Declared:
 def find_servers(config: ClaudeConfig, plugins: Sequence[Plugin]) -> tuple[list[Server], list[IdleServer]]:
     active: dict[str, Server] = {}
     idle: list[IdleServer] = []
-    for declared in _declarations(config, plugins):  # A later one wins its name.
+    for declared in _declarations(config, plugins):  # A later declaration replaces one of the same name.
         if (server := _server(declared, config)) is None:
             continue
         if declared.needs_approval and (refusal := _unapproved(server, config)):
@@ -64,7 +64,7 @@ def find_servers(config: ClaudeConfig, plugins: Sequence[Plugin]) -> tuple[list[
 
 def _declarations(config: ClaudeConfig, plugins: Sequence[Plugin]) -> Iterator[_Declared]:
     disk = config.disk
-    if disk.is_file(MANAGED_SERVERS):  # An administrator's list is the only one.
+    if disk.is_file(MANAGED_SERVERS):  # An administrator's list replaces all others.
         for name, entry in table(disk.json(MANAGED_SERVERS).get("mcpServers")).items():
             yield _Declared(name, "managed", MANAGED_SERVERS, entry)
         return
@@ -78,7 +78,7 @@ def _declarations(config: ClaudeConfig, plugins: Sequence[Plugin]) -> Iterator[_
 
 def _users_declarations(config: ClaudeConfig) -> Iterator[_Declared]:
     for name, entry in table(config.state.get("mcpServers")).items():
-        yield _Declared(name, "user", config.state_path, entry)
+        yield _Declared(name, "user", state_file().path, entry)
     for place in reversed((config.folder, *config.folder.parents)):
         path = place / ".mcp.json"
         content = config.disk.json(path)
@@ -87,7 +87,7 @@ def _users_declarations(config: ClaudeConfig) -> Iterator[_Declared]:
         for name, entry in table(content.get("mcpServers")).items():
             yield _Declared(name, "project", path, entry)
     for name, entry in table(config.project_state.get("mcpServers")).items():
-        yield _Declared(name, "local", config.state_path, entry)
+        yield _Declared(name, "local", state_file().path, entry)
 
 
 def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
@@ -97,11 +97,8 @@ def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
         first = invalid.errors()[0]
         fault = f"{'.'.join(map(str, first['loc'])) or 'entry'}: {first['msg']}"
     else:
-        fault = (
-            ""
-            if (entry.command if entry.type == "stdio" else entry.url)
-            else 'it needs a "command", or a "url" and a "type"'
-        )
+        endpoint = entry.command if entry.type == "stdio" else entry.url
+        fault = "" if endpoint else 'it needs a "command", or a "url" and a "type"'
     if fault:
         config.disk.report(declared.source, f"server {declared.name!r} is ignored until it is corrected ({fault}).")
         return None
@@ -175,7 +172,7 @@ def _why_off(server: Server, declared: _Declared, config: ClaudeConfig) -> str:
 
 
 def _same_endpoint(one: Server, other: Server) -> bool:
-    """Whether two entries are one server. The host drops a plugin's when the same is already configured."""
+    """Whether two entries are the same server. The host drops a plugin's server that is already configured."""
     a = one.connection
     b = other.connection
     return (a.command, a.url, a.env) == (b.command, b.url, b.env)

@@ -13,14 +13,14 @@ CONNECTOR_PREFIX = "mcp__claude_ai_"
 
 
 def reported_tool(tool_id: str, description: str = "") -> Tool | None:
-    """An MCP tool that the host told us of. None for any other."""
+    """The `Tool` for an id that the host reported, or None if it is not the id of an MCP tool."""
     server, _, name = tool_id.removeprefix("mcp__").partition("__")
     if not tool_id.startswith("mcp__") or not name:
         return None
     return Tool(tool_id, "mcp", name, _masked(description[:DESCRIPTION_CHARS]), server, deferred=True)
 
 
-@lru_cache(maxsize=4096)  # The same descriptions come after every turn.
+@lru_cache(maxsize=4096)  # The host reports the same descriptions after every turn.
 def _masked(description: str) -> str:
     return mask_secrets(description)
 
@@ -31,5 +31,5 @@ def rule_covers(rule: str, tool_id: str) -> bool:
 
 
 def names_of(skill: Tool) -> tuple[str, ...]:
-    """The names that call a tool. A plugin's skill needs no prefix, and any answers to its front matter's name."""
+    """The names by which a skill can be called: its id, its id without a plugin's prefix, and its declared name."""
     return skill.id, skill.id.partition(":")[2], skill.name

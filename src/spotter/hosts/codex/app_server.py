@@ -12,11 +12,11 @@ from spotter.support.processes import JsonProcess, Message, ProcessEndedError
 
 
 class UnusableServerError(Exception):
-    """It refused our options or one of our requests."""
+    """The app server rejected Spotter's options or one of its requests."""
 
 
 class AppServer:
-    """A client of `codex app-server`. Whoever starts one must end its `process`."""
+    """A connection to one app server. The caller of `start` must end its `process`."""
 
     def __init__(self, process: JsonProcess) -> None:
         self.process = process
@@ -25,7 +25,7 @@ class AppServer:
     @classmethod
     async def start(cls, codex: str, options: Iterable[str], folder: Path, env: Mapping[str, str]) -> Self:
         server = cls(await JsonProcess.start([codex, "app-server", *options], folder, env))
-        with anyio.CancelScope(shield=True):  # Nobody could end the process before it is returned.
+        with anyio.CancelScope(shield=True):  # If this were cancelled, the caller could not end the process.
             await server.send("initialize", clientInfo={"name": "spotter", "version": version()})
             await server.process.send({"method": "initialized"})
         return server

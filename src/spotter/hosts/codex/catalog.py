@@ -40,7 +40,7 @@ class CodexCatalog(HostCatalog):
         return server.id_prefix + spell(tool_name)
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
-        """Which tools a sub-agent has: its parent's, unless its own file says otherwise."""
+        """A sub-agent inherits its parent's tools, unless its own file configures them."""
         agent = self.resolve(Call("agent", agent_type), tools)
         own = read_toml(Disk(), Path(agent.source)) if agent and Path(agent.source).name != "config.toml" else {}
 

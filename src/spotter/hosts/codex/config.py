@@ -24,7 +24,7 @@ if sys.platform == "win32":
 class Layer(NamedTuple):
     file: Path
     values: dict[str, Any]
-    is_projects: bool = False
+    is_in_project: bool = False
 
 
 def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
 
 
 def servers_in_files() -> list[str]:
-    """The servers that a Codex with our host's profile, but no other flag, starts outside any project."""
+    """The names of the servers that Codex starts outside any project, given the host's profile but no other flag."""
     disk = Disk()
     layers = [*_layers_below_projects(disk), _managed_layer(disk)]
     return list(table(_merged(layers).get("mcp_servers")))
@@ -59,20 +59,18 @@ class CodexConfig:
         self.disk = disk
         self.home = codex_home()
         root = project_root(folder)
-        self.folders = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(root)]
-        """From the folder up to its repository's root."""
+        self.folders_up_to_root = [parent for parent in (folder, *folder.parents) if parent.is_relative_to(root)]
         self.layers = _layers_below_projects(disk)
-        """From the weakest to the strongest."""
+        """The layers are in order from the weakest to the strongest."""
         projects = {path_key(path): entry for path, entry in table(_merged(self.layers).get("projects")).items()}
-        levels = (
-            table(projects.get(path_key(p))).get("trust_level") for p in (*self.folders, main_checkout(root, disk))
-        )
+        candidates = (*self.folders_up_to_root, main_checkout(root, disk))
+        levels = (table(projects.get(path_key(path))).get("trust_level") for path in candidates)
         self.trust_level = next(filter(None, levels), None)
         self.is_trusted = self.trust_level == "trusted"
-        for parent in reversed(self.folders):
+        for parent in reversed(self.folders_up_to_root):
             if self.is_trusted and parent / ".codex" != self.home:
                 file = parent / ".codex" / "config.toml"
-                self.layers.append(Layer(file, read_toml(disk, file), is_projects=True))
+                self.layers.append(Layer(file, read_toml(disk, file), is_in_project=True))
         self.layers += _layers_above_projects(disk)
         self.settings = _merged(self.layers)
 
@@ -90,9 +88,8 @@ class CodexConfig:
             folders = [path for path in versions if self.disk.is_dir(path)]
             if folders and table(switch).get("enabled", True):
                 newest = max(folders, key=lambda path: path.stat().st_mtime)
-                found.append(
-                    EnabledPlugin(name, plugin_id, newest.resolve(), works_without_calls(newest, self.manifest(newest)))
-                )
+                needs_no_calls = works_without_calls(newest, self.manifest(newest))
+                found.append(EnabledPlugin(name, plugin_id, newest.resolve(), needs_no_calls))
         return found
 
     def manifest(self, plugin: Path) -> dict[str, Any]:
@@ -103,7 +100,7 @@ class CodexConfig:
 def plugin_around(skill_file: Path) -> str:
     """The name of the plugin whose folder holds this file, whether it is installed or not."""
     for parent in skill_file.parents:
-        # Not through `disk`: watching these would add several files for every skill.
+        # The scan's `Disk` is not used, since it would then watch several more files for every skill.
         for manifest in (parent / folder / "plugin.json" for folder in MANIFEST_FOLDERS):
             if os.path.isfile(manifest) and (name := _plugin_name(manifest)):  # noqa: PTH113 - never raises
                 return name

@@ -20,11 +20,11 @@ from spotter.model import Tool
 from spotter.support.json_values import strings, table, tables
 from spotter.support.text import valid_unicode
 
-DEPTH = 6
+SKILL_FOLDER_DEPTH = 6
 DESCRIPTION_CHARS = 8000
 
-DEFAULT_BYTES = 32 * 1024
-_NAMES = ("AGENTS.override.md", "AGENTS.md")
+DEFAULT_INSTRUCTION_BYTES = 32 * 1024
+_INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 
 
 def discover(folder: Path, disk: Disk) -> Discovery:
@@ -37,7 +37,6 @@ def discover(folder: Path, disk: Disk) -> Discovery:
 
 
 def read_repository(path: Path, disk: Disk) -> Discovery:
-    """The skills in an author's own folder."""
     roots = [path / "skills", path / ".agents" / "skills", path / ".codex" / "skills"]
     roots += [child for child in disk.children(path / "skills") if child.name.startswith(".")]  # Such as `.curated`.
     marketplace = CODEX_MARKETPLACE if disk.is_file(path / CODEX_MARKETPLACE) else ".claude-plugin/marketplace.json"
@@ -55,14 +54,12 @@ def read_repository(path: Path, disk: Disk) -> Discovery:
 
 
 def _skills(config: CodexConfig) -> list[Tool]:
-    """All skills. Codex lists two of one name side by side, but advice can name only one, so the nearer wins."""
-    roots = [("", parent / name / "skills") for parent in config.folders for name in (".agents", ".codex")]
+    """All skills. Codex lists both of two skills with one name, but a hint can name only one, so the nearer wins."""
+    roots = [("", parent / name / "skills") for parent in config.folders_up_to_root for name in (".agents", ".codex")]
     roots += [("", Path.home() / ".agents" / "skills"), ("", config.home / "skills"), ("", SYSTEM_DIR / "skills")]
     for name, plugin in config.plugins().items():
-        folders = (
-            *(strings(config.manifest(plugin).get("skills")) or ["skills"]),
-            ".codex-plugin/migrated-command-skills",
-        )
+        folders = strings(config.manifest(plugin).get("skills")) or ["skills"]
+        folders.append(".codex-plugin/migrated-command-skills")
         roots += [(name, plugin / folder) for folder in folders if name != OWN_SERVER]
     rules = [rule for layer in config.layers for rule in tables(table(layer.values.get("skills")).get("config"))]
     entered: set[str] = set()
@@ -76,11 +73,11 @@ def _skills(config: CodexConfig) -> list[Tool]:
 
 
 def _skill_files(disk: Disk, folder: Path, entered: set[str], depth: int = 0) -> Iterator[Path]:
-    """The skills' files under a folder.
+    """The SKILL.md files under a folder.
 
-    Codex follows linked folders but not a linked SKILL.md. Its own skills are in a hidden folder.
+    Codex follows linked folders but not a linked SKILL.md. Hidden folders are skipped: its built-in skills are in one.
     """
-    if depth > DEPTH or not disk.is_dir(folder) or (real := os.path.realpath(folder)) in entered:
+    if depth > SKILL_FOLDER_DEPTH or not disk.is_dir(folder) or (real := os.path.realpath(folder)) in entered:
         return
     entered.add(real)
     for child in disk.children(folder):
@@ -136,13 +133,12 @@ def _agents(config: CodexConfig) -> list[Tool]:
 
 
 def instructions(folder: Path, disk: Disk) -> list[str]:
-    """The texts of the instruction files, the nearest first."""
     config = CodexConfig(folder, disk)
     return [*reversed(_project_texts(config)), _personal_text(config)]
 
 
 def _personal_text(config: CodexConfig) -> str:
-    for name in _NAMES:
+    for name in _INSTRUCTION_FILES:
         text = config.disk.text(config.home / name) or ""
         if text.strip():
             return text
@@ -150,14 +146,14 @@ def _personal_text(config: CodexConfig) -> str:
 
 
 def _project_texts(config: CodexConfig) -> list[str]:
-    """One file from each folder, from the root down, until they fill their allowance."""
+    """The text of one instruction file from each folder, from the root down, until Codex's size limit is reached."""
     if config.trust_level == "untrusted":
         return []
-    names = [*_NAMES, *strings(config.settings.get("project_doc_fallback_filenames"))]
+    names = [*_INSTRUCTION_FILES, *strings(config.settings.get("project_doc_fallback_filenames"))]
     allowance = config.settings.get("project_doc_max_bytes")
-    bytes_left = allowance if isinstance(allowance, int) else DEFAULT_BYTES
+    bytes_left = allowance if isinstance(allowance, int) else DEFAULT_INSTRUCTION_BYTES
     texts = []
-    for parent in _places(config):
+    for parent in _folders_from_root(config):
         files = [parent / name for name in names if config.disk.is_file(parent / name)]
         if files and bytes_left > 0:
             texts.append(config.disk.text(files[0], bytes_left) or "")
@@ -165,7 +161,7 @@ def _project_texts(config: CodexConfig) -> list[str]:
     return texts
 
 
-def _places(config: CodexConfig) -> list[Path]:
+def _folders_from_root(config: CodexConfig) -> list[Path]:
     markers = strings(config.settings.get("project_root_markers", [".git"]))
     folders: list[Path] = []
     for parent in (config.folder, *config.folder.parents):

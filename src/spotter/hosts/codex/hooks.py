@@ -32,7 +32,7 @@ class CodexHooks(HostHooks):
         conversation = text("session_id")
         if not conversation or (folder and not folder.is_absolute()):
             return None
-        # `${agent_id}` would fail the hook outside a sub-agent. The call's own thread tells instead.
+        # `${agent_id}` would fail the hook outside a sub-agent. The call's thread id identifies the agent instead.
         thread = str(table(payload.get("meta")).get("threadId") or conversation)
         common: dict[str, Any] = {
             "hook_name": text("event"),

@@ -20,7 +20,7 @@ from spotter.support.errors import SpotterError
 from spotter.support.files import path_key
 from spotter.support.json_values import strings, table
 
-REVIEW = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
+HOW_TO_TRUST = "Codex skips hooks until you trust them: start it, and approve Spotter's under /hooks"
 
 
 class CodexInstaller:
@@ -32,7 +32,7 @@ class CodexInstaller:
         source = _marketplace_source()
         chosen = scope.projects(home)
         is_everywhere = user or (_is_installed() and chosen is None)
-        # The list comes first, so that no other project is audited even for a moment.
+        # The list is written first, so that no other project is audited even for a moment.
         scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
         try:
             if source in (None, path_key(installing.local_marketplace(home, "codex"))):
@@ -44,7 +44,7 @@ class CodexInstaller:
         except (SpotterError, OSError):
             scope.set_projects(home, chosen)
             raise
-        return f"installed for {'all your projects' if is_everywhere else 'this project'}. {REVIEW}"
+        return f"installed for {'all your projects' if is_everywhere else 'this project'}. {HOW_TO_TRUST}"
 
     async def uninstall(self, home: Path, folder: Path, user: bool) -> str:
         if not _is_installed():
@@ -79,7 +79,7 @@ class CodexInstaller:
             if state == "trusted":
                 yield Check(f"Hook {event}", "ok", state)
             else:
-                yield Check(f"Hook {event}", "fault", f"{state}. {REVIEW}.")
+                yield Check(f"Hook {event}", "fault", f"{state}. {HOW_TO_TRUST}.")
         if not own:
             return
         if not own.get("enabled"):
@@ -101,7 +101,10 @@ class CodexInstaller:
 
 
 async def _hook_trust(folder: Path) -> dict[str, str]:
-    """Each hook's event, and `trusted`, `untrusted`, `modified` or `disabled`. Spotter never grants trust itself."""
+    """The state of Spotter's hook for each event: `trusted`, `untrusted`, `modified` or `disabled`.
+
+    Spotter only reads the state, and never grants trust itself.
+    """
     hooks = [hook for hook in await list_hooks(folder) if hook.get("pluginId") == PLUGIN_ID]
     return {hook["eventName"]: hook["trustStatus"] if hook["enabled"] else "disabled" for hook in hooks}
 
@@ -119,8 +122,8 @@ def _why_no_hooks(config: CodexConfig, has_server: bool) -> str:
     return "Codex loads Spotter's server but none of its hooks. Type /hooks in Codex to see why."
 
 
-def _sound_config() -> dict[str, Any]:
-    """Read the configuration, or raise. An unreadable file must not pass for one without Spotter in it."""
+def _read_user_config() -> dict[str, Any]:
+    """Read `config.toml`. Raise if it is unreadable, so that it is not mistaken for a file without Spotter in it."""
     disk = Disk()
     config = read_toml(disk, codex_home() / "config.toml")
     for problem in disk.problems:
@@ -129,16 +132,16 @@ def _sound_config() -> dict[str, Any]:
 
 
 def _is_installed() -> bool:
-    return PLUGIN_ID in table(_sound_config().get("plugins"))
+    return PLUGIN_ID in table(_read_user_config().get("plugins"))
 
 
 def _marketplace_source() -> str | None:
-    known = table(table(_sound_config().get("marketplaces")).get(MARKETPLACE))
+    known = table(table(_read_user_config().get("marketplaces")).get(MARKETPLACE))
     return path_key(str(known.get("source"))) if known else None
 
 
 def _forward_provider_key(manifest: Path) -> None:
-    """Add the provider's key variable to the manifest, since Codex passes a server no others."""
+    """Add the variables that hold the judge's keys to the manifest. Codex passes a server only those listed there."""
     provider = custom_provider()
     content = json.loads(manifest.read_bytes())
     names = strings(provider.get("env_key")) + strings(list(table(provider.get("env_http_headers")).values()))

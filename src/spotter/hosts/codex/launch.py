@@ -1,4 +1,4 @@
-"""Finding Codex, and the flags of the one that started us."""
+"""Finds Codex, and reads the flags that it was started with."""
 
 import os
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ NOT_FOUND = "`codex` was not found. Install the Codex CLI, or put it on PATH."
 class CodexLaunch:
     profile: str = ""
     overrides: tuple[str, ...] = ()
-    """Each `key=value`, as given to `-c`."""
+    """The `key=value` arguments of the `-c` flags."""
     uses_local_model: bool = False
 
     @property
-    def profile_flags(self) -> list[str]:
-        return ["--profile", self.profile] if self.profile else []
+    def override_flags(self) -> list[str]:
+        return [f"--config={override}" for override in self.overrides]
 
 
 def codex_home() -> Path:
@@ -41,7 +41,7 @@ def require_codex() -> str:
 
 
 def current_launch() -> CodexLaunch:
-    """The flags that our host was given. A window with any does not use the daemon, so it is our parent."""
+    """The host's flags. A Codex window with any flags does not use the daemon, so it is the relay's parent."""
     host = _running_codex()
     if host is None:
         return CodexLaunch()
@@ -52,7 +52,7 @@ def current_launch() -> CodexLaunch:
     parser.add_argument("--enable", dest="config", action="append", type=lambda name: f"features.{name}=true")
     parser.add_argument("--disable", dest="config", action="append", type=lambda name: f"features.{name}=false")
     try:
-        flags = parser.read(host)
+        flags, _ = parser.parse_known_args(host.arguments)
     except ValueError as error:
         raise SpotterError(f"Codex's flags are not understood ({error}). Write them as --flag=value.") from error
     return CodexLaunch(flags.profile, tuple(flags.config), flags.oss)

@@ -17,7 +17,7 @@ from spotter.support.json_values import table, tables
 LIST_SECONDS = 20
 
 _without_blockers: dict[Path, Disk] = {}
-"""The folders where Codex listed no other prompt hook, each with the files that could change that."""
+"""The folders where Codex listed no other prompt hook, each with a `Disk` that notices when that may change."""
 _with_blockers: set[Path] = set()
 
 
@@ -30,7 +30,7 @@ async def may_block_prompts(folder: Path) -> bool:
     disk = Disk()
     config = CodexConfig(folder, disk)
     for layer in config.layers:
-        disk.is_file(layer.file.with_name("hooks.json"))  # So that its change is noticed.
+        disk.is_file(layer.file.with_name("hooks.json"))  # This makes `disk` watch the file.
     # The app server takes no profile, so it would not list a hook that is set there.
     if "UserPromptSubmit" in table(config.settings.get("hooks")) or await _lists_a_blocker(folder):
         _with_blockers.add(folder)
@@ -40,9 +40,8 @@ async def may_block_prompts(folder: Path) -> bool:
 
 
 async def list_hooks(folder: Path) -> list[dict[str, Any]]:
-    """All of Codex's hooks in a folder. Asking starts no server."""
-    overrides = [f"--config={override}" for override in current_launch().overrides]
-    server = await AppServer.start(require_codex(), overrides, folder, os.environ)
+    """All of Codex's hooks in a folder. Asking for them starts no MCP server."""
+    server = await AppServer.start(require_codex(), current_launch().override_flags, folder, os.environ)
     try:
         with anyio.fail_after(LIST_SECONDS):
             listing = await server.call("hooks/list", cwds=[str(folder)])
@@ -56,7 +55,7 @@ async def list_hooks(folder: Path) -> list[dict[str, Any]]:
 async def _lists_a_blocker(folder: Path) -> bool:
     try:
         hooks = await list_hooks(folder)
-    except (SpotterError, OSError):  # Then one has to be assumed. `doctor` tells of the fault.
+    except (SpotterError, OSError):  # Assume that a hook could block. `doctor` reports the error.
         return True
     on_prompts = [hook for hook in hooks if hook.get("eventName") == "userPromptSubmit" and hook.get("enabled")]
     return any(hook.get("pluginId") != PLUGIN_ID and not hook.get("async") for hook in on_prompts)

@@ -1,4 +1,4 @@
-"""Codex enables a plugin for every project, so a per-project install is a list in Spotter's home."""
+"""The list of projects that Spotter is installed for, kept by Spotter since Codex enables a plugin everywhere."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from spotter.support.json_values import strings
 
 
 def projects(home: Path) -> list[str] | None:
-    """The projects that Spotter is installed for. None means all, and a damaged list means none."""
+    """The listed projects, or None if Spotter is installed for all. A damaged list counts as empty."""
     path = _list_path(home)
     return strings(Disk().json(path).get("projects")) if path.exists() else None
 
@@ -32,5 +32,5 @@ def covers(home: Path, folder: Path) -> bool:
 
 
 def _list_path(home: Path) -> Path:
-    """Where that list is kept. Each Codex home has its own."""
+    """Each Codex home has a list of its own."""
     return home / f"codex-projects-{hashlib.sha256(os.fsencode(codex_home().resolve())).hexdigest()[:12]}.json"

@@ -1,4 +1,4 @@
-"""The MCP servers that Codex would start. Asking it starts none, but may take seconds on the network."""
+"""The MCP servers that Codex would start. Asking Codex starts none of them, but may take seconds on the network."""
 
 import json
 import os
@@ -36,12 +36,12 @@ _INHERITED = (
 )
 
 
-@dataclass(frozen=True, repr=False)  # It holds secrets in the clear, so it stays in memory.
+@dataclass(frozen=True, repr=False)  # The entries hold secrets in the clear, so they are never stored.
 class ServerList:
     configuration: str
-    """What Codex's files said when it was asked."""
+    """Codex's configuration at the time of asking. The list is stale once that changes."""
     asked_at: float
-    entries: dict[str, dict[str, Any]]
+    entries: dict[str, Entry]
     failure: str = ""
 
 
@@ -60,7 +60,7 @@ def known_list(folder: Path, configuration: str) -> ServerList | None:
 async def fetch_list(folder: Path, configuration: str) -> None:
     if known_list(folder, configuration):
         return
-    entries: dict[str, dict[str, Any]] = {}
+    entries: dict[str, Entry] = {}
     failure = ""
     try:
         entries = await _entries(folder)
@@ -69,17 +69,17 @@ async def fetch_list(folder: Path, configuration: str) -> None:
     _lists[folder] = ServerList(configuration, time.monotonic(), entries, failure)
 
 
-async def list_servers(folder: Path, *flags: str) -> list[dict[str, Any]]:
+async def list_servers(folder: Path, *flags: str) -> list[Entry]:
     return tables(await _ask(folder, "list", *flags))
 
 
-async def _entries(folder: Path) -> dict[str, dict[str, Any]]:
+async def _entries(folder: Path) -> dict[str, Entry]:
     entries = {str(entry.get("name")): entry for entry in await list_servers(folder)}
     entries.pop(OWN_SERVER, None)
     limiter = anyio.Semaphore(COMMANDS_AT_ONCE)
 
     async def add_details(name: str) -> None:
-        async with limiter:  # Only `get` has the tool filters.
+        async with limiter:  # Only `codex mcp get` reports the tool filters.
             entries[name] = table(await _ask(folder, "get", "--", name))
 
     async with anyio.create_task_group() as group:
@@ -91,8 +91,8 @@ async def _entries(folder: Path) -> dict[str, dict[str, Any]]:
 
 async def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
     launch = current_launch()
-    overrides = [f"--config={override}" for override in launch.overrides]
-    command = [require_codex(), *launch.profile_flags, "mcp", subcommand, "--json", *overrides, *arguments]
+    profile = ["--profile", launch.profile] if launch.profile else []
+    command = [require_codex(), *profile, "mcp", subcommand, "--json", *launch.override_flags, *arguments]
     try:
         with anyio.fail_after(COMMAND_SECONDS):
             done = await run_process(command, cwd=folder, env=os.environ)
@@ -105,7 +105,7 @@ async def _ask(folder: Path, subcommand: str, *arguments: str) -> object:
 def find_servers(config: CodexConfig) -> Discovery:
     """The servers that Codex would start.
 
-    Until Codex has been asked, its files stand in: their servers' stored tools count, and none is started.
+    Until Codex has been asked, the servers come from its files. Their stored tools count, but none is probed.
     """
     found = Discovery()
     entries = _declared_entries(config)
@@ -169,7 +169,7 @@ def _server(config: CodexConfig, name: str, entry: Entry, is_confirmed: bool) ->
         source=str(layers[-1].file if layers else config.home / "config.toml"),
         id_prefix=f"mcp__{spell(name)}__",
         connection=_connection(entry, folder),
-        per_project=any(layer.is_projects for layer in layers),
+        per_project=any(layer.is_in_project for layer in layers),
         why_never_probed=_why_never_probed(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
         messaging=any(describes_messaging(config.manifest(root)) for root in plugins.values()),
         plugin=next(iter(plugins), ""),
@@ -218,6 +218,6 @@ def _why_never_probed(transport: Entry) -> str:
 
 
 def _passed_variables(transport: Entry) -> list[str]:
-    """The variables that an entry passes on. Each is given as a name, or as a table with one."""
+    """The names of the variables that Codex passes to a server. Each is listed as a string or a table with a name."""
     listed = transport.get("env_vars")
     return strings(listed) + [str(item.get("name")) for item in tables(listed)]
