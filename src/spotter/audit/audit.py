@@ -1,4 +1,4 @@
-"""One audit that a hook sets off. It runs as a task, which may outlast the hook."""
+"""The audit that a hook starts. It runs as a task, which may outlast the hook."""
 
 import time
 from collections.abc import Callable
@@ -16,14 +16,14 @@ from spotter.audit.records import AuditRecord
 from spotter.hook import Hook
 from spotter.model import ExtraQuestion, Request, Tool, ids_of
 from spotter.rank.history import NO_EXPERIENCE
-from spotter.store import turns
+from spotter.store import audits, turns
 from spotter.store.turns import TurnRow
 from spotter.support.tasks import HOST_FIRST_SECONDS, is_running
 
 INDEX_SECONDS = 2.5
 QUICKLY_INDEXED_TOOLS = 600
 IN_USE_TURNS = 3
-# A run that ends with this reply has gone by then, and no call is spent on a verdict that nobody would read.
+# A host that exits after its reply has done so within this time, so no judge call is spent on an unread verdict.
 REPLY_DELAY_SECONDS = 0.4
 
 
@@ -59,9 +59,9 @@ class Audit:
         self._can_call = can_call
         self._record: AuditRecord | None = None
         self._is_ranked = anyio.Event()
-        self._is_awaited = False
-        """Whether local ranking's advice is kept back, since the prompt is likely to need the judge's."""
-        self._holds_later_hooks = hook.settings.mode == "advise" and hook.settings.wait != "never"
+        self._withholds_local_advice = False
+        """True while the prompt waits for the judge, whose verdict would replace local ranking's advice."""
+        self._hooks_may_wait = hook.settings.mode == "advise" and hook.settings.wait != "never"
         self._release_poll = hook.project.bridge.keep_polling(request.stage)
         self.task = hook.project.tasks.start(self._run)
 
@@ -71,22 +71,22 @@ class Audit:
             return
         with self._hook.wait_at_most(INDEX_SECONDS):
             await self._is_ranked.wait()
-        if self._record and self._is_awaited:
+        if self._record and self._withholds_local_advice:
             started = time.perf_counter()
             await self.wait_for_verdict(self._hook)
-            self._record.add_wait(milliseconds_since(started))
+            audits.set_waited(self._hook.db, self._record.id, milliseconds_since(started))
 
     async def wait_for_verdict(self, hook: Hook) -> None:
-        """Wait until the deadline. If the judge has not answered by then, local ranking's advice stands in."""
+        """Wait for the verdict until the deadline. If the judge has not answered, use local ranking's advice."""
         if not is_running(self.task) or self.is_too_late:
             return
         seconds_left = self.deadline - anyio.current_time()
-        if self._holds_later_hooks and seconds_left > 0:
+        if self._hooks_may_wait and seconds_left > 0:
             hook.limit.make_time_for(seconds_left)
             with hook.wait_at_most(seconds_left):
                 await self.task.wait()
-        if self._record and self._is_awaited and is_running(self.task):
-            self._is_awaited = False
+        if self._record and self._withholds_local_advice and is_running(self.task):
+            self._withholds_local_advice = False
             self._record.add_local_advice(self.is_too_late)
 
     async def wait_to_amend(self) -> None:
@@ -94,7 +94,7 @@ class Audit:
             await self.task.wait()
 
     async def local_outcome(self) -> Outcome | None:
-        """What local ranking made of the request, once it has. None if that failed."""
+        """Wait for local ranking and return its outcome, or None if it failed."""
         await self._is_ranked.wait()
         return self._record.outcome if self._record else None
 
@@ -120,24 +120,22 @@ class Audit:
         would_wait = is_worth_a_wait and (is_likely or self._must_wait or hook.settings.wait == "always")
         is_observed = hook.settings.mode == "observe"
         waits = would_wait and not is_observed
-        self._record = record = AuditRecord.start(
-            hook, self._turn, self.request, outcome, limits, waits and not hook.is_late
-        )
-        self._is_awaited = waits and record.asks_judge
-        self._holds_later_hooks &= is_worth_a_wait
-        if not record.asks_judge or not (waits or (would_wait and is_observed)):
+        record = AuditRecord(hook, self._turn, self.request, outcome, limits, waits and not hook.is_late)
+        self._record = record
+        self._withholds_local_advice = waits and record.asks_judge
+        self._hooks_may_wait &= is_worth_a_wait
+        if not record.asks_judge or not would_wait:
             record.add_local_advice(self.is_too_late)
         self._is_ranked.set()
         if not record.asks_judge:
             return
-        if waits:
+        if would_wait:
             await self._get_verdict(record)
-        elif would_wait and is_observed:  # No prompt waits in this mode, so the verdict counts as in time.
-            await self._get_verdict(record)
-            Delivery(hook).show_held(self._turn, "user_input")
+            if is_observed:  # No prompt waits in this mode, so the verdict counts as in time.
+                Delivery(hook).show_held(self._turn, "user_input")
         else:
             await anyio.sleep(HOST_FIRST_SECONDS)
-            await self._get_verdict_if_of_use(record)
+            await self._get_verdict_if_useful(record)
 
     async def _audit_reply(self) -> None:
         hook = self._hook
@@ -148,23 +146,23 @@ class Audit:
         if not self.request.prompt and exchanges:  # This worker started in the middle of the turn.
             self.request = replace(self.request, prompt=exchanges[-1].prompt)
         outcome = await self._rank()
-        record = AuditRecord.start(hook, self._turn, self.request, outcome, JudgeLimits.of(hook), waits=False)
+        record = AuditRecord(hook, self._turn, self.request, outcome, JudgeLimits.of(hook), waits=False)
         if not record.asks_judge:
             record.add_local_advice(self.is_too_late)
         elif self._must_wait:
             await self._get_verdict(record)
         else:
-            await self._get_verdict_if_of_use(record)
+            await self._get_verdict_if_useful(record)
         if not self._must_wait and not self.is_too_late:
             hook.project.bridge.show(Delivery(hook).lines_under_reply(self._turn))
 
     async def _rank(self) -> Outcome:
-        """The pipeline's first half, after the reasons to skip it that only a conversation has."""
+        """Rank the catalog locally, unless Spotter is paused or the prompt is one of its own commands."""
         started = time.perf_counter()
         hook = self._hook
         project = hook.project
         prompt = self.request.prompt
-        if prompts.own_command(prompt) or project.typed_command(prompt) == "why":  # The latter lacks our prefix.
+        if prompts.own_command(prompt) or project.typed_command(prompt) == "why":  # `/why` has no `spotter:`.
             return Skipped(Reason.own_command)
         if hook.is_private:
             return Skipped(Reason.paused if hook.is_paused else Reason.overtook_command)
@@ -192,15 +190,15 @@ class Audit:
             if self._extra:
                 self._extra.settle(outcome.verdict.standing)
 
-    async def _get_verdict_if_of_use(self, record: AuditRecord) -> None:
-        if reason := await self._why_nobody_would_read_it():
+    async def _get_verdict_if_useful(self, record: AuditRecord) -> None:
+        if reason := await self._why_verdict_is_useless():
             await self._hook.db.wait_until_writable()
             record.cancel(reason)
         else:
             await self._get_verdict(record)
 
-    async def _why_nobody_would_read_it(self) -> Reason | None:
-        if self._hook.settings.mode == "observe":  # There the report is the reader.
+    async def _why_verdict_is_useless(self) -> Reason | None:
+        if self._hook.settings.mode == "observe":  # In this mode the verdict is for the report.
             return None
         closing = self._hook.project.tasks.closing
         if self.request.reply is not None:
@@ -211,7 +209,7 @@ class Audit:
         return Reason.too_late if self.is_too_late else None
 
     async def _with_context(self) -> Request:
-        """The request, with the earlier turns and tools that only the judge needs. They take time to read."""
+        """Add the earlier turns and the tools in use to the request. They are slow to read, and only for the judge."""
         hook = self._hook
         in_use = turns.used_lately(hook.db, self._turn, IN_USE_TURNS) | hook.loaded_skills
         request = replace(self.request, in_use=ids_of(in_use))

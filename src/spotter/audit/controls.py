@@ -29,7 +29,7 @@ _DURATION = re.compile(r"(\d{1,4}(?:\.\d+)?) ?(s(?:ec(?:ond)?)?|m(?:in(?:ute)?)?
 
 class Arguments(NamedTuple):
     subject: str
-    """A pattern, or a length of time."""
+    """The pattern to mute, or the length of the pause."""
     everywhere: bool
     is_undo: bool
 
@@ -44,7 +44,7 @@ def carry_out_command(hook: Hook) -> Reply:
     arguments = _parse(typed.argument)
     try:
         result = _mute(hook, arguments) if typed.name == "mute" else _pause(hook, arguments)
-    except (SpotterError, sqlite3.Error) as error:  # A command gets its answer, even if the cause was told before.
+    except (SpotterError, sqlite3.Error) as error:  # Answer even if this error has been reported before.
         result = f"Nothing was changed. {explain(error, hook.project.home)}"
     return hook.command_result(clip(one_line(result), RESULT_CHARS))
 
@@ -76,7 +76,7 @@ def _suggested_last(hook: Hook) -> str:
 
 
 def _pause(hook: Hook, arguments: Arguments) -> str:
-    """Pause or resume. If a later prompt overtook the command, the pause covers that prompt too."""
+    """Pause or resume. If a later prompt arrived while the command was queued, the pause covers that prompt too."""
     if arguments.is_undo:
         return resume(hook.project, arguments.everywhere)
     duration = arguments.subject.removeprefix("for ") or None
@@ -117,7 +117,10 @@ def undo_last_mute(project: Project, only_everywhere: bool = False) -> str:
 
 
 def list_mutes(project: Project) -> str:
-    """List the user's own mutes. A team's are only counted, since the agent may read this and anyone may write them."""
+    """List the user's own mutes.
+
+    A team's mutes are only counted, because the agent may read this list and anyone may have written their patterns.
+    """
     muted = [describe(control) for control in _mutes_of(project)]
     if shared := project.guidance.shared().patterns:
         muted.append(f"whatever {shared_file.NAME} lists, in {count(len(shared), 'pattern')}")

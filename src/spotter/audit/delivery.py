@@ -30,9 +30,9 @@ class Delivery:
         self._settings = hook.settings
 
     def hold(self, turn: TurnRow, audit: int, request: Request, advice: Sequence[Advice], is_too_late: bool) -> None:
-        """Make findings of the advice that is news. Each is held until it is shown, unless it is too late for that."""
-        turn = turns.get(self.db, turn.id)  # A verdict is older than the calls made while the judge thought.
-        reasons = {item: self._why_not_news(turn, request, item) for item in advice}
+        """Store each piece of advice as a held finding, or record why it is suppressed. Late findings expire."""
+        turn = turns.get(self.db, turn.id)  # The agent may have made calls while the judge was answering.
+        reasons = {item: self._why_suppress(turn, request, item) for item in advice}
         keeps_text = self._settings.store_excerpts
         excerpt = excerpt_of(request.reply or request.prompt)
         with self.db.transaction():
@@ -47,25 +47,25 @@ class Delivery:
                     findings.expire(self.db, finding)
 
     def held(self, turn: TurnRow, *stages: Stage) -> list[Finding]:
-        """What this agent has yet to be shown: for these stages in that order, or with none given, all."""
+        """Return this agent's held findings for these stages, in their order. With no stages, return all of them."""
         waiting = [finding for finding in findings.pending(self.db, turn) if finding.delivery == "queued"]
         if not stages:
             return waiting
         return [finding for stage in stages for finding in waiting if finding.stage == stage]
 
     def show(self, turn: TurnRow, candidates: list[Finding], occasion: Occasion | None = None) -> Reply:
-        """One hint, with as many of these held findings as still apply and fit. The others are dropped."""
+        """Build one hint from as many of these held findings as still apply and fit, and drop the others."""
         candidates = [finding for finding in candidates if not self._hook.conversation.is_on_its_way(_topic(finding))]
         if not candidates:
             return Reply()
-        if self._hook.is_late and self._settings.mode == "advise":  # Nobody would read it, so they stay held.
+        if self._hook.is_late and self._settings.mode == "advise":  # The host has stopped listening: keep them.
             return Reply()
         ready: dict[Finding, Line] = {}
         for finding in candidates:
             steps = self._steps_of(finding)
             is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
             is_listed = any(other.label == finding.label for other in ready)
-            if steps and is_fresh and not is_listed and not self._is_served(finding.labels, turn):
+            if steps and is_fresh and not is_listed and not self._is_job_done(finding.labels, turn):
                 ready[finding] = Line(occasion or finding.stage, steps)
         how_to_call = self._hook.host.catalog.how_to_call
         lines = lines_that_fit(list(ready.values()), how_to_call)
@@ -73,7 +73,8 @@ class Delivery:
         delivery = self._kind_of_delivery(turn)
 
         def mark(finding: Finding) -> None:
-            shown_in = turns.latest(self.db, turn.conversation, turn.agent) or turn  # Its prompt may have opened one.
+            # The prompt that carries the hint may have started a new turn.
+            shown_in = turns.latest(self.db, turn.conversation, turn.agent) or turn
             findings.mark_delivered(self.db, finding, shown_in, delivery, self._settings.holdout)
 
         with self.db.transaction():
@@ -91,14 +92,14 @@ class Delivery:
         return self.show(turn, self.held(turn, *stages))
 
     def unshown_picks(self, turn: TurnRow) -> list[Finding]:
-        """The held findings that the judge chose for this turn's prompts, and that the agent has not passed over."""
+        """Return the held findings that the judge chose in this turn, except tools whose recent hint went unused."""
         seen = findings.in_context(self.db, turn, limits.RECENT_TURNS)
         passed_over = {finding.label for finding in seen if finding.outcome != "adopted"}
         held = self.held(turn, "user_input", "tool_choice")
         return [finding for finding in held if finding.label in turn.chosen and finding.label not in passed_over]
 
     def lines_under_reply(self, turn: TurnRow) -> list[str]:
-        """Tell the user what the reply's audit found. A hint that may yet be withheld must not get out this way."""
+        """Tell the user what the reply's audit found, unless the mode or a hold-out may keep it from the agent."""
         if self._settings.mode != "advise" or self._settings.holdout:
             return []
         lines = []
@@ -109,9 +110,11 @@ class Delivery:
                 lines.append(f"This reply did not use {plain_name(steps)}{why}. {told}")
         return lines
 
-    def note_use(self, turn: TurnRow, labels: set[str]) -> TurnRow:
+    def note_use(self, turn: TurnRow, labels: set[str]) -> None:
+        """Record that the agent made calls. `labels` are the installed tools among them, whose findings are settled."""
         if not labels:
-            return turns.add_used(self.db, turn, labels)
+            turns.add_used(self.db, turn, labels)
+            return
         with self.db.transaction():
             for finding in findings.pending(self.db, turn):
                 if not self._includes_a_step(labels, finding.labels):
@@ -121,11 +124,11 @@ class Delivery:
                 else:
                     findings.settle(self.db, finding, "adopted")
             findings.adopt_after_all(self.db, turn, labels)
-            return turns.add_used(self.db, turn, labels)
+            turns.add_used(self.db, turn, labels)
 
     def note_other_choice(self, turn: TurnRow, picks: set[str], used: set[str], just_used_a_tool: bool) -> None:
-        """Queue a turn's one note that the tools used since a prompt do not do the job that the judge saw in it."""
-        if not picks or not any(map(self._advisable, used)) or self._is_served(picks, turn):
+        """Queue a note, once a turn, if the agent used tools that do not do the job of the judge's picks."""
+        if not picks or not any(map(self._advisable, used)) or self._is_job_done(picks, turn):
             return
         pending = findings.pending(self.db, turn)
         if any(finding.stage == "tool_choice" for finding in pending):
@@ -134,7 +137,7 @@ class Delivery:
         held = [finding for finding in chosen if finding.delivery == "queued"]
         if held:
             for finding in held:
-                findings.restage(self.db, finding, "tool_choice")
+                findings.set_stage(self.db, finding, "tool_choice")
         elif chosen and just_used_a_tool:
             findings.queue_again(self.db, chosen[0], "tool_choice")
 
@@ -143,30 +146,30 @@ class Delivery:
         for finding in findings.pending(self.db, turn):
             if finding.delivery == "queued":
                 continue
-            was_served = self._is_served(finding.labels, turns.get(self.db, turn.id))
-            findings.settle(self.db, finding, "substituted" if was_served else unused_means)
+            is_job_done = self._is_job_done(finding.labels, turns.get(self.db, turn.id))
+            findings.settle(self.db, finding, "substituted" if is_job_done else unused_means)
 
     def drop_held(self, turn: TurnRow, *stages: Stage) -> None:
         for finding in self.held(turn, *stages):
             findings.expire(self.db, finding)
 
-    def _why_not_news(self, turn: TurnRow, request: Request, advice: Advice) -> Reason | None:
+    def _why_suppress(self, turn: TurnRow, request: Request, advice: Advice) -> Reason | None:
         label = advice.tool.label
         labels = {tool.label for tool in advice.steps}
         if labels & turn.used:
             return Reason.already_used
-        if self._is_served(labels, turn):
+        if self._is_job_done(labels, turn):
             return Reason.job_done
-        # That this turn's hint was ignored is news to whoever asked for the tool, or opted into amending.
+        # A reply's audit may repeat this turn's ignored hint if the user asked for the tool or turned on amending.
         may_repeat = request.reply is not None and (advice.is_asked_for or self._settings.on_stop == "amend")
         is_held = any(finding.label == label and finding.turn == turn.id for finding in self.held(turn))
         if is_held or limits.is_a_repeat(self.db, turn, advice, this_turn_too=not may_repeat):
             return Reason.named_recently
-        if limits.is_damped(self.db, self._hook.project.checkouts, advice):
+        if limits.is_often_ignored(self.db, self._hook.project.checkouts, advice):
             return Reason.often_ignored
         return None
 
-    def _is_served(self, labels: set[str], turn: TurnRow) -> bool:
+    def _is_job_done(self, labels: set[str], turn: TurnRow) -> bool:
         """Whether the turn has used one of these tools, or another for the same job."""
         if not turn.used:
             return False
@@ -182,7 +185,7 @@ class Delivery:
         return [tool for tool in (*self._hook.host.catalog.built_in_tools, *self._hook.tools) if tool.label in labels]
 
     def _steps_of(self, finding: Finding) -> tuple[Tool, ...]:
-        """Those of its tools that may still be advised."""
+        """Return the finding's tools that may still be advised."""
         tools = map(self._advisable, (finding.label, *finding.later_steps))
         return tuple(tool for tool in tools if tool)
 

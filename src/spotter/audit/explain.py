@@ -18,7 +18,7 @@ from spotter.store.database import Database
 from spotter.store.findings import Finding
 from spotter.support.text import count, one_line
 
-_FATES: dict[findings.DeliveryState, str] = {
+_DELIVERIES: dict[findings.DeliveryState, str] = {
     "shown": "it was suggested",
     "queued": "the agent is yet to be told",
     "withheld": "the hold-out withheld it",
@@ -37,7 +37,7 @@ NOTABLE_NEED = 0.1
 
 
 def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
-    """What happened to the conversation's last prompt. Without reasons, it is fixed wording around ids."""
+    """Say what happened to the last prompt. Without `with_reasons`, the text has only fixed wording and ids."""
     audit_id = audits.latest_of_prompt(db, conversation, other_than=(Reason.machine_text.name, Reason.own_command.name))
     if audit_id is None:
         return "No earlier prompt of this conversation was audited."
@@ -57,7 +57,7 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
     lines = ["On the previous prompt: " + " ".join(sentences)]
     turn = audits.turn_of(db, audit_id)
     by_rules = findings.of_stage(db, turn, "tool_choice")
-    lines += [f"At a tool call: {_fate(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
+    lines += [f"At a tool call: {_choice_and_result(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
     about_reply = findings.of_stage(db, turn, "turn_end")
     lines += [f"On its reply: {fate_of(finding, with_reasons)}" for finding in about_reply]
     if with_reasons:
@@ -65,19 +65,19 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
     return "\n".join(lines)
 
 
-def _fate(finding: Finding, chooser: str) -> str:
+def _choice_and_result(finding: Finding, chooser: str) -> str:
     tools = finding.tool
     if finding.source == "judge":
         tools += "".join(f" then {label.partition(':')[2]}" for label in finding.later_steps)
-    return f"{chooser} chose {tools}, and {_FATES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
+    return f"{chooser} chose {tools}, and {_DELIVERIES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
 
 
 def fate_of(finding: Finding, with_reason: bool) -> str:
-    fate = _fate(finding, "The judge" if finding.source == "judge" else "Local ranking")
+    summary = _choice_and_result(finding, "The judge" if finding.source == "judge" else "Local ranking")
     reason = finding.private_reason or finding.reason
     if with_reason and reason:
-        return f"{fate} Its reason: “{one_line(reason)}”"
-    return fate
+        return f"{summary} Its reason: “{one_line(reason)}”"
+    return summary
 
 
 def how_to_mark(finding: Finding) -> str:
@@ -178,5 +178,5 @@ def _why_silent(outcome: Outcome) -> str:
 
 
 async def auditor_with_experience(project: Project) -> Auditor:
-    """An auditor that ranks as this project's hooks would now."""
+    """Build an auditor that ranks as this project's hooks would now."""
     return Auditor.of(project, await project.full_index(), await Learner(project).experience())

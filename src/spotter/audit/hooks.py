@@ -1,15 +1,15 @@
-"""What each event of a conversation means for the audit."""
+"""The audit's response to each event of a conversation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from spotter import prompts
-from spotter.audit.audit import Audit
+from spotter.audit.audit import IN_USE_TURNS, Audit
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
-from spotter.audit.pipeline import PROMPT_CHARS, is_follow_up, request_of
+from spotter.audit.pipeline import BY_RULE, PROMPT_CHARS, is_follow_up, is_nameable, request_of
 from spotter.audit.reasons import Reason
-from spotter.audit.rule_hints import hint_for_rules, rules_of_call
 from spotter.audit.sub_agents import SubAgents
 from spotter.audit.turn import Turn, Turns
 from spotter.events import (
@@ -25,10 +25,12 @@ from spotter.events import (
     TurnInterrupted,
 )
 from spotter.hook import Hook
-from spotter.model import ExtraQuestion, Period, Request, Tool
+from spotter.model import Advice, ExtraQuestion, Period, ProjectRule, Request, Tool
 from spotter.project import Project
 from spotter.rank.history import Gist
+from spotter.rules.triggers import triggered
 from spotter.store import audits, findings, lessons, turns
+from spotter.store.turns import TurnRow
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import head_and_tail
 
@@ -41,21 +43,21 @@ class AuditHooks:
         await self._learner(project).read_lessons()
 
     async def handle(self, hook: Hook, extra: ExtraQuestion | None) -> Reply:
-        """Answer one event. `extra` is a question for the judge, which this event's audit takes along and settles."""
+        """Answer one event. `extra` is another feature's question, which shares this audit's call to the judge."""
         all_turns = hook.conversation.state(Turns)
         sub_agents = hook.conversation.state(SubAgents)
         learner = self._learner(hook.project)
         match event := hook.event:
             case PromptSubmitted() if hook.may_be_blocked and not hook.project.bridge.is_connected:
-                return _show_reply_findings(hook, all_turns.latest(hook, ""))
+                return _show_reply_findings(hook, all_turns.latest(hook))
             case PromptEntered() if prompts.is_machine_text(event.prompt):
                 _on_machine_text(hook, all_turns)
             case PromptEntered():
                 return await _on_prompt(hook, event, extra, learner)
             case ToolsCalled() if event.agent:
-                return await sub_agents.on_tools(hook, event) + _follow_rules(hook, event)
+                return await sub_agents.on_tools(hook, event) + _hint_for_rules(hook, event)
             case ToolsCalled():
-                return await _on_tools(hook, event, all_turns.current(hook)) + _follow_rules(hook, event)
+                return await _on_tools(hook, event, all_turns.current(hook)) + _hint_for_rules(hook, event)
             case TurnEnded(agents_running=True):
                 all_turns.current(hook).awaits_sub_agents = True
             case TurnEnded():
@@ -63,7 +65,7 @@ class AuditHooks:
                 hook.project.tasks.start(learner.read_lessons, after=HOST_FIRST_SECONDS)
                 return reply
             case TurnInterrupted():
-                turn = all_turns.latest(hook, "")
+                turn = all_turns.latest(hook)
                 if turn and turn.key == event.turn_key:
                     turn.abandon(hook)
             case AgentRequested():
@@ -78,7 +80,7 @@ class AuditHooks:
 
     async def wait_until_done(self, hook: Hook) -> None:
         """Wait for the verdicts on the latest turn."""
-        if turn := hook.conversation.state(Turns).latest(hook, ""):
+        if turn := hook.conversation.state(Turns).latest(hook):
             for audit in (*turn.audits, turn.reply_audit):
                 if audit:
                     await audit.task.wait()
@@ -86,7 +88,7 @@ class AuditHooks:
 
 async def _on_prompt(hook: Hook, event: PromptEntered, extra: ExtraQuestion | None, learner: Learner) -> Reply:
     all_turns = hook.conversation.state(Turns)
-    previous = all_turns.latest(hook, "")
+    previous = all_turns.latest(hook)
     request = await _request_of_prompt(hook, previous)
     turn = all_turns.current(hook) if event.turn_key else all_turns.start(hook)
     if turn is not previous:
@@ -101,7 +103,7 @@ async def _on_prompt(hook: Hook, event: PromptEntered, extra: ExtraQuestion | No
     if not hook.is_private and not is_own_command:
         hook.project.tasks.start(_keep_lesson, learner, turn, audit, after=HOST_FIRST_SECONDS)
     await audit.wait_with_prompt()
-    if is_own_command:  # A finding about the last reply waits for a real request.
+    if is_own_command:  # Findings about the last reply stay held until a real request.
         return Reply()
     return Delivery(hook).show_held(turn.row, "user_input", "turn_end")
 
@@ -114,7 +116,7 @@ async def _on_tools(hook: Hook, event: ToolsCalled, turn: Turn) -> Reply:
     if delivery.held(turn.row):
         _note_attached_skills(hook, turn)
     all_picks = {label for audit in turn.audits for label in audit.picks}
-    for audit in turn.audits:  # A tool that another prompt called for is no rival.
+    for audit in turn.audits:  # A tool that was picked for another prompt is not a wrong choice.
         delivery.note_other_choice(turn.row, audit.picks, audit.used_since - all_picks, bool(used - all_picks))
     about_earlier_turn = [finding for finding in delivery.held(turn.row, "turn_end") if finding.turn != turn.id]
     return delivery.show(turn.row, delivery.held(turn.row, "tool_choice", "user_input") + about_earlier_turn)
@@ -140,7 +142,7 @@ async def _on_stop(hook: Hook, event: TurnEnded, turn: Turn, extra: ExtraQuestio
 
 
 def _show_reply_findings(hook: Hook, previous: Turn | None) -> Reply:
-    """With no hooks module, only a prompt's own hook can add to it. What the last reply missed need not wait."""
+    """Show the last reply's findings now, since without the hooks module only this hook can add to the prompt."""
     request = hook.typed.request
     is_plain_advice = hook.settings.mode == "advise" and not hook.settings.holdout
     if previous is None or not is_plain_advice or prompts.own_command(request) or prompts.is_withdrawal(request):
@@ -150,7 +152,7 @@ def _show_reply_findings(hook: Hook, previous: Turn | None) -> Reply:
 
 def _on_machine_text(hook: Hook, all_turns: Turns) -> None:
     """Go on with the user's turn, after text that nobody typed, such as a background task's report."""
-    turn = all_turns.latest(hook, "")
+    turn = all_turns.latest(hook)
     if turn and hook.event.turn_key and turn.key == hook.event.turn_key:
         return
     turn = turn or all_turns.start(hook)
@@ -161,7 +163,7 @@ def _on_machine_text(hook: Hook, all_turns: Turns) -> None:
 def forget_withdrawn(hook: Hook, period: Period) -> None:
     """Forget the turns that the user took back. The agent has lost their hints and skills, and they teach nothing."""
     conversation = hook.event.conversation
-    latest = hook.conversation.state(Turns).latest(hook, "")
+    latest = hook.conversation.state(Turns).latest(hook)
     withdrawn = turns.started_in(hook.db, conversation, period)
     if latest and latest.id in withdrawn:
         latest.abandon(hook)
@@ -183,7 +185,7 @@ async def _request_of_prompt(hook: Hook, previous: Turn | None) -> Request:
 
 
 def _calls_in_prompt(hook: Hook, event: PromptEntered) -> tuple[Call, ...]:
-    """The skills that a prompt itself invokes."""
+    """Return the skills that the prompt itself invokes."""
     if command := hook.project.typed_command(hook.typed.request):
         return (*event.calls, Call("skill", command))
     return event.calls
@@ -202,18 +204,64 @@ async def _keep_lesson(learner: Learner, turn: Turn, audit: Audit) -> None:
         await learner.keep(turn.row, audit.request.prompt, gist)
 
 
-def _follow_rules(hook: Hook, event: ToolsCalled) -> Reply:
-    rules = rules_of_call(hook, event)
+def _hint_for_rules(hook: Hook, event: ToolsCalled) -> Reply:
+    """Name the tools of the project's rules that cover these calls' paths or commands. No judge is asked."""
+    rules = [rule for rule in hook.guidance.rules if rule.paths or rule.commands]
+    if not rules or hook.is_paused or hook.is_late:
+        return Reply()
+    rules = triggered(rules, event.actions, event.shell_folder or hook.project.folder, hook.project.checkouts)
     if not rules:
         return Reply()
     all_turns = hook.conversation.state(Turns)
     turn = all_turns.latest(hook, event.agent) or all_turns.start(hook)
-    if not event.agent:
-        return hint_for_rules(hook, turn.row, rules, lambda tool: True)
+    row = turn.row
+    advice = _advice_of_rules(hook, event, row, rules)
+    if not advice:
+        return Reply()
+    db = hook.db
+    with db.transaction():
+        audit = audits.add(db, row, stage="tool_choice", route="local", outcome="advised")
+        held = [findings.add(db, row, audit, "tool_choice", item, hook.settings.store_excerpts) for item in advice]
+    return Delivery(hook).show(row, held, "rule")
+
+
+def _advice_of_rules(hook: Hook, event: ToolsCalled, turn: TurnRow, rules: list[ProjectRule]) -> list[Advice]:
+    """A rule gives one hint until the agent's context is reset, and none while its tool is in use."""
+    recent = turn.used | turns.used_lately(hook.db, turn, IN_USE_TURNS)
+    used = [tool for rule in rules for tool in rule.tools if tool.label in recent]
+    known = hook.loaded_skills | {tool.label for tool in used if not hook.host.catalog.stays_in_context(tool)}
+    known |= {label for finding in findings.from_rules_or_turn(hook.db, turn) for label in finding.labels}
+    can_call = _callable_tools(hook)
+    advice = []
+    for rule in rules:
+        labels = {tool.label for tool in rule.tools}
+        if labels & known:
+            continue
+        if tools := [tool for tool in rule.tools if is_nameable(tool) and hook.may_advise(tool) and can_call(tool)]:
+            best, *others = _best_first(hook, event, rule, tools)
+            advice.append(Advice(best, 1, "local", BY_RULE, later_steps=tuple(others)))
+            known |= labels
+    return advice
+
+
+def _callable_tools(hook: Hook) -> Callable[[Tool], bool]:
+    """Return a test of whether a rule may point this hook's agent at a tool."""
+    if not hook.event.agent:
+        return lambda tool: True
     is_granted = hook.conversation.state(SubAgents).can_call(hook)
 
     def can_call(tool: Tool) -> bool:
         may_be_this_agent = tool.kind == "skill" and not hook.host.catalog.stays_in_context(tool)
         return is_granted(tool) and not may_be_this_agent
 
-    return hint_for_rules(hook, turn.row, rules, can_call)
+    return can_call
+
+
+def _best_first(hook: Hook, event: ToolsCalled, rule: ProjectRule, tools: list[Tool]) -> list[Tool]:
+    """Sort a rule's tools by their fit to the calls. The hint names the first, and using any of them follows it."""
+    index = hook.project.index
+    if index is None or len(tools) == 1:
+        return tools
+    calls = " ".join(str(action)[:200] for action in event.actions)
+    places = {tool.label: place for place, tool in enumerate(index.search(f"{rule.when} {calls}"))}
+    return sorted(tools, key=lambda tool: places.get(tool.label, len(places)))

@@ -1,4 +1,4 @@
-"""Keeps a project's lessons in the store, and turns them into experience for the ranker."""
+"""Stores what each prompt turned out to need (a lesson), and turns the lessons into experience for the ranker."""
 
 import sys
 import time
@@ -29,7 +29,7 @@ from spotter.transcripts.turns import PastTurn, TurnReader
 # A verdict may come this long after its turn has ended.
 SETTLING_SECONDS = 30
 
-# The host stamps a prompt a little before its hook reaches us.
+# A prompt's time in the transcript may be this much earlier than its hook.
 HOOK_LAG_SECONDS = 30
 
 
@@ -44,7 +44,7 @@ class Learner:
         self._from_past: list[Lesson] = []
         self._read_at = 0.0
         self._keeps_text: bool | None = None
-        """The setting that they were read under."""
+        """The value of `store_excerpts` when the lessons were last read."""
 
     async def experience(self) -> Experience:
         settings = self._project.settings
@@ -101,13 +101,15 @@ class Learner:
 
 
 def storable(gist: Gist, prompt: str, settings: Settings) -> str:
-    """The prompt's terms as they are stored: without any secret, or none if no text may be."""
+    """Return the prompt's terms to store, without secrets. The result is empty if `store_excerpts` is off."""
     if not settings.store_excerpts or not gist.terms:
         return ""
     return " ".join(sorted(gist.terms.intersection(terms(read(mask_secrets(prompt)).words))))
 
 
-def _stored_gist(stored: StoredLesson | PastLesson) -> Gist:
+def _stored_gist(stored: StoredLesson | PastLesson, with_text: bool) -> Gist:
+    if not with_text:
+        return Gist()
     return Gist.of(map(sys.intern, stored.terms.split()))
 
 
@@ -116,34 +118,29 @@ def _lessons_of_turns(turns: list[StoredLesson], with_text: bool) -> dict[int, L
 
 
 def _lessons_of_past(past: list[PastLesson], with_text: bool) -> list[Lesson]:
-    found = []
-    for stored in past:
-        gist = _stored_gist(stored) if with_text else Gist()
-        found.append(Lesson(gist, wanted=frozenset(stored.used), unwanted=frozenset()))
-    return found
+    return [Lesson(_stored_gist(stored, with_text), frozenset(stored.used), unwanted=frozenset()) for stored in past]
 
 
 def _lesson(stored: StoredLesson, with_text: bool) -> Lesson:
-    def tools_with(fate: str) -> set[str]:
-        return {tool for tool, its_fate in stored.fates if its_fate == fate}
+    def tools_with(wanted_result: str) -> set[str]:
+        return {tool for tool, result in stored.hint_results if result == wanted_result}
 
+    chosen = stored.chosen_by_judge
     wrong = tools_with("wrong")
     ignored = tools_with("ignored")
-    wanted = (stored.used | (stored.chosen - ignored) | tools_with("useful")) - wrong
+    wanted = (stored.used | (chosen - ignored) | tools_with("useful")) - wrong
     overruled = {tool for tool, why in stored.suppressed.items() if why == Reason.overruled.name}
-    unwanted = (ignored | overruled) - wanted - stored.chosen
-    # No call does not show that nothing was needed, if a tool was chosen or loaded, or the judge could not answer.
+    unwanted = (ignored | overruled) - wanted - chosen
+    # A turn without calls may still have needed a tool: if one was chosen or loaded, or the judge could not answer.
     lacks_verdict = stored.audit_outcome == "failed" or is_without_verdict(stored.audit_detail)
     was_loaded = Reason.already_loaded.name in stored.suppressed.values()
-    is_disputed = (bool(stored.chosen) or lacks_verdict or was_loaded) and not (wanted or unwanted or wrong)
-    gist = Gist()
-    if with_text and not is_disputed:
-        gist = _stored_gist(stored)
+    is_inconclusive = (bool(chosen) or lacks_verdict or was_loaded) and not (wanted or unwanted or wrong)
+    gist = _stored_gist(stored, with_text and not is_inconclusive)
     return Lesson(gist, frozenset(wanted), frozenset(unwanted), frozenset(wrong))
 
 
 def with_lesson(experience: Experience, outcome: Outcome, called: Iterable[str]) -> Experience:
-    """The experience after one more prompt, which called the tools with these ids. Its advice counts as shown."""
+    """Add the lesson of a prompt whose turn called the tools with these ids. Its advice is taken to have been shown."""
     wanted = frozenset(called)
     chosen = {item.tool.id for item in outcome.advice if item.source == "judge"}
     sure = outcome.ranking.sure
@@ -203,6 +200,7 @@ def _past_lesson(turn: PastTurn, project: Project, auditor: Auditor) -> PastLess
         tool.id for tool in project.host.catalog.tools_called((use.call for use in turn.uses), auditor.index.tools)
     )
     gist = outcome.ranking.gist
-    if outcome.route == "wait" and not used:  # It may be a miss, which must not teach that such prompts need nothing.
+    # The agent may have missed a tool here, which must not teach that such prompts need nothing.
+    if outcome.route == "wait" and not used:
         gist = Gist()
     return PastLesson(turn.at, storable(gist, request.prompt, project.settings), used)

@@ -24,12 +24,12 @@ from spotter.store.turns import TurnRow
 RECENT_CALLS = 5
 BACK_OFF_SECONDS = (10, 30, 120, 600)
 LONGEST_BACK_OFF_SECONDS = 3600
-# A sound judge can miss a quick turn or two. One that misses this many, for this long in all, is failing.
+# A short turn may end before a healthy judge answers. It counts as a failure after this many calls and seconds in all.
 CALLED_OFF_IN_A_ROW = 3
 UNANSWERED_SECONDS = 3
 
 RECENT_TURNS = 6
-"""The turn of a hint and the five after it."""
+"""A hint counts as recent in its own turn and the five after it."""
 FREE_IGNORES = 2
 WRONG_COUNTS_AS = 3
 MEMORY_SECONDS = 30 * DAY
@@ -43,14 +43,14 @@ class JudgeLimits:
         self.judge = judge
         self._hook = hook
         self._db = hook.db
-        # Another window may have other credentials, and a change of settings or a new login may be the cure.
+        # The back-off is kept per window, settings and login, since a change in any of them may end the failures.
         files = [stamp_of(str(file)) for file in hook.host.hooks.account_files()]
         circumstances = (os.environ.get("SPOTTER_RELAY_ID"), judge.name, hook.settings.model_dump_json(), files)
         self._key = hashlib.sha256(ascii(circumstances).encode()).hexdigest()[:24]
 
     @classmethod
     def of(cls, hook: Hook) -> Self | None:
-        """The limits of this hook's judge. None if it is turned off, and for a sub-agent."""
+        """Return the limits of this hook's judge, or None if the judge is off or the hook is a sub-agent's."""
         judge = None if hook.event.agent else hook.project.judge()
         return cls(hook, judge) if judge else None
 
@@ -69,7 +69,12 @@ class JudgeLimits:
         return Reason.budget_spent
 
     def is_worth_a_wait(self) -> bool:
-        return self._hook.settings.wait != "never" and self._is_quick()
+        """Whether waiting is allowed and the judge has been answering in time, on its last call or at the median."""
+        if self._hook.settings.wait == "never" or audits.load_back_off(self._db, self._key).failures:
+            return False
+        latest_first = audits.recent_judge_ms(self._db, self.judge.name, RECENT_CALLS)
+        limit = 1000 * self._hook.settings.wait_seconds
+        return not latest_first or latest_first[0] <= limit or statistics.median(latest_first) <= limit
 
     def note_answer(self) -> None:
         audits.clear_back_off(self._db, self._key)
@@ -85,7 +90,7 @@ class JudgeLimits:
     def note_called_off(self, open_seconds: float) -> JudgeError | None:
         """Count a call that the turn's end cut off, and return the failure that it amounts to, if any.
 
-        The host says nothing of an API error that it is retrying.
+        Such calls are the only sign of an API error that the host keeps retrying, since it does not report one.
         """
         before = audits.load_back_off(self._db, self._key)
         calls = before.called_off + 1
@@ -95,16 +100,8 @@ class JudgeLimits:
             return unanswered(calls)
         return None
 
-    def _is_quick(self) -> bool:
-        """Whether the judge answers within the wait: the last time, or as a rule."""
-        if audits.load_back_off(self._db, self._key).failures:
-            return False
-        latest_first = audits.recent_judge_ms(self._db, self.judge.name, RECENT_CALLS)
-        limit = 1000 * self._hook.settings.wait_seconds
-        return not latest_first or latest_first[0] <= limit or statistics.median(latest_first) <= limit
 
-
-def is_a_repeat(db: Database, turn: TurnRow, advice: Advice, this_turn_too: bool = True) -> bool:
+def is_a_repeat(db: Database, turn: TurnRow, advice: Advice, this_turn_too: bool) -> bool:
     """Whether the tool was named too recently. The judge has read the earlier turns, so it gets a second try."""
     recent = findings.in_context(db, turn, RECENT_TURNS)
     named = [finding for finding in recent if advice.tool.label in finding.labels]
@@ -118,22 +115,22 @@ def is_a_repeat(db: Database, turn: TurnRow, advice: Advice, this_turn_too: bool
     return bool(earlier)
 
 
-def is_damped(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
+def is_often_ignored(db: Database, checkouts: Sequence[str], advice: Advice) -> bool:
     """Whether the tool's hints have been ignored too often for this score.
 
-    Each ignored hint past the free ones moves the tool's bar part of the way to certainty.
+    Each ignored hint past the free ones raises the score that the tool needs, part of the way towards 1.
     """
     if advice.is_asked_for:
         return False
-    strikes = _strikes(db, checkouts, advice) - FREE_IGNORES
-    usual_bar = ACT if advice.source == "local" else 0.0
-    return strikes > 0 and advice.score < 1 - (1 - usual_bar) * HEADROOM_KEPT**strikes
+    ignores = _count_ignores(db, checkouts, advice) - FREE_IGNORES
+    usual_threshold = ACT if advice.source == "local" else 0.0
+    return ignores > 0 and advice.score < 1 - (1 - usual_threshold) * HEADROOM_KEPT**ignores
 
 
-def _strikes(db: Database, checkouts: Sequence[str], advice: Advice) -> int:
+def _count_ignores(db: Database, checkouts: Sequence[str], advice: Advice) -> int:
     """Count the tool's ignored and wrong hints, back to the last that was adopted or marked useful."""
     by_turn: dict[int, int] = {}
-    # That an agent ignored a tool last week says little against a judge who has read today's request.
+    # The judge has read today's request, so only the last day's ignored hints count against its advice.
     ignores_since = time.time() - (DAY if advice.source == "judge" else MEMORY_SECONDS)
     for finding in findings.history(db, checkouts, advice, time.time() - MEMORY_SECONDS):
         if finding.feedback == "wrong":

@@ -27,7 +27,7 @@ from spotter.support.text import head_and_tail
 PROMPT_CHARS = 16_000
 BY_RULE = "one of the project's rules calls for it"
 AFTER_RULES = "the judge chose it, having read the project's rules"
-"""Stands in for its own reason, which could quote them: the agent can look a reason up."""
+"""Replaces the judge's reason, which could quote the rules, because the agent can look up a finding's reason."""
 
 _INABILITY = re.compile(
     r"\b(?:can(?:not|['’]t)|unable to|not able to|no (?:access|way) to|don['’]t have)\b", re.IGNORECASE
@@ -41,7 +41,7 @@ class Skipped:
 
     reason: Reason
     ranking: Ranking = NO_RANKING
-    """If it took ranking to find that out."""
+    """Set only if the request was ranked before it was skipped."""
     route: Literal["skip"] = "skip"
     advice: Sequence[Advice] = ()
     ranking_ms: float = 0
@@ -53,7 +53,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Ranked:
-    """Local ranking has had its say, and no judge has been asked."""
+    """The request has been ranked locally, and no judge has been asked."""
 
     ranking: Ranking
     route: Literal["wait", "background"]
@@ -63,12 +63,12 @@ class Ranked:
     advice: Sequence[Advice]
     ranking_ms: float
     candidates: Callable[[], Candidates]
-    """What a judge chooses from. It is made on demand, since it lists the whole catalog."""
+    """Builds the list that a judge chooses from. It is built on demand, since it covers the whole catalog."""
 
 
 @dataclass(frozen=True)
 class Judged(Ranked):
-    """The advice is the judge's."""
+    """The judge gave a verdict, and the advice comes from it."""
 
     verdict: Verdict
     judge_ms: float
@@ -87,7 +87,7 @@ Outcome = Skipped | Ranked
 
 @dataclass(frozen=True)
 class Auditor:
-    """What requests are audited against."""
+    """Audits requests against one catalog, with a project's rules and what was learned there."""
 
     index: Index
     guidance: Guidance = NO_GUIDANCE
@@ -145,7 +145,7 @@ class Auditor:
         return None
 
     def _why_no_tool_matters(self, request: Request, ranking: Ranking) -> Reason | None:
-        if request.standing:  # The judge is asked about those anyway.
+        if request.standing:  # The judge must check the standing instructions in any case.
             return None
         if not ranking.shortlist:
             return Reason.no_tool_left
@@ -209,7 +209,7 @@ def request_of(typed: Typed) -> Request:
 
 
 def request_from_text(prompt: str, reply: str | None = None) -> Request:
-    """Read a prompt that no hook has. Machine text stays whole, so that it is known for what it is."""
+    """Build a request from text outside a hook. Machine text is left whole, so that it is still recognised."""
     if prompts.is_machine_text(prompt):
         return Request(prompt, reply)
     return replace(request_of(separate(prompt)), reply=reply)
@@ -253,7 +253,7 @@ def _advice_of(verdict: Verdict, ranked: Ranked) -> list[Advice]:
 
 
 def _by_job(picks: Iterable[Tool]) -> Iterable[list[Tool]]:
-    """The picks of one server count as the steps of one job."""
+    """Group the picks into jobs. The picks from one MCP server count as the steps of one job."""
     jobs: dict[str, list[Tool]] = {}
     for tool in picks:
         jobs.setdefault(tool.server or tool.label, []).append(tool)

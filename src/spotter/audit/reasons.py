@@ -7,7 +7,7 @@ _SEPARATOR = "; "
 
 
 class Reason(Enum):
-    """A name is the stored code, so changing one needs a migration. The wording can change freely."""
+    """A member's name is the stored code, so changing it needs a migration. Its value can change freely."""
 
     # There was no audit.
     machine_text = "machine text"
@@ -30,7 +30,7 @@ class Reason(Enum):
     too_late = "the turn was over before the judge could answer"
     host_left = "the conversation ended"
 
-    # A tool was thought of, and not named.
+    # A tool was considered, but not suggested.
     muted = "muted"
     overruled = "the judge said no"
     unwanted_before = "it went unwanted on earlier prompts like this one"

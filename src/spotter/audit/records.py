@@ -1,11 +1,9 @@
-"""What is stored of an audit that a hook ran: its row, its findings, and how the judge fared."""
+"""Stores an audit that a hook ran: its row, its findings, and the judge's answer or failure."""
 
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 from spotter.audit import reasons
 from spotter.audit.delivery import Delivery
@@ -16,58 +14,43 @@ from spotter.hook import Hook
 from spotter.judges.base import CalledOffError, JudgeError, NoVerdictError
 from spotter.model import Advice, Request, Tool
 from spotter.store import audits, findings, turns
-from spotter.store.database import Database
 from spotter.store.turns import TurnRow
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class AuditRecord:
-    hook: Hook
-    turn: TurnRow
-    request: Request
-    outcome: Outcome
-    """Of local ranking."""
-    limits: JudgeLimits | None
-    id: int
-    asks_judge: bool
-    """If so, its row is pending until `cancel` or `add_judgement`."""
+    def __init__(
+        self, hook: Hook, turn: TurnRow, request: Request, outcome: Outcome, limits: JudgeLimits | None, waits: bool
+    ) -> None:
+        """Store the audit's row, given local ranking's `outcome`.
 
-    @classmethod
-    def start(
-        cls,
-        hook: Hook,
-        turn: TurnRow,
-        request: Request,
-        outcome: Outcome,
-        limits: JudgeLimits | None,
-        waits: bool,
-    ) -> Self:
-        """Store the audit's row. `limits` are the judge's, if there is one, and `waits` says if the prompt does."""
+        `limits` is None if there is no judge, and `waits` says whether the prompt waits for the verdict.
+        """
+        self.outcome = outcome
+        self.limits = limits
+        self.asks_judge = False
+        """If true, the row stays pending until `cancel` or `add_judgement` is called."""
+        self._hook = hook
+        self._db = hook.db
+        self._turn = turn
+        self._request = request
         add_row = partial(audits.add, hook.db, turn, stage=request.stage, local_ms=outcome.ranking_ms)
-        asks_judge = False
         with hook.db.transaction():  # So that conversations cannot overspend the judge's budget together.
             if isinstance(outcome, Skipped):
-                row = add_row(route="skip", outcome="skipped", detail=outcome.reason.name)
+                self.id = add_row(route="skip", outcome="skipped", detail=outcome.reason.name)
             elif limits is None:
-                row = add_row(route="local", outcome="clear")
+                self.id = add_row(route="local", outcome="clear")
             elif reason := limits.why_not_ask():
-                row = add_row(route="local", outcome="skipped", detail=reason.name)
+                self.id = add_row(route="local", outcome="skipped", detail=reason.name)
             else:
-                row = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
-                asks_judge = True
-            record = cls(hook, turn, request, outcome, limits, row, asks_judge)
+                self.id = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
+                self.asks_judge = True
             if outcome.ranking.barred:
                 is_loaded = outcome.ranking.barred.label in hook.loaded_skills
-                record._suppress(outcome.ranking.barred, Reason.already_loaded if is_loaded else Reason.muted)
+                self._suppress(outcome.ranking.barred, Reason.already_loaded if is_loaded else Reason.muted)
             if outcome.ranking.quietened and not outcome.advice:
-                record._suppress(outcome.ranking.quietened, Reason.unwanted_before)
-        return record
-
-    @property
-    def _db(self) -> Database:
-        return self.hook.db
+                self._suppress(outcome.ranking.quietened, Reason.unwanted_before)
 
     def add_local_advice(self, is_too_late: bool) -> None:
         """Make findings of local ranking's advice, when no verdict will come in time."""
@@ -75,14 +58,11 @@ class AuditRecord:
         if self.outcome.advice and not self.asks_judge:
             self._finish(had_advice=True, detail=audits.get(self._db, self.id).detail)
 
-    def add_wait(self, milliseconds: float) -> None:
-        audits.set_waited(self._db, self.id, milliseconds)
-
     def cancel(self, reason: Reason) -> None:
         """Record that the judge was not called after all."""
         with self._db.transaction():
             audits.cancel(self._db, self.id, reason.name)
-            if audits.has_findings(self._db, self.id):
+            if findings.of_audit(self._db, self.id):
                 audits.finish(self._db, self.id, "advised")
 
     def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits, is_too_late: bool) -> None:
@@ -101,13 +81,13 @@ class AuditRecord:
             return
         known = {finding.label for finding in findings.of_audit(self._db, self.id)}
         fresh = [item for item in advice if item.tool.label not in known]
-        Delivery(self.hook).hold(self.turn, self.id, self.request, fresh, is_too_late)
+        Delivery(self._hook).hold(self._turn, self.id, self._request, fresh, is_too_late)
 
     def _finish_with_verdict(self, outcome: Judged) -> None:
         verdict = outcome.verdict
-        if self.request.reply is None:
-            turns.add_chosen(self._db, self.turn.id, [tool.label for tool in verdict.picks])
-        # Local advice may have gone ahead of the verdict. Only what is still held can be overruled.
+        if self._request.reply is None:
+            turns.add_chosen(self._db, self._turn.id, [tool.label for tool in verdict.picks])
+        # Local advice may have been shown before the verdict came. Only findings that are still held are overruled.
         settled = set(audits.suppressed(self._db, self.id))
         picked = {tool.label for tool in verdict.picks}
         for finding in findings.of_audit(self._db, self.id):
@@ -124,9 +104,9 @@ class AuditRecord:
     def _finish_without_verdict(self, outcome: JudgeFailed, limits: JudgeLimits) -> None:
         match outcome.error:
             case CalledOffError():
-                # Its time is only a lower bound, which tells us something only if it is already too long.
+                # The call was cut off, so its duration is a lower bound. That is kept only if it exceeds the wait.
                 open_ms = 1000 * (time.time() - audits.get(self._db, self.id).created_at)
-                judge_ms = open_ms if open_ms > 1000 * self.hook.settings.wait_seconds else None
+                judge_ms = open_ms if open_ms > 1000 * self._hook.settings.wait_seconds else None
                 if failure := limits.note_called_off(outcome.judge_ms / 1000):
                     self._fail(failure, judge_ms, limits)
                 else:
@@ -145,12 +125,12 @@ class AuditRecord:
         limits.note_failure(error)
         audits.finish(self._db, self.id, "failed", error.failure, judge_ms)
         text = f"Spotter: {error} It will be tried again, and local advice goes on."
-        self.hook.tell_once(f"judge {error.failure}", text)
+        self._hook.tell_once(f"judge {error.failure}", text)
 
     def _finish(self, had_advice: bool = False, detail: str | None = None, judge_ms: float | None = None) -> None:
         """Store how the audit ended. `detail` says why there was no verdict."""
         status: audits.Status
-        if audits.has_findings(self._db, self.id):
+        if findings.of_audit(self._db, self.id):
             status = "advised"
         elif had_advice:
             status = "skipped"

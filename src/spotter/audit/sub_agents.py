@@ -20,7 +20,7 @@ class SubAgents:
 
     def __init__(self) -> None:
         self._tasks: dict[str, list[str | None]] = defaultdict(list)
-        """By the type of agent that each was given to."""
+        """The tasks whose agents have not started yet, by agent type."""
         self._without_task: set[str] = set()
         self._types: dict[str, str] = {}
 
@@ -45,7 +45,7 @@ class SubAgents:
         turns = hook.conversation.state(Turns)
         delivery = Delivery(hook)
         used = labels_of(hook, event.calls)
-        if used and (parent := turns.latest(hook, "")):
+        if used and (parent := turns.latest(hook)):
             delivery.note_use(parent.row, used)
         if turn := turns.latest(hook, event.agent):
             turn.note_calls(hook, event.calls)
@@ -54,16 +54,16 @@ class SubAgents:
             self._without_task.remove(event.agent)
             if task := await to_thread.run_sync(hook.host.transcripts.agent_task, event):
                 return await self._advise(hook, task)
-        if used:  # A rule must know what it has in use.
+        if used:  # Start a turn anyway, so that a rule does not name a tool that this agent already uses.
             turns.start(hook).note_calls(hook, event.calls)
         return Reply()
 
     def can_call(self, hook: Hook) -> Callable[[Tool], bool]:
-        """Which tools the sub-agent of this hook may be pointed at."""
+        """Return a test of whether this hook's sub-agent can call a tool."""
         return hook.host.catalog.callable_by(self._types.get(hook.event.agent, ""), hook.tools)
 
     def _claim_task(self, agent_type: str) -> str | None:
-        """The task, unless several agents of this type start together: their order is not promised."""
+        """Take the waiting task for this agent type, or None if several differ, since agents may start in any order."""
         waiting = self._tasks[agent_type]
         if len(set(waiting)) > 1:
             waiting[:] = [None] * len(waiting)

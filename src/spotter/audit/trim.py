@@ -13,7 +13,7 @@ UNUSED_SECONDS = 30 * DAY
 
 
 def descriptions_to_list(project: Project) -> dict[str, str]:
-    """By a skill's id. It is empty whenever Spotter could not be counted on to name the skill."""
+    """Return the shortened descriptions by skill id, or none if Spotter cannot be relied on to suggest the skills."""
     settings = project.settings
     judge = project.judge()
     if not settings.trim or settings.mode != "advise" or settings.holdout or project.is_paused:
@@ -25,7 +25,7 @@ def descriptions_to_list(project: Project) -> dict[str, str]:
 
 
 def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, str]:
-    """By label, for those of the tools that were neither used nor suggested here lately, and may be suggested."""
+    """Return shortened descriptions by label, for tools that may be suggested but were not used or suggested lately."""
     db = project.db
     since = time.time() - UNUSED_SECONDS
     kept = turns.used_since(db, since, project.checkouts) | verdicts.suggested(db, since, project.checkouts)

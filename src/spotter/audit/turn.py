@@ -25,38 +25,38 @@ CALL_CHARS = 500
 
 
 class Turn:
-    """All that a worker knows of one agent's latest turn. The store has its record, from which a new worker goes on."""
+    """One agent's latest turn, as this worker has seen it. A new worker carries on from the turn's row in the store."""
 
     def __init__(self, db: Database, row: TurnRow) -> None:
         self.id = row.id
         self.key = row.key
         self.is_stopped = row.ended_at is not None
         self.audits: list[Audit] = []
-        """One for each prompt that has entered, in their order."""
+        """One audit for each prompt that has entered the turn, in order."""
         self.left_picks_unshown = False
-        """Whether it stopped with a question for the user, and so without showing a pick of the judge's."""
+        """True if the turn ended with a question for the user, so that a pick of the judge's could not be shown."""
         self.awaits_sub_agents = False
         self.is_withdrawn = False
         self._db = db
         self._typed: list[str] = []
         self._calls: dict[str, None] = {}
-        """What the agent has called, in short, each once and the latest last."""
+        """Outlines of the agent's calls, as an ordered set with the latest last."""
         self.reply_audit: Audit | None = None
-        self._was_called_off = False
+        self._was_cancelled = False
         self._extended_for: Occasion | None = None
 
     @property
     def row(self) -> TurnRow:
-        """Its record as it is now. On Codex a sub-agent's own worker adds the tools that it used."""
+        """The turn's row, read afresh because on Codex a sub-agent's own worker adds the tools that it used."""
         return turns.get(self._db, self.id)
 
     def add_prompt(self, hook: Hook, audit: Audit) -> None:
-        """Take a prompt that has entered. One such as "never mind" calls off the advice for those before it."""
+        """Add a prompt to the turn. One such as "never mind" cancels the advice for the prompts before it."""
         if prompts.is_withdrawal(hook.typed.request):
-            self._call_off()
+            self._cancel_advice()
             Delivery(hook).drop_held(self.row)
         else:
-            self._was_called_off = False
+            self._was_cancelled = False
         self.audits.append(audit)
         self._typed.append(head_and_tail(hook.typed.in_full, PROMPT_CHARS))
 
@@ -82,13 +82,13 @@ class Turn:
             await audit.wait_for_verdict(hook)
 
     def may_extend(self, hook: Hook) -> bool:
-        return hook.may_extend_turn and not self._extended_for and not self._was_called_off
+        return hook.may_extend_turn and not self._extended_for and not self._was_cancelled
 
     def unshown_picks(self, hook: Hook) -> list[Finding]:
         return Delivery(hook).unshown_picks(self.row) if self.audits else []
 
     def extend(self, hook: Hook, picks: list[Finding], occasion: Occasion) -> Reply:
-        """The hint that makes the agent go on. It is empty if none of these findings applies any more."""
+        """Return the hint that makes the agent go on. It is empty if none of these findings applies any more."""
         hint = Delivery(hook).show(self.row, picks, occasion)
         if not hint.context:
             return hint
@@ -109,7 +109,7 @@ class Turn:
         Delivery(hook).drop_held(row, "user_input", "tool_choice")
 
     def audit_reply(self, hook: Hook, reply: str, extra: ExtraQuestion | None, is_awaited: bool) -> Audit | None:
-        """Audit the reply, in place of any earlier one of this turn. An amendment that Spotter asked for is not."""
+        """Audit the reply, replacing any earlier reply's audit. An amendment that Spotter asked for is not audited."""
         if self._extended_for == "amend":
             return None
         if self.reply_audit:
@@ -131,21 +131,21 @@ class Turn:
 
     def resume(self, key: str) -> None:
         if self.key != key and not self.is_stopped and not self.awaits_sub_agents:
-            self._call_off()  # It never stopped, so the user pressed Esc.
+            self._cancel_advice()  # It never stopped, so the user pressed Esc.
         if self.is_stopped or self.key != key:
             turns.resume(self._db, self.row, key)
         self.key = key
         self.is_stopped = self.awaits_sub_agents = False
 
     def abandon(self, hook: Hook) -> None:
-        """End a turn that was cut short, or that another follows."""
-        self._call_off()
+        """End a turn that was interrupted, or that a new turn replaces."""
+        self._cancel_advice()
         if self.reply_audit:
             self.reply_audit.is_too_late = True
         Delivery(hook).close(self.row, "unknown")
 
-    def _call_off(self) -> None:
-        self._was_called_off = True
+    def _cancel_advice(self) -> None:
+        self._was_cancelled = True
         for audit in self.audits:
             audit.is_too_late = True
 
@@ -156,7 +156,7 @@ class Turns:
     def __init__(self) -> None:
         self._by_agent: dict[str, Turn] = {}
 
-    def latest(self, hook: Hook, agent: str) -> Turn | None:
+    def latest(self, hook: Hook, agent: str = "") -> Turn | None:
         """An agent's latest turn. The main agent's id is empty."""
         row = turns.latest(hook.db, hook.event.conversation, agent)
         if row is None:
@@ -167,8 +167,8 @@ class Turns:
         return self._by_agent[agent]
 
     def current(self, hook: Hook) -> Turn:
-        """The main agent's turn that this event belongs to: the latest if it has the event's key, or else a new one."""
-        turn = self.latest(hook, "")
+        """Return the main agent's latest turn if it has this event's key, and otherwise start a new one."""
+        turn = self.latest(hook)
         if turn is None or turn.key != hook.event.turn_key:
             return self.start(hook)
         turn.resume(turn.key)
@@ -178,7 +178,7 @@ class Turns:
         event = hook.event
         if not event.agent:
             hook.conversation.turns_begun += 1
-            if previous := self.latest(hook, ""):
+            if previous := self.latest(hook):
                 previous.abandon(hook)
         row = turns.start(hook.db, hook.host.name, hook.project.root, event.conversation, event.agent, event.turn_key)
         self._by_agent[event.agent] = Turn(hook.db, row)

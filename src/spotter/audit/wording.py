@@ -12,7 +12,7 @@ from spotter.support.text import FROM_SPOTTER
 MAX_TOOLS = 3
 MAX_CHARS = 499
 Occasion = Stage | Literal["extend", "amend", "rule"]
-"""`extend` and `amend` make the agent go on after its reply: for the verdict on a prompt, and on the reply."""
+"""`extend` makes the agent go on after its reply for a verdict on the prompt, and `amend` for one on the reply."""
 
 
 class Line(NamedTuple):
@@ -40,7 +40,7 @@ _FOR_USER: dict[Occasion, str] = {
 
 
 def lines_that_fit(lines: list[Line], how_to_call: Callable[[Tool], str]) -> list[Line]:
-    """The first lines that fit in one hint. If even one does not, it loses its later steps."""
+    """Return the first lines that fit in one hint. If even one line is too long, keep only its first tool."""
     lines = lines[:MAX_TOOLS]
     while len(lines) > 1 and len(hint_text(lines, how_to_call)) > MAX_CHARS:
         lines.pop()

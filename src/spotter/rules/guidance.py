@@ -1,4 +1,4 @@
-"""Keeps one project's guidance current with its files and its catalog."""
+"""Loads a project's rules and instructions, and loads them again when its files or its catalog change."""
 
 import fnmatch
 import re
@@ -21,7 +21,7 @@ class Loaded:
     guidance: Guidance
     mistakes: list[Mistake]
     unknown_ids: list[Mistake]
-    """Only `lint` tells of these, since a colleague or the other host may have the tool."""
+    """Names that match no tool. Only `lint` reports them, since a colleague or another host may have the tool."""
 
 
 class GuidanceFiles:
@@ -41,13 +41,13 @@ class GuidanceFiles:
             disk = Disk()
             disk.is_file(self.shared_path)  # So that its change is noticed.
             texts = self._host.catalog.instructions(self._folder, disk)
-            self._loaded = _joined(self.shared(), read_instructions(texts, tools), tools)
+            self._loaded = _resolve_names(self.shared(), read_instructions(texts, tools), tools)
             self._disk = disk
             self._tools = tools
         return self._loaded
 
 
-def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> Loaded:
+def _resolve_names(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> Loaded:
     muted: set[str] = set()
     rules = []
     unknown = []
@@ -59,25 +59,27 @@ def _joined(shared: SharedFile, instructed: Guidance, tools: Sequence[Tool]) -> 
         if not covered:
             unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
     for rule in shared.rules:
-        if tool := _find(rule.use, tools):
-            rules.append(ProjectRule(rule.when, (tool,), rule.paths, rule.commands))
-        elif owned := tuple(tool for tool in tools if rule.use in tool.owners):
-            rules.append(ProjectRule(rule.when, owned, rule.paths, rule.commands))
+        if named := _tools_named(rule.use, tools):
+            rules.append(ProjectRule(rule.when, named, rule.paths, rule.commands))
         else:
-            unknown.append(
-                _unknown_id(rule.line, rule.use, "No tool, server or plugin here has this name, so the rule is idle.")
-            )
+            cause = "No tool, server or plugin here has this name, so the rule is idle."
+            unknown.append(_unknown_id(rule.use_line, rule.use, cause))
     return Loaded(replace(instructed, muted=frozenset(muted), rules=tuple(rules)), shared.mistakes, unknown)
 
 
-def _find(name: str, tools: Sequence[Tool]) -> Tool | None:
-    """The tool that a rule names. A short name will do if only one tool has it, since hosts' prefixes differ."""
-    name = name.lstrip("/$")
+def _tools_named(use: str, tools: Sequence[Tool]) -> tuple[Tool, ...]:
+    """Find the tool that a rule names, or else all the tools of the server or plugin with that name.
+
+    Hosts' prefixes differ, so a name without its prefix will do if only one tool has it.
+    """
+    name = use.lstrip("/$")
     exact = [tool for tool in tools if name in (tool.id, tool.label)]
-    short = [tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2])]
     if exact:
-        return exact[0]
-    return short[0] if len(short) == 1 else None
+        return (exact[0],)
+    short = [tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2])]
+    if len(short) == 1:
+        return (short[0],)
+    return tuple(tool for tool in tools if use in tool.owners)
 
 
 def _labels_by_name(tools: Sequence[Tool]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""The sentences of `CLAUDE.md` and `AGENTS.md` that name a tool, and what they plainly rule out."""
+"""Finds the sentences of `CLAUDE.md` and `AGENTS.md` that name a tool, and the tools that they plainly forbid."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _ONE = rf"(?:(?:the|any|our|my|an?) )?(?:{_KIND} ){{0,2}}§(?:'s)?(?: {_KIND})*"
 _NAMES = rf"(?P<names>{_ONE}(?:(?:,? (?:or|and|nor)|,) {_ONE})*)"
 _USE = r"(?:use|call|invoke|run|suggest|touch|spawn|load)"
 _CLAUSE = r"(?:^|[,:(] ?|\b(?:and|but) |[–—-] )(?:(?:please|you|we) )?"
-# What may follow without making it a rule for some cases only.
+# The words that may follow a ban without limiting it to some cases.
 _OUTRIGHT = (
     r"(?= ?(?:at all|ever|here|any ?more|for anything|in this (?:repo\w*|project|codebase))?"
     r"(?:[.!)]*$|: | ?\([^()]*\)[.!]?$| ?[–—]| --? |,? (?:because|since)\b|, (?:as|it|they|use|prefer|and|we)\b))"
@@ -51,19 +51,20 @@ _SOLE = (
 
 
 class _Sentence(NamedTuple):
-    shape: str
-    """In lower case, with § for each name."""
+    template: str
+    """The sentence in lower case, with § in place of each name."""
     named: list[list[Tool]]
+    """The tools that each § stands for."""
 
     def clauses(self) -> Iterator["_Sentence"]:
         first = 0
-        for part in self.shape.split("; "):
+        for part in self.template.split("; "):
             last = first + part.count("§")
             yield _Sentence(_NO_CONDITION.sub("", part), self.named[first:last])
             first = last
 
     def named_in(self, match: re.Match[str]) -> list[Tool]:
-        first = self.shape.count("§", 0, match.start("names"))
+        first = self.template.count("§", 0, match.start("names"))
         return [tool for tools in self.named[first : first + match["names"].count("§")] for tool in tools]
 
 
@@ -84,7 +85,7 @@ def read_instructions(texts: Sequence[str], tools: Sequence[Tool]) -> Guidance:
 
 
 def _sentences(markdown: str) -> Iterator[str]:
-    """A file's sentences. An item of a list gets the line that leads into it, which may hold its "never"."""
+    """Split Markdown into sentences. A list item is prefixed with the list's lead-in, which may hold its "never"."""
     lead_in = ""
     plain = markdown.replace("\r\n", "\n").replace("**", "").replace("’", "'")
     plain = _EMPHASIS.sub(r"\2", plain)
@@ -123,7 +124,7 @@ class _Names:
         return _Sentence(_WORD.sub(mark_name, text.lower().replace("§", "")), named)
 
     def _meant_by(self, word: re.Match[str]) -> list[Tool]:
-        """The tools that a word names. A plain one such as "commit" counts only if it is marked as a name."""
+        """Return the tools that a word names. An ordinary word such as "commit" counts only if marked as a name."""
         name = word["name"]
         text = word.string
         end = word.end()
@@ -140,16 +141,16 @@ class _Names:
 def _banned(sentence: _Sentence) -> list[Tool]:
     banned = []
     for clause in sentence.clauses():
-        if _CONDITION.search(clause.shape):
+        if _CONDITION.search(clause.template):
             continue
         for ban in _BANS:
-            for match in ban.finditer(clause.shape):
+            for match in ban.finditer(clause.template):
                 banned += clause.named_in(match)
     return banned
 
 
 def _sole_tools(sentence: _Sentence) -> list[ProjectRule]:
     for pattern in _SOLE:
-        if match := pattern.search(sentence.shape):
+        if match := pattern.search(sentence.template):
             return [ProjectRule(match["job"], (tool,)) for tool in sentence.named_in(match) if not tool.server]
     return []

@@ -1,4 +1,4 @@
-"""Reads `.spotter.toml`, where a mistake costs only its own entry, and edits its mutes."""
+"""Reads `.spotter.toml` and edits its mutes. An invalid entry is skipped, and the rest of the file still applies."""
 
 import re
 import tomllib
@@ -37,12 +37,12 @@ _OPENING_COMMENT = re.compile(r"(?:(?:#.*\n)+\n)?")
 
 class Mistake(NamedTuple):
     line: int
-    """0 if it has none."""
+    """The line number, or 0 for a mistake in the file as a whole."""
     message: str
     word: str = ""
-    """The file's own word that is at fault. It is for the user's eyes only."""
+    """The faulty text from the file. It is shown to the user, but never to the agent."""
     source: str = ""
-    """That line's text, which tells this mistake from another wherever the line moves."""
+    """The text of the line, which identifies the mistake even if the line moves."""
 
     def told(self, with_word: bool) -> str:
         place = [f"line {self.line}"] if self.line else []
@@ -61,8 +61,7 @@ class WrittenRule(NamedTuple):
     paths: tuple[str, ...]
     commands: tuple[str, ...]
     use: str
-    line: int
-    """That of `use`."""
+    use_line: int
 
 
 @dataclass
@@ -109,7 +108,7 @@ def parse(text: str) -> SharedFile:
 
 
 def _as_list(value: object) -> object:
-    """The value as a list. People write a single mute, or a single rule, without its brackets."""
+    """Wrap a lone value in a list, since people write a single mute or rule without its brackets."""
     return [value] if isinstance(value, str | dict) else value
 
 
@@ -158,7 +157,7 @@ class _Reader:
         self._file = SharedFile()
 
     def read(self, values: dict[str, Any]) -> SharedFile:
-        self._refuse_other_keys(values, ("mute", "rule"), 1)
+        self._report_unknown_keys(values, ("mute", "rule"), 1)
         self._read_mutes(values.get("mute", []))
         self._read_rules(values.get("rule", []))
         return self._file
@@ -168,59 +167,60 @@ class _Reader:
         try:
             patterns = _MUTES.validate_python(value)
         except ValidationError:
-            self._note(line, 'mute is ignored. Write it as a list, such as ["github", "mcp__slack__*"].')
+            self._report(line, 'mute is ignored. Write it as a list, such as ["github", "mcp__slack__*"].')
             return
         if len(patterns) > MAX_MUTES:
-            self._note(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
+            self._report(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
         self._file.mutes = [Mute(pattern.strip(), self._line_of(pattern, line)) for pattern in patterns[:MAX_MUTES]]
 
     def _read_rules(self, value: object) -> None:
         try:
             tables = _TABLES.validate_python(value)
         except ValidationError:
-            self._note(self._line_of("rule"), f"rule is ignored. {_RULE_SHAPE}")
+            self._report(self._line_of("rule"), f"rule is ignored. {_RULE_SHAPE}")
             return
         headers = [number for number, line in enumerate(self._lines, 1) if re.match(r"\s*\[\[\s*rule\s*\]\]", line)]
         for position, table in enumerate(tables):
             line = headers[position] if len(headers) == len(tables) else self._line_of("rule")
             if position == MAX_RULES:
-                self._note(line, f"Only the first {MAX_RULES} rules count. Merge or remove some.")
+                self._report(line, f"Only the first {MAX_RULES} rules count. Merge or remove some.")
                 return
             self._read_rule(table, line)
 
     def _read_rule(self, table: dict[str, Any], line: int) -> None:
         if table.pop("mute", None) is not None:
-            self._note(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
-        self._refuse_other_keys(table, tuple(_Rule.model_fields), line)
+            self._report(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
+        self._report_unknown_keys(table, tuple(_Rule.model_fields), line)
         try:
             rule = _Rule.model_validate(table)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             key = str(error["loc"][0])
+            key_line = self._line_of(key, line)
             if error["type"].endswith("too_long"):
                 limit = f"{MAX_TRIGGERS} entries" if isinstance(error["input"], list) else f"{WHEN_CHARS} characters"
-                self._note(self._line_of(key, line), f"This rule is ignored. Keep {key} to {limit}.")
+                self._report(key_line, f"This rule is ignored. Keep {key} to {limit}.")
             elif error["type"] == "value_error":
-                self._note(self._line_of(key, line), f"This rule is ignored. {error['ctx']['error']}", error["input"])
+                self._report(key_line, f"This rule is ignored. {error['ctx']['error']}", error["input"])
             else:
-                self._note_bad_shape(table, line)
+                self._report_bad_shape(table, line)
             return
         if not (rule.when or rule.paths or rule.commands):
-            self._note_bad_shape(table, line)
+            self._report_bad_shape(table, line)
             return
         use_line = self._line_of(table["use"], line)
         self._file.rules.append(WrittenRule(rule.when, rule.paths, rule.commands, rule.use, use_line))
 
-    def _note_bad_shape(self, table: dict[str, Any], line: int) -> None:
-        self._note(line, f"This rule is ignored. {_RULE_SHAPE}", str(table.get("when") or table.get("use") or ""))
+    def _report_bad_shape(self, table: dict[str, Any], line: int) -> None:
+        self._report(line, f"This rule is ignored. {_RULE_SHAPE}", str(table.get("when") or table.get("use") or ""))
 
-    def _refuse_other_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
+    def _report_unknown_keys(self, table: dict[str, Any], known: tuple[str, ...], from_line: int) -> None:
         for key in [key for key in table if key not in known][:10]:
             advice = f"The keys here are {', '.join(known)}; settings belong in your own config.toml."
-            self._note(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)
+            self._report(self._line_of(key, from_line), f"This key is unknown, and is ignored. {advice}", key)
 
     def _line_of(self, word: str, from_line: int = 1) -> int:
-        """Where it first stands as a key, a table's name or a whole string. `tomllib` keeps no positions."""
+        """Find the first line with the word as a key, a table's name or a whole string. `tomllib` gives no lines."""
         escaped = re.escape(word)
         pattern = re.compile(rf"""^[\s\[]*{escaped}\s*[=.\]]|["']{escaped}["']""")
         for number, line in enumerate(self._lines[from_line - 1 :], from_line):
@@ -228,7 +228,7 @@ class _Reader:
                 return number
         return from_line
 
-    def _note(self, line: int, message: str, word: str = "") -> None:
+    def _report(self, line: int, message: str, word: str = "") -> None:
         self._file.mistakes.append(Mistake(line, message, word, self._lines[line - 1]))
 
 
@@ -251,12 +251,12 @@ def _mutes_of(path: Path) -> Iterator[list[str]]:
     import tomlkit
 
     try:
-        if path.is_symlink():  # A clone could aim it at any file of the user's.
+        if path.is_symlink():  # A cloned repository could point the link at any of the user's files.
             raise SpotterError("It is a link. Edit the file that it leads to.")
         text = read_text(path)
         plain = text.replace("\r\n", "\n")
         document = tomlkit.parse(plain)
-        if "mute" not in document:  # The library would put it between a rule and that rule's comment.
+        if "mute" not in document:  # tomlkit would add the key between a rule and that rule's comment.
             document = tomlkit.parse(_OPENING_COMMENT.sub(r"\g<0>mute = []\n\n", plain, count=1))
         mutes = document["mute"]
         if not isinstance(mutes, list):

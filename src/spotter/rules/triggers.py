@@ -19,7 +19,7 @@ _GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c")
 def triggered(
     rules: Sequence[ProjectRule], actions: Sequence[Action], folder: Path, checkouts: Sequence[str]
 ) -> list[ProjectRule]:
-    """`folder` is where the shell stood."""
+    """Return the rules that cover a path or a command of these actions. `folder` is the shell's working directory."""
     commands = [command for action in actions if action.command for command in commands_in(action.command)]
     files = [os.path.normpath(folder / path) for action in actions for path in action.paths]
     files += _files_opened(commands, folder)
@@ -39,13 +39,13 @@ def _covers_a_command(rule: ProjectRule, lines: list[list[str]]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _words_of(wanted: str) -> list[str]:
-    """A rule's command, read as a call's is, so that both lose a `sudo`."""
+    """Split a rule's command into words in the same way as a call's, so that both lose a leading `sudo`."""
     commands = commands_in(wanted)
     return _without_git_options(commands[0].words) if commands and commands[0].words else wanted.split()
 
 
 def _without_git_options(words: list[str]) -> list[str]:
-    """`git -C app commit` is a `git commit`."""
+    """Drop git's global options, so that `git -C app commit` matches `git commit`."""
     while len(words) > 2 and words[0] == "git" and words[1].startswith("-"):
         rest = words[3:] if words[1] in _GIT_OPTIONS_WITH_A_VALUE else words[2:]
         words = ["git", *rest]
@@ -53,7 +53,7 @@ def _without_git_options(words: list[str]) -> list[str]:
 
 
 def _files_opened(commands: list[Command], folder: Path) -> Iterator[str]:
-    """A host may give the folder from before or after a `cd`, so a file is looked for from both."""
+    """Yield the files that commands open. `folder` may be from before or after a `cd`, so both are tried."""
     folders = [folder]
     for command in commands:
         program, *arguments = command.words or [""]
@@ -67,7 +67,7 @@ def _files_opened(commands: list[Command], folder: Path) -> Iterator[str]:
 
 
 def _as_file(folder: Path, argument: str) -> str:
-    """The file that an argument names, if any. It may be a pattern, a folder's content, or a file that is gone."""
+    """Return the path that an argument names, or "". A glob or a deleted file counts, and a folder gives `folder/*`."""
     path = Path(os.path.normpath(folder / argument))
     with suppress(OSError):  # An argument can be too long for a path.
         if path.is_dir():
@@ -78,7 +78,7 @@ def _as_file(folder: Path, argument: str) -> str:
 
 
 def _in_repository(file: str, checkouts: Sequence[str]) -> str:
-    """Its path from the root of the nearest checkout, or nothing if it lies in none."""
+    """Return the file's path relative to the innermost checkout that holds it, or "" if none does."""
     for checkout in sorted(checkouts, key=len, reverse=True):
         if file.startswith(checkout + os.sep) and len(file) <= len(checkout) + PATH_CHARS:
             return file[len(checkout) + 1 :]

@@ -1,4 +1,4 @@
-"""One row per audit, whatever came of it, and how the judge has been failing."""
+"""One row for each audit, whatever its outcome, and the back-off after a judge's failures."""
 
 import json
 import time
@@ -21,7 +21,7 @@ class AuditRow:
     route: str
     outcome: Status
     detail: str | None
-    """The code for why it was skipped, had no verdict, or failed."""
+    """The code for why the audit was skipped, had no verdict, or failed."""
     local_ms: float
     judge: str | None
     judge_ms: float | None
@@ -85,12 +85,12 @@ def add_suppressed(db: Database, audit: int, tool: str, reason: str) -> None:
 
 
 def suppressed(db: Database, audit: int) -> dict[str, str]:
-    """By a tool's id, the code for why it was thought of and not named."""
+    """Map the id of each tool that was considered but not suggested to the code for the reason."""
     return dict(json.loads(db.query("SELECT unsaid FROM audits WHERE id = ?", audit)[0][0] or "{}"))
 
 
 def latest_of_prompt(db: Database, conversation: str, other_than: Sequence[str]) -> int | None:
-    """The latest audit of a prompt to the main agent, passing over those skipped for these reasons."""
+    """Return the id of the main agent's latest prompt audit, ignoring those skipped for the reasons in `other_than`."""
     sql = """SELECT a.id FROM turns t JOIN audits a ON a.turn = t.id
              WHERE t.conversation = ? AND t.agent = '' AND a.stage = 'user_input' AND coalesce(a.detail, '') NOT IN"""
     rows = db.query(f"{sql} ({', '.join('?' * len(other_than))}) ORDER BY a.id DESC LIMIT 1", conversation, *other_than)
@@ -120,10 +120,6 @@ def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
     db.update("audits", audit, excerpt=excerpt)
 
 
-def has_findings(db: Database, audit: int) -> bool:
-    return bool(db.query("SELECT 1 FROM findings WHERE audit = ? LIMIT 1", audit))
-
-
 def judge_calls_today(db: Database) -> int:
     midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
     return int(db.query("SELECT count(*) FROM audits WHERE judge IS NOT NULL AND created_at >= ?", midnight)[0][0])
@@ -136,7 +132,7 @@ def has_just_failed(db: Database, judge: str) -> bool:
 
 
 def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
-    """How long recent answers and timeouts took. A quick refusal says nothing about that."""
+    """Return how long recent answers and timeouts took, latest first. Other failures say nothing about speed."""
     sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL
              AND (outcome != 'failed' OR detail = 'timed_out') ORDER BY id DESC LIMIT ?"""
     return [row[0] for row in db.query(sql, judge, count)]
@@ -144,12 +140,12 @@ def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
 
 @dataclass(frozen=True)
 class BackOff:
-    """How the judge has fared since its last answer."""
+    """The judge's failed and cut-off calls since its last answer."""
 
     failures: int = 0
     called_off: int = 0
     unanswered_seconds: float = 0
-    """How long the calls that were called off had been open, together."""
+    """The total time that the cut-off calls had been open."""
     retry_at: float = 0
 
 

@@ -1,4 +1,4 @@
-"""What can be derived again: servers' tool lists, tools seen in transcripts, and what the history found."""
+"""Caches of servers' tool lists, of the tools seen in transcripts, and of what `history` found."""
 
 import json
 import time
@@ -16,7 +16,7 @@ class ListedTool(NamedTuple):
     description: str
     always_loaded: bool = False
     is_untyped: bool = False
-    """Its input is not declared as an object."""
+    """True if the tool's input schema is not declared as an object."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def forget_probes(db: Database, fingerprints: Iterable[str]) -> None:
 
 
 def revision(db: Database, host: str, folder: str) -> tuple[object, ...]:
-    """A number that changes whenever any process stores something that a catalog is built from."""
+    """Return a value that changes whenever any process stores something that a catalog is built from."""
     sql = """SELECT count(*), max(attempted_at),
              (SELECT seen_at FROM seen_tools WHERE host = ? AND folder = ?) FROM probes"""
     return tuple(db.query(sql, host, folder)[0])
@@ -65,7 +65,7 @@ def save_seen(db: Database, host: str, folder: str, tools: Iterable[Tool]) -> No
 
 
 def load_past_record(db: Database, transcript: Path, stamp: str, since: float) -> str | None:
-    """What was read from a transcript, if it was read in this state and at least as far back."""
+    """Return a transcript's cached record, if the file is unchanged and the record goes back as far as `since`."""
     sql = "SELECT record FROM past_conversations WHERE transcript = ? AND stamp = ? AND since <= ?"
     return next((row[0] for row in db.query(sql, str(transcript), stamp, since)), None)
 
@@ -92,7 +92,7 @@ def past_picks(db: Database, turn: str) -> set[str]:
 
 
 def past_uses(db: Database, since: float, checkouts: Sequence[str]) -> set[str]:
-    """The labels of the tools that the history has found in use there. A stored use is its key, time and label."""
+    """The labels of the tools that `history` saw used in these checkouts. A use is stored as [key, time, label]."""
     sql = """SELECT DISTINCT json_extract(use.value, '$[2]') FROM past_conversations, json_each(record, '$.uses') use
              WHERE json_extract(record, '$.project') IN (SELECT value FROM json_each(?))
              AND json_extract(use.value, '$[1]') >= ?"""

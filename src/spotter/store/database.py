@@ -1,4 +1,4 @@
-"""The connection, for one thread. It shares its file with other processes, and is careful with a damaged one."""
+"""The SQLite connection, for use on one thread. Other processes share the file, and a damaged file is set aside."""
 
 import logging
 import sqlite3
@@ -22,8 +22,8 @@ BRIEF_BUSY_SECONDS = 0.05
 OPEN_SECONDS = 10.0
 CACHE_KILOBYTES = 512  # The system caches the file too, and for all windows at once.
 LOG_BYTES = 4 * 2**20
-_COMPANIONS = ("-journal", "-wal", "-shm")
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_JOURNAL_SUFFIXES = ("-journal", "-wal", "-shm")
+_CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 log = logging.getLogger(__name__)
 Value = str | int | float | bytes | None
 
@@ -100,7 +100,7 @@ class Database:
             return has_code(error, sqlite3.SQLITE_BUSY)
 
     async def wait_until_writable(self) -> None:
-        """Wait out another process's lock, for longer than a hook would, to store a result that none awaits."""
+        """Wait for another process to release its lock. It may take longer than a hook has, so use it in a task."""
         with anyio.move_on_after(OPEN_SECONDS):
             while self.is_locked_out():
                 await anyio.sleep(0.1)
@@ -141,7 +141,7 @@ class Database:
         except sqlite3.DatabaseError as error:
             if has_code(error, sqlite3.SQLITE_BUSY):  # Until a write succeeds, later hooks do not wait again.
                 self._set_brief_wait(True)
-            elif has_code(error, *_DAMAGE):
+            elif has_code(error, *_CORRUPTION_CODES):
                 self._reopen(is_damaged=True)
             raise
 
@@ -170,7 +170,7 @@ class Database:
                 try:
                     connection = self._connect()
                 except sqlite3.DatabaseError as error:
-                    if not has_code(error, *_DAMAGE):
+                    if not has_code(error, *_CORRUPTION_CODES):
                         raise
                     self._set_aside()
                     connection = self._connect()
@@ -182,7 +182,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():  # Opening and closing a live file would drop this process's locks on it.
-            for suffix in _COMPANIONS:  # Those of a deleted file, which other processes may still hold.
+            for suffix in _JOURNAL_SUFFIXES:  # Other processes may still hold a deleted database's journals.
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
             self.path.touch(mode=0o600)
         is_shared = journal.is_shared(self.home)
@@ -192,7 +192,7 @@ class Database:
         connection.row_factory = sqlite3.Row
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         self._require_known(version)
-        if version == 0:  # So that the file shrinks again. Only an empty one can be told.
+        if version == 0:  # This lets the file shrink, and can only be set while it is empty.
             connection.execute("PRAGMA auto_vacuum = FULL")
         for pragma in ("synchronous = FULL", "secure_delete = ON", f"cache_size = -{CACHE_KILOBYTES}"):
             connection.execute(f"PRAGMA {pragma}")
@@ -209,7 +209,7 @@ class Database:
 
     def _set_aside(self) -> None:
         aside = f"{self.path}.damaged-{time.time_ns()}"
-        for suffix in (*_COMPANIONS, ""):
+        for suffix in (*_JOURNAL_SUFFIXES, ""):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{suffix}").rename(aside + suffix)
         self.tell(f"The database was damaged, so a new one is in use. The old one is kept as {aside}.")

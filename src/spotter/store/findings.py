@@ -1,4 +1,4 @@
-"""Findings. Those not yet shown are also the delivery queue, keyed by conversation and agent."""
+"""A finding is one suggestion of a tool. Those not yet shown are the delivery queue of a conversation's agent."""
 
 import json
 import time
@@ -40,14 +40,14 @@ class Finding:
     score: float
     reason: str | None
     private_reason: str | None
-    """For the user alone."""
+    """The judge's reason, if it may quote the project's rules. It is shown only to the user."""
     delivery: DeliveryState
     holdout: float
     """The share of hints that were being withheld when it was delivered."""
     in_context: bool
     outcome: Outcome
     was_sent: bool
-    """To the background risk check."""
+    """True once the finding has been sent to the background risk check."""
     feedback: Feedback | None
     feedback_at: float | None
     excerpt: str | None
@@ -118,7 +118,7 @@ def of_audit(db: Database, audit: int) -> list[Finding]:
 
 
 def of_stage(db: Database, turn: int, stage: Stage) -> list[Finding]:
-    """Those that the turn's audits at that stage found."""
+    """The findings of the turn's audits at this stage."""
     return _select(db, "a.turn = ? AND a.stage = ? ORDER BY f.id", turn, stage)
 
 
@@ -134,14 +134,17 @@ def in_context(db: Database, turn: TurnRow, turns_back: int) -> list[Finding]:
     return _select(db, where, turn.conversation, turn.agent, turns_back)
 
 
-def named_by_rule_or_in(db: Database, turn: TurnRow) -> list[Finding]:
-    """The hints in this agent's context that a rule gave at a tool call, or that are of this turn."""
+def from_rules_or_turn(db: Database, turn: TurnRow) -> list[Finding]:
+    """The hints still in this agent's context that came from a rule at a tool call, or were shown in this turn."""
     where = "f.conversation = ? AND f.agent = ? AND f.in_context AND (a.stage = 'tool_choice' OR f.turn = ?)"
     return _select(db, where, turn.conversation, turn.agent, turn.id)
 
 
 def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float) -> list[Finding]:
-    """What came of one tool's hints in a project, latest news first. A rule's may come too late to be followed."""
+    """One tool's findings in a project, ordered by their latest change, newest first.
+
+    A rule's ignored hints are left out, since they may have come too late to be followed.
+    """
     where = """f.project IN (SELECT value FROM json_each(?)) AND f.tool = ? AND f.kind = ?
                AND (a.stage != 'tool_choice' OR f.outcome != 'ignored' OR f.feedback IS NOT NULL)
                AND coalesce(f.feedback_at, f.created_at) > ?
@@ -150,7 +153,7 @@ def history(db: Database, checkouts: Sequence[str], advice: Advice, since: float
 
 
 def times_ignored(db: Database, project: str) -> dict[str, int]:
-    """By label, in how many turns its hint was shown and ignored."""
+    """Count, for each tool's label, the turns in which its hint was shown and ignored."""
     sql = """SELECT kind || ':' || tool, count(DISTINCT turn) FROM findings
              WHERE project = ? AND agent = '' AND delivery = 'shown' AND outcome = 'ignored' GROUP BY tool, kind"""
     return {row[0]: row[1] for row in db.query(sql, project)}
@@ -166,7 +169,7 @@ def mark_delivered(db: Database, finding: Finding, turn: TurnRow, delivery: Deli
     db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
 
 
-def restage(db: Database, finding: Finding, stage: Stage) -> None:
+def set_stage(db: Database, finding: Finding, stage: Stage) -> None:
     db.update("findings", finding.id, stage=stage)
 
 
@@ -175,7 +178,7 @@ def settle(db: Database, finding: Finding, outcome: Outcome) -> None:
 
 
 def adopt_after_all(db: Database, turn: TurnRow, labels: Iterable[str]) -> None:
-    """Turn ignored into adopted for these tools. A turn can go on after its end, when a task reports back."""
+    """Mark these tools' unused hints as adopted, since a turn can resume after its end when a task reports back."""
     sql = """UPDATE findings SET outcome = 'adopted'
              WHERE conversation = ? AND agent = ? AND turn = ? AND kind || ':' || tool = ?
              AND outcome IN ('ignored', 'substituted')"""
@@ -184,7 +187,7 @@ def adopt_after_all(db: Database, turn: TurnRow, labels: Iterable[str]) -> None:
 
 
 def settle_sub_agents(db: Database, conversation: str) -> None:
-    """Close sub-agents' unused hints, once none is running. The user never saw their tasks, so ignored nothing."""
+    """Close sub-agents' unused hints once none is running. They are not `ignored`, as the user never saw the tasks."""
     sql = "UPDATE findings SET outcome = 'unknown' WHERE conversation = ? AND agent != '' AND outcome = 'pending'"
     db.query(sql, conversation)
 

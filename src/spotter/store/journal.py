@@ -15,7 +15,7 @@ from spotter.support.errors import SpotterError
 from spotter.support.files import size_of
 
 SHARED_HOME_MARKER = "on-a-network"
-"""A file that a machine leaves in a home that it reaches over a network. The machine that serves it cannot tell."""
+"""A machine that reaches the home over a network leaves this file, since the machine that serves it cannot tell."""
 
 _TWO_PAGES = 2 * 4096
 _LOCAL_FILE_SYSTEMS = frozenset("apfs bcachefs btrfs ext2 ext3 ext4 f2fs hfs ntfs overlay refs tmpfs xfs zfs".split())  # noqa: SIM905

@@ -1,4 +1,7 @@
-"""Mutes and pauses, for one project or for all. Transcripts hold what was typed in a pause, so its times are kept."""
+"""Mutes and pauses, for one project or for all.
+
+Past pauses are kept too, so that what was typed during one can be left out when a transcript is read.
+"""
 
 import json
 import math
@@ -89,7 +92,7 @@ def _projects(control: Control, checkouts: Sequence[str]) -> Sequence[str]:
 
 
 def in_force(db: Database, checkouts: Sequence[str]) -> list[Control]:
-    """The controls in force, oldest first. An old one may be stored under any of a repository's checkouts."""
+    """The mutes and pauses in force, oldest first. Old ones may be stored under any of a repository's checkouts."""
     sql = """SELECT * FROM rules WHERE project IN (SELECT value FROM json_each(?)) AND (until IS NULL OR until > ?)
              ORDER BY rowid"""
     return [Control(**dict(row)) for row in db.query(sql, json.dumps([*checkouts, EVERYWHERE]), time.time())]
@@ -98,7 +101,7 @@ def in_force(db: Database, checkouts: Sequence[str]) -> list[Control]:
 @dataclass(frozen=True)
 class Pauses:
     periods: tuple[tuple[float, float], ...] = ()
-    """Each one's start and end."""
+    """The start and end of each pause."""
 
     def overlap(self, start: float, end: float) -> bool:
         return any(since <= end and start < until for since, until in self.periods)

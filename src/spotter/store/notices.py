@@ -1,4 +1,7 @@
-"""What happens only once, however many workers serve a conversation. A task posts a notice, and a hook shows it."""
+"""Notices and claims, which make something happen only once however many workers serve a conversation.
+
+A background task posts a notice, and a later hook shows it.
+"""
 
 import time
 from typing import NamedTuple
@@ -21,7 +24,7 @@ class Notice(NamedTuple):
 
 
 def untold(db: Database, conversation: str, is_headless: bool) -> list[Notice]:
-    """A conversation's untold notices. Those for any conversation are left for one that a person reads."""
+    """The notices still to be shown in a conversation. A headless one does not get those for `ANY_CONVERSATION`."""
     scopes = conversation, conversation if is_headless else ANY_CONVERSATION
     sql = "SELECT scope, topic, text FROM notices WHERE scope IN (?, ?) AND NOT told ORDER BY rowid"
     return [Notice(*row) for row in db.query(sql, *scopes)]
@@ -37,7 +40,7 @@ def claim_once(db: Database, conversation: str, key: str) -> bool:
 
 
 def renew_claim(db: Database, conversation: str, key: str) -> None:
-    """Claim it as of now, whoever did before. Claims expire."""
+    """Claim a topic even if it is already claimed, which postpones the claim's expiry."""
     db.replace("once", conversation=conversation, key=key, created_at=time.time())
 
 

@@ -38,24 +38,24 @@ class Presence:
             db.replace("hooks_seen", host=host, project=project, hook=key[1], seen_at=now)
         if (live := LiveConversation(host, project, event.conversation)) != self._announced:
             self._announced = live
-            card = db.home / "live" / f"{os.getpid()}-{id(self)}.json"
+            marker = db.home / "live" / f"{os.getpid()}-{id(self)}.json"
             if self._lock is None:
-                live_conversations(db.home)  # Clears away the cards of workers that have ended.
-                self._lock = FileLock(card.with_suffix(".lock"), thread_local=False)
+                live_conversations(db.home)  # Clears away the markers of workers that have ended.
+                self._lock = FileLock(marker.with_suffix(".lock"), thread_local=False)
                 self._lock.acquire()
-            card.write_text(json.dumps(asdict(live)), encoding="utf-8")
+            marker.write_text(json.dumps(asdict(live)), encoding="utf-8")
 
 
 def live_conversations(home: Path) -> list[LiveConversation]:
     found = []
-    for card in sorted(home.glob("live/*.json")):
+    for marker in sorted(home.glob("live/*.json")):
         with suppress(OSError, ValueError, TypeError):  # Another process may be writing or clearing it.
             try:
-                with FileLock(card.with_suffix(".lock"), timeout=0):
-                    card.unlink()
-                card.with_suffix(".lock").unlink(missing_ok=True)
+                with FileLock(marker.with_suffix(".lock"), timeout=0):
+                    marker.unlink()
+                marker.with_suffix(".lock").unlink(missing_ok=True)
             except Timeout:
-                found.append(LiveConversation(**json.loads(card.read_bytes())))
+                found.append(LiveConversation(**json.loads(marker.read_bytes())))
     return list(dict.fromkeys(found))  # On Codex, each sub-agent has a worker too.
 
 

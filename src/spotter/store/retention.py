@@ -1,4 +1,4 @@
-"""What time does to the store. Findings themselves are kept for ever."""
+"""Expires and deletes old data. Findings lose their text, but their rows are kept for ever."""
 
 import sqlite3
 import time
@@ -16,6 +16,7 @@ MOST_DAYS = 90
 """How far back the history and the report can look."""
 MAX_ROWS = 50_000
 
+# Each statement is given the time that lies this many seconds in the past.
 _RULES = (
     (
         QUEUE_SECONDS,
@@ -23,10 +24,7 @@ _RULES = (
            WHERE outcome = 'pending' AND delivery = 'queued' AND created_at < ?""",
     ),
     (DAY, "UPDATE findings SET outcome = 'unknown' WHERE outcome = 'pending' AND created_at < ?"),
-    (
-        60,
-        "UPDATE audits SET outcome = 'failed', detail = 'interrupted' WHERE outcome = 'pending' AND created_at < ?",
-    ),
+    (60, "UPDATE audits SET outcome = 'failed', detail = 'interrupted' WHERE outcome = 'pending' AND created_at < ?"),
     (EXCERPT_SECONDS, "UPDATE audits SET excerpt = NULL WHERE excerpt IS NOT NULL AND created_at < ?"),
     (
         EXCERPT_SECONDS,

@@ -1,4 +1,4 @@
-"""What the user said should hold for the rest of a conversation."""
+"""Standing instructions: what the user said should hold for the rest of a conversation."""
 
 import time
 from typing import NamedTuple
@@ -10,11 +10,11 @@ class Instruction(NamedTuple):
     number: int
     text: str
     was_asked_for: bool
-    """The user had it kept by the command. Any other was captured from a prompt."""
+    """True if the user added the instruction with the command, and false if it was captured from a prompt."""
     is_private: bool = False
-    """It was typed during a pause, so no judge may see it."""
+    """True if the instruction was typed during a pause, so that no judge may see it."""
     typed_at: float = 0
-    """When the prompt that it was captured from entered this conversation. Otherwise 0."""
+    """When the instruction's prompt entered this conversation, or 0 if it was not captured from one here."""
 
 
 def of_conversation(db: Database, conversation: str) -> list[Instruction]:
@@ -31,5 +31,5 @@ def remove(db: Database, conversation: str, instruction: Instruction) -> None:
 
 
 def note_said(db: Database, conversation: str) -> None:
-    """Mark a conversation's instructions as fresh. They expire only once it has been left alone."""
+    """Postpone the expiry of a conversation's instructions, so that only an idle conversation loses them."""
     db.change("UPDATE standing SET said_at = ? WHERE conversation = ?", time.time(), conversation)

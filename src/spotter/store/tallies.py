@@ -1,4 +1,4 @@
-"""Sums over audits and findings, which may be too many to load. With no project, they cover all."""
+"""Sums in SQL over audits and findings, which may be too many to load. A `project` of None means all projects."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def judge_use(db: Database, start: float, project: str | None) -> list[JudgeUse]
 
 
 def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tuple[int, int]]:
-    """For `shown` and `withheld`: how many turns used the tool, and of how many. Only while hints were being drawn."""
+    """For `shown` and `withheld` hints during a hold-out, count the turns that used the tool and all the turns."""
     sql = f"""SELECT delivery, sum(used), count(*) FROM
               (SELECT delivery, max(outcome = 'adopted') AS used FROM findings
                WHERE {_WITHIN} AND holdout > 0 AND holdout < 1 AND outcome != 'pending' GROUP BY turn, delivery)

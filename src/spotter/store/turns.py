@@ -24,12 +24,13 @@ class TurnRow:
     used: frozenset[str]
     """The labels of the catalog's tools, and of the host's own skills and agents, that were called."""
     loaded: frozenset[str]
-    """Those of them that are skills whose text this agent still has."""
+    """The labels of the used skills whose text is still in this agent's context."""
     chosen: tuple[str, ...]
-    """What the judge chose for its prompts, in the same form."""
+    """The labels of the tools that the judge chose for the turn's prompts."""
     acted: bool
-    """Any tool was called, built-ins included."""
+    """True if the agent called any tool, even a built-in one."""
     left_open: bool
+    """True if a bare "go on" after this turn could set work in motion."""
 
 
 def start(db: Database, host: str, project: str, conversation: str, agent: str, key: str) -> TurnRow:
@@ -48,12 +49,10 @@ def latest(db: Database, conversation: str, agent: str = "") -> TurnRow | None:
     return next(map(_turn, db.query(sql, conversation, agent)), None)
 
 
-def add_used(db: Database, turn: TurnRow, used: Iterable[str]) -> TurnRow:
+def add_used(db: Database, turn: TurnRow, used: Iterable[str]) -> None:
     everything = turn.used.union(used)
-    if turn.acted and everything == turn.used:
-        return turn
-    db.update("turns", turn.id, used=json.dumps(sorted(everything)), acted=True)
-    return get(db, turn.id)
+    if not turn.acted or everything != turn.used:
+        db.update("turns", turn.id, used=json.dumps(sorted(everything)), acted=True)
 
 
 def add_loaded(db: Database, turn: TurnRow, skills: set[str]) -> None:
@@ -64,7 +63,7 @@ def add_loaded(db: Database, turn: TurnRow, skills: set[str]) -> None:
 def loaded_skills(db: Database, conversation: str, agent: str) -> set[str]:
     """The labels of the skills that this agent has loaded since its context was last reset."""
     sql = "SELECT loaded FROM turns WHERE conversation = ? AND agent = ? AND loaded != '[]'"
-    return {label for row in db.query(sql, conversation, agent) for label in json.loads(row[0])}
+    return _labels_in(db.query(sql, conversation, agent))
 
 
 def forget_loaded(db: Database, conversation: str, agent: str) -> None:
@@ -96,11 +95,7 @@ def end(db: Database, turn: TurnRow, left_open: bool) -> None:
 
 def used_lately(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
     sql = "SELECT used FROM turns WHERE conversation = ? AND agent = ? AND id < ? ORDER BY id DESC LIMIT ?"
-    return {
-        label
-        for row in db.query(sql, turn.conversation, turn.agent, turn.id, turns_back)
-        for label in json.loads(row[0])
-    }
+    return _labels_in(db.query(sql, turn.conversation, turn.agent, turn.id, turns_back))
 
 
 def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> set[str]:
@@ -108,6 +103,10 @@ def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> s
     sql = """SELECT DISTINCT used FROM turns
              WHERE started_at >= ?1 AND (?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))"""
     rows = db.query(sql, start, None if checkouts is None else json.dumps(checkouts))
+    return _labels_in(rows)
+
+
+def _labels_in(rows: list[sqlite3.Row]) -> set[str]:
     return {label for row in rows for label in json.loads(row[0])}
 
 

@@ -1,4 +1,4 @@
-"""What the live audit made of past prompts, for the history."""
+"""Looks up what the hooks' audits decided about past prompts, for the `history` command."""
 
 import json
 from collections import defaultdict
@@ -10,15 +10,15 @@ from spotter.store.database import Database
 
 @dataclass
 class LiveAudit:
-    """Of one prompt and its reply. Tools are given by label."""
+    """The result of the hooks' audits of one prompt and its reply."""
 
     at: float
     was_judged: bool
     """Whether the prompt had a verdict."""
     picks: list[str]
-    """The judge's."""
+    """The labels of the tools that the judge chose."""
     settled: set[str] = field(default_factory=set)
-    """Those whose hint was followed, or marked wrong."""
+    """The labels of the tools whose hint was followed or marked wrong."""
 
 
 def by_conversation(db: Database, host: str, since: float, conversations: Sequence[str]) -> dict[str, list[LiveAudit]]:
@@ -51,7 +51,7 @@ def by_conversation(db: Database, host: str, since: float, conversations: Sequen
 def suggested(db: Database, since: float, checkouts: Sequence[str] | None) -> set[str]:
     """The labels of the tools that an audit found a use for, and neither the judge nor the user refused.
 
-    With no checkouts, that is in all projects.
+    If `checkouts` is None, all projects count.
     """
     sql = """SELECT DISTINCT f.kind || ':' || f.tool AS label, f.later_steps
              FROM findings f JOIN audits a ON a.id = f.audit LEFT JOIN turns t ON t.id = a.turn
