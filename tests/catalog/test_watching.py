@@ -27,7 +27,7 @@ def test_a_large_state_file_is_read_after_a_turn_and_never_for_a_prompt(box, tal
     talk.turn(ORDINARY)
     box.settle()
     assert servers(catalog.snapshot) == []
-    monkeypatch.setattr(disk, "REST_SECONDS", 0)
+    monkeypatch.setattr(disk, "REREAD_SECONDS", 0)
     talk.prompt(ORDINARY)
     box.settle()
     assert servers(catalog.snapshot) == []

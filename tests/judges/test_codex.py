@@ -79,7 +79,7 @@ def test_options_that_a_later_codex_rejects_are_dropped(bare_codex, codex_models
 
 @pytest.mark.parametrize("option", [("--disable", "retired_feature"), ("-c", "retired_key=1")])
 def test_an_option_that_isolates_the_judge_is_never_dropped(bare_codex, codex_models, ask_judge, monkeypatch, option):
-    monkeypatch.setattr(codex, "_NO_REACH", [*codex._NO_REACH, option])
+    monkeypatch.setattr(codex, "_NO_ACCESS", [*codex._NO_ACCESS, option])
     with pytest.raises(JudgeError, match=f"rejects `{option[0]} retired_"):
         ask_judge("codex-cli")
     assert codex_models.requests == []

@@ -23,14 +23,14 @@ class Snapshot:
     tools: tuple[Tool, ...]
     discovery: Discovery
     probes: dict[str, Probe | None]
-    """By server name."""
+    """The stored probe of each server, by the server's name."""
     problems: tuple[Problem, ...]
     described_by_host: frozenset[str]
     """Names of the servers whose descriptions came from the host, so that they need no probe."""
 
     @property
     def has_unknown_servers(self) -> bool:
-        return any(probe is None and name not in self.described_by_host for name, probe in self.probes.items())
+        return any(self._is_unknown(server) for server in self.discovery.servers)
 
     @property
     def needs_slow_work(self) -> bool:
@@ -38,19 +38,18 @@ class Snapshot:
         return bool(self.discovery.ask_host or (busy_file and busy_file.is_overdue))
 
     def awaits_lists(self, no_probe: Sequence[str]) -> bool:
-        """Whether the host or a probe is about to add tools."""
+        """Whether the host or a probe is about to add tools to the catalog."""
         if self.discovery.ask_host:
             return True
-        probeable = (
-            server
-            for server in self.discovery.servers
-            if not server.why_never_probed and not why_not_probed(server, no_probe)
-        )
-        return any(self.probes[s.name] is None and s.name not in self.described_by_host for s in probeable)
+        unknown = filter(self._is_unknown, self.discovery.servers)
+        return any(not server.why_never_probed and not why_not_probed(server, no_probe) for server in unknown)
+
+    def _is_unknown(self, server: Server) -> bool:
+        return self.probes[server.name] is None and server.name not in self.described_by_host
 
 
 def why_not_probed(server: Server, no_probe: Iterable[str]) -> str:
-    """Why this server is not probed unless the user names it."""
+    """The reason why a server is probed only when the user names it, or "" if there is none."""
     if any(fnmatchcase(server.name, pattern) for pattern in no_probe):
         return "it is on the no_probe list"
     return "a second copy of a messaging server can harm the first" if server.messaging else ""
@@ -63,7 +62,7 @@ class Catalog:
         self.folder = folder
         self._db = db
         self._discoverer = discoverer
-        self._place = host_name, str(folder)
+        self._cache_key = host_name, str(folder)
         self._scanning = anyio.Lock(fast_acquire=True)
         self._asking_host = anyio.Lock()
         self._disk = Disk()
@@ -80,7 +79,7 @@ class Catalog:
 
     @property
     def snapshot(self) -> Snapshot:
-        """The catalog as last scanned. While the tools stay the same, `tools` is the very same tuple."""
+        """The catalog as last scanned. While the tools stay the same, `tools` is the same tuple object."""
         assert self._snapshot, "the catalog has not been scanned"
         return self._snapshot
 
@@ -97,7 +96,7 @@ class Catalog:
         return self.snapshot
 
     async def update(self) -> Snapshot:
-        """A scan that also reads large files and runs the host's own command, so no hook may wait for it."""
+        """Scan, read large files again and run the host's own command. This is slow, so no hook may wait for it."""
         snapshot = self._snapshot or await self.scan()
         if snapshot.discovery.busy_file:
             await snapshot.discovery.busy_file.catch_up()
@@ -113,17 +112,17 @@ class Catalog:
         return name in offered.skills or name in self.snapshot.discovery.commands
 
     def reconcile(self, offered: Offered | None) -> None:
-        """Add what a conversation's transcript says that the model was shown. It wins over the files."""
+        """Add the tools that a transcript says the model was shown. The transcript takes precedence over the files."""
         if offered is not None and offered != self._offered:
             self._offered = offered
             self._remember_seen()
 
     def take_live(self, tools: Iterable[Tool]) -> None:
-        """Take the host's own list of the MCP tools that are connected now. It wins over a probe."""
+        """Store the host's own list of the MCP tools that are connected now. It takes precedence over probes."""
         live = {tool.id: tool for tool in tools}
-        is_news = live != self._live or not self._has_live.is_set()
+        has_changed = live != self._live or not self._has_live.is_set()
         self._has_live.set()
-        if is_news:
+        if has_changed:
             self._live = live
             self._forget_outdated_probes()
             self._remember_seen()
@@ -132,7 +131,10 @@ class Catalog:
         await self._has_live.wait()
 
     def jobs(self, no_probe: Sequence[str], named: Sequence[str] = ()) -> list[ProbeJob]:
-        """The servers that may be probed. Naming servers picks those alone, held or not. Run them after `update`."""
+        """A job for each server that may be probed. Call `update` first.
+
+        If any servers are named, only they get a job, even those that `why_not_probed` would leave out.
+        """
         snapshot = self.snapshot
         return [
             ProbeJob(server, snapshot.probes[server.name], self._missing_tools_digest(server, snapshot))
@@ -143,18 +145,18 @@ class Catalog:
     def due(self, no_probe: Sequence[str]) -> list[ProbeJob]:
         jobs = [job for job in self.jobs(no_probe) if job.is_due]
         described = self.snapshot.described_by_host
-        # The host will describe one that it is still connecting to.
+        # A server that the host is still connecting to needs no probe, as the host will describe it.
         awaited = self._offered.pending_prefixes if self._offered and self._has_live.is_set() else ()
         return [job for job in jobs if job.server.name not in described and job.server.id_prefix not in awaited]
 
     def forget(self) -> None:
-        """Drop everything derived for this project."""
+        """Delete this project's stored probes and remembered tools."""
         with self._db.transaction():
             caches.forget_probes(self._db, (server.fingerprint for server in self.snapshot.discovery.servers))
-            caches.save_seen(self._db, *self._place, [])
+            caches.save_seen(self._db, *self._cache_key, [])
 
     def _current_revision(self) -> object:
-        return caches.revision(self._db, *self._place), self._offered, self._live
+        return caches.revision(self._db, *self._cache_key), self._offered, self._live
 
     def _rebuild_if_revised(self) -> Snapshot:
         if self._current_revision() != self._revision:
@@ -180,8 +182,9 @@ class Catalog:
         for server in servers:
             listed = self._listed(server, probes[server.name])
             if any(tool_id.startswith(server.id_prefix) for tool_id in self._live):
-                listed = [self._as_live(tool) for tool in listed if tool.id in self._live]
-            # Where the host shows part of a stored list, the rest is out of date.
+                connected = [tool for tool in listed if tool.id in self._live]
+                listed = [replace(tool, description=self._live[tool.id].description) for tool in connected]
+            # If the transcript shows some of a server's stored tools, the deferred ones that it omits are gone.
             outdated = any(tool.id in shown for tool in listed)
             mcp |= {t.id: t for t in listed if not (outdated and t.deferred and t.id not in shown)}
         for tool in self._seen():
@@ -196,7 +199,7 @@ class Catalog:
             if tool.id not in offered.withdrawn and tool.server not in offered.unavailable_servers
         ]
         activated = [tool for tool in discovery.conditional if tool.id in offered.skills]
-        # The transcript never takes a skill back, so one whose file we once saw stands or falls with that file.
+        # A transcript never reports that a skill was removed, so for a skill once found on disk, only its file counts.
         reported = [tool for tool in offered.described_skills if tool.label not in self._found_on_disk]
         tools = (*discovery.definitions, *activated, *reported, *usable)
         return tuple(tool for tool in tools if not discovery.hides(tool))
@@ -224,12 +227,9 @@ class Catalog:
         servers = snapshot.discovery.servers
         return {tool.id for server in servers for tool in self._listed(server, snapshot.probes[server.name])}
 
-    def _as_live(self, probed: Tool) -> Tool:
-        return replace(probed, description=self._live[probed.id].description)
-
     def _seen(self) -> list[Tool]:
-        """What the host has reported, now or in an earlier conversation."""
-        remembered = {tool.id: tool for tool in caches.load_seen(self._db, *self._place)}
+        """The MCP tools that the host has reported, in this conversation or an earlier one."""
+        remembered = {tool.id: tool for tool in caches.load_seen(self._db, *self._cache_key)}
         offered = self._offered
         if offered is None:
             live_servers = {tool.server for tool in self._live.values()}
@@ -237,7 +237,7 @@ class Catalog:
             return list((unconnected | self._live).values())
         awaited = {key: tool for key, tool in remembered.items() if key.startswith(offered.pending_prefixes)}
         shown = {tool.id: tool if tool.description else remembered.get(tool.id, tool) for tool in offered.tools}
-        # The transcript names only the tools that the model has to load.
+        # A transcript names only deferred tools, so the others come from memory until the live list arrives.
         if not self._has_live.is_set():
             awaited |= {key: tool for key, tool in remembered.items() if not tool.deferred}
         live = {
@@ -247,15 +247,15 @@ class Catalog:
         return list((awaited | shown | live).values())
 
     def _remember_seen(self) -> None:
-        """Store the tools that are known from nowhere else, for the next conversation and the `spotter` command."""
+        """Store the tools that only the host has reported, for the next conversation and the `spotter` command."""
         snapshot = self._rebuild_if_revised()
         servers = snapshot.discovery.servers
         lasting = (*snapshot.discovery.lasting_prefixes, *(server.id_prefix for server in servers))
         probed = self._probed_ids(snapshot)
         kept = [tool for tool in self._seen() if tool.id.startswith(lasting) and not snapshot.discovery.hides(tool)]
         seen = [tool for tool in kept if tool.id not in probed]
-        if seen != caches.load_seen(self._db, *self._place):
-            caches.save_seen(self._db, *self._place, seen)
+        if seen != caches.load_seen(self._db, *self._cache_key):
+            caches.save_seen(self._db, *self._cache_key, seen)
 
     def _forget_outdated_probes(self) -> None:
         snapshot = self._rebuild_if_revised()
@@ -266,7 +266,7 @@ class Catalog:
         caches.forget_probes(self._db, outdated)
 
     def _described_by_host(self, servers: Sequence[Server]) -> frozenset[str]:
-        """The servers whose every tool the host has described. A transcript covers only those that were loaded."""
+        """The servers whose tools the host has all described. A transcript describes only tools that were loaded."""
         seen = set()
         incomplete = set()
         for tool in self._seen():

@@ -1,4 +1,4 @@
-"""Git's linked worktrees."""
+"""Finds the checkouts that share one git repository through linked worktrees."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ def main_checkout(root: Path, disk: Disk) -> Path:
 
 
 def all_checkouts(root: Path) -> list[Path]:
-    """The checkouts of `root`'s repository. The first stands for them all, and may be a bare repository."""
+    """All checkouts of `root`'s repository. The first is the main one, which may be a bare repository."""
     disk = Disk()
     git_dir = _shared_git_dir(root, disk) or root / ".git"
     first = git_dir.parent if git_dir.name == ".git" else git_dir
@@ -27,7 +27,7 @@ def all_checkouts(root: Path) -> list[Path]:
 
 
 def _shared_git_dir(root: Path, disk: Disk) -> Path | None:
-    """The git folder that a worktree shares.
+    """The git folder that a worktree shares with its main checkout, or None if `root` is not a worktree.
 
     Anyone can write a `.git` file, so its claim counts only if the repository points back.
     """
@@ -49,7 +49,7 @@ def _follow(pointer: Path, disk: Disk) -> Path:
 
 
 def signs_of_repository(root: Path) -> frozenset[str]:
-    """The words of its configuration and its reflogs. Among them are its remotes, and the commits that it has had."""
+    """The words in a repository's git configuration and reflogs, which include its remotes and past commits."""
     git = root / ".git"
     files = [git / "config", git / "logs" / "HEAD", *git.glob("logs/refs/heads/**/*")]
     return frozenset(word for file in files for word in (Disk().text(file, REFLOG_BYTES) or "").split())

@@ -20,11 +20,11 @@ JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
 
 SMALL_BYTES = 200_000
-"""About a millisecond's parsing, which a prompt can spare."""
-REST_SECONDS = 60
+"""A file of this size takes about a millisecond to parse, which a prompt can spare."""
+REREAD_SECONDS = 60
 
 Shape = dict[str, "Shape | None"]
-"""The keys to keep, each with the shape of its value, or None for all of it. The key `*` stands for any."""
+"""The JSON keys to keep, each with the shape of its value, or None for the whole value. `*` matches any key."""
 
 
 def stamp_of(path: str) -> Stamp:
@@ -33,10 +33,6 @@ def stamp_of(path: str) -> Stamp:
     except (OSError, ValueError):
         return None
     return found.st_mode, found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
-
-
-def any_differ(stamps: dict[str, Stamp]) -> bool:
-    return any(stamp_of(path) != stamp for path, stamp in stamps.items())
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,9 @@ class Disk:
 
     def changed(self) -> bool:
         if self._watched is None:
-            self._watched = self._worth_watching()
-        return any_differ(self._watched) or any(has_changed() for has_changed in self._other_checks)
+            self._watched = self._stamps_to_watch()
+        has_new_stamp = any(stamp_of(path) != stamp for path, stamp in self._watched.items())
+        return has_new_stamp or any(has_changed() for has_changed in self._other_checks)
 
     def also_check(self, has_changed: Callable[[], bool]) -> None:
         self._other_checks.append(has_changed)
@@ -86,7 +83,7 @@ class Disk:
         return children
 
     def markdown_files(self, folder: Path, allows: Callable[[Path], bool] = bool) -> list[Path]:
-        """The Markdown files under a folder. It follows links, and enters each real folder once."""
+        """The Markdown files under a folder. Links are followed, and each real folder is entered only once."""
         entered: set[str] = set()
 
         def walk(current: Path, depth: int) -> list[Path]:
@@ -104,7 +101,7 @@ class Disk:
         return walk(folder, 0)
 
     def text(self, path: Path, limit: int = DEFINITION_BYTES, keep_bom: bool = False) -> str | None:
-        """The start of a file, decoded as hosts decode it. A pipe or a device is not a file."""
+        """The start of a file, decoded as the hosts decode it. None if it is unreadable or not a regular file."""
         if not self.is_file(path):
             return None
         try:
@@ -138,15 +135,15 @@ class Disk:
             self._watched = None
         return (self._stamps[key] or (0,))[0]
 
-    def _worth_watching(self) -> dict[str, Stamp]:
-        """A folder that was only passed through cannot go without its file going too."""
+    def _stamps_to_watch(self) -> dict[str, Stamp]:
+        """Leaves out unlisted folders with a watched file: if such a folder is removed, the file shows it."""
         parents = {os.path.dirname(path) for path, stamp in self._stamps.items() if stamp}  # noqa: PTH120 - quicker
         passed_through = parents - self._listed
         return {path: stamp for path, stamp in self._stamps.items() if path not in passed_through}
 
 
 def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
-    """The line, and the cause with its remedy."""
+    """The number of the faulty line, and a message with the cause and its remedy."""
     before = error.doc[: error.pos].rstrip()
     rest = error.doc[error.pos :]
     line = error.lineno
@@ -164,7 +161,7 @@ def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     return line, cause
 
 
-class _Reading(NamedTuple):
+class _Parsed(NamedTuple):
     part: dict[str, Any]
     problems: list[Problem]
     stamp: Stamp
@@ -174,17 +171,17 @@ class _Reading(NamedTuple):
 class BusyFile:
     """A file that changes often, mostly in parts that we do not read.
 
-    A large one is read again only by `catch_up`, which no prompt waits for.
+    If the file is large, it is read again only by `catch_up`, which no prompt waits for.
     """
 
     def __init__(self, path: Path, shape: Shape) -> None:
         self.path = path
         self._shape = shape
-        self._latest: _Reading | None = None
-        """A cache that is replaced whole, so a scan's thread may fill it too."""
+        self._latest: _Parsed | None = None
+        """The last read. It is always replaced whole, so a scan's thread may safely set it too."""
 
     def part(self, disk: Disk) -> dict[str, Any]:
-        """From now on, only a change in this part counts as a change of `disk`."""
+        """The part of the file that `shape` selects. `disk` then reports a change only if this part changes."""
         seen = self._current()
 
         def has_changed() -> bool:
@@ -198,13 +195,13 @@ class BusyFile:
 
     @property
     def is_overdue(self) -> bool:
-        return self._is_outdated() and (not self._latest or time.monotonic() > self._latest.read_at + REST_SECONDS)
+        return self._is_outdated() and (not self._latest or time.monotonic() > self._latest.read_at + REREAD_SECONDS)
 
     async def catch_up(self) -> None:
         if self._is_outdated():
             self._latest = await to_thread.run_sync(self._read)
 
-    def _current(self) -> _Reading:
+    def _current(self) -> _Parsed:
         if self._latest is None or (self._is_outdated() and size_of(self.path) <= SMALL_BYTES):
             self._latest = self._read()
         return self._latest
@@ -212,11 +209,11 @@ class BusyFile:
     def _is_outdated(self) -> bool:
         return self._latest is None or stamp_of(str(self.path)) != self._latest.stamp
 
-    def _read(self) -> _Reading:
+    def _read(self) -> _Parsed:
         stamp = stamp_of(str(self.path))
         disk = Disk()
         part = _part_of(disk.json(self.path), self._shape)
-        return _Reading(part, disk.problems, stamp, time.monotonic())
+        return _Parsed(part, disk.problems, stamp, time.monotonic())
 
 
 def _part_of(value: Any, shape: Shape | None) -> Any:

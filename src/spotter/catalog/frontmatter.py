@@ -8,7 +8,9 @@ from typing import Any
 
 import yaml
 
-NESTING = 20
+from spotter.support.json_values import strings
+
+MAX_NESTING = 20
 
 # The base loader keeps every scalar a string, so `description: no` stays a word.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -34,10 +36,8 @@ class FrontMatter:
         return self.text(key).lower() in ("true", "yes", "on", "1")
 
     def items(self, key: str) -> list[str]:
-        """A YAML list, or a string of words separated by commas or spaces."""
-        value = self.fields.get(key)
-        parts = value if isinstance(value, list) else [value]
-        return [word for part in parts if isinstance(part, str) for word in re.findall(r"[^\s,]+", part)]
+        """The words of a field, which may be a YAML list or a string with commas or spaces between them."""
+        return [word for part in strings(self.fields.get(key)) for word in re.findall(r"[^\s,]+", part)]
 
 
 def parse(text: str, closes_mid_line: bool = True) -> FrontMatter:
@@ -68,7 +68,7 @@ def load_yaml(block: str) -> tuple[dict[str, Any], str]:
     for attempt in (block, repaired):
         try:
             if _too_deep(attempt):
-                return {}, f"has front matter nested more than {NESTING} deep. Flatten it."
+                return {}, f"has front matter nested more than {MAX_NESTING} deep. Flatten it."
             fields = yaml.load(attempt, _LOADER)
         except yaml.YAMLError as error:
             if mark := getattr(error, "problem_mark", None):
@@ -76,10 +76,7 @@ def load_yaml(block: str) -> tuple[dict[str, Any], str]:
             continue
         if fields is None or isinstance(fields, dict):
             return fields or {}, ""
-    return (
-        {},
-        f"line {line}: the front matter is not valid YAML, so it is ignored. Put long values in quotes.",
-    )
+    return {}, f"line {line}: the front matter is not valid YAML, so it is ignored. Put long values in quotes."
 
 
 def _quote_value(pair: re.Match[str]) -> str:
@@ -96,6 +93,6 @@ def _too_deep(block: str) -> bool:
     depth = 0
     for event in yaml.parse(block, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > NESTING:
+        if depth > MAX_NESTING:
             return True
     return False

@@ -1,4 +1,4 @@
-"""How each source of a catalog is doing."""
+"""Reports the state of each server, folder and file that a catalog was built from."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def sources(snapshot: Snapshot, no_probe: Sequence[str]) -> list[SourceHealth]:
     folders = Counter((tool.kind, folder_of(tool.source)) for tool in snapshot.tools if tool.kind != "mcp")
     rows += [SourceHealth(path, kind, "ok", count, path=path) for (kind, path), count in folders.items()]
     for problem in snapshot.problems:
-        # What is amiss inside a plugin is for its author to mend, so only the lint tells of it.
+        # Only a plugin's author can fix a problem inside it, so such problems are left to `spotter lint`.
         if not any(plugin.holds(problem.path) for plugin in snapshot.discovery.plugins):
             rows.append(SourceHealth(problem.path, "file", "broken", 0, problem.message, problem.path))
     return rows

@@ -23,10 +23,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, OLDEST_SUPPORTED_VERSION
 
 from spotter.catalog.probe_transports import OUTPUT_BYTES, OutputMeter, http_streams, stdio_streams
-from spotter.catalog.probes import SIZE_BYTES
+from spotter.catalog.probes import LENGTH_PREFIX_BYTES
 from spotter.catalog.sources import Connection
 from spotter.store.caches import ListedTool, Probe
-from spotter.support.json_values import strings, table, tables
+from spotter.support.json_values import strings, table, tables, text_field
 from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
 from spotter.support.text import valid_unicode
 
@@ -48,7 +48,7 @@ _OPENERS = ("open", "xdg-open", "gio", "sensible-browser", "x-www-browser", "www
 # A library's own copy of xdg-open obeys BROWSER only where it sees no desktop.
 _DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "XDG_CURRENT_DESKTOP", "DESKTOP_SESSION", "KDE_FULL_SESSION")
 
-AT_ONCE = 16
+PROBES_AT_ONCE = 16
 
 
 async def probe(connection: Connection) -> Probe:
@@ -64,19 +64,19 @@ async def probe(connection: Connection) -> Probe:
     try:
         with anyio.move_on_after(seconds) as limit:
             async with transport as streams, _session(streams, connection) as session:
-                await _greet(session, statuses)
+                await _handshake(session, statuses)
                 limit.deadline = anyio.current_time() + LIST_SECONDS
                 failure = f"it started, but listed no tools in {LIST_SECONDS} s. Check it in the host"
                 listing = await _list(session, connection)
     except Exception as error:  # Whatever one server does, the others are still listed.
-        failure = _describe(error, connection, statuses)
+        failure = _describe_failure(error, connection, statuses)
     if meter.has_overflowed:
         failure = f"it wrote more than {OUTPUT_BYTES >> 20} MB and no tool list. Run it by hand to see why"
     return listing or Probe(time.time(), failure=failure)
 
 
-async def _greet(session: ClientSession, statuses: list[int]) -> None:
-    """Open the session, by the old greeting first. An old server may crash on the new one."""
+async def _handshake(session: ClientSession, statuses: list[int]) -> None:
+    """Try the older handshake, `initialize`, before `discover`, since an old server may crash on the newer one."""
     try:
         await session.initialize()
     except MCPError as error:
@@ -86,7 +86,7 @@ async def _greet(session: ClientSession, statuses: list[int]) -> None:
 
 
 def _session(streams: Any, connection: Connection) -> ClientSession:
-    """A session that declares what the hosts do, since some servers list a tool only for clients that can serve it."""
+    """A session with the hosts' capabilities, since some servers list a tool only for clients that have them."""
 
     async def roots(context: object) -> types.ListRootsResult:
         folders = [{"uri": connection.cwd.as_uri()}] if connection.cwd else []
@@ -102,7 +102,7 @@ def _session(streams: Any, connection: Connection) -> ClientSession:
         list_roots_callback=roots,
         elicitation_callback=decline,
         elicitation_capabilities=both,
-        middleware=[keep_what_we_read],
+        middleware=[_drop_unused_fields],
     )
 
 
@@ -126,14 +126,14 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
 
 
 def _storable(text: str, connection: Connection) -> str:
-    """A server's text without its secrets. Some servers quote their own configuration."""
+    """Mask the secrets in a server's text and cut it to size. Some servers quote their own configuration."""
     for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
         if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
             text = text.replace(value.removeprefix("Bearer "), MASK)
     return valid_unicode(mask_secrets(text[: 2 * DESCRIPTION_CHARS])[:DESCRIPTION_CHARS])
 
 
-def _describe(error: BaseException, connection: Connection, statuses: list[int]) -> str:
+def _describe_failure(error: BaseException, connection: Connection, statuses: list[int]) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if _LOGIN_STATUSES.intersection(statuses):
@@ -147,17 +147,17 @@ def _describe(error: BaseException, connection: Connection, statuses: list[int])
     return f"it gave no tool list ({type(error).__name__}). Run its command by hand to see why"
 
 
-async def keep_what_we_read(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+async def _drop_unused_fields(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
     """Drop the parts of an answer that we never read. The SDK would refuse a server for one flaw in them."""
     result = await call_next(message)
     if message.method == "initialize":
-        return _lenient_greeting(result)
+        return _lenient_handshake(result)
     if message.method == "tools/list":
         return _lenient_page(result)
     return result
 
 
-def _lenient_greeting(result: dict[str, Any]) -> dict[str, Any]:
+def _lenient_handshake(result: dict[str, Any]) -> dict[str, Any]:
     version = result.get("protocolVersion")
     if version not in HANDSHAKE_PROTOCOL_VERSIONS:
         version = OLDEST_SUPPORTED_VERSION
@@ -166,29 +166,25 @@ def _lenient_greeting(result: dict[str, Any]) -> dict[str, Any]:
         "protocolVersion": version,
         "serverInfo": {"name": "", "version": ""},
         "capabilities": {"tools": {}} if has_tools else {},
-        "instructions": _text(result.get("instructions")),
+        "instructions": text_field(result, "instructions"),
     }
 
 
 def _lenient_page(result: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(result.get("tools"), list):
-        return result  # No list is not an empty list.
+        return result  # The SDK must reject this answer: a missing list is not an empty one.
     tools = [
         {
             "name": tool["name"],
-            "description": _text(tool.get("description")),
+            "description": text_field(tool, "description"),
             "_meta": table(tool.get("_meta")) | {IS_UNTYPED: table(tool.get("inputSchema")).get("type") != "object"},
             "inputSchema": {"type": "object"},
         }
         for tool in tables(result["tools"])
-        if _text(tool.get("name"))
+        if text_field(tool, "name")
     ]
     required_since_2026 = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-    return {"tools": tools, "nextCursor": _text(result.get("nextCursor")), **required_since_2026}
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
+    return {"tools": tools, "nextCursor": text_field(result, "nextCursor"), **required_since_2026}
 
 
 def without_browser(connections: list[Connection], scratch: Path) -> list[Connection]:
@@ -198,30 +194,30 @@ def without_browser(connections: list[Connection], scratch: Path) -> list[Connec
     for name in _OPENERS:
         (scratch / name).write_text("#!/bin/sh\n", encoding="utf-8")
         (scratch / name).chmod(0o700)
-    return [_with_idle_openers(connection, scratch) for connection in connections]
+    return [_with_stub_openers(connection, scratch) for connection in connections]
 
 
-def _with_idle_openers(connection: Connection, openers: Path) -> Connection:
+def _with_stub_openers(connection: Connection, openers: Path) -> Connection:
     path = {**connection.inherited_env, **connection.env}.get("PATH", os.defpath)
     inherited = {name: value for name, value in connection.inherited_env.items() if name not in _DESKTOP}
-    # A display in the server's own entry is one that it needs.
+    # Only inherited desktop variables are dropped: a server needs those that its own configuration sets.
     env = {**connection.env, "BROWSER": str(openers / "www-browser"), "PATH": f"{openers}{os.pathsep}{path}"}
     return replace(connection, env=env, inherited_env=inherited)
 
 
 async def serve(connections: list[Connection]) -> None:
-    limiter = anyio.Semaphore(AT_ONCE)
+    limiter = anyio.Semaphore(PROBES_AT_ONCE)
 
-    async def attend(number: int, connection: Connection) -> None:
+    async def probe_and_report(number: int, connection: Connection) -> None:
         async with limiter:
             result = pickle.dumps((number, await probe(connection)))
-        with suppress(OSError):  # The parent has gone, and our input ends next.
-            sys.stdout.buffer.write(len(result).to_bytes(SIZE_BYTES) + result)
+        with suppress(OSError):  # The parent has exited. Our stdin closes next, which ends this process.
+            sys.stdout.buffer.write(len(result).to_bytes(LENGTH_PREFIX_BYTES) + result)
             sys.stdout.buffer.flush()
 
     async with anyio.create_task_group() as group:
         for number, connection in enumerate(connections):
-            group.start_soon(attend, number, connection)
+            group.start_soon(probe_and_report, number, connection)
         await to_thread.run_sync(os.read, sys.stdin.fileno(), 1)
         group.cancel()
 
@@ -230,7 +226,7 @@ def main() -> None:
     connections: list[Connection] = pickle.load(sys.stdin.buffer)
     with tempfile.TemporaryDirectory(prefix="spotter-probe-") as scratch:
         anyio.run(serve, without_browser(connections, Path(scratch)))
-    os._exit(0)  # Output that nobody reads any more need not be flushed.
+    os._exit(0)  # Exit without flushing stdout, which the parent no longer reads.
 
 
 if __name__ == "__main__":

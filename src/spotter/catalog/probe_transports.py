@@ -1,4 +1,4 @@
-"""Connects a probe to a server, takes only so much of its output, and leaves nothing of it behind.
+"""Connects a probe to a server, limits how much of its output is read, and ends all of its processes afterwards.
 
 The SDK's own stdio transport reads a line of any length, and ends a server's children only if the server will not exit.
 """
@@ -99,7 +99,7 @@ async def _read(server: Process, to_session: MemoryObjectSendStream[Any], meter:
 
 
 def _parse(line: bytearray) -> SessionMessage | None:
-    """The message on a line, if any. Servers mix log lines in with their answers."""
+    """Parse a line as an MCP message, or return None. Servers mix log lines in with their answers."""
     try:
         parsed = json.loads(line.decode("utf-8-sig", "replace"))
         return SessionMessage(types.jsonrpc_message_adapter.validate_python(parsed))
@@ -111,14 +111,14 @@ async def _write(server: Process, from_session: MemoryObjectReceiveStream[Sessio
     assert server.stdin
     async for outgoing in from_session:
         line = outgoing.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
-        with suppress(OSError, anyio.BrokenResourceError):  # `_read` reports the death.
+        with suppress(OSError, anyio.BrokenResourceError):  # If the server has exited, `_read` reports it.
             await server.stdin.send(line.encode())
 
 
 async def _end(server: Process) -> None:
     """End a server, gently at first: a killed `docker run` leaves its container running."""
     assert server.stdin
-    if sys.platform != "win32":  # There, its children can be found only while it lives.
+    if sys.platform != "win32":  # On Windows, a server's children can be found only while it is running.
         with anyio.move_on_after(GRACE_SECONDS), suppress(OSError, anyio.BrokenResourceError):
             await server.stdin.aclose()
         await _wait_briefly(server)

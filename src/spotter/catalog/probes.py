@@ -1,4 +1,4 @@
-"""Probes each MCP server once, however many conversations want it. A child process bears the cost in memory."""
+"""Probes each MCP server once, however many conversations want it. Probes run in a child process, to save memory."""
 
 import pickle
 import time
@@ -23,30 +23,30 @@ MAX_AGE_SECONDS = 7 * DAY
 
 Progress = Callable[[Server, Probe], None]
 
-SIZE_BYTES = 8
-"""Each result comes as its size, and then a pickle."""
+LENGTH_PREFIX_BYTES = 8
+"""The child process sends each result as its length, followed by a pickle."""
 
 
 @dataclass(frozen=True)
 class ProbeJob:
     server: Server
     last: Probe | None
-    sought: str
-    """Identifies the tools that the transcript shows and the last list lacks."""
+    missing_tools_digest: str
+    """A digest of the tools that the transcript shows and the last probe did not list. Empty if there are none."""
 
     @property
     def is_due(self) -> bool:
         if self.last is None:
             return True
         age = time.time() - self.last.attempted_at
-        if self.sought and self.sought != self.last.sought:
+        if self.missing_tools_digest and self.missing_tools_digest != self.last.sought:
             return True
-        lacks_tools = self.last.failure and (self.sought or not self.last.listed_at)
+        lacks_tools = self.last.failure and (self.missing_tools_digest or not self.last.listed_at)
         return age > (DAY if lacks_tools else MAX_AGE_SECONDS)
 
     @property
     def is_worth_asking_for(self) -> bool:
-        """Whether a refresh that the user asked for covers it. A server that failed gets another try."""
+        """Whether a refresh that the user asks for probes this server. One that failed gets another try."""
         return self.is_due or bool(self.last and self.last.failure)
 
 
@@ -59,52 +59,48 @@ async def run_probes(db: Database, jobs: Sequence[ProbeJob], progress: Progress 
         with ExitStack() as held:
             ours = []
             for fingerprint in list(waiting):
-                with suppress(Timeout):  # Its holder is bounded by the probe's own deadline.
+                with suppress(Timeout):  # Another process holds the lock, at most until its probe times out.
                     held.enter_context(FileLock(locks / fingerprint[:24], timeout=0))
                     ours.append(waiting.pop(fingerprint))
-            await _attend(db, ours, progress)
+            await _probe_locked(db, ours, progress)
         if waiting:
             await anyio.sleep(0.1)
 
 
-async def _attend(db: Database, jobs: list[ProbeJob], progress: Progress) -> None:
-    undone = []
+async def _probe_locked(db: Database, jobs: list[ProbeJob], progress: Progress) -> None:
+    pending = []
     for job in jobs:
         stored = caches.load_probe(db, job.server.fingerprint)
         if stored is None or stored == job.last:
-            undone.append(job)
-        else:  # Someone else did the work while we waited.
+            pending.append(job)
+        else:  # Another process probed this server while we waited for the lock.
             progress(job.server, stored)
 
     def save(number: int, probe: Probe) -> None:
-        job = undone[number]
-        result = _keep_last_list(probe, job)
+        job = pending[number]
+        if probe.failure and job.last:  # Keep the tools from the last probe that worked.
+            probe = replace(job.last, attempted_at=probe.attempted_at, failure=probe.failure)
+        result = replace(probe, sought=job.missing_tools_digest)
         caches.save_probe(db, job.server.fingerprint, result)
         progress(job.server, result)
 
-    if undone:
-        await probe_all([job.server.connection for job in undone], save)
-
-
-def _keep_last_list(result: Probe, job: ProbeJob) -> Probe:
-    if result.failure and job.last:
-        result = replace(job.last, attempted_at=result.attempted_at, failure=result.failure)
-    return replace(result, sought=job.sought)
+    if pending:
+        await probe_all([job.server.connection for job in pending], save)
 
 
 async def probe_all(connections: Sequence[Connection], on_result: Callable[[int, Probe], None]) -> None:
-    """Probe the servers. Each result is reported as it comes, with its place in `connections`."""
+    """Probe the servers, and call `on_result` with each result as it arrives and its index in `connections`."""
     unanswered = set(range(len(connections)))
-    # In a session of its own, so that it outlives a signal to us. Its input closes then, and it ends its servers.
+    # The child has its own session, so a signal that kills us spares it. Its stdin then closes and it ends its servers.
     child = await anyio.open_process(own_module("spotter.catalog.probe_client"), stderr=None, start_new_session=True)
     assert child.stdin
     assert child.stdout
     results = BufferedByteReceiveStream(child.stdout)
     try:
-        with suppress(anyio.BrokenResourceError, anyio.IncompleteRead):  # It died, and the rest are failures.
+        with suppress(anyio.BrokenResourceError, anyio.IncompleteRead):  # The child died; the rest count as failed.
             await child.stdin.send(pickle.dumps(list(connections)))
             while unanswered:
-                size = int.from_bytes(await results.receive_exactly(SIZE_BYTES))
+                size = int.from_bytes(await results.receive_exactly(LENGTH_PREFIX_BYTES))
                 number, probe = pickle.loads(await results.receive_exactly(size))
                 unanswered.remove(number)
                 on_result(number, probe)

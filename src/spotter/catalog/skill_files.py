@@ -1,4 +1,4 @@
-"""What both hosts know of skills' files: that reading one uses its skill, and how repositories lay them out."""
+"""Code about skill files that both hosts share: reads that count as using a skill, and repository layouts."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ _READERS = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", 
 
 
 def skill_at(path: str) -> tuple[Call, ...]:
-    """The skill whose file this is, if any."""
+    """A call of the skill that this path defines, or nothing if the path is not a skill's file."""
     parts = posixpath.normpath(path.replace("\\", "/")).split("/")
     if len(parts) < 2 or parts[-1] != SKILL_FILE:
         return ()
@@ -27,7 +27,7 @@ def skill_at(path: str) -> tuple[Call, ...]:
 
 
 def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
-    """The skills whose files a shell line reads, when it starts in that folder."""
+    """A call for each skill whose file a shell command line reads. `folder` is where the line starts to run."""
     if SKILL_FILE not in line:
         return ()
     found: list[Call] = []
@@ -43,7 +43,7 @@ def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
 
 
 def skill_with_file(call: Call, tools: Sequence[Tool]) -> Tool | None:
-    """The skill whose path ends most like the one that was read, since links and aliases change a path's start."""
+    """The skill whose file a call read. Paths are compared from the end, as links and aliases change their start."""
     if not call.name.endswith(SKILL_FILE):
         return None
     backwards = call.name.split("/")[::-1]

@@ -18,7 +18,7 @@ START_SECONDS = 30.0  # The default of both hosts.
 _MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
 
 GroupKind = Literal["plugin", "server", "skills", "agents"]
-"""The last two are folders."""
+""""skills" and "agents" stand for a folder of skills or of agents."""
 
 
 @dataclass(frozen=True, repr=False)  # It holds secrets, which must not reach a log.
@@ -32,7 +32,7 @@ class Connection:
     inherited_env: Mapping[str, str] = field(default_factory=dict)
     inherited_headers: Mapping[str, str] = field(default_factory=dict)
     start_seconds: float = START_SECONDS
-    """How long the host gives it to start."""
+    """How long the host waits for the server to start."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Server:
     id_prefix: str
     connection: Connection
     per_project: bool = False
-    """It was configured for one project, so a command such as `npm start` means that project's."""
+    """Whether the server is configured for one project, so that a command such as `npm start` is that project's."""
     always_loaded: bool = False
     why_never_probed: str = ""
-    """Why Spotter cannot probe it, though the host uses it."""
+    """Why Spotter cannot probe the server although the host uses it. Empty if it can be probed."""
     messaging: bool = False
     drops_untyped_tools: bool = False
     plugin: str = ""
-    """The one that brought it, where its name does not say."""
+    """The plugin that installed the server, if the server's name does not show that."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -78,7 +78,7 @@ class Server:
 
 @dataclass(frozen=True)
 class IdleServer:
-    """Configured, but the host does not start it."""
+    """A server that is configured, but that the host does not start."""
 
     name: str
     source: str
@@ -100,10 +100,10 @@ class Flaw:
 class EnabledPlugin:
     name: str
     id: str
-    """With its marketplace, as the host's commands want it."""
+    """The plugin's name with its marketplace, in the form that the host's commands take."""
     root: Path
     works_without_calls: bool
-    """Through hooks, programs or a language server, so that its use shows in no transcript."""
+    """Whether the plugin has hooks, programs or a language server, whose use appears in no transcript."""
 
     def holds(self, path: str) -> bool:
         return Path(path).is_relative_to(self.root)
@@ -112,9 +112,9 @@ class EnabledPlugin:
 @dataclass
 class Discovery:
     definitions: list[Tool] = field(default_factory=list)
-    """Skills and agents."""
+    """The skills and agents that were found on disk."""
     conditional: list[Tool] = field(default_factory=list)
-    """Skills that count only once the transcript lists them."""
+    """Skills that join the catalog only once a transcript lists them."""
     commands: frozenset[str] = frozenset()
     """Every name that the user can type as a command, even if the model may not use it."""
     servers: list[Server] = field(default_factory=list)
@@ -122,16 +122,16 @@ class Discovery:
     plugins: list[EnabledPlugin] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
     files_read: frozenset[Path] = frozenset()
-    """Of an author's folder, the skills' files, whether a model may use them or not."""
+    """The skill files found in an author's repository, including those that the model may not use."""
     is_trusted: bool = False
     """Whether the user has told the host to trust the folder."""
     hides: Callable[[Tool], bool] = lambda tool: False
     lasting_prefixes: tuple[str, ...] = ()
     """Tools seen in a transcript with these id prefixes will be there in the next conversation too."""
     busy_file: BusyFile | None = None
-    """If it is large, what was read of it may be out of date."""
+    """A configuration file that changes often. If it is large, what was read from it may be out of date."""
     ask_host: Callable[[], Awaitable[None]] | None = None
-    """Set while the servers need the host's word, which may be slow. Call it, then discover again."""
+    """Set when the host must be asked about its servers, which may be slow. Call it, then discover again."""
 
 
 @dataclass(frozen=True)
@@ -142,11 +142,11 @@ class Offered:
     withdrawn: frozenset[str] = frozenset()
     skills: frozenset[str] = frozenset()
     described_skills: tuple[Tool, ...] = ()
-    """Those of `skills` that someone added, as far as the transcript tells. The host's own are not among them."""
+    """The skills in `skills` that the transcript shows to be user-added, as opposed to built into the host."""
     unavailable_servers: frozenset[str] = frozenset()
     pending_prefixes: tuple[str, ...] = ()
     instructions: Mapping[str, str] = field(default_factory=dict)
-    """What each server says about itself, by its name."""
+    """Each server's own instructions, by the server's name."""
 
 
 def works_without_calls(root: Path, *declarations: Mapping[str, object]) -> bool:

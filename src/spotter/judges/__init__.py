@@ -1,6 +1,6 @@
-"""A judge is a second model that picks tools from the catalog. This is the one place that names them.
+"""A judge is a second model that picks tools from the catalog. This module lists the judges.
 
-It imports none of them, so the settings and the CLI can take the names from here.
+It imports no judge, so the settings and the CLI can take the names from here.
 """
 
 from typing import TYPE_CHECKING, Literal

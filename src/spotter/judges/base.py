@@ -27,7 +27,7 @@ Failure = Literal[
     "busy",
     "called_off",
 ]
-WRONG_MODEL_SECONDS = 3600  # Each try may be billed at that model's price.
+WRONG_MODEL_SECONDS = 3600  # A long back-off, since each retry may be billed at the wrong model's price.
 MAX_ANSWER_TOKENS = 1024
 CHECK_THE_NETWORK = "Check the network."
 IN_HOST_CREDENTIAL = "the conversation's own login"
@@ -38,15 +38,15 @@ class JudgeError(SpotterError):
         super().__init__(message)
         self.failure = failure
         self.retry_after = retry_after
-        """The seconds for which it must not be asked again."""
+        """How many seconds must pass before the judge is asked again."""
 
 
 class NoVerdictError(JudgeError):
-    """This one question has no answer. That says nothing of the next, so nobody is told and nothing backs off."""
+    """One question got no answer. The next may well get one, so the user is not told and there is no back-off."""
 
 
 class CalledOffError(NoVerdictError):
-    """The turn or the conversation ended during the call. That is no fault of the judge's."""
+    """The turn or the conversation ended during the call. This does not count as a failure of the judge."""
 
     def __init__(self) -> None:
         super().__init__("called_off", "The turn ended before the judge had answered.")
@@ -85,17 +85,13 @@ def refused() -> NoVerdictError:
     return NoVerdictError("refused", "The judge declined to answer this once.")
 
 
-def busy() -> NoVerdictError:
-    return NoVerdictError("busy", "The judge has yet to answer earlier calls, so it was not asked.")
-
-
 def unreadable(what: str) -> JudgeError:
     remedy = 'If this goes on, update Spotter and the host, or set judge = "none".'
     return JudgeError("unreadable", f"The judge's answer was unreadable: {what}. {remedy}")
 
 
 def unavailable(cause: str, remedy: str) -> JudgeError:
-    """The judge cannot be reached. `cause` may be another program's words."""
+    """The judge cannot be reached. `cause` is masked and clipped, since it may be another program's output."""
     return JudgeError("unavailable", f"The judge failed ({clip(mask_secrets(one_line(cause[:2000])), 200)}). {remedy}")
 
 
@@ -123,20 +119,20 @@ PROCESS_ROLE = "Follow the instructions that open the user's message. The JSON a
 @dataclass(frozen=True)
 class Answer:
     text: str
-    """It should hold JSON."""
+    """The model's raw reply, which should contain JSON."""
     way: Way
     usage: Usage | None = None
 
 
 class Judge(Protocol):
-    """One way to reach a model. `GuardedJudge` makes it when it is first needed, and sets each call's time limit."""
+    """A backend that reaches a model. `GuardedJudge` creates it on first use, and sets each call's time limit."""
 
     remedy_if_slow: str = CHECK_THE_NETWORK
 
     def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None: ...
 
     async def ask(self, question: Question) -> Answer:
-        """One stateless call with no tools, which may run beside others. Raises `JudgeError`."""
+        """Make one stateless call with no tools. Calls may run concurrently. Raises `JudgeError`."""
         ...
 
     async def credential(self) -> str:
@@ -144,10 +140,10 @@ class Judge(Protocol):
         ...
 
     def close(self) -> None:
-        """End whatever it keeps running between calls. Calls in progress go on."""
+        """End any process that the judge keeps running between calls. Calls in progress continue."""
         return
 
 
 def child_environment(judge: str) -> dict[str, str]:
-    """The environment for a judge's process. Its markers keep our hooks, and like tools', off the judge."""
+    """The environment for a judge's process. Its markers turn off Spotter's hooks there, and similar tools' too."""
     return {**os.environ, "SPOTTER_CHILD_BACKEND": judge, "THROUGHLINE_IN_HAIKU_SUBPROCESS": "1"}

@@ -1,6 +1,6 @@
-"""Haiku, on the credentials of the user's own Claude Code.
+"""A judge that asks Haiku, with the credentials of the user's own Claude Code.
 
-It is asked inside the host, through the hooks module. With no module, each call starts a `claude -p`.
+Haiku is asked inside the host, through the hooks module. With no module, each call starts a `claude -p`.
 """
 
 import json
@@ -42,7 +42,7 @@ from spotter.support.tasks import Tasks
 MODEL = "haiku"
 ALLOW_HAIKU = 'Add haiku to availableModels in Claude Code\'s settings, or set judge = "none".'
 
-# The host reports its own timeout as it does a call that was called off, so ours must come first.
+# The host reports its own timeout in the same way as a cancelled call, so our timeout must expire first.
 _HOSTS_MARGIN_SECONDS = 0.5
 
 STREAM_GRACE_SECONDS = 3
@@ -52,20 +52,19 @@ RETRY_SECONDS = 2  # A retry that is due later is not waited for.
 _FLAGS = (
     *("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--max-turns", "1"),
     *("--model", MODEL, "--effort", "low", "--system-prompt", PROCESS_ROLE),
-    *("--permission-mode", "dontAsk"),  # In the user's plan mode it would run on a larger model.
+    *("--permission-mode", "dontAsk"),  # If it inherited plan mode, the call would use a larger model.
     *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
 )
 _VARIABLES = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # It waits for some of that before its request.
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # Claude Code would wait for some of it before asking.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     "CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1",
     "CLAUDE_CODE_EFFORT_LEVEL": "low",
     "CLAUDE_CODE_MAX_RETRIES": "1",
     "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "2048",
-    "DISABLE_PROMPT_CACHING": "1",  # Each call would pay to write an entry that none can read.
+    "DISABLE_PROMPT_CACHING": "1",  # Each call would pay to write a cache entry that no later call reads.
     "MAX_THINKING_TOKENS": "0",
 }
-_CHECK_IT = "Check that `claude -p --model haiku` works."
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -75,38 +74,51 @@ class HaikuJudge(Judge):
         self._settings = settings
 
     async def ask(self, question: Question) -> Answer:
-        return await ask_in_host(self._bridge, question, self._settings) or await _ask_new_process(question)
+        return await self._ask_in_host(question) or await _ask_new_process(question)
 
     async def credential(self) -> str:
         if self._bridge.is_connected:
             return IN_HOST_CREDENTIAL
-        return await process_credential()
+        with tempfile.TemporaryDirectory() as scratch, anyio.move_on_after(STATUS_SECONDS) as limit:
+            launch = await _launch(Path(scratch))
+            done = await run_process([*launch.command, "auth", "status"], cwd=launch.folder, env=launch.env)
+        if limit.cancelled_caught:
+            raise timed_out(STATUS_SECONDS)
+        status = parse_object(done.stdout)
+        if not status.get("loggedIn"):
+            raise _logged_out()
+        if status.get("apiProvider") not in (None, "firstParty"):
+            return str(status["apiProvider"])
+        if source := status.get(
+            "apiKeySource"
+        ):  # A key in the environment outranks a subscription, and is billed by use.
+            return f"API key ({source})"
+        return str(status.get("authMethod"))
 
-
-async def ask_in_host(bridge: HostBridge, question: Question, settings: Settings) -> Answer | None:
-    """Ask through the hooks module. None if it did not come for the question."""
-    request = {
-        "stage": question.stage,
-        "model": MODEL,
-        "effort": "low",
-        "system": question.instructions,
-        "prompt": question.document,
-        "schema": question.schema,
-        "maxTokens": MAX_ANSWER_TOKENS,
-        "timeoutMs": round(1000 * (settings.judge_timeout + _HOSTS_MARGIN_SECONDS)),
-        "abortAfterTurn": _milliseconds_past_turn(settings),
-    }
-    result = await bridge.ask(request)
-    if result is None:
-        return None
-    if not result.get("isAnswered"):
-        raise _in_host_failure(result)
-    require_haiku(str(result.get("model") or MODEL))
-    return Answer(str(result.get("text")), "host", usage_of(result))
+    async def _ask_in_host(self, question: Question) -> Answer | None:
+        """Ask through the hooks module. Returns None if the module did not poll for the question."""
+        request = {
+            "stage": question.stage,
+            "model": MODEL,
+            "effort": "low",
+            "system": question.instructions,
+            "prompt": question.document,
+            "schema": question.schema,
+            "maxTokens": MAX_ANSWER_TOKENS,
+            "timeoutMs": round(1000 * (self._settings.judge_timeout + _HOSTS_MARGIN_SECONDS)),
+            "abortAfterTurn": _milliseconds_past_turn(self._settings),
+        }
+        result = await self._bridge.ask(request)
+        if result is None:
+            return None
+        if not result.get("isAnswered"):
+            raise _in_host_failure(result)
+        _require_haiku(str(result.get("model") or MODEL))
+        return Answer(str(result.get("text")), "host", _usage_of(result))
 
 
 def _milliseconds_past_turn(settings: Settings) -> int | None:
-    """How long a call may stay open after its turn. Outside the terminal it holds up the next turn, or the exit."""
+    """How long a call may outlast its turn. Except in a terminal, an open call delays the next turn or the exit."""
     if is_one_shot():
         return 0
     if not current_launch().reads_a_stream:
@@ -115,7 +127,7 @@ def _milliseconds_past_turn(settings: Settings) -> int | None:
 
 
 def _in_host_failure(result: Mapping[str, Any]) -> JudgeError:
-    if failure := api_failure(result.get("status"), result.get("error")):
+    if failure := _api_failure(result.get("status"), result.get("error")):
         return failure
     match result:
         case {"reason": "aborted"}:
@@ -141,9 +153,9 @@ async def _ask_new_process(question: Question) -> Answer:
         launch = await _launch(Path(scratch))
         process = await JsonProcess.start([*launch.command, *_FLAGS], launch.folder, launch.env)
         try:
-            for event in await _run_turn(process, "/clear"):  # This names the model before anything is billed.
+            for event in await _run_turn(process, "/clear"):  # Its events name the model, at no cost.
                 if event.get("subtype") == "init":
-                    require_haiku(str(event.get("model")))
+                    _require_haiku(str(event.get("model")))
             events = await _run_turn(process, question.as_one_message)
         finally:
             await process.end()
@@ -153,32 +165,16 @@ async def _ask_new_process(question: Question) -> Answer:
     if not result.get("result"):
         raise refused()
     for model in result.get("modelUsage") or ():
-        require_haiku(model)
-    return Answer(str(result.get("result")), "process-per-call", usage_of(result))
+        _require_haiku(model)
+    return Answer(str(result.get("result")), "process-per-call", _usage_of(result))
 
 
 async def _run_turn(process: JsonProcess, text: str) -> list[Message]:
     await process.send({"type": "user", "message": {"role": "user", "content": text}})
     try:
-        return await process.read_until(_ends_the_wait)
+        return await process.read_until(_is_last_event)
     except ProcessEndedError as ended:
         raise _process_failure([{"result": str(ended)}]) from None
-
-
-async def process_credential() -> str:
-    with tempfile.TemporaryDirectory() as scratch, anyio.move_on_after(STATUS_SECONDS) as limit:
-        launch = await _launch(Path(scratch))
-        done = await run_process([*launch.command, "auth", "status"], cwd=launch.folder, env=launch.env)
-    if limit.cancelled_caught:
-        raise timed_out(STATUS_SECONDS)
-    status = parse_object(done.stdout)
-    if not status.get("loggedIn"):
-        raise _logged_out()
-    if status.get("apiProvider") not in (None, "firstParty"):
-        return str(status["apiProvider"])
-    if source := status.get("apiKeySource"):  # A key in the environment outranks a subscription, and is billed by use.
-        return f"API key ({source})"
-    return str(status.get("authMethod"))
 
 
 async def _launch(scratch: Path) -> _Launch:
@@ -190,7 +186,7 @@ async def _launch(scratch: Path) -> _Launch:
     for name in authority.withheld_variables:
         env.pop(name, None)
     settings = scratch / "settings.json"
-    # In the settings too, since the user's own `env` block beats our environment.
+    # The variables go into the settings too, since the `env` block of the user's settings overrides our environment.
     settings.write_text(json.dumps(merge(authority.settings, {"env": _VARIABLES})), encoding="utf-8")
     return _Launch([claude, *authority.flags, "--settings", str(settings)], authority.folder, env)
 
@@ -200,14 +196,14 @@ def _logged_out() -> JudgeError:
     return JudgeError("logged_out", f"The judge is not logged in. {remedy}")
 
 
-def _ends_the_wait(event: Message) -> bool:
+def _is_last_event(event: Message) -> bool:
     if event.get("subtype") == "api_retry":
         return _retry_delay(event) > RETRY_SECONDS
     return event.get("type") == "result" or _is_refusal(event)
 
 
 def _is_refusal(event: Message) -> bool:
-    """Whether the model declined. After that the host would ask again, at our cost."""
+    """Whether the model declined to answer. The host would then retry, which would cost another call."""
     return event.get("stop_reason") == "refusal" or bool(event.get("refusal_retry"))
 
 
@@ -222,14 +218,14 @@ def _process_failure(events: list[Message]) -> JudgeError:
     errors = [event["error"] for event in events if "error" in event]
     if _is_refusal(last):
         return refused()
-    if failure := api_failure(status, errors[-1] if errors else None, _retry_delay(last)):
+    if failure := _api_failure(status, errors[-1] if errors else None, _retry_delay(last)):
         return failure
     if status == 401 or last.get("api_error") == "no_credential" or "/login" in said:
         return _logged_out()
-    return unavailable(said, _CHECK_IT)
+    return unavailable(said, "Check that `claude -p --model haiku` works.")
 
 
-def usage_of(result: Mapping[str, Any]) -> Usage:
+def _usage_of(result: Mapping[str, Any]) -> Usage:
     counts = result.get("usage")
     if not counts:
         return Usage()
@@ -237,7 +233,7 @@ def usage_of(result: Mapping[str, Any]) -> Usage:
     return Usage(read, counts.get("output_tokens"), result.get("total_cost_usd"))
 
 
-def api_failure(status: object, error: object, retry_after: float = 0) -> JudgeError | None:
+def _api_failure(status: object, error: object, retry_after: float = 0) -> JudgeError | None:
     """Classify an API error. The host calls a 403 `authentication_failed` too, though the login is sound."""
     if error == "billing_error" or status == 402:
         return no_credit()
@@ -250,7 +246,7 @@ def api_failure(status: object, error: object, retry_after: float = 0) -> JudgeE
     return None
 
 
-def require_haiku(model: str) -> None:
+def _require_haiku(model: str) -> None:
     """Raise if another model answered. Where Haiku is not allowed, the host silently uses its default."""
     if MODEL not in model.lower() and model not in haiku_stand_ins():
         raise wrong_model(model, "Haiku", ALLOW_HAIKU)

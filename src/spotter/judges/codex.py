@@ -1,4 +1,4 @@
-"""Codex's small model, through the user's own Codex: its app server if possible, or else `codex exec`."""
+"""A judge that asks Codex's small model, through the user's own `codex app-server` or else `codex exec`."""
 
 import itertools
 import json
@@ -46,8 +46,8 @@ _NO_ACCESS = [
     *configured('web_search="disabled"', 'developer_instructions=""', "project_doc_max_bytes=0"),
     *configured("skills.include_instructions=false"),
 ]
-# Servers are turned off by name, which misses one that the user adds just as a thread starts. This variable leaves
-# Codex nowhere to start any program.
+# MCP servers are turned off by name, which misses a server that the user adds just as a thread starts. This variable
+# stops Codex from starting any program at all.
 _NO_PROGRAMS = {"CODEX_EXEC_SERVER_URL": "none"}
 _SMALL_REQUEST = [
     *features_off("goals", "sleep_tool", "model_catalog_lookup"),
@@ -57,7 +57,7 @@ _SMALL_REQUEST = [
     *configured('service_tier="default"', 'model_verbosity="low"', 'model_reasoning_summary="none"'),
 ]
 
-# After an error Codex would try again for longer than a verdict is of use, and the cause would be lost in a timeout.
+# An error ends the wait: Codex would retry until the verdict is too late, and a timeout would hide the cause.
 _LAST_EVENTS = ("turn/completed", "error")
 
 
@@ -66,7 +66,7 @@ class WebSocketsRefusedError(Exception):
 
 
 class CodexSession:
-    """A waiting `codex app-server`. The next question's thread is started ahead of time."""
+    """A running `codex app-server` process. It starts the thread for the next question ahead of time."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class CodexSession:
     @classmethod
     async def start(cls, model: str, current_options: Callable[[], list[Option]]) -> Self:
         options = current_options()
-        # Unless it is strict, it passes over an isolating option that it no longer knows.
+        # Without --strict-config, Codex silently ignores an isolating option that it no longer knows.
         flags = ["--strict-config", *itertools.chain(*options)]
         empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         server = await AppServer.start(require_codex(), flags, Path(empty.name), _environment())
@@ -112,7 +112,7 @@ class CodexSession:
         return [model["model"] for model in listing["data"]]
 
     def is_usable(self) -> bool:
-        """Whether it runs, with current options. A new thread would contact a server that the user has added since."""
+        """Whether the process runs with current options. With old ones, it would contact a newly added MCP server."""
         return self._server.process.is_running and self._are_options_current()
 
     async def end(self) -> None:
@@ -162,7 +162,7 @@ def _failure(error: Message) -> Exception:
 class WaitingSession:
     """Keeps one session waiting between questions, since starting one takes longer than a prompt should wait.
 
-    A question that finds the session busy starts another. Only one is kept, and never one that has failed.
+    A question that finds the session busy starts another. Only one session is kept, and never a failed one.
     """
 
     def __init__(self, start: Callable[[], Awaitable[CodexSession]], tasks: Tasks) -> None:
@@ -178,7 +178,7 @@ class WaitingSession:
         session.questions_asked += 1
         try:
             answer = await session.ask(question)
-        except BaseException:  # Its time limit too.
+        except BaseException:  # This includes cancellation by the time limit.
             self._tasks.start(session.end)
             raise
         self._keep(session)
@@ -218,7 +218,7 @@ class CodexJudge(Judge):
         self._optional = effort + _SMALL_REQUEST
         self._exec = codex_exec.CodexExec(_environment())
         self._server = WaitingSession(self._start_server, tasks)
-        # The app server takes no profile, and does not read this key.
+        # The app server supports neither a profile nor CODEX_API_KEY.
         self._has_server = not current_launch().profile and not os.environ.get("CODEX_API_KEY")
 
     async def ask(self, question: Question) -> Answer:
@@ -236,7 +236,7 @@ class CodexJudge(Judge):
         self._server.end()
 
     async def _change_model(self) -> bool:
-        """Change to another small model that Codex lists: once, and never in place of the user's own choice."""
+        """Switch to another small model that Codex lists. This is tried once, and not if the user chose the model."""
         if not self._may_change_model:
             return False
         self._may_change_model = False
@@ -261,7 +261,8 @@ class CodexJudge(Judge):
         if self._has_server:
             try:
                 return await self._ask_server(question)
-            except UnusableServerError as error:  # It is experimental. `exec` also finds out which option is at fault.
+            except UnusableServerError as error:
+                # The app server is experimental. `exec` is not, and it also finds out which option Codex rejects.
                 log.warning("Codex's app server cannot be used: %s", error)
                 self._has_server = False
         return await self._ask_exec(question)
@@ -280,11 +281,12 @@ class CodexJudge(Judge):
             self._transport = codex_exec.without_websockets()
         try:
             return await self._server.ask(question)
-        except WebSocketsRefusedError as error:  # An administrator's settings beat ours. `exec` waits its retries out.
+        except WebSocketsRefusedError as error:
+            # An administrator's settings override ours. `exec` still works, as it waits until Codex turns to HTTPS.
             raise UnusableServerError(str(error)) from None
 
     async def _ask_exec(self, question: Question) -> Answer:
-        if self._exec.met_refused_websockets:
+        if self._exec.were_websockets_refused:
             self._transport = codex_exec.without_websockets()
         with tempfile.TemporaryDirectory() as empty:
             role = Path(empty, "role.md")

@@ -17,7 +17,7 @@ from spotter.judges.base import Answer, JudgeError, no_credit, overloaded, rate_
 from spotter.model import Usage
 from spotter.support.json_values import parse_object
 from spotter.support.masking import mask_secrets
-from spotter.support.processes import run_process
+from spotter.support.processes import Message, run_process
 from spotter.support.text import clip, one_line
 
 Option = tuple[str, str]
@@ -44,8 +44,8 @@ def configured(*settings: str) -> list[Option]:
 
 
 def isolation(servers: Iterable[str]) -> list[Option]:
-    """Options that turn off, by name, what the user's configuration starts. It stays for its provider and login."""
-    # As one table: Codex would split a dotted key at the dots in a server's name.
+    """Options that disable the user's hooks, plugins and servers. Their configuration is still needed to log in."""
+    # The servers are set as one table, since Codex would split a dotted key at the dots in a server's name.
     switches = ", ".join(f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in servers)
     return features_off("hooks", "plugins", "apps") + configured(
         'approval_policy="never"', "notify=[]", "agents.enabled=false", f"mcp_servers={{{switches}}}"
@@ -56,15 +56,12 @@ class CodexExec:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._rejected: set[Option] = set()
-        self.met_refused_websockets = False
+        self.were_websockets_refused = False
 
     async def run(
         self, required: Sequence[Option], optional: Sequence[Option], schema: str, prompt: str, folder: Path
     ) -> Answer:
-        """Run `codex exec`.
-
-        An optional setting that it rejects is dropped, so that an upgrade does not end auditing.
-        """
+        """Run `codex exec`. An optional setting that Codex rejects is dropped, so that an upgrade cannot end audits."""
         required = [*conversations_provider(), *required]
         while True:
             options = required + [option for option in (*FEWER_REQUESTS, *optional) if option not in self._rejected]
@@ -73,14 +70,17 @@ class CodexExec:
             except OSError as error:
                 raise JudgeError("unavailable", f"Codex could not start: {error}. Check `codex`.") from error
             has_refused_to_start = done.returncode and not done.stdout.strip()
-            blamed = _blamed(options, done.stderr) if has_refused_to_start else []
-            if not blamed:
-                errors = [event for event in map(parse_object, done.stdout.split("\n")) if event.get("type") == "error"]
-                self.met_refused_websockets |= is_about_websockets(str(errors))
-                return _answer(done)
-            for flag, value in set(blamed).intersection(required):
-                raise _cannot_isolate(f"{flag} {value.partition('=')[0]}")
-            self._rejected.update(blamed)
+            rejected = _rejected_options(options, done.stderr) if has_refused_to_start else []
+            if not rejected:
+                events = [parse_object(line) for line in done.stdout.split("\n")]
+                errors = [event for event in events if event.get("type") == "error"]
+                self.were_websockets_refused |= is_about_websockets(str(errors))
+                return _answer(done, events)
+            for flag, value in set(rejected).intersection(required):
+                name = f"{flag} {value.partition('=')[0]}"
+                text = f"This Codex rejects `{name}`, and Spotter does not run it without that. Update Spotter."
+                raise JudgeError("unavailable", text)
+            self._rejected.update(rejected)
 
     async def _run_once(
         self, options: list[Option], schema: str, prompt: str, folder: Path
@@ -107,13 +107,13 @@ def conversations_provider() -> list[Option]:
 
 
 def without_websockets() -> list[Option]:
-    """Options for HTTPS alone. Where WebSockets are refused, each thread tries them for six seconds."""
+    """Options that make Codex use only HTTPS. Otherwise each thread tries refused WebSockets for six seconds."""
     settings = provider_settings()
     if custom_provider():
         return configured(f"model_providers={{{json.dumps(settings['model_provider'])}={{supports_websockets=false}}}}")
     if settings.get("model_provider", "openai") != "openai":  # Another vendor's conversation must not go to OpenAI.
         return []
-    # The built-in provider cannot be changed. This one has the same address, login and headers.
+    # The built-in provider cannot be changed, so define a copy with the same address, login and headers.
     fields = ['name="OpenAI"', "requires_openai_auth=true", _OPENAI_HEADERS]
     if address := settings.get("openai_base_url"):
         fields.append(f"base_url={json.dumps(address)}")
@@ -124,31 +124,22 @@ def is_about_websockets(message: str) -> bool:
     return bool(re.search(r"url: wss?://|websocket", message, re.IGNORECASE))
 
 
-def _cannot_isolate(option: str) -> JudgeError:
-    text = f"This Codex rejects `{option}`, and Spotter does not run it without that. Update Spotter."
-    return JudgeError("unavailable", text)
-
-
-def _blamed(options: list[Option], errors: str) -> list[Option]:
+def _rejected_options(options: list[Option], errors: str) -> list[Option]:
     complaint = " ".join(line for line in errors.splitlines() if _REJECTION.search(line))
     words = set(re.findall(r"[\w.-]*\w", complaint))
     keys = [(option, option[1].partition("=")[0]) for option in options]
-    # The most exact reading first: Codex also names the flag when it is only one value that it rejects.
+    # Prefer the most specific match, since Codex also names the flag when it rejects only one of its values.
     by_key = [option for option, key in keys if key in words]
     by_table = [option for option, key in keys if any(key.startswith(f"{word}.") for word in words)]
     by_flag = [option for option in options if option[0] in words and "unexpected argument" in complaint]
     return by_key or by_table or by_flag
 
 
-def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
+def _answer(done: subprocess.CompletedProcess[str], events: list[Message]) -> Answer:
     text = None
     usage = None
     failure = ""
-    for line in done.stdout.split("\n"):
-        try:
-            event = json.loads(line)
-        except ValueError:
-            continue
+    for event in events:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(message)}}:
                 text = message
@@ -163,21 +154,21 @@ def _answer(done: subprocess.CompletedProcess[str]) -> Answer:
     return Answer(text, "process-per-call", usage)
 
 
-def missing_key(variable: str) -> JudgeError:
+def _missing_key(variable: str) -> JudgeError:
     remedy = f"Export it. Inside Codex, a plugin sees it only after {command('codex-hook install')} names it."
     return JudgeError("logged_out", f"Codex's provider needs {variable}. {remedy}")
 
 
-def logged_out() -> JudgeError:
+def _logged_out() -> JudgeError:
     return JudgeError("logged_out", "Codex is not logged in. Run `codex login`, or check its API key.")
 
 
 def classify(message: str) -> JudgeError:
     if variable := re.search(r"Missing environment variable\W+(\w+)", message):
-        return missing_key(variable[1])
+        return _missing_key(variable[1])
     said = message.lower()
     if re.search(r"status:? 401|not logged in", said):
-        return logged_out()
+        return _logged_out()
     if re.search(r"status:? 403|model_?not_?found|model is not supported|not exist or you do not have access", said):
         remedy = 'Set codex_cli_model to a small one that you may use, or judge = "none".'
         return JudgeError("no_access", f"Your Codex account has no access to the judge's model. {remedy}")
@@ -198,7 +189,7 @@ async def credential() -> str:
     provider = custom_provider()
     if variable := provider.get("env_key"):
         if not os.environ.get(str(variable)):
-            raise missing_key(str(variable))
+            raise _missing_key(str(variable))
         return f"API key ({variable})"
     if provider and not provider.get("requires_openai_auth"):
         return "a custom provider"
@@ -210,5 +201,5 @@ async def credential() -> str:
     except (OSError, TimeoutError) as error:
         raise JudgeError("unavailable", "`codex login status` did not answer. Run it by hand.") from error
     if done.returncode:
-        raise logged_out()
+        raise _logged_out()
     return "ChatGPT login" if "ChatGPT" in done.stdout + done.stderr else "stored API key"

@@ -15,7 +15,7 @@ from spotter.model import Stage
 
 Result = Mapping[str, Any]
 
-# How long silence lasts before the module counts as absent. Some versions of the host never run it.
+# How long to wait for the module before it counts as absent. Some versions of the host never run it.
 FIRST_CONTACT_SECONDS = 6.0
 POLL_SECONDS = 2.0
 FIRST_POLL_SECONDS = 0.2
@@ -25,28 +25,28 @@ class HostBridge:
     def __init__(self) -> None:
         self.is_connected = False
         self._first_contact_by: float | None = None
-        """Set while it is not yet known whether the host runs the module."""
+        """The deadline for first contact. It is set only while we do not know whether the host runs the module."""
         self._open_work: Counter[Stage] = Counter()
         self._requests: dict[str, Mapping[str, object]] = {}
-        """By id, those that no poll has taken."""
+        """The requests that no poll has taken yet, by id."""
         self._results: dict[str, anyio.Future[Result]] = {}
         self._lines: list[str] = []
         self._change = anyio.Event()
 
-    # The worker's end
+    # Called by the worker
 
     def expect_module(self) -> None:
         self._first_contact_by = anyio.current_time() + FIRST_CONTACT_SECONDS
 
     async def has_module(self) -> bool:
-        """Whether the host runs the module, once that is known."""
+        """Wait until it is known whether the host runs the module, and return the answer."""
         if self._first_contact_by is not None:
             with anyio.move_on_at(self._first_contact_by):
                 await self._until(lambda: self._first_contact_by is None)
         return self.is_connected
 
     def keep_polling(self, stage: Stage) -> Callable[[], None]:
-        """Hold this stage's polls open until the returned function is called. An open one delays the host's exit."""
+        """Keep this stage's polls open until the returned function is called. An open poll delays the host's exit."""
         self._open_work[stage] += 1
 
         def release() -> None:
@@ -56,7 +56,7 @@ class HostBridge:
         return release
 
     async def ask(self, request: Mapping[str, object]) -> Result | None:
-        """The host's result, or None if no poll came for the request."""
+        """Pass a request to the module and return the host's result, or None if no poll came for the request."""
         if not self.is_connected and self._first_contact_by is None:
             return None
         request_id = uuid.uuid4().hex
@@ -75,7 +75,7 @@ class HostBridge:
             self._results.pop(request_id, None)
 
     def show(self, lines: list[str]) -> None:
-        """Have the module show the user these lines, as the poll for a reply ends."""
+        """Have the module show these lines to the user when its poll after a reply ends."""
         self._lines = lines
 
     def close(self) -> None:
@@ -85,7 +85,7 @@ class HostBridge:
         for request_id in list(self._results):
             self.take_result(request_id, {"reason": "aborted"})
 
-    # The module's end
+    # Called on behalf of the hooks module
 
     def note_contact(self) -> None:
         self._note_connection(True)
@@ -95,14 +95,14 @@ class HostBridge:
             awaited.return_value = result
 
     async def poll(self, stage: Stage, seconds: float) -> dict[str, object]:
-        """Hold a poll for at most that long. Return a request with its id, or else any lines to show."""
+        """Wait up to `seconds` for a request, and return it with its id. If none comes, return any lines to show."""
         with anyio.move_on_after(seconds):
             await self._until(lambda: bool(self._next_request(stage)) or not self._open_work[stage])
         if request_id := self._next_request(stage):
             self._announce_change()
             return {"id": request_id, "request": self._requests.pop(request_id)}
         if stage == "user_input":
-            self._lines = []  # They were about an earlier reply.
+            self._lines = []  # The lines were about an earlier reply.
         lines = self._lines
         self._lines = []
         return {"lines": lines}

@@ -1,4 +1,4 @@
-"""Any endpoint that speaks OpenAI's chat completions: Ollama, llama.cpp or a gateway."""
+"""A judge that asks any endpoint with OpenAI's chat completions API, such as Ollama, llama.cpp or a gateway."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from spotter.support.tasks import Tasks
 from spotter.support.text import byte_size
 
 RESPONSE_BYTES = 1_000_000
-MOST_BYTES_PER_TOKEN = 5.5  # Our questions have about 4.
+MOST_BYTES_PER_TOKEN = 5.5  # Our questions average about 4 bytes per token.
 SMALLEST_CONTEXT = 500
 _CONTEXT_REMEDY = "judge_model needs a context of 8,000 tokens; in Ollama, set OLLAMA_CONTEXT_LENGTH."
 _OWN_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -87,7 +87,7 @@ class HttpJudge(Judge):
         return {"Authorization": f"Bearer {key}"}
 
     async def _exchange(self, question: Question) -> _Response:
-        """Send the request. An option that the endpoint refuses is left out, from then on if that helps."""
+        """Send the request, dropping options until the endpoint accepts it. The last one dropped is not sent again."""
         messages = [
             {"role": "system", "content": question.instructions},
             {"role": "user", "content": question.document},
@@ -161,7 +161,7 @@ def _answer(body: str, question: Question) -> Answer:
 
 
 def _was_cut(question: Question, tokens_read: int) -> bool:
-    """Whether Ollama has silently dropped the prompt's start. It then keeps half a context, or a whole one."""
+    """Whether Ollama silently dropped the prompt's start, in which case it reads half its context or all of it."""
     if tokens_read in (4095, 4096):
         return True
     return SMALLEST_CONTEXT < tokens_read < byte_size(question.as_one_message) / MOST_BYTES_PER_TOKEN

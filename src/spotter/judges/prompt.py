@@ -1,6 +1,6 @@
 """What the judge is told, and what it is shown: the conversation and the catalog, as JSON of a bounded size.
 
-Neither holds an `@` or a `$`, which a host would take for a file or a skill.
+Neither text contains an `@` or a `$`, which a host would read as a reference to a file or a skill.
 """
 
 import json
@@ -103,7 +103,7 @@ MOST_DESCRIPTIONS_BYTES = 5000
 LONGEST_DESCRIPTION_BYTES = 600
 WELL_DESCRIBED = 5
 _KEYS_BYTES = 60
-_LOOSE = ("skill:*", "agent:*")
+_STANDALONE_GROUPS = ("skill:*", "agent:*")
 
 _EXAMPLE = re.compile(r"(?:\bExamples?:[\s*-]*)?<example>.*?(?:</example>|$)", re.DOTALL | re.IGNORECASE)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
@@ -111,8 +111,8 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 Item = TypeVar("Item")
 
 
-def further_keys(request: Request) -> list[str]:
-    """The lists of numbers that the answer holds beside its tools."""
+def standing_keys(request: Request) -> list[str]:
+    """The keys that the answer needs beside `tools`. Each holds a list of numbers about standing instructions."""
     keys = []
     if request.standing and request.standing.sentences:
         keys.append("keep")
@@ -126,7 +126,7 @@ def instructions_for(request: Request, candidates: Candidates) -> str:
     if candidates.rules or candidates.instructions:
         parts.append(_GUIDANCE)
     parts.append(_ANSWER)
-    parts += [_STANDING[key] for key in further_keys(request)]
+    parts += [_STANDING[key] for key in standing_keys(request)]
     return "\n".join(parts)
 
 
@@ -134,7 +134,7 @@ def instructions_for(request: Request, candidates: Candidates) -> str:
 class Document:
     text: str
     choices: dict[str, list[Tool]]
-    """What each id in it stands for: one tool, or the tools of a server or plugin."""
+    """What each id in the text stands for: one tool, or all the tools of a server or plugin."""
 
 
 def write_document(request: Request, candidates: Candidates, most_bytes: int) -> Document:
@@ -206,7 +206,7 @@ def _guidance(candidates: Candidates, ids: dict[Tool, str]) -> dict[str, object]
 
 
 def _rule_choices(candidates: Candidates, ids: dict[Tool, str]) -> Iterator[tuple[ProjectRule, str, list[Tool]]]:
-    """Each rule with the id that it is shown by, a wildcard for a server or plugin, and the tools behind that."""
+    """Yield each rule, the id shown for it (a wildcard if it has several tools), and the tools behind that id."""
     for rule in candidates.rules:
         if tools := [tool for tool in rule.tools if tool in ids]:
             yield rule, _group_id(tools[0]) if len(tools) > 1 else ids[tools[0]], tools
@@ -223,7 +223,7 @@ def _first_that_fit(items: Iterable[Item], room: int) -> list[Item]:
 
 
 def _standing(question: StandingQuestion) -> dict[str, object]:
-    """The part about standing instructions. The prompt is shown whole, so its sentences may be cut shorter."""
+    """The document's part on standing instructions. Sentences get less room, as the prompt is also shown whole."""
     parts = {
         "standing": _numbered(question.kept, NUMBERED_BYTES),
         "sentences": _numbered(question.sentences, NUMBERED_BYTES * 3 // 4),
@@ -232,7 +232,7 @@ def _standing(question: StandingQuestion) -> dict[str, object]:
 
 
 def _numbered(texts: Sequence[str], room: int) -> dict[str, str]:
-    """Number the sentences and fit them in. What the short ones leave of their share goes to the long ones."""
+    """Number the texts and cut them to fit `room`. The room that short texts do not use goes to the long ones."""
     shown: dict[int, str] = {}
     shortest_first = sorted(range(len(texts)), key=lambda position: len(texts[position]))
     for position in shortest_first:
@@ -256,7 +256,7 @@ def _called(ids: frozenset[str]) -> list[str]:
 
 
 def _message(text: str, limit: int) -> str:
-    # Masked before the last cut, which could otherwise part a secret from the label that gives it away.
+    # Mask before the final cut, which could separate a secret from the label by which it is recognised.
     masked = mask_secrets(head_and_tail(text, 4 * limit))
     chars = limit
     while _size(kept := head_and_tail(masked, chars)) > limit:
@@ -265,22 +265,22 @@ def _message(text: str, limit: int) -> str:
 
 
 def _shown_ids(tools: Sequence[Tool]) -> dict[Tool, str]:
-    """The id by which the judge knows each tool. A skill and an agent that share one are told apart."""
+    """The id that the judge is shown for each tool. A skill and an agent that share an id get their labels."""
     uses = Counter(tool.id for tool in tools)
     return {tool: tool.id if uses[tool.id] == 1 else tool.label for tool in tools}
 
 
 def _other_choices(tools: Sequence[Tool], ids: dict[Tool, str], room: int) -> dict[str, list[Tool]]:
-    """The tools beyond the shortlist.
+    """The ids to show for the tools outside the shortlist, each with the tools that it stands for.
 
-    Every server and plugin is named first, by its wildcard. The room that is left spells out the user's loose skills
-    and agents, and then whole servers and plugins in place of their wildcards, best first.
+    Every server and plugin is named first, by its wildcard. The remaining room is used to list the user's standalone
+    skills and agents, and then to replace whole wildcards with their tools' ids, best first.
     """
     groups: dict[str, list[Tool]] = defaultdict(list)
     for tool in tools:
         groups[_group_id(tool)].append(tool)
     choices: dict[str, list[Tool]] = {}
-    for group_id in sorted(groups, key=lambda group_id: group_id not in _LOOSE):
+    for group_id in sorted(groups, key=lambda group_id: group_id not in _STANDALONE_GROUPS):
         if _size(group_id) > room:
             break
         choices[group_id] = groups[group_id]
@@ -290,7 +290,7 @@ def _other_choices(tools: Sequence[Tool], ids: dict[Tool, str], room: int) -> di
         if len(spelled) == len(members):
             del choices[group_id]
             room += _size(group_id)
-        elif group_id in _LOOSE:  # Its wildcard says nothing of them, so some ids are better than none.
+        elif group_id in _STANDALONE_GROUPS:  # `skill:*` tells the judge nothing, so list as many ids as fit.
             spelled = _first_that_fit(spelled, room)
             choices[group_id] = members[len(spelled) :]
         else:
@@ -322,7 +322,7 @@ def _descriptions(shortlist: Sequence[Tool], room: int) -> list[str]:
 
 
 def _shortened(whole: Sequence[str], room: int) -> str:
-    """As many sentences as fit. If the first does not, as many of its words."""
+    """Join as many sentences as fit in `room`. If even the first is too long, keep as many of its words as fit."""
     text = " ".join(whole)
     for count in range(len(whole), 0, -1):
         text = " ".join(whole[:count])

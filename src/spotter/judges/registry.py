@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import anyio
 
 from spotter.judges import JUDGES
-from spotter.judges.base import Judge, JudgeError, busy, timed_out, unavailable
+from spotter.judges.base import Judge, JudgeError, NoVerdictError, timed_out, unavailable
 from spotter.judges.host_bridge import HostBridge
 from spotter.judges.verdict import Verdict, consult
 from spotter.model import Candidates, Request
@@ -17,7 +17,7 @@ from spotter.support.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-CALLS_AT_ONCE = 3  # Each may need a process of its own.
+CALLS_AT_ONCE = 3  # Each call may need a process of its own.
 
 
 class GuardedJudge:
@@ -34,7 +34,7 @@ class GuardedJudge:
 
     async def consult(self, request: Request, candidates: Candidates) -> Verdict:
         if self._open_calls >= CALLS_AT_ONCE:
-            raise busy()
+            raise NoVerdictError("busy", "The judge has yet to answer earlier calls, so it was not asked.")
         self._open_calls += 1
         try:
             with self._guarded() as judge:
@@ -78,7 +78,7 @@ class Judges:
         self._by_name: dict[str, GuardedJudge] = {}
 
     def get(self, name: str, settings: Settings) -> GuardedJudge | None:
-        """The judge of this name. New settings take new judges."""
+        """The judge with this name, or None for "none". When the settings change, all judges are replaced."""
         if settings != self._settings:
             self.close()
             self._settings = settings

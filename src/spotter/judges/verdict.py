@@ -1,16 +1,16 @@
-"""Puts one question to a judge, and lets only the tools that it was shown out of its answer."""
+"""Asks a judge for a verdict, and keeps from its answer only the tools that it was shown."""
 
 import json
 from dataclasses import dataclass, replace
 from typing import Any
 
 from spotter.judges.base import Judge, Question, unreadable
-from spotter.judges.prompt import further_keys, instructions_for, write_document
+from spotter.judges.prompt import instructions_for, standing_keys, write_document
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
 TEXT_BYTES = 13_200
-"""For the instructions and the document. With Claude Code's additions, a call stays under 16 KB."""
+"""The limit for the instructions and the document together. With Claude Code's additions, a call is under 16 KB."""
 REASON_CHARS = 200
 MAX_PICKS = 3
 DESCRIBED_OF_GROUP = 40
@@ -23,14 +23,14 @@ _PICK = {
 }
 _PICKS = {"type": "array", "items": _PICK}
 _NUMBERS = {"type": "array", "items": {"type": "integer"}}
-# Not every endpoint holds a model to the schema.
+# Answers are checked against this looser schema, since not every endpoint enforces the one that is sent.
 _ACCEPTED = {"properties": {"tools": _PICKS}, "required": ["tools"], "additionalProperties": {"type": "array"}}
 
 
 @dataclass(frozen=True)
 class Verdict:
     picks: dict[Tool, str]
-    """Each with the judge's reason, best first."""
+    """The chosen tools, best first, each with the judge's reason."""
     way: Way
     usage: Usage | None
     standing: StandingAnswer
@@ -43,20 +43,20 @@ async def consult(judge: Judge, request: Request, candidates: Candidates) -> Ver
         return first
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
-    of_tools_alone = replace(request, standing=None)
-    second, _ = await _ask(judge, of_tools_alone, narrowed)
+    without_standing = replace(request, standing=None)
+    second, _ = await _ask(judge, without_standing, narrowed)
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
 
 async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[Verdict, list[Tool]]:
-    """The verdict, and the tools of the groups that were chosen."""
-    told = instructions_for(request, candidates)
-    keys = further_keys(request)
-    document = write_document(request, candidates, TEXT_BYTES - len(told))
-    answer = await judge.ask(Question(told, _schema(keys), valid_unicode(document.text), request.stage))
+    """Ask once. Returns the verdict, and the tools of any servers or plugins that the judge chose by wildcard."""
+    instructions = instructions_for(request, candidates)
+    keys = standing_keys(request)
+    document = write_document(request, candidates, TEXT_BYTES - len(instructions))
+    answer = await judge.ask(Question(instructions, _schema(keys), valid_unicode(document.text), request.stage))
     parsed = _validated(answer.text)
     named = parsed["tools"]
-    # A tool that it knows of but may not choose, such as one that was used, is a wrong pick and no fault.
+    # Naming a tool that was shown but may not be chosen, such as one already used, is a wrong pick, not a failure.
     if named and all(pick["id"] not in document.text for pick in named):
         raise unreadable("it named only tools that it was not shown")
     reasons = {pick["id"]: pick["reason"] for pick in named if pick["id"] in document.choices}
@@ -71,8 +71,8 @@ async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[
     return Verdict(picks, answer.way, answer.usage, standing), grouped
 
 
-def _schema(further_keys: list[str]) -> dict[str, object]:
-    properties = {"tools": _PICKS} | dict.fromkeys(further_keys, _NUMBERS)
+def _schema(standing_keys: list[str]) -> dict[str, object]:
+    properties = {"tools": _PICKS} | dict.fromkeys(standing_keys, _NUMBERS)
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

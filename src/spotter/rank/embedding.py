@@ -28,7 +28,7 @@ def words_of(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """Whole words, and pieces of words. One that continues a word starts with `##`."""
+    """The whole words and word pieces that have a vector. A piece that continues a word starts with `##`."""
 
     def __init__(self, pieces: Sequence[str]) -> None:
         self._rows = {piece: row for row, piece in enumerate(pieces)}
@@ -69,7 +69,7 @@ def _table() -> _Table:
 
 
 def embed(text: str) -> Floats:
-    """A text's vector. It is all zeros, and so like no other, if the text has no word in Latin letters."""
+    """A text's vector. If the text has no word in Latin letters, the vector is all zeros and resembles nothing."""
     table = _table()
     rows = table.vocabulary.rows_of(text)
     if not rows:
@@ -84,3 +84,9 @@ def embed_all(texts: Sequence[str]) -> Floats:
     for row, text in enumerate(texts):
         vectors[row] = embed(text)
     return vectors
+
+
+def similarities(rows: Floats, vector: Floats) -> Floats:
+    """Each row's dot product with a vector. `@` would make BLAS spin a thread per core while the host is busy."""
+    result: Floats = np.einsum("rd,d->r", rows, vector)
+    return result

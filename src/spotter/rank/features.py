@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from spotter.model import Tool
 from spotter.rank import lexical
-from spotter.rank.embedding import Floats, embed, embed_all
+from spotter.rank.embedding import Floats, embed, embed_all, similarities
 from spotter.rank.lexical import is_foreign, spaced, terms
 from spotter.rank.profiles import Profile, profile
 from spotter.rank.request import Reading
@@ -19,7 +19,6 @@ from spotter.support.text import head_and_tail
 
 EMBEDDED_CHARS = 560
 BACKGROUND_CHARS = 600
-TWIN_SIMILARITY = 0.885
 FAMILIAR_WEIGHT = 0.2
 _STYLE = {
     "has_code": re.compile(r"`|\w\(\)|[a-z]_[a-z]|\w\.(?:py|go|rs|tsx?|java|rb|md|json|ya?ml|sh)\b"),
@@ -37,14 +36,14 @@ class Evidence:
     of_text: dict[str, float]
     vector: Floats
     of_tool: Callable[[int], dict[str, float]]
-    """More about one tool, by its row. It is too slow to measure for all."""
+    """Computes the features that are too slow to measure for every tool, given one tool's row."""
 
 
 class Signals:
     def __init__(self, tools: Sequence[Tool], everyday_terms: Mapping[str, int]) -> None:
         self._tools = tools
         self.profiles = [profile(tool) for tool in tools]
-        # A server's tools form one group, so that siblings do not count as rivals. Any other tool is its own.
+        # A server's tools form one group, so that siblings do not count as rivals. Any other tool is a group of one.
         numbers: dict[str, int] = {}
         self.groups = np.array([numbers.setdefault(t.server or t.label, len(numbers)) for t in tools], np.intp)
         self.meaning = _Meaning(self.profiles, self.groups)
@@ -63,7 +62,7 @@ class Signals:
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
 
     def measure(self, reading: Reading, familiar_terms: frozenset[str] = frozenset()) -> Evidence:
-        """Compare a request with every tool. `familiar_terms` are those that this project's prompts always hold."""
+        """Compare a request with every tool. `familiar_terms` are common in this project's prompts, so count less."""
         text = reading.words
         words = terms(text)
         plain = {word: FAMILIAR_WEIGHT if word in familiar_terms else 1.0 for word in words}
@@ -98,25 +97,6 @@ class Signals:
             "is_building": float(is_building),
         }
 
-    def twins(self) -> Iterator[tuple[int, int]]:
-        """Pairs with much the same description. One server's tools are alike by design, so they must be equal."""
-        first_with: dict[tuple[str, ...], int] = {}
-        for row, described in enumerate(self.profiles):
-            if not described.clauses:
-                continue
-            if (earlier := first_with.setdefault(described.clauses, row)) != row:
-                yield earlier, row
-            elif row:
-                closeness = _similarities(self.meaning.summaries[:row], self.meaning.summaries[row])
-                closeness[self.groups[:row] == self.groups[row]] = 0
-                if closeness.max() >= TWIN_SIMILARITY:
-                    yield int(closeness.argmax()), row
-
-    def shared_words(self, text: str, row: int) -> list[str]:
-        """The text's own words that the tool's description also has."""
-        held = set(terms(self.profiles[row].summary))
-        return list(dict.fromkeys(word for word in spaced(text).lower().split() if held.intersection(terms(word))))
-
 
 class _Meaning:
     def __init__(self, profiles: list[Profile], groups: NDArray[np.intp]) -> None:
@@ -132,21 +112,15 @@ class _Meaning:
         self._centres /= np.linalg.norm(self._centres, axis=1, keepdims=True) + 1e-9
 
     def measure(self, vector: Floats) -> dict[str, Floats]:
-        summary = _similarities(self.summaries, vector)
+        summary = similarities(self.summaries, vector)
         clause = summary.copy()
         exclusion = np.zeros_like(summary)
-        np.maximum.at(clause, self._clause_rows, _similarities(self._clauses, vector))
-        np.maximum.at(exclusion, self._exclusion_rows, _similarities(self._exclusions, vector))
+        np.maximum.at(clause, self._clause_rows, similarities(self._clauses, vector))
+        np.maximum.at(exclusion, self._exclusion_rows, similarities(self._exclusions, vector))
         return {
             "summary": summary,
             "clause": clause,
-            "title": _similarities(self._titles, vector),
+            "title": similarities(self._titles, vector),
             "excluded": np.maximum(exclusion - clause + 0.1, 0),
-            "group": _similarities(self._centres, vector)[self._groups],
+            "group": similarities(self._centres, vector)[self._groups],
         }
-
-
-def _similarities(rows: Floats, against: Floats) -> Floats:
-    """Each row's similarity. With `@`, BLAS would wake a spinning thread per core while the host is busy."""
-    result: Floats = np.einsum("rd,d->r", rows, against)
-    return result

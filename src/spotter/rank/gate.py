@@ -1,4 +1,4 @@
-"""Turns evidence into an order of tools and two confidences.
+"""Orders the tools by their evidence, and estimates whether a tool is needed and whether the first is right.
 
 Every confidence in the ranker is shifted so that 0.5 is the point at which Spotter acts on it.
 """
@@ -25,9 +25,9 @@ class Estimate:
 
     order: NDArray[np.intp]
     fits: Floats
-    """Per tool: what that order goes by."""
+    """Each tool's raw score, by which `order` is sorted."""
     scores: Floats
-    """Per tool. Only the first in `order` can reach `ACT`."""
+    """The confidence in each tool, from 0 to 1. Only the first tool in `order` can reach `ACT`."""
     likely: float
 
 
@@ -44,7 +44,7 @@ def tool_scores(evidence: Evidence, weights: Linear) -> Floats:
 
 
 def leader_features(evidence: Evidence, scores: Floats, order: NDArray[np.intp], groups: NDArray[np.intp]) -> Linear:
-    """The first tool's own evidence, and its lead. The catalog's size is left out: it does not generalise."""
+    """The best tool's evidence and its lead over the rest. The catalog's size is left out: it does not generalise."""
     leader = order[0]
     rivals = order[1:RIVALS]
     leads = scores[leader] - scores[rivals]
@@ -78,13 +78,13 @@ def estimate(evidence: Evidence, groups: NDArray[np.intp], weights: Weights) -> 
 
 
 def probabilities(features: Linear, vector: Floats, stages: Stages) -> tuple[float, float]:
-    """That a tool is needed, and that advising the first would be right."""
+    """The probabilities that some tool is needed, and that advising the best tool would be right."""
     needed = _probability(stages.needed, features, float(stages.leaning @ vector))
     return needed, math.sqrt(needed) * _probability(stages.right, features)
 
 
 def _margin(values: Floats, leader: np.intp) -> float:
-    """By how much one kind of evidence, taken alone, agrees with the choice."""
+    """How far the best tool leads all the others on one kind of evidence, from -1 to 1."""
     others = np.delete(values, leader)
     best_other = others.max() if len(others) else values[leader] / 2
     return float(np.clip(values[leader] - best_other, -1, 1))

@@ -1,29 +1,29 @@
-"""What one project's earlier prompts say about the next. It predicts calls, so it never buries an unused tool."""
+"""Learns from a project's earlier prompts. They predict calls, not misses, so an unused tool is never ruled out."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
-from spotter.model import Tool
-from spotter.rank.embedding import DIMENSIONS, Floats, embed
+from spotter.rank.embedding import DIMENSIONS, Floats, embed, similarities
 from spotter.rank.gate import ACT, UNSURE
+from spotter.rank.index import Index
 from spotter.rank.lexical import is_foreign
 from spotter.rank.suggestions import Suggestion
 
 MAX_LESSONS = 600
-ALIKE = 0.48
+MIN_SIMILARITY = 0.48
 NEIGHBOURS = 7
-# A word is the project's own when this share of its prompts hold it, and they called no tool.
+# A term is familiar when this share of the project's prompts contain it and called no tool.
 FAMILIAR_SHARE = 0.04
 FAMILIAR_AT_LEAST = 3
 
-# Weights of precedents: 1 is the very same prompt, once.
+# Thresholds for the summed weight of similar earlier prompts. One identical prompt weighs 1.
 WORTH_WAITING = 0.2
-BEARS_OUT = 0.2
-BEARING_SHARE = 0.4
+CONFIRMING_WEIGHT = 0.2
+CONFIRMING_SHARE = 0.4
 WORTH_ADVISING = 1.0
 ADVISING_SHARE = 0.7
 QUIETENED_BY = {"description": 1.1, "need": 1.1, "history": 1.1, "routine": 2.5}
@@ -31,8 +31,8 @@ WRONG_COUNTS_AS = 4
 BY_PRECEDENT = 0.8
 HALF_HABIT_USES = 2
 MOST_USED = 6
-# What the odds of waiting are multiplied by: for a tool that has been used, for one that has not after so many
-# prompts, and for a full weight of like prompts that called nothing.
+# Factors for the odds of waiting for the judge: if the tool has been used, if it is still unused after
+# `MATURE_LESSONS` prompts, and for each unit of weight of similar prompts that called no tool.
 USED_ODDS = 1.5
 UNUSED_ODDS = 0.4
 MATURE_LESSONS = 30
@@ -41,14 +41,14 @@ NO_TOOL_ODDS = 0.05
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Gist:
-    """What is kept of a prompt."""
+    """The terms that are kept of a prompt, and their vector."""
 
     terms: frozenset[str] = frozenset()
     vector: Floats | None = None
 
     @classmethod
     def of(cls, terms: Iterable[str]) -> "Gist":
-        """The gist of these terms. Its vector comes from them alone, so none is stored."""
+        """The vector is computed from the terms alone, so only the terms need to be stored."""
         distinct = frozenset(terms)
         text = " ".join(sorted(distinct))
         if not text or is_foreign(text):
@@ -58,26 +58,26 @@ class Gist:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Lesson:
-    """One earlier prompt. Tools are given by id."""
+    """An earlier prompt and what became of its tools, which are given by id."""
 
     gist: Gist
     wanted: frozenset[str]
-    """Called, marked useful, or chosen by the judge and not then ignored."""
+    """The tools that were called, marked useful, or chosen by the judge and not then ignored."""
     unwanted: frozenset[str]
-    """Advised and then ignored, or overruled by the judge."""
+    """The tools that were advised and then ignored, or that the judge overruled."""
     wrong: frozenset[str] = frozenset()
-    """Marked so by the user."""
+    """The tools that the user marked as wrong."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Precedents:
-    """What became of the earlier prompts that are most like this one. Each counts by how alike it is, from 0 to 1."""
+    """The outcomes of the earlier prompts most like this one. Each is weighted by its similarity, from 0 to 1."""
 
-    wanted: Counter[str]
-    unwanted: Counter[str]
-    wrong: Counter[str]
-    no_tool: float
-    total: float
+    wanted: Counter[str] = field(default_factory=Counter)
+    unwanted: Counter[str] = field(default_factory=Counter)
+    wrong: Counter[str] = field(default_factory=Counter)
+    no_tool: float = 0.0
+    total: float = 0.0
 
 
 class Experience:
@@ -85,35 +85,30 @@ class Experience:
         self.lessons = lessons[-MAX_LESSONS:]
         self.uses = Counter(tool for lesson in self.lessons for tool in lesson.wanted)
         self._comparable = [lesson for lesson in self.lessons if lesson.gist.vector is not None]
-        self._vectors = np.array([lesson.gist.vector for lesson in self._comparable], np.float32).reshape(
-            -1, DIMENSIONS
-        )
+        vectors = [lesson.gist.vector for lesson in self._comparable]
+        self._vectors = np.array(vectors, np.float32).reshape(-1, DIMENSIONS)
         self.familiar_terms = _familiar_terms(self.lessons)
 
     def precedents(self, vector: Floats | None) -> Precedents:
-        wanted = Counter[str]()
-        unwanted = Counter[str]()
-        wrong = Counter[str]()
-        no_tool = total = 0.0
-        for lesson, weight in self._neighbours(vector):
-            wanted.update(dict.fromkeys(lesson.wanted, weight))
-            unwanted.update(dict.fromkeys(lesson.unwanted, weight))
-            wrong.update(dict.fromkeys(lesson.wrong, weight))
-            total += weight
-            if not lesson.wanted:
-                no_tool += weight
-        return Precedents(wanted, unwanted, wrong, no_tool, total)
-
-    def _neighbours(self, vector: Floats | None) -> list[tuple[Lesson, float]]:
+        found = Precedents()
         if vector is None:
-            return []
-        likeness = np.einsum("ld,d->l", self._vectors, vector)
-        nearest = [row for row in np.argsort(-likeness, kind="stable")[:NEIGHBOURS] if likeness[row] > ALIKE]
-        return [(self._comparable[row], float(likeness[row] - ALIKE) / (1 - ALIKE)) for row in nearest]
+            return found
+        likeness = similarities(self._vectors, vector)
+        nearest = np.argsort(-likeness, kind="stable")[:NEIGHBOURS]
+        for row in nearest[likeness[nearest] > MIN_SIMILARITY]:
+            lesson = self._comparable[row]
+            weight = float(likeness[row] - MIN_SIMILARITY) / (1 - MIN_SIMILARITY)
+            found.wanted.update(dict.fromkeys(lesson.wanted, weight))
+            found.unwanted.update(dict.fromkeys(lesson.unwanted, weight))
+            found.wrong.update(dict.fromkeys(lesson.wrong, weight))
+            found.total += weight
+            if not lesson.wanted:
+                found.no_tool += weight
+        return found
 
 
 def _familiar_terms(lessons: Sequence[Lesson]) -> frozenset[str]:
-    """The terms that most prompts here hold. One that goes with calls more than others do is left out."""
+    """The terms that are common in this project's prompts, except those that go with tool calls unusually often."""
     with_tool = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if lesson.wanted))
     without = Counter(chain.from_iterable(lesson.gist.terms for lesson in lessons if not lesson.wanted))
     least = max(FAMILIAR_AT_LEAST, FAMILIAR_SHARE * len(lessons))
@@ -128,60 +123,49 @@ NO_EXPERIENCE = Experience()
 class History:
     """What a project's experience says about one request."""
 
-    def __init__(
-        self, experience: Experience, tools: Sequence[Tool], rows: dict[str, int], vector: Floats | None
-    ) -> None:
-        """`rows` finds a tool by its id."""
+    def __init__(self, experience: Experience, index: Index, vector: Floats | None) -> None:
         self.precedents = experience.precedents(vector)
-        self._tools = tools
-        self._rows = rows
+        self._index = index
         self._maturity = min(len(experience.lessons) / MATURE_LESSONS, 1)
-        self.habit = np.zeros(len(tools), np.float32)
-        """Per tool, from 0 to 1: how much it has been used, above all for prompts like this."""
+        self.habit = np.zeros(len(index.tools), np.float32)
+        """How much each tool has been used, above all for prompts like this one, from 0 to 1."""
         for tool, uses in experience.uses.items():
-            if tool in rows:
+            if tool in index.rows:
                 alike = min(self.precedents.wanted[tool], 1)
-                self.habit[rows[tool]] = (uses / (uses + HALF_HABIT_USES) + alike) / 2
+                self.habit[index.rows[tool]] = (uses / (uses + HALF_HABIT_USES) + alike) / 2
 
     def most_used(self) -> list[int]:
         used = np.flatnonzero(self.habit).tolist()
         return sorted(used, key=lambda row: -self.habit[row])[:MOST_USED]
 
     def suggest(self) -> list[Suggestion]:
-        """The tool that prompts like this one called for most."""
-        wanted = {tool: weight for tool, weight in self.precedents.wanted.items() if tool in self._rows}
+        """Suggest the tool that similar prompts wanted most."""
+        wanted = {tool: weight for tool, weight in self.precedents.wanted.items() if tool in self._index.rows}
         if not wanted:
             return []
         tool = max(wanted, key=lambda tool: (wanted[tool], tool))
         share = wanted[tool] / self.precedents.total
         is_sure = wanted[tool] >= WORTH_ADVISING and share >= ADVISING_SHARE
         is_likely = wanted[tool] >= WORTH_WAITING and share >= 1 - ADVISING_SHARE
-        return [Suggestion(self._rows[tool], "history", BY_PRECEDENT if is_sure else UNSURE * share, float(is_likely))]
-
-    def _is_borne_out(self, tool: str) -> bool:
-        """Whether prompts like this one went on to call that very tool, which makes a doubtful suggestion sure."""
-        weight = self.precedents.wanted[tool]
-        return weight >= BEARS_OUT and weight >= BEARING_SHARE * self.precedents.total
+        score = BY_PRECEDENT if is_sure else UNSURE * share
+        return [Suggestion(self._index.rows[tool], "history", score, float(is_likely))]
 
     def weigh(self, suggestion: Suggestion) -> Suggestion:
         """Raise or cap a suggestion, by what became of its tool on prompts like this one."""
-        tool = self._tools[suggestion.row].id
+        tool = self._index.tools[suggestion.row].id
         precedents = self.precedents
-        if suggestion.is_sure and _against(tool, precedents) >= QUIETENED_BY[suggestion.basis]:
+        wanted = precedents.wanted[tool]
+        against = precedents.unwanted[tool] + WRONG_COUNTS_AS * precedents.wrong[tool] - 2 * wanted
+        if suggestion.is_sure and against >= QUIETENED_BY[suggestion.basis]:
             return replace(suggestion.capped(), likely=0, was_unwanted=True)
         if suggestion.basis == "history":
             return suggestion
-        if not suggestion.is_sure and suggestion.likely >= ACT and self._is_borne_out(tool):
+        # A doubtful suggestion becomes sure if similar prompts went on to call the same tool.
+        is_confirmed = wanted >= CONFIRMING_WEIGHT and wanted >= CONFIRMING_SHARE * precedents.total
+        if not suggestion.is_sure and suggestion.likely >= ACT and is_confirmed:
             return replace(suggestion, basis="history", score=BY_PRECEDENT)
         odds = USED_ODDS if self.habit[suggestion.row] else UNUSED_ODDS**self._maturity
         if not precedents.wanted:
             odds *= NO_TOOL_ODDS**precedents.no_tool
-        return replace(suggestion, likely=_with_odds_times(suggestion.likely, odds))
-
-
-def _against(tool: str, precedents: Precedents) -> float:
-    return precedents.unwanted[tool] + WRONG_COUNTS_AS * precedents.wrong[tool] - 2 * precedents.wanted[tool]
-
-
-def _with_odds_times(probability: float, factor: float) -> float:
-    return probability * factor / (probability * factor + 1 - probability)
+        scaled = suggestion.likely * odds
+        return replace(suggestion, likely=scaled / (scaled + 1 - suggestion.likely))

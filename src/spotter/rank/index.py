@@ -1,20 +1,22 @@
-"""All that can be worked out about a catalog before any request comes."""
+"""Everything about a catalog that the ranker can compute before a request arrives."""
 
 import re
 from functools import cached_property
 
 from spotter.model import Request, Tool
 from spotter.rank import gate
+from spotter.rank.embedding import similarities
 from spotter.rank.features import Signals
-from spotter.rank.lexical import is_foreign
+from spotter.rank.lexical import is_foreign, spaced, terms
 from spotter.rank.mentions import Names, Services
 from spotter.rank.needs import Needs
-from spotter.rank.profiles import rows_in_reserve
+from spotter.rank.profiles import never_sure_rows
 from spotter.rank.request import read
 from spotter.rank.routines import Routines
 from spotter.rank.weights import Weights, shipped_weights
 
 RELATED_SIMILARITY = 0.33
+TWIN_SIMILARITY = 0.885
 _CHECKS = re.compile(
     r"\b(?:verif|validat|check|audit|test|review|inspect|scan|measur|monitor|screenshot|brows|search|research|look"
     r"|fetch|quer|retriev|recall|remember|memor|stor|record|sav)",
@@ -30,18 +32,18 @@ class Index:
         self.rows = {tool.id: row for row, tool in enumerate(tools)}
         self.weights = weights or shipped_weights()
         self.signals = Signals(tools, self.weights.everyday_terms)
-        self.reserve = rows_in_reserve(tools)
+        self.never_sure = never_sure_rows(tools)
         self.names = Names(tools)
         self.services = Services(tools)
-        self.routines = Routines(tools, self.signals.meaning.summaries, self.reserve)
+        self.routines = Routines(tools, self.signals.meaning.summaries, self.never_sure)
         self.needs = Needs(tools, self.signals, self.weights, self.routines.fits)
 
     @cached_property
     def checkers(self) -> list[Tool]:
-        """The tools that could check or complete a reply. A skill that only guides the work could not."""
+        """The tools that could check or complete a reply, which excludes skills that only guide the work."""
         found = []
         for row, tool in enumerate(self.tools):
-            if row in self.reserve and tool.description:
+            if row in self.never_sure and tool.description:
                 continue
             is_unknown = not tool.description or is_foreign(tool.description)
             if tool.kind == "mcp" or is_unknown or self.needs.serves_any(row) or _CHECKS.search(tool.description):
@@ -58,12 +60,30 @@ class Index:
         return [self.tools[row] for row in order if related[row] or query.lower() in self.tools[row].id.lower()]
 
     def best_described(self, prompt: str) -> Tool:
-        """The tool whose name and description fit a prompt best, however little that is."""
+        """The tool whose name and description fit a prompt best, even if the fit is poor."""
         evidence = self.signals.measure(read(prompt))
         return self.tools[int(gate.estimate(evidence, self.signals.groups, self.weights).order[0])]
 
     def twins(self) -> list[tuple[Tool, Tool]]:
-        return [(self.tools[one], self.tools[other]) for one, other in self.signals.twins()]
+        """Pairs of tools described nearly alike. A server's tools are alike by design, so theirs must be identical."""
+        summaries = self.signals.meaning.summaries
+        groups = self.signals.groups
+        first_with: dict[tuple[str, ...], int] = {}
+        pairs = []
+        for row, profile in enumerate(self.signals.profiles):
+            if not profile.clauses:
+                continue
+            if (earlier := first_with.setdefault(profile.clauses, row)) != row:
+                pairs.append((self.tools[earlier], self.tools[row]))
+            elif row:
+                closeness = similarities(summaries[:row], summaries[row])
+                closeness[groups[:row] == groups[row]] = 0
+                if closeness.max() >= TWIN_SIMILARITY:
+                    pairs.append((self.tools[closeness.argmax()], self.tools[row]))
+        return pairs
 
     def shared_words(self, request: Request, row: int) -> list[str]:
-        return self.signals.shared_words(read(request.prompt, request.pasted).words, row)
+        """The words of a request that also occur in a tool's description."""
+        words = spaced(read(request.prompt, request.pasted).words).lower().split()
+        described = set(terms(self.signals.profiles[row].summary))
+        return list(dict.fromkeys(word for word in words if described.intersection(terms(word))))

@@ -1,4 +1,4 @@
-"""Words, and BM25 over them."""
+"""Splits text into stemmed terms, and scores documents by the terms that they share with a query."""
 
 import math
 import re
@@ -41,7 +41,7 @@ def spaced(name: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """Stemmed words; scripts without spaces give pairs of characters."""
+    """A text's stemmed words, without stop words. Scripts without spaces give pairs of characters instead."""
     found = []
     for run, word in _WORD.findall(_CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).lower()):
         if run:
@@ -53,7 +53,7 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
-    stemmer = snowballstemmer.stemmer("english")  # It holds its word as state, so threads cannot share one.
+    stemmer = snowballstemmer.stemmer("english")  # A stemmer has state, so threads cannot share one.
     return str(stemmer.stemWord(word))
 
 
@@ -100,7 +100,7 @@ def bm25(documents: Sequence[Sequence[str]]) -> Postings:
     counts = [Counter(document) for document in documents]
     average = max(sum(map(len, documents)) / max(len(documents), 1), 1)
     holders_of = Counter(term for count in counts for term in count)
-    # Divided by its own maximum, so that a score means the same in a catalog of any size.
+    # Rarity is divided by its maximum, so that a score means the same in a catalog of any size.
     rarity = {
         term: math.log(1 + (len(documents) + 1) / holders) / math.log(2 + len(documents))
         for term, holders in holders_of.items()

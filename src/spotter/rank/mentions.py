@@ -1,9 +1,8 @@
-"""The tools and services that a request asks for by name. One that it only talks about does not count."""
+"""Finds the tools and services that a request asks for by name, as opposed to only talking about them."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 from spotter.model import Tool
@@ -15,8 +14,7 @@ from spotter.rank.suggestions import WORTH_A_WAIT, Preference, Suggestion
 
 BY_NAME = 1.0
 AS_A_VERB = 0.9
-WITHIN_A_SERVICE = 0.8
-"""How much a description counts among the tools of one service."""
+DESCRIPTION_WEIGHT_IN_SERVICE = 0.8
 LONGEST_NAME = 6
 CONTEXT_CHARS = 300
 
@@ -49,7 +47,7 @@ _NOT_AN_ORDER = re.compile(
     r"(?:'ll| will| always| usually| never| was| were| am| are| is|'m)? $"
 )
 _ADVICE_TO_OTHERS = re.compile(r"\b(?:saying|says|explaining|telling \w+|mentioning)\b")
-# As a skill's whole name, these would be asked for all day.
+# A skill named after one of these verbs would seem to be asked for in most prompts.
 EVERYDAY_VERBS = frozenset(
     terms(
         """add build change check continue create explain find fix go help implement init list look make read remove run
@@ -62,7 +60,7 @@ MAX_MENTIONS = 3
 _NOT_A_BRAND = frozenset(
     {"mcp", "server", "plugin", "claude", "ai", "local", "remote", "official", "api", "tools", "in"}
 )
-# Servers go by these, but in a request they are plain English unless it says that it means the server.
+# Some servers have these names, but in a request they are plain English unless followed by a word like "server".
 _EVERYDAY_WORDS = frozenset({"memory", "time", "search", "docs", "context", "files", "database", "db", "web", "app"})
 _SIGNS_IN = re.compile(r"auth|log_?in")
 _ACTIONS = {
@@ -109,23 +107,20 @@ class Names:
                 self._rows[key].append(row)
 
     def suggest(self, reading: Reading, preference: Preference) -> list[Suggestion]:
-        if rows := self._asked_for(reading):
-            return [Suggestion(preference.best_of_equals(rows), "name", BY_NAME, 1)]
-        return []
-
-    def _asked_for(self, reading: Reading) -> list[int]:
-        """The tools that go by the first name that is asked for."""
+        """Suggest the tool with the first name that the request asks for."""
         found = chain(
             *map(self._as_commands, reading.sentences),
             *map(self._after_a_verb, reading.orders),
             *map(self._described, reading.orders),
         )
-        return next(found, [])
+        if rows := next(found, None):
+            return [Suggestion(preference.best_of_equals(rows), "name", BY_NAME, 1)]
+        return []
 
     def suggest_for_verb(self, reading: Reading, preference: Preference) -> list[Suggestion]:
         """Suggest a skill that is named like the request's verb, as in "ship it"."""
         for order in reading.orders:
-            for name, rest in _openings(order):
+            for name, rest in _leading_phrases(order):
                 rows = [row for row in self._rows.get(_key(name), ()) if row in self._terms]
                 if rows and not EVERYDAY_VERBS.issuperset(terms(name)) and re.match(WORK_AT_HAND, rest):
                     row = preference.best_of_equals(rows)
@@ -148,13 +143,13 @@ class Names:
             before = order[: verb.start()][-CONTEXT_CHARS:]
             if _NOT_AN_ORDER.search(before) or _ADVICE_TO_OTHERS.search(before):
                 continue
-            for name, rest in _openings(order[verb.end() :].lstrip("/$")):
+            for name, rest in _leading_phrases(order[verb.end() :].lstrip("/$")):
                 rows = self._rows.get(_key(name))
                 if rows and _is_a_name(before, verb[0], name, rest):
                     yield rows
 
     def _described(self, order: str) -> Iterator[list[int]]:
-        """The tools that a loose name could mean, as in "use the finish branch skill"."""
+        """The tools that an inexact name could mean, as in "use the finish branch skill"."""
         phrase = _DESCRIBED.match(order)
         if not phrase:
             return
@@ -165,7 +160,7 @@ class Names:
 
 
 def is_discussed(tool: Tool, reading: Reading) -> bool:
-    """Whether its unmistakable name is in a question or a remark, and nothing is ordered."""
+    """Whether the request contains a tool's hyphenated name, but only in a question or remark, with no order."""
     name = tool.id.rpartition(":")[2].lower()
     return not reading.orders and "-" in name and name in reading.words.lower()
 
@@ -174,8 +169,8 @@ def _key(name: str) -> str:
     return spaced(name.lower())
 
 
-def _openings(text: str) -> Iterator[tuple[str, str]]:
-    """Its first few words and what follows them, longest first."""
+def _leading_phrases(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each run of up to `LONGEST_NAME` words that starts a text, longest first, with the rest of the text."""
     ends = [word.end() for word in re.finditer(r"\w(?:[\w:-]*\w)?", text[:200])][:LONGEST_NAME]
     for end in reversed(ends):
         yield text[:end], text[end:]
@@ -190,15 +185,6 @@ def _is_a_name(before: str, verb: str, name: str, rest: str) -> bool:
         return not _AFTER_A_TOPIC.match(rest) and not is_loose
     is_plain_use = re.fullmatch(r"(?:use|run|invoke|ask|spawn) ", verb)
     return bool(is_plain_use and _ENDS_A_NAME.match(rest) and not EVERYDAY_VERBS.issuperset(terms(name)))
-
-
-@dataclass(frozen=True)
-class Mention:
-    fits: dict[int, float]
-    """How well the names of the service's tools fit the sentence, by row."""
-    is_a_place: bool
-    """As in "it is in Sentry", or a link."""
-    is_asked_for: bool
 
 
 class Services:
@@ -216,24 +202,15 @@ class Services:
                 self._names[row] = set(terms(tool.description)) & _TRACKED_THINGS
 
     def suggest(self, reading: Reading, preference: Preference) -> list[Suggestion]:
-        suggestions = []
-        for mention in self._mentioned(reading):
-            row = preference.best(mention.fits, WITHIN_A_SERVICE)
-            if mention.is_asked_for:
-                suggestions.append(Suggestion(row, "name", BY_NAME, 1))
-            else:
-                suggestions.append(Suggestion(row, "mention", UNSURE, WORTH_A_WAIT if mention.is_a_place else 0))
-        return suggestions
-
-    def _mentioned(self, reading: Reading) -> list[Mention]:
-        """The services that the request names. Those that it asks for come first."""
+        """Suggest a tool of each service that the request names. The services that it asks for come first."""
         found = []
         for sentence in reading.sentences:
             words = f" {spaced(sentence)} "
-            found += [self._mention(brand, sentence) for brand in self._rows if f" {brand} " in words]
-        return sorted(found, key=lambda mention: not mention.is_asked_for)[:MAX_MENTIONS]
+            named = [brand for brand in self._rows if f" {brand} " in words]
+            found += [self._suggestion(brand, sentence, preference) for brand in named]
+        return sorted(found, key=lambda suggestion: not suggestion.is_sure)[:MAX_MENTIONS]
 
-    def _mention(self, brand: str, sentence: str) -> Mention:
+    def _suggestion(self, brand: str, sentence: str, preference: Preference) -> Suggestion:
         rows = self._rows[brand]
         name = re.escape(brand).replace(r"\ ", "[ _-]")
         said = _things_in(sentence)
@@ -243,18 +220,22 @@ class Services:
         following = re.search(rf"\b{name} ([\w-]+)", sentence)
         has_its_thing = bool(following and _things_in(following[1]) & things)
         is_linked = bool(re.search(rf"\b{name}\.\w+ url", sentence))
-        is_a_place = bool(re.search(_AS_A_PLACE.format(name), sentence))
+        is_a_place = bool(re.search(_AS_A_PLACE.format(name), sentence))  # As in "it is in Sentry".
         is_wanted = has_its_thing or (is_a_place and bool(said & things or " mcp" in sentence))
         # The agent can open a public link by itself, but not one into a service that it signs in to.
         is_wanted |= is_linked and brand not in _OPEN_TO_THE_SHELL
         if brand in _EVERYDAY_WORDS:
             is_wanted &= bool(re.search(rf"\b{name} (?:mcp|server|tool)", sentence))
         is_a_topic = _WRITES_CODE.search(sentence) or _ASKS_ABOUT.match(sentence)
-        return Mention(fits, is_a_place or is_linked or has_its_thing, is_wanted and not is_a_topic)
+        best = preference.best(fits, DESCRIPTION_WEIGHT_IN_SERVICE)
+        if is_wanted and not is_a_topic:
+            return Suggestion(best, "name", BY_NAME, 1)
+        is_worth_a_wait = is_a_place or is_linked or has_its_thing
+        return Suggestion(best, "mention", UNSURE, WORTH_A_WAIT if is_worth_a_wait else 0)
 
 
 def _product_of(skill: Tool) -> str:
-    """The last word of its name, if its description spells that with a capital in mid-sentence."""
+    """The product that a skill is named after: its name's last word, if the description always capitalises that."""
     *others, last = re.split(r"[_-]", skill.id.rpartition(":")[2].lower())
     spellings = re.findall(rf"(?<=[a-z,] ){re.escape(last)}\b", skill.description[:500], re.IGNORECASE)
     if last and len(others) <= 1 and spellings and all(spelling[0].isupper() for spelling in spellings):
@@ -274,7 +255,7 @@ def _things_in(sentence: str) -> set[str]:
 
 
 def _actions_in(sentence: str) -> set[str]:
-    """The words that a tool's name might have for the sentence's first verb. With none, it is reading."""
+    """The words that a tool's name might use for the sentence's first known verb. The default is the words for get."""
     for term in terms(sentence):
         kinds = [kind for kind in _ACTION_TERMS if term in kind]
         if kinds:

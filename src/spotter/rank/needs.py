@@ -1,6 +1,6 @@
 """A few general needs that similarity cannot see: "remember this" shares nothing with "create graph entities".
 
-Three classifiers, fitted on the files in bench/examples, read requests, replies and tool descriptions.
+Three classifiers, fitted on the files in bench/examples, find the needs in requests, replies and tool descriptions.
 """
 
 import re
@@ -49,15 +49,15 @@ class Needs:
     def __init__(
         self, tools: Sequence[Tool], signals: Signals, weights: Weights, general: Mapping[str, dict[int, float]]
     ) -> None:
-        """`general` has the tools for each routine. Where a routine is also a need, they serve it best."""
+        """`general` holds the tools for each routine. If a routine is also a need, its tools are preferred."""
         self._tools = tools
         self._groups = signals.groups
-        self._bars = weights.need_bars
+        self._thresholds = weights.need_bars
         self._general = general
         self._serves = served_by(weights.classifiers, signals.profiles, signals.meaning.summaries, signals.groups)
 
     def drives_an_interface(self, row: int) -> bool:
-        """Whether any tool of this one's server does."""
+        """Whether any tool on the same server as this tool drives a user interface."""
         siblings = self._groups == self._groups[row]
         return bool(self._serves[siblings, list(NEEDS).index("ui")].max() >= SERVES)
 
@@ -67,7 +67,7 @@ class Needs:
     def suggest(
         self, found: Floats, reader: Reader, similarity: Floats, used: frozenset[str], preference: Preference
     ) -> list[Suggestion]:
-        """A suggestion for every need that some tool serves, however faint: the judge may see what we cannot."""
+        """Suggest a tool for every need that one serves, even a faint need, since the judge may see what we cannot."""
         suggestions = []
         used_groups = [self._groups[row] for row, tool in enumerate(self._tools) if tool.id in used]
         for column, need in enumerate(NEEDS):
@@ -84,8 +84,8 @@ class Needs:
             if general := self._general.get(need):
                 row = preference.best(general)
                 is_doubtful = False
-            score = shifted(float(found[column]), self._bars[f"{reader}_to_advise"][need])
-            likely = shifted(float(found[column]), self._bars[f"{reader}_to_wait"][need])
+            score = shifted(float(found[column]), self._thresholds[f"{reader}_to_advise"][need])
+            likely = shifted(float(found[column]), self._thresholds[f"{reader}_to_wait"][need])
             suggestion = Suggestion(row, "need", score, likely, need)
             suggestions.append(suggestion.capped() if is_doubtful else suggestion)
         return suggestions
@@ -115,7 +115,7 @@ def served_by(
     if not profiles:
         return np.zeros((0, len(NEEDS)), np.float32)
     serves = classify(classifiers["tool"], vectors, np.array([cues_in(p.summary, "tool") for p in profiles]))
-    # On a server that records, whatever searches recalls, however plainly it is described.
+    # If a server has a tool that records, its search tools serve "recall", whatever their descriptions say.
     record, recall = (list(NEEDS).index(need) for need in ("record", "recall"))
     for row in np.flatnonzero(np.isin(groups, groups[serves[:, record] >= SERVES])).tolist():
         if _SEARCHES.search(profiles[row].title):
@@ -134,7 +134,7 @@ def in_reply(classifiers: Classifiers, reply: str) -> Floats:
 
 
 def _in_sentences(classifiers: Classifiers, reader: Reader, text: str) -> Floats:
-    """The needs in a text's most promising sentences. By all of them, a long text would always have one."""
+    """The needs in a text's most promising sentences. If every sentence counted, any long text would show a need."""
     parts = sentences(text)
     parts = parts if len(parts) <= 30 else parts[:15] + parts[-15:]
     if not parts:
@@ -146,7 +146,7 @@ def _in_sentences(classifiers: Classifiers, reader: Reader, text: str) -> Floats
 
 
 def _strongest(classifiers: Classifiers, reader: Reader, vectors: Floats, cues: Floats) -> Floats:
-    """The strongest needs. The embedding mostly sees the topic, so without a cue it has to be much surer."""
+    """Each need's highest probability. Vectors mostly capture the topic, so a text without a cue is marked down."""
     doubt = np.where(_cue_support(classifiers, reader, cues) > 0.5, 1, UNCUED_POWER[reader])
     strongest: Floats = (classify(classifiers[reader], vectors, cues) ** doubt).max(axis=0)
     return strongest

@@ -1,4 +1,4 @@
-"""What a tool's description says: its parts, whether it is left to the judge, and whether two tools do one job."""
+"""Splits a tool's description into parts, and finds tools that are never sure or that do the same job."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ _REPEATS_THE_HOST = frozenset({"filesystem", "fs", "git", "shell", "terminal", "
 _LISTS_A_FOLDER = re.compile(r"(?:list|read) dir(?:ectory)?")
 _ON_FILES = re.compile(r"\b(?:files?|dir|directory|directories)\b")
 
-# Read off the pairs in a catalog of popular plugins. It errs towards "the same", which costs only a note.
+# These were set from pairs of tools in popular plugins. They err towards "the same job", which costs only a note.
 SAME_JOB = 0.58
 SAME_JOB_WHATEVER_THE_NAMES = 0.73
 
@@ -43,9 +43,9 @@ SAME_JOB_WHATEVER_THE_NAMES = 0.73
 class Profile:
     title: str
     summary: str
-    """The title and what the tool is for."""
+    """The title, followed by the description's sentences about what the tool is for."""
     clauses: tuple[str, ...]
-    """Single sentences and quoted trigger phrases."""
+    """The description's single sentences and quoted trigger phrases."""
     exclusions: tuple[str, ...]
     """What the tool says it is not for."""
 
@@ -61,26 +61,18 @@ def profile(tool: Tool) -> Profile:
     uses = []
     exclusions = []
     for sentence in sentences(re.sub(r"</?\w+>", "\n\n", description)):
-        wanted = sentence
-        unwanted = ""
-        if match := _EXCLUSION.search(sentence):
-            wanted = sentence[: match.start()]
-            unwanted = sentence[match.end() :]
-        uses.append(_PREAMBLE.sub("", wanted).strip())
-        exclusions.append(unwanted.strip())
-    uses = list(filter(None, uses))
+        wanted, *unwanted = _EXCLUSION.split(sentence, maxsplit=1)
+        if use := _PREAMBLE.sub("", wanted).strip():
+            uses.append(use)
+        exclusions += [text.strip() for text in unwanted if text.strip()]
     phrases = ["".join(groups) for sentence in uses for groups in _QUOTED.findall(sentence)]
     clauses = dict.fromkeys(clause for clause in (*uses[:3], *phrases, *uses[3:]) if len(clause) > 12)
-    return Profile(
-        title,
-        f"{title}: {' '.join(uses)}",
-        tuple(clauses)[:MAX_CLAUSES],
-        tuple(filter(None, exclusions))[:MAX_EXCLUSIONS],
-    )
+    summary = f"{title}: {' '.join(uses)}"
+    return Profile(title, summary, tuple(clauses)[:MAX_CLAUSES], tuple(exclusions)[:MAX_EXCLUSIONS])
 
 
-def rows_in_reserve(tools: Sequence[Tool]) -> set[int]:
-    """The tools that are never sure: undescribed, retired, or only repeating what every host can do."""
+def never_sure_rows(tools: Sequence[Tool]) -> set[int]:
+    """The tools that only a judge may advise: those with no description, deprecated, or repeating a host's own."""
     file_servers = {tool.server for tool in tools if tool.server and _LISTS_A_FOLDER.fullmatch(_words(tool.name))}
 
     def repeats_the_host(tool: Tool) -> bool:
@@ -100,10 +92,10 @@ def _words(name: str) -> str:
 
 
 def do_same_job(one: Tool, other: Tool) -> bool:
-    if one.server and one.server == other.server:  # They read alike, but a server has one tool for each job.
+    if one.server and one.server == other.server:  # A server's tools read alike, but each has its own job.
         return False
     names = [spaced(tool.name) for tool in (one, other)]
-    # Without the plugin's name, which would make all of its tools alike.
+    # Leave out the title, since the plugin's name in it would make all of that plugin's tools alike.
     uses = [profile(tool).summary.partition(": ")[2] for tool in (one, other)]
     if all(uses) and _similarity(uses) >= SAME_JOB_WHATEVER_THE_NAMES:
         return True
@@ -124,7 +116,7 @@ def are_steps(one: Tool, other: Tool) -> bool:
 
 
 def _is_said_to_go_with(named: Tool, tool: Tool) -> bool:
-    if named.name.isalpha() and named.name.islower():  # It could be any word of the sentence.
+    if named.name.isalpha() and named.name.islower():  # A name that is a plain word could occur by chance.
         return False
     said = sentences(tool.description[:DESCRIPTION_CHARS])
     return any(named.name in sentence and _ORDER.search(sentence) for sentence in said)

@@ -33,12 +33,12 @@ class Match:
 
     tool: Tool
     score: float
-    """From 0 to 1; advice is given from 0.5."""
+    """The confidence in this tool, from 0 to 1. Advice is given from 0.5."""
     row: int
     similarity: float
     bm25: float
     basis: Basis
-    """What earned it this score."""
+    """The kind of evidence that gave the tool its score."""
     subject: str
 
     @property
@@ -54,17 +54,17 @@ class Ranking:
     foreign: bool = False
     needs: dict[str, float] = field(default_factory=dict)
     barred: Tool | None = None
-    """It would have been sure, but is not eligible."""
+    """The tool that would have been sure, had it been eligible."""
     others: Callable[[], list[Tool]] = list
     """The eligible tools outside the shortlist, best first. Only a judge needs them."""
     gist: Gist = field(default_factory=Gist)
     precedents: Precedents | None = None
     quietened: Tool | None = None
-    """It would have been sure, but it went unwanted on prompts like this one."""
+    """The tool that would have been sure, had it not been unwanted on similar prompts."""
     rules: list[ProjectRule] = field(default_factory=list)
-    """The project's, the best fit first."""
+    """The project's rules, best fit first."""
     asked_for: frozenset[Tool] = frozenset()
-    """With a reply, the eligible tools that its prompt asked for by name."""
+    """When a reply is ranked, the eligible tools that its prompt asked for by name."""
 
     @property
     def tools(self) -> list[Tool]:
@@ -104,7 +104,7 @@ class _Ranker:
         self._estimate = gate.estimate(self._evidence, index.signals.groups, index.weights)
         self._needs = self._needs_in_request()
         self._gist = Gist.of(terms(self._reading.words)[:GIST_TERMS])
-        self._history = History(experience, index.tools, index.rows, self._gist.vector)
+        self._history = History(experience, index, self._gist.vector)
         self._rules = Rules(guidance, index.tools)
         self._preference = Preference(self._estimate.fits, self._history.habit + self._rules.stance)
 
@@ -125,12 +125,12 @@ class _Ranker:
         if any(one.is_sure for one in by_rule):
             inferred = all_capped(inferred)
 
-        # Their scores keep that order. Among those that were capped, a rule comes first.
+        # The scores put names before rules. Capped suggestions tie, and there the list's order puts rules first.
         ranking = self._ranking(by_rule + by_name + inferred)
         return replace(ranking, rules=self._rules.for_judge(rule_fits))
 
     def _by_routine_need_and_description(self) -> list[Suggestion]:
-        """A routine beats a description, unless that fits the request's particulars. Both beat a need."""
+        """A routine beats a description, unless the description fits the request's details. Both beat a need."""
         index = self._index
         reading = self._reading
         wanted = index.routines.wanted(reading)
@@ -158,7 +158,7 @@ class _Ranker:
         by_description = replace(self._by_description().capped(), likely=0)
         ranking = self._ranking([self._checked(one) for one in (*by_need, by_description)] + all_capped(by_name))
 
-        # The prompt has had the long shortlist. The tools for needs and names stay on this shorter one.
+        # The judge saw the long shortlist with the prompt. This shorter one always keeps the tools for needs and names.
         for_needs = {one.row for one in by_need + by_name}
         kept = sorted(ranking.shortlist, key=lambda match: match.row not in for_needs)[:REPLY_SHORTLIST]
         shortlist = [match for match in ranking.shortlist if match in kept]
@@ -169,7 +169,7 @@ class _Ranker:
         )
 
     def _asked_for_and_unused(self) -> list[Suggestion]:
-        """Any tool of a server answers a request for that server."""
+        """The tools that the prompt asked for by name, except those of a server from which any tool was used."""
         tools = self._index.tools
         used_servers = {tool.server for tool in tools if tool.server and tool.id in self._request.used}
         named = [one for one in self._mentioned() if one.basis == "name" and one.is_sure]
@@ -216,7 +216,7 @@ class _Ranker:
         """The suggestion, capped if anything speaks against its tool."""
         row = inferred.row
         tool = self._index.tools[row]
-        if row in self._index.reserve:  # The judge may know what a bare name is for.
+        if row in self._index.never_sure:  # The judge may know what a bare name is for.
             return replace(inferred.capped(), likely=0 if tool.description else inferred.likely)
         if not inferred.is_sure:
             return inferred
@@ -247,7 +247,7 @@ class _Ranker:
         )
 
     def _shortlist(self, suggestions: list[Suggestion]) -> list[Match]:
-        """Each tool once, with its strongest suggestion. The best descriptions fill it up."""
+        """List each tool once, with its strongest suggestion, and fill up with the best matches by description."""
         most_used = [row for row in self._history.most_used() if self._is_eligible(self._index.tools[row])]
         rows = self._shortlist_rows([one.row for one in suggestions] + most_used)
         scores = np.maximum(self._estimate.scores, HABIT_SCORE * self._history.habit)
@@ -259,7 +259,7 @@ class _Ranker:
         return [self._match(one) for one in strongest.values()][:SHORTLIST]
 
     def _shortlist_rows(self, suggested: list[int]) -> list[int]:
-        """The best by score, those that were suggested, one of every other server, and then more by score."""
+        """Choose the top tools by score, then the suggested ones, one from each remaining server, and more by score."""
         tools = self._index.tools
         order = self._estimate.order.tolist()
         by_score = list(islice((row for row in order if self._is_eligible(tools[row])), SHORTLIST))

@@ -66,11 +66,11 @@ _SHOWS_FAILURE = re.compile(
 @dataclass(frozen=True)
 class Reading:
     words: str
-    """What is compared with descriptions."""
+    """The request's text, cleaned for comparison with descriptions."""
     sentences: tuple[str, ...]
-    """The person's own, in lower case, without what they refuse."""
+    """The sentences that the user wrote, in lower case, without negated parts such as "don't push"."""
     orders: tuple[str, ...]
-    """The parts of those that tell the agent to do something now, each from its verb."""
+    """The clauses that tell the agent to do something now, each starting at its verb."""
     is_typed: bool
     """False for a prompt that is only a paste."""
     shows_failure: bool
@@ -86,14 +86,14 @@ class Reading:
 
     @property
     def asks_for_code(self) -> bool:
-        """Whether it asks for code, as in "add a refund button", which refunds nothing."""
+        """Whether the request is to write code, as in "add a refund button", which refunds nothing."""
         return self.asks_for_an_edit and bool(_PART_OF_A_PROGRAM.search(self.words))
 
 
 def read(request: str, pasted: str = "") -> Reading:
     """Take a request apart. A paste is read only if nothing was typed with it."""
     typed = _REFUSAL.sub("", own_words(request or pasted).replace("’", "'"))
-    words = _PATH.sub(_what_a_path_says, _LINK.sub(_what_a_link_says, typed))
+    words = _PATH.sub(_words_for_path, _LINK.sub(_words_for_link, typed))
     parts = [part for line in words.lower().split("\n") for part in sentences(line)]
     if len(parts) > MAX_SENTENCES:
         parts = parts[: MAX_SENTENCES // 2] + parts[-MAX_SENTENCES // 2 :]
@@ -117,20 +117,20 @@ def is_pasted_line(line: str) -> bool:
     return bool(_PASTED_LINE.search(line))
 
 
-def _what_a_link_says(link: re.Match[str]) -> str:
+def _words_for_link(link: re.Match[str]) -> str:
     if link[1].startswith(("localhost", "127.")):
         return "localhost"
     return f"{link[1]} url"
 
 
-def _what_a_path_says(match: re.Match[str]) -> str:
-    """The words of a path that count: a document's format, but no folder's or source file's name."""
+def _words_for_path(match: re.Match[str]) -> str:
+    """Replace a path with the words that matter: a document's format is kept, but no folder or source file name."""
     path = match[0]
     is_code = bool(_CODE_FILE.search(path))
     is_in_folder = path.count("/") > 1 or ("/" in path and bool(re.search(r"^[@.~]|/$|\.\w+$", path.rstrip("."))))
     if not (is_code or is_in_folder):  # Such as "CI/CD", "/command" or "README.md".
         return path
-    if is_code and re.fullmatch(r"[A-Z][a-z]+\.js", path):  # A framework.
+    if is_code and re.fullmatch(r"[A-Z][a-z]+\.js", path):  # A framework, such as "Next.js".
         return path
     ending = "." if path.endswith(".") else ""
     if document := _DOCUMENT.search(path):
@@ -140,14 +140,14 @@ def _what_a_path_says(match: re.Match[str]) -> str:
 
 def _orders_in(sentence: str) -> Iterator[str]:
     for part in _PAUSE.split(sentence):
-        opening = _from_its_verb(part)
+        opening = _without_lead_in(part)
         if _STATEMENT.match(opening):  # In "I'll review and commit it", nothing is asked.
             continue
         for clause in re.split(r" (?:and|&|\+) ", opening):
-            order = _from_its_verb(clause).rstrip(" .!?")
+            order = _without_lead_in(clause).rstrip(" .!?")
             if order and not _STATEMENT.match(order) and not _PUT_OFF.search(order):
                 yield order
 
 
-def _from_its_verb(clause: str) -> str:
+def _without_lead_in(clause: str) -> str:
     return _LEAD_IN.sub("", clause, count=1)

@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
-
 from spotter.model import Tool
-from spotter.rank.embedding import Floats, embed
+from spotter.rank.embedding import Floats, embed, similarities
 from spotter.rank.gate import UNSURE
 from spotter.rank.lexical import spaced, terms
 from spotter.rank.request import Reading
@@ -19,7 +17,7 @@ from spotter.rank.weights import DATA
 
 BY_ROUTINE = 0.9
 PLAIN_CHARS = 300
-"""In a longer request, only the first order is surely for now."""
+"""In a request longer than this, only the first order is certain to be meant for now."""
 FITS_ITS_NAME = 0.45
 FITS_WHATEVER_ITS_NAME = 0.75
 NAME_BONUS = 0.25
@@ -47,7 +45,7 @@ class Routine:
 
     @property
     def terms(self) -> set[str]:
-        """The terms that any request for it might hold."""
+        """The terms that any request for this routine might contain."""
         return set(terms(f"{self.job} {WORK_AT_HAND}"))
 
 
@@ -55,7 +53,7 @@ class Routine:
 class Wanted:
     routine: Routine
     fits: dict[int, float]
-    """How well each of its tools fits the job, by row."""
+    """How well each of the routine's tools fits the job, by row."""
     is_sure: bool
 
 
@@ -72,19 +70,19 @@ def all_routines() -> list[Routine]:
 class Routines:
     """The general tools of one catalog for each routine."""
 
-    def __init__(self, tools: Sequence[Tool], summaries: Floats, reserve: set[int]) -> None:
-        rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in reserve]
+    def __init__(self, tools: Sequence[Tool], summaries: Floats, never_sure: set[int]) -> None:
+        rows = [row for row, tool in enumerate(tools) if tool.kind != "mcp" and row not in never_sure]
         prefixes = Counter(_own_name(tools[row])[0] for row in rows if len(_own_name(tools[row])) > 1)
         shared = {prefix for prefix, times in prefixes.items() if times >= SHARED_PREFIX}
         self._on_servers = _on_servers(tools)
         self.fits: dict[str, dict[int, float]] = {}
         for routine in all_routines():
-            likeness = np.einsum("rd,d->r", summaries, embed(routine.job))
+            likeness = similarities(summaries, embed(routine.job))
             fits = {row: _fit(routine, tools[row], shared, float(likeness[row])) for row in rows}
             self.fits[routine.key] = {row: fit for row, fit in fits.items() if fit}
 
     def wanted(self, reading: Reading) -> list[Wanted]:
-        """The routines asked for, in order. One that is only suggested needs a tool that serves it."""
+        """The routines that a request asks for, in order. One that it only hints at counts if a tool serves it."""
         found: dict[str, Wanted] = {}
         for position, order in enumerate(reading.orders):
             is_sure = position == 0 or len(reading.words) <= PLAIN_CHARS
@@ -92,7 +90,7 @@ class Routines:
                 if routine.asks.match(order):
                     found.setdefault(routine.key, Wanted(routine, self.fits[routine.key], is_sure))
                     break
-        if "pull_request" in found and self.fits["pull_request"]:  # Its tool commits too.
+        if "pull_request" in found and self.fits["pull_request"]:  # A tool that opens a pull request commits too.
             found.pop("commit", None)
         text = " ".join(reading.sentences)
         for routine in all_routines():
@@ -114,7 +112,7 @@ class Routines:
 
 
 def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:
-    """Each routine's tools on servers. They are no routine of the person's, but the judge should see them."""
+    """The MCP tools for each routine. They are not the user's own, so are never sure, but the judge should see them."""
     names = {row: spaced(tool.name).lower() for row, tool in enumerate(tools) if tool.kind == "mcp"}
     return {
         routine.key: {row: 0 for row, name in names.items() if " " in name and routine.names.fullmatch(name)}
@@ -123,7 +121,7 @@ def _on_servers(tools: Sequence[Tool]) -> dict[str, dict[int, float]]:
 
 
 def _own_name(tool: Tool) -> list[str]:
-    """The words of a tool's name, without its plugin's, which some repeat."""
+    """The words of a tool's name, without its plugin's name, which some tools repeat as a prefix."""
     plugin, _, name = tool.id.rpartition(":")
     if plugin:
         name = name.removeprefix(f"{plugin}-")
@@ -131,7 +129,7 @@ def _own_name(tool: Tool) -> list[str]:
 
 
 def _fit(routine: Routine, tool: Tool, shared_prefixes: set[str], likeness: float) -> float:
-    """How well a tool fits a routine. Zero if it is not for this job, or is a specialist in it."""
+    """How well a tool fits a routine. Zero if the tool is for another job, or only for a special case of this one."""
     first, *rest = name = _own_name(tool)
     if likeness >= FITS_ITS_NAME or len(name) > 2:  # A short name may mean something else.
         if routine.names.fullmatch(" ".join(name)):

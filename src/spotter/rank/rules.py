@@ -18,15 +18,15 @@ from spotter.rank.request import Reading
 from spotter.rank.suggestions import WORTH_A_WAIT, Preference, Suggestion
 from spotter.rank.weights import DATA
 
-# Set with bench/rules.py. A fit is the similarity, plus the bonuses.
+# These were tuned with bench/rules.py. A rule's fit is its similarity to the request, plus the bonuses.
 SURE_FIT = 0.56
 LIKELY_FIT = 0.42
 WORD_BONUS = 0.12
 TOPIC_BONUS = 0.5
 BY_WORDS_ALONE = 0.5
-"""For a rule in another language, this much stands in for the similarity if the request has all of its words."""
+"""A rule that is not in English has no vector. This is its similarity if the request has all of its words."""
 
-# Nearly every request is to add or change something, so these say nothing about which.
+# Nearly every request is to add or change something, so these words do not help to tell rules apart.
 _ANY_WORK = re.compile(
     r"\b(?:any(?:thing|one)?|every|all|whenever|someone|touch\w*|involv\w+|work(?:ing)? (?:on|with)"
     r"|chang(?:e|es|ed|ing)(?: to)?|add(?:s|ing)?|edit(?:s|ing)?|modif\w+|updat\w+)\b ?",
@@ -35,11 +35,6 @@ _ANY_WORK = re.compile(
 
 BY_RULE = 0.95
 RULES_SHOWN = 10
-
-
-class _Topic(NamedTuple):
-    names: re.Pattern[str]
-    signs: re.Pattern[str]
 
 
 class _Subject(NamedTuple):
@@ -75,13 +70,15 @@ def _terms_of(text: str) -> frozenset[str]:
 def _subject(when: str) -> _Subject:
     words = _ANY_WORK.sub("", when).strip() or when
     vector = None if is_foreign(words) else embed(words)
-    return _Subject(frozenset(terms(words)), vector, [topic.signs for topic in _topics() if topic.names.search(when)])
+    signs = [signs for names, signs in _topics() if names.search(when)]
+    return _Subject(frozenset(terms(words)), vector, signs)
 
 
 @cache
-def _topics() -> list[_Topic]:
+def _topics() -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
+    """For each topic, a pattern for how a rule names it, and a pattern for the requests about it."""
     tables = tomllib.loads((DATA / "topics.toml").read_text(encoding="utf-8")).values()
-    return [_Topic(*(re.compile(table[key], re.IGNORECASE) for key in ("names", "signs"))) for table in tables]
+    return [(re.compile(table["names"], re.IGNORECASE), re.compile(table["signs"], re.IGNORECASE)) for table in tables]
 
 
 class Rules:
@@ -89,7 +86,7 @@ class Rules:
         self._guidance = guidance
         self._tools = tools
         self.stance = np.zeros(len(tools), np.float32)
-        """Per tool: 1 if the project prescribes it for something, and -1 if it rules it out."""
+        """For each tool, 1 if the project prescribes it for some job, -1 if the project rules it out, and else 0."""
         self._rows: dict[str, int] = {}
         prescribed = {tool.label for rule in (*guidance.rules, *guidance.sole) for tool in rule.tools}
         if not prescribed and not guidance.ruled_out:
@@ -108,22 +105,21 @@ class Rules:
             if rule in self._guidance.sole and is_ordered(rule.when, reading):
                 fits[rule] = SURE_FIT
             else:
-                fits[rule] = fit(
-                    rule.when or spaced(" ".join((*rule.paths, *rule.commands))), reading, vector, everyday_terms
-                )
+                subject = rule.when or spaced(" ".join((*rule.paths, *rule.commands)))
+                fits[rule] = fit(subject, reading, vector, everyday_terms)
         return fits
 
     def for_judge(self, fits: Mapping[ProjectRule, float]) -> list[ProjectRule]:
         return sorted(self._guidance.rules, key=lambda rule: -fits[rule])[:RULES_SHOWN]
 
     def suggest(self, fits: Mapping[ProjectRule, float], reading: Reading, preference: Preference) -> list[Suggestion]:
-        """Suggest the rules' tools. Only the best fit can be sure, and not of a prompt that just asks a question."""
+        """Suggest the rules' tools. Only the best fit can be sure, and none is if the prompt only asks a question."""
         fitting = [rule for rule in fits if fits[rule] >= LIKELY_FIT and self._rows_of(rule)]
         fitting.sort(key=lambda rule: -fits[rule])
         only_asks = not reading.orders and reading.words.endswith("?")
         suggestions = []
         for position, rule in enumerate(fitting[:RULES_SHOWN]):
-            # Paths and commands are too little to go by, until the agent gets there.
+            # A rule with only paths or commands cannot be sure until the agent touches one of them.
             is_sure = position == 0 and fits[rule] >= SURE_FIT and bool(rule.when) and not only_asks
             row = preference.best_of_equals(self._rows_of(rule))
             suggestions.append(Suggestion(row, "rule", BY_RULE if is_sure else UNSURE, WORTH_A_WAIT))

@@ -1,4 +1,4 @@
-"""A reason to advise one tool, as each source of the ranker gives it."""
+"""The suggestions that each part of the ranker makes, and how to choose between tools for the same job."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from spotter.rank.gate import ACT, UNSURE
 Basis = Literal["name", "rule", "mention", "routine", "need", "history", "description"]
 
 WORTH_A_WAIT = 0.8
-"""The `likely` of a suggestion that a prompt should wait for."""
+"""The value of `Suggestion.likely` for which a prompt should wait for the judge."""
 TIE_BREAK = 0.02
 HABIT_WEIGHT = 0.5
 
@@ -21,20 +21,20 @@ class Suggestion:
     """The tool's place in the index."""
     basis: Basis
     score: float
-    """How sure it is that this tool is the one. From `ACT`, that is enough for advice."""
+    """The confidence that this is the right tool. At `ACT` or above, the tool is advised."""
     likely: float
-    """How likely it is that some tool is needed. From `ACT`, a prompt waits for the judge."""
+    """The confidence that some tool is needed. At `ACT` or above, the prompt waits for the judge."""
     subject: str = ""
-    """The need, or the routine's title."""
+    """The name of the need, or the title of the routine, that the tool is suggested for."""
     was_unwanted: bool = False
-    """It would be sure, had it not gone unwanted on prompts like this one."""
+    """Whether the suggestion was capped because its tool was unwanted on similar prompts."""
 
     @property
     def is_sure(self) -> bool:
         return self.score >= ACT
 
     def capped(self) -> "Suggestion":
-        """The same, too weak for advice, though the judge still sees it. This is the ranker's one way to say no."""
+        """A copy that is too weak for advice, but that the judge still sees. The ranker rejects tools only this way."""
         return replace(self, score=min(self.score, UNSURE))
 
 
@@ -44,7 +44,7 @@ def all_capped(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
 
 @dataclass(frozen=True)
 class Preference:
-    """What chooses between tools for one job. Each has a value per tool."""
+    """Chooses between tools that do the same job. Each field has one value per tool."""
 
     by_description: Floats
     by_habit: Floats

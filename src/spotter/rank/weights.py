@@ -19,11 +19,11 @@ Linear = Mapping[str, float]
 @dataclass(frozen=True)
 class Stages:
     order: Linear
-    """Scores each tool."""
+    """The weights that score each tool."""
     needed: Linear
-    """Whether any tool is needed."""
+    """The weights that predict whether any tool is needed."""
     right: Linear
-    """If one is, whether it is the first."""
+    """The weights that predict whether the best tool is the right one, given that a tool is needed."""
     to_wait: float
     to_advise: float
     """The probabilities from which a prompt waits for the judge, and from which advice is given."""
@@ -34,14 +34,14 @@ class Stages:
 @dataclass(frozen=True)
 class Weights:
     table: str
-    """The SHA-256 of the table of vectors that they were fitted with."""
+    """The SHA-256 of the table of vectors that these weights were fitted with."""
     stages: Stages
     need_bars: Mapping[str, Mapping[str, float]]
-    """By purpose, such as `request_to_advise`, and then by need."""
+    """The thresholds for needs, keyed by purpose, such as `request_to_advise`, and then by need."""
     everyday_terms: Mapping[str, int]
     """In how many everyday prompts each term occurs."""
     classifiers: Mapping[str, Floats]
-    """Of needs: `request`, `reply` and `tool`."""
+    """The matrices that classify needs, under the keys `request`, `reply` and `tool`."""
 
 
 @cache
