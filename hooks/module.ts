@@ -16,9 +16,9 @@ const COMMAND_TRIES = 10;
 const LIST_AFTER_START_MS = [1500, 4500, 14_500];
 // The server answers within `wait_seconds`, which is at most 15. This limit is for a server that is frozen.
 const HOLD_MS = 17_000;
-// A call costs the host 5 ms. By then a prompt that does not wait for the judge has gone to the model.
+// A call costs the host 5 ms, so the poll waits until a prompt that does not need the judge has gone to the model.
 const POLL_AFTER_PROMPT_MS = 30;
-// `claude -p` waits at its exit for an open call, but not for a timer. By then a finished run has gone.
+// `claude -p` waits at its exit for an open call, but not for a timer. This delay lets a finished run exit first.
 const POLL_AFTER_REPLY_MS = 500;
 const POLL_SECONDS = 20;
 
@@ -26,9 +26,9 @@ const POLL_SECONDS = 20;
 const newTurn = (unansweredRow = "") => ({ promptId: "", unansweredRow });
 
 let isConnected = false;
-// With `trim`, the shorter descriptions of skills. Once a conversation has begun they stay, so its prompt cache holds.
+// The skills' shorter descriptions, for `trim`. Those shown stay fixed during a conversation, to keep its prompt cache.
 let latestDescriptions: Descriptions = {};
-let listed: Descriptions = {};
+let shownDescriptions: Descriptions = {};
 let hasConversationBegun = false;
 let promptsEntered = 0;
 let turnsCompleted = 0;
@@ -39,7 +39,7 @@ let turn = newTurn();
 let stoppedTurn = turn;
 const modelCalls = new Set<ModelCall>();
 
-const tell = async ($: EngineInterface, message: Record<string, unknown>) => {
+const callServer = async ($: EngineInterface, message: Record<string, unknown>) => {
   const reply = await $.mcp.call(SERVER, "bridge", message, { asApp: true });
   return JSON.parse(reply.content[0]?.text ?? "null");
 };
@@ -50,10 +50,10 @@ const hookFields = async ($: EngineInterface) => {
   return { session_id: id, cwd, transcript_path: info.transcriptPath, prompt_id: info.promptId ?? "" };
 };
 
-const tellAsHook = async ($: EngineInterface, event: string, fields: Record<string, unknown>) =>
-  tell($, { event, ...(await hookFields($)), ...fields });
+const callAsHook = async ($: EngineInterface, event: string, fields: Record<string, unknown>) =>
+  callServer($, { event, ...(await hookFields($)), ...fields });
 
-// If the server cannot be reached, it asks in another way and reports what fails.
+// Errors are ignored: a server that the module cannot reach asks the judge in another way, and reports what fails.
 const later = ($: EngineInterface, milliseconds: number, work: () => Promise<unknown>) =>
   $.clock.after(milliseconds, () => work().catch(() => {}));
 
@@ -62,12 +62,12 @@ const withoutOwnName = (text: string) => text.replace(/^Spotter(: | (?=suggested
 
 const listTools = async ($: EngineInterface, isAfterTurn = false) => {
   const tools = await $.tool.list();
-  const answer = await tell($, { tools: tools.filter((tool) => tool.mcp), is_after_turn: isAfterTurn });
+  const answer = await callServer($, { tools: tools.filter((tool) => tool.mcp), is_after_turn: isAfterTurn });
   if (!answer) return;
   isConnected = true;
   latestDescriptions = answer.descriptions;
-  if (hasConversationBegun || JSON.stringify(latestDescriptions) === JSON.stringify(listed)) return;
-  listed = latestDescriptions;
+  if (hasConversationBegun || JSON.stringify(latestDescriptions) === JSON.stringify(shownDescriptions)) return;
+  shownDescriptions = latestDescriptions;
   $.ui.invalidate("command.describe");
 };
 
@@ -77,7 +77,7 @@ const connect = async ($: EngineInterface, triesLeft: number) => {
   else if (triesLeft) later($, RETRY_MS, () => connect($, triesLeft - 1));
 };
 
-// Outside the terminal an open call holds up the next turn, so the server says how long it may outlast its own.
+// Outside the terminal, an open model call holds up the next turn. The server says how long it may outlast its turn.
 const abortInTime = ($: EngineInterface, { abortAfterTurn, controller }: ModelCall) => {
   if (abortAfterTurn !== null) $.clock.after(abortAfterTurn, () => controller.abort());
 };
@@ -95,22 +95,22 @@ const askModel = async ($: EngineInterface, request: Record<string, any>, isTurn
 };
 
 const poll = async ($: EngineInterface, stage: Stage, completedBefore = turnsCompleted) => {
-  let next = await tell($, { stage, timeout_seconds: POLL_SECONDS });
+  let next = await callServer($, { stage, timeout_seconds: POLL_SECONDS });
   while (next?.request) {
     const result = await askModel($, next.request, turnsCompleted > completedBefore);
-    next = await tell($, { stage, timeout_seconds: POLL_SECONDS, id: next.id, result });
+    next = await callServer($, { stage, timeout_seconds: POLL_SECONDS, id: next.id, result });
   }
   for (const line of next?.lines ?? []) $.ui.log(line);
 };
 
-const tellOfPrompt = async ($: EngineInterface, fields: Record<string, unknown>) => {
+const reportPrompt = async ($: EngineInterface, fields: Record<string, unknown>) => {
   promptsEntered += 1;
   // A verdict on a reply is of no use after the next prompt.
   replyPoll?.cancel();
   for (const call of modelCalls) if (call.stage === "turn_end") call.controller.abort();
   const common = await hookFields($);
   turn.promptId = common.prompt_id;
-  const answered = tell($, { event: "PromptEntered", ...common, ...fields });
+  const answered = callServer($, { event: "PromptEntered", ...common, ...fields });
   const completedBefore = turnsCompleted;
   later($, POLL_AFTER_PROMPT_MS, () => poll($, "user_input", completedBefore));
   if (!isConnected) later($, 0, () => listTools($));
@@ -124,7 +124,7 @@ const holdForHint = async ($: EngineInterface, row: Record<string, any>, joinsTu
   const prompt = row.message.content.flatMap((block: { text?: string }) => block.text ?? []).join("\n");
   const released = new Promise((release) => (endHold = () => release(null)));
   const deadline = $.clock.after(HOLD_MS, endHold);
-  const answered = tellOfPrompt($, { prompt, row: row.uuid, joins_turn: joinsTurn }).catch(() => null);
+  const answered = reportPrompt($, { prompt, row: row.uuid, joins_turn: joinsTurn }).catch(() => null);
   const answer = await Promise.race([answered, released]);
   deadline.cancel();
   const text = answer?.hookSpecificOutput?.additionalContext;
@@ -132,21 +132,21 @@ const holdForHint = async ($: EngineInterface, row: Record<string, any>, joinsTu
   if (answer?.systemMessage) for (const line of withoutOwnName(answer.systemMessage).split("\n")) $.ui.log(line);
 };
 
-const tellOfEsc = async ($: EngineInterface, stopped: typeof turn) => {
+const reportEsc = async ($: EngineInterface, stopped: typeof turn) => {
   const rows = await $.session.messages({ last: 20 });
   const row = stopped.unansweredRow;
   stopped.unansweredRow = "";
-  await tellAsHook($, "Interrupted", { prompt_id: stopped.promptId, no_reply: true });
+  await callAsHook($, "Interrupted", { prompt_id: stopped.promptId, no_reply: true });
   if (row && Array.isArray(rows) && !rows.some(({ uuid }) => uuid === row)) {
-    await tellAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", no_reply: true });
+    await callAsHook($, "Rewound", { last_kept_row: rows.at(-1)?.uuid ?? "", no_reply: true });
   }
 };
 
-// With no answer, the command goes to the agent, and its hook carries it out.
+// If the server does not answer, the command goes to the agent as a prompt, and the prompt's hook carries it out.
 const runCommand = async ($: EngineInterface, prompt: string) => {
   for (let tries = 0; tries < COMMAND_TRIES; tries++) {
     try {
-      return await tellAsHook($, "Command", { prompt, prompt_id: "" });
+      return await callAsHook($, "Command", { prompt, prompt_id: "" });
     } catch {
       await $.clock.sleep(RETRY_MS);
     }
@@ -162,7 +162,7 @@ export const register: Register = (on) => {
 
   on("session.end", async ($, e, next) => {
     hasConversationBegun = false;
-    const isTrimming = Object.keys({ ...listed, ...latestDescriptions }).length > 0;
+    const isTrimming = Object.keys({ ...shownDescriptions, ...latestDescriptions }).length > 0;
     if (e.reason === "clear" && isTrimming) await listTools($).catch(() => {});
     return next(e);
   });
@@ -178,18 +178,18 @@ export const register: Register = (on) => {
   });
 
   on("command.describe", ($, e, next) => {
-    const description = Object.hasOwn(listed, e.command) ? listed[e.command] : undefined;
+    const description = Object.hasOwn(shownDescriptions, e.command) ? shownDescriptions[e.command] : undefined;
     return next(description ? { ...e, description } : e);
   });
 
-  // A typed skill passes neither of the doors below, and an organization's policy may close them.
+  // Reports a prompt that passed neither `session.append` door: a typed skill, or any prompt if a policy closes them.
   on("prompt.submit", async ($, e, next) => {
     hasConversationBegun = true;
     const enteredBefore = promptsEntered;
     const result = await next(e);
     if (result.drop === undefined && e.turnId === undefined && promptsEntered === enteredBefore) {
       turn = newTurn();
-      later($, 0, () => tellOfPrompt($, { prompt: result.text, no_reply: true }));
+      later($, 0, () => reportPrompt($, { prompt: result.text, no_reply: true }));
     }
     return result;
   });
@@ -215,7 +215,7 @@ export const register: Register = (on) => {
     const result = await next(e);
     if (e.messages && isSameConversation && result.skip === undefined) {
       const lastKept = e.messages.findLast((row) => row.handle)?.handle ?? "";
-      later($, 0, () => tellAsHook($, "Rewound", { last_kept_row: lastKept, no_reply: true }));
+      later($, 0, () => callAsHook($, "Rewound", { last_kept_row: lastKept, no_reply: true }));
     }
     return result;
   });
@@ -237,7 +237,7 @@ export const register: Register = (on) => {
     if (e.agentId) return next(e);
     const stopped = stoppedTurn;
     turnsCompleted += 1;
-    if (e.reason === "aborted") later($, 0, () => tellOfEsc($, stopped));
+    if (e.reason === "aborted") later($, 0, () => reportEsc($, stopped));
     for (const call of modelCalls) abortInTime($, call);
     return next(e);
   });

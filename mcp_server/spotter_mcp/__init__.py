@@ -1,1 +1,1 @@
-"""The worker: the hook tool and the user's tools, as thin calls into the core."""
+"""The worker process. It serves the hook tool and the user's MCP tools, each as a thin call into the core."""

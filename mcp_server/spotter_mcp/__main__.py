@@ -23,7 +23,7 @@ async def serve(from_relay: BinaryIO, to_relay: BinaryIO) -> None:
 
 
 logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
-# Neither a library's print nor a child process may touch the wire.
+# Move the relay's pipes off stdin and stdout, so that neither a library's print nor a child process can touch them.
 wire = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)

@@ -49,34 +49,32 @@ class Dispatcher:
         """Answer the relay's messages until they end."""
         async for line in anyio.wrap_file(stream):
             if message := decode(line):
-                await self._take(message)
+                await self._dispatch(message)
         for call in self._open_calls.values():
             call.task.cancel()
 
-    async def _take(self, message: Message) -> None:
+    async def _dispatch(self, message: Message) -> None:
         params = member(message, "params")
         if message.get("method") == "tools/call":
             await self._start_call(message["id"], params)
         elif message.get("method") == "notifications/cancelled":
-            self._cancel_call(params.get("requestId"))
+            key = params.get("requestId")
+            if isinstance(key, int | str) and key in self._open_calls:
+                self._open_calls.pop(key).task.cancel()
         elif "id" in message:
             self._answer_ping(message["id"], params)
 
     async def _start_call(self, key: int | str, params: Message) -> None:
         tool = str(params.get("name"))
         if tool in (HOOK_TOOL, BRIDGE_TOOL) and member(params, "arguments").get(NO_REPLY):
-            # The host did not wait for this hook, so only we can keep it ahead of the next one.
+            # The host did not wait for this hook, so finish it before reading on, or the next hook could overtake it.
             await self._answer_call(key, tool, params)
             return
         task = self._app.tasks.start(self._answer_call, key, tool, params)
         self._open_calls[key] = OpenCall(task, tool, anyio.current_time())
 
-    def _cancel_call(self, key: object) -> None:
-        if isinstance(key, int | str) and (call := self._open_calls.pop(key, None)):
-            call.task.cancel()
-
     def _answer_ping(self, key: int | str, params: Message) -> None:
-        """Answer unless a hook is stuck. With no answer, the relay starts another worker."""
+        """Answer the relay's ping, unless a hook is stuck. If the relay gets no answer, it starts another worker."""
         if notice := params.get("notice"):
             self._app.failures.tell(notice)
         for call in self._open_calls.values():
@@ -94,7 +92,7 @@ class Dispatcher:
                 result = text_result(await self._app.answer_module(arguments, _seconds_left(arguments)))
             else:
                 result = await self._call_users_tool(tool, params)
-        except Exception as error:  # The relay is owed an answer.
+        except Exception as error:  # Every call must get an answer.
             logging.exception("a call to %s failed", tool)
             text = f"Spotter failed ({type(error).__name__}). Run {command('diagnostics logs')}."
             result = text_result(text, is_error=True)
@@ -102,7 +100,7 @@ class Dispatcher:
         self._send({"id": key, "result": result})
 
     async def _call_users_tool(self, tool: str, params: Message) -> Message:
-        # Most conversations call none, and the import takes a second, which hooks must not wait for.
+        # Import in a thread: most conversations call no tool, and hooks must not wait the second that it takes.
         await to_thread.run_sync(importlib.import_module, "spotter_mcp.tools")
         from spotter_mcp import tools
 

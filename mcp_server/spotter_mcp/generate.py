@@ -1,4 +1,4 @@
-"""The bundle's files that follow from the code. `make generated` rewrites them, and a test keeps them current."""
+"""Generates the plugin files that are derived from the code. `make generated` runs it, and a test checks the result."""
 
 import hashlib
 import json
@@ -13,8 +13,7 @@ from spotter.support.files import bundle_root
 from spotter_mcp.tools import sdk_server
 from spotter_relay.main import JUDGE_MARKERS
 
-_FOLDERS = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "XDG_DATA_HOME")
-_NOTES = ("CAVEAT_HOME",)
+_PATHS = ("SPOTTER_HOME", "SPOTTER_PYTHON", "SPOTTER_WORKER_PYTHON", "XDG_DATA_HOME", "CAVEAT_HOME")
 _JUDGES = (
     *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
     *("CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE"),
@@ -48,17 +47,16 @@ _NETWORK = (
 
 
 def generated_files() -> dict[Path, str]:
-    contents = {"mcp_server/tools.json": anyio.run(_tool_listing), ".codex-plugin/plugin.json": _codex_manifest()}
-    files = {bundle_root() / name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
-    # A copy, because a link of this name makes Codex drop the whole plugin.
-    files[bundle_root() / "plugin.json"] = (bundle_root() / ".claude-plugin" / "plugin.json").read_text("utf-8")
-    files[bundle_root() / "mcp_server" / "environment-name.txt"] = _environment_name() + "\n"
-    return files
-
-
-def _environment_name() -> str:
-    """A digest of the requirements. It is made here, since `hashlib` would add 4 MB to the relay."""
-    return hashlib.sha256((bundle_root() / "mcp_server" / "requirements.txt").read_bytes()).hexdigest()[:16]
+    root = bundle_root()
+    manifest = (root / ".claude-plugin" / "plugin.json").read_text("utf-8")
+    # The digest is computed here, since `hashlib` would add 4 MB to the relay.
+    digest = hashlib.sha256((root / "mcp_server" / "requirements.txt").read_bytes()).hexdigest()
+    return {
+        root / "mcp_server" / "tools.json": json.dumps(anyio.run(_tool_listing), indent=2) + "\n",
+        root / ".codex-plugin" / "plugin.json": json.dumps(_codex_manifest(manifest), indent=2) + "\n",
+        root / "plugin.json": manifest,  # A copy, because a link of this name makes Codex drop the whole plugin.
+        root / "mcp_server" / "environment-name.txt": digest[:16] + "\n",
+    }
 
 
 async def _tool_listing() -> object:
@@ -68,15 +66,14 @@ async def _tool_listing() -> object:
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 
-def _codex_manifest() -> object:
-    """Claude Code's manifest, with the variables that Codex is to pass on. It passes no others."""
+def _codex_manifest(claude_manifest: str) -> object:
+    """Adapt Claude Code's manifest for Codex, which passes the server only the variables that are listed here."""
     server = {
         "command": "./mcp_server/launch",
         "args": ["--host", "codex"],
         "cwd": ".",
         "env_vars": [
-            *_FOLDERS,
-            *_NOTES,
+            *_PATHS,
             *VARIABLES.values(),
             *NODE_VARIABLES,
             *JUDGE_MARKERS,
@@ -86,7 +83,7 @@ def _codex_manifest() -> object:
             *_NETWORK,
         ],
     }
-    shared = json.loads((bundle_root() / ".claude-plugin" / "plugin.json").read_bytes())
+    shared = json.loads(claude_manifest)
     del shared["userConfig"]  # Codex has no screen for it.
     return shared | {"hooks": "./hooks/codex.json", "mcpServers": {"spotter": server}}
 

@@ -169,9 +169,9 @@ class Tools:
         project = self._app.current_project()
         finding = findings.get(project.db, id)
         if verdict == "mute":
-            its_project = self._app.project(Path(finding.project))
+            findings_project = self._app.project(Path(finding.project))
             snapshot = await project.catalog.update()
-            return Done(result=controls.mute(its_project, finding.tool, snapshot.tools))
+            return Done(result=controls.mute(findings_project, finding.tool, snapshot.tools))
         return Done(result=controls.mark(project.db, id, verdict))
 
     async def status(self) -> Status:
@@ -275,7 +275,7 @@ class Tools:
 
     async def _archived_conversations(self, archive: Database, whole_project: bool) -> list[ArchivedConversation]:
         app = self._app
-        project = self._app.current_project()
+        project = app.current_project()
         own = conversations.find(archive, app.host.name, app.conversations.latest_key)
         scope = conversations.lineage(archive, own.id) if own else []
         if whole_project or not own:

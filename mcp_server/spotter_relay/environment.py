@@ -1,4 +1,4 @@
-"""The worker's Python environment: dependencies only, built once per requirements file."""
+"""Builds the worker's virtual environment. It holds only dependencies, and is built once per requirements file."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Environment:
         self._marker = self.folder / "ready"
         self._requirements = str(SERVER_DIR / "requirements.txt")
         self._inherited_locks: list[int] = []
-        self._had_python = False
+        self._found_python = False
 
     def is_ready(self) -> bool:
         # The interpreter is a link, which dies when the system's Python is removed.
@@ -60,7 +60,7 @@ class Environment:
         )
 
     def build(self) -> str | None:
-        """Build the environment. Return what went wrong, or nothing."""
+        """Build the environment. Return what went wrong, or None on success."""
         try:
             make_private_dir(self.home, "envs")
             with self.folder.with_suffix(".lock").open("w") as lock:
@@ -86,18 +86,20 @@ class Environment:
         uv = installers.find_uv()
         is_built = any(self._build_on(python, uv) for python in installers.usable_pythons())
         lacks_wheels = not is_built and _NO_WHEEL.search(self._read_log())
-        if not self._had_python or (uv and lacks_wheels):
+        if not self._found_python or (uv and lacks_wheels):
             is_built = self._build_on_uvs_python(uv)
         if not is_built:
             return self._explain_failure()
         self._marker.touch()
-        self._remove_unused_siblings()
+        self._remove_unused_environments()
         return None
 
     def _build_on(self, python: str, uv: str | None) -> bool:
-        if uv and self._create([uv, "venv", "--no-cache", "--no-project", "--python", python]) and self._fill_by_uv(uv):
-            return True
-        return self._create([python, "-I", "-m", "venv"]) and self._fill_by_pip()
+        if uv:
+            is_created = self._create([uv, "venv", "--no-cache", "--no-project", "--python", python])
+            if is_created and self._install_with_uv(uv):
+                return True
+        return self._create([python, "-I", "-m", "venv"]) and self._install_with_pip()
 
     def _build_on_uvs_python(self, users_uv: str | None) -> bool:
         """Build on a Python that uv supplies. It must not search PATH, where Apple's placeholder is."""
@@ -105,11 +107,11 @@ class Environment:
         uv = users_uv or self._fetch_uv(scratch)
         create = [str(uv), "venv", "--no-cache", "--no-project", "--python-preference", "only-managed", "--python"]
         in_our_home = {**os.environ, "UV_PYTHON_INSTALL_DIR": str(self.home / "envs" / "pythons")}
-        in_our_home.setdefault("UV_SYSTEM_CERTS", "1")  # A company's own authority is in the system's store.
+        in_our_home.setdefault("UV_SYSTEM_CERTS", "1")  # A company's certificate authority is in the system's store.
         has_one_already = bool(users_uv) and self._create([*create, ">=3.11", "--no-python-downloads"])
         is_created = has_one_already or (bool(uv) and self._create([*create, DOWNLOADED_PYTHON], in_our_home))
         shutil.rmtree(scratch, ignore_errors=True)
-        # Someone with no uv of their own has named their index to pip.
+        # A user who has no uv has configured their package index for pip, so the fetched uv does not install.
         return is_created and self._build_on(installers.base_of(str(self.python)), users_uv)
 
     def _fetch_uv(self, folder: Path) -> str | None:
@@ -122,15 +124,15 @@ class Environment:
     def _create(self, command: list[str], env: dict[str, str] | None = None) -> bool:
         shutil.rmtree(self.folder, ignore_errors=True)
         is_created = self._run([*command, str(self.folder)], env)
-        self._had_python |= is_created
+        self._found_python |= is_created
         return is_created
 
-    def _fill_by_uv(self, uv: str) -> bool:
-        packages = next(self.folder.glob("[Ll]ib/**/site-packages"))  # Named, or a `target` in uv.toml would count.
+    def _install_with_uv(self, uv: str) -> bool:
+        packages = next(self.folder.glob("[Ll]ib/**/site-packages"))  # Explicit, to override a `target` in uv.toml.
         install = [uv, "pip", "install", "--no-cache", "--python", str(self.python), "--target", str(packages)]
         return self._run([*install, "--compile-bytecode", *_PINNED, "-r", self._requirements]) and self._can_import()
 
-    def _fill_by_pip(self) -> bool:
+    def _install_with_pip(self) -> bool:
         install = [str(self.python), "-I", "-m", "pip", "install", *_PINNED, "-r", self._requirements]
         return self._run(install, installers.pip_environment(str(self.python))) and self._can_import()
 
@@ -158,7 +160,7 @@ class Environment:
         return True
 
     def _explain_failure(self) -> str:
-        if not self._had_python:
+        if not self._found_python:
             return f"it found no Python that it can use, and could not get one ({self.log}). {_INSTALL_PYTHON}"
         output = self._read_log()
         if _NETWORK_TROUBLE.search(output):
@@ -170,7 +172,7 @@ class Environment:
     def _read_log(self) -> str:
         return self.log.read_text(encoding="utf-8", errors="replace")
 
-    def _remove_unused_siblings(self) -> None:
+    def _remove_unused_environments(self) -> None:
         for marker in self.folder.parent.glob("*/ready"):
             if time.time() - marker.stat().st_mtime > UNUSED_SECONDS:
                 marker.unlink()

@@ -17,7 +17,7 @@ USUAL_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin", "~/.carg
 PYTHON_NAMES = ("python3", *(f"python3.{minor}" for minor in range(15, 10, -1)), "python", "py")
 PYTHON_CHECK = "import sys; assert sys.version_info >= (3, 11); print(sys.executable)"
 CHECK_SECONDS = 30
-# Where packages come from. pip's other settings may say where they go.
+# These settings say where packages come from. pip's others are dropped, since they may change where packages go.
 _KEPT_PIP_SETTINGS = (
     *("index-url", "extra-index-url", "no-index", "find-links", "trusted-host", "keyring-provider"),
     *("cert", "client-cert", "use-feature", "proxy", "timeout", "default-timeout", "retries"),
@@ -30,7 +30,7 @@ def find_uv() -> str | None:
 
 
 def usable_pythons() -> Iterator[str]:
-    """The installations that are new enough for the worker, each once."""
+    """Yield each Python installation that is new enough for the worker, once."""
     seen = set()
     for program in (sys.executable, *(found for name in PYTHON_NAMES for found in _programs(name))):
         if sys.platform == "darwin" and program == "/usr/bin/python3":  # It is 3.9, or else opens Apple's dialog.
@@ -46,8 +46,9 @@ def base_of(venv_python: str) -> str:
 
 
 def pip_environment(python: str) -> dict[str, str]:
-    """The user's index and certificates, from their files and variables, and none of their other settings."""
-    whole_listing = dict.fromkeys(("PIP_USER", "PIP_GLOBAL", "PIP_SITE", "PIP_QUIET"), "0")  # It obeys these too.
+    """Build pip's environment. It keeps the user's index and certificate settings, and none of their others."""
+    # If one of these is set, `pip config list` leaves settings out.
+    whole_listing = dict.fromkeys(("PIP_USER", "PIP_GLOBAL", "PIP_SITE", "PIP_QUIET"), "0")
     listing = _output([python, "-I", "-X", "utf8", "-m", "pip", "config", "list"], {**os.environ, **whole_listing})
     env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
     for section in _PIP_SECTIONS:
@@ -66,7 +67,7 @@ def _programs(name: str) -> Iterator[str]:
 
 
 def _output(command: list[str], env: dict[str, str] | None = None) -> str:
-    """What a command prints, or nothing if it fails."""
+    """Return a command's output, or "" if it fails."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, env=env, capture_output=True, timeout=CHECK_SECONDS, check=True

@@ -32,9 +32,9 @@ def main(arguments: list[str]) -> None:
     if "--build" in options:
         _build(Path(options["--build"]))
         return
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # The host's way to end us: no traceback.
-    dormant = any(os.environ.get(marker) for marker in JUDGE_MARKERS)
-    relay = Relay(spotter_home(), options.get("--host", "claude"), _write_to_host, dormant)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # The host ends the relay with SIGINT: print no traceback.
+    is_inside_judge = any(os.environ.get(marker) for marker in JUDGE_MARKERS)
+    relay = Relay(spotter_home(), options.get("--host", "claude"), _write_to_host, is_inside_judge)
     threading.Thread(target=_read_from_host, args=(relay,), daemon=True).start()
     try:
         relay.run()
@@ -66,7 +66,7 @@ def run_command(arguments: list[str]) -> NoReturn:
     python = os.environ.get("SPOTTER_WORKER_PYTHON") or _built_python(home)
     command = [*module_command(python, "spotter"), *arguments]
     env = {**os.environ, "SPOTTER_HOME": str(home)}
-    if sys.platform == "win32":  # It has no `exec`, and Python's imitation can crash.
+    if sys.platform == "win32":  # Windows has no `exec`, and Python's imitation can crash.
         sys.exit(subprocess.call(command, env=env))
     os.execvpe(python, command, env)
 

@@ -15,7 +15,7 @@ if sys.platform == "win32":
     VENV_PYTHON = "Scripts/python.exe"
 
     def wait_for_lock(file: IO[str]) -> list[int]:
-        """Return the descriptors through which a child can share the lock."""
+        """Wait until the file is locked. Return the descriptors through which a child can share the lock."""
         while True:
             try:
                 msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
@@ -25,9 +25,9 @@ if sys.platform == "win32":
                     raise
 
     def command_scripts(folder: Path, command: list[str]) -> dict[str, str]:
-        """By name, the files in `folder` that make a `spotter` which passes its arguments to `command`.
+        """Return the names and contents of the files in `folder` that make `spotter` run `command`.
 
-        cmd reads its scripts in the console's code page. So this one holds only ASCII, and Python reads the rest.
+        cmd reads scripts in the console's code page, so paths that may not be ASCII go into start.py instead.
         """
         python, *options, script, module = command
         line = f'@"%~dp0{os.path.relpath(python, folder)}" {" ".join(options)} "%~dp0start.py" %*\n'

@@ -35,7 +35,7 @@ HOOK_SECONDS = 5.0  # Unless the hook's input names its own timeout.
 TOOL_SECONDS = 120.0
 START_SECONDS = 60.0
 PING_SECONDS = 5.0
-IDLE_SECONDS = 570.0  # With the last polls before it and its own exit, within ten minutes.
+IDLE_SECONDS = 570.0  # Leaves time for the last polls and the worker's exit within ten minutes.
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
@@ -54,9 +54,9 @@ HIDES_APP_TOOLS_SINCE = [2, 1, 290]  # An older Claude Code would show the bridg
 class HostCall(NamedTuple):
     message: Message
     is_hook: bool
-    """The host made it by itself, for a hook or the hooks module, and not for the model."""
+    """Whether the call is from a hook or the hooks module, as opposed to the model."""
     received_at: float
-    """By the wall clock, unlike `deadline`, so that the worker can tell how long the user has waited."""
+    """A wall-clock time, unlike `deadline`, so that the worker can tell how long the user has waited."""
     deadline: float
 
     @property
@@ -69,16 +69,16 @@ class HostCall(NamedTuple):
 
     @property
     def is_command(self) -> bool:
-        """Whether the module brings one of Spotter's commands, whose answer the user is waiting for."""
+        """Whether the call is a Spotter command from the hooks module, whose answer the user is waiting for."""
         return self.arguments.get("event") == COMMAND_EVENT
 
     @property
     def needs_no_reply(self) -> bool:
-        """Whether the host reads no answer to this hook. It still complains of a late one."""
+        """Whether the host ignores this hook's answer. It must still get one in time, or it shows an error."""
         return self.is_hook and bool(self.arguments.get(NO_REPLY))
 
     def for_worker(self) -> Message:
-        """The message to pass on. A hook's gains the time that is left, and what the host attached to the call."""
+        """Build the message for the worker. A hook's arguments gain its timing and the host's `_meta`."""
         if not self.is_hook:
             return self.message
         params = member(self.message, "params")
@@ -91,22 +91,22 @@ class HostCall(NamedTuple):
 class Relay:
     """Stands between the host and the worker. Only the thread that calls `run` changes it; others post to `inbox`."""
 
-    def __init__(self, home: Path, host: str, answer: Callable[[Message], None], dormant: bool) -> None:
+    def __init__(self, home: Path, host: str, answer: Callable[[Message], None], is_inside_judge: bool) -> None:
         self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
         self._answer = answer
-        self._dormant = dormant
+        self._is_inside_judge = is_inside_judge
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
         self._version = json.loads((SERVER_DIR.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]
         self._tools = json.loads((SERVER_DIR / "tools.json").read_bytes())
         self._lists_bridge = False
         self._latest_folder = ""
         self._calls: dict[int | str, HostCall] = {}
-        self._told: set[str] = set()
+        self._told_outages: set[str] = set()
         self._notice_for_next_worker = ""
-        """Why the last worker went, if no hook was there to say it. The next worker does."""
+        """Why the last worker was replaced, if no hook was open to tell the user. The next worker tells them."""
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
-        """Set while a worker that was late has yet to show that it is alive."""
+        """When a late worker was pinged to see whether it is alive. None once it has answered."""
         # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
         self._last_call_at = -math.inf if host == "codex" else time.monotonic()
 
@@ -118,22 +118,26 @@ class Relay:
             except queue.Empty:
                 pass
             else:
-                if sender is None and message is None:
-                    return
-                if sender is None and message is not None:
+                if sender is None:
+                    if message is None:
+                        return
                     self._from_host(message)
                 elif sender is self._supervisor.worker:
-                    self._from_worker(message)
+                    self._from_worker(sender, message)
             self._expire_calls()
             self._check_worker()
+
+    @property
+    def _ready_worker(self) -> Worker | None:
+        return self._supervisor.worker if self._starting_since is None else None
 
     def _from_host(self, message: Message) -> None:
         method = message.get("method")
         params = member(message, "params")
         if method == "notifications/cancelled":
             self._calls = {key: call for key, call in self._calls.items() if key != params.get("requestId")}
-            if self._supervisor.worker and self._starting_since is None:
-                self._supervisor.worker.send(message)
+            if self._ready_worker:
+                self._ready_worker.send(message)
         elif method is None or "id" not in message:
             return
         elif method == "tools/call":
@@ -157,7 +161,7 @@ class Relay:
 
     def _accept_call(self, message: Message, params: Message) -> None:
         is_hook = params.get("name") in (HOOK_TOOL, BRIDGE_TOOL)
-        if self._dormant:
+        if self._is_inside_judge:
             text = "" if is_hook else "Spotter is off inside a judge's process."
             return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
         if message.get(WAS_CUT) and not is_hook:
@@ -166,28 +170,25 @@ class Relay:
         arguments = member(params, "arguments")
         if is_hook:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
-        else:  # The worker may be too new to have seen that hook.
+        else:  # A new worker has seen no hook, so it does not know the folder.
             message = {**message, "params": {**params, FOLDER: self._latest_folder}}
         timeout = arguments.get(TIMEOUT)
         seconds = timeout if isinstance(timeout, (int, float)) else HOOK_SECONDS
-        if not self._calls:
-            self._supervisor.dismiss_worker_if_removed()
+        if not self._calls and not SERVER_DIR.exists():  # An update removed the worker's code, so imports would fail.
+            self._supervisor.dismiss_worker()
         self._last_call_at = time.monotonic()
         deadline = self._last_call_at + (seconds if is_hook else TOOL_SECONDS)
-        is_ready = self._supervisor.worker is not None and self._starting_since is None
-        if is_hook and arguments.get("event") == ENTERED_EVENT and not is_ready:
-            # The prompt's own hook has waited for this worker already. It is audited once the worker is there.
+        if is_hook and arguments.get("event") == ENTERED_EVENT and not self._ready_worker:
+            # The prompt has waited for this worker once already. Let it go, and audit it when the worker is ready.
             message = {**message, "params": {**params, "arguments": {**arguments, NO_REPLY: True}}}
             deadline = self._last_call_at + START_SECONDS
         self._calls[message["id"]] = call = HostCall(message, is_hook, time.time(), deadline)
         if call.needs_no_reply:
             self._answer({"id": message["id"], "result": text_result("")})
-        if self._supervisor.worker and is_ready:
-            self._supervisor.worker.send(call.for_worker())
+        if self._ready_worker:
+            self._ready_worker.send(call.for_worker())
 
-    def _from_worker(self, message: Message | None) -> None:
-        worker = self._supervisor.worker
-        assert worker
+    def _from_worker(self, worker: Worker, message: Message | None) -> None:
         if message is None:
             self._replace_worker("stopped")
         elif message.get("id") == PING_ID:
@@ -213,21 +214,17 @@ class Relay:
 
     def _expire_calls(self) -> None:
         late = [key for key, call in self._calls.items() if call.deadline <= time.monotonic()]
-        worker = self._supervisor.worker
-        if worker is None or self._starting_since is not None:
-            for key in late:
-                self._answer_for_worker(key, SLOW_START)
-        elif late:
-            for key in late:
-                self._answer_for_worker(key, LATE)
-            if self._pinged_at is None:
-                self._pinged_at = time.monotonic()
-                worker.send({"id": PING_ID, "method": "ping"})
+        worker = self._ready_worker
+        for key in late:
+            self._answer_for_worker(key, LATE if worker else SLOW_START)
+        if late and worker and self._pinged_at is None:
+            self._pinged_at = time.monotonic()
+            worker.send({"id": PING_ID, "method": "ping"})
 
     def _check_worker(self) -> None:
         now = time.monotonic()
         supervisor = self._supervisor
-        if self._dormant or (not self._calls and now - self._last_call_at > IDLE_SECONDS):
+        if self._is_inside_judge or (not self._calls and now - self._last_call_at > IDLE_SECONDS):
             supervisor.dismiss_worker()
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
@@ -242,8 +239,8 @@ class Relay:
             self._replace_worker("did not start")
         elif self._pinged_at is not None and now - self._pinged_at > PING_SECONDS:
             self._replace_worker("did not answer in time")
-            if "worker" not in self._told:
-                self._told.add("worker")
+            if "worker" not in self._told_outages:
+                self._told_outages.add("worker")
                 self._notice_for_next_worker = "Its worker did not answer in time, and was replaced."
 
     def _replace_worker(self, what_happened: str) -> None:
@@ -261,17 +258,17 @@ class Relay:
         elif call.is_command:
             text = RESULT_FOLLOWS if outage is LATE else f"Spotter could not run this command. {outage.text}"
             result = text_result(json.dumps({"systemMessage": text}))
-        elif call.is_from_module or outage is LATE or outage.kind in self._told:
+        elif call.is_from_module or outage is LATE or outage.kind in self._told_outages:
             result = text_result("")
         else:
-            self._told.add(outage.kind)
+            self._told_outages.add(outage.kind)
             result = text_result(json.dumps({"systemMessage": outage.text}))
         self._answer({"id": key, "result": result})
 
     def _seconds_to_next_check(self) -> float | None:
         idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
         if self._supervisor.worker is None:
-            return None if self._dormant or idle_in < 0 else POLL_SECONDS
+            return None if self._is_inside_judge or idle_in < 0 else POLL_SECONDS
         if self._calls or self._starting_since is not None or self._pinged_at is not None:
             return POLL_SECONDS
         return max(idle_in, POLL_SECONDS)

@@ -19,6 +19,8 @@ GOES_ON = "Prompts go through as usual"
 
 
 class Outage(NamedTuple):
+    """Why no worker can answer, in words for the user. Hooks show each kind only once."""
+
     kind: str
     text: str
 
@@ -69,11 +71,6 @@ class Supervisor:
             self.worker.dismiss()
         self.worker = None
 
-    def dismiss_worker_if_removed(self) -> None:
-        """Dismiss a worker whose folder the host has removed in an update, since its next import would fail."""
-        if not SERVER_DIR.exists():
-            self.dismiss_worker()
-
     def _built_python(self) -> str | None:
         environment = Environment(self._home)
         finished = self._builder if self._builder and self._builder.poll() is not None else None
@@ -87,7 +84,8 @@ class Supervisor:
             text = f"Spotter could not set itself up: {problem or 'it was interrupted'}. It will try again."
             self._back_off(Outage("build", f"{text} {GOES_ON}."), REBUILD_DELAYS if problem else RESTART_DELAYS)
         elif not self._builder:
-            (self._home / f"welcomed-{self._host}").unlink(missing_ok=True)  # After an update too, the worker says so.
+            # Without this marker the worker announces that it is ready, which `BUILDING` promises after an update too.
+            (self._home / f"welcomed-{self._host}").unlink(missing_ok=True)
             self._builder = environment.start_build()
             self.outage = self.outage or BUILDING  # A retry must not hide why the last try failed.
         return None

@@ -27,7 +27,7 @@ WAS_CUT = "spotter/was_cut"  # Marks a message that was over `LINE_BYTES`, and h
 LINE_BYTES = 4 * 2**20
 
 _PART_BYTES = LINE_BYTES // 4
-# Outside any escape and any character, even in a string that holds JSON text of its own.
+# Matches a position outside any escape or multi-byte character, even in a string that holds JSON text of its own.
 _SAFE_CUT = re.compile(rb"(?<=[^\\])(?=\\)|(?<=[^\\]{6})(?![\x80-\xbf])")
 _ID_AT_THE_START = re.compile(rb'\{(?:"jsonrpc": ?"2.0", ?)?"id": ?(\d+|"[\w-]+")')
 _ID_AT_THE_END = re.compile(rb'"id": ?(\d+|"[\w-]+")\}\s*$')
@@ -35,7 +35,7 @@ _TOOL_NAME = re.compile(rb'"name": ?"(\w+)", ?"arguments"')
 
 
 def messages(stream: IO[bytes]) -> Iterator[Message]:
-    """Read a stream's messages. A hook can carry a tool's whole output, so of a long line only the ends are held."""
+    """Read a stream's messages. A hook can carry a tool's whole output, so only the ends of a long line are kept."""
     while line := stream.readline(LINE_BYTES):
         if len(line) < LINE_BYTES or line.endswith(b"\n"):
             message = decode(line)

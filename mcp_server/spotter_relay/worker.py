@@ -17,13 +17,13 @@ from spotter_relay.paths import make_private_dir
 from spotter_relay.wire import Message, decode, encode
 
 LOG_BYTES = 1_000_000
-LAST_SECONDS = 22  # A worker gives a verdict in flight 19.
+LAST_SECONDS = 22  # How long a dismissed worker may live. It waits up to 19 s to store a verdict in flight.
 _GUARD = f"""read -r line; waited=0
 while kill -s 0 -- "-$1"; do
   [ $waited -lt {LAST_SECONDS} ] || {{ kill -s KILL -- "-$1"; exit; }}
   sleep 1; waited=$((waited + 1))
 done"""
-# Tells which conversations shared a window, across workers. Process ids repeat in containers.
+# Identifies the host's window across workers. A process id would not do, since those repeat in containers.
 RELAY_ID = os.urandom(8).hex()
 # glibc gives each thread a heap of its own and keeps them all, which costs a long conversation 40 MB.
 _ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
@@ -34,7 +34,7 @@ def log_path(home: Path) -> Path:
 
 
 class Worker:
-    """Calls `report` with each message, then with None when the worker has ended."""
+    """A worker process. `report` is called with each of its messages, then with None when it has ended."""
 
     def __init__(self, command: list[str], home: Path, report: Report) -> None:
         make_private_dir(home, "logs")
@@ -42,7 +42,7 @@ class Worker:
         with contextlib.suppress(OSError):  # Windows cannot move a log that another worker has open.
             if log.stat().st_size > LOG_BYTES:
                 log.replace(log.with_suffix(".old"))
-        facts = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
+        variables = {"SPOTTER_HOME": str(home), "SPOTTER_HOST_PID": str(os.getppid()), "SPOTTER_RELAY_ID": RELAY_ID}
         with log.open("ab") as errors:
             self._process = subprocess.Popen(
                 command,
@@ -50,7 +50,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 cwd=home,
-                env={**_ONE_HEAP, **os.environ, **facts},
+                env={**_ONE_HEAP, **os.environ, **variables},
                 start_new_session=True,  # It outlives the host's signals to store a verdict in flight.
             )
         self._guard = _start_guard(self._process.pid)
@@ -64,7 +64,7 @@ class Worker:
         self._outbox.put(message)
 
     def dismiss(self) -> None:
-        """End its input: it finishes its work and exits."""
+        """Close the worker's input, so that it finishes its work and exits."""
         self._outbox.put(None)
         if self._guard and self._guard.stdin:
             self._guard.stdin.close()
@@ -100,7 +100,7 @@ Report = Callable[[Worker, "Message | None"], None]
 
 
 def _start_guard(worker_pid: int) -> subprocess.Popen[bytes] | None:
-    """A shell that kills a stuck worker some time after its pipe from us closes, as it does even if we are killed."""
+    """Start a shell that kills the worker `LAST_SECONDS` after the relay dismisses it or is itself killed."""
     if sys.platform == "win32":
         return None
     command = ["/bin/sh", "-c", _GUARD, "spotter-guard", str(worker_pid)]

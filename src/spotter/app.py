@@ -1,4 +1,11 @@
-"""The hook path. `App.handle` is where every hook arrives, and the turn goes on whatever fails in it."""
+"""Answers the host's hooks. Every hook arrives at `App.handle`, and no failure in it stops the agent's turn.
+
+A turn arrives as these events, each of which is passed to the features (`features.py`):
+
+1. `PromptSubmitted`. Another hook may still block the prompt, so it is only held in memory (`held_prompts.py`).
+2. `PromptEntered`. The prompt is now part of the conversation, so it is audited.
+3. `ToolsCalled`, any number of times, and then `TurnEnded`. These can carry a hint that was not ready earlier.
+"""
 
 import json
 import math
@@ -14,10 +21,10 @@ from spotter import prompts
 from spotter.audit import wording
 from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
-from spotter.conversation import Conversation, Conversations, PendingReply
+from spotter.conversation import Conversations, PendingReply
 from spotter.events import Event, Payload, PromptEntered, PromptSubmitted, Reply, Rewound, TurnInterrupted
 from spotter.features import Features
-from spotter.held_prompts import LOOK_SECONDS, Arrival, HeldPrompt, HeldPrompts, entering
+from spotter.held_prompts import TRANSCRIPT_POLL_SECONDS, EnteredPrompt, HeldPrompt, HeldPrompts, as_entered
 from spotter.hook import MARGIN_SECONDS, Hook, TimeLimit
 from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
@@ -27,7 +34,7 @@ from spotter.store import retention
 from spotter.support.errors import Failures, SpotterError
 
 WATCH_SECONDS = 10
-"""How long the transcript is watched for a submitted prompt. After that, the next hook looks."""
+"""How long the transcript is polled for a submitted prompt. After that, each later hook checks it once."""
 
 
 class App:
@@ -45,15 +52,17 @@ class App:
         self._projects: dict[Path, Project] = {}
         self._latest_folder = host.hooks.startup_folder()
         self._waiting_prompts: dict[anyio.CancelScope, str] = {}
-        """The prompts that are waiting for a hint, each with its turn's key."""
+        """Maps the cancel scope of each prompt that is waiting for a hint to its turn's key, so that Esc can end it."""
 
     async def handle(self, payload: Payload, seconds: float, ask_for_time: Callable[[float], None]) -> str:
-        """Answer one hook, in the host's own format. The host listens for `seconds`."""
-        event = self._event_of(payload)
+        """Answer one hook, in the host's own format. The host waits `seconds` for it, and `ask_for_time` adds more."""
+        event = self._parse_event(payload)
         if event is None:
             return ""
         conversation = self.conversations.get(event.conversation)
-        folder = self._folder_of(event, conversation)
+        folder = event.folder or conversation.folder
+        if folder is None and event.transcript:
+            folder = self.host.transcripts.folder_of(event.transcript)
         if folder is None or not self.host.hooks.is_enabled_in(folder):
             return ""
         self._latest_folder = conversation.folder = folder
@@ -64,9 +73,10 @@ class App:
             reply = await self._on_event(Hook(event, await self._scanned_project(folder), conversation, limit))
         except Exception as error:  # With no store or no catalog, no feature can run.
             self.failures.report(error)
-            with closing(PendingReply(conversation)) as answer:
-                answer.add(self._features.untold_failures(conversation))
-                reply = answer.mark_said(self.failures) if event.expects_reply and not limit.is_over else Reply()
+            reply = Reply()
+            if event.expects_reply and not limit.is_over:
+                pending = PendingReply(conversation, self._features.untold_failures(conversation))
+                reply = pending.mark_said(self.failures)
         finally:
             release_poll()
         return self.host.hooks.render(event, reply)
@@ -75,65 +85,67 @@ class App:
         event = hook.event
         held_prompts = hook.conversation.state(HeldPrompts)
         with self.failures.reporting("a look at the transcript"):
-            await self._notice_withdrawal(hook)
+            await self._forget_withdrawn_turns(hook)
             if not isinstance(event, PromptEntered):
-                for found in await held_prompts.find_entered(self.host, event):
-                    await self._on_entered(hook, found)
+                for missed in await held_prompts.find_entered(self.host, event):
+                    await self._on_entered(hook, missed)
         match event:
             case PromptSubmitted():
                 return await self._on_submitted(hook, event)
             case PromptEntered():
-                arrival = held_prompts.take(event)
-                return await self._on_entered(hook, arrival) if arrival else Reply()
+                entered = held_prompts.take(event)
+                return await self._on_entered(hook, entered) if entered else Reply()
             case TurnInterrupted():
                 for scope, turn_key in self._waiting_prompts.items():
                     if turn_key == event.turn_key:
                         scope.cancel()
-        return await self._answer(hook)
+        return await self._run_features(hook)
 
-    async def _answer(self, hook: Hook) -> Reply:
-        """Run the features. If the hook is late or cancelled, nothing counts as said."""
-        with closing(PendingReply(hook.conversation)) as answer:
-            await self._features.answer(hook, answer)
-            return Reply() if hook.is_late else answer.mark_said(self.failures)
+    async def _run_features(self, hook: Hook) -> Reply:
+        """Return the features' reply. If the hook is late or cancelled, nothing in it counts as said."""
+        with closing(PendingReply(hook.conversation)) as pending:
+            await self._features.add_replies(hook, pending)
+            return Reply() if hook.is_late else pending.mark_said(self.failures)
 
     async def _on_submitted(self, hook: Hook, event: PromptSubmitted) -> Reply:
-        """Answer with what sends and stores nothing of the prompt. Its audit waits until it has entered."""
+        """Run the features that neither send nor store the prompt. Audit it now only if no hook can block it."""
         held_prompts = hook.conversation.state(HeldPrompts)
         held_prompts.forget_earlier_turns(event)
         hook.may_be_blocked = await self._may_be_blocked(hook, event)
-        hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # A hint may follow.
-        with closing(PendingReply(hook.conversation)) as answer:
-            await self._features.answer(hook, answer)
+        hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # Reserve room for the audit's hint.
+        with closing(PendingReply(hook.conversation)) as pending:
+            await self._features.add_replies(hook, pending)
             if not hook.may_be_blocked:
-                hint = await self._on_entered(hook, Arrival(entering(event), None))
-                return hint if hook.is_late else hint + answer.mark_said(self.failures)
-        reply = Reply() if hook.is_late else answer.reply
+                hint = await self._on_entered(hook, EnteredPrompt(as_entered(event), None))
+                return hint if hook.is_late else hint + pending.mark_said(self.failures)
+        # The host drops the reply if the prompt is blocked, so the reply stays pending until the prompt has entered.
+        reply = Reply() if hook.is_late else pending.reply
         held = held_prompts.hold(event, PendingReply(hook.conversation, reply))
         if held.opens_turn and event.transcript:
             self.tasks.group.start_soon(self._watch_transcript, hook, held)
         return reply
 
-    async def _on_entered(self, outer: Hook, arrival: Arrival) -> Reply:
-        """Audit a prompt that has entered. `outer` is the hook that has learnt of it."""
-        event = arrival.event
+    async def _on_entered(self, outer: Hook, entered: EnteredPrompt) -> Reply:
+        """Audit a prompt that has entered the conversation. `outer` is the hook during which Spotter learnt that."""
+        event = entered.event
         hook = Hook(event, outer.project, outer.conversation, outer.limit)
-        with closing(arrival.answer or PendingReply(hook.conversation)) as sent_along, anyio.CancelScope() as until_esc:
-            self._waiting_prompts[until_esc] = event.turn_key
+        submit_reply = entered.submit_reply or PendingReply(hook.conversation)
+        with closing(submit_reply), anyio.CancelScope() as interruptible:
+            self._waiting_prompts[interruptible] = event.turn_key
             try:
                 with self.failures.reporting("a look at the transcript"):
-                    await _notice_overtaking(hook, event)
-                reply = await self._answer(hook)
+                    await _check_for_waiting_command(hook, event)
+                reply = await self._run_features(hook)
             finally:
-                del self._waiting_prompts[until_esc]
-            sent_along.mark_said(self.failures)
+                del self._waiting_prompts[interruptible]
+            submit_reply.mark_said(self.failures)
             return reply
-        return Reply()
+        return Reply()  # The user pressed Esc.
 
     async def _may_be_blocked(self, hook: Hook, event: PromptSubmitted) -> bool:
-        if prompts.is_machine_text(event.prompt):  # Nothing of it is sent or stored anyway.
+        if prompts.is_machine_text(event.prompt):  # Such a prompt is never sent or stored anyway.
             return False
-        self._features.upkeep.prepare(hook.project)  # The index is built meanwhile.
+        self._features.upkeep.prepare(hook.project)  # Build the index while the host is being asked.
         may_block = True
 
         async def ask_host() -> None:
@@ -146,16 +158,17 @@ class App:
         return may_block
 
     async def _watch_transcript(self, hook: Hook, held: HeldPrompt) -> None:
-        """Start a prompt's audit as soon as the transcript shows it, in case no hooks module tells."""
+        """Start a prompt's audit as soon as the transcript shows the prompt, in case no hooks module reports it."""
         held_prompts = hook.conversation.state(HeldPrompts)
         give_up_at = anyio.current_time() + WATCH_SECONDS
         with self.failures.reporting("a look at the transcript"):
             while held in held_prompts and anyio.current_time() < give_up_at:
-                await anyio.sleep(LOOK_SECONDS)
-                for arrival in await held_prompts.read_transcript(self.host, held.event):
-                    await self._on_entered(hook, arrival)
+                await anyio.sleep(TRANSCRIPT_POLL_SECONDS)
+                for entered in await held_prompts.read_transcript(self.host, held.event):
+                    await self._on_entered(hook, entered)
 
-    async def _notice_withdrawal(self, hook: Hook) -> None:
+    async def _forget_withdrawn_turns(self, hook: Hook) -> None:
+        """After a rewind, or when the transcript is a new one, forget the turns that the user took back."""
         event = hook.event
         conversation = hook.conversation
         if event.agent or (event.transcript == conversation.transcript and not isinstance(event, Rewound)):
@@ -164,14 +177,8 @@ class App:
         if period := await to_thread.run_sync(self.host.transcripts.withdrawn_period, event):
             self._features.forget(hook, period)
 
-    def _folder_of(self, event: Event, conversation: Conversation) -> Path | None:
-        """The conversation's own folder, whichever one a tool call ran in."""
-        if event.folder or conversation.folder:
-            return event.folder or conversation.folder
-        return self.host.transcripts.folder_of(event.transcript) if event.transcript else None
-
-    def _event_of(self, payload: Payload) -> Event | None:
-        """Parse the host's input, with what the relay added to it."""
+    def _parse_event(self, payload: Payload) -> Event | None:
+        """Parse the host's input, including the fields that the relay and the hooks module add to it."""
         event = self.host.hooks.parse(payload)
         if event and isinstance(received_at := payload.get("received_at"), float):
             event = replace(event, received_at=received_at)
@@ -180,7 +187,7 @@ class App:
         return event
 
     async def answer_module(self, payload: Payload, seconds: float) -> str:
-        """Take what the hooks module brings: the host's tools, or a poll for the judge's next request."""
+        """Answer a call from the hooks module: either the host's list of tools, or a poll for a judge request."""
         call = self.host.hooks.parse_module_call(payload)
         if call is None:
             return ""
@@ -202,7 +209,7 @@ class App:
             await self.project(self._latest_folder).take_live_tools(tools, is_after_turn)
 
     def warm_up(self) -> None:
-        """Get ready for the first prompt, where the project is known before it."""
+        """Prepare for the first prompt. The project is prepared too, if the host names its folder at startup."""
         host_process()
         if self.host.hooks.has_module:
             self._bridge.expect_module()
@@ -226,12 +233,12 @@ class App:
         return self._projects[folder]
 
     def assume_folder(self, folder: Path) -> None:
-        """Take this folder for the project's, until a hook names one."""
+        """Use this folder as the current project's until a hook names one."""
         if self._latest_folder is None and folder.is_absolute():
             self._latest_folder = folder
 
     def current_project(self) -> Project:
-        """The project of the latest hook. It is for the user's tools, whose calls name none."""
+        """The project of the latest hook. The MCP tools use it, because their calls do not name a project."""
         if self._latest_folder is None:
             raise SpotterError(
                 f"No hook has reached Spotter yet, so the project is unknown. Ask again, or run {command('doctor')}."
@@ -242,8 +249,12 @@ class App:
         return project
 
 
-async def _notice_overtaking(hook: Hook, event: PromptEntered) -> None:
-    """The host keeps a command until the turn ends, while a later prompt joins at once. That command may be a pause."""
+async def _check_for_waiting_command(hook: Hook, event: PromptEntered) -> None:
+    """Set `overtaken_at` if this prompt reached the agent ahead of a command that the user typed before it.
+
+    The host queues a command until the turn ends, but lets a later prompt join the turn at once. The command may be a
+    pause, so the prompt must be treated as private.
+    """
     conversation = hook.conversation
     if prompts.is_machine_text(event.prompt):
         return
@@ -251,7 +262,7 @@ async def _notice_overtaking(hook: Hook, event: PromptEntered) -> None:
         conversation.overtaken_at = None
     elif event.transcript and conversation.overtaken_at is None:
         typed = conversation.state(HeldPrompts).typed_during_turn
-        conversation.overtaken_at = event.typed_at or event.received_at  # Assumed, in case the look fails.
+        conversation.overtaken_at = event.typed_at or event.received_at  # Stays set if the check below fails.
         if not await to_thread.run_sync(
             hook.host.transcripts.has_waiting_command, event.transcript, event.prompt, list(typed)
         ):

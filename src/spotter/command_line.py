@@ -9,7 +9,7 @@ from spotter.support.processes import find_program
 
 
 def command(arguments: str) -> str:
-    """A `spotter` command in backticks, as this user can run it. With only the plugin, it is not on PATH."""
+    """Spell a `spotter` command for this user, in backticks. Installing only the plugin does not put it on PATH."""
     return f"`{_program()} {arguments}`"
 
 

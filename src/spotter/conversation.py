@@ -1,4 +1,4 @@
-"""All that a worker remembers of one conversation."""
+"""What a worker remembers of each conversation between hooks, including replies that the host has not yet taken."""
 
 from collections import OrderedDict
 from pathlib import Path
@@ -13,36 +13,36 @@ REMEMBERED_CONVERSATIONS = 32
 
 
 class Conversation:
-    """What a worker remembers of one conversation. Its sub-agents' hooks can run side by side."""
+    """One conversation's state. Its sub-agents share it, so several hooks may use it at the same time."""
 
     def __init__(self, key: str, is_workers_first: bool) -> None:
         self.key = key
-        """The host's id for it."""
+        """The host's id for the conversation."""
         self.is_workers_first = is_workers_first
-        """If so, this worker may have missed how it began."""
+        """Whether this is the first conversation that the worker has seen. If so, it may have missed the start."""
         self.folder: Path | None = None
         self.transcript: Path | None = None
         self.turns_begun = 0
         """How many turns of the main agent this worker has seen begin."""
         self.overtaken_at: float | None = None
-        """When a prompt of the latest turn overtook a waiting command, which may be a pause."""
+        """When the user typed a prompt of the latest turn that got ahead of a queued command, which may be a pause."""
         self.pending_replies: list[PendingReply] = []
         self._states: dict[type, Any] = {}
         self._latest_command: tuple[str, OwnCommand] | None = None
 
     def state(self, kind: type[State]) -> State:
-        """What one feature keeps about this conversation: an instance of `kind`, made on first use."""
+        """Return one feature's state for this conversation: an instance of `kind`, created on first use."""
         if kind not in self._states:
             self._states[kind] = kind()
         state: State = self._states[kind]
         return state
 
     def is_on_its_way(self, topic: str) -> bool:
-        """Whether an answer that the host has yet to take already says this."""
-        return any(receipt.topic == topic for answer in self.pending_replies for receipt in answer.reply.receipts)
+        """Whether a pending reply already covers this topic."""
+        return any(receipt.topic == topic for pending in self.pending_replies for receipt in pending.reply.receipts)
 
     def is_new_command(self, turn_key: str, command: OwnCommand) -> bool:
-        """Whether this command has yet to be carried out. A host may announce one twice."""
+        """Record the command, and return whether it is new. A host may report the same command in two hooks."""
         before = self._latest_command
         self._latest_command = (turn_key, command)
         return not turn_key or before != self._latest_command
@@ -51,7 +51,7 @@ class Conversation:
 class PendingReply:
     """What one hook will tell the host. None of it counts as said until `mark_said`.
 
-    An answer that is closed without that, as after Esc, is simply given again by a later hook.
+    If the reply is closed without `mark_said`, as happens after Esc, a later hook says the same things again.
     """
 
     def __init__(self, conversation: Conversation, reply: Reply | None = None) -> None:
@@ -63,7 +63,7 @@ class PendingReply:
         self.reply += reply
 
     def mark_said(self, failures: Failures) -> Reply:
-        """Note that the host takes this answer, and return it."""
+        """Record that the host takes this reply, and return the reply."""
         self.close()
         for receipt in self.reply.receipts:
             with failures.reporting("an audit"):
@@ -76,6 +76,8 @@ class PendingReply:
 
 
 class Conversations:
+    """The most recently active conversations, by key."""
+
     def __init__(self) -> None:
         self._by_key: OrderedDict[str, Conversation] = OrderedDict()
 
@@ -89,5 +91,5 @@ class Conversations:
 
     @property
     def latest_key(self) -> str:
-        """The key of the latest hook's conversation. It is for the user's tools, whose calls name none."""
+        """The key of the latest hook's conversation. The MCP tools use it, because their calls do not name one."""
         return next(reversed(self._by_key), "")

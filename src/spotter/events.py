@@ -1,4 +1,4 @@
-"""What a host tells Spotter, and what Spotter answers, in words that fit every host."""
+"""The events that a host reports to Spotter, and Spotter's reply to them, in a form that fits every host."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -19,19 +19,18 @@ CallState = Literal["succeeded", "failed", "unknown"]
 @dataclass(frozen=True, kw_only=True)
 class Event:
     hook_name: str
-    """The host's own name for the hook, which its answer repeats."""
+    """The host's own name for the hook. The reply must repeat it."""
     conversation: str
     folder: Path | None
-    """Where the conversation was started. None if this hook does not say."""
+    """The folder that the conversation was started in, or None if this hook does not say."""
     transcript: Path | None = None
     agent: str = ""
-    """Empty in the main conversation."""
+    """The id of the sub-agent that the hook is for. It is empty for the main agent."""
     turn_key: str = ""
     """The host's own id for the prompt being answered."""
     expects_reply: bool = True
-    """Whether the host reads the answer."""
     received_at: float = field(default_factory=time.time)
-    """When the relay got it. It may have waited there for a worker."""
+    """When the relay received the hook, which may then have waited for a worker to start."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,26 +49,26 @@ class PromptEntered(Event):
     prompt: str
     calls: "tuple[Call, ...]" = ()
     row_key: str = ""
-    """The id of its row in the transcript, if the host tells."""
+    """The id of the prompt's row in the transcript, if the host reports it."""
     joins_turn: bool = False
-    """Whether it was typed while the agent worked, and reaches the agent in that same turn."""
+    """Whether the prompt was typed while the agent worked, and reaches the agent in that same turn."""
     typed_at: float | None = None
     waited: float = 0
-    """The seconds for which Spotter has already delayed it."""
+    """How many seconds Spotter has already delayed the prompt."""
     transcript_end: int | None = None
     """The transcript's size before this prompt, if its row has been written since."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandExpanded(Event):
-    """Follows the prompt of one of Spotter's commands, which may have been typed as `/mute` alone."""
+    """The host has expanded a Spotter command, perhaps typed as just `/mute`. This follows its `PromptSubmitted`."""
 
     prompt: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandRun(Event):
-    """One of Spotter's commands, which the hooks module answers in the agent's place. No turn follows."""
+    """The user has run a Spotter command, which the hooks module answers in the agent's place. No turn follows."""
 
     prompt: str
 
@@ -82,27 +81,25 @@ PromptEvent = CommandEvent | PromptEntered
 @dataclass(frozen=True)
 class Call:
     kind: Kind | None
-    """None for a built-in tool."""
+    """The kind is None for one of the host's built-in tools."""
     name: str
 
 
 @dataclass(frozen=True)
 class Action:
-    """What a call did, a built-in tool's too."""
+    """What a call to any tool did: the shell command that it ran, or the files that it read, edited or wrote."""
 
     tool: str
     command: str = ""
-    """For the shell."""
     paths: tuple[str, ...] = ()
-    """Of the files that it read, edited or wrote."""
     subject: str = ""
-    """Otherwise its address, search, skill or agent. It is never a file's content or an MCP tool's arguments."""
+    """Any other call's URL, search, skill or agent. It is never a file's content or an MCP tool's arguments."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))
 
     def outline(self) -> str:
-        """The call as a judge may see it: a command loses its arguments."""
+        """Describe the call for a judge, leaving out a shell command's arguments."""
         return str(replace(self, command=shell.outline(self.command)))
 
 
@@ -122,14 +119,14 @@ class ToolsCalled(Event):
     calls: tuple[Call, ...]
     actions: tuple[Action, ...] = ()
     shell_folder: Path | None = None
-    """Where the agent's shell stands, if the host tells that apart from `folder`."""
+    """The working directory of the agent's shell, if the host reports it separately from `folder`."""
     read_results: Callable[[], list[CallResult]] = list
-    """How the latest calls ended. That may read a transcript, and some may have been given before."""
+    """Returns the latest calls' results. It may read a transcript, and may repeat results of an earlier event."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolFailed(Event):
-    """Comes before the `ToolsCalled` that holds the call."""
+    """A tool call has failed. This event comes before the `ToolsCalled` that lists the call."""
 
     call_id: str
 
@@ -162,55 +159,52 @@ class Rewound(Event):
     """The user took back the end of the conversation, by a rewind or by Esc before the agent had answered."""
 
     last_kept_row: str
-    """The id of the last row that stays. Empty if none does."""
+    """The id of the last transcript row that remains. It is empty if none remains."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ContextReset(Event):
     is_cleared: bool = False
-    """This is a new conversation in the old one's window. Otherwise it was compacted."""
+    """True if a new conversation has begun in the old one's window, and False if the context was compacted."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConversationLeft(Event):
-    """It is about to be cleared."""
+    """The conversation is about to be cleared."""
 
     expects_reply: bool = False
 
 
 @dataclass(frozen=True)
 class ModuleCall:
-    """A call from the hooks module. It brings the host's MCP tools, or else polls for a request to the judge."""
+    """A call from the hooks module. It lists the model's MCP tools, or else polls for a judge request of `stage`."""
 
     stage: Stage
-    """Of the requests that it polls for."""
     tools: tuple[Tool, ...] | None = None
-    """Those that the model can call now."""
     is_after_turn: bool = False
     request_id: str = ""
     result: Payload = field(default_factory=dict)
-    """What the host's model answered to that request."""
+    """What the host's model answered to the judge request `request_id`."""
 
 
 class Receipt(NamedTuple):
-    """Goes with something that is said only once."""
+    """Accompanies a message that is said only once. `mark_said` is called when the host has taken the reply."""
 
     topic: str
     mark_said: Callable[[], object]
-    """Called once the host has taken the answer that says it."""
 
 
 @dataclass(frozen=True)
 class Reply:
     context: str = ""
-    """For the agent. At the end of a turn it makes the agent answer again."""
+    """Text for the agent. At the end of a turn, it makes the agent answer again."""
     notices: tuple[str, ...] = ()
-    """For the user."""
+    """Messages for the user."""
     receipts: tuple[Receipt, ...] = ()
 
     @classmethod
     def for_both(cls, text: str) -> "Reply":
-        """The same sentence for the agent and the user."""
+        """Build a reply that says the same text to the agent and the user."""
         return cls(f"{FROM_SPOTTER} {text}", (f"Spotter: {text}",))
 
     def __add__(self, other: "Reply") -> "Reply":

@@ -34,23 +34,23 @@ class Features:
         self._audit = AuditHooks()
 
     def prepare(self, project: Project) -> None:
-        """Get ready for a project's first prompt."""
+        """Start the background work that a project's first prompt needs."""
         self.upkeep.prepare(project)
         project.tasks.start(self._audit.prepare, project)
         if project.settings.shows_notes:
             self._notes.prepare(project)
 
-    async def answer(self, hook: Hook, answer: PendingReply) -> None:
-        """Add to `answer` what the features say to this hook, and the notices that were waiting for one."""
-        await self._run(hook, answer)
-        results = answer.reply.notices if hook.own_command else ()
+    async def add_replies(self, hook: Hook, pending: PendingReply) -> None:
+        """Add each feature's reply to `pending`, and then the queued notices that the user has not yet seen."""
+        await self._run(hook, pending)
+        command_results = pending.reply.notices if hook.own_command else ()
         with self._failures.reporting("a notice"):
-            if results and hook.is_late:
-                hook.tell_once(f"command at {hook.event.received_at}", "\n".join(results))
-            waiting = _untold_notices(hook)
-            # A command's result comes last, after that of any earlier one which it undoes.
-            answer.reply = waiting + answer.reply if results else answer.reply + waiting
-        answer.add(self.untold_failures(hook.conversation))
+            if command_results and hook.is_late:
+                hook.tell_once(f"command at {hook.event.received_at}", "\n".join(command_results))
+            queued = _untold_notices(hook)
+            # A command's result comes last, because it may undo an earlier command whose result was queued.
+            pending.reply = queued + pending.reply if command_results else pending.reply + queued
+        pending.add(self.untold_failures(hook.conversation))
 
     def untold_failures(self, conversation: Conversation) -> Reply:
         reply = Reply()
@@ -66,39 +66,39 @@ class Features:
         forget_withdrawn(hook, withdrawn)
         capture.forget_withdrawn(hook, withdrawn)
 
-    async def _run(self, hook: Hook, answer: PendingReply) -> None:
-        """Commands come first, so that a mute counts at once; then the audit, so that its hint always fits."""
+    async def _run(self, hook: Hook, pending: PendingReply) -> None:
+        """Run the features. Commands go first, so that a mute counts at once, then the audit, so that its hint fits."""
         step = self._failures.reporting
         question = None
         inherited: list[Instruction] = []
         with step("its housekeeping"):
             await self.upkeep.handle(hook)
         with step("a command"):
-            answer.add(controls.carry_out_command(hook))
-            answer.add(await _answer_question(hook))
+            pending.add(controls.carry_out_command(hook))
+            pending.add(await _answer_report_command(hook))
         with step("an audit"):
             await hook.look_up_pause()
         with step("a look for standing instructions"):
             question = capture.question_for_judge(hook)
         with step("an audit"), ExitStack() as on_failure:
             if question:
-                on_failure.callback(question.settle, None)  # Later prompts' answers wait for this one.
-            answer.add(await self._audit.handle(hook, question))
+                on_failure.callback(question.settle, None)  # Later prompts' questions wait until this one is settled.
+            pending.add(await self._audit.handle(hook, question))
             on_failure.pop_all()
         with step("its greeting"):
-            answer.add(welcome(hook))
+            pending.add(welcome(hook))
         if hook.settings.shows_notes:
             with step("a look at your notes"):
-                answer.add(await self._notes.handle(hook, hook.budget.after(answer.reply.context)))
+                pending.add(await self._notes.handle(hook, hook.budget.after(pending.reply.context)))
         if hook.settings.handoff or (hook.settings.handoff is None and hook.settings.mode == "advise"):
             with step("a look at the conversation's size"):
                 notice_bloat(hook)
         if _may_need_archive(hook):
             with step("a step of the handoff"):
-                briefing, inherited = await self._handoff.handle(hook, hook.budget.after(answer.reply.context))
-                answer.add(briefing)
+                briefing, inherited = await self._handoff.handle(hook, hook.budget.after(pending.reply.context))
+                pending.add(briefing)
         with step("your standing instructions"):
-            answer.add(remind(hook, hook.budget.after(answer.reply.context), inherited))
+            pending.add(remind(hook, hook.budget.after(pending.reply.context), inherited))
         if hook.settings.codex_risk_check and not isinstance(hook.event, ToolsCalled | ToolFailed):
             hook.project.tasks.start(self._check_risks, hook)
 
@@ -121,17 +121,17 @@ class Features:
 
 
 def _may_need_archive(hook: Hook) -> bool:
-    """By default there is none until the user hands a conversation over."""
+    """Whether the handoff feature must run. By default it does not, until the user first hands a conversation over."""
     if hook.settings.handoff is not None:
         return hook.settings.handoff
     is_asked_for = hook.own_command is not None and hook.own_command.name == "handoff"
     return is_asked_for or (hook.project.home / retention.ARCHIVE).exists()
 
 
-async def _answer_question(hook: Hook) -> Reply:
+async def _answer_report_command(hook: Hook) -> Reply:
     if not hook.own_command or hook.own_command.name not in ("status", "why", "history"):
         return Reply()
-    # Few conversations ask, and other hooks must not wait for the import.
+    # The module is imported in a thread: few conversations need it, and other hooks must not wait for the import.
     await to_thread.run_sync(importlib.import_module, "spotter.in_conversation")
     from spotter import in_conversation
 

@@ -1,4 +1,4 @@
-"""One call from the host, with all that a feature needs to answer it."""
+"""`Hook` gives a feature what it needs to answer one call from the host: the event, the project and the time left."""
 
 import math
 import time
@@ -31,28 +31,28 @@ from spotter.support.files import size_of
 from spotter.transcripts.turns import last_exchanges
 
 MARGIN_SECONDS = 0.5
-"""Between the end of a wait and the moment when the host stops listening."""
-TRAVEL_SECONDS = 0.1
-"""An answer with less time left than this may not reach the host."""
+"""Every wait ends at least this long before the host stops listening."""
+DELIVERY_SECONDS = 0.1
+"""A reply that is sent with less time left than this may not reach the host."""
 LOCAL_WAIT_SECONDS = 3.0
 """How long a prompt may wait for the index, notes and a briefing, even if `wait_seconds` is less."""
-LEAST_LOCAL_SECONDS = 0.3
+MIN_LOCAL_SECONDS = 0.3
 """Local work gets this long even after a slow start has used up the prompt's time."""
 
 
 class TimeLimit:
-    """How long the host listens for the answer to one call. The relay answers in the worker's place after that."""
+    """How long the host waits for the reply to one call. After that, the relay answers in the worker's place."""
 
-    def __init__(self, seconds: float, ask_for_time: Callable[[float], None] = lambda seconds: None) -> None:
+    def __init__(self, seconds: float, ask_for_time: Callable[[float], None]) -> None:
         self.ends_at = anyio.current_time() + seconds
         self._ask_for_time = ask_for_time
 
     @property
     def is_over(self) -> bool:
-        return anyio.current_time() >= self.ends_at - TRAVEL_SECONDS
+        return anyio.current_time() >= self.ends_at - DELIVERY_SECONDS
 
     def make_time_for(self, seconds: float) -> None:
-        """Extend the limit for a wait that the user has chosen. It starts short, so a stuck worker costs little."""
+        """Extend the limit for a wait that the user chose. It starts short so that a stuck worker costs little."""
         missing = anyio.current_time() + seconds + MARGIN_SECONDS - self.ends_at
         if missing > 0 and not self.is_over:
             self.ends_at += missing
@@ -60,7 +60,7 @@ class TimeLimit:
 
 
 class Hook:
-    """One call from the host. What it reads on demand is kept, so every feature sees the same."""
+    """One call from the host. Values that are read on demand are cached, so every feature sees the same ones."""
 
     def __init__(self, event: Event, project: Project, conversation: Conversation, limit: TimeLimit) -> None:
         self.event = event
@@ -75,47 +75,47 @@ class Hook:
         self.budget = Budget(self.host.hooks.context_size)
         """How much all features together may add to the agent's context."""
         self.is_paused = True
-        """Assumed until `look_up_pause`, so that a failure there sends nothing to a judge."""
+        """True until `look_up_pause` has run, so that nothing is sent to a judge if that lookup fails."""
         self.may_be_blocked = False
         """Whether this hook's prompt may yet be blocked by another hook."""
         waited = max(time.time() - event.received_at, 0)
         self._exchanges: list[Exchange] | None = None
         self._transcript_end = size_of(event.transcript) if event.transcript else 0
-        """A background task must not see what is written later."""
+        """The transcript is read only up to this size, because a background task must not see later rows."""
         if isinstance(event, PromptEntered):
             waited += event.waited
             if event.transcript_end is not None:
                 self._transcript_end = event.transcript_end
         self.started_at = anyio.current_time() - waited
         """When the user began to wait for Spotter, on the event loop's clock."""
-        self._deadline = self._shared_deadline()
+        self._deadline = self._prompt_deadline()
 
     @property
     def is_late(self) -> bool:
-        """Whether the host will not read this hook's answer."""
+        """Whether the host will not read this hook's reply."""
         return not self.event.expects_reply or self.limit.is_over
 
     @property
     def is_private(self) -> bool:
-        """Whether nothing that is said now may be sent to a judge or kept."""
+        """Whether Spotter is or may be paused, so that nothing said now may be sent to a judge or stored."""
         return self.is_paused or self.conversation.overtaken_at is not None
 
     @property
     def is_one_shot(self) -> bool:
-        """Whether a script may take this turn's last message for its result. Nothing tells if it will send more."""
+        """Whether a script may use this turn's last message as its result. Its first turn may be its only one."""
         return self.host.hooks.is_one_shot() or (
             self.host.hooks.is_run_by_script() and self.conversation.turns_begun <= 1
         )
 
     @property
     def may_extend_turn(self) -> bool:
-        """Whether the agent may be made to go on. After a question it would go ahead without the user's answer."""
+        """Whether Spotter may make the agent continue. After a question, it would go on without the user's answer."""
         if not isinstance(self.event, TurnEnded) or self.is_one_shot or self.is_late:
             return False
         return not prompts.asks_the_user(self.event.reply)
 
     def wait_at_most(self, seconds: float) -> anyio.CancelScope:
-        """A scope for a wait. It ends sooner if the prompt's time is up, or the host would not listen that long."""
+        """A cancel scope that ends after `seconds`, or sooner at the prompt's deadline or the host's time limit."""
         end = min(anyio.current_time() + seconds, self._deadline, self.limit.ends_at - MARGIN_SECONDS)
         return anyio.move_on_at(end)
 
@@ -139,7 +139,7 @@ class Hook:
         return tuple(self._exchanges)
 
     async def unpaused_exchanges(self) -> tuple[Exchange, ...]:
-        """The last few turns that a judge may see."""
+        """The last few turns, without those that a pause hides from the judge."""
         return self._pauses.exclude_from(await self.exchanges())
 
     @cached_property
@@ -151,7 +151,7 @@ class Hook:
 
     @cached_property
     def own_command(self) -> OwnCommand | None:
-        """The one of Spotter's commands that this hook is to carry out. One that arrives twice counts once."""
+        """The Spotter command that this hook must carry out, if any. A command that arrives twice counts once."""
         event = self.event
         if not isinstance(event, CommandEvent) or event.agent:
             return None
@@ -165,7 +165,7 @@ class Hook:
         return pauses_of(self.db, self.project.checkouts, self.event.conversation)
 
     async def look_up_pause(self) -> None:
-        """Set `is_paused`. A pause holds to the end of a turn that it touched, as the reply may repeat the prompt."""
+        """Set `is_paused`. A pause covers all of any turn that it overlaps, as the reply may repeat the prompt."""
         self.is_paused = bool(self._pauses.periods) and self._pauses.overlap(await self._turn_start(), time.time())
 
     @cached_property
@@ -174,7 +174,7 @@ class Hook:
         return turns.loaded_skills(self.db, self.event.conversation, self.event.agent)
 
     def command_result(self, text: str) -> Reply:
-        """Answer one of Spotter's commands. If a turn follows, the agent is told too."""
+        """Build the reply to a Spotter command. If a turn follows the command, the agent is told the result too."""
         if isinstance(self.event, CommandRun):
             return Reply(notices=(text,))
         return Reply.for_both(text)
@@ -184,32 +184,32 @@ class Hook:
         return not self.is_paused and not is_muted
 
     def first_time(self, topic: str) -> Receipt | None:
-        """The receipt for something that is said once in a conversation. None if it has been said."""
+        """Return a receipt for a topic that is said once in a conversation, or None if it has already been said."""
         conversation = self.conversation
         if conversation.is_on_its_way(topic) or notices.is_claimed(self.db, conversation.key, topic):
             return None
         return Receipt(topic, partial(notices.claim_once, self.db, conversation.key, topic))
 
     def tell_once(self, topic: str, text: str) -> None:
-        """Tell the user, with this hook's answer or the conversation's next."""
+        """Queue a notice for the user, once in this conversation. It goes out with this hook's reply or the next."""
         notices.post(self.db, self.event.conversation, topic, text)
 
     def tell_once_in_all(self, topic: str, text: str) -> None:
-        """Tell the user once for all conversations. A headless run may have no reader, so it does not count."""
+        """Queue a notice once for all conversations. A headless run may have no reader, so it does not count."""
         scope = self.event.conversation if self.host.hooks.is_headless() else notices.ANY_CONVERSATION
         notices.post(self.db, scope, topic, text)
 
     @cached_property
     def _controls(self) -> list[Control]:
-        """The mutes and pauses in force. They are read late, so that a mute typed in this hook counts."""
+        """The mutes and pauses in force. They are read at first use, so that a mute typed in this hook counts."""
         return self.project.controls()
 
-    def _shared_deadline(self) -> float:
-        """When all of a prompt's waits end, a slow start included. Spotter's own commands take the time they need."""
+    def _prompt_deadline(self) -> float:
+        """The deadline that all of a prompt's waits share. Other events and Spotter's own commands have none."""
         if not isinstance(self.event, PromptSubmitted | PromptEntered) or prompts.own_command(self.typed.request):
             return math.inf
         deadline = self.started_at + max(self.settings.wait_seconds, LOCAL_WAIT_SECONDS)
-        return max(deadline, anyio.current_time() + LEAST_LOCAL_SECONDS)
+        return max(deadline, anyio.current_time() + MIN_LOCAL_SECONDS)
 
     async def _turn_start(self) -> float:
         event = self.event
@@ -220,6 +220,6 @@ class Hook:
         start = turn.started_at if turn else time.time()
         if isinstance(event, TurnEnded):
             exchanges = await self.exchanges()
-            if exchanges:  # No worker may have seen the prompt.
+            if exchanges:  # The store lacks this turn if no worker saw its prompt.
                 return min(start, exchanges[-1].started_at)
         return start

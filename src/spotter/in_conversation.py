@@ -32,7 +32,7 @@ async def answer(hook: Hook, typed: OwnCommand) -> Reply:
 
 
 def _reply(hook: Hook, text: str, for_agent: str = "") -> Reply:
-    """The agent is given the text only where the user sees nothing but the agent's answer."""
+    """Show `text` to the user. The agent gets `for_agent`, or else `text` if the user sees only the agent's answer."""
     if isinstance(hook.event, CommandRun):
         return Reply(notices=(text,))
     context = f"{FROM_SPOTTER} The user has seen the result of their command."
@@ -44,7 +44,7 @@ def _reply(hook: Hook, text: str, for_agent: str = "") -> Reply:
 
 
 async def _why(hook: Hook, argument: str) -> Reply:
-    """The judge's reasons are for the user alone."""
+    """Explain the previous prompt, a finding or a given text. The judge's reasons go to the user, never the agent."""
     if not argument:
         conversation = hook.event.conversation
         for_user = explain.previous_prompt(hook.db, conversation, with_reasons=True)

@@ -17,28 +17,28 @@ Way = Literal["host", "process", "process-per-call", "http"]
 @dataclass(frozen=True, slots=True)
 class Tool:
     id: str
-    """The name that the host calls it by. A skill and an agent may share one."""
+    """The name that the host calls the tool by. A skill and an agent may have the same id."""
     kind: Kind
     name: str
     description: str
     server: str | None = None
     source: str = ""
-    """The file that defines it, or that configures its server."""
+    """The file that defines the tool, or that configures its server."""
     background: str = ""
-    """What its server says about itself."""
+    """What the tool's server says about itself."""
     deferred: bool = False
-    """The model sees only its name until it loads the schema."""
+    """Whether the model sees only the tool's name until it loads the schema."""
     plugin: str = ""
-    """The one that brought it, where its id and its server's name do not say."""
+    """The plugin that provides the tool, if neither the id nor the server's name shows it."""
 
     @property
     def label(self) -> str:
-        """Its kind and id, such as `skill:deploy`. Unlike the id, it is unique in a catalog."""
+        """The tool's kind and id, such as `skill:deploy`. Unlike the id, the label is unique in a catalog."""
         return f"{self.kind}:{self.id}"
 
     @property
     def owners(self) -> set[str]:
-        """What people call its server and its plugin."""
+        """The names that people use for the tool's server and plugin."""
         if self.server:
             parts = self.server.removeprefix("plugin:").split(":")
             return {self.server, *parts, self.plugin} - {""}
@@ -47,7 +47,7 @@ class Tool:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The names that a mute's pattern is held against."""
+        """The names that a mute's pattern is matched against."""
         return (self.id, self.name, *self.owners)
 
     def matches(self, pattern: str) -> bool:
@@ -57,9 +57,9 @@ class Tool:
 @dataclass(frozen=True)
 class ProjectRule:
     when: str
-    """May be empty if it has paths or commands."""
+    """When to use the tools, in the rule author's words. It may be empty if the rule has paths or commands."""
     tools: tuple[Tool, ...]
-    """One tool, or all of a server or plugin."""
+    """One tool, or all the tools of a server or plugin."""
     paths: tuple[str, ...] = ()
     """Git-style patterns from the repository's root."""
     commands: tuple[str, ...] = ()
@@ -67,7 +67,7 @@ class ProjectRule:
 
     @property
     def occasion(self) -> str:
-        """All that it applies to, in words."""
+        """Describe everything that the rule applies to."""
         parts = [self.when] if self.when else []
         if self.paths:
             parts.append(f"work on {', '.join(self.paths)}")
@@ -81,13 +81,14 @@ class Guidance:
     """What a project's files say about its tools. None of its words may reach the agent."""
 
     muted: frozenset[str] = frozenset()
-    """By label, as are those that are ruled out."""
+    """The labels of the muted tools."""
     rules: tuple[ProjectRule, ...] = ()
     sentences: tuple[str, ...] = ()
-    """Of the agent's instruction files, those that name a tool."""
+    """The sentences of the agent's instruction files that name a tool."""
     ruled_out: frozenset[str] = frozenset()
+    """The labels of the tools that those sentences say not to use."""
     sole: tuple[ProjectRule, ...] = ()
-    """Tools that those sentences make the only one for a job."""
+    """A rule for each tool that those sentences name as the only one for a job."""
 
 
 NO_GUIDANCE = Guidance()
@@ -104,21 +105,21 @@ class Exchange:
     reply: str = ""
     started_at: float = 0
     ended_at: float = math.inf
-    """If the transcript gives no times, it may have happened at any."""
+    """If the transcript gives no times, the defaults make the exchange overlap every period."""
 
 
 @dataclass(frozen=True)
 class StandingQuestion:
-    """What the judge is asked about the user's standing instructions, in the call that it gets anyway."""
+    """What the judge is asked about the user's standing instructions, as part of an audit's call."""
 
     kept: tuple[str, ...] = ()
     sentences: tuple[str, ...] = ()
-    """Those of the prompt, and of earlier ones that got no verdict. Any of them may be a new instruction."""
+    """The sentences of this prompt and of earlier ones that got no verdict. Any of them may be a new instruction."""
 
 
 @dataclass(frozen=True)
 class StandingAnswer:
-    """Each text is one of the question's own."""
+    """The judge's answer to a `StandingQuestion`. Every text in it is taken from the question."""
 
     new: tuple[str, ...] = ()
     withdrawn: tuple[str, ...] = ()
@@ -131,7 +132,7 @@ class ExtraQuestion:
 
     question: StandingQuestion
     settle: Callable[[StandingAnswer | None], None]
-    """Gets the answer, or None if no judge gave one, maybe after the hook's reply. Only the first call counts."""
+    """Receives the answer, or None if no judge gave one, maybe after the hook's reply. Only the first call counts."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Request:
     in_use: frozenset[str] = frozenset()
     """Ids of the tools called in the last few turns, and of loaded skills. `used` has those of this turn."""
     calls: tuple[str, ...] | None = None
-    """With a reply, all that the agent called in this turn, in short and oldest first. None if that is not known."""
+    """At a turn's end, an outline of every call that the agent made, oldest first. None if the calls are not known."""
     pasted: str = ""
     """What the host marked as pasted. It is evidence, and no part of `prompt`."""
     standing: StandingQuestion | None = None
@@ -164,11 +165,11 @@ class Advice:
     source: Literal["local", "judge"]
     reason: str
     is_asked_for: bool = False
-    """The user named it."""
+    """Whether the user named the tool."""
     later_steps: tuple[Tool, ...] = ()
-    """Further tools of its server, for the same job."""
+    """Further tools of the same server that the job needs."""
     private_reason: str = ""
-    """The judge's own words, where `reason` stands in for them. Only the user is shown these."""
+    """The judge's own words, if `reason` replaces them. They are shown only to the user."""
 
     @property
     def steps(self) -> tuple[Tool, ...]:
@@ -177,14 +178,14 @@ class Advice:
 
 @dataclass(frozen=True)
 class Usage:
-    """What one judge call took, as far as its host reports it."""
+    """What one judge call cost, as far as its host reports it."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
 
     def __add__(self, other: "Usage") -> "Usage":
-        """What the first call did not report stays unknown."""
+        """Add two calls' usage. A figure that the first call did not report stays unknown."""
         return Usage(
             self.input_tokens and self.input_tokens + (other.input_tokens or 0),
             self.output_tokens and self.output_tokens + (other.output_tokens or 0),
@@ -194,13 +195,12 @@ class Usage:
 
 @dataclass(frozen=True)
 class Candidates:
-    """What a judge chooses from, best first."""
+    """The tools that a judge chooses from, best first. Only those on the shortlist are described in full."""
 
     shortlist: Sequence[Tool]
-    """These are described."""
     others: Sequence[Tool] = ()
     built_in: str = ""
-    """What the agent can do without any of them."""
+    """A description of what the agent can do with its built-in tools alone."""
     rules: Sequence[ProjectRule] = ()
     instructions: Sequence[str] = ()
     """Sentences of the agent's instruction files."""

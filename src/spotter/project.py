@@ -41,7 +41,7 @@ class Resources:
         return self.database(_open_store)
 
     def database(self, open_it: Callable[[Path, Callable[[str], None]], Database]) -> Database:
-        """The database that this function opens. It is opened at its first use, and a failure is tried again."""
+        """Return the database that `open_it` opens. It is opened at first use, and again next time if that fails."""
         if open_it not in self._databases:
             self._databases[open_it] = open_it(self.home, self._tell)
         return self._databases[open_it]
@@ -75,7 +75,7 @@ def _open_store(home: Path, tell: Callable[[str], None]) -> Database:
 async def open_resources(
     home: Path, report: Callable[[Exception], None], tell: Callable[[str], None]
 ) -> AsyncIterator[Resources]:
-    """Open them. `report` gets the failures of background tasks, and `tell` other news for the user."""
+    """`report` is called with each background task's failure, and `tell` with any other message for the user."""
     async with open_tasks(report) as tasks:
         resources = Resources(home, tasks, tell)
         try:
@@ -94,23 +94,22 @@ class Project:
         self.tasks = resources.tasks
         self.bridge = resources.judges.bridge
         self.folder = folder
-        """Where the host was started, which decides the catalog."""
+        """The folder that the host was started in, which decides what the catalog holds."""
         self.root = str(project_root(folder))
-        """The checkout around that folder. Findings belong to it."""
+        """The checkout that contains `folder`. Findings are stored under it."""
         self.checkouts = [str(checkout) for checkout in all_checkouts(Path(self.root))]
-        """That one and the other worktrees of its repository, which share mutes, pauses and learning."""
+        """All worktrees of the repository, including `root`. They share mutes, pauses and learning."""
         self.repository = self.checkouts[0]
         self._switches = host.hooks.plugin_switches(folder)
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
         self.catalog = Catalog(self.db, host.name, host.catalog, folder)
         self.index: Index | None = None
-        """The latest that was built. The catalog may have changed since."""
+        """The index that was built last. The catalog may have changed since."""
         self._indexing = anyio.Lock()
         self._probing = anyio.Lock()
 
     @property
     def settings(self) -> Settings:
-        """The settings as they are now."""
         return self.load_settings().settings
 
     def load_settings(self) -> LoadedSettings:
@@ -125,7 +124,7 @@ class Project:
         return any(control.action == "pause" for control in self.controls())
 
     def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
-        """The command that this prompt runs, if any. `tools` are those of a catalog that is not the project's."""
+        """The command that this prompt runs, if any. Skills are looked up in the project's catalog and in `tools`."""
 
         def is_installed(name: str) -> bool:
             return self.catalog.has_command(name) or self.host.catalog.resolve(Call("skill", name), tools) is not None
@@ -133,7 +132,7 @@ class Project:
         return self.host.hooks.typed_command(prompt, is_installed)
 
     def judge(self, choice: str | None = None) -> GuardedJudge | None:
-        """The chosen judge, or none. One vendor's conversation goes to another's model only by the user's choice."""
+        """The chosen judge, if any. The default is the host's own, so no other vendor sees the conversation unasked."""
         settings = self.settings
         name = choice or settings.judge
         if name == "auto":
@@ -141,7 +140,7 @@ class Project:
         return self.resources.judges.get(name, settings)
 
     def at(self, folder: Path) -> "Project":
-        """Another project on this host, for a passing look."""
+        """Create a temporary `Project` for another folder on the same host."""
         return Project(folder, self.host, self.resources)
 
     @property
@@ -149,7 +148,7 @@ class Project:
         return self.index is not None and self.index.tools is self.catalog.snapshot.tools
 
     async def build_index(self) -> Index:
-        """The index of the catalog as last scanned. It is built only if the tools have changed."""
+        """Return the index of the catalog as last scanned. It is rebuilt only if the tools have changed."""
         async with self._indexing:
             while self.index is None or not self.is_indexed:
                 self.index = await to_thread.run_sync(Index, self.catalog.snapshot.tools)
@@ -157,7 +156,7 @@ class Project:
             return self.index
 
     async def full_index(self) -> Index:
-        """The index of the catalog as it is now, which may take a while."""
+        """Bring the catalog up to date, which may take a while, and return its index."""
         await self.catalog.update()
         return await self.build_index()
 
@@ -171,7 +170,7 @@ class Project:
             await self._probe()
 
     async def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
-        """Take the host's list. After a turn, probe a server that is not in it, if only to learn why."""
+        """Record the tools that the host reports. After a turn, probe any server that is missing, to learn why."""
         await self.catalog.scan()
         self.catalog.take_live(tools)
         await self.build_index()

@@ -21,7 +21,7 @@ _OPENING_TAG = re.compile(rf"<(?:(?P<paste>{_PASTE_TAGS})|(?P<other>{_SURROUNDIN
 _CODEX_CONTEXT = re.compile(r"\s*# (?:Context from my IDE setup|Files mentioned by the user|Selected text):")
 _CODEX_REQUEST = "## My request for Codex:"
 _MARKER = re.compile(r"\[(?:Image|Pasted text|Pasted Content|Attachment)(?: #?\d|:)[^\]\n]{0,300}\]")
-_OWN_WORDS = re.compile(
+_SPOTTERS_OUTPUT = re.compile(
     rf"{re.escape(FROM_SPOTTER)}.*(?:\n[ \t]*(?:- |> ).*)*"
     r"|Spotter suggested (?:(?:the \S+ (?:skill|agent)|mcp__\S+)[,; ]*)+"
 )
@@ -30,7 +30,7 @@ _MACHINE = re.compile(
     r"\s*(?:<(?:task-notification|hook_prompt|teammate-message|local-command-\w+|command-name)[\s>]"
     r"|(?:Another Claude|A peer) session sent a message)"
 )
-_OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)")  # Its argument ends with the line.
+_OWN_COMMAND = re.compile(r"\s*[/$]spotter:(\S*)(.*)")  # The argument ends at the end of the line.
 _ASSENT = frozenset(
     """ok okay k kk y yes yeah yep yup sure fine good great nice cool perfect thanks thank you thx please pls go on
     ahead continue proceed resume carry keep going do it that so next sounds looks lgtm alright right now then and
@@ -53,29 +53,25 @@ _QUESTION = re.compile(
 
 @dataclass(frozen=True)
 class Typed:
+    """A prompt's parts: the person's own words, what they pasted, and both together in their original order."""
+
     request: str
-    """The person's own words."""
     pasted: str
     in_full: str
-    """Both, in their order."""
 
 
 def separate(prompt: str) -> Typed:
-    parts = [(origin, text) for origin, text in _parts(_without_codex_context(prompt)) if origin != "surrounding"]
+    if _CODEX_CONTEXT.match(prompt):
+        prompt = prompt.rpartition(_CODEX_REQUEST)[2]
+    parts = [(origin, text) for origin, text in _parts(prompt) if origin != "surrounding"]
     request = "".join(text for origin, text in parts if origin == "typed")
     pasted = "\n".join(text for origin, text in parts if origin == "pasted")
     in_full = "".join(text for _, text in parts)
     return Typed(_without_markers(request), _without_markers(pasted), in_full.strip())
 
 
-def _without_codex_context(prompt: str) -> str:
-    if not _CODEX_CONTEXT.match(prompt):
-        return prompt
-    return prompt.rpartition(_CODEX_REQUEST)[2]
-
-
 def _parts(prompt: str) -> Iterator[tuple[_Origin, str]]:
-    """Split a prompt at its wrappers. A tag that is never closed is only being talked about, and stays."""
+    """Split a prompt at the tags that a host wraps text in. A tag that is never closed counts as typed text."""
     position = 0
     never_closed = set()
     for opening in islice(_OPENING_TAG.finditer(prompt), MAX_TAGS):
@@ -96,11 +92,11 @@ def _parts(prompt: str) -> Iterator[tuple[_Origin, str]]:
 
 
 def _without_markers(text: str) -> str:
-    return _OWN_WORDS.sub("", _MARKER.sub("", text)).strip()
+    return _SPOTTERS_OUTPUT.sub("", _MARKER.sub("", text)).strip()
 
 
 def is_machine_text(prompt: str) -> bool:
-    """Whether nobody typed any of it."""
+    """Whether the whole prompt was written by a program or another agent."""
     if _MACHINE.match(prompt):
         return True
     return prompt.lstrip().startswith("<") and not separate(prompt).in_full
@@ -112,7 +108,7 @@ class OwnCommand(NamedTuple):
 
 
 def own_command(prompt: str) -> OwnCommand | None:
-    """The one of Spotter's commands that a prompt runs, in either host's spelling."""
+    """The Spotter command that a prompt runs, if any, in either host's spelling."""
     match = _OWN_COMMAND.match(prompt[:400])
     if not match:
         return None
@@ -120,12 +116,12 @@ def own_command(prompt: str) -> OwnCommand | None:
 
 
 def is_bare_follow_up(prompt: str) -> bool:
-    """Whether it is only "ok", "go on" or the like, which means nothing without the earlier turns."""
+    """Whether the prompt is only "ok", "go on" or the like, which means nothing without the earlier turns."""
     return len(prompt) < 60 and _ASSENT.issuperset(re.findall(r"[\w']+", prompt.lower()))
 
 
 def is_request(prompt: str) -> bool:
-    """Whether these are the user's own words to the agent, and mean something by themselves."""
+    """Whether the prompt is the user's own words to the agent, and means something without the earlier turns."""
     return not (is_machine_text(prompt) or own_command(prompt) or is_bare_follow_up(prompt))
 
 

@@ -1,10 +1,9 @@
-"""`config.toml` in Spotter's home, overridden by variables."""
+"""Loads the settings from `config.toml` in Spotter's home. Environment variables override the file."""
 
 import difflib
 import json
 import os
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -66,14 +65,14 @@ VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} 
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
 NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
-# Saving the plugin screen stores every switch, touched or not. So one that is at its default says nothing.
+# Saving the plugin screen stores every switch, changed or not, so a switch at its default value is ignored.
 _PLUGIN_SWITCHES = {
     "judge=false": ("judge", "none"),
     "notes=false": ("notes", False),
     "handoff=true": ("handoff", True),
     "standing=false": ("standing", False),
 }
-# A typing mistake must not show, send, keep or start anything that the user meant to turn off.
+# The values that replace invalid ones. A typo must not show, send, keep or start what the user meant to turn off.
 _CAUTIOUS: dict[str, Any] = {
     "mode": "observe",
     "holdout": 1,
@@ -122,7 +121,7 @@ def require(setting: Literal["notes", "handoff"], settings: Settings, home: Path
 
 
 def load_settings(home: Path, switches: str = "") -> LoadedSettings:
-    """Read the settings, over the host's `switches`. It is done for every event, so an edit needs no restart."""
+    """Read the settings, which override the host's `switches`. Every hook calls this, so an edit needs no restart."""
     path = home / "config.toml"
     try:
         content: bytes | str = path.read_bytes()
@@ -131,40 +130,32 @@ def load_settings(home: Path, switches: str = "") -> LoadedSettings:
     except OSError as error:
         content = error.strerror or "unreadable"
     overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
-    return _parse(path, content, _node_spellings() + overrides, switches)
+    return _parse(path, content, _node_overrides() + overrides, switches)
 
 
-def _from_plugin_screen(options: str) -> dict[str, Any]:
-    return dict(_PLUGIN_SWITCHES[option] for option in options.split() if option in _PLUGIN_SWITCHES)
-
-
-def _node_spellings() -> tuple[tuple[str, str], ...]:
-    """The Node Spotter's further names for two of our settings."""
+def _node_overrides() -> tuple[tuple[str, str], ...]:
+    """Read the variables by which the Node version of Spotter set two of these settings."""
     short, limit = (os.environ.get(name, "") for name in NODE_VARIABLES)
     seconds = str(min(int(limit) / 1000, 15)) if limit.isdecimal() else limit
     return tuple((name, value) for name, value in (("short_reply_chars", short), ("judge_timeout", seconds)) if value)
 
 
 @lru_cache(maxsize=1)
-def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...], options: str) -> LoadedSettings:
-    from_variables = dict(_split_lists(overrides))
+def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...], switches: str) -> LoadedSettings:
+    from_variables: dict[str, Any] = dict(overrides)
+    for name in ("no_probe", "notes_dirs"):
+        if name in from_variables:
+            from_variables[name] = [part.strip() for part in from_variables[name].split(",")]
     try:
         values = _read_file(content)
     except (ValueError, RecursionError) as error:
-        return _without_file(f"{path} cannot be used: {error}.", from_variables)
+        return _cautious_settings(f"{path} cannot be used: {error}.", from_variables)
     origins = {name: f"{name} in {path}" for name in values} | {name: VARIABLES[name] for name in from_variables}
     values |= from_variables
-    problems = _mend_unknown_names(values, path)
-    problems += _mend_invalid_values(values, origins)
-    return LoadedSettings(Settings.model_validate(_from_plugin_screen(options) | values), tuple(problems))
-
-
-def _split_lists(overrides: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, Any]]:
-    for name, value in overrides:
-        if name in ("no_probe", "notes_dirs"):
-            yield name, [part.strip() for part in value.split(",")]
-        else:
-            yield name, value
+    problems = _check_unknown_names(values, path)
+    problems += _replace_invalid_values(values, origins)
+    from_switches = dict(_PLUGIN_SWITCHES[switch] for switch in switches.split() if switch in _PLUGIN_SWITCHES)
+    return LoadedSettings(Settings.model_validate(from_switches | values), tuple(problems))
 
 
 def _read_file(content: bytes | str) -> dict[str, Any]:
@@ -173,15 +164,15 @@ def _read_file(content: bytes | str) -> dict[str, Any]:
         raise ValueError(content)
     values = tomllib.loads(decode_file(content))
     for name, value in values.items():
-        if isinstance(value, dict) and name not in Settings.model_fields:  # Every line below it is hidden in it.
+        if isinstance(value, dict) and name not in Settings.model_fields:  # A section hides every line below it.
             raise ValueError(f"Spotter's settings have no sections, so remove the line [{name}]")
     return values
 
 
-def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
-    """The settings for an unreadable file: the least that it could have asked for."""
+def _cautious_settings(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
+    """The settings to use when the file is unreadable: whatever it might have turned off is off."""
     values = _CAUTIOUS | from_variables
-    problems = _mend_invalid_values(values, VARIABLES)
+    problems = _replace_invalid_values(values, VARIABLES)
     in_force = (
         "Spotter shows no hint, calls no judge, starts no server, stores no excerpt, and has its optional features off"
     )
@@ -190,21 +181,21 @@ def _without_file(cause: str, from_variables: dict[str, Any]) -> LoadedSettings:
     return LoadedSettings(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
 
 
-def _mend_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
-    """Report unknown keys. One that may have been meant to turn something off does so, by the cautious values."""
+def _check_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
+    """Return a problem for each unknown key. If a key may have been meant to turn something off, do so in `values`."""
     problems = []
     for name in [name for name in values if name not in Settings.model_fields]:
         meant = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1, cutoff=0.7)
         advice = f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
         suspects = meant or (_CAUTIOUS if str(values[name]).lower() in _SWITCH_VALUES else [])
-        restrained = [setting for setting in suspects if setting in _CAUTIOUS and setting not in values]
-        values |= {setting: _CAUTIOUS[setting] for setting in restrained}
-        in_force = _meanwhile(restrained, values) if restrained else "It is ignored."
+        turned_off = [setting for setting in suspects if setting in _CAUTIOUS and setting not in values]
+        values |= {setting: _CAUTIOUS[setting] for setting in turned_off}
+        in_force = _describe_fallback(turned_off, values) if turned_off else "It is ignored."
         problems.append(f"{path} has an unknown setting, {name!r}. {advice} {in_force}")
     return problems
 
 
-def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:
+def _replace_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:
     try:
         Settings.model_validate(values)
     except ValidationError as invalid:
@@ -216,11 +207,11 @@ def _mend_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> lis
         values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
         cause = message.replace("a valid tuple", 'a list such as ["name"]')
         cause = _PATTERN_ADVICE.get(name, cause)
-        problems.append(f"{origins[name]} is invalid: {cause}. {_meanwhile([name], values)}")
+        problems.append(f"{origins[name]} is invalid: {cause}. {_describe_fallback([name], values)}")
     return problems
 
 
-def _meanwhile(names: list[str], values: dict[str, Any]) -> str:
+def _describe_fallback(names: list[str], values: dict[str, Any]) -> str:
     in_force = ", ".join(f"{name} = {json.dumps(values[name])}" for name in names)
     effect = ", so no hint is shown" if "mode" in names or "holdout" in names else ""
     return f"Until it is fixed, Spotter runs with {in_force}{effect}."

@@ -1,4 +1,4 @@
-"""Chores around the features: following the catalog, tidying the stores, and telling the user of problems."""
+"""Housekeeping for every hook: keeps the catalog current, tidies the stores, and tells the user of problems."""
 
 import itertools
 import subprocess
@@ -20,7 +20,7 @@ from spotter.support.processes import own_module, release_freed_memory
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import count, one_line
 
-MISTAKES_TOLD = 5
+MAX_MISTAKES_TOLD = 5
 TIDY_SECONDS = 3600
 TURNS_BETWEEN_RELEASES = 10
 FIRST_LIST_SECONDS = 0.3
@@ -29,17 +29,18 @@ SMALL_TRANSCRIPT_BYTES = 2_000_000
 DRAWS_ON_PLAN = 'Its judge is a small model whose calls draw on your plan or API key. To stop that, put judge = "none"'
 
 
-class TranscriptReader:
-    """Tells the catalog what one conversation's transcript says that the model was shown."""
+class ListingReader:
+    """Reads from one conversation's transcript which tools the model was shown, and passes them to the catalog."""
 
     def __init__(self) -> None:
-        self.has_seen_it_grow = False
-        """Until then it may be long, and tells of the servers of an earlier run."""
+        self.has_started = False
+        """False until the first tool call or turn end. Until then the transcript may be long, and list old servers."""
         self._path: Path | None = None
         self._listing: Listing | None = None
         self._reading = anyio.Lock()
 
     def is_quick(self, transcript: Path) -> bool:
+        """Whether a prompt can afford to wait for `read`, because only new rows or a small file are left to read."""
         if transcript == self._path and not self._reading.locked():
             return True
         return transcript.is_file() and transcript.stat().st_size < SMALL_TRANSCRIPT_BYTES
@@ -68,7 +69,7 @@ class Upkeep:
 
     async def handle(self, hook: Hook) -> None:
         self.prepare(hook.project)
-        await self._follow_catalog(hook)
+        await self._keep_catalog_current(hook)
         self._start_chores(hook)
         for problem in hook.settings_problems:
             hook.tell_once(problem, f"Spotter: {problem}")
@@ -87,32 +88,32 @@ class Upkeep:
         if next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
             tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
 
-    async def _follow_catalog(self, hook: Hook) -> None:
+    async def _keep_catalog_current(self, hook: Hook) -> None:
         event = hook.event
         project = hook.project
-        reader = hook.conversation.state(TranscriptReader)
-        is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_seen_it_grow
+        reader = hook.conversation.state(ListingReader)
+        is_first_call = isinstance(event, ToolsCalled) and event.transcript and not reader.has_started
         if isinstance(event, PromptSubmitted):
-            await _catch_up_now(hook, reader)
+            await _update_catalog_now(hook, reader)
         elif isinstance(event, TurnEnded) or is_first_call:
-            reader.has_seen_it_grow = True
-            project.tasks.start(_catch_up, project, reader, event.transcript, after=HOST_FIRST_SECONDS)
+            reader.has_started = True
+            project.tasks.start(_update_catalog, project, reader, event.transcript, after=HOST_FIRST_SECONDS)
 
 
 def _tell_of_mistakes(hook: Hook) -> None:
     """Tell of each mistake in `.spotter.toml`, once for all conversations."""
     files = hook.project.guidance
-    for mistake in files.load(hook.tools).mistakes[:MISTAKES_TOLD]:
+    for mistake in files.load(hook.tools).mistakes[:MAX_MISTAKES_TOLD]:
         told = one_line(mistake.told(with_word=True))
         topic = f"{hook.project.repository} {mistake.word[:80]} {mistake.source[:200]} {mistake.message}"
         hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")
 
 
-async def _catch_up_now(hook: Hook, reader: TranscriptReader) -> None:
+async def _update_catalog_now(hook: Hook, reader: ListingReader) -> None:
     """Update the catalog before this prompt's audit, so that an edited skill or a queued prompt is not missed."""
     project = hook.project
     transcript = hook.event.transcript
-    if transcript and reader.has_seen_it_grow and reader.is_quick(transcript):
+    if transcript and reader.has_started and reader.is_quick(transcript):
         await reader.read(project, transcript)
     before = project.catalog.snapshot
     if project.bridge.is_connected and before.has_unknown_servers:
@@ -122,7 +123,7 @@ async def _catch_up_now(hook: Hook, reader: TranscriptReader) -> None:
         project.tasks.start(project.refresh)
 
 
-async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path | None) -> None:
+async def _update_catalog(project: Project, reader: ListingReader, transcript: Path | None) -> None:
     if transcript:
         await project.catalog.scan()
         await reader.read(project, transcript)
@@ -130,7 +131,7 @@ async def _catch_up(project: Project, reader: TranscriptReader, transcript: Path
 
 
 async def _tidy(hook: Hook, failures: Failures) -> None:
-    """Delete what has expired. The archive expires even when the handoff is off again."""
+    """Delete what has expired. The archive is tidied even if the handoff has since been turned off."""
     with failures.reporting("its housekeeping"):
         retention.tidy(hook.db)
     if (hook.project.home / retention.ARCHIVE).is_file():
@@ -146,7 +147,7 @@ def welcome(hook: Hook) -> Reply:
     project = hook.project
     if not isinstance(hook.event, PromptSubmitted | TurnEnded):
         return Reply()
-    marker = project.home / f"welcomed-{hook.host.name}"  # Rows about notices expire.
+    marker = project.home / f"welcomed-{hook.host.name}"  # A file, because the store's notices expire.
     if marker.exists() or hook.host.hooks.is_headless() or hook.conversation.is_on_its_way("welcome"):
         return Reply()
     if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
@@ -166,5 +167,5 @@ def start_risk_check(hook: Hook) -> None:
         return
     mode = "dry-run" if hook.settings.codex_risk_check_dry_run else "run"
     command = [*own_module("spotter.second_pass.background"), hook.host.name, mode, *map(str, ids)]
-    quiet = subprocess.DEVNULL  # Its errors go to the worker's log, and to the findings.
+    quiet = subprocess.DEVNULL  # stderr stays the worker's log. Errors are also stored with the findings.
     subprocess.Popen(command, stdin=quiet, stdout=quiet, cwd=hook.project.folder, start_new_session=True)

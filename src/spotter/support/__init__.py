@@ -1,1 +1,1 @@
-"""What any program needs: text, files, processes and background jobs. It knows nothing of the layers above."""
+"""General helpers for text, files, processes and background tasks. They import nothing else from Spotter."""

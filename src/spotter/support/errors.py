@@ -1,4 +1,4 @@
-"""Failures in words for the user."""
+"""Turns failures into messages for the user."""
 
 import logging
 import sqlite3
@@ -14,7 +14,7 @@ class SpotterError(Exception):
 
 
 def explain(error: Exception, home: Path) -> str:
-    """A failure's cause and remedy, in words for the user."""
+    """Describe a failure's cause and remedy for the user."""
     if isinstance(error, SpotterError):
         return str(error)
     if isinstance(error, sqlite3.Error):
@@ -31,14 +31,13 @@ class Failures:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._skipped: dict[str, list[str]] = {}
-        """Activities, by cause."""
+        self._skipped_by_cause: dict[str, list[str]] = {}
         self._untold: list[str] = []
 
     def report(self, error: Exception, activity: str = "an audit") -> None:
         log.error("%s failed", activity, exc_info=error)
         cause = explain(error, self._home)
-        skipped = self._skipped.setdefault(cause, [])
+        skipped = self._skipped_by_cause.setdefault(cause, [])
         if activity in skipped:
             return
         if skipped:
@@ -49,7 +48,7 @@ class Failures:
 
     @contextmanager
     def reporting(self, activity: str) -> Iterator[None]:
-        """Report a failure in the block, and go on. One feature's must not cost the others' answers."""
+        """Report an exception in the block and carry on, so that one feature's failure does not stop the others."""
         try:
             yield
         except Exception as error:

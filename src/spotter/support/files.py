@@ -1,4 +1,4 @@
-"""Files: the plugin's own, and writing one that people keep."""
+"""Helpers for files and paths, and the location and version of the plugin's own files."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def replace_file(path: Path, text: str) -> None:
-    """Write a file so that a reader sees the old one or the new one, never a part."""
+    """Write a file atomically, so that a reader sees the old content or the new, never a part."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -39,7 +39,7 @@ def size_of(path: Path) -> int:
 
 
 def path_key(path: Path | str) -> str:
-    """One spelling for a path. On Windows, Codex writes some in lower case and some with a prefix."""
+    """Normalize a path for comparison. On Windows, Codex writes some paths in lower case and some with a prefix."""
     return os.path.normcase(str(path).removeprefix("\\\\?\\"))
 
 

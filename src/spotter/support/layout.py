@@ -36,7 +36,7 @@ def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def as_fields(fields: Mapping[str, object]) -> str:
-    """One line for each field that has a value."""
+    """Lay out one "name  value" line for each field that has a value."""
     width = max(map(len, fields))
     filled = {name: value for name, value in fields.items() if value not in (None, "")}
     return "\n".join(f"{name:{width}}  {one_line(str(value))}" for name, value in filled.items())

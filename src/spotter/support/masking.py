@@ -13,7 +13,7 @@ SECRET_NAME = (
 )
 _FLAGS = re.VERBOSE | re.ASCII
 
-# Known formats, and places that hold secrets. A named group is what stays.
+# Matches known key formats and places that hold secrets. The text in a named group is left unmasked.
 _BY_PLACE = re.compile(
     r"""
       -----BEGIN[A-Z0-9 ]{0,40}(?:PRIVATE|SECRET)[A-Z ]{0,40}-----[\s\S]*?(?:-----END[A-Z0-9 ]*-----|\Z)
@@ -100,7 +100,7 @@ def _mask_by_place(match: re.Match[str]) -> str:
 
 
 def _mask_labelled(text: str) -> str:
-    """Mask values with a secret's label. One that is kept may hold another label, so it is searched too."""
+    """Mask each value that follows a secret's label. A value left unmasked is searched too, for another label."""
     parts = []
     position = 0
     while match := _LABELLED.search(text, position):
@@ -131,7 +131,7 @@ def _is_secret_value(match: re.Match[str]) -> bool:
 
 
 def _mask_if_base64(match: re.Match[str]) -> str:
-    """Mask base64, which has the letters of a path but no words."""
+    """Mask random base64. A path consists of the same characters, but has words in it."""
     letters = match[0].replace("/", "")
     return MASK if not letters.islower() and _is_random(letters) else match[0]
 
@@ -161,5 +161,5 @@ def _is_random(piece: str) -> bool:
 
 
 def _switches(piece: str) -> int:
-    """How often it goes between letters and digits, or from a small letter to a capital."""
+    """Count the changes between letters and digits, and from a small letter to a capital."""
     return sum(a.isdigit() != b.isdigit() or (a.islower() and b.isupper()) for a, b in pairwise(piece))

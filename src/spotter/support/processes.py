@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their time limit, and this process's memory."""
+"""Finds programs, runs them so that they cannot outlive their time limit or this process, and releases freed memory."""
 
 import contextlib
 import ctypes
@@ -29,7 +29,7 @@ _WINDOWS_PROGRAMS = (".exe", ".cmd", ".bat")
 
 
 class ProcessEndedError(Exception):
-    """Its text is the last that the process said."""
+    """A child process ended before it answered. The message is the end of its stderr, or says what went wrong."""
 
 
 async def run_process(
@@ -75,17 +75,17 @@ class JsonProcess:
 
     async def send(self, message: Message) -> None:
         assert self._process.stdin
-        with contextlib.suppress(OSError, anyio.BrokenResourceError):  # `read_until` reports its end.
+        with contextlib.suppress(OSError, anyio.BrokenResourceError):  # `read_until` reports a dead process.
             await self._process.stdin.send(json.dumps(message).encode() + b"\n")
 
     async def read_until(self, is_last: Callable[[Message], bool]) -> list[Message]:
-        """The messages up to the first that fits. Raises `ProcessEndedError`."""
+        """Read messages up to and including the first that `is_last` accepts. Raises `ProcessEndedError`."""
         messages: list[Message] = []
         while not messages or not is_last(messages[-1]):
             try:
                 line = await self._lines.receive_until(b"\n", OUTPUT_BYTES)
             except anyio.IncompleteRead:
-                raise ProcessEndedError(self._last_words()) from None
+                raise ProcessEndedError(self._stderr_tail()) from None
             except anyio.DelimiterNotFound:
                 raise ProcessEndedError("it wrote a line that is too long") from None
             with contextlib.suppress(ValueError):  # A wrapper script may print a banner.
@@ -94,11 +94,11 @@ class JsonProcess:
         return messages
 
     async def end(self) -> None:
-        """End the process. Doing so gently can take seconds."""
+        """End the process. This can take seconds, since it is first asked to exit by itself."""
         with self._cleanup:
             await _end_group(self._process)
 
-    def _last_words(self) -> str:
+    def _stderr_tail(self) -> str:
         size = self._errors.seek(0, os.SEEK_END)
         return _text_of(self._errors, max(size - ERROR_BYTES, 0)).strip() or "it ended without a word"
 
@@ -110,7 +110,7 @@ def _text_of(file: IO[bytes], start: int = 0) -> str:
 
 @contextlib.contextmanager
 def ending_group_if_we_die(group: int) -> Iterator[None]:
-    """End a process group even if we are killed outright, by a shell that waits on a pipe from us."""
+    """End a process group even if this process is killed. A shell does it once our pipe to that shell closes."""
     if sys.platform == "win32":
         yield
         return
@@ -128,7 +128,7 @@ def ending_group_if_we_die(group: int) -> Iterator[None]:
 
 
 async def _end_group(leader: Process) -> None:
-    """Ask it to end, then kill whatever is left of its process group."""
+    """Ask the leader to exit, then kill whatever is left of its process group."""
     with anyio.CancelScope(shield=True):
         if sys.platform != "win32":
             with anyio.move_on_after(GRACE_SECONDS), contextlib.suppress(ProcessLookupError):
@@ -155,18 +155,14 @@ def own_module(module: str) -> list[str]:
 def find_program(name: str, path: str | None = None) -> str | None:
     """Find a program on PATH, never in the working directory, where Windows looks first."""
     folders = path.split(os.pathsep) if path else os.get_exec_path()
-    for folder in map(Path, folders):
-        if folder.is_absolute() and (found := _program_in(folder, name)):
-            return found
-    return None
-
-
-def _program_in(folder: Path, name: str) -> str | None:
     suffixes: tuple[str, ...] = ("",)
     if sys.platform == "win32" and not name.lower().endswith(_WINDOWS_PROGRAMS):
         suffixes = _WINDOWS_PROGRAMS  # `npx` is `npx.cmd` there.
-    found = (shutil.which(str(folder / (name + suffix))) for suffix in suffixes)
-    return next(filter(None, found), None)
+    for folder in map(Path, folders):
+        for suffix in suffixes:
+            if folder.is_absolute() and (found := shutil.which(str(folder / (name + suffix)))):
+                return found
+    return None
 
 
 def release_freed_memory() -> None:

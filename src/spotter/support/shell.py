@@ -1,4 +1,4 @@
-"""Which commands a shell line runs. It is a reading for hints, and no guard."""
+"""Finds the commands that a shell line runs. The parsing is good enough for hints, but is not a security check."""
 
 import re
 import shlex
@@ -34,11 +34,11 @@ class Command:
     words: list[str] = field(default_factory=list)
     """The program, without its folder, and its arguments."""
     redirected: list[str] = field(default_factory=list)
-    """The files that it reads or writes by `<` and `>`."""
+    """The files that the command reads or writes through `<` and `>`."""
 
 
 def commands_in(line: str) -> list[Command]:
-    """In their order, without wrappers such as `sudo`. What is only quoted, or in a here-document, is none."""
+    """List a line's commands in order, without wrappers such as `sudo`. Quoted text and here-documents are skipped."""
     found = []
     for command in _split(line):
         command.words = words = _without_wrappers(command.words)
@@ -72,7 +72,7 @@ def _without_wrappers(words: list[str]) -> list[str]:
         is_wrappers_argument = start > 0 and (word.startswith("-") or _DURATION.fullmatch(word))
         if not (word in _WRAPPERS or _ASSIGNMENT.match(word) or is_wrappers_argument):
             break
-        if word in ("-v", "-V") and words[start - 1] == "command":  # It only looks the program up.
+        if word in ("-v", "-V") and words[start - 1] == "command":  # `command -v` only looks the program up.
             return []
         start += 2 if word in _WRAPPER_OPTIONS_WITH_A_VALUE else 1
     return words[start:]
@@ -98,6 +98,6 @@ def _split(line: str) -> list[Command]:
                 is_redirected = False
             else:
                 commands[-1].words.append(word)
-    except ValueError:  # A quote is left open, as when the line was cut. What came before it stands.
+    except ValueError:  # A quote was left open, as when the line was cut. Keep the commands before it.
         pass
     return commands

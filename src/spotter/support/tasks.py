@@ -12,7 +12,7 @@ Task = anyio.TaskHandle[None]
 Progress = Callable[[int, int], None]
 """A long job calls this with how many of its steps are done, and how many there are."""
 
-# Work that a hook sets off takes a core, which the host needs first to send its request.
+# The delay before a hook's background work. That work takes a core, which the host first needs to send its request.
 HOST_FIRST_SECONDS = 0.06
 
 
@@ -21,7 +21,7 @@ class Tasks:
 
     def __init__(self, group: TaskGroup, report: Callable[[Exception], None]) -> None:
         self.group = group
-        """For a timer, which nothing should wait for."""
+        """The underlying group. Start a timer in it directly, so that `finish` does not wait for the timer."""
         self.closing = anyio.Event()
         """Set once the process is about to end."""
         self._report = report
@@ -42,7 +42,7 @@ class Tasks:
         return task
 
     async def finish(self) -> None:
-        """Wait until every task has ended, those that start meanwhile too."""
+        """Wait until every task has ended, including tasks that start in the meantime."""
         while self._running:
             await self._running[0].wait()
 
@@ -58,5 +58,5 @@ async def open_tasks(report: Callable[[Exception], None]) -> AsyncIterator[Tasks
         async with anyio.create_task_group() as group:
             yield Tasks(group, report)
             group.cancel()
-    except ExceptionGroup as wrapped:  # Only the block itself can raise, so it holds one error.
+    except ExceptionGroup as wrapped:  # Only the block itself can raise, so the group holds one error.
         raise wrapped.exceptions[0] from None

@@ -16,7 +16,7 @@ _TROUBLE = re.compile(
     r"|\bcan(?:not|'t)|\bcould(?: not|n't)|\bunable to|\bnot found|\bno such|\btimed out|\bsegmentation fault)\b",
     re.IGNORECASE,
 )
-_NONE_OF_THEM = re.compile(r"\b(?:0|no) (?:errors?|fail\w+)|\b(?:errors?|fail\w*)[:= ]+0\b", re.IGNORECASE)
+_ZERO_ERRORS = re.compile(r"\b(?:0|no) (?:errors?|fail\w+)|\b(?:errors?|fail\w*)[:= ]+0\b", re.IGNORECASE)
 _PASSED = re.compile(r"^\W*(?:ok|pass(?:ed)?)\b|^\s*[✓✔√]|(?:\bPASSED|\.\.\. ok)\b")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -74,7 +74,7 @@ def local_time(timestamp: float) -> datetime:
 
 
 def decode_file(data: bytes) -> str:
-    """A file's text. Windows editors write a byte-order mark, and some write UTF-16."""
+    """Decode a text file. Windows editors write a byte-order mark, and some write UTF-16."""
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
 
 
@@ -86,5 +86,5 @@ def trouble_lines(output: str) -> list[str]:
     return [
         line.strip()
         for line in output.splitlines()
-        if _TROUBLE.search(_NONE_OF_THEM.sub("", line)) and not _PASSED.search(line)
+        if _TROUBLE.search(_ZERO_ERRORS.sub("", line)) and not _PASSED.search(line)
     ]

@@ -1,4 +1,4 @@
-"""Reads a file that the user named, and words what is wrong with it."""
+"""Reads a file that the user named, and turns its faults into errors that the user can act on."""
 
 from pathlib import Path
 
