@@ -43,7 +43,9 @@ def fit_stages(measured: list[Measured]) -> Stages:
     columns = [names.index(name) for name in kept]
     right = _logistic(features[:, columns], is_right, weights * (is_needy | is_forbidden | is_absent))
     leaning = (VECTOR_SCALE * needed[len(names) :]).astype(np.float32)
-    return Stages(order, _named(names, needed[: len(names)]), _named(kept, right), gate.ACT, gate.ACT, leaning)
+    return Stages(
+        order, _named(names, needed[: len(names)]), _named(kept, right), gate.THRESHOLD, gate.THRESHOLD, leaning
+    )
 
 
 def predict(measured: Measured, stages: Stages) -> Prediction:

@@ -83,7 +83,7 @@ def fit() -> dict[str, object]:
 
 
 def report(title: str, matcher: Matcher, cases: list[Case]) -> None:
-    shown = [(case, {note.id for note in matcher.surfacing(case.query)}) for case in cases]
+    shown = [(case, {note.id for note in matcher.matches(case.query)}) for case in cases]
     tallies: dict[str, list[bool]] = {}
     for case, ids in shown:
         if case.expect:

@@ -37,7 +37,7 @@ class Conversation:
         state: State = self._states[kind]
         return state
 
-    def is_on_its_way(self, topic: str) -> bool:
+    def is_pending(self, topic: str) -> bool:
         """Whether a pending reply already covers this topic."""
         return any(receipt.topic == topic for pending in self.pending_replies for receipt in pending.reply.receipts)
 

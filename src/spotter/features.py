@@ -55,7 +55,7 @@ class Features:
     def untold_failures(self, conversation: Conversation) -> Reply:
         reply = Reply()
         for text in self._failures.untold():
-            if not conversation.is_on_its_way(text):
+            if not conversation.is_pending(text):
                 reply += Reply(notices=(text,), receipts=(Receipt(text, partial(self._failures.mark_told, text)),))
         return reply
 
@@ -141,7 +141,7 @@ async def _answer_report_command(hook: Hook) -> Reply:
 def _untold_notices(hook: Hook) -> Reply:
     reply = Reply()
     for notice in notices.untold(hook.db, hook.event.conversation, hook.host.hooks.is_headless()):
-        if not hook.conversation.is_on_its_way(notice.topic):
+        if not hook.conversation.is_pending(notice.topic):
             receipt = Receipt(notice.topic, partial(notices.mark_told, hook.db, notice))
             reply += Reply(notices=(notice.text,), receipts=(receipt,))
     return reply

@@ -186,7 +186,7 @@ class Hook:
     def first_time(self, topic: str) -> Receipt | None:
         """Return a receipt for a topic that is said once in a conversation, or None if it has already been said."""
         conversation = self.conversation
-        if conversation.is_on_its_way(topic) or notices.is_claimed(self.db, conversation.key, topic):
+        if conversation.is_pending(topic) or notices.is_claimed(self.db, conversation.key, topic):
             return None
         return Receipt(topic, partial(notices.claim_once, self.db, conversation.key, topic))
 

@@ -51,10 +51,10 @@ async def _why(hook: Hook, argument: str) -> Reply:
         return _reply(hook, for_user, explain.previous_prompt(hook.db, conversation, with_reasons=False))
     if argument.removeprefix("#").isdecimal():
         finding = findings.get(hook.db, int(argument.removeprefix("#")))
-        lines = [explain.fate_of(finding, with_reason=True), explain.how_to_mark(finding)]
+        lines = [explain.describe_finding(finding, with_reason=True), explain.how_to_mark(finding)]
         if finding.excerpt:
             lines.insert(0, f"On “{finding.excerpt}”:")
-        return _reply(hook, "\n".join(lines), explain.fate_of(finding, with_reason=False))
+        return _reply(hook, "\n".join(lines), explain.describe_finding(finding, with_reason=False))
     auditor = await explain.auditor_with_experience(hook.project)
     outcome = auditor.rank(request_from_text(argument))
     return _reply(

@@ -104,7 +104,7 @@ def _tell_of_mistakes(hook: Hook) -> None:
     """Tell of each mistake in `.spotter.toml`, once for all conversations."""
     files = hook.project.guidance
     for mistake in files.load(hook.tools).mistakes[:MAX_MISTAKES_TOLD]:
-        told = one_line(mistake.told(with_word=True))
+        told = one_line(mistake.describe(with_word=True))
         topic = f"{hook.project.repository} {mistake.word[:80]} {mistake.source[:200]} {mistake.message}"
         hook.tell_once_in_all(topic, f"Spotter: {files.shared_path}: {told}")
 
@@ -148,7 +148,7 @@ def welcome(hook: Hook) -> Reply:
     if not isinstance(hook.event, PromptSubmitted | TurnEnded):
         return Reply()
     marker = project.home / f"welcomed-{hook.host.name}"  # A file, because the store's notices expire.
-    if marker.exists() or hook.host.hooks.is_headless() or hook.conversation.is_on_its_way("welcome"):
+    if marker.exists() or hook.host.hooks.is_headless() or hook.conversation.is_pending("welcome"):
         return Reply()
     if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
         return Reply()

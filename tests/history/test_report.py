@@ -10,6 +10,7 @@ from rig.examples import WANTS_MIGRATION
 from rig.history import REQUESTS, invent_history
 from rig.sandbox import BROWSER
 from rig.transcripts import Transcript
+from spotter.store import turns
 
 MARKUP = '</td><script>document.title = "run"</script><img src=x onerror="document.title = 1">'
 
@@ -118,3 +119,10 @@ def test_the_history_sorts_in_a_browser(box, stocked, browser):
     assert sorted_by("Uses")[-1] == "release-notes"
     assert MARKUP in browser.find_element(By.ID, "missed").text
     assert (browser.title, browser.get_log("browser")) == ("Spotter report", [])
+
+
+def test_everywhere_counts_a_use_that_only_another_projects_hooks_saw(box, db, stocked):
+    turn = turns.start(db, "claude", str(box.root / "other"), "elsewhere", "", "key")
+    turns.add_used(db, turn, {"skill:release-notes"})
+    assert "release-notes" in box.cli_json("report")["never_used"]
+    assert "release-notes" not in box.cli_json("report", "--everywhere")["never_used"]

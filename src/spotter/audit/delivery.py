@@ -55,7 +55,7 @@ class Delivery:
 
     def show(self, turn: TurnRow, candidates: list[Finding], occasion: Occasion | None = None) -> Reply:
         """Build one hint from as many of these held findings as still apply and fit, and drop the others."""
-        candidates = [finding for finding in candidates if not self._hook.conversation.is_on_its_way(_topic(finding))]
+        candidates = [finding for finding in candidates if not self._hook.conversation.is_pending(_topic(finding))]
         if not candidates:
             return Reply()
         if self._hook.is_late and self._settings.mode == "advise":  # The host has stopped listening: keep them.

@@ -43,7 +43,7 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
         return "No earlier prompt of this conversation was audited."
     audit = audits.get(db, audit_id)
     found = findings.of_audit(db, audit_id)
-    sentences = [fate_of(finding, with_reasons) for finding in found]
+    sentences = [describe_finding(finding, with_reasons) for finding in found]
     chosen = {finding.tool for finding in found}
     for tool, code in audits.suppressed(db, audit_id).items():
         if tool not in chosen:
@@ -59,7 +59,7 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
     by_rules = findings.of_stage(db, turn, "tool_choice")
     lines += [f"At a tool call: {_choice_and_result(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
     about_reply = findings.of_stage(db, turn, "turn_end")
-    lines += [f"On its reply: {fate_of(finding, with_reasons)}" for finding in about_reply]
+    lines += [f"On its reply: {describe_finding(finding, with_reasons)}" for finding in about_reply]
     if with_reasons:
         lines += [how_to_mark(finding) for finding in found + about_reply]
     return "\n".join(lines)
@@ -72,7 +72,7 @@ def _choice_and_result(finding: Finding, chooser: str) -> str:
     return f"{chooser} chose {tools}, and {_DELIVERIES[finding.delivery]}.{_OUTCOMES.get(finding.outcome, '')}"
 
 
-def fate_of(finding: Finding, with_reason: bool) -> str:
+def describe_finding(finding: Finding, with_reason: bool) -> str:
     summary = _choice_and_result(finding, "The judge" if finding.source == "judge" else "Local ranking")
     reason = finding.private_reason or finding.reason
     if with_reason and reason:
@@ -152,8 +152,8 @@ def _learned(ranking: Ranking, experience: Experience) -> list[str]:
         lines.append(f"Prompts like this one called for: {', '.join(parts)}.")
     if familiar := sorted(experience.familiar_terms & ranking.gist.terms):
         lines.append(f"These words are common here, and count for less: {', '.join(familiar)}.")
-    if ranking.quietened:
-        lines.append(f"{ranking.quietened.id} is held back: {Reason.unwanted_before.value}.")
+    if ranking.unwanted_before:
+        lines.append(f"{ranking.unwanted_before.id} is held back: {Reason.unwanted_before.value}.")
     return lines
 
 
@@ -170,8 +170,8 @@ def _why_silent(outcome: Outcome) -> str:
         return outcome.why
     if isinstance(outcome, Judged):
         return "the judge chose nothing"
-    if outcome.ranking.quietened:
-        return one_line(f"{outcome.ranking.quietened.id} fits, but {Reason.unwanted_before.value}")
+    if outcome.ranking.unwanted_before:
+        return one_line(f"{outcome.ranking.unwanted_before.id} fits, but {Reason.unwanted_before.value}")
     if outcome.route == "wait":
         return one_line(f"{outcome.ranking.tools[0].id} may fit, but only a judge could confirm it")
     return "no installed tool clearly fits"

@@ -15,7 +15,7 @@ from spotter.hook import Hook
 from spotter.judges.base import JudgeError, unanswered
 from spotter.judges.registry import GuardedJudge
 from spotter.model import Advice
-from spotter.rank.gate import ACT
+from spotter.rank.gate import THRESHOLD
 from spotter.store import audits, findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
@@ -123,7 +123,7 @@ def is_often_ignored(db: Database, checkouts: Sequence[str], advice: Advice) -> 
     if advice.is_asked_for:
         return False
     ignores = _count_ignores(db, checkouts, advice) - FREE_IGNORES
-    usual_threshold = ACT if advice.source == "local" else 0.0
+    usual_threshold = THRESHOLD if advice.source == "local" else 0.0
     return ignores > 0 and advice.score < 1 - (1 - usual_threshold) * HEADROOM_KEPT**ignores
 
 

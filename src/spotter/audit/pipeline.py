@@ -171,7 +171,7 @@ class Auditor:
         followed = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
         ranking = rank(self.index, followed, is_eligible, self.experience, self.guidance)
         # Only the judge can tell whether that request still stands, and "go on" teaches nothing of what it calls for.
-        return replace(ranking, sure=None, gist=Gist(), precedents=None, quietened=None)
+        return replace(ranking, sure=None, gist=Gist(), precedents=None, unwanted_before=None)
 
     def _candidates(self, ranking: Ranking) -> Candidates:
         return Candidates(ranking.tools, ranking.others(), self.built_ins, ranking.rules, self.guidance.sentences)

@@ -46,11 +46,11 @@ class AuditRecord:
             else:
                 self.id = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
                 self.asks_judge = True
-            if outcome.ranking.barred:
-                is_loaded = outcome.ranking.barred.label in hook.loaded_skills
-                self._suppress(outcome.ranking.barred, Reason.already_loaded if is_loaded else Reason.muted)
-            if outcome.ranking.quietened and not outcome.advice:
-                self._suppress(outcome.ranking.quietened, Reason.unwanted_before)
+            if outcome.ranking.ineligible:
+                is_loaded = outcome.ranking.ineligible.label in hook.loaded_skills
+                self._suppress(outcome.ranking.ineligible, Reason.already_loaded if is_loaded else Reason.muted)
+            if outcome.ranking.unwanted_before and not outcome.advice:
+                self._suppress(outcome.ranking.unwanted_before, Reason.unwanted_before)
 
     def add_local_advice(self, is_too_late: bool) -> None:
         """Make findings of local ranking's advice, when no verdict will come in time."""

@@ -59,7 +59,7 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
     flaws = await to_thread.run_sync(lint_definitions, snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
     for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
-        message = mistake.told(with_word=not is_for_agent)
+        message = mistake.describe(with_word=not is_for_agent)
         flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
     for tool in snapshot.tools:
         probe = snapshot.probes.get(tool.server or "")
@@ -123,7 +123,7 @@ def _left_out(path: Path, discovery: Discovery, problems: Iterable[Problem]) -> 
 
 def _never_used(project: Project) -> Iterator[Flaw]:
     ignored = findings.times_ignored(project.db, project.root)
-    used = turns.used_since(project.db, 0, project.checkouts) | findings.adopted_since(project.db, 0, project.root)
+    used = turns.used_since(project.db, 0, project.checkouts)
     for tool in project.catalog.snapshot.tools:
         if ignored.get(tool.label, 0) >= MIN_TIMES_IGNORED and tool.label not in used:
             message = f"Suggested {ignored[tool.label]} times and never used. Narrow its description, or mute it."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from spotter.audit.pipeline import Judged, Outcome
 from spotter.authoring.cases import LabelledCase
 from spotter.model import Route
-from spotter.rank.gate import ACT
+from spotter.rank.gate import THRESHOLD
 from spotter.rank.index import Index
 
 
@@ -172,7 +172,7 @@ def _what_happened(outcome: Outcome) -> str:
         return f"{outcome.advice[0].tool.id} won: {outcome.advice[0].reason.rstrip('.')}."
     if isinstance(outcome, Judged):
         return "The judge chose nothing."
-    return f"No tool reached the score of {ACT}."
+    return f"No tool reached the score of {THRESHOLD}."
 
 
 def _rank_of_expected(case: LabelledCase, outcome: Outcome, index: Index) -> str:

@@ -55,7 +55,7 @@ class Handover:
         if own.awaits_briefing and not await self.catch_up(earlier):
             return self._postpone("is still being archived")
         self.state.owed_since = None
-        if not own.awaits_briefing or self._hook.is_late or self._hook.conversation.is_on_its_way("briefing"):
+        if not own.awaits_briefing or self._hook.is_late or self._hook.conversation.is_pending("briefing"):
             return Reply()
         return self._give(own, was_asked_for)
 

@@ -83,8 +83,7 @@ def report_of(project: Project, history: HistoryReport) -> Report:
     hints = tallies.hints(db, start, only)
     judge_use = tallies.judge_use(db, start, only)
     costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
-    used = turns.used_since(db, start, project.checkouts)
-    used |= findings.adopted_since(db, start, only)  # Findings are kept for longer than turns.
+    used = turns.used_since(db, start, project.checkouts if only else None)
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
     latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
     return Report(
@@ -101,7 +100,7 @@ def report_of(project: Project, history: HistoryReport) -> Report:
         judge_tokens=sum(use.tokens for use in judge_use),
         judge_cost_usd=round(sum(costs), 4) if costs else None,
         never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
-        holdout=_compare_hold_out(tallies.drawn_turns(db, start, only)),
+        holdout=_compare_hold_out(tallies.hold_out_turns(db, start, only)),
         findings=[FindingView.of(finding) for finding in latest],
         history=history if project.settings.store_excerpts else _without_excerpts(history),
     )

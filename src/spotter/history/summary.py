@@ -15,7 +15,7 @@ from spotter.catalog.sources import Group, GroupKind
 from spotter.history.scan import Installed, Scan, unjudged, verdict_on
 from spotter.model import Kind
 from spotter.prompts import separate
-from spotter.store import caches, findings, turns, verdicts
+from spotter.store import caches, turns, verdicts
 from spotter.store.retention import DAY
 from spotter.support.text import clip, local_time, valid_unicode
 from spotter.transcripts.turns import TurnReader
@@ -135,8 +135,6 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
     since = time.time() - days * DAY
     checkouts = None if everywhere else project.checkouts
     used_live = turns.used_since(project.db, since, checkouts)
-    # Findings are kept for longer than turns.
-    used_live |= findings.adopted_since(project.db, since, None if everywhere else project.root)
     needed = verdicts.suggested(project.db, since, checkouts)
     candidates = set(scan.named_by_rules)
     for miss in scan.misses.values():

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from spotter.hosts.claude.credentials import conversations_authority, haiku_stand_ins
+from spotter.hosts.claude.credentials import haiku_aliases, judge_launch_options
 from spotter.hosts.claude.launch import current_launch, find_claude, is_one_shot
 from spotter.judges.base import (
     IN_HOST_CREDENTIAL,
@@ -181,7 +181,7 @@ async def _launch(scratch: Path) -> _Launch:
     claude = find_claude()
     if not claude:
         raise JudgeError("unavailable", 'The judge needs `claude`. Put it on PATH, or set judge = "none".')
-    authority = await conversations_authority(scratch)
+    authority = await judge_launch_options(scratch)
     env = child_environment("haiku") | _VARIABLES
     for name in authority.withheld_variables:
         env.pop(name, None)
@@ -248,5 +248,5 @@ def _api_failure(status: object, error: object, retry_after: float = 0) -> Judge
 
 def _require_haiku(model: str) -> None:
     """Raise if another model answered. Where Haiku is not allowed, the host silently uses its default."""
-    if MODEL not in model.lower() and model not in haiku_stand_ins():
+    if MODEL not in model.lower() and model not in haiku_aliases():
         raise wrong_model(model, "Haiku", ALLOW_HAIKU)

@@ -72,7 +72,7 @@ class NoteHooks:
                 pass
             case PromptSubmitted() if prompts.is_request(hook.typed.in_full):
                 matcher = await self._matcher(hook)
-                found = matcher.surfacing(Query(hook.typed.in_full))
+                found = matcher.matches(Query(hook.typed.in_full))
                 return _show(hook, found, "request", budget)
             case ToolFailed():
                 hook.conversation.state(SeenCalls).expect_failure(event.call_id)
@@ -90,7 +90,7 @@ class NoteHooks:
             notes = []
             if result.state == "failed" and result.output.strip():
                 matcher = await self._matcher(hook)
-                notes = matcher.surfacing(Query(result.output, result.action))
+                notes = matcher.matches(Query(result.output, result.action))
             found += notes
             failure = seen.tracker_of(hook.event.agent).follow(result, has_note=bool(notes))
             resolved = resolved or failure

@@ -83,7 +83,7 @@ class Matcher:
         texts = [f"{c.title}. {s} {c.cause[:FIELD_CHARS]}" for c, s in zip(contents, symptoms, strict=True)]
         self._vectors = embed_all([_without_incidentals(text) for text in texts])
 
-    def surfacing(self, query: Query) -> list[Note]:
+    def matches(self, query: Query) -> list[Note]:
         best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
         return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
 

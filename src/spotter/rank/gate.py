@@ -13,7 +13,7 @@ from spotter.rank.embedding import Floats
 from spotter.rank.features import Evidence
 from spotter.rank.weights import Linear, Stages, Weights
 
-ACT = 0.5
+THRESHOLD = 0.5
 UNSURE = 0.49
 RIVALS = 20
 _MARGINS = ("words", "telling_words", "name", "summary", "clause", "title")
@@ -27,7 +27,7 @@ class Estimate:
     fits: Floats
     """Each tool's raw score, by which `order` is sorted."""
     scores: Floats
-    """The confidence in each tool, from 0 to 1. Only the first tool in `order` can reach `ACT`."""
+    """The confidence in each tool, from 0 to 1. Only the first tool in `order` can reach `THRESHOLD`."""
     likely: float
 
 

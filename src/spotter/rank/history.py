@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from spotter.rank.embedding import DIMENSIONS, Floats, embed, similarities
-from spotter.rank.gate import ACT, UNSURE
+from spotter.rank.gate import THRESHOLD, UNSURE
 from spotter.rank.index import Index
 from spotter.rank.lexical import is_foreign
 from spotter.rank.suggestions import Suggestion
@@ -162,7 +162,7 @@ class History:
             return suggestion
         # A doubtful suggestion becomes sure if similar prompts went on to call the same tool.
         is_confirmed = wanted >= CONFIRMING_WEIGHT and wanted >= CONFIRMING_SHARE * precedents.total
-        if not suggestion.is_sure and suggestion.likely >= ACT and is_confirmed:
+        if not suggestion.is_sure and suggestion.likely >= THRESHOLD and is_confirmed:
             return replace(suggestion, basis="history", score=BY_PRECEDENT)
         odds = USED_ODDS if self.habit[suggestion.row] else UNUSED_ODDS**self._maturity
         if not precedents.wanted:

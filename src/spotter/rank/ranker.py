@@ -53,13 +53,13 @@ class Ranking:
     likely: bool = False
     foreign: bool = False
     needs: dict[str, float] = field(default_factory=dict)
-    barred: Tool | None = None
+    ineligible: Tool | None = None
     """The tool that would have been sure, had it been eligible."""
     others: Callable[[], list[Tool]] = list
     """The eligible tools outside the shortlist, best first. Only a judge needs them."""
     gist: Gist = field(default_factory=Gist)
     precedents: Precedents | None = None
-    quietened: Tool | None = None
+    unwanted_before: Tool | None = None
     """The tool that would have been sure, had it not been unwanted on similar prompts."""
     rules: list[ProjectRule] = field(default_factory=list)
     """The project's rules, best fit first."""
@@ -165,7 +165,7 @@ class _Ranker:
         cut = [match.tool for match in ranking.shortlist if match not in kept]
         asked_for = frozenset(filter(self._is_eligible, (self._index.tools[one.row] for one in by_name)))
         return replace(
-            ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), barred=None, asked_for=asked_for
+            ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), ineligible=None, asked_for=asked_for
         )
 
     def _asked_for_and_unused(self) -> list[Suggestion]:
@@ -229,21 +229,21 @@ class _Ranker:
     def _ranking(self, suggestions: list[Suggestion]) -> Ranking:
         tools = self._index.tools
         best = max(suggestions, key=lambda one: one.score)
-        is_barred = best.is_sure and not self._is_eligible(tools[best.row])
+        is_ineligible = best.is_sure and not self._is_eligible(tools[best.row])
         eligible = [one for one in suggestions if self._is_eligible(tools[one.row])]
         shortlist = self._shortlist(eligible)
         unwanted = [tools[one.row] for one in eligible if one.was_unwanted]
         return Ranking(
             shortlist,
-            sure=shortlist[0] if best.is_sure and not is_barred else None,
-            likely=any(one.likely >= gate.ACT for one in eligible),
+            sure=shortlist[0] if best.is_sure and not is_ineligible else None,
+            likely=any(one.likely >= gate.THRESHOLD for one in eligible),
             foreign=bool(self._evidence.of_text["foreign"]),
             needs=dict(zip(needs.NEEDS, self._needs.tolist(), strict=True)),
-            barred=tools[best.row] if is_barred else None,
+            ineligible=tools[best.row] if is_ineligible else None,
             others=lambda: self._others(shortlist),
             gist=self._gist,
             precedents=self._history.precedents,
-            quietened=unwanted[0] if unwanted else None,
+            unwanted_before=unwanted[0] if unwanted else None,
         )
 
     def _shortlist(self, suggestions: list[Suggestion]) -> list[Match]:

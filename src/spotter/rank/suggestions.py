@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from spotter.rank.embedding import Floats
-from spotter.rank.gate import ACT, UNSURE
+from spotter.rank.gate import THRESHOLD, UNSURE
 
 Basis = Literal["name", "rule", "mention", "routine", "need", "history", "description"]
 
@@ -21,9 +21,9 @@ class Suggestion:
     """The tool's place in the index."""
     basis: Basis
     score: float
-    """The confidence that this is the right tool. At `ACT` or above, the tool is advised."""
+    """The confidence that this is the right tool. At `THRESHOLD` or above, the tool is advised."""
     likely: float
-    """The confidence that some tool is needed. At `ACT` or above, the prompt waits for the judge."""
+    """The confidence that some tool is needed. At `THRESHOLD` or above, the prompt waits for the judge."""
     subject: str = ""
     """The name of the need, or the title of the routine, that the tool is suggested for."""
     was_unwanted: bool = False
@@ -31,7 +31,7 @@ class Suggestion:
 
     @property
     def is_sure(self) -> bool:
-        return self.score >= ACT
+        return self.score >= THRESHOLD
 
     def capped(self) -> "Suggestion":
         """A copy that is too weak for advice, but that the judge still sees. The ranker rejects tools only this way."""

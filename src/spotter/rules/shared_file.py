@@ -44,7 +44,7 @@ class Mistake(NamedTuple):
     source: str = ""
     """The text of the line, which identifies the mistake even if the line moves."""
 
-    def told(self, with_word: bool) -> str:
+    def describe(self, with_word: bool) -> str:
         place = [f"line {self.line}"] if self.line else []
         if self.word and with_word:
             place.append(repr(self.word[:80]))

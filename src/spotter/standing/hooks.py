@@ -83,7 +83,7 @@ def _on_entry(hook: Hook, event: PromptEntered, state: StandingState, budget: Bu
 
 
 def _repeat_if_due(hook: Hook, state: StandingState, budget: Budget) -> Reply:
-    if not state.is_due(isinstance(hook.event, PromptSubmitted)) or hook.conversation.is_on_its_way("reminder"):
+    if not state.is_due(isinstance(hook.event, PromptSubmitted)) or hook.conversation.is_pending("reminder"):
         return Reply()
     kept = StandingInstructions(hook).kept()
     if not kept:
@@ -110,7 +110,7 @@ def _amendment(hook: Hook, state: StandingState) -> Reply:
 
 
 def _repeat_broken(hook: Hook, state: StandingState, opening: str) -> Reply:
-    if not state.broken or hook.conversation.is_on_its_way("breach"):
+    if not state.broken or hook.conversation.is_pending("breach"):
         return Reply()
     broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in state.broken]
     notices = (

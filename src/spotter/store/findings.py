@@ -159,12 +159,6 @@ def times_ignored(db: Database, project: str) -> dict[str, int]:
     return {row[0]: row[1] for row in db.query(sql, project)}
 
 
-def adopted_since(db: Database, start: float, project: str | None) -> set[str]:
-    sql = """SELECT DISTINCT kind || ':' || tool FROM findings
-             WHERE outcome = 'adopted' AND created_at >= ?1 AND (?2 IS NULL OR project = ?2)"""
-    return {row[0] for row in db.query(sql, start, project)}
-
-
 def mark_delivered(db: Database, finding: Finding, turn: TurnRow, delivery: DeliveryState, holdout: float) -> None:
     db.update("findings", finding.id, turn=turn.id, delivery=delivery, holdout=holdout, in_context=True)
 

@@ -63,7 +63,7 @@ def judge_use(db: Database, start: float, project: str | None) -> list[JudgeUse]
     return [JudgeUse(at, calls, int(tokens), cost) for at, calls, tokens, cost in db.query(sql, start, project)]
 
 
-def drawn_turns(db: Database, start: float, project: str | None) -> dict[str, tuple[int, int]]:
+def hold_out_turns(db: Database, start: float, project: str | None) -> dict[str, tuple[int, int]]:
     """For `shown` and `withheld` hints during a hold-out, count the turns that used the tool and all the turns."""
     sql = f"""SELECT delivery, sum(used), count(*) FROM
               (SELECT delivery, max(outcome = 'adopted') AS used FROM findings

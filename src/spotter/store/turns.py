@@ -99,9 +99,14 @@ def used_lately(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
 
 
 def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> set[str]:
-    """The labels of the tools used in those checkouts, or with None, anywhere."""
-    sql = """SELECT DISTINCT used FROM turns
-             WHERE started_at >= ?1 AND (?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))"""
+    """The labels of the tools used in those checkouts, or with None, anywhere.
+
+    Followed hints count too, since findings are kept for longer than turns.
+    """
+    within = "(?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))"
+    sql = f"""SELECT used FROM turns WHERE started_at >= ?1 AND {within}
+              UNION SELECT json_array(kind || ':' || tool) FROM findings
+              WHERE outcome = 'adopted' AND created_at >= ?1 AND {within}"""
     rows = db.query(sql, start, None if checkouts is None else json.dumps(checkouts))
     return _labels_in(rows)
 

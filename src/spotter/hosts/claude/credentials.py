@@ -22,7 +22,7 @@ class Authority:
     withheld_variables: tuple[str, ...]
 
 
-async def conversations_authority(neutral_folder: Path) -> Authority:
+async def judge_launch_options(neutral_folder: Path) -> Authority:
     """How to start `claude -p` so that it uses the host's own endpoint and credentials.
 
     `claude -p` obeys the settings of any folder, trusted or not, so it gets the project's only if the host obeys them.
@@ -46,7 +46,7 @@ async def conversations_authority(neutral_folder: Path) -> Authority:
     return Authority(folder, flags, merge(config.flag_settings, {"env": {API_KEY: ""}}), (API_KEY,))
 
 
-def haiku_stand_ins() -> set[str]:
+def haiku_aliases() -> set[str]:
     """The models that the user has told the host to use for Haiku, as on a gateway or on Bedrock."""
     config = ClaudeConfig(startup_folder() or Path.home(), Disk())
     chosen = {config.environment.get(name, "") for name in _HAIKU_VARIABLES}

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from spotter.hosts.process import FlagParser, HostProcess, host_process
@@ -9,6 +10,7 @@ from spotter.support.errors import SpotterError
 from spotter.support.processes import find_program
 
 NOT_FOUND = "`codex` was not found. Install the Codex CLI, or put it on PATH."
+_FLAGS_WITH_A_NAME = ("-p", "--profile", "-C", "--cd", "--add-dir", "-m", "--model")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,12 @@ def current_launch() -> CodexLaunch:
 
 def is_headless() -> bool:
     host = _running_codex()
-    return host is not None and not {"exec", "e", "review"}.isdisjoint(host.arguments)
+    return host is not None and has_headless_command(host.arguments)
+
+
+def has_headless_command(arguments: tuple[str, ...]) -> bool:
+    words = {word for before, word in pairwise(("", *arguments)) if before not in _FLAGS_WITH_A_NAME}
+    return not words.isdisjoint(("exec", "e", "review"))
 
 
 def _running_codex() -> HostProcess | None:
