@@ -67,6 +67,7 @@ class App:
             return ""
         self._latest_folder = conversation.folder = folder
         limit = TimeLimit(seconds, ask_for_time)
+        # The module must not stop polling for judge requests before this hook has had the chance to start an audit.
         release_poll = self._bridge.keep_polling("user_input" if isinstance(event, PromptEntered) else "turn_end")
         try:
             self.resources.require_known_versions()
@@ -250,7 +251,7 @@ class App:
 
 
 async def _check_for_waiting_command(hook: Hook, event: PromptEntered) -> None:
-    """Set `overtaken_at` if this prompt reached the agent ahead of a command that the user typed before it.
+    """Set `overtook_command_at` if this prompt reached the agent ahead of a command that the user typed before it.
 
     The host queues a command until the turn ends, but lets a later prompt join the turn at once. The command may be a
     pause, so the prompt must be treated as private.
@@ -259,14 +260,14 @@ async def _check_for_waiting_command(hook: Hook, event: PromptEntered) -> None:
     if prompts.is_machine_text(event.prompt):
         return
     if not event.joins_turn:
-        conversation.overtaken_at = None
-    elif event.transcript and conversation.overtaken_at is None:
+        conversation.overtook_command_at = None
+    elif event.transcript and conversation.overtook_command_at is None:
         typed = conversation.state(HeldPrompts).typed_during_turn
-        conversation.overtaken_at = event.typed_at or event.received_at  # Stays set if the check below fails.
+        conversation.overtook_command_at = event.typed_at or event.received_at  # Stays set if the check below fails.
         if not await to_thread.run_sync(
             hook.host.transcripts.has_waiting_command, event.transcript, event.prompt, list(typed)
         ):
-            conversation.overtaken_at = None
+            conversation.overtook_command_at = None
 
 
 @asynccontextmanager

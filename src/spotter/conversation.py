@@ -24,7 +24,7 @@ class Conversation:
         self.transcript: Path | None = None
         self.turns_begun = 0
         """How many turns of the main agent this worker has seen begin."""
-        self.overtaken_at: float | None = None
+        self.overtook_command_at: float | None = None
         """When the user typed a prompt of the latest turn that got ahead of a queued command, which may be a pause."""
         self.pending_replies: list[PendingReply] = []
         self._states: dict[type, Any] = {}

@@ -98,7 +98,7 @@ class Hook:
     @property
     def is_private(self) -> bool:
         """Whether Spotter is or may be paused, so that nothing said now may be sent to a judge or stored."""
-        return self.is_paused or self.conversation.overtaken_at is not None
+        return self.is_paused or self.conversation.overtook_command_at is not None
 
     @property
     def is_one_shot(self) -> bool:

@@ -114,16 +114,14 @@ class Audit:
         hook = self._hook
         outcome = await self._rank()
         limits = JudgeLimits.of(hook)
-        is_worth_a_wait = limits is not None and limits.is_worth_a_wait()
-        is_invoked_already = any(advice.tool.label in self.used_since for advice in outcome.advice)
-        is_likely = outcome.route == "wait" and not is_invoked_already
-        would_wait = is_worth_a_wait and (is_likely or self._must_wait or hook.settings.wait == "always")
+        is_judge_quick = limits is not None and limits.is_worth_a_wait()
+        would_wait = is_judge_quick and self._calls_for_a_wait(outcome)
         is_observed = hook.settings.mode == "observe"
         waits = would_wait and not is_observed
         record = AuditRecord(hook, self._turn, self.request, outcome, limits, waits and not hook.is_late)
         self._record = record
         self._withholds_local_advice = waits and record.asks_judge
-        self._hooks_may_wait &= is_worth_a_wait
+        self._hooks_may_wait &= is_judge_quick
         if not record.asks_judge or not would_wait:
             record.add_local_advice(self.is_too_late)
         self._is_ranked.set()
@@ -136,6 +134,12 @@ class Audit:
         else:
             await anyio.sleep(HOST_FIRST_SECONDS)
             await self._get_verdict_if_useful(record)
+
+    def _calls_for_a_wait(self, outcome: Outcome) -> bool:
+        if self._must_wait or self._hook.settings.wait == "always":
+            return True
+        is_invoked_already = any(advice.tool.label in self.used_since for advice in outcome.advice)
+        return outcome.route == "wait" and not is_invoked_already
 
     async def _audit_reply(self) -> None:
         hook = self._hook

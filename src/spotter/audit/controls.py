@@ -80,7 +80,9 @@ def _pause(hook: Hook, arguments: Arguments) -> str:
     if arguments.is_undo:
         return resume(hook.project, arguments.everywhere)
     duration = arguments.subject.removeprefix("for ") or None
-    return pause(hook.project, duration, arguments.everywhere, hook.conversation.overtaken_at or hook.event.received_at)
+    return pause(
+        hook.project, duration, arguments.everywhere, hook.conversation.overtook_command_at or hook.event.received_at
+    )
 
 
 def mute(project: Project, pattern: str, tools: Sequence[Tool], everywhere: bool = False) -> str:

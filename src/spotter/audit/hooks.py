@@ -251,6 +251,7 @@ def _callable_tools(hook: Hook) -> Callable[[Tool], bool]:
     is_granted = hook.conversation.state(SubAgents).can_call(hook)
 
     def can_call(tool: Tool) -> bool:
+        # A skill that runs as a sub-agent may be the very one that is calling.
         may_be_this_agent = tool.kind == "skill" and not hook.host.catalog.stays_in_context(tool)
         return is_granted(tool) and not may_be_this_agent
 

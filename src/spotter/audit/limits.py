@@ -34,6 +34,7 @@ FREE_IGNORES = 2
 WRONG_COUNTS_AS = 3
 MEMORY_SECONDS = 30 * DAY
 HEADROOM_KEPT = 0.6
+"""Each further ignored hint shrinks the gap between the score that a tool needs and 1 to this share."""
 
 
 class JudgeLimits:

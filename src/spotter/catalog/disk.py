@@ -136,7 +136,7 @@ class Disk:
         return (self._stamps[key] or (0,))[0]
 
     def _stamps_to_watch(self) -> dict[str, Stamp]:
-        """Leaves out unlisted folders with a watched file: if such a folder is removed, the file shows it."""
+        """A folder is watched only if it was listed, or if no watched file in it would reveal its removal."""
         parents = {os.path.dirname(path) for path, stamp in self._stamps.items() if stamp}  # noqa: PTH120 - quicker
         passed_through = parents - self._listed
         return {path: stamp for path, stamp in self._stamps.items() if path not in passed_through}

@@ -46,7 +46,7 @@ class NoVerdictError(JudgeError):
 
 
 class CalledOffError(NoVerdictError):
-    """The turn or the conversation ended during the call. This does not count as a failure of the judge."""
+    """The turn or the conversation ended during the call. Only several such calls in a row count as a failure."""
 
     def __init__(self) -> None:
         super().__init__("called_off", "The turn ended before the judge had answered.")
@@ -145,5 +145,5 @@ class Judge(Protocol):
 
 
 def child_environment(judge: str) -> dict[str, str]:
-    """The environment for a judge's process. Its markers turn off Spotter's hooks there, and similar tools' too."""
+    """The environment for a judge's process. Its variables turn off the hooks of Spotter and Throughline."""
     return {**os.environ, "SPOTTER_CHILD_BACKEND": judge, "THROUGHLINE_IN_HAIKU_SUBPROCESS": "1"}

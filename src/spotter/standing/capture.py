@@ -57,7 +57,7 @@ def forget_withdrawn(hook: Hook, period: Period) -> None:
             question.is_withdrawn = True
     standing = StandingInstructions(hook)
     _tell(hook, standing.drop([old.text for old in standing.kept() if is_withdrawn(old.typed_at)]))
-    state.may_be_lost = True  # The last reminder may have been rewound along with those prompts.
+    state.needs_repeating = True  # The last reminder may have been rewound along with those prompts.
 
 
 def _candidate_sentences(hook: Hook) -> tuple[str, ...]:
@@ -105,7 +105,7 @@ def _apply(question: OpenQuestion) -> None:
     for text in answer.new if answer else ():
         if text in question.sentences:
             news += standing.keep(text, was_asked_for=False, typed_at=question.sentences[text])
-            state.may_be_lost |= text in earlier  # The earlier prompt may have been compacted away since.
+            state.needs_repeating |= text in earlier  # The earlier prompt may have been compacted away since.
     _tell(hook, news)
 
 

@@ -42,13 +42,13 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
     reply = Reply()
     if inherited:
         news = StandingInstructions(hook).take_over(inherited)
-        state.may_be_lost = True
+        state.needs_repeating = True
         reply = Reply(notices=tuple(f"Spotter: {line}" for line in news))
     if hook.own_command and hook.own_command.name == "keep":
         reply += _on_command(hook, state, budget)
     match event := hook.event:
         case ContextReset():
-            state.may_be_lost = True
+            state.needs_repeating = True
         case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
             reply += _repeat_broken(hook, state, _BROKEN)
         case PromptEntered() if not prompts.is_machine_text(event.prompt):

@@ -35,7 +35,7 @@ class OpenQuestion:
 class StandingState:
     turns_since_reminder: int = 0
     calls_since_reminder: int = 0
-    may_be_lost: bool = True
+    needs_repeating: bool = True
     """Starts as True, since a conversation that is new to this worker may be a resumed one."""
     broken: tuple[str, ...] = ()
     was_amended: bool = False
@@ -49,11 +49,11 @@ class StandingState:
     def is_due(self, with_new_prompt: bool) -> bool:
         """Whether to repeat the instructions. A new prompt that has not entered yet is counted as one more turn."""
         turns = self.turns_since_reminder + (1 if with_new_prompt else 0)
-        return self.may_be_lost or turns >= REPEAT_TURNS or self.calls_since_reminder >= REPEAT_CALLS
+        return self.needs_repeating or turns >= REPEAT_TURNS or self.calls_since_reminder >= REPEAT_CALLS
 
     def note_said(self) -> None:
         self.turns_since_reminder = self.calls_since_reminder = 0
-        self.may_be_lost = False
+        self.needs_repeating = False
 
 
 class StandingInstructions:

@@ -1,4 +1,4 @@
-"""Mutes and pauses, for one project or for all.
+"""Mutes and pauses, for one project or for all. Their table is named `rules`, but holds no project rules.
 
 Past pauses are kept too, so that what was typed during one can be left out when a transcript is read.
 """

@@ -116,7 +116,7 @@ class ClaudeTranscripts(Transcripts):
 
     def entries(self, row: Row, transcript: Path) -> Iterator[Entry]:
         if (source := table(row.get("forkedFrom")).get("sessionId")) and not row.get("parentUuid"):
-            # A fork copies its source's turns, so it lacks only the conversation that the source itself continued.
+            # A fork has a copy of its source's turns, so borrows none. The link leads to what the source inherited.
             yield Branched(0, str(source))
         if row.get("subtype") == "compact_boundary":
             yield Compacted()

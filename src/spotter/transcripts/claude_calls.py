@@ -9,13 +9,13 @@ from spotter.events import Call
 DEFAULT_AGENT = "general-purpose"
 
 
-def spell(name: str) -> str:
+def as_id_part(name: str) -> str:
     # The host counts UTF-16 units, so a character beyond the basic plane gives two underscores.
     return re.sub(r"[^A-Za-z0-9_-]", lambda odd: "__" if odd[0] > "\uffff" else "_", name)
 
 
 def id_prefix(server_name: str) -> str:
-    spelled = spell(server_name)
+    spelled = as_id_part(server_name)
     if server_name.startswith("claude.ai "):
         spelled = re.sub("_+", "_", spelled).strip("_")
     return f"mcp__{spelled}__"

@@ -17,7 +17,7 @@ from spotter.model import Period
 from spotter.support.json_values import parse_object, strings, table, tables
 from spotter.transcripts import codex_windows
 from spotter.transcripts.base import LastSeen, PastConversation, Transcripts
-from spotter.transcripts.codex_calls import skills_mentioned, spell
+from spotter.transcripts.codex_calls import as_id_part, skills_mentioned
 from spotter.transcripts.codex_windows import created_at
 from spotter.transcripts.entries import (
     Attempted,
@@ -270,7 +270,7 @@ def _tools_used(item: dict[str, Any], text: str) -> Sequence[Call]:
         case "UserMessage":
             return skills_mentioned(text)
         case "McpToolCall":
-            return [Call("mcp", f"mcp__{spell(str(item.get('server')))}__{spell(str(item.get('tool')))}")]
+            return [Call("mcp", f"mcp__{as_id_part(str(item.get('server')))}__{as_id_part(str(item.get('tool')))}")]
         case "CommandExecution":
             return skills_read(_command_of(item), str(item.get("cwd") or ""))
     return ()

@@ -10,7 +10,7 @@ from spotter.support.json_values import text_field
 _MENTION = re.compile(r"(?<!\w)\$([\w:-]{1,100})")
 
 
-def spell(name: str) -> str:
+def as_id_part(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", name)
 
 

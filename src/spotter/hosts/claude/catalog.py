@@ -13,7 +13,7 @@ from spotter.hosts.claude import costs, discovery, instructions
 from spotter.hosts.claude.listing import TranscriptListing
 from spotter.hosts.claude.tool_ids import OWN_TOOL_PREFIX, names_of, rule_covers
 from spotter.model import Tool
-from spotter.transcripts.claude_calls import spell
+from spotter.transcripts.claude_calls import as_id_part
 
 # Only the general-purpose built-ins are listed, since people install tools of their own for the same jobs.
 BUILT_IN_TOOLS = (
@@ -53,7 +53,7 @@ class ClaudeCatalog(HostCatalog):
         return f'{tool.id} (ToolSearch "select:{tool.id}" loads it)' if tool.deferred else tool.id
 
     def mcp_tool_id(self, server: Server, tool_name: str) -> str:
-        return server.id_prefix + spell(tool_name)
+        return server.id_prefix + as_id_part(tool_name)
 
     def resolve(self, call: Call, tools: Sequence[Tool]) -> Tool | None:
         same_kind = [tool for tool in tools if tool.kind == call.kind]

@@ -109,9 +109,9 @@ class ClaudeConfig:
         self._root = project_root(folder)
         self._main_checkout = main_checkout(self._root, disk)
         self.project_state = self._state_of(self._main_checkout)
-        self.was_trusted_itself = self._was_accepted(self._main_checkout)
+        self.is_trusted_directly = self._was_accepted(self._main_checkout)
         """A project may approve its own servers only if it was trusted itself, not through a parent folder."""
-        self.is_trusted = self.was_trusted_itself or any(map(self._was_accepted, self._folders_up_to_root()))
+        self.is_trusted = self.is_trusted_directly or any(map(self._was_accepted, self._folders_up_to_root()))
         self.flag_settings = self._read_flag(self.launch.settings)
         self.user_layers = self._read_layers("user", [self.user_dir / "settings.json"])
         self.project_layers = self._read_project_layers()

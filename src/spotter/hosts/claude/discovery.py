@@ -16,7 +16,7 @@ from spotter.hosts.claude.servers import find_servers
 from spotter.hosts.claude.tool_ids import CONNECTOR_PREFIX, OWN_PLUGIN, OWN_TOOL_PREFIX, names_of, rule_covers
 from spotter.model import Tool
 from spotter.support.json_values import strings, table, tables
-from spotter.transcripts.claude_calls import id_prefix, spell
+from spotter.transcripts.claude_calls import as_id_part, id_prefix
 
 MARKETPLACE = MANIFEST.with_name("marketplace.json")
 _FOLDERS = ("skills", "commands", "agents")
@@ -40,7 +40,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hidden_tool_filter(config),
-        lasting_prefixes=(CONNECTOR_PREFIX, *(f"mcp__plugin_{spell(p.name)}_" for p in plugins)),
+        lasting_prefixes=(CONNECTOR_PREFIX, *(f"mcp__plugin_{as_id_part(p.name)}_" for p in plugins)),
     )
 
 

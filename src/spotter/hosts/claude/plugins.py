@@ -15,7 +15,7 @@ from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.hosts.claude.tool_ids import OWN_PLUGIN
 from spotter.model import Tool, project_root
 from spotter.support.json_values import strings, table
-from spotter.transcripts.claude_calls import spell
+from spotter.transcripts.claude_calls import as_id_part
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
 
@@ -86,7 +86,7 @@ class Plugin:
         options = {
             f"user_config.{key}": _as_text(value) for key, value in (defaults | chosen).items() if value is not None
         }
-        data = config.user_dir / "plugins" / "data" / spell(self.id.replace("@", "-"))
+        data = config.user_dir / "plugins" / "data" / as_id_part(self.id.replace("@", "-"))
         return options | {"CLAUDE_PLUGIN_ROOT": str(self.root), "CLAUDE_PLUGIN_DATA": str(data)}
 
     def _declared(self, key: str) -> list[Any]:
@@ -145,7 +145,7 @@ def _plugins_among_skills(config: ClaudeConfig) -> Iterator[Plugin]:
     folders = []
     if "user" in config.launch.sources:
         folders.append(config.user_dir)
-    if "project" in config.launch.sources and config.was_trusted_itself:
+    if "project" in config.launch.sources and config.is_trusted_directly:
         folders.append(config.folder / ".claude")
     for parent in dict.fromkeys(folders):
         for folder in config.disk.children(parent / "skills"):

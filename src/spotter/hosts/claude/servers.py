@@ -13,7 +13,7 @@ from spotter.hosts.claude.plugins import Plugin
 from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
 from spotter.settings import empty_folder, spotter_home
 from spotter.support.json_values import strings, table
-from spotter.transcripts.claude_calls import id_prefix, spell
+from spotter.transcripts.claude_calls import as_id_part, id_prefix
 
 MANAGED_SERVERS = MANAGED_DIR / "managed-mcp.json"
 
@@ -151,11 +151,11 @@ def _why_never_probed(entry: _Entry, connection: Connection) -> str:
 
 def _unapproved(server: Server, config: ClaudeConfig) -> IdleServer | None:
     def is_listed(key: str, layers: list[dict[str, object]]) -> bool:
-        return any(spell(name) == spell(server.name) for layer in layers for name in strings(layer.get(key)))
+        return any(as_id_part(name) == as_id_part(server.name) for layer in layers for name in strings(layer.get(key)))
 
     if is_listed("disabledMcpjsonServers", [config.project_state, *config.layers(with_project=True)]):
         return IdleServer(server.name, server.source, "disabled", "it is in disabledMcpjsonServers")
-    approvers = [config.project_state, *config.layers(with_project=config.was_trusted_itself)]
+    approvers = [config.project_state, *config.layers(with_project=config.is_trusted_directly)]
     key = "enableAllProjectMcpServers"
     approves_all = [layer[key] for layer in approvers if key in layer]
     if approves_all[-1:] == [True] or is_listed("enabledMcpjsonServers", approvers):

@@ -15,7 +15,7 @@ from spotter.hosts.codex.config import read_toml
 from spotter.model import Tool
 from spotter.support.json_values import table
 from spotter.support.text import byte_size
-from spotter.transcripts.codex_calls import spell
+from spotter.transcripts.codex_calls import as_id_part
 
 _PLAIN_PATH = re.compile(r"[\w ./:\\@+()~-]{1,190}")
 
@@ -37,7 +37,7 @@ class CodexCatalog(HostCatalog):
         return f"the MCP tool {tool.id}"
 
     def mcp_tool_id(self, server: Server, tool_name: str) -> str:
-        return server.id_prefix + spell(tool_name)
+        return server.id_prefix + as_id_part(tool_name)
 
     def callable_by(self, agent_type: str, tools: Sequence[Tool]) -> Callable[[Tool], bool]:
         """A sub-agent inherits its parent's tools, unless its own file configures them."""

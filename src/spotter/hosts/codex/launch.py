@@ -43,7 +43,7 @@ def require_codex() -> str:
 
 
 def current_launch() -> CodexLaunch:
-    """The host's flags. A Codex window with any flags does not use the daemon, so it is the relay's parent."""
+    """Read the host's flags from the relay's parent. A Codex with any flag bypasses its daemon."""
     host = _running_codex()
     if host is None:
         return CodexLaunch()

@@ -21,7 +21,7 @@ from spotter.settings import empty_folder, spotter_home
 from spotter.support.errors import SpotterError
 from spotter.support.json_values import strings, table, tables
 from spotter.support.processes import run_process
-from spotter.transcripts.codex_calls import spell
+from spotter.transcripts.codex_calls import as_id_part
 
 OWN_SERVER = "spotter"
 COMMAND_SECONDS = 30
@@ -167,7 +167,7 @@ def _server(config: CodexConfig, name: str, entry: Entry, is_confirmed: bool) ->
     return Server(
         name=name,
         source=str(layers[-1].file if layers else config.home / "config.toml"),
-        id_prefix=f"mcp__{spell(name)}__",
+        id_prefix=f"mcp__{as_id_part(name)}__",
         connection=_connection(entry, folder),
         per_project=any(layer.is_in_project for layer in layers),
         why_never_probed=_why_never_probed(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
