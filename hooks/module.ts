@@ -182,11 +182,13 @@ export const register: Register = (on) => {
     return next(description ? { ...e, description } : e);
   });
 
-  // Reports a prompt that passed neither `session.append` door: a typed skill, or any prompt if a policy closes them.
+  // Reports a blocked prompt, and one that passed neither `session.append` door: a typed skill, or any prompt if a policy
+  // closes the doors.
   on("prompt.submit", async ($, e, next) => {
     hasConversationBegun = true;
     const enteredBefore = promptsEntered;
     const result = await next(e);
+    if (result.drop !== undefined) await callAsHook($, "PromptBlocked", { no_reply: true }).catch(() => {});
     if (result.drop === undefined && e.turnId === undefined && promptsEntered === enteredBefore) {
       turn = newTurn();
       later($, 0, () => reportPrompt($, { prompt: result.text, no_reply: true }));

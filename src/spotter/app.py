@@ -22,7 +22,17 @@ from spotter.audit import wording
 from spotter.audit.trim import descriptions_to_list
 from spotter.command_line import command
 from spotter.conversation import Conversations, PendingReply
-from spotter.events import Event, Payload, PromptEntered, PromptSubmitted, Reply, Rewound, TurnInterrupted
+from spotter.events import (
+    Event,
+    Payload,
+    PromptBlocked,
+    PromptEntered,
+    PromptSubmitted,
+    Reply,
+    Rewound,
+    TurnEnded,
+    TurnInterrupted,
+)
 from spotter.features import Features
 from spotter.held_prompts import TRANSCRIPT_POLL_SECONDS, EnteredPrompt, HeldPrompt, HeldPrompts, as_entered
 from spotter.hook import MARGIN_SECONDS, Hook, TimeLimit
@@ -96,6 +106,11 @@ class App:
             case PromptEntered():
                 entered = held_prompts.take(event)
                 return await self._on_entered(hook, entered) if entered else Reply()
+            case PromptBlocked():
+                held_prompts.forget_latest()
+                return Reply()
+            case TurnEnded():
+                held_prompts.forget_openers_before(event)
             case TurnInterrupted():
                 for scope, turn_key in self._waiting_prompts.items():
                     if turn_key == event.turn_key:
@@ -111,7 +126,7 @@ class App:
     async def _on_submitted(self, hook: Hook, event: PromptSubmitted) -> Reply:
         """Run the features that neither send nor store the prompt. Audit it now only if no hook can block it."""
         held_prompts = hook.conversation.state(HeldPrompts)
-        held_prompts.forget_earlier_turns(event)
+        held_prompts.forget_earlier_turns(event, are_blocks_reported=self._bridge.is_connected)
         hook.may_be_blocked = await self._may_be_blocked(hook, event)
         hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # Reserve room for the audit's hint.
         with closing(PendingReply(hook.conversation)) as pending:

@@ -60,6 +60,11 @@ class PromptEntered(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PromptBlocked(Event):
+    """Another hook has blocked the latest prompt. Only the hooks module can tell."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandExpanded(Event):
     """The host has expanded a Spotter command, perhaps typed as just `/mute`. This follows its `PromptSubmitted`."""
 

@@ -80,11 +80,27 @@ class HeldPrompts:
         self._held.append(held)
         return held
 
-    def forget_earlier_turns(self, event: PromptSubmitted) -> None:
-        """If this prompt opens a turn, forget the prompts that are still held. They were blocked or taken back."""
-        if self._is_new_turn(event):
-            self.typed_during_turn = []
-            for held in list(self._held):
+    def forget_earlier_turns(self, event: PromptSubmitted, are_blocks_reported: bool) -> None:
+        """If this prompt opens a turn, forget the prompts that are still held. They were blocked or taken back.
+
+        Prompts that were typed while the host was starting are all submitted before any enters. They can be told from
+        blocked ones only where blocks are reported.
+        """
+        if not self._is_new_turn(event):
+            return
+        self.typed_during_turn = []
+        for held in list(self._held):
+            if not (held.opens_turn and are_blocks_reported):
+                self._forget(held)
+
+    def forget_latest(self) -> None:
+        if self._held:
+            self._forget(self._held[-1])
+
+    def forget_openers_before(self, event: TurnEnded) -> None:
+        """Forget the prompts that should have opened a turn by now but never entered, as after Esc in the hooks."""
+        for held in list(self._held):
+            if held.opens_turn and held.event.received_at < event.received_at:
                 self._forget(held)
 
     def take(self, report: PromptEntered) -> EnteredPrompt | None:

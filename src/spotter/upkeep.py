@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from spotter.events import PromptSubmitted, Receipt, Reply, ToolsCalled, TurnEnded
+from spotter.events import PromptEntered, PromptSubmitted, Receipt, Reply, ToolsCalled, TurnEnded
 from spotter.hook import Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
@@ -145,7 +145,7 @@ async def _tidy(hook: Hook, failures: Failures) -> None:
 def welcome(hook: Hook) -> Reply:
     """Say, once for each host, that the first set-up has finished."""
     project = hook.project
-    if not isinstance(hook.event, PromptSubmitted | TurnEnded):
+    if not isinstance(hook.event, PromptEntered | TurnEnded):
         return Reply()
     marker = project.home / f"welcomed-{hook.host.name}"  # A file, because the store's notices expire.
     if marker.exists() or hook.host.hooks.is_headless() or hook.conversation.is_pending("welcome"):

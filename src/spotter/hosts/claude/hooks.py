@@ -141,6 +141,8 @@ def _from_module(payload: Payload, common: dict[str, Any]) -> Event | None:
             prompt = joined[1] if joined else text("prompt")
             joins_turn = bool(payload.get("joins_turn"))
             return events.PromptEntered(prompt=prompt, row_key=text("row"), joins_turn=joins_turn, **common)
+        case "PromptBlocked":
+            return events.PromptBlocked(**common)
         case "Interrupted":
             return events.TurnInterrupted(**common)
         case "Rewound":
