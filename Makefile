@@ -50,7 +50,7 @@ evals: .venv/installed
 	$(BIN)/python evals/report.py "$(TRIAL)/result.json"
 
 table: .venv/installed
-	$(BIN)/python -m pip install --quiet --require-hashes -r bench/requirements-table.txt
+	$(BIN)/python -m pip install --quiet --no-deps --require-hashes -r bench/requirements-table.txt
 	ORT_DISABLE_TELEMETRY=1 $(BIN)/python bench/distil.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"
 
 weights: .venv/installed
@@ -70,7 +70,7 @@ lock: .venv/installed
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Spotter needs Python 3.11 or later: run make with PYTHON=/path/to/python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --require-hashes -r requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --require-hashes -r requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 

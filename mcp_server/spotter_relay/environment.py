@@ -18,7 +18,8 @@ from spotter_relay.platforms import PROGRAM_SUFFIX, VENV_PYTHON, command_scripts
 STEP_SECONDS = 20 * 60
 UNUSED_SECONDS = 30 * 24 * 3600
 DOWNLOADED_PYTHON = "3.13"
-_PINNED = ("--require-hashes", "--only-binary", ":all:")
+# The file pins every dependency. An older pip would resolve extras again, and fail once one has a newer release.
+_PINNED = ("--no-deps", "--require-hashes", "--only-binary", ":all:")
 _NETWORK_TROUBLE = re.compile(r"connect|timed out|dns error|name resolution|certificate|proxy", re.IGNORECASE)
 _NO_WHEEL = re.compile(r"no (?:usable )?wheels|No matching distribution")
 _INSTALL_PYTHON = {
