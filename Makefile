@@ -4,7 +4,7 @@ BIN := .venv/bin
 TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-handoff bench-rules evals
+.PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-handoff bench-requests bench-rules evals
 
 setup: .venv/installed
 
@@ -36,6 +36,9 @@ bench: .venv/installed tests/node/node_modules/installed
 
 bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py
+
+bench-requests: .venv/installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/judge_requests.py "$(DATA)" "$(or $(REAL),$(DATA)/../real)"
 
 bench-rules: .venv/installed
 	$(BIN)/python bench/rules.py $(REAL)

@@ -15,7 +15,7 @@ import psutil
 from machines import machine, megabytes, sized, spread, with_plugin
 from rig import codex_models, mock_responses, models
 from rig.chat import Chat
-from rig.examples import LONG_REPLY, ORDINARY, RELEASE, WANTS_RELEASE
+from rig.examples import ORDINARY, RELEASE, UNCHECKED_REPLY, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
 from rig.sandbox import NODE_MODULES, claude_binary, write_skill
 from spotter.model import Tool
@@ -50,7 +50,7 @@ def on_claude(box: Any, binary: str | None = None) -> Iterator[Window]:
         claude.binary = binary or claude.binary
         with Chat(claude, report_hooks=False) as chat:
             call = [tool_use("Bash", command="true")]
-            yield Window(api, chat.process.pid, chat.send, call, LONG_REPLY, dict, models.verdict)
+            yield Window(api, chat.process.pid, chat.send, call, UNCHECKED_REPLY, dict, models.verdict)
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def on_codex(box: Any) -> Iterator[Window]:
         box.cli_process("audit", "--host-agent", "codex", "--judge", "none", "warm the caches")
         with codex.app_server() as app:
             app.open_thread()
-            call, reply = mock_responses.shell("true"), mock_responses.say(LONG_REPLY)
+            call, reply = mock_responses.shell("true"), mock_responses.say(UNCHECKED_REPLY)
             yield Window(api, app.process.pid, app.send, call, reply, codex_models.judge_document, codex_models.verdict)
 
 

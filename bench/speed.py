@@ -95,14 +95,15 @@ def cold_index(tools: tuple[Tool, ...]) -> None:
 
 
 def judge_bytes(tools: tuple[Tool, ...]) -> None:
-    for count in (50, 500, 2000):
+    guess = f"{REPLY} I believe that the library still accepts the old name, but I have not checked."
+    for count in (50, 250, 2000):
         with machine(sized(tools, count)) as box, with_plugin(box) as (models, claude):
             box.configure(wait="always")  # Or the instant agent may end the turn before the judge is asked.
             with Chat(claude) as chat:
                 for turn in range(3):
                     time.sleep(2)
                     models.requests = []
-                    models.agent_says(REPLY)
+                    models.agent_says(guess)  # An ordinary reply would not be judged.
                     chat.send("Rename the variable tmp to total in the checkout module, and update its callers")
                     box.wait_for_audits(2 * turn + 2)
             sizes = [f"{request.size / 1000:.1f}" for request in models.judge_requests]

@@ -62,7 +62,11 @@ const withoutOwnName = (text: string) => text.replace(/^Spotter(: | (?=suggested
 
 const listTools = async ($: EngineInterface, isAfterTurn = false) => {
   const tools = await $.tool.list();
-  const answer = await callServer($, { tools: tools.filter((tool) => tool.mcp), is_after_turn: isAfterTurn });
+  const answer = await callServer($, {
+    tools: tools.filter((tool) => tool.mcp),
+    is_after_turn: isAfterTurn,
+    rate_limits: (await $.session.usage()).rateLimits,
+  });
   if (!answer) return;
   isConnected = true;
   latestDescriptions = answer.descriptions;

@@ -209,6 +209,7 @@ class App:
             return ""
         self._bridge.note_contact()
         if call.tools is not None:
+            self._bridge.plan_limits = call.plan_limits
             self.tasks.start(self._take_live_tools, call.tools, call.is_after_turn)
             return json.dumps({"descriptions": await self._descriptions_to_list()})
         self._bridge.take_result(call.request_id, call.result)

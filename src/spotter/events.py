@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from spotter.model import Kind, Stage, Tool
+from spotter.model import Kind, PlanLimit, Stage, Tool
 from spotter.support import shell
 from spotter.support.text import FROM_SPOTTER
 
@@ -190,6 +190,8 @@ class ModuleCall:
     request_id: str = ""
     result: Payload = field(default_factory=dict)
     """What the host's model answered to the judge request `request_id`."""
+    plan_limits: tuple[PlanLimit, ...] = ()
+    """These come with the list of tools. There are none without a subscription."""
 
 
 class Receipt(NamedTuple):

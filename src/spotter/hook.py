@@ -194,6 +194,12 @@ class Hook:
         """Queue a notice for the user, once in this conversation. It goes out with this hook's reply or the next."""
         notices.post(self.db, self.event.conversation, topic, text)
 
+    def tell_under_reply(self, text: str) -> None:
+        """Show the user a line under this hook's reply. If the host cannot, it goes out with the next hook."""
+        notice = notices.Notice(self.event.conversation, f"{text} at {self.event.received_at}", f"Spotter: {text}")
+        notices.post(self.db, *notice)
+        self.project.bridge.show(text, claim=partial(notices.mark_told, self.db, notice))
+
     def tell_once_in_all(self, topic: str, text: str) -> None:
         """Queue a notice once for all conversations. A headless run may have no reader, so it does not count."""
         scope = self.event.conversation if self.host.hooks.is_headless() else notices.ANY_CONVERSATION

@@ -1,9 +1,10 @@
-"""`/spotter:status`, `why` and `history`. A hook answers them, so that no model has to."""
+"""`/spotter:status`, `why`, `wrong`, `history` and `report`. A hook answers them, so that no model has to."""
 
-from spotter.audit import explain
+from spotter.audit import controls, explain
 from spotter.audit.pipeline import request_from_text
 from spotter.command_line import command
 from spotter.events import CommandRun, Reply
+from spotter.history.report import report_of, report_text
 from spotter.history.scan import scan_in_time, unjudged
 from spotter.history.summary import history_of
 from spotter.history.text import Options, history_text
@@ -26,6 +27,10 @@ async def answer(hook: Hook, typed: OwnCommand) -> Reply:
             return _reply(hook, status_text(await status_of(hook.project)))
         if typed.name == "history":
             return _reply(hook, await _history(hook, typed.argument.lower().split()))
+        if typed.name == "report":
+            return _reply(hook, await _report(hook, typed.argument.lower().split()))
+        if typed.name == "wrong":
+            return _reply(hook, controls.mark_last_hint_wrong(hook.db, hook.event.conversation, typed.argument))
         return await _why(hook, typed.argument)
     except SpotterError as error:
         return _reply(hook, str(error))
@@ -62,10 +67,25 @@ async def _why(hook: Hook, argument: str) -> Reply:
     )
 
 
-async def _history(hook: Hook, words: list[str]) -> str:
+def _days_in(words: list[str]) -> int:
     days = next((int(word) for word in words if word.isdecimal()), DEFAULT_DAYS)
     if not 1 <= days <= MOST_DAYS:
         raise SpotterError(f"Give a number of days from 1 to {MOST_DAYS}.")
+    return days
+
+
+async def _report(hook: Hook, words: list[str]) -> str:
+    days = _days_in(words)
+    everywhere = "everywhere" in words
+    scan = await scan_in_time(hook.project, days, everywhere, False, WORK_SECONDS)
+    text = report_text(report_of(hook.project, history_of([scan], days, everywhere)))
+    if scan.unread:
+        return f"This leaves out {count(scan.unread, 'conversation')} not read in time. Run it again.\n{text}"
+    return text
+
+
+async def _history(hook: Hook, words: list[str]) -> str:
+    days = _days_in(words)
     everywhere = "everywhere" in words
     scan = await scan_in_time(hook.project, days, everywhere, "judge" in words, WORK_SECONDS)
     own_command = hook.host.hooks.spell_own_command("history")

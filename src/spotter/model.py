@@ -94,6 +94,13 @@ class Guidance:
 NO_GUIDANCE = Guidance()
 
 
+class PlanLimit(NamedTuple):
+    """One of the usage limits of the user's subscription."""
+
+    percent_used: float
+    resets_at: float
+
+
 class Period(NamedTuple):
     since: float
     until: float
@@ -145,6 +152,8 @@ class Request:
     earlier: tuple[Exchange, ...] = ()
     in_use: frozenset[str] = frozenset()
     """Ids of the tools called in the last few turns, and of loaded skills. `used` has those of this turn."""
+    ignored: frozenset[str] = frozenset()
+    """At a turn's end, the ids of the tools that a hint named and the agent did not use."""
     calls: tuple[str, ...] | None = None
     """At a turn's end, an outline of every call that the agent made, oldest first. None if the calls are not known."""
     pasted: str = ""
@@ -195,7 +204,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Candidates:
-    """The tools that a judge chooses from, best first. Only those on the shortlist are described in full."""
+    """The tools that a judge chooses from, best first."""
 
     shortlist: Sequence[Tool]
     others: Sequence[Tool] = ()
@@ -204,6 +213,11 @@ class Candidates:
     rules: Sequence[ProjectRule] = ()
     instructions: Sequence[str] = ()
     """Sentences of the agent's instruction files."""
+    featured: Sequence[Tool] = ()
+    """Tools that are described in full however they rank, because they are the ones that agents most often miss."""
+    projects_own: frozenset[Tool] = frozenset()
+    used_here: frozenset[str] = frozenset()
+    """The ids of the tools that earlier prompts in this project called for."""
 
 
 def ids_of(labels: Iterable[str]) -> frozenset[str]:

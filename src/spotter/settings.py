@@ -64,6 +64,7 @@ VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} 
     "judge": "SPOTTER_AUDITOR_BACKEND",
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
+LISTS = ("no_probe", "notes_dirs")
 NODE_VARIABLES = ("SPOTTER_CODEX_STOP_SHORT_FINAL_MAX_CHARS", "SPOTTER_CODEX_HOOK_AUDITOR_TIMEOUT_MS")
 # Saving the plugin screen stores every switch, changed or not, so a switch at its default value is ignored.
 _PLUGIN_SWITCHES = {
@@ -143,7 +144,7 @@ def _node_overrides() -> tuple[tuple[str, str], ...]:
 @lru_cache(maxsize=1)
 def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...], switches: str) -> LoadedSettings:
     from_variables: dict[str, Any] = dict(overrides)
-    for name in ("no_probe", "notes_dirs"):
+    for name in LISTS:
         if name in from_variables:
             from_variables[name] = [part.strip() for part in from_variables[name].split(",")]
     try:
@@ -181,12 +182,23 @@ def _cautious_settings(cause: str, from_variables: dict[str, Any]) -> LoadedSett
     return LoadedSettings(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
 
 
+def _guess_at_name(name: str) -> tuple[list[str], str]:
+    """Return the setting that an unknown name resembles, if any, and advice for the user."""
+    meant = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1, cutoff=0.7)
+    return meant, f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
+
+
+def require_name(name: str) -> None:
+    if name not in Settings.model_fields:
+        _, advice = _guess_at_name(name)
+        raise SpotterError(f"There is no setting {name!r}. {advice}")
+
+
 def _check_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
     """Return a problem for each unknown key. If a key may have been meant to turn something off, do so in `values`."""
     problems = []
     for name in [name for name in values if name not in Settings.model_fields]:
-        meant = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1, cutoff=0.7)
-        advice = f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
+        meant, advice = _guess_at_name(name)
         suspects = meant or (_CAUTIOUS if str(values[name]).lower() in _SWITCH_VALUES else [])
         turned_off = [setting for setting in suspects if setting in _CAUTIOUS and setting not in values]
         values |= {setting: _CAUTIOUS[setting] for setting in turned_off}
@@ -205,10 +217,14 @@ def _replace_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> 
     problems = []
     for name, message in messages.items():
         values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
-        cause = message.replace("a valid tuple", 'a list such as ["name"]')
-        cause = _PATTERN_ADVICE.get(name, cause)
+        cause = why_invalid(name, message)
         problems.append(f"{origins[name]} is invalid: {cause}. {_describe_fallback([name], values)}")
     return problems
+
+
+def why_invalid(name: str, message: str) -> str:
+    """Reword pydantic's message about a setting."""
+    return _PATTERN_ADVICE.get(name) or message.replace("a valid tuple", 'a list such as ["name"]')
 
 
 def _describe_fallback(names: list[str], values: dict[str, Any]) -> str:

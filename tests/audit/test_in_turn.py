@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from rig.examples import FACT, LONG_REPLY, MIGRATION, ORDINARY, RELEASE, WANTS_RELEASE
+from rig.examples import FACT, MIGRATION, ORDINARY, ORDINARY_REPLY, RELEASE, UNCHECKED_REPLY, WANTS_RELEASE
+from rig.window import Window
 
 PICK = "incident-postmortem"
 RESOLVE = {"name": "resolve-id", "description": "Finds a library's id."}
@@ -37,12 +38,13 @@ def test_a_turn_is_extended_once_and_only_its_last_reply_is_audited(box, talk, j
     box.configure(on_stop="amend")
     judge.for_reply = ["security-auditor"]
     talk.prompt(ORDINARY)
-    assert "The turn is open to use it" in talk.stop("Noted.")
-    assert talk.notices == [f"Spotter suggested the {PICK} skill, which the reply did not use, so the turn goes on"]
+    (line,) = talk.stop("Noted.").splitlines()
+    assert line.endswith(f'not used above. If it fits, use it now: the Skill tool with skill "{PICK}"')
+    assert talk.notices == []  # The terminal prints the hint itself.
     talk.call("Skill", skill=PICK)
     assert talk.stop() == ""
     assert outcomes(box)[0] == ("shown", "adopted")
-    assert [document["reply"] for document in judge.documents if "reply" in document] == [LONG_REPLY]
+    assert [document["reply"] for document in judge.documents if "reply" in document] == [UNCHECKED_REPLY]
 
 
 @pytest.mark.parametrize("settings", [{"mode": "observe"}, {"holdout": 1}, {"judge": "none"}])
@@ -143,13 +145,39 @@ def test_no_call_is_made_on_a_reply_that_no_tool_could_check(box, new_talk, judg
         talk.stop(reply)
         return "reply" in judge.documents[-1]
 
-    assert not was_judged(LONG_REPLY)
-    assert was_judged(f"I cannot do that. {LONG_REPLY}")
+    assert not was_judged(UNCHECKED_REPLY)
+    assert was_judged(f"I cannot do that. {UNCHECKED_REPLY}")
     talk.prompt("/spotter:keep Never touch legacy.py")
-    assert was_judged(LONG_REPLY)
+    assert was_judged(UNCHECKED_REPLY)
     box.add_server("memory", box.scripted_server(FACT))
     talk = new_talk()
-    assert was_judged(LONG_REPLY)
+    assert was_judged(UNCHECKED_REPLY)
+
+
+def test_an_ordinary_reply_is_judged_only_after_a_hint_that_went_unused(talk, judge):
+    talk.prompt(ORDINARY)
+    talk.stop(ORDINARY_REPLY)
+    assert "reply" not in judge.documents[-1]
+    talk.prompt(WANTS_RELEASE)
+    talk.stop(ORDINARY_REPLY)
+    assert "reply" in judge.documents[-1]
+    assert [tool for tool, _, _ in judge.documents[-1]["tools"]] == [RELEASE[0], "security-auditor"]
+
+
+def test_a_guess_after_an_ignored_hint_is_shown_to_the_user_alone(talk, judge):
+    judge.for_reply = [RELEASE[0]]
+    talk.turn(WANTS_RELEASE)
+    assert talk.prompt(ORDINARY) == ""
+    assert talk.notices[1:] == [f"Spotter: The reply did without the {RELEASE[0]} skill, despite a hint (because)."]
+
+
+def test_a_short_prompt_is_ranked_on_the_turn_before_it_too(box, stocked, judge):
+    for number in range(30):
+        box.add_skill(f"other-{number}", f"Does the other one of the chores, number {number}, now.")
+    window = Window(box)
+    window.say("What is left to do?", "The outage needs a blameless postmortem, with a timeline and the root cause.")
+    window.say("now the other one")
+    assert PICK in [tool for tool, _, _ in judge.documents[-1]["tools"][:3]]
 
 
 def test_a_loaded_skill_is_not_advised_until_compaction(talk, judge):

@@ -111,7 +111,6 @@ def test_a_prompt_that_no_worker_saw_still_starts_a_turn(box, talk, judge):
     judge.for_reply = ["security-auditor"]
     talk.turn(ORDINARY)
     talk.begin_turn()
-    judge.for_reply = ["release-notes"]
     talk.stop()
     assert outcomes(box) == ["expired", "pending"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from rig.chat import Chat
 from rig.codex_models import judge_document
-from rig.examples import LONG_REPLY, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
+from rig.examples import MIGRATION, ORDINARY, RELEASE, UNCHECKED_REPLY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_responses import say
 from rig.sandbox import wait_until, write_skill
 from rig.transcripts import DAY, Transcript
@@ -15,7 +15,7 @@ from rig.window import Window
 
 PRIVATE = "Zanzibar"
 PRIVATE_PROMPT = f"{WANTS_MIGRATION} for the {PRIVATE} merger"
-PRIVATE_REPLY = f"{LONG_REPLY} The {PRIVATE} merger is ready."
+PRIVATE_REPLY = f"{UNCHECKED_REPLY} The {PRIVATE} merger is ready."
 
 
 @pytest.fixture
@@ -23,13 +23,13 @@ def window(box, stocked, judge):
     return Window(box)
 
 
-def take_turn(window, prompt, reply=LONG_REPLY):
+def take_turn(window, prompt, reply=UNCHECKED_REPLY):
     window.say(prompt, reply)
     window.stop(reply)
 
 
 def test_on_claude(box, stocked, claude, models):
-    models.agent_says(LONG_REPLY, "ok", PRIVATE_REPLY, "ok", LONG_REPLY)
+    models.agent_says(UNCHECKED_REPLY, "ok", PRIVATE_REPLY, "ok", UNCHECKED_REPLY)
     with Chat(claude) as chat:
         for prompt in (ORDINARY, "/spotter:pause", PRIVATE_PROMPT, "/spotter:pause off", WANTS_RELEASE):
             chat.send(prompt)

@@ -87,7 +87,7 @@ class TurnMachine(RuleBasedStateMachine):
 
     def begin(self):
         self.is_running, self.was_answered, self.was_extended = True, False, False
-        self.row_before_turn = self.window.last_row
+        self.row_before_turn = self.window.last_message  # The module names a message, never a system row.
 
     def end(self, unused_means):
         for prompt in self.in_turn:

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from rig.examples import LONG_REPLY, MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE, plain_keeps
+from rig.examples import MIGRATION, ORDINARY, RELEASE, UNCHECKED_REPLY, WANTS_MIGRATION, WANTS_RELEASE, plain_keeps
 from rig.sandbox import wait_until, write
 from rig.traps import LOCK, LOCK_ERROR, save_note
 from rig.window import Window
@@ -26,7 +26,7 @@ def kept(box):
     return [row["text"] for row in box.rows("SELECT text FROM standing")]
 
 
-def take_turn(window, prompt, reply=LONG_REPLY):
+def take_turn(window, prompt, reply=UNCHECKED_REPLY):
     told = window.say(prompt, reply)
     window.stop(reply)
     return told
@@ -84,8 +84,8 @@ def test_a_prompt_that_overtakes_a_waiting_command_is_not_judged(box, window, ju
     window.call()
     window.join(RULE)
     window.write("attachment", "", attachment={"type": "queued_command", "prompt": RULE})
-    window.write("assistant", [{"type": "text", "text": f"{RULE} {LONG_REPLY}"}])
-    window.stop(f"{RULE} {LONG_REPLY}")
+    window.write("assistant", [{"type": "text", "text": f"{RULE} {UNCHECKED_REPLY}"}])
+    window.stop(f"{RULE} {UNCHECKED_REPLY}")
     window.hook("Command", prompt=command)
     assert "zanzibar" not in json.dumps(judge.documents)
     assert b"zanzibar" not in box.stored_bytes()
@@ -176,10 +176,10 @@ def test_a_note_and_the_cost_notice_that_never_arrived_come_again(box, window, j
 def test_the_reply_after_another_stop_hook_is_audited(box, window, judge):
     judge.for_reply = ["security-auditor"]
     window.prompt(ORDINARY)
-    window.stop(f"First. {LONG_REPLY}")
+    window.stop(f"First. {UNCHECKED_REPLY}")
     box.settle()
     judge.for_reply = [PICK]
-    assert window.call() + window.stop(f"Final. {LONG_REPLY}") == ""
+    assert window.call() + window.stop(f"Final. I cannot write the notes. {UNCHECKED_REPLY}") == ""
     assert judge.documents[-1]["reply"].startswith("Final.")
     hint = window.prompt(ORDINARY)
     assert (PICK in hint, "security-auditor" in hint) == (True, False)
@@ -189,7 +189,7 @@ def test_the_reply_after_another_stop_hook_is_audited(box, window, judge):
 def test_no_turn_is_extended_over_a_question_and_the_answer_waits_for_its_hint(box, window, judge, on_stop):
     box.configure(on_stop=on_stop)
     judge.for_prompt, judge.for_reply = [PICK], ["security-auditor"]
-    question = f"{LONG_REPLY} That would cancel both bookings. Shall I go ahead?"
+    question = f"{UNCHECKED_REPLY} That would cancel both bookings. Shall I go ahead?"
     window.say(ORDINARY, question)
     assert window.stop(question) == ""
     assert PICK in window.prompt("yes")

@@ -1,6 +1,6 @@
 """`/spotter:why` tells what really happened to the previous prompt."""
 
-from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_RELEASE
+from rig.examples import MAYBE_RELEASE, ORDINARY, ORDINARY_REPLY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until, write
 from spotter.judges.base import timed_out
 
@@ -85,3 +85,35 @@ def test_the_judges_reason_is_for_the_user_alone_even_under_rules(box, talk):
     assert "because" not in why(talk)
     assert "Its reason: “because”" in "".join(talk.notices)
     assert "because" not in str(box.cli_json("findings", "show", 1))
+
+
+def test_a_teams_mute(box, talk):
+    box.trust(box.project)
+    write(box.project / ".spotter.toml", 'mute = ["release-notes"]')
+    talk.turn(WANTS_RELEASE)
+    assert "release-notes was not suggested: the team's .spotter.toml mutes it." in why(talk)
+
+
+def test_the_verdict_on_the_reply(talk):
+    talk.turn(ORDINARY)
+    assert "On its reply: No installed tool clearly fitted, and the judge chose none." in why(talk)
+    talk.prompt(ORDINARY)
+    talk.stop(ORDINARY_REPLY)
+    assert "On its reply: It was not audited: the reply showed no need" in why(talk)
+
+
+def test_wrong_marks_the_last_hint(box, talk):
+    talk.prompt("/spotter:wrong")
+    assert "has had no hint" in talk.notices[-1]
+    talk.turn(WANTS_MIGRATION)
+    talk.turn(WANTS_RELEASE)
+    assert "release-notes" not in talk.prompt("/spotter:wrong")
+    assert box.rows("SELECT tool FROM findings WHERE feedback = 'wrong'") == [{"tool": "release-notes"}]
+
+
+def test_a_finding_that_is_marked_wrong_under_its_reply_never_reaches_the_agent(talk, judge):
+    judge.for_reply = ["security-auditor"]
+    talk.turn(ORDINARY)
+    judge.for_reply = []
+    talk.prompt("/spotter:wrong")
+    assert talk.prompt(ORDINARY) == ""

@@ -126,6 +126,29 @@ def test_a_401_keeps_the_last_list_and_starts_no_login(box, guarded_server):
     assert SECRET.encode() not in box.stored_bytes()
 
 
+def test_codex_lists_the_tools_of_a_server_that_it_is_logged_in_to(box, guarded_server, bare_codex):
+    store = 'mcp_oauth_credentials_store = "file"\n'
+    bare_codex.configure(f'{store}[mcp_servers.api]\nurl = "{guarded_server.url}"\n' + box.server_table("other", "t"))
+    login = {"server_name": "api", "server_url": guarded_server.url, "client_id": "c", "access_token": SECRET}
+    write(bare_codex.codex_home / ".credentials.json", {"api|0": login})
+    assert refresh(box, "--host-agent", "codex")["api"]["state"] == "ok"
+    listed = [tool["id"] for tool in box.cli_json("db", "list", "--host-agent", "codex")]
+    assert sorted(listed) == ["mcp__api__search", "mcp__other__t"]
+    assert len(box.server_starts()) == 1
+    assert SECRET.encode() not in box.stored_bytes()
+
+    guarded_server.token = "rotated"
+    health = refresh(box, "--force", "--host-agent", "codex")["api"]
+    assert (health["state"], health["tools"]) == ("stale", 1)
+
+
+def test_an_empty_cursor_is_followed_only_where_the_host_follows_it(box, bare_codex):
+    bare_codex.configure(box.server_table("paged", "one", "two", empty_cursor=True))
+    box.add_server("paged", box.scripted_server("one", "two", empty_cursor=True))
+    assert refresh(box, "--host-agent", "claude")["paged"]["tools"] == 1
+    assert refresh(box, "--host-agent", "codex")["paged"]["tools"] == 2
+
+
 def test_a_401_over_sse_is_also_a_login(box, guarded_server):
     box.add_server("api", {"type": "sse", "url": guarded_server.url})
     assert "login needed" in refresh(box)["api"]["detail"]

@@ -1,12 +1,13 @@
 """Late verdicts, findings under a reply and Spotter's commands, on the real hosts."""
 
+import json
 import time
 
 import pytest
 
 from rig import codex_models as for_codex
 from rig.chat import Chat
-from rig.examples import LONG_REPLY, ORDINARY, POSTMORTEM, WANTS_RELEASE
+from rig.examples import MAYBE_RELEASE, ORDINARY, POSTMORTEM, UNCHECKED_REPLY, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
 from rig.models import verdict
 from rig.run_claude import either_login
@@ -17,6 +18,8 @@ COMMANDS = {
     "status": "calls used today",
     "why": "The judge chose release-notes",
     "history": "The last 30 days",
+    "report": "0 hints followed, of 1 shown",
+    "wrong": "release-notes as wrong",
     "mute": "Muted release-notes",
     "pause 1h": "Paused",
     "keep Never touch legacy.py": "Keeping instruction 1",
@@ -69,7 +72,7 @@ def test_one_shot_runs_get_the_hint_with_the_prompt(claude, models, codex, codex
 @either_login
 def test_a_finding_is_shown_under_its_reply_and_told_with_the_next_prompt(claude, models, flags):
     models.judge_picks("security-auditor", stage="reply", reason="THE REASON")
-    models.agent_says(LONG_REPLY)
+    models.agent_says(UNCHECKED_REPLY)
     with claude.tui(*flags) as tui:
         tui.submit(ORDINARY)
         tui.wait_for(r"This reply did not use the security-auditor agent \(THE REASON\)", 60)
@@ -77,6 +80,55 @@ def test_a_finding_is_shown_under_its_reply_and_told_with_the_next_prompt(claude
         wait_until(lambda: len(models.agent_requests) == 2)
     assert "security-auditor" in models.hints()[0]
     assert "THE REASON" not in models.agent_requests[-1].text
+
+
+def test_a_broken_instruction_is_shown_under_its_reply_and_only_there(claude, models):
+    models.judge = lambda document: json.dumps({"tools": [], "broken": [1]}) if "reply" in document else verdict()
+    line = "may have broken your instruction “Never touch legacy.py”"
+    with claude.tui() as tui:
+        tui.submit("/spotter:keep Never touch legacy.py")
+        tui.wait_for("Keeping instruction 1", 60)
+        tui.submit(ORDINARY)
+        tui.wait_for(line, 60)
+        models.judge_picks()
+        models.agent_says("Second answer.")
+        tui.submit("And the tests?")
+        assert tui.wait_for("Second answer").count(line) == 1
+    assert any("may have gone against this" in hint for hint in models.hints())
+
+
+def test_the_judge_stands_down_near_the_plans_limit_and_resumes(box, claude, models):
+    def use_of_plan(share):
+        prefix = "anthropic-ratelimit-unified"
+        reset = str(int(started) + 3600)
+        return {f"{prefix}-status": "allowed", f"{prefix}-5h-utilization": str(share), f"{prefix}-5h-reset": reset}
+
+    def stands_down():
+        return "stands down" in chat.send("/spotter:status")
+
+    started = time.time()
+    del claude.env["ANTHROPIC_API_KEY"]
+    models.extra_headers = use_of_plan(0.95)
+    with Chat(claude, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy") as chat:
+        chat.send(ORDINARY)
+        wait_until(stands_down)
+        asked = len(models.judge_requests)
+        chat.send(WANTS_RELEASE)
+        assert "release-notes" in models.hints()[-1]
+        models.extra_headers = use_of_plan(0.1)
+        chat.send(ORDINARY)
+        assert len(models.judge_requests) == asked
+        wait_until(lambda: not stands_down())
+        chat.send(MAYBE_RELEASE)
+        wait_until(lambda: len(models.judge_requests) > asked)
+    assert sum("Over 90%" in notice and "Problem" not in notice for notice in chat.notices) == 1
+
+
+def test_each_hosts_own_judge_has_a_cost(box, claude, models, codex, codex_models):
+    claude.prompt(ORDINARY)
+    codex.turn(ORDINARY)
+    judged = box.rows("SELECT judge_way, cost_usd > 0 AS has_cost FROM audits WHERE judge_way NOT NULL")
+    assert judged == [{"judge_way": "host", "has_cost": 1}, {"judge_way": "process", "has_cost": 1}]
 
 
 @either_login

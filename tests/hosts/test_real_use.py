@@ -11,11 +11,11 @@ import pytest
 from rig import codex_models as for_codex
 from rig.chat import Chat
 from rig.examples import (
-    LONG_REPLY,
     MIGRATION,
     ORDINARY,
     POSTMORTEM,
     RELEASE,
+    UNCHECKED_REPLY,
     WANTS_MIGRATION,
     WANTS_RELEASE,
     plain_keeps,
@@ -250,7 +250,7 @@ def test_an_instruction_is_kept_although_a_command_comes_before_its_verdict(box,
 def test_the_reply_after_another_stop_hook_is_audited(box, claude, models):
     script = 'import json, sys\nif not json.load(sys.stdin)["stop_hook_active"]:\n    print("More", file=sys.stderr)\n'
     box.set_claude_settings(hooks={"Stop": hook_for(box, f"{script}    sys.exit(2)")})
-    models.agent_says("First.", f"Final. {LONG_REPLY}")
+    models.agent_says("First.", f"Final. {UNCHECKED_REPLY}")
     with Chat(claude) as chat:
         chat.send("Tidy the imports")
         wait_until(lambda: any("Final." in request.text for request in models.judge_requests))

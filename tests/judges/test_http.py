@@ -126,3 +126,54 @@ def test_a_project_cannot_choose_the_endpoint(box, stocked, claude, endpoint):
         chat.send(MAYBE_RELEASE)
     assert endpoint.judge_requests == []
     assert "only your own may choose the http judge" in chat.notices[0]
+
+
+def test_a_filtered_prompt_is_sent_once_and_counts_as_a_refusal(ask, endpoint):
+    endpoint.judge = lambda request: ApiError(400, {"code": "content_filter", "param": "prompt"})
+    with pytest.raises(JudgeError, match="declined"):
+        ask()
+    assert len(endpoint.judge_requests) == 1
+
+
+@pytest.mark.parametrize(("code", "failure"), [(429, "rate_limited"), ("402", "no_credit"), (None, "unavailable")])
+def test_an_error_inside_a_200_is_that_error(ask, endpoint, code, failure):
+    endpoint.judge = lambda request: {"error": {"code": code, "message": "Slow down"}}
+    with pytest.raises(JudgeError) as raised:
+        ask()
+    assert raised.value.failure == failure
+
+
+def test_every_option_that_was_refused_by_name_stays_out_and_the_limit_is_renamed(ask, endpoint):
+    def judge(request):
+        if "max_tokens" in request:
+            return ApiError(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        return ApiError(400, "Unsupported value: 'temperature'") if "temperature" in request else verdict("deploy")
+
+    endpoint.judge = judge
+    assert [list(ask().picks) for _ in range(2)] == [[DEPLOY], [DEPLOY]]
+    assert ["max_completion_tokens" in request for request in endpoint.judge_requests] == [False, True, True, True]
+
+
+def test_content_may_come_in_parts(ask, endpoint):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": verdict()}]}
+    endpoint.judge = lambda request: completion([thinking, {"type": "text", "text": verdict("deploy")}])
+    assert list(ask().picks) == [DEPLOY]
+
+
+def test_an_endpoint_that_is_too_slow_is_told_once(box, stocked, claude, endpoint):
+    box.configure(judge="http", judge_url=endpoint.url, judge_model="small", judge_timeout=1)
+    endpoint.judge_may_answer.clear()
+    with Chat(claude) as chat:
+        for _ in range(3):
+            chat.send(MAYBE_RELEASE)
+    assert ["faster judge_model" in notice for notice in chat.notices if "timed out" in notice] == [True]
+
+
+def test_an_endpoint_that_answers_only_after_each_turn_is_told_once(box, stocked, claude, endpoint):
+    box.configure(judge="http", judge_url=endpoint.url, judge_model="small")
+    endpoint.judge = lambda request: time.sleep(4) or verdict()
+    with Chat(claude) as chat:
+        for turn in range(1, 6):
+            chat.send(MAYBE_RELEASE)
+            box.wait_for_audits(2 * turn)
+    assert ["faster judge_model" in notice for notice in chat.notices if "takes about 4 s" in notice] == [True]

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from rig.chat import Chat
-from rig.examples import LONG_REPLY, MAYBE_RELEASE, ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
+from rig.examples import MAYBE_RELEASE, ORDINARY, TICKET, UNCHECKED_REPLY, WANTS_MIGRATION, WANTS_RELEASE, WANTS_TICKET
 from rig.mock_anthropic import ApiError, Refusal, tool_use
 from rig.models import is_in_host, judge_document, verdict
 from rig.sandbox import PROGRAMS, has_ended, wait_until
@@ -31,7 +31,7 @@ def second_hosts(chat):
 def test_both_stages_are_asked_inside_the_host_on_its_own_token(box, claude, models):
     del claude.env["ANTHROPIC_API_KEY"]
     models.judge_picks("release-notes")
-    models.agent_says(LONG_REPLY)
+    models.agent_says(UNCHECKED_REPLY)
     with Chat(claude, "--permission-mode", "plan", CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy") as chat:
         chat.send(MAYBE_RELEASE)
         box.wait_for_audits(2)
@@ -51,7 +51,7 @@ def test_both_stages_are_asked_inside_the_host_on_its_own_token(box, claude, mod
 def test_without_the_module_each_call_has_a_process_of_its_own(box, old_claude, models):
     box.configure(wait_seconds=15)
     models.judge_picks("release-notes")
-    models.agent_says("ok", "Noted.", LONG_REPLY)
+    models.agent_says("ok", "Noted.", UNCHECKED_REPLY)
     with Chat(old_claude) as chat:
         chat.send("/spotter:status")
         chat.send(MAYBE_RELEASE)
@@ -66,7 +66,7 @@ def test_without_the_module_each_call_has_a_process_of_its_own(box, old_claude, 
 def test_a_single_run_ends_while_the_judge_is_silent_and_its_reply_costs_no_call(box, claude, models):
     def reply_once_the_judge_is_asked(request):
         wait_until(lambda: models.judge_requests)
-        return LONG_REPLY
+        return UNCHECKED_REPLY
 
     models.judge_may_answer.clear()
     models.agent_says(reply_once_the_judge_is_asked)
@@ -106,7 +106,7 @@ def test_a_silent_judge_holds_no_turn(box, claude, models, agent_seconds):
     """A call that held its turn would end only by its timeout."""
     box.configure(wait="never")
     models.judge_may_answer.clear()
-    models.agent = lambda request: time.sleep(agent_seconds) or LONG_REPLY
+    models.agent = lambda request: time.sleep(agent_seconds) or UNCHECKED_REPLY
     with Chat(claude) as chat:
         for number in range(8):
             chat.send(f"{ORDINARY} {number}")
@@ -134,7 +134,7 @@ def test_a_reply_is_amended(box, claude, models):
     models.judge_picks("incident-postmortem", stage="reply")
     with Chat(claude) as chat:
         chat.send("Hello there")  # A script's first message is never amended.
-        models.agent_says(LONG_REPLY, "Amended.")
+        models.agent_says(UNCHECKED_REPLY, "Amended.")
         assert chat.send(ORDINARY) == "Amended."
     assert all(map(is_in_host, models.judge_requests))
 

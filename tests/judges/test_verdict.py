@@ -65,11 +65,12 @@ def test_a_question_stays_small_whatever_the_text_and_the_catalog(filler, is_rep
     assert len(json.dumps(judge.questions[0].as_one_message, ensure_ascii=False).encode()) < 13_500
 
 
-def test_a_tool_outside_the_shortlist_is_shown_by_id_and_can_be_chosen():
+def test_a_tool_outside_the_shortlist_is_shown_by_its_servers_line_and_can_be_chosen():
     tools = servers(8, 20)
     judge = Scripted(picking(tools[-1].id))
     assert list(anyio.run(consult, judge, Request("p"), Candidates(tools[:40], tools[40:])).picks) == [tools[-1]]
-    assert judge.document["other_tools"] == [tool.id for tool in tools[40:]]
+    assert list(judge.document["servers"]) == [f"mcp__server-{n}__*" for n in range(2, 8)]
+    assert all("something" in line for line in judge.document["servers"].values())
 
 
 def test_in_a_large_catalog_a_tool_is_reached_through_its_server():
@@ -77,7 +78,8 @@ def test_in_a_large_catalog_a_tool_is_reached_through_its_server():
     judge = Scripted(picking("mcp__server-99__*"), picking(tools[-1].id))
     verdict = anyio.run(consult, judge, Request("p"), Candidates(tools[:40], tools[40:]))
     assert (list(verdict.picks), verdict.usage) == ([tools[-1]], Usage(20, 2))
-    shown = json.loads(judge.questions[0].document)["other_tools"]
+    document = json.loads(judge.questions[0].document)
+    shown = [*document["other_tools"], *document["servers"]]
     assert all(tool.id in shown or tool.id.partition("do_")[0] + "*" in shown for tool in tools[40:])
 
 
@@ -96,8 +98,8 @@ def test_a_malformed_answer_is_a_failure_and_never_a_pass(content):
 def test_user_text_cannot_change_the_documents_shape(prompt, description):
     judge = Scripted()
     anyio.run(consult, judge, Request(prompt), Candidates([Tool("t", "skill", "t", description)]))
-    assert list(judge.document) == ["tools", "other_tools", "built_in", "in_use", "earlier", "prompt"]
-    assert len(judge.document["tools"]) == 1
+    assert list(judge.document) == ["tools", "other_tools", "servers", "built_in", "in_use", "earlier", "prompt"]
+    assert len(judge.document["tools"] + judge.document["other_tools"]) == 1
     assert not {"@", "$"} & set(judge.questions[0].as_one_message)
 
 
@@ -110,7 +112,22 @@ def test_descriptions_lose_their_examples_and_end_at_a_sentence():
     assert description.endswith("each line.")
 
 
-def test_a_server_is_listed_by_its_ids_or_by_its_wildcard_and_never_both():
+def test_a_server_gets_one_line_unless_the_prompt_names_it():
     others = [mcp(server, f"tool_{n}") for server, size in (("big", 900), ("small", 3)) for n in range(size)]
-    document = json.loads(write_document(Request("hi"), Candidates([DEPLOY], others), 10_000).text)
-    assert document["other_tools"] == ["mcp__big__*", *(f"mcp__small__tool_{n}" for n in range(3))]
+    document = json.loads(write_document(Request("ask small"), Candidates([DEPLOY], others), 10_000).text)
+    assert list(document["servers"]) == ["mcp__big__*"]
+    assert document["other_tools"] == [f"mcp__small__tool_{n}" for n in range(3)]
+
+
+def test_the_best_few_and_the_featured_are_described_whole():
+    tools = [skill(f"skill-{n}", "It does a job. " * 25 + "This sentence decides.") for n in range(40)]
+    candidates = Candidates(tools[:30], tools[30:], featured=[tools[-1]], projects_own=frozenset(tools[-1:]))
+    document = json.loads(write_document(Request("hi"), candidates, 10_000).text)
+    whole = {tool_id: kind for tool_id, kind, text in document["tools"] if text.endswith("decides.")}
+    assert whole == {**{tool.id: "skill" for tool in tools[:5]}, "skill-39": "project's own skill"}
+
+
+def test_the_end_of_the_earlier_reply_is_kept():
+    earlier = (Exchange("Look at it", "I looked. " * 500 + "Shall I open a ticket?"),)
+    document = json.loads(write_document(Request("do that", earlier=earlier), Candidates([DEPLOY]), 10_000).text)
+    assert document["earlier"][0]["agent"].endswith("I looked. " * 40 + "Shall I open a ticket?")

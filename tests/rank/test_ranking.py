@@ -75,7 +75,7 @@ def test_a_need_that_no_tool_serves_draws_nothing(index_of):
         ),
         ("I moved the badge. It should now look centred, but I haven't seen it in a browser.", "mcp__lens__screenshot"),
         ("I wrote the release notes and the changelog entry for the new version.", None),
-        (examples.LONG_REPLY, None),
+        (examples.ORDINARY_REPLY, None),
     ],
 )
 def test_replies(index_of, reply, tool):

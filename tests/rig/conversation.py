@@ -7,7 +7,7 @@ import uuid
 
 from anyio import to_thread
 
-from rig.examples import LONG_REPLY, plain_picks
+from rig.examples import UNCHECKED_REPLY, plain_picks
 from spotter.judges.base import Answer, Judge
 from spotter.model import Usage
 
@@ -104,7 +104,7 @@ class Conversation:
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": response}
         return self.hook("PostToolBatch", calls=json.dumps([call | {"tool_use_id": uuid.uuid4().hex}]), **fields)
 
-    def stop(self, reply=LONG_REPLY, **fields):
+    def stop(self, reply=UNCHECKED_REPLY, **fields):
         return self.hook("Stop", reply=reply, **fields)
 
     def turn(self, text):

@@ -15,7 +15,11 @@ WANTS_MIGRATION = "Write a reversible database schema migration that drops the f
 WANTS_TICKET = "Create a ticket in the issue tracker for the checkout bug"
 MAYBE_RELEASE = "Draft an announcement for customers about 2.4"
 ORDINARY = "Rename the variable tmp to total"
-LONG_REPLY = "I renamed the variable in three files and updated the two call sites that used the old name. " * 2
+ORDINARY_REPLY = "I renamed the variable in three files and updated the two call sites that used the old name. " * 2
+UNCHECKED_REPLY = (
+    "I renamed the variable in three files. I believe that the library's current version still accepts the old name, "
+    "but I have not checked its documentation."
+)
 
 
 def plain_picks(document):

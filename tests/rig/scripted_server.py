@@ -22,6 +22,8 @@ def list_tools(cursor):
     tools = [{"inputSchema": {"type": "object"}, **tool} for tool in tools]
     if plan.get("repeat_cursor"):
         return {"tools": tools, "nextCursor": "again"}
+    if plan.get("empty_cursor"):
+        return {"tools": tools[:1], "nextCursor": ""} if cursor is None else {"tools": tools[1:]}
     start, size = int(cursor or 0), plan.get("page", len(tools))
     return {
         "tools": tools[start : start + size],

@@ -27,6 +27,8 @@ class Window(Conversation):
         with self.transcript.open("a") as file:
             print(json.dumps(row | fields), file=file)
         self.last_row = row["uuid"]
+        if role != "system":
+            self.last_message = row["uuid"]
 
     def write_queue(self, operation, content=None):
         row = {"type": "queue-operation", "operation": operation, "timestamp": datetime.now(UTC).isoformat()}
@@ -34,7 +36,7 @@ class Window(Conversation):
             print(json.dumps(row | ({"content": content} if content else {})), file=file)
 
     def rewind_to(self, row):
-        self.last_row = row
+        self.last_row = self.last_message = row
         self.hook("Rewound", last_kept_row=row or "", no_reply=True)
 
     def record(self, prompt, reply="ok", outputs=()):
@@ -64,6 +66,7 @@ class Window(Conversation):
     def begin(self):
         self._common["session_id"] = name = uuid.uuid4().hex
         self.transcript, self.last_row = self._box.root / f"{name}.jsonl", None
+        self.last_message = None
 
 
 def whole(read, **what):

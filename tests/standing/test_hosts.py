@@ -6,7 +6,7 @@ import pytest
 
 from rig.chat import Chat
 from rig.codex_models import judge_document
-from rig.examples import LONG_REPLY, ORDINARY, plain_keeps
+from rig.examples import ORDINARY, UNCHECKED_REPLY, plain_keeps
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import say
 
@@ -86,7 +86,7 @@ def test_codex_has_them_on_resume_and_its_judge_finds_a_breach(box, codex, codex
     codex.turn(TYPED)
     box.configure(on_stop="amend")
     codex_models.judge = judge
-    codex_models.agent_says(say(LONG_REPLY))
+    codex_models.agent_says(say(UNCHECKED_REPLY))
     with codex.app_server() as app:
         app.thread = codex.rollouts()[0].stem[-36:]
         app.request("thread/resume", {"threadId": app.thread, "config": {"bypass_hook_trust": True}})

@@ -158,7 +158,7 @@ class Audit:
         else:
             await self._get_verdict_if_useful(record)
         if not self._must_wait and not self.is_too_late:
-            hook.project.bridge.show(Delivery(hook).lines_under_reply(self._turn))
+            Delivery(hook).show_under_reply(self._turn, self.request, record.latest_advice)
 
     async def _rank(self) -> Outcome:
         """Rank the catalog locally, unless Spotter is paused or the prompt is one of its own commands."""

@@ -171,6 +171,22 @@ def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
     return f"Marked that suggestion of {finding.tool} as {verdict}. In that project it is now suggested {effect}."
 
 
+def mark_last_hint_wrong(db: Database, conversation: str, tool: str) -> str:
+    """Mark the latest hint that the user saw, or the latest for `tool`. One under a reply is kept from the agent."""
+    latest = findings.newest(db, conversation=conversation, tool=tool or None, limit=20)
+    seen = [one for one in latest if one.delivery == "shown" or (one.delivery, one.stage) == ("queued", "turn_end")]
+    if not seen:
+        raise SpotterError(f"This conversation has had no hint{' for that tool' if tool else ''}.")
+    results = []
+    for finding in seen:
+        if finding.audit != seen[0].audit:
+            continue
+        results.append(mark(db, finding.id, "wrong"))
+        if finding.delivery == "queued":
+            findings.expire(db, finding)
+    return " ".join(dict.fromkeys(results))
+
+
 def describe(control: Control) -> str:
     place = "everywhere" if control.project == EVERYWHERE else "in this project"
     if control.action == "mute":

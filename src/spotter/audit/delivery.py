@@ -98,17 +98,28 @@ class Delivery:
         held = self.held(turn, "user_input", "tool_choice")
         return [finding for finding in held if finding.label in turn.chosen and finding.label not in passed_over]
 
-    def lines_under_reply(self, turn: TurnRow) -> list[str]:
+    def unused_hints(self, turn: TurnRow) -> frozenset[str]:
+        """The ids of the tools that a hint named in this turn, and whose job was not done."""
+        shown = [finding for finding in findings.in_context(self.db, turn, 1) if finding.delivery == "shown"]
+        return frozenset(finding.tool for finding in shown if not self._is_job_done(finding.labels, turn))
+
+    def show_under_reply(self, turn: TurnRow, request: Request, advice: Sequence[Advice]) -> None:
         """Tell the user what the reply's audit found, unless the mode or a hold-out may keep it from the agent."""
         if self._settings.mode != "advise" or self._settings.holdout:
-            return []
-        lines = []
-        for finding in self.held(turn, "turn_end"):
+            return
+        held = self.held(turn, "turn_end")
+        for finding in held:
             if steps := self._steps_of(finding):
-                why = f" ({reason.rstrip('.')})" if (reason := finding.private_reason or finding.reason) else ""
+                why = _in_brackets(finding.private_reason or finding.reason)
                 told = "Your agent is told with your next prompt."
-                lines.append(f"This reply did not use {plain_name(steps)}{why}. {told}")
-        return lines
+                self._hook.project.bridge.show(f"This reply did not use {plain_name(steps)}{why}. {told}")
+        for item in advice:  # The agent has passed over these once, so only the user is told again.
+            if item.tool.id in request.ignored and not any(finding.tool == item.tool.id for finding in held):
+                # The line is stored until it is shown, and the judge's reason may quote the conversation.
+                why = _in_brackets(mask_secrets(item.private_reason or item.reason))
+                if not self._settings.store_excerpts:
+                    why = ""
+                self._hook.tell_under_reply(f"The reply did without {plain_name(item.steps)}, despite a hint{why}.")
 
     def note_use(self, turn: TurnRow, labels: set[str]) -> None:
         """Record that the agent made calls. `labels` are the installed tools among them, whose findings are settled."""
@@ -199,6 +210,10 @@ class Delivery:
         # One draw per turn, or a later hint would give away the one withheld.
         is_held_out = random.Random(f"{turn.conversation} {turn.id}").random() < self._settings.holdout
         return "withheld" if is_held_out else "shown"
+
+
+def _in_brackets(reason: str | None) -> str:
+    return f" ({reason.rstrip('.')})" if reason else ""
 
 
 def _topic(finding: Finding) -> str:

@@ -41,6 +41,19 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
     audit_id = audits.latest_of_prompt(db, conversation, other_than=(Reason.machine_text.name, Reason.own_command.name))
     if audit_id is None:
         return "No earlier prompt of this conversation was audited."
+    lines = [f"On the previous prompt: {_describe_audit(db, audit_id, with_reasons)}"]
+    turn = audits.turn_of(db, audit_id)
+    by_rules = findings.of_stage(db, turn, "tool_choice")
+    lines += [f"At a tool call: {_choice_and_result(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
+    if reply_audit := audits.latest_of_reply(db, turn):
+        lines.append(f"On its reply: {_describe_audit(db, reply_audit, with_reasons)}")
+    if with_reasons:
+        found = findings.of_audit(db, audit_id) + findings.of_stage(db, turn, "turn_end")
+        lines += [how_to_mark(finding) for finding in found]
+    return "\n".join(lines)
+
+
+def _describe_audit(db: Database, audit_id: int, with_reasons: bool) -> str:
     audit = audits.get(db, audit_id)
     found = findings.of_audit(db, audit_id)
     sentences = [describe_finding(finding, with_reasons) for finding in found]
@@ -54,15 +67,7 @@ def previous_prompt(db: Database, conversation: str, with_reasons: bool) -> str:
         sentences.append("No installed tool clearly fitted, and the judge chose none.")
     elif not sentences:
         sentences.append("No installed tool clearly fitted, and there is no judge to ask.")
-    lines = ["On the previous prompt: " + " ".join(sentences)]
-    turn = audits.turn_of(db, audit_id)
-    by_rules = findings.of_stage(db, turn, "tool_choice")
-    lines += [f"At a tool call: {_choice_and_result(finding, 'A rule in .spotter.toml')}" for finding in by_rules]
-    about_reply = findings.of_stage(db, turn, "turn_end")
-    lines += [f"On its reply: {describe_finding(finding, with_reasons)}" for finding in about_reply]
-    if with_reasons:
-        lines += [how_to_mark(finding) for finding in found + about_reply]
-    return "\n".join(lines)
+    return " ".join(sentences)
 
 
 def _choice_and_result(finding: Finding, chooser: str) -> str:
@@ -170,6 +175,8 @@ def _why_silent(outcome: Outcome) -> str:
         return outcome.why
     if isinstance(outcome, Judged):
         return "the judge chose nothing"
+    if outcome.ranking.ineligible:
+        return one_line(f"{outcome.ranking.ineligible.id} fits, but is muted by you or by the team's .spotter.toml")
     if outcome.ranking.unwanted_before:
         return one_line(f"{outcome.ranking.unwanted_before.id} fits, but {Reason.unwanted_before.value}")
     if outcome.route == "wait":

@@ -13,13 +13,14 @@ from spotter.audit.reasons import Reason
 from spotter.catalog.disk import stamp_of
 from spotter.hook import Hook
 from spotter.judges.base import JudgeError, unanswered
-from spotter.judges.registry import GuardedJudge
+from spotter.judges.registry import MOST_OF_PLAN_PERCENT, GuardedJudge
 from spotter.model import Advice
 from spotter.rank.gate import THRESHOLD
 from spotter.store import audits, findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
 from spotter.store.turns import TurnRow
+from spotter.support.text import local_time
 
 RECENT_CALLS = 5
 BACK_OFF_SECONDS = (10, 30, 120, 600)
@@ -59,6 +60,9 @@ class JudgeLimits:
         """Why the judge may not be called now. Call it in the transaction that records the call."""
         if time.time() < audits.load_back_off(self._db, self._key).retry_at:
             return Reason.backing_off
+        if until := self.judge.stands_down_until():
+            self._hook.tell_once_in_all(f"plan until {until}", f"Spotter: {standing_down_text(until)}")
+            return Reason.plan_nearly_spent
         daily_calls = self._hook.settings.judge_budget
         if audits.judge_calls_today(self._db) < daily_calls:
             return None
@@ -80,6 +84,17 @@ class JudgeLimits:
     def note_answer(self) -> None:
         audits.clear_back_off(self._db, self._key)
 
+    def tell_if_always_slow(self) -> None:
+        """Call this when a verdict came after its turn. A judge that keeps doing so costs money and gives no hints."""
+        latest_first = audits.recent_judge_ms(self._db, self.judge.name, CALLED_OFF_IN_A_ROW)
+        limit = 1000 * max(self._hook.settings.wait_seconds, UNANSWERED_SECONDS)
+        if len(latest_first) == CALLED_OFF_IN_A_ROW and min(latest_first) > limit:
+            text = (
+                f"Spotter: The judge takes about {statistics.median(latest_first) / 1000:.0f} s, so it misses short "
+                f"turns. {self.judge.remedy_if_slow}"
+            )
+            self._hook.tell_once_in_all(f"slow {self.judge.name}", text)
+
     def note_failure(self, error: JudgeError) -> None:
         before = audits.load_back_off(self._db, self._key)
         usual = BACK_OFF_SECONDS[min(before.failures, len(BACK_OFF_SECONDS) - 1)]
@@ -100,6 +115,13 @@ class JudgeLimits:
         if calls >= CALLED_OFF_IN_A_ROW and seconds >= UNANSWERED_SECONDS:
             return unanswered(calls)
         return None
+
+
+def standing_down_text(until: float) -> str:
+    return (
+        f"Over {MOST_OF_PLAN_PERCENT}% of your plan's limit is used, so the judge stands down until it resets, at "
+        f"{local_time(until):%a %H:%M}. Local ranking goes on."
+    )
 
 
 def is_a_repeat(db: Database, turn: TurnRow, advice: Advice, this_turn_too: bool) -> bool:

@@ -5,33 +5,35 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Literal, Self
 
 from anyio.lowlevel import checkpoint
 
 from spotter import prompts
+from spotter.audit import candidates
 from spotter.audit.reasons import Reason
 from spotter.hosts.base import HostCatalog
 from spotter.judges.base import JudgeError
 from spotter.judges.registry import GuardedJudge
 from spotter.judges.verdict import Verdict
-from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool
+from spotter.model import NO_GUIDANCE, Advice, Candidates, Guidance, Request, Tool, Usage
 from spotter.project import Project
 from spotter.prompts import Typed, separate
 from spotter.rank.history import NO_EXPERIENCE, Experience, Gist
 from spotter.rank.index import Index
 from spotter.rank.needs import NEEDS
 from spotter.rank.ranker import NO_RANKING, Match, Ranking, rank
+from spotter.store import audits
 from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
+FAINT_NEED = 0.04
+"""A reply goes to the judge if the likelihood of some need in it reaches this. It is low, as the judge sees more."""
 BY_RULE = "one of the project's rules calls for it"
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Replaces the judge's reason, which could quote the rules, because the agent can look up a finding's reason."""
 
-_INABILITY = re.compile(
-    r"\b(?:can(?:not|['’]t)|unable to|not able to|no (?:access|way) to|don['’]t have)\b", re.IGNORECASE
-)
 _NAMEABLE = re.compile(r"[\w.:/+()&-]+(?: [\w.:/+()&-]+){0,5}")
 
 
@@ -62,8 +64,8 @@ class Ranked:
     """Why local ranking recommends that route."""
     advice: Sequence[Advice]
     ranking_ms: float
-    candidates: Callable[[], Candidates]
-    """Builds the list that a judge chooses from. It is built on demand, since it covers the whole catalog."""
+    candidates: Callable[[Request], Candidates]
+    """Builds the list that a judge chooses from. That is slow, and needs the request with its earlier turns."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,10 @@ class Auditor:
     short_reply_chars: int = 0
     built_ins: str = ""
     """What the agent can do without any installed tool, in words for the judge."""
+    folders: tuple[Path, ...] = ()
+    """The project's checkouts. A skill or agent whose file lies in one is the project's own."""
+    record_call: Callable[[Usage | None], None] = lambda usage: None
+    """Counts a call that `audit` made. Hooks do not use `audit`, and record their own."""
 
     @classmethod
     def of(cls, project: Project, index: Index, experience: Experience = NO_EXPERIENCE) -> Self:
@@ -107,6 +113,8 @@ class Auditor:
             typed_command=partial(project.typed_command, tools=index.tools),
             short_reply_chars=project.settings.short_reply_chars,
             built_ins=_built_ins(project.host.catalog),
+            folders=tuple(Path(checkout) for checkout in project.checkouts if Path(checkout) != Path.home()),
+            record_call=partial(audits.add_other_judge_call, project.db, project.root),
         )
 
     async def audit(self, request: Request, judge: GuardedJudge | None) -> Outcome:
@@ -115,7 +123,9 @@ class Auditor:
         outcome = self.rank(request)
         if isinstance(outcome, Skipped) or judge is None:
             return outcome
-        return await ask_judge(judge, request, outcome)
+        asked = await ask_judge(judge, request, outcome)
+        self.record_call(asked.verdict.usage if isinstance(asked, Judged) else None)
+        return asked
 
     def rank(self, request: Request) -> Outcome:
         started = time.perf_counter()
@@ -149,14 +159,16 @@ class Auditor:
             return None
         if not ranking.shortlist:
             return Reason.no_tool_left
-        if request.reply is None or ranking.likely or ranking.asked_for:
+        if request.reply is None or ranking.likely or ranking.asked_for or request.ignored:
             return None
         if len(request.reply.strip()) <= self.short_reply_chars:
             return Reason.trivial_reply
-        if ranking.foreign or _INABILITY.search(request.reply):  # Then any tool may matter.
+        if candidates.any_tool_may_matter(request, ranking):
             return None
         if not any(self._is_eligible(tool, request) for tool in self.index.checkers):
             return Reason.nothing_to_check
+        if max(ranking.needs.values()) < FAINT_NEED:
+            return Reason.no_need_in_reply
         return None
 
     def _is_eligible(self, tool: Tool, request: Request) -> bool:
@@ -168,13 +180,33 @@ class Auditor:
         is_eligible = partial(self._is_eligible, request=request)
         if not is_follow_up(request):
             return rank(self.index, request, is_eligible, self.experience, self.guidance)
-        followed = Request("\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-2:]))
-        ranking = rank(self.index, followed, is_eligible, self.experience, self.guidance)
+        ranking = self._ranking_of_earlier(request, 2)
         # Only the judge can tell whether that request still stands, and "go on" teaches nothing of what it calls for.
         return replace(ranking, sure=None, gist=Gist(), precedents=None, unwanted_before=None)
 
-    def _candidates(self, ranking: Ranking) -> Candidates:
-        return Candidates(ranking.tools, ranking.others(), self.built_ins, ranking.rules, self.guidance.sentences)
+    def _ranking_of_earlier(self, request: Request, turns: int) -> Ranking:
+        text = "\n".join(f"{turn.prompt}\n{turn.reply}" for turn in request.earlier[-turns:])
+        is_eligible = partial(self._is_eligible, request=request)
+        return rank(self.index, Request(text), is_eligible, self.experience, self.guidance)
+
+    def _candidates(self, ranking: Ranking, request: Request) -> Candidates:
+        tools = [*ranking.tools, *ranking.others()]
+        if request.reply is not None:
+            tools = candidates.for_checking(tools, self.index, request, ranking)
+        elif candidates.may_refer_back(request, ranking) and not is_follow_up(request):
+            tools = candidates.with_earlier_turns(tools, self._ranking_of_earlier(request, 1))
+        own = candidates.projects_own(tools, self.folders)
+        used_here = frozenset(+self.experience.uses)
+        return Candidates(
+            shortlist=tools[: len(ranking.tools)],
+            others=tools[len(ranking.tools) :],
+            built_in=self.built_ins,
+            rules=ranking.rules,
+            instructions=self.guidance.sentences,
+            featured=candidates.most_often_missed(tools, self.index, own, used_here) if request.reply is None else (),
+            projects_own=own,
+            used_here=used_here,
+        )
 
     def _reason_for(self, match: Match, request: Request) -> str:
         if match.basis == "name":
@@ -197,7 +229,7 @@ async def ask_judge(judge: GuardedJudge, request: Request, ranked: Ranked) -> Ju
     """Replace local advice with the judge's. If the judge fails, local advice stands."""
     started = time.perf_counter()
     try:
-        verdict = await judge.consult(request, ranked.candidates())
+        verdict = await judge.consult(request, ranked.candidates(request))
     except JudgeError as error:
         return JudgeFailed(**vars(ranked), error=error, judge_ms=milliseconds_since(started))
     ranked = replace(ranked, advice=_advice_of(verdict, ranked))
@@ -217,6 +249,12 @@ def request_from_text(prompt: str, reply: str | None = None) -> Request:
 
 def is_follow_up(request: Request) -> bool:
     return request.reply is None and not request.pasted and prompts.is_bare_follow_up(request.prompt)
+
+
+def shortlist_for_judge(request: Request, outcome: Outcome) -> list[str]:
+    """The ids of the tools that a judge would be shown first, best first."""
+    tools = outcome.candidates(request).shortlist if isinstance(outcome, Ranked) else outcome.ranking.tools
+    return [tool.id for tool in tools]
 
 
 def milliseconds_since(started: float) -> float:

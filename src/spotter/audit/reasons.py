@@ -20,11 +20,13 @@ class Reason(Enum):
     indexing = "the catalog is being indexed"
     empty_catalog = "the catalog is empty"
     nothing_to_check = "no installed tool could check or complete a reply"
+    no_need_in_reply = "the reply showed no need to verify, look up or record anything"
     no_tool_left = "no tool is left to advise"
 
     # There was no verdict.
     backing_off = "the judge had just failed, and was not asked again so soon"
     budget_spent = "the judge's budget is spent"
+    plan_nearly_spent = "your plan's limit was nearly spent, so the judge stood down"
     judge_busy = "the judge had yet to answer earlier calls"
     judge_declined = "the judge declined to answer"
     too_late = "the turn was over before the judge could answer"
@@ -32,6 +34,7 @@ class Reason(Enum):
 
     # A tool was considered, but not suggested.
     muted = "muted"
+    muted_by_team = "the team's .spotter.toml mutes it"
     overruled = "the judge said no"
     unwanted_before = "it went unwanted on earlier prompts like this one"
     already_used = "already used"
@@ -44,6 +47,7 @@ class Reason(Enum):
 _WITHOUT_VERDICT = (
     Reason.backing_off,
     Reason.budget_spent,
+    Reason.plan_nearly_spent,
     Reason.judge_busy,
     Reason.judge_declined,
     Reason.too_late,

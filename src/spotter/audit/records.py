@@ -18,6 +18,8 @@ from spotter.store.turns import TurnRow
 
 log = logging.getLogger(__name__)
 
+_NOT_ABOUT_ADVICE = (Reason.overruled, Reason.muted, Reason.muted_by_team, Reason.already_loaded)
+
 
 class AuditRecord:
     def __init__(
@@ -29,6 +31,8 @@ class AuditRecord:
         """
         self.outcome = outcome
         self.limits = limits
+        self.latest_advice = outcome.advice
+        """Local ranking's advice, until the judge's replaces it. It includes advice that was suppressed."""
         self.asks_judge = False
         """If true, the row stays pending until `cancel` or `add_judgement` is called."""
         self._hook = hook
@@ -46,9 +50,8 @@ class AuditRecord:
             else:
                 self.id = add_row(route="wait" if waits else "background", outcome="pending", judge=limits.judge.name)
                 self.asks_judge = True
-            if outcome.ranking.ineligible:
-                is_loaded = outcome.ranking.ineligible.label in hook.loaded_skills
-                self._suppress(outcome.ranking.ineligible, Reason.already_loaded if is_loaded else Reason.muted)
+            if ineligible := outcome.ranking.ineligible:
+                self._suppress(ineligible, _why_ineligible(hook, ineligible))
             if outcome.ranking.unwanted_before and not outcome.advice:
                 self._suppress(outcome.ranking.unwanted_before, Reason.unwanted_before)
 
@@ -66,6 +69,7 @@ class AuditRecord:
                 audits.finish(self._db, self.id, "advised")
 
     def add_judgement(self, outcome: Judged | JudgeFailed, limits: JudgeLimits, is_too_late: bool) -> None:
+        self.latest_advice = outcome.advice
         # A late verdict is worth storing. Local advice is not, once its moment has passed.
         if isinstance(outcome, Judged) or not is_too_late:
             self._add_advice(outcome.advice, is_too_late)
@@ -73,6 +77,8 @@ class AuditRecord:
             if isinstance(outcome, Judged):
                 limits.note_answer()
                 self._finish_with_verdict(outcome)
+                if is_too_late and self._hook.settings.mode == "advise":
+                    limits.tell_if_always_slow()
             else:
                 self._finish_without_verdict(outcome, limits)
 
@@ -135,7 +141,7 @@ class AuditRecord:
         elif had_advice:
             status = "skipped"
             codes = set(audits.suppressed(self._db, self.id).values())
-            detail = reasons.joined(codes - {Reason.overruled.name, Reason.muted.name, Reason.already_loaded.name})
+            detail = reasons.joined(codes - {reason.name for reason in _NOT_ABOUT_ADVICE})
         elif detail:
             status = "skipped"
         else:
@@ -144,3 +150,9 @@ class AuditRecord:
 
     def _suppress(self, tool: Tool, reason: Reason) -> None:
         audits.add_suppressed(self._db, self.id, tool.id, reason.name)
+
+
+def _why_ineligible(hook: Hook, tool: Tool) -> Reason:
+    if tool.label in hook.loaded_skills:
+        return Reason.already_loaded
+    return Reason.muted_by_team if tool.label in hook.guidance.muted else Reason.muted

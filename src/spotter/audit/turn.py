@@ -92,6 +92,8 @@ class Turn:
         hint = Delivery(hook).show(self.row, picks, occasion)
         if not hint.context:
             return hint
+        if not hook.host.hooks.is_headless():  # A terminal prints the hint itself, which says all that a notice would.
+            hint = replace(hint, notices=())
 
         def note_extension() -> None:
             self._extended_for = occasion
@@ -118,7 +120,7 @@ class Turn:
         was_only_commands = bool(self._typed) and all(map(prompts.own_command, self._typed))
         if not was_only_commands:  # After a command, the earlier reply's findings still wait for a request.
             Delivery(hook).drop_held(row, "turn_end")
-        request = Request("\n".join(self._typed), reply, ids_of(row.used))
+        request = Request("\n".join(self._typed), reply, ids_of(row.used), ignored=Delivery(hook).unused_hints(row))
         if self.audits:  # Otherwise this worker has not seen the whole turn.
             request = replace(request, calls=tuple(self._calls))
         self.reply_audit = Audit(hook, row, request, extra, must_wait=is_awaited)

@@ -1,6 +1,7 @@
 """The words of a hint, for the agent and for the user.
 
-A hint is fixed sentences around catalog ids. They state facts, since models report a hook's commands as injection.
+A hint is fixed sentences around catalog ids: a fact, and then a mild request that depends on it. Agents act on that
+more often than on the fact alone, while they report a bare command from a hook as prompt injection.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,12 +23,12 @@ class Line(NamedTuple):
 
 
 _FOR_AGENT: dict[Occasion, str] = {
-    "user_input": "Installed and likely to fit this request:",
-    "tool_choice": "Another installed tool may fit this request better than the one called:",
-    "turn_end": "The previous reply did not use this, which may verify or complete it:",
-    "extend": "Installed and likely to fit this request, but not used above. The turn is open to use it:",
-    "rule": "One of this project's rules calls for this, for the file or command just used:",
-    "amend": "The reply above did not use this, which may verify or complete it. The turn is open to amend it:",
+    "user_input": "Installed and likely to fit this request. If it does, use it before you start:",
+    "tool_choice": "Another installed tool may fit this request better than the one called. If it does, use it:",
+    "turn_end": "The previous reply did not use this, which may verify or complete it. If it would, use it now:",
+    "extend": "Installed and likely to fit this request, but not used above. If it fits, use it now:",
+    "rule": "A rule of this project calls for this, for the file or command just used. If it applies, use it now:",
+    "amend": "The reply above did not use this, which may verify or complete it. If it would, use it and amend that:",
 }
 _FOR_USER: dict[Occasion, str] = {
     "user_input": "{}",
@@ -52,8 +53,11 @@ def lines_that_fit(lines: list[Line], how_to_call: Callable[[Tool], str]) -> lis
 def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
     text = []
     for occasion, jobs in _grouped(lines).items():
-        text.append(_FOR_AGENT[occasion])
-        text += [f"- {_how_to_do(occasion, steps, how_to_call)}" for steps in jobs]
+        ways = [_how_to_do(occasion, steps, how_to_call) for steps in jobs]
+        if occasion in ("extend", "amend"):  # The host prints these for the user too, so they are kept to one line.
+            text.append(f"{_FOR_AGENT[occasion]} {'; '.join(ways)}")
+        else:
+            text += [_FOR_AGENT[occasion], *(f"- {way}" for way in ways)]
     return f"{FROM_SPOTTER} " + "\n".join(text)
 
 

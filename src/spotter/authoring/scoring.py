@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from spotter.audit.pipeline import Judged, Outcome
+from spotter.audit.pipeline import Judged, Outcome, shortlist_for_judge
 from spotter.authoring.cases import LabelledCase
 from spotter.model import Route
 from spotter.rank.gate import THRESHOLD
@@ -155,7 +155,7 @@ def _share(outcomes: Iterable[bool]) -> Share:
 def trial_of(case: LabelledCase, outcome: Outcome, index: Index, rivals: Index, subject: str) -> Trial:
     """Score one case. `rivals` holds the tools of `index`, and the host's own tools that compete with them."""
     advised = [tool.id for advice in outcome.advice for tool in advice.steps]
-    trial = Trial(case, advised, [tool.id for tool in outcome.ranking.tools], outcome.route)
+    trial = Trial(case, advised, shortlist_for_judge(case.request(), outcome), outcome.route)
     can_rank_first = case.expect and not _is_for_another(case, subject)
     if can_rank_first and case.request().reply is None and len(rivals.tools) > 1:
         trial = replace(trial, ranks_first=rivals.best_described(case.prompt).id in case.expect)

@@ -221,6 +221,7 @@ class Catalog:
             )
             for tool in probe.tools
             if not (tool.is_untyped and server.drops_untyped_tools)
+            and not (tool.is_past_empty_cursor and server.stops_at_empty_cursor)
         ]
 
     def _probed_ids(self, snapshot: Snapshot) -> set[str]:

@@ -111,14 +111,25 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
     tools: dict[str, ListedTool] = {}
     cursors: list[str | None] = [None]
     while has_tools and len(cursors) <= MAX_PAGES and len(tools) < MAX_TOOLS:
-        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        is_past_empty_cursor = "" in cursors
+        try:
+            page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        except MCPError:
+            if is_past_empty_cursor:  # This server meant by it that there were no more pages.
+                break
+            raise
         for tool in page.tools:
             meta = tool.meta or {}
-            if "model" in strings(table(meta.get("ui")).get("visibility", "model")):
-                description = _storable(tool.description or "", connection)
-                is_always_loaded = meta.get("anthropic/alwaysLoad") is True
-                tools[tool.name] = ListedTool(valid_unicode(tool.name), description, is_always_loaded, meta[IS_UNTYPED])
-        if not page.next_cursor or page.next_cursor in cursors:
+            is_repeat = is_past_empty_cursor and tool.name in tools
+            if "model" in strings(table(meta.get("ui")).get("visibility", "model")) and not is_repeat:
+                tools[tool.name] = ListedTool(
+                    valid_unicode(tool.name),
+                    _storable(tool.description or "", connection),
+                    always_loaded=meta.get("anthropic/alwaysLoad") is True,
+                    is_untyped=meta[IS_UNTYPED],
+                    is_past_empty_cursor=is_past_empty_cursor,
+                )
+        if page.next_cursor in cursors:  # None is among them.
             break
         cursors.append(page.next_cursor)
     instructions = _storable(session.instructions or "", connection)
@@ -184,7 +195,8 @@ def _lenient_page(result: dict[str, Any]) -> dict[str, Any]:
         if text_field(tool, "name")
     ]
     required_since_2026 = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-    return {"tools": tools, "nextCursor": text_field(result, "nextCursor"), **required_since_2026}
+    cursor = result.get("nextCursor")
+    return {"tools": tools, "nextCursor": cursor if isinstance(cursor, str) else None, **required_since_2026}
 
 
 def without_browser(connections: list[Connection], scratch: Path) -> list[Connection]:

@@ -76,16 +76,18 @@ async def _probe_locked(db: Database, jobs: list[ProbeJob], progress: Progress) 
         else:  # Another process probed this server while we waited for the lock.
             progress(job.server, stored)
 
-    def save(number: int, probe: Probe) -> None:
-        job = pending[number]
+    def save(job: ProbeJob, probe: Probe) -> None:
         if probe.failure and job.last:  # Keep the tools from the last probe that worked.
             probe = replace(job.last, attempted_at=probe.attempted_at, failure=probe.failure)
         result = replace(probe, sought=job.missing_tools_digest)
         caches.save_probe(db, job.server.fingerprint, result)
         progress(job.server, result)
 
-    if pending:
-        await probe_all([job.server.connection for job in pending], save)
+    if direct := [job for job in pending if not job.server.list_through_host]:
+        await probe_all([job.server.connection for job in direct], lambda number, probe: save(direct[number], probe))
+    for job in pending:
+        if job.server.list_through_host:
+            save(job, await job.server.list_through_host())
 
 
 async def probe_all(connections: Sequence[Connection], on_result: Callable[[int, Probe], None]) -> None:

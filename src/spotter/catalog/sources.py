@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 
 from spotter.catalog.disk import BusyFile, Disk
 from spotter.model import Tool
+from spotter.store.caches import Probe
 
 START_SECONDS = 30.0  # The default of both hosts.
 
@@ -48,8 +49,11 @@ class Server:
     """Why Spotter cannot probe the server although the host uses it. Empty if it can be probed."""
     messaging: bool = False
     drops_untyped_tools: bool = False
+    stops_at_empty_cursor: bool = False
     plugin: str = ""
     """The plugin that installed the server, if the server's name does not show that."""
+    list_through_host: Callable[[], Awaitable[Probe]] | None = field(default=None, compare=False)
+    """Replaces Spotter's own probe, if the server needs a login that only the host holds."""
 
     @cached_property
     def fingerprint(self) -> str:

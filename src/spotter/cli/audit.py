@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from spotter.audit.explain import Explanation, advice_in_words, explain
 from spotter.audit.learning import Learner, with_lesson
-from spotter.audit.pipeline import Auditor, JudgeFailed, Outcome, request_from_text
+from spotter.audit.pipeline import Auditor, JudgeFailed, Outcome, request_from_text, shortlist_for_judge
 from spotter.authoring.cases import Case
 from spotter.cli.common import (
     AsJson,
@@ -113,7 +113,7 @@ class _AuditRun:
     def _as_json(self, request: Request, outcome: Outcome) -> dict[str, object]:
         output: dict[str, object] = {
             "advice": [tool.id for advice in outcome.advice for tool in advice.steps],
-            "shortlist": [tool.id for tool in outcome.ranking.tools],
+            "shortlist": shortlist_for_judge(request, outcome),
             "route": outcome.route,
             "ranking": "semantic",
         }

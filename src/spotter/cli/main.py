@@ -44,6 +44,7 @@ COMMANDS = {
     "Set up and repair": {
         "install": ("install:install", "Register the plugin with each host that is present, and fill the catalog."),
         "uninstall": ("install:uninstall", "Remove the plugin. Findings, notes and settings are kept."),
+        "config": ("config:app", "List or change the settings."),
         "doctor": ("status:doctor", "Check the whole set-up, and give a remedy for each fault."),
         "diagnostics": ("status:diagnostics_app", "Look into failures and delays."),
     },

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from datetime import date, timedelta
 
 import jinja2
@@ -15,10 +14,10 @@ from spotter.history.summary import HistoryReport
 from spotter.project import Project
 from spotter.status.diagnostics import audits_in_words
 from spotter.store import findings, tallies, turns
-from spotter.store.tallies import Hints, JudgeUse, Percentiles
+from spotter.store.tallies import Hints, JudgeCost, JudgeUse, Percentiles
 from spotter.support.files import short_path
 from spotter.support.layout import as_fields, as_table
-from spotter.support.text import count, valid_unicode
+from spotter.support.text import count, start_of_days, valid_unicode
 
 Z = 1.96  # The normal quantile for a 95% interval.
 MAX_FINDINGS = 1000
@@ -69,6 +68,8 @@ class Report(BaseModel):
     judge_calls: int
     judge_tokens: int
     judge_cost_usd: float | None
+    judge_cost: JudgeCost
+    judge_cost_today: JudgeCost
     never_used: list[str]
     holdout: HoldOut | None
     findings: list[FindingView]
@@ -79,10 +80,10 @@ def report_of(project: Project, history: HistoryReport) -> Report:
     db = project.db
     only = history.project
     first_day = date.today() - timedelta(history.days - 1)
-    start = time.mktime(first_day.timetuple())
+    start = start_of_days(history.days)
     hints = tallies.hints(db, start, only)
     judge_use = tallies.judge_use(db, start, only)
-    costs = [use.cost_usd for use in judge_use if use.cost_usd is not None]
+    cost = tallies.judge_cost(db, start, only)
     used = turns.used_since(db, start, project.checkouts if only else None)
     used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
     latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
@@ -96,9 +97,11 @@ def report_of(project: Project, history: HistoryReport) -> Report:
         by_day=_by_day([first_day + timedelta(n) for n in range(history.days)], hints, judge_use),
         by_tool=_by_tool(hints),
         latency_ms=tallies.latencies(db, start, only),
-        judge_calls=sum(use.calls for use in judge_use),
-        judge_tokens=sum(use.tokens for use in judge_use),
-        judge_cost_usd=round(sum(costs), 4) if costs else None,
+        judge_calls=cost.calls,
+        judge_tokens=cost.input_tokens + cost.output_tokens,
+        judge_cost_usd=cost.usd if cost.calls else None,
+        judge_cost=cost,
+        judge_cost_today=tallies.judge_cost(db, start_of_days(1), only),
         never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
         holdout=_compare_hold_out(tallies.hold_out_turns(db, start, only)),
         findings=[FindingView.of(finding) for finding in latest],
@@ -168,13 +171,13 @@ def _effect_in_words(holdout: HoldOut | None) -> str:
 
 
 def _own_figures(report: Report) -> dict[str, str]:
-    cost = "" if report.judge_cost_usd is None else f", ${report.judge_cost_usd:.2f} at list price"
     latencies = (
         f"{name} {times.median:,.0f} ms (95th percentile {times.p95:,.0f})" for name, times in report.latency_ms.items()
     )
     return {
         "Audits": audits_in_words(report.audits),
-        "Judge": f"{count(report.judge_calls, 'call')}, {report.judge_tokens:,} tokens{cost}",
+        "Judge": str(report.judge_cost),
+        "Judge today": str(report.judge_cost_today),
         "Median time": ", ".join(latencies),
         "Effect": _effect_in_words(report.holdout),
     }

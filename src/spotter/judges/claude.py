@@ -33,6 +33,7 @@ from spotter.judges.base import (
     wrong_model,
 )
 from spotter.judges.host_bridge import HostBridge
+from spotter.judges.prices import priced
 from spotter.model import Usage
 from spotter.settings import Settings
 from spotter.support.json_values import merge, parse_object
@@ -113,8 +114,9 @@ class HaikuJudge(Judge):
             return None
         if not result.get("isAnswered"):
             raise _in_host_failure(result)
-        _require_haiku(str(result.get("model") or MODEL))
-        return Answer(str(result.get("text")), "host", _usage_of(result))
+        model = str(result.get("model") or MODEL)
+        _require_haiku(model)
+        return Answer(str(result.get("text")), "host", priced(_usage_of(result), model))
 
 
 def _milliseconds_past_turn(settings: Settings) -> int | None:

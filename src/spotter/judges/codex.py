@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +29,7 @@ from spotter.judges.base import (
 )
 from spotter.judges.codex_exec import Option, classify, configured, features_off, is_about_websockets, require_codex
 from spotter.judges.host_bridge import HostBridge
+from spotter.judges.prices import priced
 from spotter.model import Usage
 from spotter.settings import Settings
 from spotter.support.processes import Message, ProcessEndedError
@@ -223,11 +225,12 @@ class CodexJudge(Judge):
 
     async def ask(self, question: Question) -> Answer:
         try:
-            return await self._ask_once(question)
+            answer = await self._ask_once(question)
         except JudgeError as error:
             if error.failure != "no_access" or not await self._change_model():
                 raise
-        return await self._ask_once(question)
+            answer = await self._ask_once(question)
+        return replace(answer, usage=priced(answer.usage, self._model))
 
     async def credential(self) -> str:
         return await codex_exec.credential()

@@ -11,7 +11,7 @@ from typing import Any
 
 import anyio
 
-from spotter.model import Stage
+from spotter.model import PlanLimit, Stage
 
 Result = Mapping[str, Any]
 
@@ -24,13 +24,15 @@ FIRST_POLL_SECONDS = 0.2
 class HostBridge:
     def __init__(self) -> None:
         self.is_connected = False
+        self.plan_limits: tuple[PlanLimit, ...] = ()
+        """How much of the user's subscription is used, as of the host's latest reply."""
         self._first_contact_by: float | None = None
         """The deadline for first contact. It is set only while we do not know whether the host runs the module."""
         self._open_work: Counter[Stage] = Counter()
         self._requests: dict[str, Mapping[str, object]] = {}
         """The requests that no poll has taken yet, by id."""
         self._results: dict[str, anyio.Future[Result]] = {}
-        self._lines: list[str] = []
+        self._lines: dict[str, Callable[[], bool]] = {}
         self._change = anyio.Event()
 
     # Called by the worker
@@ -74,9 +76,10 @@ class HostBridge:
             self._requests.pop(request_id, None)
             self._results.pop(request_id, None)
 
-    def show(self, lines: list[str]) -> None:
-        """Have the module show these lines to the user when its poll after a reply ends."""
-        self._lines = lines
+    def show(self, line: str, claim: Callable[[], bool] = lambda: True) -> None:
+        """Have the module show a line under the reply. `claim` then says whether the line is still due."""
+        if self.is_connected:
+            self._lines[line] = claim
 
     def close(self) -> None:
         """End all waits. The host has gone, so no result will come."""
@@ -101,11 +104,11 @@ class HostBridge:
         if request_id := self._next_request(stage):
             self._announce_change()
             return {"id": request_id, "request": self._requests.pop(request_id)}
-        if stage == "user_input":
-            self._lines = []  # The lines were about an earlier reply.
         lines = self._lines
-        self._lines = []
-        return {"lines": lines}
+        self._lines = {}
+        if stage == "user_input":  # The lines were about an earlier reply.
+            return {"lines": []}
+        return {"lines": [line for line, claim in lines.items() if claim()]}
 
     def _next_request(self, stage: Stage) -> str | None:
         return next((key for key, request in self._requests.items() if request["stage"] == stage), None)

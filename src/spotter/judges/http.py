@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Mapping, Set
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import httpx2
@@ -23,8 +25,10 @@ from spotter.judges.base import (
     unreadable,
 )
 from spotter.judges.host_bridge import HostBridge
+from spotter.judges.prices import priced
 from spotter.model import Usage
 from spotter.settings import VARIABLES, Settings
+from spotter.support.json_values import parse_object, table, tables, text_field
 from spotter.support.tasks import Tasks
 from spotter.support.text import byte_size
 
@@ -67,9 +71,10 @@ class HttpJudge(Judge):
             response = await self._exchange(question)
         except httpx2.HTTPError as error:
             raise unavailable(str(error), f"Check judge_url, and that {self._url.netloc.decode()} is up.") from None
-        if response.status != 200:
-            raise self._classify(response)
-        return _answer(response.body, question)
+        if status := _error_status(response):
+            raise self._classify(response._replace(status=status))
+        answer = _answer(response.body, question)
+        return replace(answer, usage=priced(answer.usage, self._model))
 
     async def credential(self) -> str:
         key = f"API key ({self._key_variable})" if self._headers() else "no key"
@@ -87,23 +92,26 @@ class HttpJudge(Judge):
         return {"Authorization": f"Bearer {key}"}
 
     async def _exchange(self, question: Question) -> _Response:
-        """Send the request, dropping options until the endpoint accepts it. The last one dropped is not sent again."""
+        """Send the request, dropping options until the endpoint accepts it. Refused ones are not sent again."""
         messages = [
             {"role": "system", "content": question.instructions},
             {"role": "user", "content": question.document},
         ]
-        kept = {name: value for name, value in _options(question).items() if name not in self._refused_options}
+        left_out = set(self._refused_options)
+        proven = set()
         suspect = ""
         async with httpx2.AsyncClient(trust_env=self._uses_proxy, timeout=None) as client:
             while True:
-                response = await self._post(client, {"model": self._model, "messages": messages, **kept})
-                if response.status not in (400, 422) or not kept:
+                options = _options(question, left_out)
+                response = await self._post(client, {"model": self._model, "messages": messages, **options})
+                if response.status not in (400, 422) or not options or _is_filtered(response):
                     break
-                named = [name for name in kept if name in response.body]
-                suspect = (named or list(kept))[0]
-                del kept[suspect]
-        if response.status == 200 and suspect:
-            self._refused_options.add(suspect)
+                named = [name for name in options if name in response.body]
+                suspect = (named or list(options))[0]
+                left_out.add(suspect)
+                proven.update(named[:1])
+        if response.status == 200 and suspect:  # Others were dropped on a guess, and may be sound.
+            self._refused_options |= {suspect, *proven}
         return response
 
     async def _post(self, client: httpx2.AsyncClient, request: dict[str, Any]) -> _Response:
@@ -117,6 +125,8 @@ class HttpJudge(Judge):
 
     def _classify(self, response: _Response) -> JudgeError:
         status = response.status
+        if _is_filtered(response):
+            return refused()
         if status == 401:
             return JudgeError("logged_out", "The judge's endpoint refused its key. Check judge_key_variable.")
         if status == 403:
@@ -131,17 +141,46 @@ class HttpJudge(Judge):
         return unavailable(f"HTTP status {status}: {response.body}", remedy)
 
 
-def _options(question: Question) -> dict[str, Any]:
+def _options(question: Question, left_out: Set[str]) -> dict[str, Any]:
     """The request's optional fields, the least needed first."""
     shape = {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": question.schema}}
-    return {"reasoning_effort": "none", "temperature": 0, "max_tokens": MAX_ANSWER_TOKENS, "response_format": shape}
+    limit = "max_completion_tokens" if "max_tokens" in left_out else "max_tokens"  # OpenAI has renamed it.
+    options = {"reasoning_effort": "none", "temperature": 0, limit: MAX_ANSWER_TOKENS, "response_format": shape}
+    return {name: value for name, value in options.items() if name not in left_out}
+
+
+def _error_of(response: _Response) -> Mapping[str, Any]:
+    return table(parse_object(response.body).get("error"))
+
+
+def _is_filtered(response: _Response) -> bool:
+    """Whether a content filter stopped the question, as Azure's does."""
+    return _error_of(response).get("code") == "content_filter"
+
+
+def _error_status(response: _Response) -> int | None:
+    """The status of a failed request. A gateway that has already sent 200, as OpenRouter does, puts it in the body."""
+    if response.status != 200:
+        return response.status
+    error = _error_of(response)
+    if not error:
+        return None
+    code = str(error.get("code"))
+    return int(code) if code.isdecimal() else response.status
+
+
+def _text_of(content: object) -> str:
+    """A message's text. Some endpoints give a list of parts, with the model's thinking in a part of its own."""
+    if isinstance(content, list):
+        return "".join(text_field(part, "text") for part in tables(content) if part.get("type") == "text")
+    return str(content or "")
 
 
 def _answer(body: str, question: Question) -> Answer:
     try:
         completion = json.loads(body)
         choice = completion["choices"][0]
-        text = str(choice["message"].get("content") or "")
+        text = _text_of(choice["message"].get("content"))
         refusal = choice["message"].get("refusal")
     except (ValueError, LookupError, TypeError, AttributeError):
         raise unreadable("it was not a chat completion, so check judge_url") from None

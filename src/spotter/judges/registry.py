@@ -2,6 +2,7 @@
 
 import logging
 import pkgutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,7 @@ from spotter.support.tasks import Tasks
 log = logging.getLogger(__name__)
 
 CALLS_AT_ONCE = 3  # Each call may need a process of its own.
+MOST_OF_PLAN_PERCENT = 90
 
 
 class GuardedJudge:
@@ -43,6 +45,18 @@ class GuardedJudge:
                 raise timed_out(self._settings.judge_timeout, judge.remedy_if_slow)
         finally:
             self._open_calls -= 1
+
+    @property
+    def remedy_if_slow(self) -> str:
+        with self._guarded() as judge:
+            return judge.remedy_if_slow
+
+    def stands_down_until(self) -> float | None:
+        """When the plan's nearly spent limits reset, if this judge draws on it. The rest is for the user's own work."""
+        if self.name != "haiku":
+            return None
+        nearly_spent = (limit for limit in self._bridge.plan_limits if limit.percent_used > MOST_OF_PLAN_PERCENT)
+        return max((limit.resets_at for limit in nearly_spent if limit.resets_at > time.time()), default=None)
 
     async def credential(self) -> str:
         with self._guarded() as judge:

@@ -42,7 +42,7 @@ async def consult(judge: Judge, request: Request, candidates: Candidates) -> Ver
     if not grouped:
         return first
     tools = [*first.picks, *grouped]
-    narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:])
+    narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:], featured=())
     without_standing = replace(request, standing=None)
     second, _ = await _ask(judge, without_standing, narrowed)
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
@@ -57,7 +57,7 @@ async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[
     parsed = _validated(answer.text)
     named = parsed["tools"]
     # Naming a tool that was shown but may not be chosen, such as one already used, is a wrong pick, not a failure.
-    if named and all(pick["id"] not in document.text for pick in named):
+    if named and not any(pick["id"] in document.choices or pick["id"] in document.text for pick in named):
         raise unreadable("it named only tools that it was not shown")
     reasons = {pick["id"]: pick["reason"] for pick in named if pick["id"] in document.choices}
     picks = {}

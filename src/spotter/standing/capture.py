@@ -10,6 +10,7 @@ from spotter.model import ExtraQuestion, Period, StandingAnswer, StandingQuestio
 from spotter.standing import withdrawal
 from spotter.standing.instructions import OpenQuestion, StandingInstructions, StandingState
 from spotter.standing.sentences import own_sentences
+from spotter.support.text import one_line
 
 MAX_SENTENCES = 16
 MAX_TYPED_CHARS = 1000
@@ -120,6 +121,8 @@ def _about_reply(hook: Hook) -> ExtraQuestion | None:
     def settle(answer: StandingAnswer | None) -> None:
         if answer and hook.settings.mode == "advise":
             state.broken += answer.broken
+            for text in answer.broken:
+                hook.tell_under_reply(f"The reply may have broken your instruction “{one_line(text)}”")
 
     if kept := _texts_for_judge(hook):
         return ExtraQuestion(StandingQuestion(kept), settle)

@@ -113,14 +113,11 @@ def _repeat_broken(hook: Hook, state: StandingState, opening: str) -> Reply:
     if not state.broken or hook.conversation.is_pending("breach"):
         return Reply()
     broken = [instruction for instruction in StandingInstructions(hook).kept() if instruction.text in state.broken]
-    notices = (
-        f"Spotter repeated your instruction “{one_line(one.text)}”, which the reply may have broken" for one in broken
-    )
 
     def mark_said() -> None:
         state.broken = ()
 
-    return Reply(_wording(opening, broken), tuple(notices), (Receipt("breach", mark_said),))
+    return Reply(_wording(opening, broken), receipts=(Receipt("breach", mark_said),))
 
 
 def _to_sub_agent(hook: Hook) -> Reply:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from spotter.audit import controls
+from spotter.audit.limits import standing_down_text
 from spotter.audit.reasons import is_without_verdict
 from spotter.catalog import health
 from spotter.command_line import command
@@ -13,13 +14,13 @@ from spotter.judges.base import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project
 from spotter.status.diagnostics import REMEDIES
-from spotter.store import audits, presence
+from spotter.store import audits, presence, tallies
 from spotter.store.presence import LiveConversation
 from spotter.store.retention import DAY
-from spotter.store.tallies import Percentiles
+from spotter.store.tallies import JudgeCost, Percentiles
 from spotter.support.files import short_path, version
 from spotter.support.layout import as_fields
-from spotter.support.text import count, local_time, one_line
+from spotter.support.text import count, local_time, one_line, start_of_days
 
 MAX_SOURCE_PROBLEMS = 10
 WAYS: dict[Way, str] = {
@@ -47,6 +48,9 @@ class Status(BaseModel):
     credential: str | None
     judge_calls_today: int
     judge_budget: int
+    judge_cost: JudgeCost
+    """Today's, in all projects. Unlike the budget, it also counts the calls that no hook made."""
+    judge_cost_30_days: JudgeCost
     ranking: str
     ranking_ms: Percentiles | None
     judge_ms: Percentiles | None
@@ -94,6 +98,8 @@ async def status_of(project: Project) -> Status:
         credential=credential,
         judge_calls_today=audits.judge_calls_today(db),
         judge_budget=settings.judge_budget,
+        judge_cost=tallies.judge_cost(db, start_of_days(1), None),
+        judge_cost_30_days=tallies.judge_cost(db, start_of_days(30), None),
         ranking="semantic",
         ranking_ms=Percentiles.of([audit.local_ms for audit in recent if audit.route != "skip"]),
         judge_ms=Percentiles.of([a.judge_ms for a in recent if a.judge_ms and a.outcome != "failed"]),
@@ -124,6 +130,8 @@ async def judge_state(project: Project) -> tuple[str | None, list[str]]:
         problems.append(f"The judge's last call failed ({cause}), so local ranking works alone. {REMEDIES[failure]}")
     if audits.judge_calls_today(project.db) >= project.settings.judge_budget:
         problems.append("Today's judge budget is spent, so local ranking works alone. Raise judge_budget for more.")
+    if until := judge.stands_down_until():
+        problems.append(standing_down_text(until))
     return credential, problems
 
 
@@ -142,6 +150,8 @@ def status_text(now: Status) -> str:
         "Catalog": f"{count(now.tools, 'tool')}{age}",
         "Judge": ", ".join(judge),
         "Budget": f"{now.judge_calls_today} of {now.judge_budget} calls used today",
+        "Cost today": str(now.judge_cost),
+        "Cost in 30 days": str(now.judge_cost_30_days),
         "Usual time": ", ".join(f"{name} {t.median:.0f} ms" for name, t in times.items() if t),
         "Open in": "; ".join(live) or "no conversations",
         "Notes": "on" if now.notes else "off",

@@ -4,12 +4,12 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from datetime import date, datetime
 from typing import Literal
 
 from spotter.model import Route, Stage, Usage, Way
 from spotter.store.database import Database
 from spotter.store.turns import TurnRow
+from spotter.support.text import start_of_days
 
 Status = Literal["pending", "advised", "clear", "skipped", "failed"]
 
@@ -71,6 +71,11 @@ def set_usage(db: Database, audit: int, usage: Usage | None, way: Way) -> None:
     db.update("audits", audit, judge_way=way, **asdict(usage or Usage()))
 
 
+def add_other_judge_call(db: Database, project: str, usage: Usage | None) -> None:
+    """Record a call that no hook made, so that it counts towards the judge's cost."""
+    db.insert("other_judge_calls", created_at=time.time(), project=project, **asdict(usage or Usage()))
+
+
 def cancel(db: Database, audit: int, why: str) -> None:
     """Record that the judge was not called after all."""
     db.update("audits", audit, outcome="skipped", detail=why, judge=None)
@@ -97,6 +102,11 @@ def latest_of_prompt(db: Database, conversation: str, other_than: Sequence[str])
     return int(rows[0][0]) if rows else None
 
 
+def latest_of_reply(db: Database, turn: int) -> int | None:
+    sql = "SELECT id FROM audits WHERE turn = ? AND stage = 'turn_end' ORDER BY id DESC LIMIT 1"
+    return next((row[0] for row in db.query(sql, turn)), None)
+
+
 def latest_way(db: Database, project: str, judge: str) -> Way | None:
     sql = """SELECT judge_way FROM audits WHERE judge IS NOT NULL AND judge = ? AND project = ?
              AND judge_way IS NOT NULL ORDER BY created_at DESC LIMIT 1"""
@@ -121,8 +131,8 @@ def set_excerpt(db: Database, audit: int, excerpt: str) -> None:
 
 
 def judge_calls_today(db: Database) -> int:
-    midnight = datetime.combine(date.today(), datetime.min.time()).timestamp()
-    return int(db.query("SELECT count(*) FROM audits WHERE judge IS NOT NULL AND created_at >= ?", midnight)[0][0])
+    sql = "SELECT count(*) FROM audits WHERE judge IS NOT NULL AND created_at >= ?"
+    return int(db.query(sql, start_of_days(1))[0][0])
 
 
 def has_just_failed(db: Database, judge: str) -> bool:

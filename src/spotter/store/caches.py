@@ -17,6 +17,8 @@ class ListedTool(NamedTuple):
     always_loaded: bool = False
     is_untyped: bool = False
     """True if the tool's input schema is not declared as an object."""
+    is_past_empty_cursor: bool = False
+    """True if an empty `nextCursor` led to the tool's page. Only some hosts follow one."""
 
 
 @dataclass(frozen=True)

@@ -274,7 +274,18 @@ CREATE INDEX withdrawals_by_conversation ON withdrawals (conversation);
 ALTER TABLE standing ADD COLUMN typed_at REAL NOT NULL DEFAULT 0
 """
 
+# The calls that no hook made, such as those of `history --judge` and `eval`. A hook's call is in `audits`.
+_OTHER_JUDGE_CALLS = """
+CREATE TABLE other_judge_calls (
+    created_at REAL NOT NULL,
+    project TEXT NOT NULL,
+    input_tokens INTEGER,
+    output_tokens INTEGER,
+    cost_usd REAL
+)
+"""
+
 MIGRATIONS = (
     *(_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES, _IN_TURN),
-    _WITHDRAWALS,
+    *(_WITHDRAWALS, _OTHER_JUDGE_CALLS),
 )

@@ -30,8 +30,10 @@ def untold(db: Database, conversation: str, is_headless: bool) -> list[Notice]:
     return [Notice(*row) for row in db.query(sql, *scopes)]
 
 
-def mark_told(db: Database, notice: Notice) -> None:
-    db.change("UPDATE notices SET told = 1 WHERE scope = ? AND topic = ?", notice.scope, notice.topic)
+def mark_told(db: Database, notice: Notice) -> bool:
+    """Mark a notice as told. It returns True for the first caller only."""
+    sql = "UPDATE notices SET told = 1 WHERE scope = ? AND topic = ? AND NOT told"
+    return bool(db.change(sql, notice.scope, notice.topic))
 
 
 def claim_once(db: Database, conversation: str, key: str) -> bool:

@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from spotter.store.database import Database
+from spotter.support.text import count
 
 TIMED_AUDITS = 10_000
 _WITHIN = "created_at >= ?1 AND (?2 IS NULL OR project = ?2)"
 # Every time zone's midnight falls on a quarter of an hour, and SQLite's own local time is slow.
 _QUARTER = "CAST(created_at / 900 AS INTEGER) * 900"
+_USAGE = "created_at, input_tokens, output_tokens, cost_usd"
+_JUDGE_CALLS = f"""(SELECT {_USAGE} FROM audits WHERE judge IS NOT NULL AND {_WITHIN}
+                    UNION ALL SELECT {_USAGE} FROM other_judge_calls WHERE {_WITHIN})"""
 
 
 class Hints(NamedTuple):
@@ -24,7 +29,22 @@ class JudgeUse(NamedTuple):
     at: int
     calls: int
     tokens: int
-    cost_usd: float | None
+
+
+class JudgeCost(BaseModel):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+    """An estimate at list prices. It is None if no call's model has a known price."""
+    unpriced_tokens: SkipJsonSchema[int] = Field(default=0, exclude=True)
+
+    def __str__(self) -> str:
+        text = f"{count(self.calls, 'call')}, {self.input_tokens + self.output_tokens:,} tokens"
+        if not self.usd:
+            return text
+        dollars = f"${self.usd:.2f}" if self.usd >= 0.01 else f"${max(self.usd, 0.0001):.4f}"
+        return f"{text}, {'at least' if self.unpriced_tokens else 'about'} {dollars} at list prices"
 
 
 class Percentiles(BaseModel):
@@ -58,9 +78,16 @@ def hints(db: Database, start: float, project: str | None) -> list[Hints]:
 
 
 def judge_use(db: Database, start: float, project: str | None) -> list[JudgeUse]:
-    sql = f"""SELECT {_QUARTER}, count(judge), total(input_tokens) + total(output_tokens), sum(cost_usd) FROM audits
-              WHERE {_WITHIN} GROUP BY 1"""
-    return [JudgeUse(at, calls, int(tokens), cost) for at, calls, tokens, cost in db.query(sql, start, project)]
+    sql = f"SELECT {_QUARTER}, count(*), total(input_tokens) + total(output_tokens) FROM {_JUDGE_CALLS} GROUP BY 1"
+    return [JudgeUse(at, calls, int(tokens)) for at, calls, tokens in db.query(sql, start, project)]
+
+
+def judge_cost(db: Database, start: float, project: str | None) -> JudgeCost:
+    sql = f"""SELECT count(*), total(input_tokens), total(output_tokens), sum(cost_usd),
+              total(CASE WHEN cost_usd IS NULL THEN input_tokens END) FROM {_JUDGE_CALLS}"""
+    calls, read, written, usd, unpriced = db.query(sql, start, project)[0]
+    usd = round(usd or 0, 6) if usd is not None or not calls else None
+    return JudgeCost(calls=calls, input_tokens=read, output_tokens=written, usd=usd, unpriced_tokens=unpriced)
 
 
 def hold_out_turns(db: Database, start: float, project: str | None) -> dict[str, tuple[int, int]]:

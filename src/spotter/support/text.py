@@ -1,7 +1,7 @@
 """Bounding and cleaning text that other people wrote, and finding the errors in a command's output."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _HOST_TAG = re.compile(
@@ -53,6 +53,10 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def tail(text: str, limit: int) -> str:
+    return text if len(text) <= limit else "…" + text[len(text) - limit + 1 :]
+
+
 def head_and_tail(text: str, limit: int) -> str:
     """Shorten a text in its middle. People put the request before or after what they paste."""
     if len(text) <= limit:
@@ -60,13 +64,19 @@ def head_and_tail(text: str, limit: int) -> str:
     half = (limit - 3) // 2
     # Cut between lines where one is near: half a log line no longer looks like one.
     near = half * 9 // 10
-    head = text[:half]
-    tail = text[-half:]
+    start = text[:half]
+    end = text[-half:]
     if (line_end := text.rfind("\n", near, half)) >= 0:
-        head = text[:line_end]
+        start = text[:line_end]
     if (line_end := text.find("\n", -half, -half * 9 // 10)) >= 0:
-        tail = text[line_end + 1 :]
-    return f"{head}\n…\n{tail}"
+        end = text[line_end + 1 :]
+    return f"{start}\n…\n{end}"
+
+
+def start_of_days(days: int) -> float:
+    """The midnight at which the last `days` days began, counting today as one."""
+    first_day = date.today() - timedelta(days - 1)
+    return datetime.combine(first_day, datetime.min.time()).timestamp()
 
 
 def local_time(timestamp: float) -> datetime:

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.usefixtures("stocked")
 def test_the_first_prompt_gets_a_hint_and_the_user_one_line(claude, models):
     with Chat(claude) as chat:
         assert chat.send(WANTS_RELEASE) == "ok"
-    assert models.hints() == ['Installed and likely to fit this request:\n- the Skill tool with skill "release-notes"']
+    opening = "Installed and likely to fit this request. If it does, use it before you start:"
+    assert models.hints() == [f'{opening}\n- the Skill tool with skill "release-notes"']
     assert chat.notices == ["Spotter suggested the release-notes skill"]
 
 

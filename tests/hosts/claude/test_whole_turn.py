@@ -6,11 +6,11 @@ import pytest
 
 from rig.chat import Chat
 from rig.examples import (
-    LONG_REPLY,
     MAYBE_RELEASE,
     ORDINARY,
     RELEASE,
     TICKET,
+    UNCHECKED_REPLY,
     WANTS_MIGRATION,
     WANTS_RELEASE,
     WANTS_TICKET,
@@ -48,7 +48,7 @@ def test_every_way_of_using_a_tool_is_seen(box, claude, models):
         [delegate("Look around", "security-auditor")],
         [tool_use("Skill", skill="release-notes")],
         "The sub-agent's answer",
-        LONG_REPLY,
+        UNCHECKED_REPLY,
     )
     with Chat(claude, *ALLOW) as chat:
         chat.send("/incident-postmortem now")
@@ -61,7 +61,7 @@ def test_every_way_of_using_a_tool_is_seen(box, claude, models):
 
 def test_a_turn_end_finding_is_shown_once_in_its_own_conversation(box, claude, models):
     models.judge_picks("security-auditor", stage="reply")
-    models.agent_says(LONG_REPLY)
+    models.agent_says(UNCHECKED_REPLY)
     with Chat(claude, *ALLOW) as first, Chat(claude) as second:
         first.send(ORDINARY)
         box.wait_for_audits(2)
@@ -83,7 +83,7 @@ def test_a_turn_end_finding_is_shown_once_in_its_own_conversation(box, claude, m
 def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, old_claude, models):
     models.judge_picks("security-auditor", stage="reply")
     models.judge_may_answer.clear()
-    models.agent_says(LONG_REPLY)
+    models.agent_says(UNCHECKED_REPLY)
     with Chat(old_claude) as chat:
         chat.send(ORDINARY)
         wait_until(lambda: any("reply" in judge_document(request) for request in models.judge_requests))
@@ -97,7 +97,7 @@ def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, old_claude, mo
 def test_amend_asks_once_and_only_once(box, claude, models):
     box.configure(on_stop="amend")
     models.judge_picks("security-auditor", "release-notes", stage="reply", reason="JUDGE PROSE")
-    models.agent_says("ok", LONG_REPLY, "Amended. " + LONG_REPLY)
+    models.agent_says("ok", UNCHECKED_REPLY, "Amended. " + UNCHECKED_REPLY)
     with Chat(claude) as chat:
         chat.send("Hello there")  # A script's first message is never amended.
         assert chat.send(ORDINARY).startswith("Amended.")
@@ -176,7 +176,7 @@ def test_stop_while_a_background_agent_runs_is_not_the_end(box, claude, models):
 
     def respond(request):
         if WANTS_RELEASE in request.text:
-            return LONG_REPLY if "tool_result" in request.text else [delegate("Do the chore", background=True)]
+            return UNCHECKED_REPLY if "tool_result" in request.text else [delegate("Do the chore", background=True)]
         may_finish.wait(60)
         return "ok" if "tool_result" in request.text else [tool_use("Skill", skill=RELEASE[0])]
 

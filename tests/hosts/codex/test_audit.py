@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rig.codex_models import judge_document, verdict
-from rig.examples import AUDITOR, LONG_REPLY, MIGRATION, ORDINARY, RELEASE, TICKET, WANTS_MIGRATION, WANTS_RELEASE
+from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, TICKET, UNCHECKED_REPLY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_responses import call, code, say
 from rig.sandbox import wait_until, write, write_skill
 
@@ -34,7 +34,8 @@ def test_from_the_marketplace(box, bare_codex, codex_models, plugin):
     bare_codex.turn(WANTS_RELEASE)
     path = box.project / ".agents" / "skills" / "release-notes" / "SKILL.md"
     assert codex_models.hints() == [
-        f'Installed and likely to fit this request:\n- the skill "release-notes", in {path}'
+        "Installed and likely to fit this request. If it does, use it before you start:\n"
+        f'- the skill "release-notes", in {path}'
     ]
     assert "spotter:pause" not in json.dumps(codex_models.agent_requests[0])
     box.wait_for_audits(2)
@@ -82,7 +83,7 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
 
     read = code("text(await tools.exec_command({cmd: 'cat .agents/skills/release-notes/SKILL.md'}))")
     codex_models.judge_picks("release-notes")
-    codex_models.agent_says(after_the_verdict, read, say(LONG_REPLY))
+    codex_models.agent_says(after_the_verdict, read, say(UNCHECKED_REPLY))
     with codex.app_server() as app:
         app.open_thread()
         app.send(f"{ORDINARY} $database-migration")
@@ -97,7 +98,7 @@ def test_a_late_verdict_and_every_kind_of_use(box, codex, codex_models):
 
 def test_a_turn_end_finding_comes_with_the_next_prompt(box, codex, codex_models):
     codex_models.judge_picks("security-auditor", stage="reply")
-    codex_models.agent_says(say(LONG_REPLY), say(LONG_REPLY))
+    codex_models.agent_says(say(UNCHECKED_REPLY), say(UNCHECKED_REPLY))
     with codex.app_server() as app:
         app.open_thread()
         app.send(ORDINARY)
@@ -105,13 +106,13 @@ def test_a_turn_end_finding_comes_with_the_next_prompt(box, codex, codex_models)
         app.send("Now the other file")
         box.wait_for_audits(4)
     assert 'spawn_agent with agent_type "security-auditor"' in codex_models.hints()[0]
-    assert judge_document(codex_models.judge_requests[-1])["earlier"] == [{"user": ORDINARY, "agent": LONG_REPLY}]
+    assert judge_document(codex_models.judge_requests[-1])["earlier"] == [{"user": ORDINARY, "agent": UNCHECKED_REPLY}]
 
 
 def test_amend_asks_once(box, codex, codex_models):
     box.configure(on_stop="amend")
     codex_models.judge_picks("security-auditor", stage="reply")
-    codex_models.agent_says(say(LONG_REPLY), say("Amended. " + LONG_REPLY))
+    codex_models.agent_says(say(UNCHECKED_REPLY), say("Amended. " + UNCHECKED_REPLY))
     with codex.app_server() as app:
         app.open_thread()
         app.send(ORDINARY)
@@ -134,7 +135,7 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
             return say("done") if has_called else ASK_TRACKER
         if has_called:
             wait_until(lambda: len(own_requests()) > 1, 20)
-        return say(LONG_REPLY) if has_called else spawn
+        return say(UNCHECKED_REPLY) if has_called else spawn
 
     codex_models.agent = respond
     with codex.app_server("-c", f"model={model}") as app:

@@ -1,6 +1,11 @@
 """Installs that meet a second Codex home, a broken configuration or a subfolder."""
 
+import re
+
 import pytest
+
+from rig.examples import MAYBE_RELEASE
+from rig.sandbox import REPO
 
 
 def is_enabled(box, folder):
@@ -48,3 +53,17 @@ def test_diagnostics_tell_a_plugin_that_does_not_load_from_hooks_that_are_off(bo
     assert diagnosis().startswith("untrusted")
     assert bare_codex.run("features", "disable", "hooks").returncode == 0
     assert "features.hooks" in diagnosis()
+
+
+def test_the_guides_remedy_for_a_providers_key_works_as_written(box, stocked, bare_codex, codex_models, plugin):
+    guide = (REPO / "docs" / "guide.md").read_text()
+    arguments = re.search(r"`env_key`.*?run\s+`spotter (.*?)`", guide, re.DOTALL)[1].split()
+    for step in (("marketplace", "add", str(plugin)), ("add", "spotter@spotter")):
+        assert bare_codex.run("plugin", *step).returncode == 0
+    bare_codex.turn(MAYBE_RELEASE)
+    assert codex_models.judge_requests == []
+
+    box.cli(*arguments)
+    bare_codex.turn(MAYBE_RELEASE)
+    assert codex_models.judge_requests
+    assert "Provider" not in [check["name"] for check in box.cli_json("doctor", status=1)]

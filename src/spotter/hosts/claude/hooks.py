@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from spotter.hosts.claude.config import config_dir
 from spotter.hosts.claude.launch import current_launch, is_one_shot, startup_folder
 from spotter.hosts.claude.plugins import own_switches
 from spotter.hosts.claude.tool_ids import reported_tool
-from spotter.model import Stage
+from spotter.model import PlanLimit, Stage
 from spotter.support.json_values import path_field, table, tables, text_field
 from spotter.transcripts.claude_calls import DEFAULT_AGENT, calls_of
 from spotter.transcripts.jsonl import text_of
@@ -25,7 +26,7 @@ BUILT_IN_COMMANDS = (
     *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
     *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
     *("security-review", "simplify", "statusline", "team-onboarding", "update-config", "verify", "workflow-authoring"),
-    *("handoff", "history", "mute", "pause", "why"),
+    *("handoff", "history", "mute", "pause", "report", "why", "wrong"),
 )
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
@@ -114,7 +115,9 @@ class ClaudeHooks(HostHooks):
             )
             tools = tuple(filter(None, listed))
         stage: Stage = "turn_end" if text("stage") == "turn_end" else "user_input"
-        return ModuleCall(stage, tools, bool(payload.get("is_after_turn")), text("id"), table(payload.get("result")))
+        limits = tuple(filter(None, map(_plan_limit, tables(payload.get("rate_limits")))))
+        is_after_turn = bool(payload.get("is_after_turn"))
+        return ModuleCall(stage, tools, is_after_turn, text("id"), table(payload.get("result")), limits)
 
     def context_size(self, text: str) -> int:
         return len(text.encode("utf-16-le", "replace")) // 2
@@ -197,3 +200,10 @@ def _kind_of_call(tool: str) -> CallKind:
     if tool.startswith("mcp__"):
         return "mcp"
     return "read" if tool in _READS else "other"
+
+
+def _plan_limit(limit: Payload) -> PlanLimit | None:
+    match limit:
+        case {"percentUsed": int(percent) | float(percent), "resetsAt": str(resets_at)}:
+            return PlanLimit(percent, datetime.fromisoformat(resets_at).timestamp())
+    return None

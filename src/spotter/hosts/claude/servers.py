@@ -113,6 +113,7 @@ def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
         why_never_probed=_why_never_probed(entry, connection),
         messaging=bool(declared.plugin and declared.plugin.is_messaging),
         drops_untyped_tools=True,
+        stops_at_empty_cursor=True,
     )
 
 

@@ -37,10 +37,11 @@ class CodexInstaller:
         try:
             if source in (None, path_key(installing.local_marketplace(home, "codex"))):
                 marketplace = installing.write_local_marketplace(home, "codex")
-                _forward_provider_key(marketplace / ".codex-plugin" / "plugin.json")
                 if source is None:
                     await installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
             await installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)
+            if installed := CodexConfig(folder, Disk()).plugins().get(OWN_SERVER):
+                _forward_provider_key(installed / ".codex-plugin" / "plugin.json")
         except (SpotterError, OSError):
             scope.set_projects(home, chosen)
             raise
@@ -90,10 +91,8 @@ class CodexInstaller:
             yield Check("Server", "fault", detail)
         key = custom_provider().get("env_key")
         if key and key not in strings(table(own.get("transport")).get("env_vars")):
-            detail = (
-                f"Codex hides {key} from the plugin, so the judge cannot use your provider. Run `codex plugin "
-                f"marketplace remove {MARKETPLACE}`, then {command('codex-hook install --user')}, which passes it on."
-            )
+            remedy = f"Run {command('codex-hook install')}, which passes it on."
+            detail = f"Codex hides {key} from the plugin, so the judge cannot use your provider. {remedy}"
             yield Check("Provider", "fault", detail)
 
     def node_hook_files(self, folder: Path) -> list[Path]:

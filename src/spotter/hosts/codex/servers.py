@@ -15,6 +15,7 @@ from spotter.catalog.sources import START_SECONDS, Connection, Discovery, IdleSe
 from spotter.command_line import command
 from spotter.hosts.codex.config import CodexConfig
 from spotter.hosts.codex.launch import current_launch, require_codex
+from spotter.hosts.codex.logged_in import list_with_login
 from spotter.hosts.process import is_in_worker
 from spotter.model import Tool
 from spotter.settings import empty_folder, spotter_home
@@ -80,7 +81,7 @@ async def _entries(folder: Path) -> dict[str, Entry]:
 
     async def add_details(name: str) -> None:
         async with limiter:  # Only `codex mcp get` reports the tool filters.
-            entries[name] = table(await _ask(folder, "get", "--", name))
+            entries[name] |= table(await _ask(folder, "get", "--", name))
 
     async with anyio.create_task_group() as group:
         for name, entry in entries.items():
@@ -164,15 +165,18 @@ def _server(config: CodexConfig, name: str, entry: Entry, is_confirmed: bool) ->
     if not layers:
         plugins = {plugin: root for plugin, root in config.plugins().items() if name in _plugin_servers(config, root)}
     folder = config.folder if config.is_trusted else empty_folder(spotter_home())
+    connection = _connection(entry, folder)
+    is_logged_in = entry.get("auth_status") == "o_auth"
     return Server(
         name=name,
         source=str(layers[-1].file if layers else config.home / "config.toml"),
         id_prefix=f"mcp__{as_id_part(name)}__",
-        connection=_connection(entry, folder),
+        connection=connection,
         per_project=any(layer.is_in_project for layer in layers),
         why_never_probed=_why_never_probed(table(entry.get("transport"))) if is_confirmed else UNCONFIRMED,
         messaging=any(describes_messaging(config.manifest(root)) for root in plugins.values()),
         plugin=next(iter(plugins), ""),
+        list_through_host=partial(list_with_login, name, connection) if is_logged_in else None,
     )
 
 

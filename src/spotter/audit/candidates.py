@@ -1,0 +1,66 @@
+"""Chooses which tools the judge sees first, and which it sees in full, beyond their rank for the request."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+from spotter.model import Request, Tool
+from spotter.rank.index import Index
+from spotter.rank.ranker import Ranking
+
+FOLLOW_UP_TERMS = 10
+FROM_EARLIER_TURN = 3
+MOST_MISSED_ROUTINES = ("review", "commit", "plan")
+RIVALS = 2
+
+_INABILITY = re.compile(
+    r"\b(?:I|I['’]m|I am|I was)(?: \w+)? (?:can(?:not|['’]t)|unable to|not able to|don['’]t have)\b|\bno access to\b",
+    re.IGNORECASE,
+)
+
+
+def may_refer_back(request: Request, ranking: Ranking) -> bool:
+    """Whether a prompt is short enough to lean on the turn before it, as "now the other one" does."""
+    return bool(request.earlier) and not ranking.sure and len(ranking.gist.terms) <= FOLLOW_UP_TERMS
+
+
+def with_earlier_turns(tools: Sequence[Tool], earlier: Ranking) -> list[Tool]:
+    """Let the best tools for the earlier turn alternate with the best for the prompt."""
+    pairs = zip_longest(tools, earlier.tools[:FROM_EARLIER_TURN])
+    return list(dict.fromkeys(tool for pair in pairs for tool in pair if tool))
+
+
+def any_tool_may_matter(request: Request, ranking: Ranking) -> bool:
+    """Whether a reply says that the agent cannot do something, or is in a language that ranking cannot read."""
+    return ranking.foreign or bool(_INABILITY.search(request.reply or ""))
+
+
+def for_checking(tools: Sequence[Tool], index: Index, request: Request, ranking: Ranking) -> list[Tool]:
+    """For a reply, keep the tools that could verify, look up or record, after any that were asked for or hinted."""
+    unused = [tool for tool in tools if tool in ranking.asked_for or tool.id in request.ignored]
+    if not any_tool_may_matter(request, ranking):
+        checkers = set(index.checkers)
+        tools = [tool for tool in tools if tool in checkers]
+    return list(dict.fromkeys([*unused, *tools]))
+
+
+def projects_own(tools: Sequence[Tool], checkouts: Sequence[Path]) -> frozenset[Tool]:
+    """The skills and agents whose files lie in the project."""
+    starts = tuple(f"{checkout}{os.sep}" for checkout in checkouts)
+    return frozenset(tool for tool in tools if tool.kind != "mcp" and tool.source.startswith(starts))
+
+
+def most_often_missed(
+    tools: Sequence[Tool], index: Index, own: Collection[Tool], used_here: Collection[str]
+) -> list[Tool]:
+    """The user's general tools for review, commit and planning, and then the project's own skills and agents."""
+    found = []
+    for routine in MOST_MISSED_ROUTINES:
+        for_job = {index.tools[row] for row in index.routines.fits[routine]}
+        rivals = [tool for tool in tools if tool in for_job]
+        rivals.sort(key=lambda tool: (tool.id not in used_here, tool not in own))
+        found += rivals[:RIVALS]
+    found += [tool for tool in tools if tool in own]
+    return list(dict.fromkeys(found))
