@@ -21,6 +21,7 @@ from rig.sandbox import NODE_MODULES, claude_binary, write_skill
 from spotter.model import Tool
 
 JUDGE_SECONDS = (0.8, 5)
+JUDGE_SECONDS_WITHIN_A_TURN = (0.8, 4)  # A turn of two steps takes 5 s.
 STEP_SECONDS = 2.5
 TYPING_SECONDS = 2
 TURNS = 16
@@ -78,7 +79,7 @@ def judge_in_time(tools: tuple[Tool, ...]) -> None:
         "on Codex": on_codex,
     }
     for name, open_window in ways.items():
-        for seconds in JUDGE_SECONDS:
+        for seconds in JUDGE_SECONDS_WITHIN_A_TURN:
             with machine(sized(tools, 250)) as box, open_window(box) as window:
                 print(f"{name}, a judge of {seconds} s:")
                 _converse(box, window, seconds)
@@ -111,7 +112,8 @@ def _converse(box: Any, window: Window, judge_seconds: float) -> None:
     window.api.judge_picks()
     window.send("thanks, that is all")
     shown = "".join(window.api.hints()).count('"skill-')
-    print(f"  {len(delays)} prompts waited; to the agent's first request: {spread(delays)}")
+    if delays:  # With no hooks module, no prompt waits.
+        print(f"  {len(delays)} prompts waited; to the agent's first request: {spread(delays)}")
     print(f"  verdicts: {dict(arrivals)}; shown after their turn: {shown - (TURNS - arrivals['not in its turn'])}")
     print(f"  extra processes: {len(helpers)}, {memory}; largest call: {largest / 1000:.1f} KB")
 
