@@ -30,7 +30,7 @@ async def answer(hook: Hook, typed: OwnCommand) -> Reply:
         if typed.name == "report":
             return _reply(hook, await _report(hook, typed.argument.lower().split()))
         if typed.name == "wrong":
-            return _reply(hook, controls.mark_last_hint_wrong(hook.db, hook.event.conversation, typed.argument))
+            return _reply(hook, controls.mark_last_hint_wrong(hook, typed.argument))
         return await _why(hook, typed.argument)
     except SpotterError as error:
         return _reply(hook, str(error))

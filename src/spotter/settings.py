@@ -45,6 +45,10 @@ class Settings(BaseModel):
     codex_risk_check: bool = False
     codex_risk_check_dry_run: bool = False
 
+    @property
+    def shows_every_hint(self) -> bool:
+        return self.mode == "advise" and not self.holdout
+
     # `notes`, `handoff` and `standing` are None unless the user has set them. Their defaults do less than `true`.
 
     @property

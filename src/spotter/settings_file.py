@@ -1,6 +1,7 @@
 """Edits `config.toml`, for `spotter config`. The file's comments and order are kept."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from spotter.settings import LISTS, VARIABLES, Settings, require_name, why_invalid
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
-from spotter.support.text import decode_file
+from spotter.support.text import decode_file, valid_unicode
 
 
 def as_toml(value: Any) -> str:
@@ -39,15 +40,24 @@ def unset_value(home: Path, name: str) -> str:
 
 
 def _parse(name: str, typed: str) -> Any:
-    """Check a value from the command line. A list may be written as in TOML, or with commas only."""
-    given: object = typed
-    if name in LISTS:
-        given = [item.strip(" '\"") for item in typed.strip("[] ").split(",") if item.strip()]
+    if typed != valid_unicode(typed):
+        raise SpotterError(f"That value of {name} is not valid text. Nothing was changed.")
+    given = _as_list(typed) if name in LISTS else typed
     try:
         return Settings.model_validate({name: given}).model_dump(mode="json")[name]
     except ValidationError as invalid:
         cause = why_invalid(name, invalid.errors()[0]["msg"])
         raise SpotterError(f"That value of {name} is invalid: {cause}. Nothing was changed.") from None
+
+
+def _as_list(typed: str) -> object:
+    """Read a list as TOML writes it, or with commas only. Brackets may then belong to a pattern, as in `db-[12]`."""
+    if re.match(r"""\[\s*["'\]]""", typed):
+        try:
+            return tomlkit.value(typed).unwrap()
+        except ValueError as error:
+            raise SpotterError(f"That is not a list: {error}. Nothing was changed.") from None
+    return [item.strip() for item in typed.split(",") if item.strip()]
 
 
 def _overriding_variable(name: str) -> str:

@@ -164,6 +164,17 @@ def test_an_ordinary_reply_is_judged_only_after_a_hint_that_went_unused(talk, ju
     assert [tool for tool, _, _ in judge.documents[-1]["tools"]] == [RELEASE[0], "security-auditor"]
 
 
+@pytest.mark.parametrize(
+    "admission",
+    ["Unable to draw.", "Sorry, can't draw.", "We cannot draw.", "I do not have a canvas.", "I have no way to draw."],
+)
+def test_after_an_admission_the_judge_sees_every_kind_of_tool(talk, judge, admission):
+    talk.prompt(ORDINARY)
+    talk.stop(f"{ORDINARY_REPLY}\n{admission}")
+    assert "reply" in judge.documents[-1]
+    assert RELEASE[0] in [tool for tool, _, _ in judge.documents[-1]["tools"]]
+
+
 def test_a_guess_after_an_ignored_hint_is_shown_to_the_user_alone(talk, judge):
     judge.for_reply = [RELEASE[0]]
     talk.turn(WANTS_RELEASE)

@@ -1,5 +1,7 @@
 """`/spotter:why` tells what really happened to the previous prompt."""
 
+import pytest
+
 from rig.examples import MAYBE_RELEASE, ORDINARY, ORDINARY_REPLY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.sandbox import wait_until, write
 from spotter.judges.base import timed_out
@@ -111,9 +113,12 @@ def test_wrong_marks_the_last_hint(box, talk):
     assert box.rows("SELECT tool FROM findings WHERE feedback = 'wrong'") == [{"tool": "release-notes"}]
 
 
-def test_a_finding_that_is_marked_wrong_under_its_reply_never_reaches_the_agent(talk, judge):
+@pytest.mark.parametrize("was_shown_under_it", [True, False])
+def test_wrong_keeps_a_replys_finding_from_the_agent_if_the_user_has_seen_it(talk, judge, was_shown_under_it):
     judge.for_reply = ["security-auditor"]
     talk.turn(ORDINARY)
+    talk.begin_turn()
     judge.for_reply = []
+    talk.worker.app.resources.judges.bridge.is_connected = was_shown_under_it
     talk.prompt("/spotter:wrong")
-    assert talk.prompt(ORDINARY) == ""
+    assert ("security-auditor" in talk.prompt(ORDINARY)) != was_shown_under_it

@@ -79,3 +79,19 @@ def test_calls_from_commands_count_towards_the_cost(box, stocked, endpoint, mode
     status = box.cli_json("status")
     assert status["judge_cost"] == status["judge_cost_30_days"] == box.cli_json("report")["judge_cost"] == cost
     assert ("about $0.0005" in box.cli("status").stdout) == bool(usd)
+
+
+def test_a_patterns_brackets_are_kept(box):
+    box.cli("config", "set", "no_probe", "[ab]*, db-[12]")
+    assert box.cli_json("config", "list")["no_probe"] == ["[ab]*", "db-[12]"]
+
+
+def test_a_change_to_a_file_that_is_not_in_force_says_so(box, file):
+    write(file, "[section]\n")
+    assert "no sections" in box.cli("config", "set", "mode", "advise").stderr
+
+
+def test_an_unreadable_answer_has_a_cost_too(box, talk, judge):
+    judge.for_prompt = ["no-such-tool"]
+    talk.prompt(MAYBE_RELEASE)
+    assert box.cli_json("status")["judge_cost"] == {"calls": 1, "input_tokens": 120, "output_tokens": 8, "usd": 0.0001}

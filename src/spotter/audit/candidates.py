@@ -15,10 +15,10 @@ FROM_EARLIER_TURN = 3
 MOST_MISSED_ROUTINES = ("review", "commit", "plan")
 RIVALS = 2
 
-_INABILITY = re.compile(
-    r"\b(?:I|I['’]m|I am|I was)(?: \w+)? (?:can(?:not|['’]t)|unable to|not able to|don['’]t have)\b|\bno access to\b",
-    re.IGNORECASE,
-)
+# The agent speaks of itself, or leaves the subject out. "The test cannot pass" is about something else.
+_AGENT = r"(?:\b(?:I|we)(?:['’]\w+| am| are| was| were)?(?: \w+)?|^|[.,!:]) ?"
+_UNABLE = r"(?:can(?:not|['’]t)|unable to|not able to|do(?: not|n['’]t) have)\b"
+_INABILITY = re.compile(rf"{_AGENT}{_UNABLE}|\bno (?:access|way) to\b", re.IGNORECASE | re.MULTILINE)
 
 
 def may_refer_back(request: Request, ranking: Ranking) -> bool:

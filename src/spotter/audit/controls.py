@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spotter.command_line import command
 from spotter.events import Reply
 from spotter.hook import Hook
-from spotter.model import Tool
+from spotter.model import Tool, ids_of
 from spotter.project import Project
 from spotter.rules import shared_file
 from spotter.settings import how_to_turn_on
@@ -171,10 +171,18 @@ def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
     return f"Marked that suggestion of {finding.tool} as {verdict}. In that project it is now suggested {effect}."
 
 
-def mark_last_hint_wrong(db: Database, conversation: str, tool: str) -> str:
+def mark_last_hint_wrong(hook: Hook, tool: str) -> str:
     """Mark the latest hint that the user saw, or the latest for `tool`. One under a reply is kept from the agent."""
-    latest = findings.newest(db, conversation=conversation, tool=tool or None, limit=20)
-    seen = [one for one in latest if one.delivery == "shown" or (one.delivery, one.stage) == ("queued", "turn_end")]
+    db = hook.db
+    shows_under_reply = hook.project.bridge.is_connected and hook.settings.shows_every_hint
+
+    def was_seen(finding: findings.Finding) -> bool:
+        is_under_reply = shows_under_reply and (finding.delivery, finding.stage) == ("queued", "turn_end")
+        return finding.delivery == "shown" or is_under_reply
+
+    seen = list(filter(was_seen, findings.newest(db, conversation=hook.event.conversation, limit=100)))
+    if tool:
+        seen = [finding for finding in seen if tool in ids_of(finding.labels)]
     if not seen:
         raise SpotterError(f"This conversation has had no hint{' for that tool' if tool else ''}.")
     results = []

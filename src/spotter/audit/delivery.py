@@ -105,7 +105,7 @@ class Delivery:
 
     def show_under_reply(self, turn: TurnRow, request: Request, advice: Sequence[Advice]) -> None:
         """Tell the user what the reply's audit found, unless the mode or a hold-out may keep it from the agent."""
-        if self._settings.mode != "advise" or self._settings.holdout:
+        if not self._settings.shows_every_hint:
             return
         held = self.held(turn, "turn_end")
         for finding in held:

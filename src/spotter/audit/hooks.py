@@ -144,8 +144,8 @@ async def _on_stop(hook: Hook, event: TurnEnded, turn: Turn, extra: ExtraQuestio
 def _show_reply_findings(hook: Hook, previous: Turn | None) -> Reply:
     """Show the last reply's findings now, since without the hooks module only this hook can add to the prompt."""
     request = hook.typed.request
-    is_plain_advice = hook.settings.mode == "advise" and not hook.settings.holdout
-    if previous is None or not is_plain_advice or prompts.own_command(request) or prompts.is_withdrawal(request):
+    is_new_work = not prompts.own_command(request) and not prompts.is_withdrawal(request)
+    if previous is None or not hook.settings.shows_every_hint or not is_new_work:
         return Reply()
     return Delivery(hook).show_held(previous.row, "turn_end")
 

@@ -124,7 +124,7 @@ class Auditor:
         if isinstance(outcome, Skipped) or judge is None:
             return outcome
         asked = await ask_judge(judge, request, outcome)
-        self.record_call(asked.verdict.usage if isinstance(asked, Judged) else None)
+        self.record_call(asked.verdict.usage if isinstance(asked, Judged) else asked.error.usage)
         return asked
 
     def rank(self, request: Request) -> Outcome:

@@ -108,6 +108,7 @@ class AuditRecord:
         audits.set_usage(self._db, self.id, verdict.usage, verdict.way)
 
     def _finish_without_verdict(self, outcome: JudgeFailed, limits: JudgeLimits) -> None:
+        audits.set_usage(self._db, self.id, outcome.error.usage, way=None)
         match outcome.error:
             case CalledOffError():
                 # The call was cut off, so its duration is a lower bound. That is kept only if it exceeds the wait.

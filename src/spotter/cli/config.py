@@ -37,16 +37,21 @@ def get(key: Key) -> None:
 def set_setting(key: Key, value: Annotated[str, typer.Argument(help="For a list, put commas between.")]) -> None:
     """Check a value and save it in config.toml. It counts from the next prompt."""
     print(settings_file.set_value(spotter_home(), key, value))
+    _warn_of_problems()
 
 
 @app.command()
 def unset(key: Key) -> None:
     """Remove a setting from config.toml, so that it has its default."""
     print(settings_file.unset_value(spotter_home(), key))
+    _warn_of_problems()
 
 
 def _values_in_force() -> dict[str, Any]:
-    loaded = load_settings(spotter_home())
-    for problem in loaded.problems:
+    _warn_of_problems()
+    return load_settings(spotter_home()).settings.model_dump(mode="json")
+
+
+def _warn_of_problems() -> None:
+    for problem in load_settings(spotter_home()).problems:
         warn(problem)
-    return loaded.settings.model_dump(mode="json")

@@ -39,6 +39,8 @@ class JudgeError(SpotterError):
         self.failure = failure
         self.retry_after = retry_after
         """How many seconds must pass before the judge is asked again."""
+        self.usage: Usage | None = None
+        """What was spent on answers that came, but gave no verdict."""
 
 
 class NoVerdictError(JudgeError):

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spotter.judges.base import Judge, Question, unreadable
-from spotter.judges.prompt import instructions_for, standing_keys, write_document
+from spotter.judges.base import Judge, JudgeError, Question, unreadable
+from spotter.judges.prompt import Document, instructions_for, standing_keys, write_document
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
 from spotter.support.text import clip, one_line, valid_unicode
 
@@ -44,7 +44,11 @@ async def consult(judge: Judge, request: Request, candidates: Candidates) -> Ver
     tools = [*first.picks, *grouped]
     narrowed = replace(candidates, shortlist=tools[:DESCRIBED_OF_GROUP], others=tools[DESCRIBED_OF_GROUP:], featured=())
     without_standing = replace(request, standing=None)
-    second, _ = await _ask(judge, without_standing, narrowed)
+    try:
+        second, _ = await _ask(judge, without_standing, narrowed)
+    except JudgeError as error:
+        error.usage = (first.usage or Usage()) + (error.usage or Usage())
+        raise
     return replace(second, standing=first.standing, usage=(first.usage or Usage()) + (second.usage or Usage()))
 
 
@@ -54,11 +58,12 @@ async def _ask(judge: Judge, request: Request, candidates: Candidates) -> tuple[
     keys = standing_keys(request)
     document = write_document(request, candidates, TEXT_BYTES - len(instructions))
     answer = await judge.ask(Question(instructions, _schema(keys), valid_unicode(document.text), request.stage))
-    parsed = _validated(answer.text)
+    try:
+        parsed = _validated(answer.text, document)
+    except JudgeError as error:
+        error.usage = answer.usage
+        raise
     named = parsed["tools"]
-    # Naming a tool that was shown but may not be chosen, such as one already used, is a wrong pick, not a failure.
-    if named and not any(pick["id"] in document.choices or pick["id"] in document.text for pick in named):
-        raise unreadable("it named only tools that it was not shown")
     reasons = {pick["id"]: pick["reason"] for pick in named if pick["id"] in document.choices}
     picks = {}
     grouped = []
@@ -86,7 +91,7 @@ def _standing(question: StandingQuestion, numbers: dict[str, list[object]]) -> S
     )
 
 
-def _validated(text: str) -> dict[str, Any]:
+def _validated(text: str, document: Document) -> dict[str, Any]:
     import jsonschema
 
     try:  # A model that answers in text often wraps the JSON in a fence or a remark.
@@ -95,4 +100,8 @@ def _validated(text: str) -> dict[str, Any]:
         raise unreadable("it held no JSON") from None
     if not jsonschema.Draft202012Validator(_ACCEPTED).is_valid(parsed):
         raise unreadable("it did not fit the schema")
+    # Naming a tool that was shown but may not be chosen, such as one already used, is a wrong pick, not a failure.
+    named = [pick["id"] for pick in parsed["tools"]]
+    if named and not any(tool_id in document.choices or tool_id in document.text for tool_id in named):
+        raise unreadable("it named only tools that it was not shown")
     return dict(parsed)

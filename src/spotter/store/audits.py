@@ -67,7 +67,7 @@ def finish(db: Database, audit: int, outcome: Status, detail: str | None = None,
     db.update("audits", audit, outcome=outcome, detail=detail, judge_ms=judge_ms)
 
 
-def set_usage(db: Database, audit: int, usage: Usage | None, way: Way) -> None:
+def set_usage(db: Database, audit: int, usage: Usage | None, way: Way | None) -> None:
     db.update("audits", audit, judge_way=way, **asdict(usage or Usage()))
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -205,5 +206,6 @@ def _kind_of_call(tool: str) -> CallKind:
 def _plan_limit(limit: Payload) -> PlanLimit | None:
     match limit:
         case {"percentUsed": int(percent) | float(percent), "resetsAt": str(resets_at)}:
-            return PlanLimit(percent, datetime.fromisoformat(resets_at).timestamp())
+            with suppress(ValueError):
+                return PlanLimit(percent, datetime.fromisoformat(resets_at).timestamp())
     return None
