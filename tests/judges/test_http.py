@@ -169,9 +169,10 @@ def test_an_endpoint_that_is_too_slow_is_told_once(box, stocked, claude, endpoin
     assert ["faster judge_model" in notice for notice in chat.notices if "timed out" in notice] == [True]
 
 
-def test_an_endpoint_that_answers_only_after_each_turn_is_told_once(box, stocked, claude, endpoint):
+def test_an_endpoint_that_answers_only_after_each_turn_is_told_once(box, stocked, claude, models, endpoint):
     box.configure(judge="http", judge_url=endpoint.url, judge_model="small")
     endpoint.judge = lambda request: time.sleep(4) or verdict()
+    models.agent = lambda request: time.sleep(0.5) or "ok"  # The judge is not asked about a turn that is already over.
     with Chat(claude) as chat:
         for turn in range(1, 6):
             chat.send(MAYBE_RELEASE)

@@ -131,7 +131,7 @@ def test_a_judge_that_is_always_called_off_is_reported_and_rested(box, claude, m
 
 def test_a_reply_is_amended(box, claude, models):
     box.configure(on_stop="amend")
-    models.judge_picks("incident-postmortem", stage="reply")
+    models.judge_picks("security-auditor", stage="reply")
     with Chat(claude) as chat:
         chat.send("Hello there")  # A script's first message is never amended.
         models.agent_says(UNCHECKED_REPLY, "Amended.")

@@ -42,7 +42,7 @@ def test_every_way_of_using_a_tool_is_seen(box, claude, models):
     box.add_server("tracker", box.scripted_server(TICKET, failing=["create_ticket"]))
     box.cli("db", "refresh")
     box.add_skill("fact-checker", "Checks a claim against its source.")  # Or the reply would need no audit.
-    models.judge_picks("mcp__tracker__create_ticket", "database-migration", stage="reply")
+    models.judge_picks("mcp__tracker__create_ticket", "fact-checker", stage="reply")
     models.agent_says(
         [tool_use("mcp__tracker__create_ticket"), tool_use("Skill", skill="bare"), tool_use("Skill", skill="kit:full")],
         [delegate("Look around", "security-auditor")],
@@ -56,7 +56,7 @@ def test_every_way_of_using_a_tool_is_seen(box, claude, models):
     used = judge_document(models.judge_requests[-1])["used"]
     skills = ["incident-postmortem", "kit:bare", "kit:full", "release-notes"]
     assert sorted(used) == sorted([*skills, "mcp__tracker__create_ticket", "security-auditor"])
-    assert findings(box) == [("database-migration", "turn_end", "pending")]
+    assert findings(box) == [("fact-checker", "turn_end", "pending")]
 
 
 def test_a_turn_end_finding_is_shown_once_in_its_own_conversation(box, claude, models):
@@ -96,13 +96,14 @@ def test_a_verdict_that_outlives_the_host_is_shown_on_resume(box, old_claude, mo
 
 def test_amend_asks_once_and_only_once(box, claude, models):
     box.configure(on_stop="amend")
-    models.judge_picks("security-auditor", "release-notes", stage="reply", reason="JUDGE PROSE")
+    box.add_skill("fact-checker", "Checks a claim against its source.")
+    models.judge_picks("security-auditor", "fact-checker", stage="reply", reason="JUDGE PROSE")
     models.agent_says("ok", UNCHECKED_REPLY, "Amended. " + UNCHECKED_REPLY)
     with Chat(claude) as chat:
         chat.send("Hello there")  # A script's first message is never amended.
         assert chat.send(ORDINARY).startswith("Amended.")
     assert len(models.agent_requests) == 3
-    assert "open to amend" in models.hints()[0]
+    assert "use it and amend that" in models.hints()[0]
     assert "JUDGE PROSE" not in models.agent_requests[-1].text
     assert [outcome for *_, outcome in findings(box)] == ["ignored", "ignored"]
 
