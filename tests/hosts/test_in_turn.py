@@ -1,6 +1,7 @@
 """Late verdicts, findings under a reply and Spotter's commands, on the real hosts."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -47,6 +48,7 @@ def test_claude_code_extends_a_turn_that_was_answered_in_words(claude, models, f
         assert chat.send(ORDINARY) == "With the skill."
     assert len(models.agent_requests) == 3
     assert PICK in models.hints()[0]
+    assert f"suggested the {PICK} skill, which the reply did not use, so the turn goes on" in "\n".join(chat.notices)
 
 
 def test_codex_does_too(codex, codex_models):
@@ -82,10 +84,11 @@ def test_a_finding_is_shown_under_its_reply_and_told_with_the_next_prompt(claude
     assert "THE REASON" not in models.agent_requests[-1].text
 
 
-def test_a_broken_instruction_is_shown_under_its_reply_and_only_there(claude, models):
+@either_login
+def test_a_broken_instruction_is_shown_under_its_reply_and_only_there(claude, models, flags):
     models.judge = lambda document: json.dumps({"tools": [], "broken": [1]}) if "reply" in document else verdict()
     line = "may have broken your instruction “Never touch legacy.py”"
-    with claude.tui() as tui:
+    with claude.tui(*flags) as tui:
         tui.submit("/spotter:keep Never touch legacy.py")
         tui.wait_for("Keeping instruction 1", 60)
         tui.submit(ORDINARY)
@@ -97,7 +100,23 @@ def test_a_broken_instruction_is_shown_under_its_reply_and_only_there(claude, mo
     assert any("may have gone against this" in hint for hint in models.hints())
 
 
-def test_the_judge_stands_down_near_the_plans_limit_and_resumes(box, claude, models):
+@either_login
+def test_an_ignored_hint_for_a_prompt_typed_in_mid_turn_is_shown_under_the_reply(claude, models, flags):
+    is_typed = threading.Event()
+    models.judge = lambda document: verdict("release-notes") if WANTS_RELEASE in document["prompt"] else verdict()
+    models.agent_says(lambda request: is_typed.wait(60) and [tool_use("Glob", pattern="*")], UNCHECKED_REPLY)
+    with claude.tui(*flags) as tui:
+        tui.submit(ORDINARY)
+        wait_until(lambda: models.agent_requests, 60)
+        tui.submit(WANTS_RELEASE)
+        tui.wait_for("edit queued messages")
+        is_typed.set()
+        tui.wait_for("The reply did without the release-notes skill, despite a hint", 60)
+    assert "release-notes" in models.hints()[0]
+
+
+@either_login
+def test_the_judge_stands_down_near_the_plans_limit_and_resumes(box, claude, models, flags):
     def use_of_plan(share):
         prefix = "anthropic-ratelimit-unified"
         reset = str(int(started) + 3600)
@@ -109,7 +128,7 @@ def test_the_judge_stands_down_near_the_plans_limit_and_resumes(box, claude, mod
     started = time.time()
     del claude.env["ANTHROPIC_API_KEY"]
     models.extra_headers = use_of_plan(0.95)
-    with Chat(claude, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy") as chat:
+    with Chat(claude, *flags, CLAUDE_CODE_OAUTH_TOKEN="sk-ant-oat01-dummy") as chat:
         chat.send(ORDINARY)
         wait_until(stands_down)
         asked = len(models.judge_requests)

@@ -99,7 +99,7 @@ def test_user_text_cannot_change_the_documents_shape(prompt, description):
     judge = Scripted()
     anyio.run(consult, judge, Request(prompt), Candidates([Tool("t", "skill", "t", description)]))
     assert list(judge.document) == ["tools", "other_tools", "servers", "built_in", "in_use", "earlier", "prompt"]
-    assert len(judge.document["tools"] + judge.document["other_tools"]) == 1
+    assert (len(judge.document["tools"]), judge.document["other_tools"]) == ((1, []) if description else (0, ["t"]))
     assert not {"@", "$"} & set(judge.questions[0].as_one_message)
 
 

@@ -172,7 +172,7 @@ def mark(db: Database, finding_id: int, verdict: findings.Feedback) -> str:
 
 
 def mark_last_hint_wrong(hook: Hook, tool: str) -> str:
-    """Mark the latest hint that the user saw, or the latest for `tool`. One under a reply is kept from the agent."""
+    """Mark the latest hint that the user saw, or the latest for `tool`. If the agent has not seen it, drop it."""
     db = hook.db
     shows_under_reply = hook.project.bridge.is_connected and hook.settings.shows_every_hint
 

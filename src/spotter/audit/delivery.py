@@ -116,9 +116,8 @@ class Delivery:
         for item in advice:  # The agent has passed over these once, so only the user is told again.
             if item.tool.id in request.ignored and not any(finding.tool == item.tool.id for finding in held):
                 # The line is stored until it is shown, and the judge's reason may quote the conversation.
-                why = _in_brackets(mask_secrets(item.private_reason or item.reason))
-                if not self._settings.store_excerpts:
-                    why = ""
+                reason = item.private_reason or item.reason
+                why = _in_brackets(mask_secrets(reason)) if self._settings.store_excerpts else ""
                 self._hook.tell_under_reply(f"The reply did without {plain_name(item.steps)}, despite a hint{why}.")
 
     def note_use(self, turn: TurnRow, labels: set[str]) -> None:

@@ -176,7 +176,7 @@ def _why_silent(outcome: Outcome) -> str:
     if isinstance(outcome, Judged):
         return "the judge chose nothing"
     if outcome.ranking.ineligible:
-        return one_line(f"{outcome.ranking.ineligible.id} fits, but is muted by you or by the team's .spotter.toml")
+        return one_line(f"{outcome.ranking.ineligible.id} fits, but is ruled out, as by a mute in .spotter.toml")
     if outcome.ranking.unwanted_before:
         return one_line(f"{outcome.ranking.unwanted_before.id} fits, but {Reason.unwanted_before.value}")
     if outcome.route == "wait":

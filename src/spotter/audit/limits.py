@@ -85,7 +85,7 @@ class JudgeLimits:
         audits.clear_back_off(self._db, self._key)
 
     def tell_if_always_slow(self) -> None:
-        """Call this when a verdict came after its turn. A judge that keeps doing so costs money and gives no hints."""
+        """Tell the user once if each of the latest verdicts took longer than a prompt may wait."""
         latest_first = audits.recent_judge_ms(self._db, self.judge.name, CALLED_OFF_IN_A_ROW)
         limit = 1000 * max(self._hook.settings.wait_seconds, UNANSWERED_SECONDS)
         if len(latest_first) == CALLED_OFF_IN_A_ROW and min(latest_first) > limit:

@@ -29,7 +29,7 @@ from spotter.support.text import head_and_tail
 
 PROMPT_CHARS = 16_000
 FAINT_NEED = 0.04
-"""A reply goes to the judge if the likelihood of some need in it reaches this. It is low, as the judge sees more."""
+"""A reply goes to the judge if some need in it is at least this likely. It is low so that few needs are lost."""
 BY_RULE = "one of the project's rules calls for it"
 AFTER_RULES = "the judge chose it, having read the project's rules"
 """Replaces the judge's reason, which could quote the rules, because the agent can look up a finding's reason."""
@@ -196,7 +196,7 @@ class Auditor:
         elif candidates.may_refer_back(request, ranking) and not is_follow_up(request):
             tools = candidates.with_earlier_turns(tools, self._ranking_of_earlier(request, 1))
         own = candidates.projects_own(tools, self.folders)
-        used_here = frozenset(+self.experience.uses)
+        used_here = frozenset(tool_id for tool_id, uses in self.experience.uses.items() if uses > 0)
         return Candidates(
             shortlist=tools[: len(ranking.tools)],
             others=tools[len(ranking.tools) :],

@@ -6,7 +6,6 @@ A failure is described in our own words only: a server's output and a library's 
 import logging
 import os
 import pickle
-import re
 import sys
 import tempfile
 import time
@@ -24,21 +23,17 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, OLDEST_SUPPORTED_VERS
 
 from spotter.catalog.probe_transports import OUTPUT_BYTES, OutputMeter, http_streams, stdio_streams
 from spotter.catalog.probes import LENGTH_PREFIX_BYTES
-from spotter.catalog.sources import Connection
+from spotter.catalog.sources import LIST_SECONDS, Connection, storable_text
 from spotter.store.caches import ListedTool, Probe
 from spotter.support.json_values import strings, table, tables, text_field
-from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
 from spotter.support.text import valid_unicode
 
 LONGEST_START_SECONDS = 600
-LIST_SECONDS = 30
 MAX_PAGES = 100
 MAX_TOOLS = 5000
-DESCRIPTION_CHARS = 4000
 LOGIN_NEEDED = "login needed: Spotter borrows no token, so new tools are learnt by name from conversations"
 
 _LOGIN_STATUSES = {401, 403}
-_SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|key$", re.IGNORECASE)
 
 logging.disable()  # This runs in a process of its own, and the libraries log what servers say.
 
@@ -124,7 +119,7 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
             if "model" in strings(table(meta.get("ui")).get("visibility", "model")) and not is_repeat:
                 tools[tool.name] = ListedTool(
                     valid_unicode(tool.name),
-                    _storable(tool.description or "", connection),
+                    storable_text(tool.description or "", connection),
                     always_loaded=meta.get("anthropic/alwaysLoad") is True,
                     is_untyped=meta[IS_UNTYPED],
                     is_past_empty_cursor=is_past_empty_cursor,
@@ -132,16 +127,8 @@ async def _list(session: ClientSession, connection: Connection) -> Probe:
         if page.next_cursor in cursors:  # None is among them.
             break
         cursors.append(page.next_cursor)
-    instructions = _storable(session.instructions or "", connection)
+    instructions = storable_text(session.instructions or "", connection)
     return Probe(time.time(), time.time(), instructions=instructions, tools=tuple(tools.values())[:MAX_TOOLS])
-
-
-def _storable(text: str, connection: Connection) -> str:
-    """Mask the secrets in a server's text and cut it to size. Some servers quote their own configuration."""
-    for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
-        if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
-            text = text.replace(value.removeprefix("Bearer "), MASK)
-    return valid_unicode(mask_secrets(text[: 2 * DESCRIPTION_CHARS])[:DESCRIPTION_CHARS])
 
 
 def _describe_failure(error: BaseException, connection: Connection, statuses: list[int]) -> str:

@@ -13,9 +13,14 @@ from typing import Literal, Protocol
 from spotter.catalog.disk import BusyFile, Disk
 from spotter.model import Tool
 from spotter.store.caches import Probe
+from spotter.support.masking import MASK, SECRET_NAME, mask_secrets
+from spotter.support.text import valid_unicode
 
 START_SECONDS = 30.0  # The default of both hosts.
+LIST_SECONDS = 30
+DESCRIPTION_CHARS = 4000
 
+_SECRET_KEY = re.compile(f"{SECRET_NAME}|auth|key$", re.IGNORECASE)
 _MESSAGING = re.compile(r"\b(?:messaging|(?:chat|message) (?:bridge|channel)s?|channel for)\b", re.IGNORECASE)
 
 GroupKind = Literal["plugin", "server", "skills", "agents"]
@@ -151,6 +156,14 @@ class Offered:
     pending_prefixes: tuple[str, ...] = ()
     instructions: Mapping[str, str] = field(default_factory=dict)
     """Each server's own instructions, by the server's name."""
+
+
+def storable_text(text: str, connection: Connection) -> str:
+    """Mask the secrets in a server's text and cut it to size. Some servers quote their own configuration."""
+    for key, value in (*connection.env.items(), *connection.headers.items(), *connection.inherited_headers.items()):
+        if len(value) >= 8 and (_SECRET_KEY.search(key) or mask_secrets(value) != value):
+            text = text.replace(value.removeprefix("Bearer "), MASK)
+    return valid_unicode(mask_secrets(text[: 2 * DESCRIPTION_CHARS])[:DESCRIPTION_CHARS])
 
 
 def works_without_calls(root: Path, *declarations: Mapping[str, object]) -> bool:

@@ -4,7 +4,6 @@ import math
 import re
 from datetime import date, timedelta
 
-import jinja2
 from markupsafe import Markup
 from pydantic import BaseModel
 
@@ -184,6 +183,8 @@ def _own_figures(report: Report) -> dict[str, str]:
 
 
 def render_page(report: Report) -> str:
+    import jinja2  # A worker loads this module for its commands, which need no page.
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("spotter.history", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

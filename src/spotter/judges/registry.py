@@ -52,7 +52,7 @@ class GuardedJudge:
             return judge.remedy_if_slow
 
     def stands_down_until(self) -> float | None:
-        """When the plan's nearly spent limits reset, if this judge draws on it. The rest is for the user's own work."""
+        """The time until which this judge is not asked, so that what is left of the user's plan stays theirs."""
         if self.name != "haiku":
             return None
         nearly_spent = (limit for limit in self._bridge.plan_limits if limit.percent_used > MOST_OF_PLAN_PERCENT)

@@ -7,7 +7,7 @@ from typing import Any
 
 import anyio
 
-from spotter.catalog.sources import Connection
+from spotter.catalog.sources import LIST_SECONDS, Connection, storable_text
 from spotter.hosts.codex.app_server import AppServer, UnusableServerError
 from spotter.hosts.codex.config import servers_in_files
 from spotter.hosts.codex.launch import require_codex
@@ -15,11 +15,7 @@ from spotter.settings import empty_folder, spotter_home
 from spotter.store.caches import ListedTool, Probe
 from spotter.support.errors import SpotterError
 from spotter.support.json_values import table, tables, text_field
-from spotter.support.masking import mask_secrets
 from spotter.support.text import valid_unicode
-
-LIST_SECONDS = 30
-DESCRIPTION_CHARS = 4000
 
 
 async def list_with_login(name: str, connection: Connection) -> Probe:
@@ -32,8 +28,8 @@ async def list_with_login(name: str, connection: Connection) -> Probe:
         return Probe(time.time(), failure="Codex could not list its tools. Check its login under /mcp in Codex")
     tools = []
     for tool_name, tool in table(status.get("tools")).items():
-        description = mask_secrets(text_field(table(tool), "description")[:DESCRIPTION_CHARS])
-        tools.append(ListedTool(valid_unicode(tool_name), valid_unicode(description)))
+        description = storable_text(text_field(table(tool), "description"), connection)
+        tools.append(ListedTool(valid_unicode(tool_name), description))
     return Probe(time.time(), time.time(), tools=tuple(tools))
 
 
