@@ -224,6 +224,12 @@ def ids_of(labels: Iterable[str]) -> frozenset[str]:
     return frozenset(label.partition(":")[2] for label in labels)
 
 
+def is_checkout(folder: Path) -> bool:
+    """Whether git takes `folder` for a checkout. The empty `.git` folders that Codex's sandbox makes do not count."""
+    git = folder / ".git"
+    return git.is_file() or (git / "HEAD").exists()
+
+
 def project_root(folder: Path) -> Path:
     """The checkout that holds `folder`, or the folder itself outside one."""
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+    return next(filter(is_checkout, (folder, *folder.parents)), folder)

@@ -4,7 +4,7 @@ import pytest
 
 from rig.examples import ORDINARY, RELEASE, WANTS_RELEASE, mcp, skill
 from rig.sandbox import write, write_skill
-from spotter.model import Tool
+from spotter.model import Tool, project_root
 from spotter.store import mutes
 
 
@@ -16,6 +16,15 @@ def linked(box, stocked):
     box.git(box.project, "worktree", "add", str(folder := box.root / "linked"))
     write_skill(folder / ".claude" / "skills" / RELEASE[0], RELEASE[1])
     return folder
+
+
+def test_an_empty_git_folder_does_not_make_another_project(box, linked):
+    """Codex's sandbox makes one in each folder that a command may write to."""
+    for checkout in (box.project, linked):
+        (checkout / "app" / ".git").mkdir(parents=True)
+        assert project_root(checkout / "app") == checkout
+    (box.home / ".git").mkdir()
+    assert project_root(box.home / "no-checkout") == box.home / "no-checkout"
 
 
 def test_mutes_pauses_and_learning_are_shared(box, linked, new_talk):

@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 from spotter.audit.pipeline import request_from_text
 from spotter.catalog.disk import Disk, explain_json_error
 from spotter.hosts.base import Host
-from spotter.model import Exchange, Request, Tool
+from spotter.model import Exchange, Request, Tool, is_checkout
 from spotter.prompts import separate
 from spotter.support.errors import SpotterError
 from spotter.support.files import size_of
@@ -229,7 +229,7 @@ def tools_around(cases: Path, host: Host) -> list[Tool]:
             break
         if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
             folders.append(folder)
-        if (folder / ".git").exists():
+        if is_checkout(folder):
             break
     by_file: dict[Path, Tool] = {}
     for folder in reversed(folders):

@@ -45,6 +45,8 @@ def test_only_a_project_that_was_itself_trusted_approves_its_servers(box, bare_c
         approve_own_server(box, folder)
     for folder in refused[:2]:
         box.git(folder, "init")
+    refused.append(approve_own_server(box, trusted / "with-an-empty-git-folder"))
+    (refused[-1] / ".git").mkdir()
     for name in ("absent", "tree"):
         refused.append(approve_own_server(box, box.root / f"claims-{name}"))
         write(refused[-1] / ".git", f"gitdir: {trusted}/.git/worktrees/{name}\n")

@@ -49,6 +49,17 @@ def test_the_users_own_server_does_not_run_an_untrusted_folders_code(box, bare_c
         assert (box.root / "ran").exists() == is_trusted
 
 
+def test_an_empty_git_folder_does_not_end_the_trusted_project(box, bare_codex):
+    box.git(box.project, "init")
+    (folder := box.project / "app" / ".git").mkdir(parents=True)
+    write(box.project / ".codex" / "config.toml", box.server_table("projects", "t"))
+    bare_codex.configure("", trust_project=True)
+    box.cli("db", "refresh", "--host-agent", "codex", cwd=folder.parent)
+    assert len(box.server_starts()) == 1
+    bare_codex.turn(WANTS_RELEASE, cwd=folder.parent)
+    wait_until(lambda: len(box.server_starts()) == 2)
+
+
 def test_an_administrators_list_holds_for_probes_and_for_spotter(box, codex):
     with (codex.codex_home / "config.toml").open("a") as config:
         config.write(box.server_table("mine", "t"))

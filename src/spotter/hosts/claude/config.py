@@ -11,7 +11,6 @@ from typing import Any
 from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import BusyFile, Disk, Shape
 from spotter.hosts.claude.launch import current_launch
-from spotter.model import project_root
 from spotter.support.json_values import merge, parse_object, strings, table
 
 Settings = dict[str, Any]
@@ -94,6 +93,11 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return _VARIABLE.sub(value, text)
 
 
+def repository_root(folder: Path) -> Path:
+    """Where Claude Code takes the repository to begin. Unlike git, it stops at an empty `.git` too."""
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+
+
 class ClaudeConfig:
     """Claude Code's settings for one folder.
 
@@ -106,7 +110,7 @@ class ClaudeConfig:
         self.launch = current_launch()
         self.user_dir = config_dir()
         self.state = state_file().part(disk)
-        self._root = project_root(folder)
+        self._root = repository_root(folder)
         self._main_checkout = main_checkout(self._root, disk)
         self.project_state = self._state_of(self._main_checkout)
         self.is_trusted_directly = self._was_accepted(self._main_checkout)

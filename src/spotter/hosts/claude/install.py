@@ -8,13 +8,12 @@ from typing import Any
 
 from spotter.catalog.disk import Disk
 from spotter.hosts import installing
-from spotter.hosts.claude.config import ClaudeConfig, config_dir
+from spotter.hosts.claude.config import ClaudeConfig, config_dir, repository_root
 from spotter.hosts.claude.launch import find_claude
 from spotter.hosts.claude.plugins import installed_plugins
 from spotter.hosts.claude.policy import why_plugin_is_blocked
 from spotter.hosts.claude.servers import MANAGED_SERVERS, find_servers
 from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check
-from spotter.model import project_root
 from spotter.support.errors import SpotterError
 from spotter.support.json_values import strings, table, tables
 
@@ -79,7 +78,7 @@ class ClaudeInstaller:
             yield Check("Token", "note", detail)
 
     def node_hook_files(self, folder: Path) -> list[Path]:
-        folders = (config_dir(), folder / ".claude", project_root(folder) / ".claude")
+        folders = (config_dir(), folder / ".claude", repository_root(folder) / ".claude")
         return [parent / name for parent in folders for name in ("settings.json", "settings.local.json")]
 
 
@@ -110,7 +109,7 @@ async def _plugin(folder: Path, *arguments: str) -> None:
     if claude is None:
         raise SpotterError("`claude` was not found. Install Claude Code, or put it on PATH.")
     # From a subfolder, the host would record the install under that subfolder.
-    await installing.run_host([claude, "plugin", *arguments], project_root(folder))
+    await installing.run_host([claude, "plugin", *arguments], repository_root(folder))
 
 
 def _installs() -> list[dict[str, Any]]:
@@ -119,7 +118,7 @@ def _installs() -> list[dict[str, Any]]:
 
 
 def _is_installed(folder: Path, user: bool) -> bool:
-    project = None if user else str(project_root(folder))
+    project = None if user else str(repository_root(folder))
     return any(
         install.get("scope") == _scope(user) and install.get("projectPath") == project for install in _installs()
     )

@@ -9,11 +9,11 @@ from typing import Any
 from spotter.catalog.disk import Disk
 from spotter.catalog.skill_files import SKILL_FILE
 from spotter.catalog.sources import describes_messaging, works_without_calls
-from spotter.hosts.claude.config import ClaudeConfig
+from spotter.hosts.claude.config import ClaudeConfig, repository_root
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.hosts.claude.tool_ids import OWN_PLUGIN
-from spotter.model import Tool, project_root
+from spotter.model import Tool
 from spotter.support.json_values import strings, table
 from spotter.transcripts.claude_calls import as_id_part
 
@@ -172,7 +172,7 @@ def _plugins_from_flags(config: ClaudeConfig) -> Iterator[Plugin]:
 def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:
     """Choose among a plugin's installs: this project's first, then the user's, then any other."""
     candidates = [table(item) for item in (installs if isinstance(installs, list) else [installs])]
-    here = (str(folder), str(project_root(folder)))
+    here = (str(folder), str(repository_root(folder)))
     usable = [install for install in candidates if isinstance(install.get("installPath"), str)]
     return min(usable, key=lambda i: (i.get("projectPath") not in here, "projectPath" in i), default=None)
 

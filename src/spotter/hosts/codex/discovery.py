@@ -16,7 +16,7 @@ from spotter.catalog.skill_files import (
 from spotter.catalog.sources import Discovery
 from spotter.hosts.codex.config import SYSTEM_DIR, CodexConfig, plugin_around, read_toml
 from spotter.hosts.codex.servers import OWN_SERVER, find_servers
-from spotter.model import Tool
+from spotter.model import Tool, is_checkout
 from spotter.support.json_values import strings, table, tables
 from spotter.support.text import valid_unicode
 
@@ -166,6 +166,6 @@ def _folders_from_root(config: CodexConfig) -> list[Path]:
     folders: list[Path] = []
     for parent in (config.folder, *config.folder.parents):
         folders.insert(0, parent)
-        if any((parent / marker).exists() for marker in markers):
+        if any(is_checkout(parent) if marker == ".git" else (parent / marker).exists() for marker in markers):
             return folders
     return [config.folder]
