@@ -140,7 +140,9 @@ def _in_host_failure(result: Mapping[str, Any]) -> JudgeError:
             return JudgeError("logged_out", "The judge is not logged in. Run /login, or check your API key.")
         case {"refusal": refusal}:
             return unavailable(str(refusal), f"Claude Code refused the call. {ALLOW_HAIKU}")
-    cause = f"{result.get('error')}, HTTP status {result.get('status') or 'none'}"
+    cause = str(result.get("error"))
+    if status := result.get("status"):
+        cause += f", HTTP status {status}"
     return unavailable(cause, "Check the network, and that your provider offers Haiku.")
 
 
