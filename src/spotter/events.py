@@ -191,7 +191,7 @@ class ModuleCall:
     result: Payload = field(default_factory=dict)
     """What the host's model answered to the judge request `request_id`."""
     plan_limits: tuple[PlanLimit, ...] = ()
-    """These come with the list of tools. There are none without a subscription."""
+    """The subscription's usage limits, which the module sends with `tools`. An API key has none."""
 
 
 class Receipt(NamedTuple):

@@ -102,7 +102,7 @@ class Auditor:
     folders: tuple[Path, ...] = ()
     """The project's checkouts. A skill or agent whose file lies in one is the project's own."""
     record_call: Callable[[Usage | None], None] = lambda usage: None
-    """Counts a call that `audit` made. Hooks do not use `audit`, and record their own."""
+    """Records the cost of a judge call made by `Auditor.audit`. Hooks ask the judge directly, and record their own."""
 
     @classmethod
     def of(cls, project: Project, index: Index, experience: Experience = NO_EXPERIENCE) -> Self:

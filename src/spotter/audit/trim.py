@@ -16,7 +16,7 @@ def descriptions_to_list(project: Project) -> dict[str, str]:
     """Return the shortened descriptions by skill id, or none if Spotter cannot be relied on to suggest the skills."""
     settings = project.settings
     judge = project.judge()
-    if not settings.trim or settings.mode != "advise" or settings.holdout or project.is_paused:
+    if not settings.trim or not settings.shows_every_hint or project.is_paused:
         return {}
     if judge is None or audits.has_just_failed(project.db, judge.name):
         return {}

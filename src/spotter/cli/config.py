@@ -1,5 +1,6 @@
 """`spotter config`."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
@@ -37,21 +38,23 @@ def get(key: Key) -> None:
 def set_setting(key: Key, value: Annotated[str, typer.Argument(help="For a list, put commas between.")]) -> None:
     """Check a value and save it in config.toml. It counts from the next prompt."""
     print(settings_file.set_value(spotter_home(), key, value))
-    _warn_of_problems()
+    _warn_of(load_settings(spotter_home()).problems)
 
 
 @app.command()
 def unset(key: Key) -> None:
     """Remove a setting from config.toml, so that it has its default."""
     print(settings_file.unset_value(spotter_home(), key))
-    _warn_of_problems()
+    _warn_of(load_settings(spotter_home()).problems)
 
 
 def _values_in_force() -> dict[str, Any]:
-    _warn_of_problems()
-    return load_settings(spotter_home()).settings.model_dump(mode="json")
+    """Return every setting's value, and warn of any problem with the file."""
+    loaded = load_settings(spotter_home())
+    _warn_of(loaded.problems)
+    return loaded.settings.model_dump(mode="json")
 
 
-def _warn_of_problems() -> None:
-    for problem in load_settings(spotter_home()).problems:
+def _warn_of(problems: Iterable[str]) -> None:
+    for problem in problems:
         warn(problem)

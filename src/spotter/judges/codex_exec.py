@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from spotter.command_line import command
-from spotter.hosts.codex.config import custom_provider, provider_settings
+from spotter.hosts.codex.config import custom_provider, provider_settings, servers_setting
 from spotter.hosts.codex.launch import NOT_FOUND, current_launch, find_codex
 from spotter.judges.base import Answer, JudgeError, no_credit, overloaded, rate_limited, refused
 from spotter.model import Usage
@@ -45,10 +45,9 @@ def configured(*settings: str) -> list[Option]:
 
 def isolation(servers: Iterable[str]) -> list[Option]:
     """Options that disable the user's hooks, plugins and servers. Their configuration is still needed to log in."""
-    # The servers are set as one table, since Codex would split a dotted key at the dots in a server's name.
-    switches = ", ".join(f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in servers)
+    servers_off = servers_setting(dict.fromkeys(servers, "enabled=false"))
     return features_off("hooks", "plugins", "apps") + configured(
-        'approval_policy="never"', "notify=[]", "agents.enabled=false", f"mcp_servers={{{switches}}}"
+        'approval_policy="never"', "notify=[]", "agents.enabled=false", servers_off
     )
 
 

@@ -170,9 +170,9 @@ def _purpose_of_server(tools: Sequence[Tool]) -> str:
     """What a server says of itself, or else the commonest words in its tools' names."""
     if said := _sentences_of(tools[0].background):
         return said[0]
-    own_name = set(spaced(tools[0].server or "").lower().split())
+    left_out = _SAYS_NOTHING | set(spaced(tools[0].server or "").lower().split())
     words = Counter(word for tool in tools for word in spaced(tool.name).lower().split())
-    return ", ".join(word for word, _ in words.most_common() if word not in _SAYS_NOTHING | own_name)
+    return ", ".join(word for word, _ in words.most_common() if word not in left_out)
 
 
 def _shortened(whole: Sequence[str], room: int) -> str:

@@ -38,6 +38,7 @@ class JudgeCost(BaseModel):
     usd: float | None
     """An estimate at list prices. It is None if no call's model has a known price."""
     unpriced_tokens: SkipJsonSchema[int] = Field(default=0, exclude=True)
+    """Input tokens of models with no known price, which `usd` leaves out."""
 
     def __str__(self) -> str:
         text = f"{count(self.calls, 'call')}, {self.input_tokens + self.output_tokens:,} tokens"

@@ -110,10 +110,10 @@ class ClaudeConfig:
         self.launch = current_launch()
         self.user_dir = config_dir()
         self.state = state_file().part(disk)
-        self._root = repository_root(folder)
-        self._main_checkout = main_checkout(self._root, disk)
-        self.project_state = self._state_of(self._main_checkout)
-        self.is_trusted_directly = self._was_accepted(self._main_checkout)
+        self.root = repository_root(folder)
+        self.main_checkout = main_checkout(self.root, disk)
+        self.project_state = self._state_of(self.main_checkout)
+        self.is_trusted_directly = self._was_accepted(self.main_checkout)
         """A project may approve its own servers only if it was trusted itself, not through a parent folder."""
         self.is_trusted = self.is_trusted_directly or any(map(self._was_accepted, self._folders_up_to_root()))
         self.flag_settings = self._read_flag(self.launch.settings)
@@ -137,8 +137,8 @@ class ClaudeConfig:
             if parent == Path.home():
                 break
             found.append(parent / ".claude" / name)
-        if self._main_checkout != self._root and not self.disk.is_dir(self._root / ".claude" / name):
-            found.append(self._main_checkout / ".claude" / name)
+        if self.main_checkout != self.root and not self.disk.is_dir(self.root / ".claude" / name):
+            found.append(self.main_checkout / ".claude" / name)
         return found + [parent / ".claude" / name for parent in self.launch.added_dirs]
 
     @cached_property
@@ -164,13 +164,13 @@ class ClaudeConfig:
     def _folders_up_to_root(self) -> list[Path]:
         """The folder and its parents up to the repository's root. Folders above a repository do not apply in it."""
         folders = [self.folder, *self.folder.parents]
-        if (self._root / ".git").exists():
-            return folders[: folders.index(self._root) + 1]
+        if (self.root / ".git").exists():
+            return folders[: folders.index(self.root) + 1]
         return folders
 
     def _read_project_layers(self) -> list[Settings]:
         shared = [self.folder / ".claude" / "settings.json"]
-        folders = dict.fromkeys((self.folder, self._main_checkout))
+        folders = dict.fromkeys((self.folder, self.main_checkout))
         local = [parent / ".claude" / "settings.local.json" for parent in folders]
         return self._read_layers("project", shared) + self._read_layers("local", local)
 

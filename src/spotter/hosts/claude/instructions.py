@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spotter.catalog import frontmatter
-from spotter.catalog.checkouts import main_checkout
 from spotter.catalog.disk import Disk
-from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, repository_root
+from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig
 from spotter.support.json_values import strings, table
 
 IMPORT_DEPTH = 4
@@ -62,8 +61,7 @@ def _project_texts(config: ClaudeConfig) -> list[str]:
 
 def _is_in_outer_checkout(parent: Path, config: ClaudeConfig) -> bool:
     """Whether a folder belongs to the main checkout that surrounds a worktree. The worktree has its own copies."""
-    root = repository_root(config.folder)
-    return parent.is_relative_to(main_checkout(root, config.disk)) and parent in root.parents
+    return parent.is_relative_to(config.main_checkout) and parent in config.root.parents
 
 
 def _reads_agents_files(config: ClaudeConfig, folders: list[Path]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from spotter.catalog.disk import Disk
 from spotter.catalog.skill_files import SKILL_FILE
 from spotter.catalog.sources import describes_messaging, works_without_calls
-from spotter.hosts.claude.config import ClaudeConfig, repository_root
+from spotter.hosts.claude.config import ClaudeConfig
 from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.hosts.claude.tool_ids import OWN_PLUGIN
@@ -122,7 +122,7 @@ def installed_plugins(config: ClaudeConfig) -> Iterator[Plugin]:
     installed = table(disk.json(config.user_dir / "plugins" / "installed_plugins.json").get("plugins"))
     marketplaces = disk.json(config.user_dir / "plugins" / "known_marketplaces.json")
     for plugin_id, installs in installed.items():
-        if install := _install_for(config.folder, installs):
+        if install := _install_for(config, installs):
             entry = table(install.get("entryDeclarations"))
             marketplace = table(marketplaces.get(plugin_id.rpartition("@")[2]))
             source = table(marketplace.get("source"))
@@ -169,10 +169,10 @@ def _plugins_from_flags(config: ClaudeConfig) -> Iterator[Plugin]:
                 yield plugin
 
 
-def _install_for(folder: Path, installs: object) -> dict[str, Any] | None:
+def _install_for(config: ClaudeConfig, installs: object) -> dict[str, Any] | None:
     """Choose among a plugin's installs: this project's first, then the user's, then any other."""
     candidates = [table(item) for item in (installs if isinstance(installs, list) else [installs])]
-    here = (str(folder), str(repository_root(folder)))
+    here = (str(config.folder), str(config.root))
     usable = [install for install in candidates if isinstance(install.get("installPath"), str)]
     return min(usable, key=lambda i: (i.get("projectPath") not in here, "projectPath" in i), default=None)
 

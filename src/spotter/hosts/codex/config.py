@@ -1,8 +1,10 @@
 """Codex's configuration files, as they apply in one folder."""
 
+import json
 import os
 import sys
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +35,16 @@ def read_toml(disk: Disk, path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         disk.report(path, f"is not valid TOML ({error}). Correct it.")
         return {}
+
+
+def toml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def servers_setting(changes: Mapping[str, str]) -> str:
+    """A `-c` setting that changes servers by name. It is one table, since Codex would split a key at a name's dots."""
+    entries = ", ".join(f"{toml_string(name)}={{{change}}}" for name, change in changes.items())
+    return f"mcp_servers={{{entries}}}"
 
 
 def servers_in_files() -> list[str]:

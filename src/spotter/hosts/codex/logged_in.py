@@ -1,6 +1,5 @@
 """Lists the tools of an MCP server that Codex is logged in to. Codex does the asking, so Spotter sees no token."""
 
-import json
 import os
 import time
 from typing import Any
@@ -9,7 +8,7 @@ import anyio
 
 from spotter.catalog.sources import LIST_SECONDS, Connection, storable_text
 from spotter.hosts.codex.app_server import AppServer, UnusableServerError
-from spotter.hosts.codex.config import servers_in_files
+from spotter.hosts.codex.config import servers_in_files, servers_setting, toml_string
 from spotter.hosts.codex.launch import require_codex
 from spotter.settings import empty_folder, spotter_home
 from spotter.store.caches import ListedTool, Probe
@@ -36,16 +35,11 @@ async def list_with_login(name: str, connection: Connection) -> Probe:
 async def _status_of(name: str, url: str) -> dict[str, Any]:
     """Ask an app server that has only this server enabled, since asking starts every enabled one."""
     servers = dict.fromkeys(servers_in_files(), "enabled=false")
-    servers[name] = f"url={_toml_string(url)}"  # A plugin's or a project's server is in none of the user's files.
-    settings = ", ".join(f"{_toml_string(server)}={{{setting}}}" for server, setting in servers.items())
-    options = ["--disable", "plugins", "--disable", "apps", "--disable", "hooks", "-c", f"mcp_servers={{{settings}}}"]
+    servers[name] = f"url={toml_string(url)}"  # A plugin's or a project's server is in none of the user's files.
+    options = ["--disable", "plugins", "--disable", "apps", "--disable", "hooks", "-c", servers_setting(servers)]
     app_server = await AppServer.start(require_codex(), options, empty_folder(spotter_home()), os.environ)
     try:
         listing = table(await app_server.call("mcpServerStatus/list", detail="toolsAndAuthOnly", limit=len(servers)))
     finally:
         await app_server.process.end()
     return next((status for status in tables(listing.get("data")) if status.get("name") == name), {})
-
-
-def _toml_string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
