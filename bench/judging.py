@@ -21,7 +21,7 @@ from rig.sandbox import NODE_MODULES, claude_binary, write_skill
 from spotter.model import Tool
 
 JUDGE_SECONDS = (0.8, 5)
-JUDGE_SECONDS_WITHIN_A_TURN = (0.8, 4)  # A turn of two steps takes 5 s.
+JUDGE_SECONDS_WITHIN_A_TURN = (0.8, 4, 5)  # A turn of two steps takes 5 s, so the last just misses it.
 STEP_SECONDS = 2.5
 TYPING_SECONDS = 2
 TURNS = 16
