@@ -62,10 +62,13 @@ weights: .venv/installed
 note-weights: .venv/installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python bench/fit_notes.py $(if $(DATA),"$(DATA)") $(ARGS)
 
+# tree-sitter has no wheel for musl on Arm, and no marker tells musl from glibc. So on Arm it is installed apart.
 lock: .venv/installed
 	$(COMPILE) pyproject.toml --group dev -o requirements-dev.txt
 	rm -f mcp_server/requirements*.txt
-	$(COMPILE) pyproject.toml -c requirements-dev.txt -o mcp_server/requirements.txt
+	echo "tree-sitter; sys_platform != 'linux' or platform_machine != 'aarch64'" | \
+		$(COMPILE) pyproject.toml -c requirements-dev.txt --overrides - -o mcp_server/requirements.txt
+	echo tree-sitter | $(COMPILE) - -c requirements-dev.txt -o mcp_server/requirements-arm.txt
 	echo uv | $(COMPILE) - -c requirements-dev.txt -o mcp_server/requirements-uv.txt
 	$(COMPILE) --group table -c requirements-dev.txt -o bench/requirements-table.txt
 	$(MAKE) generated

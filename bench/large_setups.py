@@ -1,5 +1,6 @@
 """Processor time for a turn, where there is a lot on disk to keep an eye on."""
 
+import itertools
 import json
 import time
 from collections.abc import Callable
@@ -13,8 +14,9 @@ import fit_notes
 from machines import PROMPTS, REPLY, machine, own_processes, sized, spread, timed, with_plugin
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
+from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import wait_until, write
+from rig.sandbox import copy_plugin, wait_until, write
 from rig.transcripts import Transcript
 from rig.traps import save_note
 from spotter.model import Tool
@@ -133,6 +135,36 @@ def rules_on_a_call(tools: tuple[Tool, ...]) -> None:
                 times[count].append(timed(partial(relay.hook, "PostToolBatch", calls=json.dumps([call]))))
     for count, measured in times.items():
         print(f"a tool call's hook, {count} rules: {spread(measured)}")
+
+
+def hook_before_a_call(tools: tuple[Tool, ...]) -> None:
+    """What the hook for `before = true` adds to a call in a project with no such rule. The two plugins take turns."""
+    with ExitStack() as stack:
+        models = stack.enter_context(Models())
+        chats = {}
+        for has_hook in (False, True):
+            box = stack.enter_context(machine(sized(tools, 250), skills=250))
+            box.configure(judge="none")
+            plugin = copy_plugin(box.root / "plugin")
+            if not has_hook:
+                hooks = json.loads((plugin / "hooks" / "claude.json").read_bytes())
+                hooks["hooks"]["PreToolUse"].pop()
+                write(plugin / "hooks" / "claude.json", hooks)
+            claude = box.claude(models.url)
+            claude.install_plugin(plugin, "spotter@spotter")
+            chats[has_hook] = box, stack.enter_context(Chat(claude, report_hooks=False))
+            chats[has_hook][1].send("hello there")
+        times: dict[bool, list[float]] = {False: [], True: []}
+        for turn, prompt in enumerate(PROMPTS[:20]):
+            for has_hook, (box, chat) in chats.items():
+                time.sleep(1)
+                files = [write(box.project / f"note-{turn}-{number}.txt", prompt) for number in range(6)]
+                models.requests = []
+                models.agent_says(*([tool_use("Read", file_path=str(file))] for file in files))
+                chat.send(prompt)
+                times[has_hook] += [1000 * (b.at - a.at) for a, b in itertools.pairwise(models.agent_requests[1:])]
+    for has_hook, measured in times.items():
+        print(f"a tool call, {'with' if has_hook else 'without'} the hook before it: {spread(measured)}")
 
 
 def trimmed_listing(tools: tuple[Tool, ...]) -> None:

@@ -42,6 +42,11 @@ def test_the_environment_resolves(dry_run, platform):
         assert done.returncode == 0, done.stderr
 
 
+def test_the_shell_parser_resolves_on_arm_with_glibc(dry_run):
+    for minor in range(11, 16):
+        assert "tree-sitter==" in dry_run("requirements-arm.txt", "aarch64-manylinux_2_28", minor).stderr
+
+
 def test_codexs_spellings_of_a_windows_path_are_one_path(monkeypatch):
     monkeypatch.setattr(os.path, "normcase", ntpath.normcase)
     assert path_key("\\\\?\\C:\\Users\\Zoe\\Shop") == path_key("c:\\users\\zoe\\shop")

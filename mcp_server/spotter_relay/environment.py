@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -18,6 +19,7 @@ from spotter_relay.platforms import PROGRAM_SUFFIX, VENV_PYTHON, command_scripts
 STEP_SECONDS = 20 * 60
 UNUSED_SECONDS = 30 * 24 * 3600
 DOWNLOADED_PYTHON = "3.13"
+ARM_REQUIREMENTS = "requirements-arm.txt"
 # The file pins every dependency. An older pip would resolve extras again, and fail once one has a newer release.
 _PINNED = ("--no-deps", "--require-hashes", "--only-binary", ":all:")
 _NETWORK_TROUBLE = re.compile(r"connect|timed out|dns error|name resolution|certificate|proxy", re.IGNORECASE)
@@ -41,7 +43,6 @@ class Environment:
         self.python = self.folder / VENV_PYTHON
         self.log = self.folder.with_suffix(".log")
         self._marker = self.folder / "ready"
-        self._requirements = str(SERVER_DIR / "requirements.txt")
         self._inherited_locks: list[int] = []
         self._found_python = False
 
@@ -131,13 +132,19 @@ class Environment:
     def _install_with_uv(self, uv: str) -> bool:
         packages = next(self.folder.glob("[Ll]ib/**/site-packages"))  # Explicit, to override a `target` in uv.toml.
         install = [uv, "pip", "install", "--no-cache", "--python", str(self.python), "--target", str(packages)]
-        return self._run([*install, "--compile-bytecode", *_PINNED, "-r", self._requirements]) and self._can_import()
+        return self._install([*install, "--compile-bytecode"])
 
     def _install_with_pip(self) -> bool:
-        install = [str(self.python), "-I", "-m", "pip", "install", *_PINNED, "-r", self._requirements]
-        return self._run(install, installers.pip_environment(str(self.python))) and self._can_import()
+        install = [str(self.python), "-I", "-m", "pip", "install"]
+        return self._install(install, installers.pip_environment(str(self.python)))
 
-    def _can_import(self) -> bool:
+    def _install(self, install: list[str], env: dict[str, str] | None = None) -> bool:
+        if not self._run([*install, *_PINNED, "-r", str(SERVER_DIR / "requirements.txt")], env):
+            return False
+        # The shell parser has no wheel for musl on Arm, and a requirements file cannot tell musl from glibc.
+        is_arm_with_glibc = platform.machine() == "aarch64" and platform.libc_ver()[0] == "glibc"
+        if is_arm_with_glibc and not self._run([*install, *_PINNED, "-r", str(SERVER_DIR / ARM_REQUIREMENTS)], env):
+            return False
         return self._run(module_command(str(self.python), "spotter_mcp.tools"))
 
     def _run(self, command: list[str], env: dict[str, str] | None = None) -> bool:

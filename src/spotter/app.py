@@ -5,6 +5,7 @@ A turn arrives as these events, each of which is passed to the features (`featur
 1. `PromptSubmitted`. Another hook may still block the prompt, so it is only held in memory (`held_prompts.py`).
 2. `PromptEntered`. The prompt is now part of the conversation, so it is audited.
 3. `ToolsCalled`, any number of times, and then `TurnEnded`. These can carry a hint that was not ready earlier.
+   A `ToolRequested` comes before each call, and matters only in a project with a rule that says `before = true`.
 """
 
 import json
@@ -30,6 +31,7 @@ from spotter.events import (
     PromptSubmitted,
     Reply,
     Rewound,
+    ToolRequested,
     TurnEnded,
     TurnInterrupted,
 )
@@ -94,6 +96,8 @@ class App:
 
     async def _on_event(self, hook: Hook) -> Reply:
         event = hook.event
+        if isinstance(event, ToolRequested) and not any(rule.before for rule in hook.guidance.rules):
+            return Reply()
         held_prompts = hook.conversation.state(HeldPrompts)
         with self.failures.reporting("a look at the transcript"):
             await self._forget_withdrawn_turns(hook)

@@ -1,5 +1,6 @@
 """The events that a host reports to Spotter, and Spotter's reply to them, in a form that fits every host."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ Payload = Mapping[str, object]
 """A hook's input as the host sent it. Only that host's adapter reads it."""
 CallKind = Literal["shell", "mcp", "read", "other"]
 CallState = Literal["succeeded", "failed", "unknown"]
+
+_NAMES_A_PATH = re.compile(r"path|(?:file|filename|file_name|dir|directory|folder)s?$|^(?:source|destination)$", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +102,16 @@ class Action:
     paths: tuple[str, ...] = ()
     subject: str = ""
     """Any other call's URL, search, skill or agent. It is never a file's content or an MCP tool's arguments."""
+    path_arguments: tuple[str, ...] = ()
+    """The paths among an MCP tool's arguments. Only rules read them."""
+
+    @classmethod
+    def of_mcp_call(cls, tool: str, arguments: Payload) -> "Action":
+        paths: list[object] = []
+        for name, value in arguments.items():
+            if _NAMES_A_PATH.search(name):
+                paths += value if isinstance(value, list) else [value]
+        return cls(tool, path_arguments=tuple(path for path in paths if isinstance(path, str)))
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))
@@ -117,6 +130,15 @@ class CallResult:
     """The command, or the tool with its arguments."""
     output: str
     state: CallState
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolRequested(Event):
+    """The agent is about to make a call. A reply with `context` turns the call back, and gives that as the reason."""
+
+    calls: tuple[Call, ...]
+    actions: tuple[Action, ...]
+    shell_folder: Path | None
 
 
 @dataclass(frozen=True, kw_only=True)

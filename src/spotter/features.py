@@ -9,8 +9,9 @@ from anyio import to_thread
 
 from spotter.audit import controls
 from spotter.audit.hooks import AuditHooks, forget_withdrawn
+from spotter.audit.rule_hints import turn_back_first_call
 from spotter.conversation import Conversation, PendingReply
-from spotter.events import Receipt, Reply, ToolFailed, ToolsCalled
+from spotter.events import Receipt, Reply, ToolFailed, ToolRequested, ToolsCalled
 from spotter.handoff.bloat import notice_bloat
 from spotter.hook import Hook
 from spotter.model import Period
@@ -42,6 +43,11 @@ class Features:
 
     async def add_replies(self, hook: Hook, pending: PendingReply) -> None:
         """Add each feature's reply to `pending`, and then the queued notices that the user has not yet seen."""
+        if isinstance(hook.event, ToolRequested):  # Any other feature's words would turn the call back, too.
+            with self._failures.reporting("a look at the project's rules"):
+                await hook.look_up_pause()
+                pending.add(turn_back_first_call(hook, hook.event))
+            return
         await self._run(hook, pending)
         command_results = pending.reply.notices if hook.own_command else ()
         with self._failures.reporting("a notice"):

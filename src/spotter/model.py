@@ -13,6 +13,9 @@ Route = Literal["wait", "background", "skip"]
 Way = Literal["host", "process", "process-per-call", "http"]
 """How a question reached the judge."""
 
+PATTERN_CHARS = 200
+"""The longest pattern of a mute. Matching takes time in proportion to it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -64,6 +67,16 @@ class ProjectRule:
     """Git-style patterns from the repository's root."""
     commands: tuple[str, ...] = ()
     """The words that a shell command starts with."""
+    before: bool = False
+    """Whether a turn's first call with one of those paths or commands is turned back."""
+    use: str = ""
+    """The name that the rule's author gave for `tools`."""
+    key: str = ""
+    """Identifies a rule of `.spotter.toml` in the record of its firings."""
+
+    @property
+    def labels(self) -> set[str]:
+        return {tool.label for tool in self.tools}
 
     @property
     def occasion(self) -> str:

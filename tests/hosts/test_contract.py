@@ -48,7 +48,8 @@ JSON = st.recursive(
 
 def hook_inputs(host):
     hooks = json.loads((REPO / "hooks" / f"{host.name}.json").read_bytes())["hooks"]
-    return {event: groups[0]["hooks"][0]["input"] for event, groups in hooks.items()}
+    inputs = ((event, group["hooks"][0]["input"]) for event, groups in hooks.items() for group in groups)
+    return {fields["event"].replace("${hook_event_name}", event): fields for event, fields in inputs}
 
 
 def events_of(box, host):
@@ -102,7 +103,7 @@ def test_a_host_that_is_not_installed_has_no_binary(host):
 def test_the_longest_hint_fits_and_its_call_is_recognised(host, kind):
     tool = Tool("x" * 140, kind, "x", "", source="/" + "p" * 219, deferred=True)
     assert tool.id in host.catalog.how_to_call(tool)
-    for occasion in ("amend", "extend"):
+    for occasion in ("amend", "extend", "before"):
         assert len(hint_text([Line(occasion, (tool,))], host.catalog.how_to_call)) < 500
     assert host.catalog.resolve(Call(kind, tool.id), [tool]) == tool
 

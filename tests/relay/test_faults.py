@@ -262,6 +262,7 @@ HOOKS = {
     "PostToolBatch": {"calls": '[{"tool_name": "Skill", "tool_input": {"skill": "incident-postmortem"}}]'},
     "PostToolUseFailure": {"tool_use_id": "one"},
     "PreToolUse": {"agent_type": "general-purpose", "prompt": WANTS_MIGRATION},
+    "ToolRequested": {"tool_name": "Bash", "tool_input": '{"command": "ls"}'},
     "SubagentStart": {"agent_id": "helper", "agent_type": "general-purpose"},
     "Stop": {"reply": "Done."},
     "SessionStart": {"source": "compact"},

@@ -64,7 +64,8 @@ class Conversation:
     def hook(self, event, seconds=math.inf, **fields):
         output = json.loads(self.worker.handle(self.payload(event, **fields), seconds) or "{}")
         self.notices += output.get("systemMessage", "").splitlines()
-        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+        specific = output.get("hookSpecificOutput", {})
+        return specific.get("additionalContext") or specific.get("permissionDecisionReason", "")
 
     @property
     def turn_key(self):
@@ -94,6 +95,11 @@ class Conversation:
         """Pass a queued prompt to the agent, in the host's wrapper."""
         wrapped = f"The user sent a new message while you were working:\n{text}\n\nThis is how Claude Code does it."
         return self.enter(f"<system-reminder>\n{wrapped}\n</system-reminder>", joins_turn=True)
+
+    def request(self, name="Bash", agent_id="", seconds=math.inf, **arguments):
+        """Ask for a call. The result is the reason for which it is turned back, if it is."""
+        fields = {"tool_name": name, "tool_input": json.dumps(arguments), "agent_id": agent_id}
+        return self.hook("ToolRequested", seconds, **fields)
 
     def call(self, name="Bash", agent_id="", **arguments):
         calls = json.dumps([{"tool_name": name, "tool_input": arguments}])

@@ -96,7 +96,7 @@ def test_a_mistake_is_named_with_its_line_once_and_by_lint(box, new_talk, text, 
 def test_it_is_read_as_windows_saves_it(box, encoding):
     path = box.project / ".spotter.toml"
     path.write_text('mute = ["é"]\n' + rule("a", "b"), encoding, newline="\r\n")
-    assert shared_file.load(path) == shared_file.SharedFile([("é", 1)], [("a", (), (), "b", 4)])
+    assert shared_file.load(path) == shared_file.SharedFile([("é", 1)], [("a", (), (), False, "b", 4)])
 
 
 @given(st.text('[]="\n ,#.1{}') | st.text(), st.sampled_from(["", "mute = ", "[[rule]]\nwhen = ", "rule = "]))

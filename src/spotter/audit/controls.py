@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spotter.command_line import command
 from spotter.events import Reply
 from spotter.hook import Hook
-from spotter.model import Tool, ids_of
+from spotter.model import PATTERN_CHARS, Tool, ids_of
 from spotter.project import Project
 from spotter.rules import shared_file
 from spotter.settings import how_to_turn_on
@@ -218,6 +218,8 @@ def _scope(project: Project, everywhere: bool) -> str:
 def _required(pattern: str) -> str:
     if not pattern.strip():
         raise SpotterError("Name a tool, a server, a plugin or a pattern such as 'mcp__github__*'.")
+    if len(pattern) > PATTERN_CHARS:
+        raise SpotterError(f"That pattern is over {PATTERN_CHARS} characters. Shorten it with *.")
     return pattern.strip()
 
 

@@ -8,12 +8,12 @@ from itertools import product
 
 from spotter.audit import limits
 from spotter.audit.reasons import Reason
-from spotter.audit.wording import Line, Occasion, hint_text, lines_that_fit, notice_text, plain_name
+from spotter.audit.wording import RULE_OCCASIONS, Line, Occasion, hint_text, lines_that_fit, notice_text, plain_name
 from spotter.events import Receipt, Reply
 from spotter.hook import Hook
-from spotter.model import Advice, Request, Stage, Tool
+from spotter.model import Advice, ProjectRule, Request, Stage, Tool
 from spotter.rank.profiles import are_steps, is_served
-from spotter.store import audits, findings, turns
+from spotter.store import audits, findings, firings, turns
 from spotter.store.findings import Finding
 from spotter.store.retention import QUEUE_SECONDS
 from spotter.store.turns import TurnRow
@@ -35,7 +35,11 @@ class Delivery:
         reasons = {item: self._why_suppress(turn, request, item) for item in advice}
         keeps_text = self._settings.store_excerpts
         excerpt = excerpt_of(request.reply or request.prompt)
+        advised = {tool.label for item in advice for tool in item.steps} if request.reply is None else set()
+        fired = [rule for rule in self._rules_for(advised) if rule.when]
         with self.db.transaction():
+            for rule in fired:
+                firings.add(self.db, turn, rule, is_tool_in_use=bool(rule.labels & turn.used))
             for item, reason in reasons.items():
                 if reason:
                     audits.add_suppressed(self.db, audit, item.tool.id, reason.name)
@@ -65,7 +69,9 @@ class Delivery:
             steps = self._steps_of(finding)
             is_fresh = time.time() - finding.created_at < QUEUE_SECONDS
             is_listed = any(other.label == finding.label for other in ready)
-            if steps and is_fresh and not is_listed and not self._is_job_done(finding.labels, turn):
+            # A rule wants its own tool, and wants it again once the agent has forgotten using it.
+            is_job_done = occasion not in RULE_OCCASIONS and self._is_job_done(finding.labels, turn)
+            if steps and is_fresh and not is_listed and not is_job_done:
                 ready[finding] = Line(occasion or finding.stage, steps)
         how_to_call = self._hook.host.catalog.how_to_call
         lines = lines_that_fit(list(ready.values()), how_to_call)
@@ -125,7 +131,9 @@ class Delivery:
         if not labels:
             turns.add_used(self.db, turn, labels)
             return
+        rules = self._rules_for(labels)
         with self.db.transaction():
+            firings.note_use(self.db, turn, rules)
             for finding in findings.pending(self.db, turn):
                 if not self._includes_a_step(labels, finding.labels):
                     continue
@@ -162,6 +170,12 @@ class Delivery:
     def drop_held(self, turn: TurnRow, *stages: Stage) -> None:
         for finding in self.held(turn, *stages):
             findings.expire(self.db, finding)
+
+    def shows_hints_in(self, turn: TurnRow) -> bool:
+        return self._kind_of_delivery(turn) == "shown"
+
+    def _rules_for(self, labels: Set[str]) -> list[ProjectRule]:
+        return [rule for rule in self._hook.guidance.rules if rule.labels & labels]
 
     def _why_suppress(self, turn: TurnRow, request: Request, advice: Advice) -> Reason | None:
         label = advice.tool.label

@@ -1,15 +1,15 @@
 """The audit's response to each event of a conversation."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from spotter import prompts
-from spotter.audit.audit import IN_USE_TURNS, Audit
+from spotter.audit.audit import Audit
 from spotter.audit.delivery import Delivery
 from spotter.audit.learning import Learner
-from spotter.audit.pipeline import BY_RULE, PROMPT_CHARS, is_follow_up, is_nameable, request_of
+from spotter.audit.pipeline import PROMPT_CHARS, is_follow_up, request_of
 from spotter.audit.reasons import Reason
+from spotter.audit.rule_hints import hint_after_calls
 from spotter.audit.sub_agents import SubAgents
 from spotter.audit.turn import Turn, Turns
 from spotter.events import (
@@ -25,12 +25,10 @@ from spotter.events import (
     TurnInterrupted,
 )
 from spotter.hook import Hook
-from spotter.model import Advice, ExtraQuestion, Period, ProjectRule, Request, Tool
+from spotter.model import ExtraQuestion, Period, Request
 from spotter.project import Project
 from spotter.rank.history import Gist
-from spotter.rules.triggers import triggered
 from spotter.store import audits, findings, lessons, turns
-from spotter.store.turns import TurnRow
 from spotter.support.tasks import HOST_FIRST_SECONDS
 from spotter.support.text import head_and_tail
 
@@ -55,9 +53,9 @@ class AuditHooks:
             case PromptEntered():
                 return await _on_prompt(hook, event, extra, learner)
             case ToolsCalled() if event.agent:
-                return await sub_agents.on_tools(hook, event) + _hint_for_rules(hook, event)
+                return await sub_agents.on_tools(hook, event) + hint_after_calls(hook, event)
             case ToolsCalled():
-                return await _on_tools(hook, event, all_turns.current(hook)) + _hint_for_rules(hook, event)
+                return await _on_tools(hook, event, all_turns.current(hook)) + hint_after_calls(hook, event)
             case TurnEnded(agents_running=True):
                 all_turns.current(hook).awaits_sub_agents = True
             case TurnEnded():
@@ -114,7 +112,7 @@ async def _on_tools(hook: Hook, event: ToolsCalled, turn: Turn) -> Reply:
     await turn.wait_for_verdicts(hook)
     delivery = Delivery(hook)
     if delivery.held(turn.row):
-        _note_attached_skills(hook, turn)
+        turn.note_attached_skills(hook)
     all_picks = {label for audit in turn.audits for label in audit.picks}
     for audit in turn.audits:  # A tool that was picked for another prompt is not a wrong choice.
         delivery.note_other_choice(turn.row, audit.picks, audit.used_since - all_picks, bool(used - all_picks))
@@ -125,7 +123,7 @@ async def _on_tools(hook: Hook, event: ToolsCalled, turn: Turn) -> Reply:
 async def _on_stop(hook: Hook, event: TurnEnded, turn: Turn, extra: ExtraQuestion | None) -> Reply:
     """Extend the turn for a pick that the agent has not seen, or else end it and audit the reply."""
     await turn.wait_for_verdicts(hook)
-    _note_attached_skills(hook, turn)
+    turn.note_attached_skills(hook)
     reply = head_and_tail(event.reply, PROMPT_CHARS)
     may_extend = turn.may_extend(hook)
     if may_extend and (hint := turn.extend(hook, turn.unshown_picks(hook), "extend")).context:
@@ -191,78 +189,9 @@ def _calls_in_prompt(hook: Hook, event: PromptEntered) -> tuple[Call, ...]:
     return event.calls
 
 
-def _note_attached_skills(hook: Hook, turn: Turn) -> None:
-    if attached := hook.host.transcripts.skills_attached(hook.event):
-        turn.note_calls(hook, attached)
-
-
 async def _keep_lesson(learner: Learner, turn: Turn, audit: Audit) -> None:
     """Keep the prompt's words to learn from. With several prompts, nobody can tell which one a tool was used for."""
     outcome = await audit.local_outcome()
     if outcome and not turn.is_withdrawn:
         gist = outcome.ranking.gist if len(turn.audits) == 1 else Gist()
         await learner.keep(turn.row, audit.request.prompt, gist)
-
-
-def _hint_for_rules(hook: Hook, event: ToolsCalled) -> Reply:
-    """Name the tools of the project's rules that cover these calls' paths or commands. No judge is asked."""
-    rules = [rule for rule in hook.guidance.rules if rule.paths or rule.commands]
-    if not rules or hook.is_paused or hook.is_late:
-        return Reply()
-    rules = triggered(rules, event.actions, event.shell_folder or hook.project.folder, hook.project.checkouts)
-    if not rules:
-        return Reply()
-    all_turns = hook.conversation.state(Turns)
-    turn = all_turns.latest(hook, event.agent) or all_turns.start(hook)
-    row = turn.row
-    advice = _advice_of_rules(hook, event, row, rules)
-    if not advice:
-        return Reply()
-    db = hook.db
-    with db.transaction():
-        audit = audits.add(db, row, stage="tool_choice", route="local", outcome="advised")
-        held = [findings.add(db, row, audit, "tool_choice", item, hook.settings.store_excerpts) for item in advice]
-    return Delivery(hook).show(row, held, "rule")
-
-
-def _advice_of_rules(hook: Hook, event: ToolsCalled, turn: TurnRow, rules: list[ProjectRule]) -> list[Advice]:
-    """A rule gives one hint until the agent's context is reset, and none while its tool is in use."""
-    recent = turn.used | turns.used_lately(hook.db, turn, IN_USE_TURNS)
-    used = [tool for rule in rules for tool in rule.tools if tool.label in recent]
-    known = hook.loaded_skills | {tool.label for tool in used if not hook.host.catalog.stays_in_context(tool)}
-    known |= {label for finding in findings.from_rules_or_turn(hook.db, turn) for label in finding.labels}
-    can_call = _callable_tools(hook)
-    advice = []
-    for rule in rules:
-        labels = {tool.label for tool in rule.tools}
-        if labels & known:
-            continue
-        if tools := [tool for tool in rule.tools if is_nameable(tool) and hook.may_advise(tool) and can_call(tool)]:
-            best, *others = _best_first(hook, event, rule, tools)
-            advice.append(Advice(best, 1, "local", BY_RULE, later_steps=tuple(others)))
-            known |= labels
-    return advice
-
-
-def _callable_tools(hook: Hook) -> Callable[[Tool], bool]:
-    """Return a test of whether a rule may point this hook's agent at a tool."""
-    if not hook.event.agent:
-        return lambda tool: True
-    is_granted = hook.conversation.state(SubAgents).can_call(hook)
-
-    def can_call(tool: Tool) -> bool:
-        # A skill that runs as a sub-agent may be the very one that is calling.
-        may_be_this_agent = tool.kind == "skill" and not hook.host.catalog.stays_in_context(tool)
-        return is_granted(tool) and not may_be_this_agent
-
-    return can_call
-
-
-def _best_first(hook: Hook, event: ToolsCalled, rule: ProjectRule, tools: list[Tool]) -> list[Tool]:
-    """Sort a rule's tools by their fit to the calls. The hint names the first, and using any of them follows it."""
-    index = hook.project.index
-    if index is None or len(tools) == 1:
-        return tools
-    calls = " ".join(str(action)[:200] for action in event.actions)
-    places = {tool.label: place for place, tool in enumerate(index.search(f"{rule.when} {calls}"))}
-    return sorted(tools, key=lambda tool: places.get(tool.label, len(places)))

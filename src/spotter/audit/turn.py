@@ -37,6 +37,8 @@ class Turn:
         """True if the turn ended with a question for the user, so that a pick of the judge's could not be shown."""
         self.awaits_sub_agents = False
         self.is_withdrawn = False
+        self.requested: set[str] = set()
+        """The labels of the tools that the agent has asked for. The host reports their calls only after the batch."""
         self._db = db
         self._typed: list[str] = []
         self._calls: dict[str, None] = {}
@@ -76,6 +78,11 @@ class Turn:
             turns.add_loaded(self._db, self.row, loaded)
         Delivery(hook).note_use(self.row, used)
         return used
+
+    def note_attached_skills(self, hook: Hook) -> None:
+        """Record the skills that came with the prompt, and that only the transcript shows."""
+        if attached := hook.host.transcripts.skills_attached(hook.event):
+            self.note_calls(hook, attached)
 
     async def wait_for_verdicts(self, hook: Hook) -> None:
         for audit in self.audits:

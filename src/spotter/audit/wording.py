@@ -12,8 +12,11 @@ from spotter.support.text import FROM_SPOTTER
 
 MAX_TOOLS = 3
 MAX_CHARS = 499
-Occasion = Stage | Literal["extend", "amend", "rule"]
-"""`extend` makes the agent go on after its reply for a verdict on the prompt, and `amend` for one on the reply."""
+Occasion = Stage | Literal["extend", "amend", "rule", "before"]
+"""`extend` makes the agent go on after its reply for a verdict on the prompt, and `amend` for one on the reply.
+
+`rule` follows a call that a project's rule covers, and `before` turns such a call back.
+"""
 
 
 class Line(NamedTuple):
@@ -22,12 +25,17 @@ class Line(NamedTuple):
     """The tools for one job."""
 
 
+RULE_OCCASIONS = ("rule", "before")
 _FOR_AGENT: dict[Occasion, str] = {
     "user_input": "Installed and likely to fit this request. If it does, use it before you start:",
     "tool_choice": "Another installed tool may fit this request better than the one called. If it does, use it:",
     "turn_end": "The previous reply did not use this, which may verify or complete it. If it would, use it now:",
     "extend": "Installed and likely to fit this request, but not used above. If it fits, use it now:",
     "rule": "A rule of this project calls for this, for the file or command just used. If it applies, use it now:",
+    "before": (
+        "This call was not run: a rule of this project calls for another tool first. If that applies, use it. "
+        "If not, repeat the call, and it will go ahead:"
+    ),
     "amend": "The reply above did not use this, which may verify or complete it. If it would, use it and amend that:",
 }
 _FOR_USER: dict[Occasion, str] = {
@@ -36,6 +44,7 @@ _FOR_USER: dict[Occasion, str] = {
     "turn_end": "{} for the previous reply",
     "extend": "{}, which the reply did not use, so the turn goes on",
     "rule": "{}, by a rule in .spotter.toml",
+    "before": "{} first, by a rule in .spotter.toml, and turned the call back once",
     "amend": "{} to amend the reply",
 }
 
@@ -62,7 +71,7 @@ def hint_text(lines: Sequence[Line], how_to_call: Callable[[Tool], str]) -> str:
 
 
 def _how_to_do(occasion: Occasion, steps: tuple[Tool, ...], how_to_call: Callable[[Tool], str]) -> str:
-    if occasion == "rule" and len(steps) > 1:
+    if occasion in RULE_OCCASIONS and len(steps) > 1:
         return f"{how_to_call(steps[0])}, or another of its server or plugin"
     return ", then ".join(map(how_to_call, steps))
 
@@ -70,7 +79,7 @@ def _how_to_do(occasion: Occasion, steps: tuple[Tool, ...], how_to_call: Callabl
 def notice_text(lines: Sequence[Line], to_sub_agent: bool) -> str:
     parts = []
     for occasion, jobs in _grouped(lines).items():
-        names = (plain_name(steps[:1] if occasion == "rule" else steps) for steps in jobs)
+        names = (plain_name(steps[:1] if occasion in RULE_OCCASIONS else steps) for steps in jobs)
         parts.append(_FOR_USER[occasion].format(", ".join(names)))
     return "Spotter suggested " + "; ".join(parts) + (" to a sub-agent" if to_sub_agent else "")
 

@@ -16,10 +16,15 @@ def main_checkout(root: Path, disk: Disk) -> Path:
     return root
 
 
+def repository_of(root: Path) -> Path:
+    """The git folder that all checkouts of `root`'s repository share."""
+    return _shared_git_dir(root, Disk()) or root / ".git"
+
+
 def all_checkouts(root: Path) -> list[Path]:
     """All checkouts of `root`'s repository. The first is the main one, which may be a bare repository."""
     disk = Disk()
-    git_dir = _shared_git_dir(root, disk) or root / ".git"
+    git_dir = repository_of(root)
     first = git_dir.parent if git_dir.name == ".git" else git_dir
     claimed = (_follow(entry / "gitdir", disk).parent for entry in disk.children(git_dir / "worktrees"))
     linked = (checkout for checkout in claimed if _shared_git_dir(checkout, disk) == git_dir)

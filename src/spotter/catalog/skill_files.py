@@ -7,6 +7,7 @@ from pathlib import Path
 from spotter.catalog.disk import Disk
 from spotter.events import Call
 from spotter.model import Tool
+from spotter.support import programs
 from spotter.support.json_values import table, tables
 from spotter.support.shell import commands_in
 
@@ -15,7 +16,6 @@ NAME_CHARS = 64
 NAME_TOO_LONG = f"is not loaded by Codex: its name has over {NAME_CHARS} characters. Shorten it."
 CODEX_MANIFEST = ".codex-plugin/plugin.json"
 CODEX_MARKETPLACE = ".agents/plugins/marketplace.json"
-_READERS = frozenset({"cat", "nl", "head", "tail", "less", "bat", "sed", "awk", "type", "get-content", "gc"})
 
 
 def skill_at(path: str) -> tuple[Call, ...]:
@@ -31,12 +31,12 @@ def skills_read(line: str, folder: str = "") -> tuple[Call, ...]:
     if SKILL_FILE not in line:
         return ()
     found: list[Call] = []
-    for command in commands_in(line.replace(f"\\{SKILL_FILE}", f"/{SKILL_FILE}").replace("skills\\", "skills/")):
+    for command in commands_in(line):
         program, *arguments = command.words or [""]
         edits = program == "sed" and any(argument.startswith("-i") for argument in arguments)
         if program == "cd" and arguments:
             folder = posixpath.join(folder, arguments[0])
-        elif program.lower() in _READERS and not edits:
+        elif (programs.has_role(program, "readers") or program in ("sed", "awk")) and not edits:
             for argument in arguments:
                 found += skill_at(posixpath.join(folder, argument))
     return tuple(found)

@@ -11,7 +11,7 @@ from typing import Protocol
 from spotter.catalog.disk import Disk
 from spotter.catalog.skill_files import skill_with_file
 from spotter.catalog.sources import Discovery, Group, Offered, Server
-from spotter.events import Call, Event, ModuleCall, Payload, Reply
+from spotter.events import Call, Event, ModuleCall, Payload, Reply, ToolRequested
 from spotter.hosts.installing import Installer
 from spotter.model import Tool
 from spotter.support.text import byte_size
@@ -54,6 +54,9 @@ class HostHooks(ABC):
         return json.dumps(output) if output else ""
 
     def context_output(self, event: Event, context: str) -> dict[str, object]:
+        if isinstance(event, ToolRequested):
+            denial = {"permissionDecision": "deny", "permissionDecisionReason": context}
+            return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
         return {"hookSpecificOutput": {"hookEventName": event.hook_name, "additionalContext": context}}
 
     def context_size(self, text: str) -> int:

@@ -12,7 +12,7 @@ from spotter.support.text import head_and_tail, plain, trouble_lines
 
 _SHELL_UTILITIES = frozenset(
     """cd ls cat echo printf export source . set sleep wait date head tail tee grep rg wc sort uniq cut sed awk true
-    test [ which find pwd done fi""".split()  # noqa: SIM905
+    test which find pwd""".split()  # noqa: SIM905
 )
 _INFO_FLAGS = frozenset({"--help", "-h", "--version", "--dry-run", "--collect-only"})
 _READ_ONLY_GIT = frozenset({"log", "show", "diff", "status", "grep", "blame"})

@@ -13,7 +13,10 @@ from spotter.hosts.base import Host
 from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Tool
 from spotter.rules import shared_file
 from spotter.rules.instructions import read_instructions
-from spotter.rules.shared_file import Mistake, SharedFile
+from spotter.rules.shared_file import Mistake, SharedFile, WrittenRule
+from spotter.support import shell
+
+MAX_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
@@ -58,28 +61,35 @@ def _resolve_names(shared: SharedFile, instructed: Guidance, tools: Sequence[Too
         muted |= covered
         if not covered:
             unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
+    mistakes = list(shared.mistakes)
     for rule in shared.rules:
-        if named := _tools_named(rule.use, tools):
-            rules.append(ProjectRule(rule.when, named, rule.paths, rule.commands))
+        candidates = _tools_called(rule.use, tools)
+        named = candidates if len(candidates) == 1 else tuple(tool for tool in tools if rule.use in tool.owners)
+        if named:
+            rules.append(ProjectRule(rule.when, named, rule.paths, rule.commands, rule.before, rule.use, rule.key))
+        elif candidates:
+            mistakes.append(_ambiguous_name(rule, candidates))
         else:
             cause = "No tool, server or plugin here has this name, so the rule is idle."
             unknown.append(_unknown_id(rule.use_line, rule.use, cause))
-    return Loaded(replace(instructed, muted=frozenset(muted), rules=tuple(rules)), shared.mistakes, unknown)
+    if any(rule.commands or rule.paths for rule in rules) and not shell.has_parser():
+        mistakes.append(Mistake(0, f"Rules do not see shell commands here. {shell.NO_PARSER}"))
+    return Loaded(replace(instructed, muted=frozenset(muted), rules=tuple(rules)), mistakes, unknown)
 
 
-def _tools_named(use: str, tools: Sequence[Tool]) -> tuple[Tool, ...]:
-    """Find the tool that a rule names, or else all the tools of the server or plugin with that name.
-
-    Hosts' prefixes differ, so a name without its prefix will do if only one tool has it.
-    """
+def _tools_called(use: str, tools: Sequence[Tool]) -> tuple[Tool, ...]:
+    """Find the tool with this id. Hosts' prefixes differ, so failing that, find those that have it as a short name."""
     name = use.lstrip("/$")
     exact = [tool for tool in tools if name in (tool.id, tool.label)]
     if exact:
         return (exact[0],)
-    short = [tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2])]
-    if len(short) == 1:
-        return (short[0],)
-    return tuple(tool for tool in tools if use in tool.owners)
+    return tuple(tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2]))
+
+
+def _ambiguous_name(rule: WrittenRule, candidates: Sequence[Tool]) -> Mistake:
+    ids = ", ".join(tool.id for tool in candidates[:MAX_CANDIDATES])
+    message = f"{len(candidates)} tools have this name, so the rule is idle. Use one of their ids: {ids}."
+    return Mistake(rule.use_line, message, rule.use)
 
 
 def _labels_by_name(tools: Sequence[Tool]) -> dict[str, list[str]]:

@@ -1,22 +1,21 @@
 """Reads `.spotter.toml` and edits its mutes. An invalid entry is skipped, and the rest of the file still applies."""
 
+import hashlib
 import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
+from spotter.model import PATTERN_CHARS
+from spotter.rules import paths
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line
-
-if TYPE_CHECKING:
-    from pathspec import PathSpec
 
 NAME = ".spotter.toml"
 MAX_BYTES = 64 * 1024
@@ -24,12 +23,11 @@ MAX_RULES = 50
 MAX_MUTES = 200
 WHEN_CHARS = 300
 MAX_TRIGGERS = 20
-MAX_WILDCARDS = 4
 
 _IGNORED = "Until then the whole file is ignored."
 _RULE_SHAPE = (
     'A rule is a line [[rule]], then use = "a tool, server or plugin", and any of when = "plain words", '
-    'paths = ["db/**"] and commands = ["git commit"].'
+    'paths = ["db/**"] and commands = ["git commit"]. It may add before = true.'
 )
 
 _OPENING_COMMENT = re.compile(r"(?:(?:#.*\n)+\n)?")
@@ -60,8 +58,14 @@ class WrittenRule(NamedTuple):
     when: str
     paths: tuple[str, ...]
     commands: tuple[str, ...]
+    before: bool
     use: str
     use_line: int
+
+    @property
+    def key(self) -> str:
+        """Identifies the rule in every clone, without giving away its words or paths."""
+        return hashlib.sha256(ascii((self.use, self.when, self.paths, self.commands)).encode()).hexdigest()[:8]
 
 
 @dataclass
@@ -120,32 +124,24 @@ _TABLES = TypeAdapter[list[dict[str, Any]]](Annotated[list[dict[str, Any]], Befo
 def _checked_pattern(pattern: str) -> str:
     if "\\" in pattern and "/" not in pattern:
         raise ValueError("Write a path with forward slashes.")
-    if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:  # With more, one match could take minutes.
-        raise ValueError(f"Give a path at most {MAX_WILDCARDS} wildcards.")
-    if pattern.startswith("./"):
-        pattern = pattern.removeprefix(".")
-    try:
-        path_patterns((pattern,))
-    except (ValueError, re.error):
-        raise ValueError("Write each path as in .gitignore.") from None
-    return pattern
+    return pattern.removeprefix(".") if pattern.startswith("./") else pattern
 
 
-@lru_cache(maxsize=2 * MAX_RULES)
-def path_patterns(patterns: tuple[str, ...]) -> "PathSpec[Any]":
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(patterns, backend="simple")
+def _checked_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    paths.compiled(patterns)
+    return patterns
 
 
 _Line = Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
 _Path = Annotated[_Line, AfterValidator(_checked_pattern)]
+_Paths = Annotated[tuple[_Path, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)]
 
 
 class _Rule(BaseModel):
     when: _Line = ""
-    paths: Annotated[tuple[_Path, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
+    paths: Annotated[_Paths, AfterValidator(_checked_patterns)] = ()
     commands: Annotated[tuple[_Line, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
+    before: bool = False
     use: _Text
 
 
@@ -171,7 +167,11 @@ class _Reader:
             return
         if len(patterns) > MAX_MUTES:
             self._report(line, f"Only the first {MAX_MUTES} mutes count. Use patterns with *.")
-        self._file.mutes = [Mute(pattern.strip(), self._line_of(pattern, line)) for pattern in patterns[:MAX_MUTES]]
+        for pattern in patterns[:MAX_MUTES]:
+            if len(pattern) > PATTERN_CHARS:
+                self._report(line, f"This mute is ignored. Keep it to {PATTERN_CHARS} characters.", pattern)
+            else:
+                self._file.mutes.append(Mute(pattern.strip(), self._line_of(pattern, line)))
 
     def _read_rules(self, value: object) -> None:
         try:
@@ -201,15 +201,16 @@ class _Reader:
                 limit = f"{MAX_TRIGGERS} entries" if isinstance(error["input"], list) else f"{WHEN_CHARS} characters"
                 self._report(key_line, f"This rule is ignored. Keep {key} to {limit}.")
             elif error["type"] == "value_error":
-                self._report(key_line, f"This rule is ignored. {error['ctx']['error']}", error["input"])
+                self._report(key_line, f"This rule is ignored. {error['ctx']['error']}", str(error["input"]))
             else:
                 self._report_bad_shape(table, line)
             return
         if not (rule.when or rule.paths or rule.commands):
             self._report_bad_shape(table, line)
             return
-        use_line = self._line_of(table["use"], line)
-        self._file.rules.append(WrittenRule(rule.when, rule.paths, rule.commands, rule.use, use_line))
+        if rule.before and not (rule.paths or rule.commands):
+            self._report(self._line_of("before", line), "before has no call to turn back. Add paths or commands.")
+        self._file.rules.append(WrittenRule(**dict(rule), use_line=self._line_of(table["use"], line)))
 
     def _report_bad_shape(self, table: dict[str, Any], line: int) -> None:
         self._report(line, f"This rule is ignored. {_RULE_SHAPE}", str(table.get("when") or table.get("use") or ""))

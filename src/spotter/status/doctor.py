@@ -12,6 +12,7 @@ from spotter.project import Project, Resources
 from spotter.settings import load_settings
 from spotter.status.summary import judge_state
 from spotter.store import presence
+from spotter.support import shell
 from spotter.support.errors import SpotterError
 from spotter.support.text import count, local_time
 
@@ -25,6 +26,8 @@ async def examine(resources: Resources, folder: Path) -> list[Check]:
     if not checks:
         checks.append(Check("Settings", "ok", "valid"))
     checks += _environment_checks(home)
+    if not shell.has_parser():
+        checks.append(Check("Shell", "note", f"Spotter does not see what a shell command does. {shell.NO_PARSER}"))
     hosts = {}
     for name, installer in INSTALLERS.items():
         try:

@@ -285,7 +285,22 @@ CREATE TABLE other_judge_calls (
 )
 """
 
+_FIRINGS = """
+CREATE TABLE firings (
+    turn INTEGER NOT NULL,
+    rule TEXT NOT NULL,
+    use TEXT NOT NULL,
+    project TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    call TEXT NOT NULL DEFAULT 'none',
+    was_turned_back INTEGER NOT NULL DEFAULT 0,
+    used TEXT,
+    PRIMARY KEY (turn, rule)
+);
+ALTER TABLE turns ADD COLUMN remembered TEXT NOT NULL DEFAULT '[]'
+"""
+
 MIGRATIONS = (
     *(_INITIAL, _ONCE, _ACCOUNT, _LESSONS, _STANDING, _HISTORY, _PAUSES, _NO_VECTORS, _REASON_CODES, _IN_TURN),
-    *(_WITHDRAWALS, _OTHER_JUDGE_CALLS),
+    *(_WITHDRAWALS, _OTHER_JUDGE_CALLS, _FIRINGS),
 )

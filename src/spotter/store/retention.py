@@ -38,6 +38,7 @@ _RULES = (
     (EXCERPT_SECONDS, "DELETE FROM once WHERE created_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM audits WHERE created_at < ? AND id NOT IN (SELECT audit FROM findings)"),
     (AUDIT_SECONDS, "DELETE FROM other_judge_calls WHERE created_at < ?"),
+    (AUDIT_SECONDS, "DELETE FROM firings WHERE created_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM hooks_seen WHERE seen_at < ?"),
     (AUDIT_SECONDS, "DELETE FROM withdrawals WHERE until < ?"),
     (AUDIT_SECONDS, "DELETE FROM standing WHERE said_at < ?"),

@@ -25,6 +25,8 @@ class TurnRow:
     """The labels of the catalog's tools, and of the host's own skills and agents, that were called."""
     loaded: frozenset[str]
     """The labels of the used skills whose text is still in this agent's context."""
+    remembered: frozenset[str]
+    """The labels in `used` that were called since this agent's context was last reset."""
     chosen: tuple[str, ...]
     """The labels of the tools that the judge chose for the turn's prompts."""
     acted: bool
@@ -50,9 +52,10 @@ def latest(db: Database, conversation: str, agent: str = "") -> TurnRow | None:
 
 
 def add_used(db: Database, turn: TurnRow, used: Iterable[str]) -> None:
-    everything = turn.used.union(used)
-    if not turn.acted or everything != turn.used:
-        db.update("turns", turn.id, used=json.dumps(sorted(everything)), acted=True)
+    remembered = turn.remembered.union(used)
+    if not turn.acted or remembered != turn.remembered:
+        everything = json.dumps(sorted(turn.used | remembered))
+        db.update("turns", turn.id, used=everything, remembered=json.dumps(sorted(remembered)), acted=True)
 
 
 def add_loaded(db: Database, turn: TurnRow, skills: set[str]) -> None:
@@ -67,12 +70,13 @@ def loaded_skills(db: Database, conversation: str, agent: str) -> set[str]:
 
 
 def forget_loaded(db: Database, conversation: str, agent: str) -> None:
-    db.query("UPDATE turns SET loaded = '[]' WHERE conversation = ? AND agent = ?", conversation, agent)
+    sql = "UPDATE turns SET loaded = '[]', remembered = '[]' WHERE conversation = ? AND agent = ?"
+    db.query(sql, conversation, agent)
 
 
 def forget_context(db: Database, turn_id: int) -> None:
     """Forget what a withdrawn turn used and loaded."""
-    db.update("turns", turn_id, used="[]", loaded="[]")
+    db.update("turns", turn_id, used="[]", loaded="[]", remembered="[]")
 
 
 def started_in(db: Database, conversation: str, period: Period) -> list[int]:
@@ -98,6 +102,12 @@ def used_lately(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
     return _labels_in(db.query(sql, turn.conversation, turn.agent, turn.id, turns_back))
 
 
+def remembered_uses(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
+    """The labels of the tools called in this turn and a few before it, since the agent's context was last reset."""
+    sql = "SELECT remembered FROM turns WHERE conversation = ? AND agent = ? AND id <= ? ORDER BY id DESC LIMIT ?"
+    return _labels_in(db.query(sql, turn.conversation, turn.agent, turn.id, turns_back + 1))
+
+
 def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> set[str]:
     """The labels of the tools used in those checkouts, or with None, anywhere.
 
@@ -117,7 +127,7 @@ def _labels_in(rows: list[sqlite3.Row]) -> set[str]:
 
 def _turn(row: sqlite3.Row) -> TurnRow:
     fields: dict[str, Any] = dict(row)
-    fields["used"] = frozenset(json.loads(row["used"]))
-    fields["loaded"] = frozenset(json.loads(row["loaded"]))
+    for name in ("used", "loaded", "remembered"):
+        fields[name] = frozenset(json.loads(row[name]))
     fields["chosen"] = tuple(json.loads(row["chosen"]))
     return TurnRow(**fields)

@@ -1,24 +1,32 @@
 """Finds the commands that a shell line runs. The parsing is good enough for hints, but is not a security check."""
 
+import importlib.util
+import itertools
 import re
-import shlex
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
-LINE_CHARS = 4000
+from spotter.support import programs
 
-_SEPARATORS = "&|;()\n`"
-_HERE_DOCUMENT = re.compile(
-    r"""(?<!<)<<-?[ \t]*\\?["']?(?P<end>\w+)["']?(?P<rest>[^\n]*\n).*?(?:^[ \t]*(?P=end)[ \t]*$|\Z)""",
-    re.DOTALL | re.MULTILINE,
-)
-_COMMENT = re.compile(r"""(?P<quoted>'[^']*'|"(?:[^"\\]|\\.)*")|(?<!\S)#[^\n]*""", re.DOTALL)
-_BETWEEN_STREAMS = re.compile(r"\d?[<>]&[\d-]|(?<!\S)[\d&](?=>)")
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+LINE_BYTES = 100_000
+MAX_COMMANDS = 200
+MAX_WORDS = 200
+MAX_NESTING = 6
+# Some broken lines take the parser minutes and gigabytes. It reports its progress after every hundred steps.
+MAX_PROGRESS_REPORTS = 150
+PARSE_SECONDS = 0.1
+
+NO_PARSER = "The shell parser, tree-sitter, has no build for musl on Arm. Use a system with glibc."
+
 _ASSIGNMENT = re.compile(r"\w+=")
-_WRAPPERS = frozenset("sudo env time timeout nice nohup command exec xargs do then else elif if while ! {".split())  # noqa: SIM905
-_WRAPPER_OPTIONS_WITH_A_VALUE = ("-u", "-g", "-I")
-_DURATION = re.compile(r"[\d.]+[smhd]?")
-_RUNS_A_LINE = re.compile(r"-[a-z]{0,5}c")
-_SHELLS = ("sh", "bash", "zsh")
+_LINE_FOLLOWS = re.compile(r"-[a-z]{0,5}c|-command|/c", re.IGNORECASE)
+# Any other backslash is kept, since it may be part of a Windows path.
+_ESCAPED = re.compile(r"""\\([\s"'`$\\;&|<>(){}*?#!])""")
 
 _PROGRAM = re.compile(r"[\w.+-]{1,40}")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,23}")
@@ -29,26 +37,27 @@ _PROGRAMS_WITH_SUBCOMMANDS = frozenset(
 )
 
 
-@dataclass
-class Command:
-    words: list[str] = field(default_factory=list)
-    """The program, without its folder, and its arguments."""
-    redirected: list[str] = field(default_factory=list)
-    """The files that the command reads or writes through `<` and `>`."""
+class Command(NamedTuple):
+    words: tuple[str, ...] = ()
+    """The program, without its folder, and its arguments. A redirection has none."""
+    redirected: tuple[str, ...] = ()
+    """The files that a redirection reads or writes."""
 
 
-def commands_in(line: str) -> list[Command]:
-    """List a line's commands in order, without wrappers such as `sudo`. Quoted text and here-documents are skipped."""
-    found = []
-    for command in _split(line):
-        command.words = words = _without_wrappers(command.words)
-        if words:
-            words[0] = words[0].rpartition("/")[2]
-        if len(words) > 2 and words[0] in _SHELLS and _RUNS_A_LINE.fullmatch(words[1]):
-            found += commands_in(words[2])
-        elif words or command.redirected:
-            found.append(command)
-    return found
+@cache
+def has_parser() -> bool:
+    return importlib.util.find_spec("tree_sitter") is not None
+
+
+@lru_cache(maxsize=4)  # Several features read each call's line.
+def commands_in(line: str) -> tuple[Command, ...]:
+    """List a line's commands in order, without wrappers such as `sudo`. A line that cannot be parsed has none."""
+    return tuple(itertools.islice(_commands_of_line(line, 0), MAX_COMMANDS))
+
+
+def with_commands_run(commands: Sequence[Command]) -> list[Command]:
+    """Add the commands that runners are given, such as `pytest` after `uv run pytest`."""
+    return list(itertools.islice(_with_commands_run(commands, 0), 2 * MAX_COMMANDS))
 
 
 def outline(line: str) -> str:
@@ -65,39 +74,108 @@ def outline(line: str) -> str:
     return "; ".join(dict.fromkeys(names))
 
 
+def _with_commands_run(commands: Sequence[Command], nesting: int) -> Iterator[Command]:
+    for command in commands:
+        yield command
+        if command.words and nesting < MAX_NESTING:
+            for words in programs.commands_run(command.words, "runners"):
+                yield from _with_commands_run(list(_commands_of_words(words, nesting)), nesting + 1)
+
+
+def _commands_of_line(line: str, nesting: int) -> Iterator[Command]:
+    source = line.encode("utf-8", "replace")[:LINE_BYTES]
+    is_input_a_script = False
+    for node in _nodes_of(source):
+        if node.type == "command":
+            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+            words = [_text_of(part, source) for part in parts[:MAX_WORDS]]
+            commands = list(_commands_of_words(words, nesting))
+            is_input_a_script = any(map(_is_shell_without_script, commands[-1:]))
+            yield from commands
+        elif node.type == "file_redirect":
+            targets = [part for part in node.children_by_field_name("destination") if part.type != "number"]
+            if targets:
+                yield Command(redirected=tuple(_text_of(target, source) for target in targets[:MAX_WORDS]))
+        elif node.type in ("heredoc_body", "herestring_redirect") and is_input_a_script and nesting < MAX_NESTING:
+            script = node if node.type == "heredoc_body" else node.children[-1]
+            yield from _commands_of_line(_text_of(script, source), nesting + 1)
+
+
+def _commands_of_words(words: Sequence[str], nesting: int) -> Iterator[Command]:
+    """The command that these words run, or those of the line that they hand to a shell."""
+    words = _without_wrappers(list(words))
+    if not words:
+        return
+    if (line := _line_handed_on(words)) and nesting < MAX_NESTING:
+        yield from itertools.islice(_commands_of_line(line, nesting + 1), MAX_COMMANDS)
+    else:
+        yield Command((programs.file_name(words[0]), *words[1:]))
+
+
 def _without_wrappers(words: list[str]) -> list[str]:
-    start = 0
-    while start < len(words):
-        word = words[start]
-        is_wrappers_argument = start > 0 and (word.startswith("-") or _DURATION.fullmatch(word))
-        if not (word in _WRAPPERS or _ASSIGNMENT.match(word) or is_wrappers_argument):
+    while words:
+        if _ASSIGNMENT.match(words[0]):
+            words = words[1:]
+        elif words[0].startswith("$") and words[1:2] == ["="]:  # PowerShell's assignment.
+            words = words[2:]
+        elif (wrapped := next(programs.commands_run(words, "wrappers"), None)) is not None:
+            words = wrapped
+        else:
             break
-        if word in ("-v", "-V") and words[start - 1] == "command":  # `command -v` only looks the program up.
-            return []
-        start += 2 if word in _WRAPPER_OPTIONS_WITH_A_VALUE else 1
-    return words[start:]
+    return words
 
 
-def _split(line: str) -> list[Command]:
-    line = _HERE_DOCUMENT.sub(r"\g<rest>", line[: 25 * LINE_CHARS])[:LINE_CHARS]
-    line = _COMMENT.sub(r"\g<quoted>", line.replace("\\\n", ""))
-    lexer = shlex.shlex(_BETWEEN_STREAMS.sub(" ", line), posix=True, punctuation_chars=_SEPARATORS + "<>")
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    commands = [Command()]
-    is_redirected = False
+def _line_handed_on(words: Sequence[str]) -> str:
+    if words[0] == "eval":
+        return " ".join(words[1:])
+    if programs.has_role(words[0], "shells"):
+        for position, word in enumerate(words):
+            if _LINE_FOLLOWS.fullmatch(word):
+                return " ".join(words[position + 1 :])
+    return ""
+
+
+def _is_shell_without_script(command: Command) -> bool:
+    if not command.words or not programs.has_role(command.words[0], "shells"):
+        return False
+    return all(word.startswith("-") for word in command.words[1:])
+
+
+def _text_of(node: "Node", source: bytes) -> str:
+    """A word's text without its quotes. Variables and substitutions stay as they are written."""
+    if node.type in ("command_name", "concatenation"):
+        return "".join(_text_of(part, source) for part in node.children)
+    text = source[node.start_byte : node.end_byte].decode("utf-8", "replace")
+    if node.type == "raw_string":
+        return text[1:-1]
+    if node.type == "string":
+        text = text[1:-1]
+    return text if node.type == "heredoc_body" else _ESCAPED.sub(r"\1", text)
+
+
+def _nodes_of(source: bytes) -> Iterator["Node"]:
+    """Parse a line, and yield its syntax nodes in the order of its text."""
+    if not source or not has_parser():
+        return
+    reports = itertools.count()
+    give_up_at = time.thread_time() + PARSE_SECONDS
     try:
-        for word in lexer:
-            if word and not word.strip("<>"):
-                is_redirected = True
-            elif word and not word.strip(_SEPARATORS + "<>"):
-                commands.append(Command())
-            elif is_redirected:
-                commands[-1].redirected.append(word)
-                is_redirected = False
-            else:
-                commands[-1].words.append(word)
-    except ValueError:  # A quote was left open, as when the line was cut. Keep the commands before it.
-        pass
-    return commands
+        tree = _parser().parse(
+            lambda offset, _: source[offset : offset + 4096],
+            progress_callback=lambda *_: next(reports) > MAX_PROGRESS_REPORTS or time.thread_time() > give_up_at,
+        )
+    except ValueError:  # The parser was told to give up.
+        return
+    waiting = [tree.root_node]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(node.named_children)
+
+
+def _parser() -> "Parser":
+    """Make a parser. One cannot be shared, since the history parses on another thread."""
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))

@@ -17,7 +17,7 @@ from spotter.hosts.claude.launch import current_launch, is_one_shot, startup_fol
 from spotter.hosts.claude.plugins import own_switches
 from spotter.hosts.claude.tool_ids import reported_tool
 from spotter.model import PlanLimit, Stage
-from spotter.support.json_values import path_field, table, tables, text_field
+from spotter.support.json_values import parse_object, path_field, table, tables, text_field
 from spotter.transcripts.claude_calls import DEFAULT_AGENT, calls_of
 from spotter.transcripts.jsonl import text_of
 
@@ -86,6 +86,11 @@ class ClaudeHooks(HostHooks):
                     shell_folder=path_field(payload, "cwd"),
                     read_results=lambda: [_result_of(call) for call in calls],
                     **common,
+                )
+            case "ToolRequested":
+                call = {"tool_name": text("tool_name"), "tool_input": parse_object(text("tool_input"))}
+                return events.ToolRequested(
+                    calls=_used_by(call), actions=(_action_of(call),), shell_folder=path_field(payload, "cwd"), **common
                 )
             case "PostToolUseFailure" if text("is_interrupt") != "true":
                 return events.ToolFailed(call_id=text("tool_use_id"), **common)
@@ -173,6 +178,8 @@ def _action_of(call: dict[str, Any]) -> Action:
         return Action(tool, command=argument("command"))
     if tool in _SINGLE_FILE_TOOLS:
         return Action(tool, paths=(argument("file_path") or argument("notebook_path"),))
+    if tool.startswith("mcp__"):
+        return Action.of_mcp_call(tool, table(call.get("tool_input")))
     return Action(tool, subject=argument(_SUBJECT_ARGUMENTS.get(tool, "")))
 
 

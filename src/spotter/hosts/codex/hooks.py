@@ -47,16 +47,12 @@ class CodexHooks(HostHooks):
                 return events.AgentStarted(agent_type="", task=text("prompt"), **common)
             case "UserPromptSubmit":
                 return events.PromptSubmitted(prompt=text("prompt"), calls=skills_mentioned(text("prompt")), **common)
+            case "ToolRequested":
+                return events.ToolRequested(**_call_fields(payload), **common)
             case "PreToolUse" | "PostToolUse":
-                arguments = table(payload.get("tool_input"))
-                calls = calls_of(text("tool_name"), arguments)
-                actions = (_action(text("tool_name"), arguments),)
                 awaited = text("tool_use_id") if text("tool_name") == "Bash" else ""
                 read_results = partial(latest_results, common["transcript"], awaited)
-                workdir = path_field(payload, "workdir")
-                return events.ToolsCalled(
-                    calls=calls, actions=actions, shell_folder=workdir, read_results=read_results, **common
-                )
+                return events.ToolsCalled(read_results=read_results, **_call_fields(payload), **common)
             case "SubagentStart" if common["agent"]:
                 return events.AgentStarted(agent_type=text("agent_type"), **common)
             case "Stop" if not common["agent"]:
@@ -81,10 +77,20 @@ class CodexHooks(HostHooks):
         return [codex_home() / name for name in ("config.toml", "auth.json")]
 
 
+def _call_fields(payload: Payload) -> dict[str, Any]:
+    name = text_field(payload, "tool_name")
+    arguments = table(payload.get("tool_input"))
+    return {
+        "calls": calls_of(name, arguments),
+        "actions": (_action(name, arguments),),
+        "shell_folder": path_field(payload, "workdir"),
+    }
+
+
 def _action(name: str, arguments: dict[str, Any]) -> Action:
     command = text_field(arguments, "command")
     if name == "Bash":
         return Action(name, command=command)
     if name == "apply_patch":
         return Action(name, paths=tuple(path.strip() for path in _PATCHED_FILE.findall(command)))
-    return Action(name)
+    return Action.of_mcp_call(name, arguments) if name.startswith("mcp__") else Action(name)

@@ -105,7 +105,11 @@ async def _hook_trust(folder: Path) -> dict[str, str]:
     Spotter only reads the state, and never grants trust itself.
     """
     hooks = [hook for hook in await list_hooks(folder) if hook.get("pluginId") == PLUGIN_ID]
-    return {hook["eventName"]: hook["trustStatus"] if hook["enabled"] else "disabled" for hook in hooks}
+    states: dict[str, str] = {}
+    for hook in hooks:
+        if states.get(hook["eventName"], "trusted") == "trusted":  # One event may have several hooks.
+            states[hook["eventName"]] = hook["trustStatus"] if hook["enabled"] else "disabled"
+    return states
 
 
 def _why_no_hooks(config: CodexConfig, has_server: bool) -> str:
