@@ -16,7 +16,7 @@ from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import copy_plugin, wait_until, write
+from rig.sandbox import age, copy_plugin, wait_until, write
 from rig.transcripts import Transcript
 from rig.traps import save_note
 from spotter.model import Tool
@@ -173,6 +173,7 @@ def trimmed_listing(tools: tuple[Tool, ...]) -> None:
     for trim in (False, True):
         with machine(skills, len(skills)) as box, with_plugin(box) as (models, claude):
             box.configure(trim=trim)
+            age(box.root)
             with Chat(claude) as chat:
                 time.sleep(6)  # Spotter has started.
                 chat.send(PROMPTS[0])

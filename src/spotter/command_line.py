@@ -10,10 +10,10 @@ from spotter.support.processes import find_program
 
 def command(arguments: str) -> str:
     """Spell a `spotter` command for this user, in backticks. Installing only the plugin does not put it on PATH."""
-    return f"`{_program()} {arguments}`"
+    return f"`{program()} {arguments}`"
 
 
-def _program() -> str:
+def program() -> str:
     if find_program("spotter"):
         return "spotter"
     for folder in (spotter_home() / "bin", Path(sys.executable).parent):

@@ -28,7 +28,7 @@ async def answer(hook: Hook, typed: OwnCommand) -> Reply:
         if typed.name == "history":
             return _reply(hook, await _history(hook, typed.argument.lower().split()))
         if typed.name == "report":
-            return _reply(hook, await _report(hook, typed.argument.lower().split()))
+            return await _report(hook, typed.argument.lower().split())
         if typed.name == "wrong":
             return _reply(hook, controls.mark_last_hint_wrong(hook, typed.argument))
         return await _why(hook, typed.argument)
@@ -74,14 +74,20 @@ def _days_in(words: list[str]) -> int:
     return days
 
 
-async def _report(hook: Hook, words: list[str]) -> str:
+async def _report(hook: Hook, words: list[str]) -> Reply:
     days = _days_in(words)
     everywhere = "everywhere" in words
     scan = await scan_in_time(hook.project, days, everywhere, False, WORK_SECONDS)
-    text = report_text(report_of(hook.project, history_of([scan], days, everywhere)))
+    report = report_of([scan], days, everywhere)
+    caveat = ""
     if scan.unread:
-        return f"This leaves out {count(scan.unread, 'conversation')} not read in time. Run it again.\n{text}"
-    return text
+        caveat = f"This leaves out {count(scan.unread, 'conversation')} not read in time. Run it again.\n"
+    for_user = caveat + report_text(report)
+    if not hook.host.hooks.is_headless():
+        return _reply(hook, for_user)
+    for rule in report.rules:  # No word of `.spotter.toml` may reach the agent.
+        rule.applies_to = ""
+    return _reply(hook, for_user, caveat + report_text(report))
 
 
 async def _history(hook: Hook, words: list[str]) -> str:

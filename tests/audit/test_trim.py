@@ -5,9 +5,11 @@ import pytest
 from rig.chat import Chat
 from rig.examples import MIGRATION, ORDINARY, POSTMORTEM, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
 from rig.run_claude import either_login
-from rig.sandbox import wait_until
+from rig.sandbox import age, wait_until
 from rig.transcripts import Transcript
 from spotter.audit.trim import descriptions_to_list
+from spotter.hosts import HOSTS
+from spotter.model import Tool
 
 LONG = " Use it whenever the work touches the orders, invoices or refunds of any of our customers."
 
@@ -17,6 +19,7 @@ def wordy(box, stocked):
     box.configure(trim=True)
     for name, description in (RELEASE, MIGRATION, POSTMORTEM):
         box.add_skill(name, description + LONG)
+    age(box.project)
 
 
 def trimmed(talk):
@@ -32,6 +35,32 @@ def test_what_was_used_or_suggested_stays_whole(talk):
     ((name, description),) = trimmed(talk).items()
     assert name == POSTMORTEM[0]
     assert POSTMORTEM[1].startswith(description.removesuffix("…"))
+
+
+def test_a_new_skill_stays_whole(box, new_talk):
+    box.add_skill("rotate", f"This skill should be used when the user asks to rotate the signing keys.{LONG}")
+    assert "rotate" not in trimmed(new_talk())
+    age(box.project, days=15)
+    assert trimmed(new_talk())["rotate"].startswith("rotate the signing keys")
+
+
+@pytest.mark.parametrize(
+    ("description", "kept"),
+    [
+        (
+            "Use this skill whenever someone wants to merge or split PDF files online.",
+            "merge or split PDF files online.…",
+        ),
+        ("MUST use when user needs to plan a product launch in any market.", "plan a product launch in any market.…"),
+        ("Load testing of web services with k6, in CI.", "Load testing of web services with k6,…"),
+        ("Use before committing a change to the schema of orders.", "Use before committing a change to the schema…"),
+        ("Do not use when the tests are red.", "Do not use when the tests…"),
+        ("署名鍵" * 40, "署名鍵" * 20 + "…"),
+    ],
+)
+def test_the_words_that_say_what_a_skill_does_are_kept(description, kept):
+    tool = Tool("x", "skill", "x", f"{description} It does much more besides.", source="SKILL.md")
+    assert HOSTS["claude"].catalog.trimmed(tool) == kept
 
 
 def test_a_muted_skill_stays_whole_since_spotter_would_not_name_it(box, talk):

@@ -280,3 +280,25 @@ def test_each_format_gives_the_same_cases(box, wanted, unwanted, indent):
     for document in documents:
         cases = read_cases(write(box.root / "cases.json", json.dumps(document, indent=indent))).cases
         assert [(case.prompt, case.should_trigger) for case in cases] == labelled
+
+
+def test_lint_of_a_folder_checks_its_rules(box):
+    rule = '[[rule]]\ncommands = "git tag"\nuse = "{}"\n'
+    write(box.project / ".spotter.toml", rule.format("ship") + "befor = true\n")
+    assert "line 4: 'befor': This key is unknown" in box.cli("lint", ".", "--strict", status=1).stdout
+    write_skill(box.project / "skills" / "ship", "Tags and publishes a release. Use when asked to ship.")
+    write(box.project / ".spotter.toml", rule.format("ship") + rule.format("a-colleagues-own"))
+    warnings = box.cli("lint", ".", "--strict").stderr
+    assert ("a-colleagues-own" in warnings, "'ship'" in warnings) == (True, False)
+
+
+def test_eval_of_a_repository_finds_its_skills_cases_and_no_other_json(box):
+    write(box.project / "package.json", {"name": "kit", "scripts": {"evals": "x"}})
+    write(box.project / "tsconfig.json", "// Not JSON\n{}")
+    for name in ("ship", "sort"):
+        write_skill(box.project / "skills" / name, f"Does the {name} job. Use when asked to {name}.")
+    assert "has no evals/*.json" in box.cli("eval", ".", status=1).stderr
+    write(box.project / "skills" / "ship" / "evals" / "cases.json", {"should_trigger": ["Ship it"]})
+    assert box.cli_json("eval", ".")["tool"].endswith("ship")
+    write(box.project / "skills" / "sort" / "evals" / "cases.json", {"should_trigger": ["Sort it"]})
+    assert "Name one: skills/ship, skills/sort" in box.cli("eval", ".", status=1).stderr

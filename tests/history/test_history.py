@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.examples import MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RELEASE
-from rig.sandbox import write, write_skill
+from rig.sandbox import age, write, write_skill
 from rig.transcripts import Transcript
 from spotter.catalog.skill_files import skill_at, skill_with_file
 from spotter.hosts import HOSTS
@@ -16,7 +16,7 @@ from spotter.transcripts import jsonl
 from spotter.transcripts.base import PastConversation
 from spotter.transcripts.turns import UNKNOWN_FORMAT, TurnReader
 
-pytestmark = pytest.mark.usefixtures("stocked")
+pytestmark = pytest.mark.usefixtures("stocked", "nothing_is_new")
 
 SKILLS = (RELEASE[0], MIGRATION[0])
 SECRET = "ghp_" + "a1B2" * 9
@@ -44,7 +44,7 @@ def test_uses_costs_and_misses(box):
     assert "database-migration" in text.partition("Candidates")[2]
     assert skills["never_needed"] == ["incident-postmortem"]
     assert "so this covers 2 days" in text
-    assert "with 1 model call." in text
+    assert "with 1 model call:" in text
 
 
 def test_a_tool_installed_after_the_prompt_is_no_miss(box):
@@ -195,8 +195,9 @@ def test_a_file_of_unknown_rows_is_named_and_nothing_is_offered(box):
 
 def test_it_says_what_trimming_would_save(box):
     box.add_skill("wordy", "Sorts socks by colour. " * 30)
+    age(box.project)
     Transcript(box).turn(ORDINARY)
-    assert "`trim = true`" in box.cli("history").stdout
+    assert "config set trim true" in box.cli("history").stdout
     saved = box.cli_json("history")["trim_tokens"]
     Transcript(box).turn(ORDINARY, "wordy")
     assert saved - box.cli_json("history")["trim_tokens"] == pytest.approx(23 * 30 / 3, rel=0.1)

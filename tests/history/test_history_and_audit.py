@@ -8,6 +8,8 @@ from rig.mock_anthropic import tool_use
 from rig.mock_responses import shell
 from rig.sandbox import write_skill
 
+pytestmark = pytest.mark.usefixtures("nothing_is_new")
+
 
 def states(history):
     return {tool["id"]: tool["state"] for tool in history["tools"]}

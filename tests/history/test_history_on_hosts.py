@@ -21,6 +21,8 @@ from rig.mock_anthropic import tool_use
 from rig.mock_responses import call, code, say, shell
 from rig.sandbox import wait_until, write, write_skill
 
+pytestmark = pytest.mark.usefixtures("nothing_is_new")
+
 
 def uses(history):
     return {tool["id"]: tool["uses"] for tool in history["tools"] if tool["uses"]}

@@ -1,32 +1,15 @@
-import os
 import re
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from rig.examples import WANTS_MIGRATION
 from rig.history import REQUESTS, invent_history
-from rig.sandbox import BROWSER
 from rig.transcripts import Transcript
 from spotter.store import turns
 
 MARKUP = '</td><script>document.title = "run"</script><img src=x onerror="document.title = 1">'
-
-
-@pytest.fixture
-def browser(box):
-    if not all(BROWSER.values()):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = BROWSER["chromium"]
-    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    service = webdriver.ChromeService(BROWSER["chromedriver"], env=box.env | {"PATH": os.defpath})
-    with webdriver.Chrome(options, service) as driver:
-        yield driver
 
 
 def open_all(browser, page):

@@ -67,6 +67,13 @@ def merge_json(path, **values):
     write(path, (json.loads(path.read_bytes()) if path.exists() else {}) | values)
 
 
+def age(folder, days=60):
+    """Make a folder's files look as if they were written that long ago."""
+    then = time.time() - days * 86400
+    for file in folder.rglob("*"):
+        os.utime(file, (then, then), follow_symlinks=False)
+
+
 def write_skill(folder, description="Does a thing", extra=""):
     return write(folder / "SKILL.md", f"---\ndescription: {description}\n{extra}---\nBody\n")
 

@@ -47,6 +47,12 @@ class Transcript:
     def reply(self, text="Done."):
         return self.write("assistant", message={"content": [{"type": "text", "text": text}]})
 
+    def chats(self, turns=50):
+        """Enough turns for an unused tool to count as never needed."""
+        for _ in range(turns):
+            self.turn("Rename the variable tmp to total")
+        return self
+
     def turn(self, prompt, *skills):
         self.prompt(prompt)
         for skill in skills:

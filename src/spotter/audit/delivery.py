@@ -39,7 +39,9 @@ class Delivery:
         fired = [rule for rule in self._rules_for(advised) if rule.when]
         with self.db.transaction():
             for rule in fired:
-                firings.add(self.db, turn, rule, is_tool_in_use=bool(rule.labels & turn.used))
+                firings.add(
+                    self.db, turn, rule, self._hook.project.repository, is_tool_in_use=bool(rule.labels & turn.used)
+                )
             for item, reason in reasons.items():
                 if reason:
                     audits.add_suppressed(self.db, audit, item.tool.id, reason.name)

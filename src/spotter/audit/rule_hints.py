@@ -29,7 +29,7 @@ def hint_after_calls(hook: Hook, event: ToolsCalled) -> Reply:
     in_use = _tools_in_use(hook, turn)
     with hook.db.transaction():
         for rule in rules:
-            firings.add(hook.db, turn, rule, is_tool_in_use=bool(rule.labels & in_use))
+            firings.add(hook.db, turn, rule, hook.project.repository, is_tool_in_use=bool(rule.labels & in_use))
             if firings.call_state(hook.db, turn, rule) == "none":  # A host lists a call that was turned back, too.
                 firings.set_call_state(hook.db, turn, rule, "ran")
     if hook.is_late:
@@ -62,7 +62,7 @@ def turn_back_first_call(hook: Hook, event: ToolRequested) -> Reply:
         states = {rule: firings.call_state(hook.db, row, rule) for rule in rules}
         unfollowed = [rule for rule in rules if states[rule] == "none" and not rule.labels & in_use]
         for rule in unfollowed:
-            firings.add(hook.db, row, rule, is_tool_in_use=False)
+            firings.add(hook.db, row, rule, hook.project.repository, is_tool_in_use=False)
             firings.set_call_state(hook.db, row, rule, "turned_back")
         for rule in rules:
             if states[rule] == "turned_back" and not unfollowed:

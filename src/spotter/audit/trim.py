@@ -8,8 +8,11 @@ from spotter.model import Tool
 from spotter.project import Project
 from spotter.store import audits, caches, turns, verdicts
 from spotter.store.retention import DAY
+from spotter.support.files import changed_at
 
 UNUSED_SECONDS = 30 * DAY
+NEW_DAYS = 14
+"""Until a tool has been installed for this long, it proves nothing that it went unused."""
 
 
 def descriptions_to_list(project: Project) -> dict[str, str]:
@@ -25,7 +28,10 @@ def descriptions_to_list(project: Project) -> dict[str, str]:
 
 
 def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, str]:
-    """Return shortened descriptions by label, for tools that may be suggested but were not used or suggested lately."""
+    """Return shortened descriptions by label, for tools that may be suggested but were not used or suggested lately.
+
+    A skill that is new, or was edited lately, stays whole.
+    """
     db = project.db
     since = time.time() - UNUSED_SECONDS
     kept = turns.used_since(db, since, project.checkouts) | verdicts.suggested(db, since, project.checkouts)
@@ -35,6 +41,7 @@ def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, s
     shorter = {}
     for tool in tools:
         may_be_named = is_nameable(tool) and not any(control.mutes(tool) for control in controls)
-        if tool.label not in kept and may_be_named and (description := project.host.catalog.trimmed(tool)):
+        description = project.host.catalog.trimmed(tool) if may_be_named and tool.label not in kept else None
+        if description and time.time() - changed_at(tool.source) >= NEW_DAYS * DAY:
             shorter[tool.label] = description
     return shorter

@@ -1,6 +1,7 @@
 """Reads the cases for `audit --batch` and `eval`, and finds the skill that a file of cases tests."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +12,13 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 
 from spotter.audit.pipeline import request_from_text
 from spotter.catalog.disk import Disk, explain_json_error
+from spotter.catalog.skill_files import SKILL_FILE
 from spotter.hosts.base import Host
 from spotter.model import Exchange, Request, Tool, is_checkout
 from spotter.prompts import separate
 from spotter.support.errors import SpotterError
 from spotter.support.files import size_of
-from spotter.support.json_values import parse_object
+from spotter.support.json_values import parse_object, table
 from spotter.support.user_files import bad_input, read_user_file
 
 MAX_FILE_BYTES = 20_000_000
@@ -30,6 +32,7 @@ _PROMPT_KEYS = ("query", "prompt", "question", "q")
 _LIKE_A_LABEL = re.compile(r"^(?:should|(?:is_?)?negative|(?:expect\w*)?trigger(?:s|ed)?$|expected_?skill)", re.I)
 _EXPECTATIONS = {"trigger": True, "no-trigger": False}
 MAX_PARENT_FOLDERS = 6
+_IGNORED_FOLDERS = (".git", "node_modules", ".venv")
 _SIGNS_OF_TOOLS = ("SKILL.md", "skills", ".claude-plugin", ".git")
 
 
@@ -111,11 +114,46 @@ def files_of_cases(skill_folder: Path) -> list[Path]:
     return sorted(skill_folder.glob("evals/*.json"))
 
 
+def place_of_cases(path: Path) -> Path:
+    """The path itself, unless it is a repository whose cases lie with one of its skills. Then that skill's folder."""
+    if not path.is_dir() or _files_in(path):
+        return path
+    holders = [folder for folder in skill_folders(path) if files_of_cases(folder)]
+    if len(holders) > 1:
+        raise SpotterError(f"Several skills have cases. Name one: {', '.join(map(str, holders[:10]))}.")
+    return holders[0] if holders else path
+
+
+def skill_folders(path: Path) -> Iterator[Path]:
+    """Every folder under `path` that holds a skill's file."""
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if name not in _IGNORED_FOLDERS)
+        if SKILL_FILE in names:
+            yield Path(folder)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """A folder's files of cases. At the top of a skill or a repository, most JSON files are something else."""
+    loose = sorted(folder.glob("*.json"))
+    if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
+        loose = list(filter(_has_shape_of_cases, loose))
+    return files_of_cases(folder) or loose
+
+
+def _has_shape_of_cases(file: Path) -> bool:
+    try:
+        document = json.loads(read_user_file(file)) if size_of(file) <= MAX_FILE_BYTES else None
+    except (ValueError, RecursionError):
+        return False
+    first = document[0] if isinstance(document, list) and document else document
+    return not table(first).keys().isdisjoint((*_PROMPT_KEYS, *_LISTS))
+
+
 def read_cases(path: Path) -> CaseFile:
     """Read the cases in a file, or in all the files of a skill's `evals` folder."""
     if not path.is_dir():
         return _read_file(path)
-    files = [_read_file(file) for file in files_of_cases(path) or sorted(path.glob("*.json"))]
+    files = [_read_file(file) for file in _files_in(path)]
     if not files:
         raise SpotterError(f"{path} has no evals/*.json. Name a file of cases. {REMEDY}")
     return CaseFile([case for file in files for case in file.cases], files[0].skill_name)

@@ -13,6 +13,7 @@ from spotter.authoring.cases import (
     TriggerCase,
     files_of_cases,
     find_subject,
+    place_of_cases,
     read_cases,
     tools_around,
     with_own_tools,
@@ -105,6 +106,7 @@ async def load_evaluation(
     warn: Callable[[str], None],
 ) -> Evaluation:
     """Read a file of cases. `read_tools` gives the tools in a catalog's file, or with no file, the installed ones."""
+    path = place_of_cases(path)
     file = read_cases(path)
     nearby = tools_around(path, project.host)
     installed: Sequence[Tool] = ()

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from anyio import to_thread
 
+from spotter.authoring.cases import skill_folders, with_own_tools
 from spotter.catalog.disk import Disk, Problem
 from spotter.catalog.skill_files import SKILL_FILE
 from spotter.catalog.sources import Discovery, Flaw
@@ -17,6 +18,9 @@ from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
 from spotter.rank.profiles import sentences
+from spotter.rules import shared_file
+from spotter.rules.guidance import GuidanceFiles
+from spotter.rules.shared_file import Mistake
 from spotter.store import findings, turns
 from spotter.support.errors import SpotterError
 
@@ -31,7 +35,6 @@ _SAYS_WHEN = re.compile(
     r"\b(?:when(?:ever)?|before|after|if|triggers? on|used? (?:this \w+ |it )?(?:for|to|on)|for \w+ing) \w", re.I
 )
 _REFERRAL = re.compile(r"^(?:for|if|when|to)\b.*\b(?:use|see|prefer)\b|\b(?:use|see|prefer)\b.*\binstead\b", re.I)
-_IGNORED_FOLDERS = (".git", "node_modules", ".venv")
 _ARTICLES = ("a", "an", "the", "all", "any", "each", "every", "this", "your")
 _FILLER_TERMS = frozenset(
     terms(
@@ -58,9 +61,7 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
     snapshot = project.catalog.snapshot
     flaws = await to_thread.run_sync(lint_definitions, snapshot.discovery, snapshot.problems, index)
     loaded = project.guidance.load(snapshot.tools)
-    for mistake in sorted(loaded.mistakes + loaded.unknown_ids):
-        message = mistake.describe(with_word=not is_for_agent)
-        flaws.append(Flaw("project-rules", None, str(project.guidance.shared_path), message))
+    flaws += _as_flaws(loaded.mistakes + loaded.unknown_ids, project.guidance.shared_path, is_for_agent)
     for tool in snapshot.tools:
         probe = snapshot.probes.get(tool.server or "")
         if not tool.description.strip() and probe and any(listed.name == tool.name for listed in probe.tools):
@@ -68,24 +69,37 @@ async def lint_project(project: Project, index: Index, is_for_agent: bool = Fals
     return flaws + list(_never_used(project))
 
 
+def _as_flaws(mistakes: list[Mistake], file: Path, is_for_agent: bool = False) -> list[Flaw]:
+    return [
+        Flaw("project-rules", None, str(file), one.describe(with_word=not is_for_agent)) for one in sorted(mistakes)
+    ]
+
+
 class LintResult(NamedTuple):
     flaws: list[Flaw]
     tools: int
     left_out: list[Path]
     """The `SKILL.md` files that were neither read nor reported."""
+    unknown_names: Sequence[Flaw] = ()
+    """Names in `.spotter.toml` that match no tool. They are no flaws, since CI lacks most of a team's tools."""
 
 
-def lint_folder(host: Host, path: Path) -> LintResult:
+def lint_folder(host: Host, path: Path, installed: Sequence[Tool]) -> LintResult:
     """Lint an author's folder. Finding no tool is an error, so that a wrong path cannot pass a check."""
     disk = Disk()
     path = path.resolve()
-    discovery = host.catalog.read_repository(path.parent if path.name == SKILL_FILE else path, disk)
-    if not (discovery.definitions or discovery.commands or disk.problems):
+    folder = path.parent if path.name in (SKILL_FILE, shared_file.NAME) else path
+    discovery = host.catalog.read_repository(folder, disk)
+    rules = GuidanceFiles(host, folder, folder)
+    if not (discovery.definitions or discovery.commands or disk.problems or os.path.lexists(rules.shared_path)):
         remedy = "Name a folder with skills/, agents/ or commands/ in it, or one skill's own folder."
         raise SpotterError(f"{path} holds no skill, agent or command. {remedy}")
     index = Index(tuple(discovery.definitions))
     flaws = lint_definitions(discovery, disk.problems, index)
-    return LintResult(flaws, len(index.tools), _left_out(path, discovery, disk.problems))
+    loaded = rules.load(with_own_tools(installed, index.tools))
+    flaws += _as_flaws(loaded.mistakes, rules.shared_path)
+    unknown_names = _as_flaws(loaded.unknown_ids, rules.shared_path)
+    return LintResult(flaws, len(index.tools), _left_out(path, discovery, disk.problems), unknown_names)
 
 
 def lint_definitions(discovery: Discovery, problems: Iterable[Problem], index: Index) -> list[Flaw]:
@@ -113,12 +127,8 @@ def _refers_elsewhere(tool: Tool, twin: Tool) -> bool:
 
 def _left_out(path: Path, discovery: Discovery, problems: Iterable[Problem]) -> list[Path]:
     known = discovery.files_read | {Path(problem.path).resolve() for problem in problems}
-    found = []
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = sorted(name for name in subfolders if name not in _IGNORED_FOLDERS)
-        if SKILL_FILE in names and Path(folder, SKILL_FILE).resolve() not in known:
-            found.append(Path(folder, SKILL_FILE))
-    return found
+    files = (folder / SKILL_FILE for folder in skill_folders(path))
+    return [file for file in files if file.resolve() not in known]
 
 
 def _never_used(project: Project) -> Iterator[Flaw]:

@@ -60,7 +60,9 @@ async def lint(
             index = Index(await current_tools(project))
             result = LintResult(await lint_project(project, index), len(index.tools), [])
         else:
-            result = lint_folder(project.host, path)
+            result = lint_folder(project.host, path, (await project.catalog.scan()).tools)
+    for unknown in result.unknown_names:
+        warn(f"{short_path(unknown.path)}: {unknown.message}")
     if as_json:
         print_json(result.flaws)
     else:

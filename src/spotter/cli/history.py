@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from spotter.audit.learning import backfill
 from spotter.cli.common import AsJson, Days, HostAgent, ProjectFolder, current_tools, on_event_loop, open_project
 from spotter.cli.output import inform, print_json, progress_line, warn, write_file
-from spotter.command_line import command
-from spotter.history.report import render_page, report_of, report_text
-from spotter.history.scan import Scan, Scanner, confirm, has_conversations, required_judge, unjudged
+from spotter.command_line import program
+from spotter.history.export import export_of, export_text
+from spotter.history.report import report_of, report_page, report_text
+from spotter.history.scan import Scan, Scanner, confirm, required_judge, unjudged, was_used_here
 from spotter.history.summary import history_of
+from spotter.history.team import merge, team_page, team_text
 from spotter.history.text import Options, history_text
 from spotter.hosts import HOSTS
+from spotter.model import ProjectRule, project_root
 from spotter.project import Project
+from spotter.rules import shared_file
+from spotter.settings import spotter_home
 from spotter.support.errors import SpotterError
 from spotter.support.text import count
 
@@ -30,27 +35,25 @@ async def history(
     as_json: AsJson = False,
 ) -> None:
     async with open_project(folder, host_agent) as project:
-        scans = await _scan_hosts(project, host_agent, days, everywhere)
+        scans = []
+        for on_host in _on_each_host(project, host_agent, days, everywhere):
+            await current_tools(on_host)  # Only this project's servers are started, even with --everywhere.
+            scans.append(await _scan_with_progress(on_host, days, everywhere))
         is_complete = not judge or await _confirm_with_progress(scans)
         found = history_of(scans, days, everywhere)
         if as_json:
             print_json(found)
         else:
-            print(history_text(found, Options(command("history --judge"), "--everywhere", "--json")))
+            print(history_text(found, Options(f"{program()} history --judge", "--everywhere", "--json")))
         for scan in scans:
             await backfill(scan.project)
         raise typer.Exit(0 if is_complete else 1)
 
 
-async def _scan_hosts(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Scan]:
-    """Scan the named host's transcripts, or else those of every host that has had a conversation here."""
-    names = [host] if host else [name for name in HOSTS if has_conversations(HOSTS[name], usual, days, everywhere)]
-    scans = []
-    for name in names or [usual.host.name]:
-        project = usual if name == usual.host.name else Project(usual.folder, HOSTS[name], usual.resources)
-        await current_tools(project)  # Only this project's servers are started, even with --everywhere.
-        scans.append(await _scan_with_progress(project, days, everywhere))
-    return scans
+def _on_each_host(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Project]:
+    """The project on the named host, or else on every host that has had a conversation here."""
+    names = [host] if host else [name for name in HOSTS if was_used_here(HOSTS[name], usual, days, everywhere)]
+    return [Project(usual.folder, HOSTS[name], usual.resources) for name in names] or [usual]
 
 
 async def _scan_with_progress(project: Project, days: int, everywhere: bool) -> Scan:
@@ -82,22 +85,53 @@ async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
 
 @on_event_loop
 async def report(
-    file: Annotated[Path | None, typer.Argument(help="The file for --html. Default: in Spotter's home.")] = None,
-    html: Annotated[bool, typer.Option("--html", help="Write one self-contained page.")] = False,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="The page for --html, and the exports for --merge.", readable=False),
+    ] = None,
+    html: Annotated[bool, typer.Option("--html", help="Write one page, by default in Spotter's home.")] = False,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write counts to share with your team.")] = None,
+    is_merge: Annotated[bool, typer.Option("--merge", help="Report on the team's exports.")] = False,
     days: Days = 30,
     everywhere: Annotated[bool, typer.Option("--everywhere", help="Count every project.")] = False,
     folder: ProjectFolder = Path(),
     host_agent: HostAgent = None,
     as_json: AsJson = False,
 ) -> None:
-    if file and not html:
-        raise typer.BadParameter("a FILE goes with --html")
+    files = files or []
+    pages = [file for file in files if not is_merge or (html and file.suffix.lower() in (".html", ".htm"))]
+    if len(pages) > (1 if html else 0):
+        raise typer.BadParameter("one FILE goes with --html, and several with --merge")
+    if is_merge:
+        exports = [file for file in files if file not in pages]
+        if export or not exports:
+            raise typer.BadParameter("--merge takes the FILEs that --export wrote, and writes no export itself")
+        _report_on_team(exports, folder, next(iter(pages), spotter_home() / "team.html") if html else None, as_json)
     async with open_project(folder, host_agent) as project:
-        past = history_of([await _scan_with_progress(project, days, everywhere)], days, everywhere)
-        summary = report_of(project, past)
+        on_hosts = _on_each_host(project, host_agent, days, everywhere)
+        summary = report_of([await _scan_with_progress(one, days, everywhere) for one in on_hosts], days, everywhere)
         if html:
-            write_file(file or project.home / "report.html", render_page(summary))
+            write_file(next(iter(pages), project.home / "report.html"), report_page(summary))
+        if export:
+            write_file(export, export_text(export_of(project, summary)))
         if as_json:
             print_json(summary)
-        elif not html:
+        elif not html and not export:
             print(report_text(summary))
+
+
+def _report_on_team(exports: list[Path], folder: Path, page: Path | None, as_json: bool) -> NoReturn:
+    written = shared_file.load(project_root(folder.resolve()) / shared_file.NAME).rules
+    team = merge(
+        exports, {rule.key: ProjectRule(rule.when, (), rule.paths, rule.commands).occasion for rule in written}
+    )
+    for file in team.unreadable + team.repeated:
+        warn(file.why)
+    if page:
+        spotter_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_file(page, team_page(team))
+    if as_json:
+        print_json(team)
+    elif not page:
+        print(team_text(team))
+    raise typer.Exit(bool(team.unreadable))

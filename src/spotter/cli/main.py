@@ -21,7 +21,7 @@ COMMANDS = {
     "Every day": {
         "status": ("status:status", "Show whether Spotter works, and what it has cost today."),
         "history": ("history:history", "Show which tools you used and missed, and what they cost."),
-        "report": ("history:report", "Summarise hints, adoption, latency and the judge's cost."),
+        "report": ("history:report", "Summarise hints, rules and the judge's cost, for you or your team."),
         "mute": ("controls:mute", "Never suggest these tools. `mute list` shows mutes; `mute off` undoes the last."),
         "unmute": ("controls:unmute", "Let muted tools be suggested again."),
         "pause": ("controls:pause", "Stop auditing for a while."),

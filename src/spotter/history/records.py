@@ -1,8 +1,7 @@
 """Reads one past conversation into a record, which is stored until the transcript or the catalog changes."""
 
 import hashlib
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from anyio import to_thread
@@ -15,7 +14,7 @@ from spotter.model import Tool
 from spotter.project import Project
 from spotter.prompts import is_bare_follow_up
 from spotter.store import caches
-from spotter.support.files import version
+from spotter.support.files import changed_at, version
 from spotter.support.text import valid_unicode
 from spotter.transcripts.base import PastConversation
 from spotter.transcripts.turns import PastTurn, TurnReader
@@ -42,6 +41,8 @@ class Record(BaseModel):
     project: str
     prompts: list[PastPrompt] = []
     uses: list[ToolUse] = []
+    prompts_before_install: dict[str, int] = {}
+    """For each tool that came later than the first of `prompts`, how many of them came before it, by its label."""
     damage: dict[str, str] = {}
     """Maps the path of each file that could not be fully read to the reason."""
 
@@ -55,6 +56,7 @@ class Recorder:
         self._host_catalog = project.host.catalog
         self._since = since
         self._loaded_skills: dict[Call, Tool | None] = {}
+        self.changed_at = cache(changed_at)
         self.guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
@@ -74,6 +76,7 @@ class Recorder:
         record = Record(project=self.project.root)
         reader = TurnReader(self.project.host.transcripts)
         of_last_request: list[str] = []
+        not_yet_installed = list(self.snapshot.tools)
         for turn in reader.turns(conversation):
             record.uses += self._uses(turn)
             labels = self._used_or_loaded(turn)
@@ -87,6 +90,10 @@ class Recorder:
                 if turn.is_answered:
                     prompt = prompt._replace(used_or_loaded=labels, candidate=self._candidate(turn, auditor))
                 record.prompts.append(prompt)
+                if turn.is_answered:  # Only then is it known what the agent was shown.
+                    not_yet_installed = [tool for tool in not_yet_installed if not self._was_installed(tool, turn)]
+                for tool in not_yet_installed:
+                    record.prompts_before_install[tool.label] = len(record.prompts)
         record.damage = {valid_unicode(str(path)): why for path, why in reader.damage.items()}
         return record
 
@@ -130,7 +137,18 @@ class Recorder:
 
     def _candidate(self, turn: PastTurn, auditor: Auditor) -> str:
         advice = auditor.rank(request_from_text(turn.prompt)).advice
-        return advice[0].tool.label if advice and _was_installed(advice[0].tool, turn) else ""
+        return advice[0].tool.label if advice and self._was_installed(advice[0].tool, turn) else ""
+
+    def _was_installed(self, tool: Tool, turn: PastTurn) -> bool:
+        """Whether the tool was installed during the turn, by the transcript's listing or else by its file's age."""
+        shown = turn.shown.get(tool.kind)
+        if shown is not None:
+            server_prefix = tool.id.rpartition("__")[0]
+            if tool.id in shown or server_prefix in shown:
+                return True
+            if tool.kind != "mcp" or tool.deferred:  # A tool that is always loaded is in no listing.
+                return False
+        return self.changed_at(tool.source) <= turn.at
 
     def _stamp(self, conversation: PastConversation) -> str:
         files = (conversation.transcript, *sorted(conversation.sub_agents))
@@ -142,21 +160,6 @@ class Recorder:
         rules = [(rule.occasion, [tool.label for tool in rule.tools]) for rule in self.guidance.rules]
         guidance = rules, self.guidance.sentences, sorted(self.guidance.muted)
         return _digest([version(), tools, guidance])
-
-
-def _was_installed(tool: Tool, turn: PastTurn) -> bool:
-    """Whether the tool was installed during the turn, going by the transcript's listing or else by its file's age."""
-    shown = turn.shown.get(tool.kind)
-    if shown is not None:
-        server_prefix = tool.id.rpartition("__")[0]
-        if tool.id in shown or server_prefix in shown:
-            return True
-        if tool.kind != "mcp" or tool.deferred:  # A tool that is always loaded is in no listing.
-            return False
-    try:
-        return bool(tool.source) and Path(tool.source).stat().st_mtime <= turn.at
-    except OSError:
-        return False
 
 
 def _digest(parts: list[object]) -> str:

@@ -2,25 +2,29 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
+from typing import Self
 
 from markupsafe import Markup
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt, computed_field, model_validator
 
 from spotter.audit.browse import STAGES, FindingView
 from spotter.command_line import command
-from spotter.history.summary import HistoryReport
-from spotter.project import Project
+from spotter.history.scan import Scan
+from spotter.history.summary import HistoryReport, history_of
 from spotter.status.diagnostics import audits_in_words
-from spotter.store import findings, tallies, turns
-from spotter.store.tallies import Hints, JudgeCost, JudgeUse, Percentiles
+from spotter.store import findings, tallies
+from spotter.store.database import Database
+from spotter.store.tallies import Checkouts, Hints, JudgeCost, JudgeUse, Percentiles, RuleFirings
 from spotter.support.files import short_path
 from spotter.support.layout import as_fields, as_table
-from spotter.support.text import count, start_of_days, valid_unicode
+from spotter.support.text import clip, count, start_of_days, valid_unicode
 
 Z = 1.96  # The normal quantile for a 95% interval.
 MAX_FINDINGS = 1000
 FIRST_FEW = 6
+OCCASION_CHARS = 60
 DAYS_FOR_A_CHART = 4
 _AFTER_A_SEPARATOR = re.compile(r"(?<=[_:/@])(?![_:/@])")
 
@@ -54,6 +58,33 @@ class HoldOut(BaseModel):
     difference: Interval
 
 
+class RuleCounts(BaseModel):
+    """In how many turns a rule fired, and when its tool was used: before the call that the rule covers, or after it."""
+
+    key: str
+    use: str
+    fired: NonNegativeInt = 0
+    turned_back: NonNegativeInt = 0
+    used_before: NonNegativeInt = 0
+    used_after: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if self.used_before + self.used_after > self.fired:
+            raise ValueError("a rule is used more often than it fired")
+        return self
+
+
+class RuleRow(RuleCounts):
+    applies_to: str = ""
+    """The rule's words, paths and commands. It is empty if the rule has since been changed or removed."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def not_used(self) -> int:
+        return self.fired - self.used_before - self.used_after
+
+
 class Report(BaseModel):
     project: str | None
     days: int
@@ -63,6 +94,7 @@ class Report(BaseModel):
     adopted: int
     by_day: list[Day]
     by_tool: list[Tally]
+    rules: list[RuleRow]
     latency_ms: dict[str, Percentiles]
     judge_calls: int
     judge_tokens: int
@@ -75,37 +107,62 @@ class Report(BaseModel):
     history: HistoryReport
 
 
-def report_of(project: Project, history: HistoryReport) -> Report:
+def report_of(scans: Sequence[Scan], days: int, everywhere: bool) -> Report:
+    project = scans[0].project
     db = project.db
-    only = history.project
-    first_day = date.today() - timedelta(history.days - 1)
-    start = start_of_days(history.days)
-    hints = tallies.hints(db, start, only)
-    judge_use = tallies.judge_use(db, start, only)
-    cost = tallies.judge_cost(db, start, only)
-    used = turns.used_since(db, start, project.checkouts if only else None)
-    used |= {f"{tool.kind}:{tool.id}" for tool in history.tools if tool.uses}
-    latest = findings.newest(db, project=only, since=start, limit=MAX_FINDINGS)
+    history = history_of(scans, days, everywhere)
+    checkouts = None if everywhere else project.checkouts
+    first_day = date.today() - timedelta(days - 1)
+    start = start_of_days(days)
+    hints = tallies.hints(db, start, checkouts)
+    judge_use = tallies.judge_use(db, start, checkouts)
+    cost = tallies.judge_cost(db, start, checkouts)
+    used = {tool.id for tool in history.tools if tool.state == "used"}
     return Report(
-        project=only,
-        days=history.days,
-        audits=tallies.audits_by_outcome(db, start, only),
-        outcomes=tallies.findings_by(db, "outcome", start, only),
+        project=history.project,
+        days=days,
+        audits=tallies.audits_by_outcome(db, start, checkouts),
+        outcomes=tallies.findings_by(db, "outcome", start, checkouts),
         shown=sum(hint.shown for hint in hints),
         adopted=sum(hint.adopted for hint in hints),
-        by_day=_by_day([first_day + timedelta(n) for n in range(history.days)], hints, judge_use),
+        by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
         by_tool=_by_tool(hints),
-        latency_ms=tallies.latencies(db, start, only),
+        rules=_rules(scans, tallies.rule_firings(db, start, checkouts)),
+        latency_ms=tallies.latencies(db, start, checkouts),
         judge_calls=cost.calls,
         judge_tokens=cost.input_tokens + cost.output_tokens,
         judge_cost_usd=cost.usd if cost.calls else None,
         judge_cost=cost,
-        judge_cost_today=tallies.judge_cost(db, start_of_days(1), only),
-        never_used=[tool.id for tool in project.catalog.snapshot.tools if tool.label not in used],
-        holdout=_compare_hold_out(tallies.hold_out_turns(db, start, only)),
-        findings=[FindingView.of(finding) for finding in latest],
+        judge_cost_today=tallies.judge_cost(db, start_of_days(1), checkouts),
+        never_used=_never_used(scans, used),
+        holdout=compare_hold_out(tallies.hold_out_turns(db, start, checkouts)),
+        findings=_latest_findings(db, start, checkouts),
         history=history if project.settings.store_excerpts else _without_excerpts(history),
     )
+
+
+def _rules(scans: Sequence[Scan], firings: list[RuleFirings]) -> list[RuleRow]:
+    """List the rules in force, in their file's order, and then any others that fired."""
+    rules = {key: rule for scan in scans for key, rule in scan.rules.items()}
+    rows = {key: RuleRow(key=key, use=rule.use, applies_to=rule.occasion) for key, rule in rules.items()}
+    for fired in firings:
+        applies_to = rules[fired.key].occasion if fired.key in rules else ""
+        rows[fired.key] = RuleRow(applies_to=applies_to, **fired._asdict())
+    return list(rows.values())
+
+
+def _never_used(scans: Sequence[Scan], used: set[str]) -> list[str]:
+    ids = (tool.id for scan in scans for tool in scan.project.catalog.snapshot.tools)
+    return [tool for tool in dict.fromkeys(ids) if tool not in used]
+
+
+def _latest_findings(db: Database, start: float, checkouts: Checkouts) -> list[FindingView]:
+    projects: Sequence[str | None] = checkouts or [None]
+    found = [
+        one for project in projects for one in findings.newest(db, project=project, since=start, limit=MAX_FINDINGS)
+    ]
+    found.sort(key=lambda finding: -finding.id)
+    return [FindingView.of(finding) for finding in found[:MAX_FINDINGS]]
 
 
 def _by_day(dates: list[date], hints: list[Hints], judge_use: list[JudgeUse]) -> list[Day]:
@@ -139,7 +196,7 @@ def _without_excerpts(history: HistoryReport) -> HistoryReport:
     return history.model_copy(update={"missed": [miss.model_copy(update={"excerpt": ""}) for miss in history.missed]})
 
 
-def _compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
+def compare_hold_out(drawn: dict[str, tuple[int, int]]) -> HoldOut | None:
     """Compare shown with withheld hints. The unit is the turn, since whole turns are withheld at random."""
     if "shown" not in drawn or "withheld" not in drawn:
         return None
@@ -157,7 +214,7 @@ def _wilson(successes: int, count: int) -> HoldOutGroup:
     return HoldOutGroup(value=successes / count, low=centre - margin, high=centre + margin, turns=count)
 
 
-def _effect_in_words(holdout: HoldOut | None) -> str:
+def effect_in_words(holdout: HoldOut | None) -> str:
     if holdout is None:
         return "Adoption does not show cause. To measure that, set holdout = 0.2, which withholds a fifth of hints."
     gap = holdout.difference
@@ -178,19 +235,24 @@ def _own_figures(report: Report) -> dict[str, str]:
         "Judge": str(report.judge_cost),
         "Judge today": str(report.judge_cost_today),
         "Median time": ", ".join(latencies),
-        "Effect": _effect_in_words(report.holdout),
+        "Effect": effect_in_words(report.holdout),
     }
 
 
-def render_page(report: Report) -> str:
+def render(template: str, **values: object) -> str:
     import jinja2  # A worker loads this module for its commands, which need no page.
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("spotter.history", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters.update(short_path=short_path, breakable=_breakable, counted=count, number="{:,}".format)
+    return valid_unicode(templates.get_template(template).render(values))
+
+
+def report_page(report: Report) -> str:
     followed = [finding for finding in report.findings if (finding.delivery, finding.outcome) == ("shown", "adopted")]
-    page = templates.get_template("report.html").render(
+    return render(
+        "report.html",
         report=report,
         examples={finding.tool: finding.excerpt for finding in reversed(followed)},
         charted=_days_to_chart(report.by_day),
@@ -199,7 +261,6 @@ def render_page(report: Report) -> str:
         first_few=FIRST_FEW,
         most_rows=MAX_FINDINGS,
     )
-    return valid_unicode(page)
 
 
 def _breakable(name: str) -> Markup:
@@ -225,4 +286,14 @@ def report_text(report: Report) -> str:
     text = as_fields(headline | _own_figures(report))
     if rows := [(tool.name, tool.shown, tool.adopted) for tool in report.by_tool[:10]]:
         text += "\n\n" + as_table(("Tool", "Shown", "Followed"), rows)
+    if report.rules:
+        text += "\n\n" + rules_table(report.rules)
     return text
+
+
+def rules_table(rules: Sequence[RuleRow]) -> str:
+    rows = []
+    for rule in rules:
+        counts = (rule.fired, rule.turned_back, rule.used_before, rule.used_after, rule.not_used)
+        rows.append((rule.use, clip(rule.applies_to, OCCASION_CHARS) or f"rule {rule.key}", *counts))
+    return as_table(("Rule for", "On", "Fired", "Turned back", "Used before", "Used after", "Not used"), rows)

@@ -1,5 +1,6 @@
 """Combines a host's past conversations with the audits made at the time, and has the judge check likely misses."""
 
+import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -17,11 +18,11 @@ from spotter.history.records import PastPrompt, Record, Recorder
 from spotter.hosts.base import Host
 from spotter.judges.base import NoVerdictError
 from spotter.judges.registry import GuardedJudge
-from spotter.model import Tool
+from spotter.model import ProjectRule, Tool
 from spotter.project import Project
 from spotter.rank.index import Index
 from spotter.rank.profiles import is_served
-from spotter.store import caches, verdicts
+from spotter.store import caches, presence, verdicts
 from spotter.store.mutes import Pauses, all_pauses, pauses_of
 from spotter.store.retention import DAY
 from spotter.store.verdicts import LiveAudit
@@ -49,6 +50,21 @@ class PastMiss(NamedTuple):
 
 
 @dataclass
+class Tenure:
+    """How long a tool is known to have been installed, and for how many prompts."""
+
+    file_changed_at: float = math.inf
+    first_prompt_at: float = math.inf
+    prompts: int = 0
+    was_ever_absent: bool = False
+
+    @property
+    def since(self) -> float:
+        """An old file proves nothing if a conversation lacked the tool, since a copy may keep its date."""
+        return self.first_prompt_at if self.was_ever_absent else min(self.first_prompt_at, self.file_changed_at)
+
+
+@dataclass
 class Scan:
     project: Project
     tools: dict[Installed, Tool] = field(default_factory=dict)
@@ -58,7 +74,9 @@ class Scan:
     misses: dict[tuple[str, str], PastMiss] = field(default_factory=dict)
     """The misses, keyed by turn and tool label. They include candidates, which no judge has confirmed."""
     plugins_working_without_calls: set[str] = field(default_factory=set)
-    named_by_rules: set[str] = field(default_factory=set)
+    tenures: dict[Installed, Tenure] = field(default_factory=lambda: defaultdict(Tenure))
+    rules: dict[str, ProjectRule] = field(default_factory=dict)
+    """The projects' rules whose tools are installed, by key."""
     prompts_at: set[float] = field(default_factory=set)
     conversations: int = 0
     unread: int = 0
@@ -103,6 +121,7 @@ class Scanner:
                 if record is None:
                     progress(total - self.scan.unread + 1, total)
                     record = await recorder.read(conversation)
+                self._add_tenures(record, installed)
                 self._add_prompts(record)
                 self._add_uses(record, installed, recorder.snapshot.discovery)
                 self._add_misses(record, conversation, live.get(conversation.key, []), project, known)
@@ -125,12 +144,25 @@ class Scanner:
         discovery = recorder.snapshot.discovery
         installed = {tool.label: Installed(group_of(tool, discovery), tool.label) for tool in tools}
         self.scan.plugins_working_without_calls.update(p.name for p in discovery.plugins if p.works_without_calls)
-        self.scan.named_by_rules.update(tool.label for rule in recorder.guidance.rules for tool in rule.tools)
+        self.scan.rules |= {rule.key: rule for rule in recorder.guidance.rules}
         tokens = recorder.project.host.catalog.context_tokens(tools)
         for tool in tools:
             self.scan.tools.setdefault(installed[tool.label], tool)
             self.scan.tokens.setdefault(installed[tool.label], tokens.get(tool.label, 0))
+            tenure = self.scan.tenures[installed[tool.label]]
+            tenure.file_changed_at = recorder.changed_at(tool.source)
         return installed
+
+    def _add_tenures(self, record: Record, installed: dict[str, Installed]) -> None:
+        # A forked conversation repeats its source's prompts, which count once.
+        counts = [prompt.at >= self._since and prompt.at not in self.scan.prompts_at for prompt in record.prompts]
+        for label, item in installed.items():
+            first = record.prompts_before_install.get(label, 0)
+            tenure = self.scan.tenures[item]
+            tenure.was_ever_absent |= first > 0
+            if first < len(counts):
+                tenure.first_prompt_at = min(tenure.first_prompt_at, record.prompts[first].at)
+                tenure.prompts += sum(counts[first:])
 
     def _add_prompts(self, record: Record) -> None:
         prompts_at = [prompt.at for prompt in record.prompts if prompt.at >= self._since]
@@ -258,7 +290,11 @@ async def confirm(scan: Scan, progress: Progress) -> None:
         progress(done, len(misses))
 
 
-def has_conversations(host: Host, project: Project, days: int, everywhere: bool) -> bool:
+def was_used_here(host: Host, project: Project, days: int, everywhere: bool) -> bool:
+    """Whether the host has had a conversation in the project. Its hooks tell, if it kept no transcript."""
+    seen = [at for root in project.checkouts for at in presence.hooks_seen(project.db, host.name, root).values()]
+    if max(seen, default=0) >= time.time() - days * DAY:
+        return True
     checkouts = () if everywhere else project.checkouts
     conversations = host.transcripts.past_conversations(time.time() - days * DAY, checkouts)
     return any(everywhere or one.folder is None or one.is_within(checkouts) for one in conversations)

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from spotter.audit.delivery import excerpt_of
-from spotter.audit.trim import shorter_descriptions
+from spotter.audit.trim import NEW_DAYS, shorter_descriptions
 from spotter.catalog.sources import Group, GroupKind
 from spotter.history.scan import Installed, Scan, unjudged, verdict_on
 from spotter.model import Kind
@@ -23,9 +23,11 @@ from spotter.transcripts.turns import TurnReader
 MAX_GROUPS = 40
 MAX_ROWS = 10
 PAGE_EXCERPT_CHARS = 160
+NEW_PROMPTS = 50
+"""Until a tool has been there for this many prompts, it proves nothing that it went unused."""
 
 
-State = Literal["used", "skipped", "candidate", "never_needed"]
+State = Literal["used", "skipped", "candidate", "too_new", "never_needed"]
 """A `skipped` tool was needed and never used. For a `candidate`, only local ranking or a project rule says so."""
 
 
@@ -136,7 +138,7 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
     checkouts = None if everywhere else project.checkouts
     used_live = turns.used_since(project.db, since, checkouts)
     needed = verdicts.suggested(project.db, since, checkouts)
-    candidates = set(scan.named_by_rules)
+    candidates = {label for rule in scan.rules.values() for label in rule.labels}
     for miss in scan.misses.values():
         needed |= caches.past_picks(project.db, miss.prompt.turn)
         verdict = verdict_on(scan, miss)
@@ -150,7 +152,11 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
             return "used"
         if item.label in needed:
             return "skipped"
-        return "candidate" if item.label in candidates else "never_needed"
+        if item.label in candidates:
+            return "candidate"
+        tenure = scan.tenures[item]
+        is_new = tenure.prompts < NEW_PROMPTS or time.time() - tenure.since < NEW_DAYS * DAY
+        return "too_new" if is_new else "never_needed"
 
     return {item: state_of(item) for item in (*scan.tools, *scan.uses)}
 

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from spotter.audit.trim import NEW_DAYS
+from spotter.command_line import program
 from spotter.history.scan import MAX_CALLS
-from spotter.history.summary import GroupUsage, HistoryReport, Miss
+from spotter.history.summary import NEW_PROMPTS, GroupUsage, HistoryReport, Miss
 from spotter.support.files import short_path
 from spotter.support.layout import as_table, wrapped
-from spotter.support.text import clip, count
+from spotter.support.text import clip, count, one_line
 
 MAX_TOP_TOOLS = 5
 FEW_PROMPTS = 100
+MAX_STEPS = 3
 MAX_IDS = 20
 LATEST_MISSES = 10
 EXCERPT_CHARS = 70
@@ -34,6 +37,8 @@ def history_text(history: HistoryReport, options: Options) -> str:
         lines += _skipped(history, options)
         lines += _candidates(history, options)
         lines += _never_needed(history, options)
+        lines += _too_new(history, options)
+        lines += _what_to_do(history, options)
     return "\n".join(lines)
 
 
@@ -86,8 +91,7 @@ def _candidates(history: HistoryReport, options: Options) -> Iterator[str]:
     if candidates := [miss for miss in history.missed if miss.source == "local"]:
         yield "\nCandidates, which no judge has seen\n"
         yield from _misses(candidates, options)
-        calls = count(min(len(candidates), MAX_CALLS), "model call")
-        yield wrapped(f"These are local ranking's guesses. {options.judge} checks them, with {calls}.")
+        yield wrapped("These are local ranking's guesses, and many will be wrong.")
 
 
 def _misses(missed: Sequence[Miss], options: Options) -> Iterator[str]:
@@ -100,8 +104,7 @@ def _misses(missed: Sequence[Miss], options: Options) -> Iterator[str]:
 
 
 def _never_needed(history: HistoryReport, options: Options) -> Iterator[str]:
-    groups = sorted((group for group in history.groups if group.disable), key=lambda group: -group.never_needed_tokens)
-    if groups:
+    if groups := _removable(history):
         yield f"\nNever needed: {sum(g.never_needed_tokens for g in groups):,} tokens. Spotter removes nothing.\n"
         rows = ((_title(g, history), len(g.never_needed), f"{g.never_needed_tokens:,}", g.disable) for g in groups)
         yield as_table(("From", "Tools", "Tokens", "To turn them off"), rows)
@@ -114,11 +117,47 @@ def _never_needed(history: HistoryReport, options: Options) -> Iterator[str]:
             yield wrapped(f"Other projects may need these: {options.everywhere} tells.")
     elif history.skipped:
         yield "\nNothing is offered for turning off while a transcript cannot be read."
-    if history.trim_tokens:
-        yield "\n" + wrapped(
-            "With `trim = true` in config.toml, Claude Code lists unused skills by their first few words, and Spotter "
-            f"names them when they are needed. That saves about {history.trim_tokens:,} tokens of every request."
+
+
+def _removable(history: HistoryReport) -> list[GroupUsage]:
+    return sorted((group for group in history.groups if group.disable), key=lambda group: -group.never_needed_tokens)
+
+
+def _too_new(history: HistoryReport, options: Options) -> Iterator[str]:
+    if ids := [tool.id for tool in history.tools if tool.state == "too_new"]:
+        yield "\nUnused, but too new to tell\n"
+        yield wrapped(f"{_id_list(ids, options)}.")
+        yield wrapped(
+            f"A tool is never needed only once it has been there for {NEW_DAYS} days and {NEW_PROMPTS} prompts."
         )
+
+
+def _what_to_do(history: HistoryReport, options: Options) -> Iterator[str]:
+    steps = list(_steps(history, options))[:MAX_STEPS]
+    yield "\nWhat to do\n" if steps else "\nThere is nothing to do for now."
+    for number, (advice, to_run) in enumerate(steps, start=1):
+        yield wrapped(f"{number}. {advice}:")
+        yield f"   {one_line(to_run)}"
+
+
+def _steps(history: HistoryReport, options: Options) -> Iterator[tuple[str, str]]:
+    """Each thing worth doing, with its command, the most useful first."""
+    turn_off = [
+        (
+            f"Turn off what was never needed of {_title(g, history)}, for {g.never_needed_tokens:,} tokens",
+            str(g.disable),
+        )
+        for g in _removable(history)
+    ]
+    yield from turn_off[:1]
+    if candidates := sum(miss.source == "local" for miss in history.missed):
+        yield f"Check the candidates, with {count(min(candidates, MAX_CALLS), 'model call')}", options.judge
+    if history.trim_tokens:
+        advice = f"List unused skills by their first few words, for {history.trim_tokens:,} tokens of every request"
+        yield advice, f"{program()} config set trim true"
+    if any(miss.source == "judge" for miss in history.missed):
+        yield "Check the descriptions of the tools that were skipped", f"{program()} lint"
+    yield from turn_off[1:]
 
 
 def _id_list(ids: Sequence[str], options: Options) -> str:

@@ -66,7 +66,8 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
     last_at = {row.detail: row.created_at for row in failed}
     log = db.home / "logs" / "worker.log"
     lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.is_file() else []
-    suggested = Counter(tallies.findings_by(db, "tool", start, project))
+    checkouts = [project] if project else None
+    suggested = Counter(tallies.findings_by(db, "tool", start, checkouts))
     return Diagnostics(
         days=days,
         audits=Counter(str(row.outcome) for row in rows),
@@ -77,7 +78,7 @@ def diagnose(db: Database, project: str | None, days: int) -> Diagnostics:
             )
             for cause, count in Counter(row.detail for row in failed).most_common()
         ],
-        latency_ms=tallies.latencies(db, start, project),
+        latency_ms=tallies.latencies(db, start, checkouts),
         anomalies=_anomalies(rows, suggested),
         log=str(log),
         log_tail=[mask_secrets(line[:300]) for line in lines[-LOG_LINES:]],
