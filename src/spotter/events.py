@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from spotter.model import Kind, PlanLimit, Stage, Tool
 from spotter.support import shell
+from spotter.support.json_values import strings, tables
 from spotter.support.text import FROM_SPOTTER
 
 Payload = Mapping[str, object]
@@ -107,11 +108,10 @@ class Action:
 
     @classmethod
     def of_mcp_call(cls, tool: str, arguments: Payload) -> "Action":
-        paths: list[object] = []
-        for name, value in arguments.items():
-            if _NAMES_A_PATH.search(name):
-                paths += value if isinstance(value, list) else [value]
-        return cls(tool, path_arguments=tuple(path for path in paths if isinstance(path, str)))
+        paths = []
+        for fields in (arguments, *(item for value in arguments.values() for item in tables(value))):
+            paths += [path for name, value in fields.items() if _NAMES_A_PATH.search(name) for path in strings(value)]
+        return cls(tool, path_arguments=tuple(paths))
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))

@@ -52,6 +52,11 @@ def test_a_new_skill_stays_whole(box, new_talk):
             "merge or split PDF files online.…",
         ),
         ("MUST use when user needs to plan a product launch in any market.", "plan a product launch in any market.…"),
+        (
+            "This skill should only be used when the user explicitly asks to rotate all keys now.",
+            "rotate all keys now. It…",
+        ),
+        ("Skill for load testing of HTTP APIs and queues.", "load testing of HTTP APIs and queues.…"),
         ("Load testing of web services with k6, in CI.", "Load testing of web services with k6,…"),
         ("Use before committing a change to the schema of orders.", "Use before committing a change to the schema…"),
         ("Do not use when the tests are red.", "Do not use when the tests…"),

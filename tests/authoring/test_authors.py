@@ -294,6 +294,7 @@ def test_lint_of_a_folder_checks_its_rules(box):
 
 def test_eval_of_a_repository_finds_its_skills_cases_and_no_other_json(box):
     write(box.project / "package.json", {"name": "kit", "scripts": {"evals": "x"}})
+    write(box.project / "evals" / "results.json", {"passed": 3})
     write(box.project / "tsconfig.json", "// Not JSON\n{}")
     for name in ("ship", "sort"):
         write_skill(box.project / "skills" / name, f"Does the {name} job. Use when asked to {name}.")

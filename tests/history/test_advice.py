@@ -33,13 +33,23 @@ def test_a_skill_from_before_the_first_transcript_is_as_old_as_its_file(box):
     assert state(box) == "never_needed"
 
 
+def test_a_skill_is_as_new_as_the_link_to_it(box):
+    write_skill(box.root / "shared" / RELEASE[0], RELEASE[1])
+    age(box.root / "shared")
+    (box.claude_dir / "skills").mkdir()
+    (box.claude_dir / "skills" / RELEASE[0]).symlink_to(box.root / "shared" / RELEASE[0])
+    Transcript(box, days_ago=20).chats()
+    assert state(box) == "too_new"
+
+
 def test_a_plugin_that_was_just_installed_is_too_new_to_tell(box, bare_claude):
     kit = box.root / "kit"
     write(kit / ".claude-plugin" / "plugin.json", {"name": "kit"})
     listing = {"name": "shop", "owner": {"name": "x"}, "plugins": [{"name": "kit", "source": "./"}]}
     write(kit / ".claude-plugin" / "marketplace.json", listing)
     write_skill(kit / "skills" / "socks", "Sorts socks by colour, then by size, and then puts each pair in its drawer")
-    Transcript(box, days_ago=20).lists([]).chats()
+    age(kit)  # The host runs a local marketplace's plugin from where it lies.
+    Transcript(box, days_ago=20).chats()
     bare_claude.install_plugin(kit, "kit@shop")
     bare_claude.prompt("hello")
     text = box.cli("history").stdout

@@ -1,6 +1,7 @@
 """The report's table of rules, a person's export, and the team's view of several."""
 
 import json
+import time
 from datetime import date, timedelta
 
 import pytest
@@ -10,9 +11,10 @@ from selenium.webdriver.common.by import By
 
 from rig.examples import MIGRATION, ORDINARY, POSTMORTEM, RELEASE, WANTS_MIGRATION
 from rig.history import invent_history
-from rig.sandbox import write
+from rig.sandbox import write, write_skill
 from rig.transcripts import Transcript
 from spotter.history.team import merge, team_page, team_text
+from spotter.store import turns
 from spotter.support.errors import SpotterError
 
 RULES = f"""
@@ -63,6 +65,25 @@ def test_the_report_says_how_each_rule_was_followed(box, export):
     assert [rule["fired"] for rule in box.cli_json("report")["rules"]] == [0, 1, 3]
 
 
+def test_an_observed_turn_is_not_held_against_its_rule(box, export, talk):
+    box.configure(mode="observe")
+    talk.prompt(ORDINARY)
+    talk.shell("git tag v2")
+    text = box.cli("report").stdout
+    assert ("2 (1 with no hint)" in text, "1 hint, observed or held out" in text) == (True, True)
+
+
+def test_a_use_on_one_host_counts_once_and_an_unused_personal_skill_is_not_named(box, db, stocked):
+    write_skill(box.claude_dir / "skills" / "cover-letter")
+    write_skill(box.project / ".agents" / "skills" / RELEASE[0])
+    Transcript(box).turn(ORDINARY, RELEASE[0])
+    turns.add_used(db, turns.start(db, "claude", str(box.project), "one", "", ""), {f"skill:{RELEASE[0]}"})
+    db.replace("hooks_seen", host="codex", project=str(box.project), hook="TurnEnded", seen_at=time.time())
+    box.cli("report", "--export", file := box.root / "one.json")
+    assert json.loads(file.read_bytes())["tools"] == [{"id": RELEASE[0], "uses": 1}]
+    assert "cover-letter" not in file.read_text()
+
+
 def test_no_word_of_a_rule_reaches_the_agent_with_the_report(talk, export, monkeypatch):
     monkeypatch.setattr(talk.worker.app.host.hooks, "is_headless", lambda: True)
     for_agent = talk.prompt("/spotter:report")
@@ -83,8 +104,21 @@ def test_the_teams_view_adds_up(box, export):
     assert rules_of(team) == [(RELEASE[0], 6, 2, 2, 2), (MIGRATION[0], 2, 2, 0, 0)]
     assert team["rules"][0]["applies_to"] == "running git tag"
     assert (team["tools"][0]["id"], team["tools"][0]["skipped"]) == (POSTMORTEM[0], 4)
-    assert team["unused"] == [{"origin": "agents", "never_needed": [], "too_new": ["security-auditor"]}]
+    assert team["unused"] == [
+        {"origin": "agents", "never_needed": [], "too_new": ["security-auditor"], "can_go": False}
+    ]
     assert team["judge_cost"]["calls"] == 2 * box.cli_json("report")["judge_calls"]
+
+
+@pytest.mark.usefixtures("nothing_is_new")
+def test_the_team_is_not_told_to_turn_off_what_the_history_would_keep(box, stocked):
+    box.add_server("half", box.scripted_server("one", "two"))
+    box.add_server("idle", box.scripted_server("one"))
+    Transcript(box).prompt(ORDINARY).call("mcp__half__one").reply()
+    box.cli("db", "refresh")
+    box.cli("report", "--export", file := box.root / "one.json")
+    can_go = {entry["origin"]: entry["can_go"] for entry in box.cli_json("report", "--merge", file)["unused"]}
+    assert can_go == {"agents": True, "server half": False, "server idle": True, "skills": True}
 
 
 def test_hold_outs_are_pooled(box, export):
@@ -103,8 +137,9 @@ def test_an_export_has_its_own_hold_out(box, db):
 
 
 def test_no_day_of_one_person_counts_twice(box, export):
-    box.cli("report", "--days", "7", "--export", again := box.root / "again.json")
+    box.cli("report", "--everywhere", "--export", again := box.root / "again.json")
     done = box.cli("report", "--merge", export, export, again)
+    assert "again.json is left out" not in done.stderr
     assert ("1 export," in done.stdout, done.stderr.count("is left out")) == (True, 2)
     last_month = {"first_day": str(date.today() - timedelta(60)), "last_day": str(date.today() - timedelta(30))}
     earlier = write(box.root / "earlier.json", json.loads(export.read_bytes()) | last_month)

@@ -113,12 +113,32 @@ def test_a_late_or_failing_spotter_lets_the_call_run(box, talk):
     assert firings(box) == []
 
 
-def test_a_sub_agent_is_not_turned_back_while_its_parent_uses_the_tool(talk):
+def test_a_sub_agent_is_not_turned_back_while_its_parent_uses_the_tool(box, talk):
     talk.prompt(ORDINARY)
     talk.call("Skill", skill=RELEASE[0])
     talk.hook("SubagentStart", agent_id="helper", agent_type="general-purpose")
-    assert talk.request(command="git init a", agent_id="helper") == ""
+    assert talk.request(command="git init a", agent_id="helper") + talk.shell("git init a", agent_id="helper") == ""
+    assert firings(box) == [(RELEASE[0], 0, "before")]
     assert TURNED_BACK in talk.request("Write", file_path="migrations/2.sql", agent_id="helper")
+
+
+def test_a_sub_agent_is_held_out_with_its_parents_turn(box, talk):
+    box.configure(holdout=0.5)
+    results = set()
+    for number in range(12):
+        talk.prompt(ORDINARY)
+        talk.hook("SubagentStart", agent_id=str(number), agent_type="general-purpose")
+        results.add(tuple(bool(talk.request(command="git init a", agent_id=agent)) for agent in ("", str(number))))
+        talk.stop()
+    assert results == {(True, True), (False, False)}
+
+
+def test_a_repeat_runs_although_a_compaction_has_woken_another_rule(talk):
+    talk.prompt(ORDINARY)
+    talk.call("Skill", skill=MIGRATION[0])
+    assert talk.request(command="git init a > migrations/log")
+    talk.hook("SessionStart", source="compact")
+    assert talk.request(command="git init a > migrations/log") == ""
 
 
 def test_the_record_says_when_the_tool_was_used(box, new_talk):

@@ -14,6 +14,8 @@ from spotter.events import Action
 from spotter.model import ProjectRule
 from spotter.rules.paths import covers
 from spotter.rules.triggers import triggered
+from spotter.support.programs import starts_with
+from spotter.support.shell import outline
 
 RULES = f"""
 [[rule]]
@@ -21,7 +23,8 @@ paths = ["migrations/**", "*.prisma", "!migrations/README.md", "web/*.{{ts,tsx}}
 use = "{MIGRATION[0]}"
 
 [[rule]]
-commands = ["git tag", "7z a", "sudo systemctl", "pytest", "tsc", "kubectl apply", "npm run ship", "manage.py migrate"]
+commands = ["git tag", "7z a", "sudo systemctl", "pytest", "tsc", "kubectl apply", "npm run ship", "manage.py migrate",
+  "gradle check", "helm install"]
 use = "{RELEASE[0]}"
 
 [[rule]]
@@ -70,6 +73,19 @@ def rules(box):
         ("ship; npm run shipping; npm install ship", None),
         ("kubectl -n shop apply -f a.yaml", RELEASE[0]),
         ("kubectl -n apply get pods; git --no-pager stash tag; git tag --help", None),
+        ("node node_modules/typescript/lib/tsc.js", RELEASE[0]),
+        ("coverage run --source src -m pytest", RELEASE[0]),
+        ("kubectl --request-timeout 5s apply", RELEASE[0]),
+        ("./gradlew clean :app:check", RELEASE[0]),
+        ("gradle build -x check; helm --debug plugin install x; cd migrations && ls 2>$null", None),
+        ("try { git tag v2 } catch { }", RELEASE[0]),
+        ("bash -o pipefail -c 'git tag'", RELEASE[0]),
+        ("cmd /d /c git tag", RELEASE[0]),
+        ("rg --color never migrations app; Select-String -Path app migrations; sls -pattern migrations app", None),
+        ("Select-String -Path migrations/1.sql x", MIGRATION[0]),
+        ("Get-Content migrations\\*.sql", MIGRATION[0]),
+        ("git rm migrations/1.sql", MIGRATION[0]),
+        ("echo | tee new.prisma", MIGRATION[0]),
         ("7z --level 9 a out.7z", RELEASE[0]),
         ('echo "$(git tag)"', RELEASE[0]),
         ("cat > n.txt <<'END-NOTE'\nhi\nEND-NOTE\ngit tag", RELEASE[0]),
@@ -150,6 +166,23 @@ def test_a_path_pattern_means_what_it_does_in_gitignore(pattern, path):
     assert covers((pattern,), path) == GitIgnoreSpec.from_lines([pattern]).match_file(path)
 
 
+@pytest.mark.parametrize(
+    ("line", "for_judge"),
+    [
+        ('$env:PGPASSWORD = "hunter2"; psql -h db', "psql"),
+        ("bash deploy.sh -c hunter2; pwsh -File x.ps1 -c hunter2", "bash; pwsh"),
+        ("sh -c 'make;' hunter2", "make"),
+        ("npx --token hunter2 deploy", "npx"),
+    ],
+)
+def test_no_argument_passes_for_a_program(line, for_judge):
+    assert outline(line) == for_judge
+
+
+def test_a_packages_script_counts_with_or_without_run():
+    assert starts_with(["npm", "run", "test"], ["npm", "test"])
+
+
 def test_patterns_that_would_backtrack_for_ever_still_match(box, talk):
     pattern = "*a" * 30 + "*b"
     rules = f'mute = ["{pattern}"]\n[[rule]]\npaths = ["{pattern}", "{"**/a/" * 30}b"]\nuse = "{RELEASE[0]}"'
@@ -184,6 +217,7 @@ def test_a_path_counts_through_a_link(box, talk):
     [
         ({"path": "migrations/2.sql", "content": "x"}, True),
         ({"paths": ["app.py", "migrations/1.sql"]}, True),
+        ({"files": [{"path": "migrations/2.sql", "content": "x"}]}, True),
         ({"relativePath": "migrations"}, True),
         ({"query": "migrations/1.sql", "path": "app"}, False),
     ],
@@ -286,6 +320,7 @@ def test_a_rule_for_a_missing_tool_is_told_by_lint_alone(box, talk):
         ("paths = [3]", "any of when"),
         ("paths = ['db\\migrations']", "forward slashes"),
         ('paths = ["{1..99999}"]', "each choice in braces"),
+        ('commands = ["cd infra && terraform apply"]', "each command by itself"),
         ('paths = ["[z-a]"]', "as in .gitignore"),
         ('when = "a release"\nbefore = true', "Add paths or commands"),
         ('path = ["db"]', "The keys here are when, paths,"),

@@ -39,9 +39,7 @@ class Delivery:
         fired = [rule for rule in self._rules_for(advised) if rule.when]
         with self.db.transaction():
             for rule in fired:
-                firings.add(
-                    self.db, turn, rule, self._hook.project.repository, is_tool_in_use=bool(rule.labels & turn.used)
-                )
+                self.note_firing(turn, rule, is_tool_in_use=bool(rule.labels & turn.used))
             for item, reason in reasons.items():
                 if reason:
                     audits.add_suppressed(self.db, audit, item.tool.id, reason.name)
@@ -173,6 +171,10 @@ class Delivery:
         for finding in self.held(turn, *stages):
             findings.expire(self.db, finding)
 
+    def note_firing(self, turn: TurnRow, rule: ProjectRule, is_tool_in_use: bool) -> None:
+        is_withheld = not self.shows_hints_in(turn)
+        firings.add(self.db, turn, rule, self._hook.project.repository, is_tool_in_use, is_withheld)
+
     def shows_hints_in(self, turn: TurnRow) -> bool:
         return self._kind_of_delivery(turn) == "shown"
 
@@ -222,7 +224,9 @@ class Delivery:
     def _kind_of_delivery(self, turn: TurnRow) -> findings.DeliveryState:
         if self._settings.mode == "observe":
             return "observed"
-        # One draw per turn, or a later hint would give away the one withheld.
+        # One draw per turn, with its sub-agents, or a later hint would give away the one withheld.
+        if turn.agent:
+            turn = turns.latest(self.db, turn.conversation) or turn
         is_held_out = random.Random(f"{turn.conversation} {turn.id}").random() < self._settings.holdout
         return "withheld" if is_held_out else "shown"
 

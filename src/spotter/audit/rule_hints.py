@@ -29,7 +29,7 @@ def hint_after_calls(hook: Hook, event: ToolsCalled) -> Reply:
     in_use = _tools_in_use(hook, turn)
     with hook.db.transaction():
         for rule in rules:
-            firings.add(hook.db, turn, rule, hook.project.repository, is_tool_in_use=bool(rule.labels & in_use))
+            Delivery(hook).note_firing(turn, rule, is_tool_in_use=bool(rule.labels & in_use))
             if firings.call_state(hook.db, turn, rule) == "none":  # A host lists a call that was turned back, too.
                 firings.set_call_state(hook.db, turn, rule, "ran")
     if hook.is_late:
@@ -56,17 +56,16 @@ def turn_back_first_call(hook: Hook, event: ToolRequested) -> Reply:
         return Reply()
     turn.note_attached_skills(hook)
     in_use = _tools_in_use(hook, row) | turn.requested
-    if event.agent and (parent := hook.conversation.state(Turns).latest(hook)):
-        in_use |= _tools_in_use(hook, parent.row)  # The tool may be the very reason for this sub-agent.
     with hook.db.transaction():  # The call is recorded before it is turned back, so that its repeat cannot be.
         states = {rule: firings.call_state(hook.db, row, rule) for rule in rules}
+        if repeated := [rule for rule in rules if states[rule] == "turned_back"]:
+            for rule in repeated:
+                firings.set_call_state(hook.db, row, rule, "ran")
+            return Reply()
         unfollowed = [rule for rule in rules if states[rule] == "none" and not rule.labels & in_use]
         for rule in unfollowed:
-            firings.add(hook.db, row, rule, hook.project.repository, is_tool_in_use=False)
+            Delivery(hook).note_firing(row, rule, is_tool_in_use=False)
             firings.set_call_state(hook.db, row, rule, "turned_back")
-        for rule in rules:
-            if states[rule] == "turned_back" and not unfollowed:
-                firings.set_call_state(hook.db, row, rule, "ran")
     return _show(hook, event, row, unfollowed, "before")
 
 
@@ -88,8 +87,11 @@ def _turn_of(hook: Hook) -> Turn:
 
 def _tools_in_use(hook: Hook, turn: TurnRow) -> set[str]:
     """The labels of the loaded skills, and of the tools that the agent has called lately and still remembers."""
-    loaded = turns.loaded_skills(hook.db, turn.conversation, turn.agent)
-    return loaded | turns.remembered_uses(hook.db, turn, IN_USE_TURNS)
+    in_use = turns.loaded_skills(hook.db, turn.conversation, turn.agent)
+    in_use |= turns.remembered_uses(hook.db, turn, IN_USE_TURNS)
+    if turn.agent and (parent := turns.latest(hook.db, turn.conversation)):
+        in_use |= _tools_in_use(hook, parent)  # The tool may be the very reason for this sub-agent.
+    return in_use
 
 
 def _advisable_tools(hook: Hook, rule: ProjectRule) -> list[Tool]:

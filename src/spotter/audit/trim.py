@@ -8,7 +8,6 @@ from spotter.model import Tool
 from spotter.project import Project
 from spotter.store import audits, caches, turns, verdicts
 from spotter.store.retention import DAY
-from spotter.support.files import changed_at
 
 UNUSED_SECONDS = 30 * DAY
 NEW_DAYS = 14
@@ -38,10 +37,11 @@ def shorter_descriptions(project: Project, tools: Iterable[Tool]) -> dict[str, s
     kept |= caches.past_uses(db, since, project.checkouts)
     kept |= project.guidance.load(project.catalog.snapshot.tools).guidance.muted
     controls = project.controls()
+    installed_at = project.catalog.snapshot.discovery.installed_at
     shorter = {}
     for tool in tools:
         may_be_named = is_nameable(tool) and not any(control.mutes(tool) for control in controls)
         description = project.host.catalog.trimmed(tool) if may_be_named and tool.label not in kept else None
-        if description and time.time() - changed_at(tool.source) >= NEW_DAYS * DAY:
+        if description and time.time() - installed_at(tool) >= NEW_DAYS * DAY:
             shorter[tool.label] = description
     return shorter

@@ -133,11 +133,14 @@ def skill_folders(path: Path) -> Iterator[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """A folder's files of cases. At the top of a skill or a repository, most JSON files are something else."""
+    """A folder's files of cases. At the top of a repository, most JSON files are something else."""
+    in_evals = files_of_cases(folder)
     loose = sorted(folder.glob("*.json"))
     if any((folder / sign).exists() for sign in _SIGNS_OF_TOOLS):
         loose = list(filter(_has_shape_of_cases, loose))
-    return files_of_cases(folder) or loose
+        if not (folder / SKILL_FILE).exists() and not any(map(_has_shape_of_cases, in_evals)):
+            in_evals = []
+    return in_evals or loose
 
 
 def _has_shape_of_cases(file: Path) -> bool:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -113,6 +114,8 @@ class EnabledPlugin:
     root: Path
     works_without_calls: bool
     """Whether the plugin has hooks, programs or a language server, whose use appears in no transcript."""
+    installed_at: float = 0
+    """When it was installed, if the host records that. Its files may be much older."""
 
     def holds(self, path: str) -> bool:
         return Path(path).is_relative_to(self.root)
@@ -141,6 +144,19 @@ class Discovery:
     """A configuration file that changes often. If it is large, what was read from it may be out of date."""
     ask_host: Callable[[], Awaitable[None]] | None = None
     """Set when the host must be asked about its servers, which may be slow. Call it, then discover again."""
+
+    def installed_at(self, tool: Tool) -> float:
+        """The latest time at which a tool may have arrived, going by its file, any link to that, and its plugin."""
+        file = Path(tool.source)
+        try:
+            times = [
+                file.stat().st_mtime,
+                *(path.lstat().st_mtime for path in (file, file.parent) if path.is_symlink()),
+            ]
+        except OSError:
+            return time.time()
+        times += [plugin.installed_at for plugin in self.plugins if plugin.name in tool.owners]
+        return max(times) if tool.source else time.time()
 
 
 @dataclass(frozen=True)

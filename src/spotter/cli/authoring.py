@@ -25,6 +25,7 @@ from spotter.cli.common import (
 from spotter.cli.output import inform, print_json, print_table, progress_line, warn
 from spotter.model import Tool
 from spotter.rank.index import Index
+from spotter.rules import shared_file
 from spotter.support.files import short_path
 from spotter.support.text import clip, count, one_line
 
@@ -60,7 +61,8 @@ async def lint(
             index = Index(await current_tools(project))
             result = LintResult(await lint_project(project, index), len(index.tools), [])
         else:
-            result = lint_folder(project.host, path, (await project.catalog.scan()).tools)
+            has_rules = path.name == shared_file.NAME or (path / shared_file.NAME).exists()
+            result = lint_folder(project.host, path, await current_tools(project) if has_rules else ())
     for unknown in result.unknown_names:
         warn(f"{short_path(unknown.path)}: {unknown.message}")
     if as_json:

@@ -114,6 +114,7 @@ async def report(
             write_file(next(iter(pages), project.home / "report.html"), report_page(summary))
         if export:
             write_file(export, export_text(export_of(project, summary)))
+            inform("It names your servers and plugins, and each tool that you used. Read it before you send it.")
         if as_json:
             print_json(summary)
         elif not html and not export:

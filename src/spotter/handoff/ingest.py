@@ -20,7 +20,7 @@ from spotter.hosts.base import Host
 from spotter.project import Project
 from spotter.store.database import Database
 from spotter.store.mutes import pauses_of
-from spotter.support.json_values import parse_object
+from spotter.support.json_values import parse_object, timestamp_of
 from spotter.support.text import clip, one_line
 from spotter.transcripts.entries import (
     Attempted,
@@ -62,7 +62,7 @@ def _leave_out_private_turns(archive: Database, project: Project, conversation: 
     private = [
         number
         for number, at, last_at, is_undone in archive.query(sql, conversation.id)
-        if is_undone or pauses.overlap(written_at({"timestamp": at}) or last_at, last_at)
+        if is_undone or pauses.overlap(timestamp_of(at) or last_at, last_at)
     ]
     for table in ("messages", "calls", "steps") if private else ():
         archive.erase(f"DELETE FROM {table} WHERE turn IN (SELECT value FROM json_each(?))", json.dumps(private))

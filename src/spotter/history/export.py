@@ -4,11 +4,11 @@ import hashlib
 import json
 import secrets
 from collections import Counter, defaultdict
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from spotter.history.report import Report, RuleCounts
 from spotter.project import Project
@@ -20,6 +20,7 @@ from spotter.support.user_files import bad_input, read_user_file
 
 FORMAT = 1
 MAX_BYTES = 2_000_000
+FOLDERS = ("skills", "agents")
 REMEDY = "Have it written again, with `spotter report --export FILE`."
 
 Count = Annotated[int, Field(ge=0, lt=10**15)]
@@ -42,6 +43,8 @@ class UnusedTools(BaseModel):
     """A plugin or a server, or else just "skills" or "agents", since a folder's name is a path."""
     never_needed: list[Name] = []
     too_new: list[Name] = []
+    can_go: bool = False
+    """False if another of its tools is needed, it works without calls, or a transcript could not be read."""
 
 
 class Cost(BaseModel):
@@ -67,7 +70,8 @@ class Export(BaseModel):
     spotter_export: int
     """The version of this format."""
     source: Name
-    """A random token, the same for all exports from one home and project, so that no day is counted twice."""
+    """A random token for the home, and then one for the project, if any. With them no day is counted twice."""
+    written_at: AwareDatetime
     first_day: date
     last_day: date
     prompts: Count
@@ -85,6 +89,7 @@ def export_of(project: Project, report: Report) -> Export:
     return Export(
         spotter_export=FORMAT,
         source=_source(project.home, project.repository if report.project else ""),
+        written_at=datetime.now(UTC),
         first_day=date.today() - timedelta(report.days - 1),
         last_day=date.today(),
         prompts=report.history.prompts,
@@ -92,7 +97,7 @@ def export_of(project: Project, report: Report) -> Export:
         holdout={delivery: HoldOutTurns(used=used, turns=turns) for delivery, (used, turns) in hold_out.items()},
         rules=[RuleCounts(**dict(rule)) for rule in report.rules],
         tools=_tool_counts(report),
-        unused=_unused_tools(report),
+        unused=_unused_tools(report, project.checkouts),
     )
 
 
@@ -101,13 +106,14 @@ def _source(home: Path, repository: str) -> str:
     if not salt.exists():
         replace_file(salt, secrets.token_hex())
         salt.chmod(0o600)
-    return hashlib.sha256(salt.read_bytes() + ascii(repository).encode()).hexdigest()[:12]
+    scopes = ("", repository) if repository else ("",)
+    return "-".join(hashlib.sha256(salt.read_bytes() + ascii(scope).encode()).hexdigest()[:8] for scope in scopes)
 
 
 def _tool_counts(report: Report) -> list[ToolCounts]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for tool in report.history.tools:
-        if tool.state == "used":  # A hook may have seen a use whose transcript is gone.
+        if tool.state == "used":  # A hook may have seen a use on this host whose transcript is gone.
             counts[tool.id]["uses"] += max(tool.uses, 1)
         elif tool.state in ("skipped", "candidate"):
             counts[tool.id]["uses"] += 0
@@ -118,14 +124,18 @@ def _tool_counts(report: Report) -> list[ToolCounts]:
     return [ToolCounts(id=tool, **counts[tool]) for tool in sorted(counts)]
 
 
-def _unused_tools(report: Report) -> list[UnusedTools]:
-    kinds = {group.name: group.kind for group in report.history.groups}
+def _unused_tools(report: Report, checkouts: list[str]) -> list[UnusedTools]:
+    """List the unused tools, apart from the person's own skills and agents, which are no matter for the team."""
+    groups = {(group.host, group.name): group for group in report.history.groups}
     unused: dict[str, UnusedTools] = {}
-    for tool in report.history.tools:
-        if tool.state in ("never_needed", "too_new"):
-            kind = kinds[tool.group]
-            origin = kind if kind in ("skills", "agents") else f"{kind} {tool.group}"
-            entry = unused.setdefault(origin, UnusedTools(origin=origin))
+    for tool in sorted(report.history.tools, key=lambda tool: tool.id):
+        group = groups[tool.host, tool.group]
+        is_personal = group.kind in FOLDERS and not any(map(Path(group.name).is_relative_to, checkouts))
+        if tool.state in ("never_needed", "too_new") and not is_personal:
+            origin = group.kind if group.kind in FOLDERS else f"{group.kind} {group.name}"
+            entry = unused.setdefault(origin, UnusedTools(origin=origin, can_go=True))
+            if tool.state == "never_needed" or origin not in FOLDERS:  # A folder's tools can go one by one.
+                entry.can_go &= group.disable is not None
             (entry.too_new if tool.state == "too_new" else entry.never_needed).append(tool.id)
     return list(unused.values())
 

@@ -14,7 +14,7 @@ from spotter.model import Tool
 from spotter.project import Project
 from spotter.prompts import is_bare_follow_up
 from spotter.store import caches
-from spotter.support.files import changed_at, version
+from spotter.support.files import version
 from spotter.support.text import valid_unicode
 from spotter.transcripts.base import PastConversation
 from spotter.transcripts.turns import PastTurn, TurnReader
@@ -56,7 +56,7 @@ class Recorder:
         self._host_catalog = project.host.catalog
         self._since = since
         self._loaded_skills: dict[Call, Tool | None] = {}
-        self.changed_at = cache(changed_at)
+        self.installed_at = cache(self.snapshot.discovery.installed_at)
         self.guidance = project.guidance.load(self.snapshot.tools).guidance
 
     def stored(self, conversation: PastConversation) -> Record | None:
@@ -148,7 +148,7 @@ class Recorder:
                 return True
             if tool.kind != "mcp" or tool.deferred:  # A tool that is always loaded is in no listing.
                 return False
-        return self.changed_at(tool.source) <= turn.at
+        return self.installed_at(tool) <= turn.at
 
     def _stamp(self, conversation: PastConversation) -> str:
         files = (conversation.transcript, *sorted(conversation.sub_agents))

@@ -67,10 +67,12 @@ class RuleCounts(BaseModel):
     turned_back: NonNegativeInt = 0
     used_before: NonNegativeInt = 0
     used_after: NonNegativeInt = 0
+    unhinted: NonNegativeInt = 0
+    """Of the turns in which the tool was not used, those that got no hint: observed, or held out."""
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
-        if self.used_before + self.used_after > self.fired:
+        if self.used_before + self.used_after + self.unhinted > self.fired:
             raise ValueError("a rule is used more often than it fired")
         return self
 
@@ -84,6 +86,16 @@ class RuleRow(RuleCounts):
     def not_used(self) -> int:
         return self.fired - self.used_before - self.used_after
 
+    @property
+    def share_ignored(self) -> float:
+        """The share of the turns that could have had a hint in which the tool was not used."""
+        return (self.not_used - self.unhinted) / max(self.fired - self.unhinted, 1)
+
+    @property
+    def counts_in_words(self) -> tuple[str, ...]:
+        not_used = f"{self.not_used} ({self.unhinted} with no hint)" if self.unhinted else self.not_used
+        return tuple(map(str, (self.fired, self.turned_back, self.used_before, self.used_after, not_used)))
+
 
 class Report(BaseModel):
     project: str | None
@@ -92,6 +104,8 @@ class Report(BaseModel):
     outcomes: dict[str, int]
     shown: int
     adopted: int
+    withheld: int
+    """The hints that were recorded and not shown, in `observe` mode or a held-out turn."""
     by_day: list[Day]
     by_tool: list[Tally]
     rules: list[RuleRow]
@@ -117,6 +131,7 @@ def report_of(scans: Sequence[Scan], days: int, everywhere: bool) -> Report:
     hints = tallies.hints(db, start, checkouts)
     judge_use = tallies.judge_use(db, start, checkouts)
     cost = tallies.judge_cost(db, start, checkouts)
+    deliveries = tallies.findings_by(db, "delivery", start, checkouts)
     used = {tool.id for tool in history.tools if tool.state == "used"}
     return Report(
         project=history.project,
@@ -125,6 +140,7 @@ def report_of(scans: Sequence[Scan], days: int, everywhere: bool) -> Report:
         outcomes=tallies.findings_by(db, "outcome", start, checkouts),
         shown=sum(hint.shown for hint in hints),
         adopted=sum(hint.adopted for hint in hints),
+        withheld=deliveries.get("observed", 0) + deliveries.get("withheld", 0),
         by_day=_by_day([first_day + timedelta(n) for n in range(days)], hints, judge_use),
         by_tool=_by_tool(hints),
         rules=_rules(scans, tallies.rule_firings(db, start, checkouts)),
@@ -230,7 +246,9 @@ def _own_figures(report: Report) -> dict[str, str]:
     latencies = (
         f"{name} {times.median:,.0f} ms (95th percentile {times.p95:,.0f})" for name, times in report.latency_ms.items()
     )
+    withheld = f"{count(report.withheld, 'hint')}, observed or held out. {command('findings list')} lists them."
     return {
+        "Not shown": withheld if report.withheld else "",
         "Audits": audits_in_words(report.audits),
         "Judge": str(report.judge_cost),
         "Judge today": str(report.judge_cost_today),
@@ -292,8 +310,7 @@ def report_text(report: Report) -> str:
 
 
 def rules_table(rules: Sequence[RuleRow]) -> str:
-    rows = []
-    for rule in rules:
-        counts = (rule.fired, rule.turned_back, rule.used_before, rule.used_after, rule.not_used)
-        rows.append((rule.use, clip(rule.applies_to, OCCASION_CHARS) or f"rule {rule.key}", *counts))
+    rows = [
+        (rule.use, clip(rule.applies_to, OCCASION_CHARS) or f"rule {rule.key}", *rule.counts_in_words) for rule in rules
+    ]
     return as_table(("Rule for", "On", "Fired", "Turned back", "Used before", "Used after", "Not used"), rows)

@@ -53,7 +53,7 @@ class PastMiss(NamedTuple):
 class Tenure:
     """How long a tool is known to have been installed, and for how many prompts."""
 
-    file_changed_at: float = math.inf
+    file_date: float = math.inf
     first_prompt_at: float = math.inf
     prompts: int = 0
     was_ever_absent: bool = False
@@ -61,7 +61,7 @@ class Tenure:
     @property
     def since(self) -> float:
         """An old file proves nothing if a conversation lacked the tool, since a copy may keep its date."""
-        return self.first_prompt_at if self.was_ever_absent else min(self.first_prompt_at, self.file_changed_at)
+        return self.first_prompt_at if self.was_ever_absent else min(self.first_prompt_at, self.file_date)
 
 
 @dataclass
@@ -150,7 +150,7 @@ class Scanner:
             self.scan.tools.setdefault(installed[tool.label], tool)
             self.scan.tokens.setdefault(installed[tool.label], tokens.get(tool.label, 0))
             tenure = self.scan.tenures[installed[tool.label]]
-            tenure.file_changed_at = recorder.changed_at(tool.source)
+            tenure.file_date = recorder.installed_at(tool)
         return installed
 
     def _add_tenures(self, record: Record, installed: dict[str, Installed]) -> None:

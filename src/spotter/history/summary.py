@@ -136,7 +136,7 @@ def _states(scan: Scan, days: int, everywhere: bool) -> dict[Installed, State]:
     project = scan.project
     since = time.time() - days * DAY
     checkouts = None if everywhere else project.checkouts
-    used_live = turns.used_since(project.db, since, checkouts)
+    used_live = turns.used_since(project.db, since, checkouts, project.host.name)
     needed = verdicts.suggested(project.db, since, checkouts)
     candidates = {label for rule in scan.rules.values() for label in rule.labels}
     for miss in scan.misses.values():

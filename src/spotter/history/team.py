@@ -45,6 +45,17 @@ class TeamReport(BaseModel):
         return [tool for tool in self.tools if tool.skipped or tool.candidates]
 
     @property
+    def unused_rows(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Each origin's unused tools, with their state in words."""
+        for entry in self.unused:
+            if entry.never_needed:
+                yield entry.origin, "never needed" if entry.can_go else "may still be needed", entry.never_needed
+            if entry.too_new:
+                yield entry.origin, "too new to tell", entry.too_new
+        if ids := sorted(tool.id for tool in self.tools if not (tool.uses or tool.skipped or tool.candidates)):
+            yield "named by a rule or a hint", "may still be needed", ids
+
+    @property
     def figures(self) -> dict[str, str]:
         hints = sum(tool.hints for tool in self.tools)
         return {
@@ -85,17 +96,21 @@ def merge(files: Sequence[Path], occasions: Mapping[str, str]) -> TeamReport:
 
 
 def _without_repeats(named: list[tuple[str, Export]]) -> tuple[list[Export], list[SkippedFile]]:
-    """Of one source's exports that share a day, keep the latest. Of two that end on one day, that is the fuller."""
+    """Of one source's exports that share a day, keep the latest. One for all projects overlaps each project's."""
     kept: list[tuple[str, Export]] = []
     repeated = []
-    for name, export in sorted(named, key=lambda pair: (pair[1].last_day, pair[1].prompts), reverse=True):
-        later = [other for other, one in kept if one.source == export.source and one.first_day <= export.last_day]
+    for name, export in sorted(named, key=lambda pair: (pair[1].last_day, pair[1].written_at), reverse=True):
+        later = [other for other, one in kept if _is_same_source(one, export) and one.first_day <= export.last_day]
         if later:
             why = f"{name} is left out: {later[0]} is from the same person and project, and covers some of its days."
             repeated.append(SkippedFile(path=name, why=why))
         else:
             kept.append((name, export))
     return [export for _, export in kept], repeated
+
+
+def _is_same_source(one: Export, other: Export) -> bool:
+    return all(a == b for a, b in zip(one.source.split("-"), other.source.split("-"), strict=False))
 
 
 def _cost(exports: list[Export]) -> JudgeCost:
@@ -129,7 +144,7 @@ def _rules(exports: list[Export], occasions: Mapping[str, str]) -> list[RuleRow]
     rules = [
         RuleRow(key=key, use=use, applies_to=occasions.get(key, ""), **sums) for (key, use), sums in totals.items()
     ]
-    return sorted(rules, key=lambda rule: (-rule.not_used, -rule.used_after, -rule.fired))
+    return sorted(rules, key=lambda rule: (-rule.share_ignored, -rule.not_used, -rule.fired))
 
 
 def _tools(exports: list[Export]) -> list[TeamTool]:
@@ -144,12 +159,20 @@ def _tools(exports: list[Export]) -> list[TeamTool]:
 def _unused(exports: list[Export], used_or_needed: set[str]) -> list[UnusedTools]:
     never_needed: dict[str, set[str]] = defaultdict(set)
     too_new: dict[str, set[str]] = defaultdict(set)
+    must_stay = set()
     for export in exports:
         for entry in export.unused:
+            if not entry.can_go:
+                must_stay.add(entry.origin)
             never_needed[entry.origin].update(set(entry.never_needed) - used_or_needed)
             too_new[entry.origin].update(set(entry.too_new) - used_or_needed)
     return [
-        UnusedTools(origin=origin, never_needed=sorted(ids), too_new=sorted(too_new[origin] - ids))
+        UnusedTools(
+            origin=origin,
+            never_needed=sorted(ids),
+            too_new=sorted(too_new[origin] - ids),
+            can_go=bool(ids) and origin not in must_stay,
+        )
         for origin, ids in sorted(never_needed.items())
         if ids or too_new[origin]
     ]
@@ -160,19 +183,20 @@ def team_page(team: TeamReport) -> str:
 
 
 def team_text(team: TeamReport) -> str:
-    skipped = [(tool.id, tool.skipped, tool.candidates, tool.uses) for tool in team.skipped_tools[:MAX_ROWS]]
-    unused = list(_unused_rows(team))
+    skipped = [
+        (tool.id, tool.skipped, tool.candidates, f"{tool.followed} of {tool.hints}", tool.uses, tool.users)
+        for tool in team.skipped_tools[:MAX_ROWS]
+    ]
+    headings = ("Tool", "Skipped", "Candidates", "Hints followed", "Uses", "People who use it")
+    unused = [(origin, state, _first_few(ids)) for origin, state, ids in team.unused_rows]
     sections = {
         "Rules, the least followed first": rules_table(team.rules) if team.rules else "No export has a rule.",
-        "Needed and skipped": as_table(("Tool", "Skipped", "Candidates", "Uses"), skipped) if skipped else "None.",
+        "Needed and skipped": as_table(headings, skipped) if skipped else "None.",
         "Used by nobody": as_table(("From", "State", "Tools"), unused) if unused else "None.",
     }
     return "\n\n".join([as_fields(team.figures), *(f"{title}\n\n{text}" for title, text in sections.items())])
 
 
-def _unused_rows(team: TeamReport) -> Iterator[tuple[str, str, str]]:
-    for entry in team.unused:
-        for state, ids in (("never needed", entry.never_needed), ("too new to tell", entry.too_new)):
-            if ids:
-                more = f", and {len(ids) - MAX_IDS} more, which --json lists" if len(ids) > MAX_IDS else ""
-                yield entry.origin, state, ", ".join(ids[:MAX_IDS]) + more
+def _first_few(ids: list[str]) -> str:
+    more = f", and {len(ids) - MAX_IDS} more, which --json lists" if len(ids) > MAX_IDS else ""
+    return ", ".join(ids[:MAX_IDS]) + more

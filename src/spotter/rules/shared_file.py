@@ -132,15 +132,22 @@ def _checked_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
+def _checked_command(command: str) -> str:
+    if re.search(r"&&|[|;]", command):
+        raise ValueError("Give each command by itself, with no &&, | or ;.")
+    return command
+
+
 _Line = Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
 _Path = Annotated[_Line, AfterValidator(_checked_pattern)]
+_Command = Annotated[_Line, AfterValidator(_checked_command)]
 _Paths = Annotated[tuple[_Path, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)]
 
 
 class _Rule(BaseModel):
     when: _Line = ""
     paths: Annotated[_Paths, AfterValidator(_checked_patterns)] = ()
-    commands: Annotated[tuple[_Line, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
+    commands: Annotated[tuple[_Command, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
     before: bool = False
     use: _Text
 

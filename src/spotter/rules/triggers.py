@@ -62,15 +62,20 @@ def _files_opened(commands: list[Command], folder: Path) -> Iterator[Path]:
         if program.lower() in ("cd", "pushd", "set-location") and arguments and _is_path(arguments[-1]):
             entered = folders[0] / _spelled_out(arguments[-1])
             folders = [entered, folder] if os.path.isdir(entered) else [folder]
-        for name in map(_spelled_out, filter(_is_path, command.redirected)):
-            yield _find_file(folders, name) or folders[0] / name  # A redirection may be about to create it.
-        for name in map(_spelled_out, filter(_is_path, programs.files_opened(command.words) if program else ())):
+        written = [*command.redirected]
+        read = []
+        if program:
+            written += programs.files_opened(command.words, "writers")
+            read = programs.files_opened(command.words, "readers") + programs.files_opened(command.words, "searchers")
+        for name in map(_spelled_out, filter(_is_path, written)):  # It may be about to be made.
+            yield _file_or_content(_find_file(folders, name) or folders[0] / name)
+        for name in map(_spelled_out, filter(_is_path, read)):
             if file := _find_file(folders, name):
                 yield _file_or_content(file)
 
 
 def _is_path(text: str) -> bool:
-    return 0 < len(text) <= PATH_CHARS and text.isprintable()
+    return 0 < len(text) <= PATH_CHARS and text.isprintable() and not text.startswith("$")
 
 
 def _spelled_out(name: str) -> str:

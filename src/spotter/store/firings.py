@@ -12,10 +12,13 @@ CallState = Literal["none", "turned_back", "ran"]
 """What became of the turn's calls that the rule covers. A rule that fired for a prompt starts with `none`."""
 
 
-def add(db: Database, turn: TurnRow, rule: ProjectRule, repository: str, is_tool_in_use: bool) -> None:
+def add(
+    db: Database, turn: TurnRow, rule: ProjectRule, repository: str, is_tool_in_use: bool, is_withheld: bool
+) -> None:
     """Record that the rule fired, unless it already has in this turn. It counts even once its worktree is gone."""
-    sql = "INSERT OR IGNORE INTO firings (turn, rule, use, project, created_at, used) VALUES (?, ?, ?, ?, ?, ?)"
-    db.query(sql, turn.id, rule.key, rule.use, repository, time.time(), "before" if is_tool_in_use else None)
+    columns = "turn, rule, use, project, created_at, used, was_withheld"
+    values = turn.id, rule.key, rule.use, repository, time.time(), "before" if is_tool_in_use else None, is_withheld
+    db.query(f"INSERT OR IGNORE INTO firings ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
 
 def call_state(db: Database, turn: TurnRow, rule: ProjectRule) -> CallState:

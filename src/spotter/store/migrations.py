@@ -293,6 +293,7 @@ CREATE TABLE firings (
     project TEXT NOT NULL,
     created_at REAL NOT NULL,
     call TEXT NOT NULL DEFAULT 'none',
+    was_withheld INTEGER NOT NULL,
     was_turned_back INTEGER NOT NULL DEFAULT 0,
     used TEXT,
     PRIMARY KEY (turn, rule)

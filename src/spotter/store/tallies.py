@@ -42,6 +42,7 @@ class RuleFirings(NamedTuple):
     turned_back: int
     used_before: int
     used_after: int
+    unhinted: int
 
 
 class JudgeCost(BaseModel):
@@ -114,8 +115,8 @@ def hold_out_turns(db: Database, start: float, checkouts: Checkouts) -> dict[str
 
 
 def rule_firings(db: Database, start: float, checkouts: Checkouts) -> list[RuleFirings]:
-    sql = f"""SELECT rule, use, count(*), sum(was_turned_back), sum(used IS 'before'), sum(used IS 'after')
-              FROM firings WHERE {_WITHIN} GROUP BY rule, use"""
+    sql = f"""SELECT rule, use, count(*), sum(was_turned_back), sum(used IS 'before'), sum(used IS 'after'),
+              sum(used IS NULL AND was_withheld) FROM firings WHERE {_WITHIN} GROUP BY rule, use"""
     return [RuleFirings(*row) for row in _query(db, sql, start, checkouts)]
 
 

@@ -108,16 +108,16 @@ def remembered_uses(db: Database, turn: TurnRow, turns_back: int) -> set[str]:
     return _labels_in(db.query(sql, turn.conversation, turn.agent, turn.id, turns_back + 1))
 
 
-def used_since(db: Database, start: float, checkouts: Sequence[str] | None) -> set[str]:
-    """The labels of the tools used in those checkouts, or with None, anywhere.
+def used_since(db: Database, start: float, checkouts: Sequence[str] | None, host: str | None = None) -> set[str]:
+    """The labels of the tools used in those checkouts and on that host. None stands for any.
 
     Followed hints count too, since findings are kept for longer than turns.
     """
-    within = "(?2 IS NULL OR project IN (SELECT value FROM json_each(?2)))"
+    within = "(?2 IS NULL OR project IN (SELECT value FROM json_each(?2))) AND host = coalesce(?3, host)"
     sql = f"""SELECT used FROM turns WHERE started_at >= ?1 AND {within}
               UNION SELECT json_array(kind || ':' || tool) FROM findings
               WHERE outcome = 'adopted' AND created_at >= ?1 AND {within}"""
-    rows = db.query(sql, start, None if checkouts is None else json.dumps(checkouts))
+    rows = db.query(sql, start, None if checkouts is None else json.dumps(checkouts), host)
     return _labels_in(rows)
 
 

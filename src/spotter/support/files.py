@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import time
 import uuid
 from functools import cache
 from pathlib import Path
@@ -29,14 +28,6 @@ def short_path(path: str) -> str:
         if base in Path(path).parents:
             return prefix + Path(path).relative_to(base).as_posix()
     return path
-
-
-def changed_at(file: str) -> float:
-    """When a file was last written. If it cannot be found, that is taken to be now."""
-    try:
-        return os.path.getmtime(file)  # noqa: PTH204
-    except OSError:
-        return time.time()
 
 
 def size_of(path: Path) -> int:

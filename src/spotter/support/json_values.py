@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +51,11 @@ def merge(weaker: dict[str, Any], stronger: dict[str, Any], join_lists: bool = F
         else:
             merged[key] = value
     return merged
+
+
+def timestamp_of(value: object) -> float:
+    """The time in an ISO 8601 text, or 0."""
+    try:
+        return datetime.fromisoformat(str(value)).timestamp()
+    except (ValueError, OverflowError):
+        return 0

@@ -5,13 +5,16 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import islice, pairwise
 from typing import Any, Literal
 
-Role = Literal["wrappers", "runners", "shells", "readers", "searchers", "writers"]
+Role = Literal["wrappers", "runners", "shells", "readers", "searchers", "writers", "task_runners"]
 
 _WINDOWS_SUFFIX = re.compile(r"\.(?:exe|cmd|bat|ps1)$", re.IGNORECASE)
-_VERSION = re.compile(r"(?<=.)@.*|(?:(?<=^python)|(?<=^pip))[\d.]+$")
-_GIVES_THE_PATTERN = frozenset({"-e", "-f", "--regexp", "--file", "--expression", "-Pattern"})
+_WINDOWS_OPTION = re.compile(r"/[A-Za-z]")
+_VERSION_OR_SUFFIX = re.compile(r"(?<=.)@.*|(?:(?<=^python)|(?<=^pip))[\d.]+$|\.[cm]?js$")
+_GIVES_THE_PATTERN = frozenset({"-e", "-f", "--regexp", "--file", "--expression", "-pattern"})
+_GIVES_A_FILE = frozenset({"-path", "-literalpath", "-filepath"})
 
 
 @cache
@@ -36,7 +39,7 @@ def file_name(program: str) -> str:
 @lru_cache(maxsize=2048)
 def usual_name(program: str) -> str:
     """The one name for all spellings of a program, such as `python` for `/usr/bin/Python3.12`."""
-    name = _VERSION.sub("", file_name(program).lower())
+    name = _VERSION_OR_SUFFIX.sub("", file_name(program).lower())
     return str(_table()["aliases"].get(name, name))
 
 
@@ -61,23 +64,36 @@ def commands_run(words: Sequence[str], role: Role) -> Iterator[list[str]]:
         yield list(words[position:])
 
 
-def files_opened(words: Sequence[str]) -> list[str]:
-    """The operands that a command opens as files, if its program is known to do so."""
+def leading_options(words: Sequence[str]) -> Iterator[int]:
+    """The positions of a command's options, up to its first operand."""
     program = usual_name(words[0])
-    if not any(has_role(program, role) for role in ("readers", "searchers", "writers")):
+    position = 1
+    while position < len(words) and (_is_option(words[position]) or _WINDOWS_OPTION.fullmatch(words[position])):
+        yield position
+        position += 2 if _valued_option(program, words[position]) else 1
+
+
+def files_opened(words: Sequence[str], role: Role) -> list[str]:
+    """The words that a command opens as files, if it is one of the readers, searchers or writers."""
+    program = usual_name(words[0])
+    starts = [start for start in _entries(role).get(program, ()) if starts_with(words, start)]
+    if not starts:
         return []
+    named: list[str] = []
     operands = []
-    needs_pattern = has_role(program, "searchers")
-    rest = iter(filter(None, words[1:]))
+    needs_pattern = role == "searchers"
+    rest = iter(filter(None, words[_end_of_start(words, starts[0]) :]))
     for word in rest:
         if not word.startswith("-"):
             operands.append(word)
+        elif word.lower() in _GIVES_A_FILE:
+            named += islice(rest, 1)
         elif option := _valued_option(program, word):
             next(rest, None)
             needs_pattern &= option not in _GIVES_THE_PATTERN
         elif word.partition("=")[0] in _GIVES_THE_PATTERN and "=" in word:
             needs_pattern = False
-    return operands[1:] if needs_pattern else operands
+    return named + (operands[1:] if needs_pattern else operands)
 
 
 def _end_of_start(words: Sequence[str], start: Sequence[str]) -> int | None:
@@ -85,6 +101,8 @@ def _end_of_start(words: Sequence[str], start: Sequence[str]) -> int | None:
     program = usual_name(words[0])
     if program != usual_name(start[0]):
         return None
+    if has_role(program, "task_runners") and start[1:]:
+        return _end_of_tasks(program, words, start[1:])
     is_known = program in _table()["valued_options"]
     position = 1
     for wanted in start[1:]:
@@ -96,7 +114,7 @@ def _end_of_start(words: Sequence[str], start: Sequence[str]) -> int | None:
                 may_be_a_value = not is_known and "=" not in word
             elif wanted == "*":
                 break
-            elif may_be_a_value or word.isdecimal() or "=" in word:  # As in `make -j 4 ENV=prod deploy`.
+            elif may_be_a_value or word[:1].isdecimal() or f"{program} {word}" in _table()["optional_words"]:
                 position += 1
                 may_be_a_value = False
             else:
@@ -105,6 +123,13 @@ def _end_of_start(words: Sequence[str], start: Sequence[str]) -> int | None:
             return None
         position += 1
     return position
+
+
+def _end_of_tasks(program: str, words: Sequence[str], wanted: Sequence[str]) -> int | None:
+    """A task may follow others, as in `mvn clean test`, or be a subproject's, as in `gradle :app:test`."""
+    given = [word for before, word in pairwise(words) if not _valued_option(program, before)]
+    tasks = {*given, *(word.rpartition(":")[2] for word in given if word.startswith(":"))}
+    return len(words) if tasks.issuperset(wanted) else None
 
 
 def _is_option(word: str) -> bool:
@@ -116,6 +141,8 @@ def _valued_option(program: str, word: str) -> str:
     valued = _table()["valued_options"].get(program, "").split()
     if word in valued:
         return word
-    last = f"-{word[-1]}"
-    is_several_letters = word[1:].isalpha() and word[:2] not in valued
+    if len(word) > 2 and word.lower() in valued:  # PowerShell ignores case.
+        return word.lower()
+    last = f"-{word[-1:]}"
+    is_several_letters = word.startswith("-") and word[1:].isalpha() and word[:2] not in valued
     return last if is_several_letters and last in valued else ""

@@ -26,7 +26,7 @@ NO_PARSER = "The shell parser, tree-sitter, has no build for musl on Arm. Use a 
 _ASSIGNMENT = re.compile(r"\w+=")
 _LINE_FOLLOWS = re.compile(r"-[a-z]{0,5}c|-command|/c", re.IGNORECASE)
 # Any other backslash is kept, since it may be part of a Windows path.
-_ESCAPED = re.compile(r"""\\([\s"'`$\\;&|<>(){}*?#!])""")
+_ESCAPED = re.compile(r"""\\([\s"'`$\\;&|<>(){}#!])""")
 
 _PROGRAM = re.compile(r"[\w.+-]{1,40}")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,23}")
@@ -89,6 +89,8 @@ def _commands_of_line(line: str, nesting: int) -> Iterator[Command]:
         if node.type == "command":
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             words = [_text_of(part, source) for part in parts[:MAX_WORDS]]
+            if words[1:2] == ["="] and words[0].startswith("$"):  # PowerShell assigns a value, or a command's output.
+                words = words[2:] if words[2:] and parts[2].type == "word" else []
             commands = list(_commands_of_words(words, nesting))
             is_input_a_script = any(map(_is_shell_without_script, commands[-1:]))
             yield from commands
@@ -116,8 +118,6 @@ def _without_wrappers(words: list[str]) -> list[str]:
     while words:
         if _ASSIGNMENT.match(words[0]):
             words = words[1:]
-        elif words[0].startswith("$") and words[1:2] == ["="]:  # PowerShell's assignment.
-            words = words[2:]
         elif (wrapped := next(programs.commands_run(words, "wrappers"), None)) is not None:
             words = wrapped
         else:
@@ -129,9 +129,10 @@ def _line_handed_on(words: Sequence[str]) -> str:
     if words[0] == "eval":
         return " ".join(words[1:])
     if programs.has_role(words[0], "shells"):
-        for position, word in enumerate(words):
-            if _LINE_FOLLOWS.fullmatch(word):
-                return " ".join(words[position + 1 :])
+        for position in programs.leading_options(words):  # After a script's name, `-c` is the script's own.
+            if _LINE_FOLLOWS.fullmatch(words[position]):
+                is_one_word = programs.usual_name(words[0]) not in ("powershell", "cmd")
+                return " ".join(words[position + 1 : position + 2 if is_one_word else None])
     return ""
 
 

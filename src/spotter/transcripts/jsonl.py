@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from spotter.support.json_values import parse_object, tables
+from spotter.support.json_values import parse_object, tables, timestamp_of
 
 Row = dict[str, Any]
 
@@ -17,10 +16,7 @@ LOOK_BACK_BYTES = 16 * 1024 * 1024
 
 def written_at(row: dict[str, Any]) -> float:
     """When a row was written, or 0 if it does not say."""
-    try:
-        return datetime.fromisoformat(str(row.get("timestamp"))).timestamp()
-    except (ValueError, OverflowError):
-        return 0
+    return timestamp_of(row.get("timestamp"))
 
 
 def text_of(content: object) -> str:

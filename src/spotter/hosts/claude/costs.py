@@ -3,10 +3,10 @@
 The limits were measured on version 2.1.358.
 """
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
 
 from spotter.catalog.sources import Flaw, Group
 from spotter.hosts.claude.definitions import Skill
@@ -22,11 +22,14 @@ TRIMMED_WORDS = 5
 """Little words are not counted."""
 TRIMMED_CHARS = 60
 _LITTLE_WORDS = frozenset("a an the of to for in on at by with from and or".split())  # noqa: SIM905
-_SIGNS_OF_A_LEAD_IN = frozenset({"this", "when", "whenever", "if", "to", "for", "skill"})
-_LEAD_IN_WORDS = _SIGNS_OF_A_LEAD_IN | frozenset(
-    """use used invoke invoked apply load loaded activate activates trigger triggers triggered should must be is always
-    proactively automatically the a any time user users you are claude someone ask asks asked wants want needs need
-    requests mentions says about help""".split()  # noqa: SIM905
+# An opening that would fit any skill, such as "Use this skill whenever the user asks to".
+_LEAD_IN = re.compile(
+    r"""(?:(?: this|a|skill|it|you|use|used|invoked?|apply|load|loaded|activates?|triggers?|triggered
+            | should|must|can|may|be|is|only|always|proactively|automatically )[ ])*
+        (?: when|whenever|if|any[ ]time|to|for|skill )[ ]
+        (?:(?: the|a|users?|you|are|claude|someone|explicitly|specifically|asks?|asked|wants?|needs?|requests|mentions
+            | says|to|for|about|help|with )[ ])*""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 BYTES_PER_TOKEN = 3  # The host's own `/skills` uses this ratio.
@@ -93,7 +96,9 @@ def trimmed(tool: Tool) -> str | None:
     """The first words that say what a skill does. One that is known only from the listing stays whole."""
     if tool.kind != "skill" or not tool.source:
         return None
-    words = _without_lead_in(tool.description.split())
+    text = " ".join(tool.description.split())
+    lead_in = _LEAD_IN.match(text)
+    words = text[lead_in.end() if lead_in else 0 :].split()
     kept: list[str] = []
     for word in words:
         is_full = sum(one.lower() not in _LITTLE_WORDS for one in kept) == TRIMMED_WORDS
@@ -103,13 +108,6 @@ def trimmed(tool: Tool) -> str | None:
     whole = " ".join(kept)
     short = whole if kept == words and len(whole) <= TRIMMED_CHARS else f"{whole[:TRIMMED_CHARS]}…"
     return short if len(short) < len(tool.description) else None
-
-
-def _without_lead_in(words: list[str]) -> list[str]:
-    """Drop an opening that would fit any skill, such as "Use this skill whenever the user asks to"."""
-    lead_in = list(takewhile(_LEAD_IN_WORDS.__contains__, (word.lower().strip(",:*") for word in words)))
-    is_lead_in = len(lead_in) < len(words) and not _SIGNS_OF_A_LEAD_IN.isdisjoint(lead_in)
-    return words[len(lead_in) :] if is_lead_in else words
 
 
 def how_to_disable(group: Group, everywhere: bool) -> str:

@@ -36,7 +36,7 @@ def discover(folder: Path, disk: Disk) -> Discovery:
         commands=frozenset(name for skill in all_skills for name in names_of(skill.tool)),
         servers=servers,
         idle_servers=idle_servers,
-        plugins=[EnabledPlugin(plugin.name, plugin.id, plugin.root, plugin.works_without_calls) for plugin in plugins],
+        plugins=[EnabledPlugin(p.name, p.id, p.root, p.works_without_calls, p.installed_at) for p in plugins],
         busy_file=state_file(),
         flaws=[*description_flaws(skills, overrides), *listing_flaws(skills)],
         hides=_hidden_tool_filter(config),

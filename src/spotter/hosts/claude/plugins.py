@@ -14,7 +14,7 @@ from spotter.hosts.claude.definitions import Reader, Skill
 from spotter.hosts.claude.policy import is_plugin_only, why_plugin_is_blocked
 from spotter.hosts.claude.tool_ids import OWN_PLUGIN
 from spotter.model import Tool
-from spotter.support.json_values import strings, table
+from spotter.support.json_values import strings, table, timestamp_of
 from spotter.transcripts.claude_calls import as_id_part
 
 MANIFEST = Path(".claude-plugin", "plugin.json")
@@ -28,6 +28,7 @@ class Plugin:
     marketplace_entry: dict[str, Any]
     marketplace_source: dict[str, Any]
     is_in_project: bool = False
+    installed_at: float = 0
 
     @property
     def name(self) -> str:
@@ -130,7 +131,8 @@ def installed_plugins(config: ClaudeConfig) -> Iterator[Plugin]:
             if source.get("source") == "directory" and "relativeSource" in entry:
                 # When the marketplace is a local folder, the host runs the plugin from there, not from its cached copy.
                 root = Path(str(marketplace.get("installLocation")), str(entry["relativeSource"]))
-            yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry, source)
+            installed_at = timestamp_of(install.get("installedAt"))
+            yield Plugin(plugin_id, root, disk.json(root / MANIFEST), entry, source, installed_at=installed_at)
 
 
 def _is_switched_on(config: ClaudeConfig, plugin_id: str, default: bool) -> bool:
