@@ -135,7 +135,7 @@ def _may_need_archive(hook: Hook) -> bool:
 
 
 async def _answer_report_command(hook: Hook) -> Reply:
-    if not hook.own_command or hook.own_command.name not in ("status", "why", "wrong", "history", "report"):
+    if not hook.own_command or hook.own_command.name not in ("status", "why", "wrong", "history", "report", "notes"):
         return Reply()
     # The module is imported in a thread: few conversations need it, and other hooks must not wait for the import.
     await to_thread.run_sync(importlib.import_module, "spotter.in_conversation")

@@ -1,4 +1,6 @@
-"""`/spotter:status`, `why`, `wrong`, `history` and `report`. A hook answers them, so that no model has to."""
+"""`/spotter:status`, `why`, `wrong`, `history`, `report` and `notes`. A hook answers them, so that no model has to."""
+
+from anyio import to_thread
 
 from spotter.audit import controls, explain
 from spotter.audit.pipeline import request_from_text
@@ -9,7 +11,10 @@ from spotter.history.scan import scan_in_time, unjudged
 from spotter.history.summary import history_of
 from spotter.history.text import Options, history_text
 from spotter.hook import Hook
+from spotter.notes.browse import notes_text
+from spotter.notes.folders import NoteFolders, NoteSet
 from spotter.prompts import OwnCommand
+from spotter.settings import require
 from spotter.status.summary import status_of, status_text
 from spotter.store import findings
 from spotter.store.retention import MOST_DAYS
@@ -29,6 +34,8 @@ async def answer(hook: Hook, typed: OwnCommand) -> Reply:
             return _reply(hook, await _history(hook, typed.argument.lower().split()))
         if typed.name == "report":
             return await _report(hook, typed.argument.lower().split())
+        if typed.name == "notes":
+            return _reply(hook, await _notes(hook, typed.argument))
         if typed.name == "wrong":
             return _reply(hook, controls.mark_last_hint_wrong(hook, typed.argument))
         return await _why(hook, typed.argument)
@@ -65,6 +72,12 @@ async def _why(hook: Hook, argument: str) -> Reply:
     return _reply(
         hook, "\n".join(["By local ranking alone, with no earlier turns:", *explain.advice_in_words(outcome)])
     )
+
+
+async def _notes(hook: Hook, query: str) -> str:
+    require("notes", hook.settings, hook.project.home)
+    note_set = await to_thread.run_sync(NoteSet, NoteFolders.of(hook.project))
+    return await to_thread.run_sync(notes_text, note_set, query)
 
 
 def _days_in(words: list[str]) -> int:

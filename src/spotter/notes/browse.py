@@ -2,14 +2,18 @@
 
 from pydantic import BaseModel
 
+from spotter.command_line import command
 from spotter.notes.folders import NOTE_BYTES, Note, NoteSet
 from spotter.notes.matcher import Matcher, Query
 from spotter.rank.lexical import terms
 from spotter.support.errors import SpotterError
-from spotter.support.masking import mask_secrets
-from spotter.support.text import clip, decode_file, one_line, valid_unicode
+from spotter.support.masking import holds_secret
+from spotter.support.text import clip, decode_file, one_line, printable, valid_unicode
 
 NEAR_MISS_MARGIN = -5.0
+MAX_LISTED = 30
+MAX_FOUND = 3
+FIX_CHARS = 400
 
 
 class NoteSummary(BaseModel):
@@ -62,6 +66,28 @@ def search(matcher: Matcher, query: str) -> list[Note]:
     return list(dict.fromkeys(note for tier in tiers for note in tier))
 
 
+def notes_text(note_set: NoteSet, query: str) -> str:
+    """List the notes, or with a query, show the few that fit it best, each with its fix."""
+    if query:
+        notes = search(Matcher(note_set.notes), query)
+        shown = notes[:MAX_FOUND]
+    else:
+        notes = list(note_set.notes)
+        shown = notes[:MAX_LISTED]
+    lines = []
+    for note in shown:
+        lines.append(f"{note.id}: {clip(note.content.title, 100)}")
+        if query:
+            lines.append(f"  {clip(one_line(note.content.resolution or note.content.symptom), FIX_CHARS)}")
+    if len(notes) > len(shown):
+        lines.append(
+            f"And {len(notes) - len(shown)} more, which {command('notes search' if query else 'notes list')} shows."
+        )
+    if not notes:
+        lines.append("No note matches." if query else 'There are no notes yet. Say "save that as a note" after a trap.')
+    return "\n".join(map(printable, [*lines, *note_set.problems[:MAX_FOUND]]))
+
+
 def page(note_set: NoteSet, notes: list[Note], limit: int, offset: int) -> NotesPage:
     return NotesPage(
         notes=[NoteSummary.of(note) for note in notes[offset : offset + limit]],
@@ -76,14 +102,14 @@ def detail(note: Note) -> NoteDetail:
             text = decode_file(file.read(NOTE_BYTES))
     except OSError as error:
         raise SpotterError(f"{note.path} cannot be read: {error.strerror}. Check its permissions.") from error
-    return NoteDetail(id=valid_unicode(note.id), title=note.content.title, path=_path(note), markdown=text)
+    markdown = note.trap.markdown if note.trap else text
+    return NoteDetail(id=valid_unicode(note.id), title=note.content.title, path=_path(note), markdown=markdown)
 
 
 def saved(note: Note) -> Saved:
     """Describe a note that was just written. A likely secret gets a warning, as masking would spoil quoted errors."""
-    content = note.content
-    text = "\n".join((content.title, content.symptom, content.cause, content.resolution))
-    warning = "The note seems to hold a secret. Check it before it is shared." if mask_secrets(text) != text else None
+    has_secret = holds_secret(detail(note).markdown)
+    warning = "The note seems to hold a secret. Check it before it is shared." if has_secret else None
     return Saved(id=valid_unicode(note.id), path=_path(note), warning=warning)
 
 

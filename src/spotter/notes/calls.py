@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from spotter.events import CallResult
 from spotter.notes.matcher import TEXT_CHARS
-from spotter.support.shell import commands_in
-from spotter.support.text import head_and_tail, plain, trouble_lines
+from spotter.support.shell import commands_in, may_hide_a_failure
+from spotter.support.text import head_and_tail, plain, reports_an_error, trouble_lines
 
 _SHELL_UTILITIES = frozenset(
     """cd ls cat echo printf export source . set sleep wait date head tail tee grep rg wc sort uniq cut sed awk true
-    test which find pwd""".split()  # noqa: SIM905
+    test which find pwd : less nl jq diff""".split()  # noqa: SIM905
 )
 _INFO_FLAGS = frozenset({"--help", "-h", "--version", "--dry-run", "--collect-only"})
 _READ_ONLY_GIT = frozenset({"log", "show", "diff", "status", "grep", "blame"})
@@ -21,14 +21,14 @@ _CHANGES_SOMETHING = re.compile(r">(?!&|\s*/dev/null)|\bsed\b.{0,40} -i|\b(?:exp
 Target = frozenset[tuple[str, ...]]
 
 MIN_FAILURES = 3
+LAST_LINES = 5
 REMEMBERED_FAILURES = 20
 REMEMBERED_CALLS = 500
 REMEMBERED_AGENTS = 20
 MAX_CALLS_APART = 40
 
-_VARYING = re.compile(
-    r"\b(?:0x)?[0-9a-f]{7,}\b|\d+(?:[.:]\d+)+|\b\d+ ?(?:ms|s)\b|\d{4,}|(?<=:)\d+|(?<=line )\d+|/tmp/\S+"
-)
+# Numbers vary from run to run, unless they are part of a name or an error's code, such as TS2345.
+_VARYING = re.compile(r"\b(?:0x)?[0-9a-f]{7,}\b|(?<![A-Za-z\d_-])(?!\d{3}\b[^:.])\d+(?:[.:-]\d+)*|/tmp/\S+")
 _SLEEP = re.compile(r"\bsleep [\d.]+\w?\s*(?:&&|;)?")
 
 
@@ -95,7 +95,8 @@ class FailureTracker:
 
 
 def _signature(output: str) -> str:
-    lines = trouble_lines(output) or output.strip().splitlines()[-3:]
+    """Identify an error. Its last lines count too, since only "Build failed" may sound like trouble."""
+    lines = trouble_lines(output) + output.strip().splitlines()[-LAST_LINES:]
     text = "\n".join(sorted({_VARYING.sub("#", line) for line in lines}))
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:16] if text else ""
 
@@ -136,8 +137,12 @@ class SeenCalls:
 
 def _normalized(result: CallResult, was_announced: bool) -> CallResult:
     result = replace(result, output=plain(head_and_tail(result.output, TEXT_CHARS)))
-    # A pipe into a program such as `tail` hides a failure, since only the last exit status counts.
-    is_piped = result.kind == "shell" and "2>&1 |" in result.action
-    if was_announced or (is_piped and _target_of(result) and trouble_lines(result.output)):
+    if was_announced or (may_have_failed_unseen(result) and reports_an_error(result.output)):
         return replace(result, state="failed")
     return result
+
+
+def may_have_failed_unseen(result: CallResult) -> bool:
+    """Whether a line ran more than readers such as `cat`, and its exit status may not be that program's."""
+    is_passing_line = result.kind == "shell" and result.state == "succeeded"
+    return is_passing_line and may_hide_a_failure(result.action) and bool(_target_of(result))

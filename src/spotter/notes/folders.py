@@ -1,20 +1,30 @@
 """Finds the folders that hold notes, and reads the notes in them."""
 
+import itertools
 import os
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
 from spotter.catalog.disk import Disk
-from spotter.notes.markdown import Content, NoteFile
+from spotter.notes.markdown import Content, NoteFile, split_front_matter
+from spotter.notes.pages import Trap, traps_in
 from spotter.project import Project
 from spotter.support.errors import SpotterError
 from spotter.support.text import clip, count, decode_file
 
 NOTE_BYTES = 64 * 1024
 
+NAME_CHARS = 60
+
 Scope = Literal["personal", "project"]
+_NotesOfFile = dict[str, tuple[Content, Trap | None]]
+"""A file's notes, by what each adds to the file's id: nothing, or `#` and a name."""
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,8 @@ class Note:
     id: str
     path: Path
     content: Content
+    trap: Trap | None = None
+    """Set if the note is one of several in its file."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,7 @@ class NoteSet:
     def __init__(self, folders: NoteFolders) -> None:
         self.folders = folders
         self._disk = Disk()
-        self._notes: dict[Path, Note] = {}
+        self._notes: dict[Path, list[Note]] = {}
         inside = (path for path in map(_expanded, folders.others) if not path.is_absolute() and ".." not in path.parts)
         self._cloned = {folders.folder("project"), *(folders.project / path for path in inside)}
         for label, folder in self._folders_by_label().items():
@@ -70,9 +82,11 @@ class NoteSet:
                 parts = path.relative_to(folder).with_suffix("").parts
                 if path.name.lower() == "readme.md":
                     continue
-                if _real(path) not in self._notes and (content := self._read(path)):
-                    self._notes[_real(path)] = Note("/".join((label, *parts)), path, content)
-        self.notes = tuple(self._notes.values())
+                if _real(path) not in self._notes:
+                    file_id = "/".join((label, *parts))
+                    notes = [Note(file_id + anchor, path, *note) for anchor, note in self._read(path).items()]
+                    self._notes[_real(path)] = notes
+        self.notes = tuple(note for notes in self._notes.values() for note in notes)
         self.problems = [f"{problem.path} {problem.message}" for problem in self._disk.problems]
 
     def is_current(self, folders: NoteFolders) -> bool:
@@ -83,7 +97,9 @@ class NoteSet:
         wanted = note_id.strip().removesuffix(".md")
         found = [note for note in self.notes if note.id == wanted]
         if not found:
-            found = [note for note in self.notes if note.id.endswith(f"/{wanted}")]
+            found = [note for note in self.notes if note.id.endswith((f"/{wanted}", f"#{wanted}"))]
+        if not found:  # It may name a page of several.
+            found = [note for note in self.notes if f"/{note.id.rpartition('#')[0]}".endswith(f"/{wanted}")]
         if len(found) > 1:
             ids = clip(", ".join(note.id for note in found), 300)
             raise SpotterError(f"{count(len(found), 'note')} have that name: {ids}. Give the whole id.")
@@ -120,33 +136,48 @@ class NoteSet:
         moved = self._disk.json(_expanded("~/.caveatrc.json")).get("knowledgeRepo")
         return root / _expanded(moved if moved and isinstance(moved, str) else "own") / "entries"
 
-    def _read(self, path: Path) -> Content | None:
+    def _read(self, path: Path) -> _NotesOfFile:
         try:
             with path.open("rb") as file:
                 data = file.read(NOTE_BYTES + 1)
         except OSError as error:
             self._disk.report(path, f"cannot be read: {error.strerror}. Check its permissions.")
-            return None
+            return {}
         if len(data) > NOTE_BYTES:
             self._disk.report(path, f"is over {NOTE_BYTES // 1024} KB, so only its start is used. Shorten it.")
-        content, problem = _parse(data[:NOTE_BYTES], path.stem)
+        notes, problem = _parse(data[:NOTE_BYTES], path.stem)
         if problem:
             self._disk.report(path, problem)
-        return content
+        return notes
 
 
 @lru_cache(maxsize=10_000)
-def _parse(data: bytes, name: str) -> tuple[Content | None, str]:
+def _parse(data: bytes, name: str) -> tuple[_NotesOfFile, str]:
     text = decode_file(data)
     if "\x00" in text:
-        return None, "is not a text file. Save it as UTF-8."
+        return {}, "is not a text file. Save it as UTF-8."
     document = NoteFile(text)
-    content = document.content(name)
-    if not content.symptom:
-        return content, "has no symptom to match. Describe it under a `## Symptom` heading."
+    whole = document.content(name)
+    notes: _NotesOfFile = {}
+    for trap in traps_in(split_front_matter(text)[1]):
+        content = replace(NoteFile(trap.markdown).content(name), tags=whole.tags)
+        notes[next(f"#{anchor}" for anchor in names_for(content.title) if f"#{anchor}" not in notes)] = content, trap
+    notes = notes or {"": (whole, None)}
+    if not any(content.symptom for content, _ in notes.values()):
+        return notes, "has no symptom to match. Describe it under a `## Symptom` heading."
     if "\ufffd" in text[:-1] and "\ufffd".encode() not in data:
-        return content, "is not UTF-8, so some of its characters are misread. Save it as UTF-8."
-    return content, document.problem
+        return notes, "is not UTF-8, so some of its characters are misread. Save it as UTF-8."
+    return notes, document.problem
+
+
+def names_for(title: str) -> Iterator[str]:
+    """Names for a note's file or its place in a page: its title's words, and then those with 2, 3 and so on."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", title).lower())
+    name = "-".join(words)[:NAME_CHARS].strip("-") or "note"
+    if name == "readme" or _WINDOWS_DEVICE.fullmatch(name):
+        name += "-note"
+    yield name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
 
 
 def _expanded(path: str) -> Path:

@@ -10,7 +10,7 @@ from spotter.command_line import command
 from spotter.events import CallResult, PromptSubmitted, Reply, ToolFailed, ToolsCalled
 from spotter.hook import Hook
 from spotter.hosts.base import Host
-from spotter.notes.calls import RepeatedFailure, SeenCalls
+from spotter.notes.calls import RepeatedFailure, SeenCalls, may_have_failed_unseen
 from spotter.notes.folders import Note, NoteFolders, NoteSet
 from spotter.notes.matcher import MAX_NOTES, Matcher, Query
 from spotter.project import Project
@@ -91,6 +91,8 @@ class NoteHooks:
             if result.state == "failed" and result.output.strip():
                 matcher = await self._matcher(hook)
                 notes = matcher.matches(Query(result.output, result.action))
+            elif may_have_failed_unseen(result):  # Nothing shows a failure, unless it is a note's very words.
+                notes = (await self._matcher(hook)).quoted_in(result.output)
             found += notes
             failure = seen.tracker_of(hook.event.agent).follow(result, has_note=bool(notes))
             resolved = resolved or failure

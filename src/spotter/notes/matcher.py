@@ -22,6 +22,7 @@ MAX_NOTES = 2
 RUNNER_UP_MARGIN = 3.0
 TEXT_CHARS = 16_000
 FIELD_CHARS = 1500
+MESSAGE_WORDS = 3
 PASSAGE_CHARS = 700
 PASSAGES_EMBEDDED = 3
 # A word's rarity is computed as if there were this many more notes. Otherwise a small folder would have no rare word.
@@ -43,6 +44,10 @@ _SHELL_PREFIX = re.compile(r"(?<![\w./-])(?:(?:/usr)?/bin/)?-?(?:ba|da|z|k|a)?sh
 _MISSING_PROGRAM = re.compile(
     r"(?<![\w.+-])(?P<before>[\w.+-]+): command not found(?!:)|command not found: (?P<after>[\w.+-]+)"
 )
+_LEADING_NAME = re.compile(r"\W*[\w.-]+: ")  # As in "ENOSPC: " or "psql: ".
+_ERROR_CODE = re.compile(r"\b(?:[A-Z]{1,4}-?\d{4,5}|E(?!RROR|XIT|XEC|MPTY|XPECT)[A-Z]{4,12})\b")
+# A path is no subject, since it differs from one occurrence to the next.
+_NAMED_SUBJECT = re.compile(r"""\b(\w+ \w+) ['"](@?\w[\w.-]{0,60})['"]""")
 _CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
 
 
@@ -79,13 +84,21 @@ class Matcher:
         )
         self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
         self._verbatim = [(form, row) for row, symptom in enumerate(symptoms) for form in _verbatim_forms(symptom)]
+        self._messages = [(form, row) for row, symptom in enumerate(symptoms) for form in _messages_of(symptom)]
         self._lacks_symptom = np.array([not symptom for symptom in symptoms], bool)
         texts = [f"{c.title}. {s} {c.cause[:FIELD_CHARS]}" for c, s in zip(contents, symptoms, strict=True)]
         self._vectors = embed_all([_without_incidentals(text) for text in texts])
 
     def matches(self, query: Query) -> list[Note]:
-        best = [match for match in self.ranked(query, MAX_NOTES) if match.margin > 0]
+        good = [match for match in self.ranked(query, 2 * MAX_NOTES) if match.margin > 0]
+        best = [match for match in good if not _is_another_error(match.note.content.symptom, query.text)][:MAX_NOTES]
         return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
+
+    def quoted_in(self, output: str) -> list[Note]:
+        """The notes whose symptom gives, word for word, a message that is in this output."""
+        flat = f" {_bare_words(output)} " if self._messages else ""
+        rows = dict.fromkeys(row for form, row in self._messages if form in flat)
+        return [self.notes[row] for row in rows]
 
     def ranked(self, query: Query, limit: int | None = None) -> list[NoteMatch]:
         if not self.notes:
@@ -191,3 +204,36 @@ def _quoted_errors(symptom: str) -> list[str]:
     quotes = ("".join(groups) for groups in _QUOTE.findall(symptom))
     lines = (line for quote in quotes for line in quote.splitlines())
     return [line for line in lines if trouble_lines(line) and set(terms(line)) - _IN_ANY_ERROR]
+
+
+def _messages_of(symptom: str) -> list[str]:
+    """The messages that a symptom quotes or consists of. A quoted command is none, so each must sound like trouble."""
+    quotes = ["".join(groups) for groups in _QUOTE.findall(symptom)]
+    lines = [line for text in quotes or [symptom] for line in text.splitlines()]
+    messages = (line for line in lines if (trouble_lines(line) or _LEADING_NAME.match(line)) and _is_specific(line))
+    return [f" {_bare_words(message)} " for message in messages]
+
+
+def _is_specific(line: str) -> bool:
+    return len(_bare_words(line).split()) >= MESSAGE_WORDS and bool(set(terms(line)) - _IN_ANY_ERROR)
+
+
+def _is_another_error(symptom: str, text: str) -> bool:
+    """Whether a text has a symptom's kind of error, but with another code, or for another module, file or the like."""
+    text = head_and_tail(text, TEXT_CHARS)
+    codes = set(_ERROR_CODE.findall(symptom))
+    seen = set(_ERROR_CODE.findall(text))
+    if codes and seen and codes.isdisjoint(seen):
+        return True
+    named = _subjects_by_wording(symptom)
+    seen_named = _subjects_by_wording(text)
+    shared = named.keys() & seen_named.keys()
+    return bool(shared) and all(named[wording].isdisjoint(seen_named[wording]) for wording in shared)
+
+
+def _subjects_by_wording(text: str) -> dict[str, set[str]]:
+    """Map the words that lead up to a quoted name, such as "no module named", to the names that follow them."""
+    subjects: dict[str, set[str]] = {}
+    for wording, name in _NAMED_SUBJECT.findall(text):
+        subjects.setdefault(wording.lower(), set()).add(name)
+    return subjects

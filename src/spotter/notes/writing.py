@@ -1,26 +1,23 @@
-"""Records and updates notes. Each write is atomic, so a reader never sees half a file."""
+"""Records, updates, removes and shares notes. Each write is atomic, so a reader never sees half a file."""
 
 import os
-import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
-from spotter.notes.folders import NOTE_BYTES, Note, NoteFolders, Scope
-from spotter.notes.markdown import NoteFile, unix_lines
+from spotter.notes.folders import NOTE_BYTES, Note, NoteFolders, Scope, names_for
+from spotter.notes.markdown import NoteFile, split_front_matter, unix_lines
+from spotter.notes.pages import traps_in
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line, valid_unicode
 
 TITLE_CHARS = 200
-NAME_CHARS = 60
 LOCK_SECONDS = 10
 
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 _TOO_LONG = f"A note holds at most {NOTE_BYTES // 1024} KB. Quote only the lines that matter."
 
 
@@ -29,31 +26,76 @@ def record(folders: NoteFolders, scope: Scope, title: str, symptom: str, cause: 
     sections = {"symptom": symptom, "cause": cause, "resolution": resolution}
     # The title is written last. In an empty file, a title such as "Fix" would be read as a section's heading.
     text = _edited("", {name: text for name, text in sections.items() if name != "cause" or text} | {"title": title})
-    folder = folders.folder(scope)
-    name = _file_name(title)
-    with _writing(folders, scope, folder):
-        folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
-        names = chain([name], (f"{name}-{number}" for number in count(2)))
-        paths = (folder / f"{each}.md" for each in names)
-        path = next(path for path in paths if not os.path.lexists(path) or _has_content(path, text))
-        replace_file(path, text)
-    return Note(f"{scope}/{path.stem}", path, NoteFile(text).content())
+    return _add_file(folders, scope, names_for(title), text)
 
 
 def update(folders: NoteFolders, note: Note, changes: dict[str, str]) -> Note:
     if not changes:
         raise SpotterError("Nothing to change. Give a title, symptom, cause or resolution.")
+    if note.trap:
+        raise SpotterError(f"That note is one of several in {note.path}. Edit the file itself.")
+    with _writing(folders, _scope_of(note), note.path):
+        before = _read_whole(note.path)
+        text = _edited(before, changes)
+        _rewrite(note.path, before, text)
+    return Note(note.id, note.path, NoteFile(text).content(note.path.stem))
+
+
+def remove(folders: NoteFolders, note: Note) -> None:
+    """Delete a note's file, or only its lines if the file holds several."""
+    with _writing(folders, _scope_of(note), note.path):
+        if note.trap is None:
+            note.path.unlink()
+            return
+        before = _read_whole(note.path)
+        front, body = split_front_matter(before)
+        if note.trap not in traps_in(body):
+            raise SpotterError(f"{note.path} has changed, or is too long to be read whole. Edit the file itself.")
+        kept = [line for number, line in enumerate(body.split("\n")) if number not in note.trap.lines]
+        _rewrite(note.path, before, front + "\n".join(kept))
+
+
+def share(folders: NoteFolders, note: Note) -> Note:
+    """Move a personal note into the project. It is written there before it is removed, so it cannot be lost."""
+    if note.id.startswith("project/"):
+        raise SpotterError(f"That note is in the project already, as {note.path}.")
+    with _writing(folders, _scope_of(note), note.path):
+        whole = _read_whole(note.path)
+    if note.trap:
+        shared = _add_file(folders, "project", names_for(note.content.title), note.trap.markdown)
+    else:
+        shared = _add_file(folders, "project", chain([note.path.stem], names_for(note.path.stem)), whole)
+    remove(folders, note)
+    return shared
+
+
+def _add_file(folders: NoteFolders, scope: Scope, names: Iterable[str], text: str) -> Note:
+    folder = folders.folder(scope)
+    with _writing(folders, scope, folder):
+        folder.mkdir(mode=0o700 if scope == "personal" else 0o777, parents=True, exist_ok=True)
+        paths = (folder / f"{name}.md" for name in names)
+        path = next(path for path in paths if not os.path.lexists(path) or _has_content(path, text))
+        replace_file(path, text)
+    return Note(f"{scope}/{path.stem}", path, NoteFile(text).content(path.stem))
+
+
+def _scope_of(note: Note) -> Scope:
     label = note.id.partition("/")[0]
     if label not in ("personal", "project"):
         raise SpotterError(f"Spotter only reads that folder. Edit {note.path} itself, or record a new note.")
-    with _writing(folders, "personal" if label == "personal" else "project", note.path):
-        data = note.path.read_bytes()
-        before = decode_file(data)
-        if "\ufffd" in before and "\ufffd".encode() not in data:
-            raise SpotterError(f"{note.path} is not UTF-8, and rewriting it would lose characters. Save it as UTF-8.")
-        text = _edited(before, changes)
-        replace_file(note.path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
-    return Note(note.id, note.path, NoteFile(text).content(note.path.stem))
+    return "personal" if label == "personal" else "project"
+
+
+def _read_whole(path: Path) -> str:
+    data = path.read_bytes()
+    text = decode_file(data)
+    if "\ufffd" in text and "\ufffd".encode() not in data:
+        raise SpotterError(f"{path} is not UTF-8, and rewriting it would lose characters. Save it as UTF-8.")
+    return text
+
+
+def _rewrite(path: Path, before: str, text: str) -> None:
+    replace_file(path.resolve(), text.replace("\n", "\r\n") if "\r\n" in before else text)
 
 
 def _edited(text: str, changes: dict[str, str]) -> str:
@@ -71,12 +113,6 @@ def _edited(text: str, changes: dict[str, str]) -> str:
     if len(text.encode()) > NOTE_BYTES:
         raise SpotterError(_TOO_LONG)
     return text
-
-
-def _file_name(title: str) -> str:
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", title).lower())
-    name = "-".join(words)[:NAME_CHARS].strip("-") or "note"
-    return f"{name}-note" if name == "readme" or _WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def _has_content(path: Path, text: str) -> bool:

@@ -77,6 +77,8 @@ _CODE_OR_PROSE = re.compile(
     """,
     _FLAGS,
 )
+_STANDS_IN = re.compile(r"^[$<{%/~]|\s|x{4}|\.{3}|your|example|^(?:v?\d+\.|\d+[a-z]{1,3}$)", re.IGNORECASE)
+"""Matches a variable, a placeholder, a path, a phrase, a version or a duration."""
 _NO_SECRET_KEY = re.compile(r"(?:sort|foreign|primary|partition|cache|group|public|id)$", re.IGNORECASE)
 _COUNT = re.compile(r"-?[\d_]{1,7}\W*")
 _BASE64 = re.compile(r"(?<![\w/+.-])[A-Za-z0-9+/]{40,}={0,2}", re.ASCII)
@@ -92,6 +94,25 @@ def mask_secrets(text: str) -> str:
     text = _mask_labelled(text)
     text = _BASE64.sub(_mask_if_base64, text)
     return _TOKEN.sub(_mask_if_random, text)
+
+
+def holds_secret(text: str) -> bool:
+    """Whether a text very likely holds a secret. Masking errs the other way, and hides the end of "bad token: <"."""
+    if any(_mask_if_base64(match) == MASK for match in _BASE64.finditer(text)):
+        return True
+    if any(_mask_if_random(match) == MASK for match in _TOKEN.finditer(text)):
+        return True
+    values = [match[0].removeprefix(_mask_by_place(match).removesuffix(MASK)) for match in _BY_PLACE.finditer(text)]
+    values += [match["inside"] or match["bare"] or "" for match in _LABELLED.finditer(text) if _is_secret_value(match)]
+    return any(_has_look_of_a_value(value.strip("`'\".,;)")) for value in values)
+
+
+def _has_look_of_a_value(value: str) -> bool:
+    if value.startswith("-----BEGIN"):
+        return True
+    if _STANDS_IN.search(value):
+        return False
+    return len(value) >= 6 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 
 
 def _mask_by_place(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import islice, pairwise
 from typing import Any, Literal
 
-Role = Literal["wrappers", "runners", "shells", "readers", "searchers", "writers", "task_runners"]
+Role = Literal["wrappers", "runners", "shells", "readers", "searchers", "writers", "finders", "task_runners"]
 
 _WINDOWS_SUFFIX = re.compile(r"\.(?:exe|cmd|bat|ps1)$", re.IGNORECASE)
 _WINDOWS_OPTION = re.compile(r"/[A-Za-z]")
@@ -45,6 +45,10 @@ def usual_name(program: str) -> str:
 
 def has_role(program: str, role: Role) -> bool:
     return usual_name(program) in _entries(role)
+
+
+def is_one_of(words: Sequence[str], role: Role) -> bool:
+    return any(starts_with(words, start) for start in _entries(role).get(usual_name(words[0]), ()))
 
 
 def starts_with(words: Sequence[str], start: Sequence[str]) -> bool:

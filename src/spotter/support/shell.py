@@ -24,6 +24,7 @@ PARSE_SECONDS = 0.1
 NO_PARSER = "The shell parser, tree-sitter, has no build for musl on Arm. Use a system with glibc."
 
 _ASSIGNMENT = re.compile(r"\w+=")
+_HIDES_STATUS = re.compile(r"[|;\n]")
 _LINE_FOLLOWS = re.compile(r"-[a-z]{0,5}c|-command|/c", re.IGNORECASE)
 # Any other backslash is kept, since it may be part of a Windows path.
 _ESCAPED = re.compile(r"""\\([\s"'`$\\;&|<>(){}#!])""")
@@ -58,6 +59,17 @@ def commands_in(line: str) -> tuple[Command, ...]:
 def with_commands_run(commands: Sequence[Command]) -> list[Command]:
     """Add the commands that runners are given, such as `pytest` after `uv run pytest`."""
     return list(itertools.islice(_with_commands_run(commands, 0), 2 * MAX_COMMANDS))
+
+
+def may_hide_a_failure(line: str) -> bool:
+    """Whether a line can succeed although one of its commands failed, as after a pipe, a `;` or `|| true`."""
+    return sum(bool(command.words) for command in commands_in(line)) > 1 and bool(_HIDES_STATUS.search(line.strip()))
+
+
+def is_search(line: str) -> bool:
+    """Whether a line ends in a search, whose exit status of 1 says only that it found nothing."""
+    programs_run = [command.words for command in commands_in(line) if command.words]
+    return bool(programs_run) and programs.is_one_of(programs_run[-1], "finders")
 
 
 def outline(line: str) -> str:

@@ -16,6 +16,14 @@ _TROUBLE = re.compile(
     r"|\bcan(?:not|'t)|\bcould(?: not|n't)|\bunable to|\bnot found|\bno such|\btimed out|\bsegmentation fault)\b",
     re.IGNORECASE,
 )
+# How programs report an error, as opposed to any line with the word in it.
+_ERROR_REPORT = re.compile(
+    r"""^\W{0,4}(?:[\w.]*(?:Error|Exception)|(?i:error|fatal|panic|fatal[ ]error))(?:\[\w+\]|[ ][A-Z]+\d+)?:[ ]
+      | ^\W{0,4}(?:ERROR|FATAL|FAIL|FAILED|npm[ ](?:ERR!|error))\b | ^Traceback[ ]\( | ^make.{0,6}:[ ]\*\*\*
+      | \d\)?(?::|[ ]-)[ ](?:fatal[ ])?error\b | panicked[ ]at
+      | :[ ](?:(?:command[ ])?not[ ]found|No[ ]such[ ]file|Permission[ ]denied|Connection[ ]refused)""",
+    re.VERBOSE,
+)
 _ZERO_ERRORS = re.compile(r"\b(?:0|no) (?:errors?|fail\w+)|\b(?:errors?|fail\w*)[:= ]+0\b", re.IGNORECASE)
 _PASSED = re.compile(r"^\W*(?:ok|pass(?:ed)?)\b|^\s*[✓✔√]|(?:\bPASSED|\.\.\. ok)\b")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -90,6 +98,10 @@ def decode_file(data: bytes) -> str:
 
 def plain(output: str) -> str:
     return _COLOUR.sub("", output)
+
+
+def reports_an_error(output: str) -> bool:
+    return any(_ERROR_REPORT.search(line.strip()) for line in output.splitlines() if not _ZERO_ERRORS.search(line))
 
 
 def trouble_lines(output: str) -> list[str]:

@@ -27,7 +27,7 @@ BUILT_IN_COMMANDS = (
     *("batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor", "fewer-permission-prompts"),
     *("goal", "init", "insights", "loop", "plan", "plugin-authoring", "review", "run", "run-skill-generator"),
     *("security-review", "simplify", "statusline", "team-onboarding", "update-config", "verify", "workflow-authoring"),
-    *("handoff", "history", "mute", "pause", "report", "why", "wrong"),
+    *("handoff", "history", "mute", "notes", "pause", "report", "why", "wrong"),
 )
 _SHELLS = ("Bash", "PowerShell")
 _READS = ("Read", "Grep", "Glob")
