@@ -17,7 +17,7 @@ from spotter.hook import Hook
 from spotter.model import Period
 from spotter.project import Project
 from spotter.standing import capture
-from spotter.standing.hooks import remind
+from spotter.standing.hooks import of_accepted_plan, remind
 from spotter.store import mutes, notices, retention
 from spotter.store.standing import Instruction
 from spotter.support.errors import Failures
@@ -104,6 +104,7 @@ class Features:
                 briefing, inherited = await self._handoff.handle(hook, hook.budget.after(pending.reply.context))
                 pending.add(briefing)
         with step("your standing instructions"):
+            inherited = await of_accepted_plan(hook) or inherited
             pending.add(remind(hook, hook.budget.after(pending.reply.context), inherited))
         if hook.settings.codex_risk_check and not isinstance(hook.event, ToolsCalled | ToolFailed):
             hook.project.tasks.start(self._check_risks, hook)

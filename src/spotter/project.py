@@ -123,6 +123,11 @@ class Project:
     def is_paused(self) -> bool:
         return any(control.action == "pause" for control in self.controls())
 
+    @property
+    def note_tool(self) -> Tool | None:
+        """Spotter's own tool for writing a note, unless notes are off."""
+        return self.host.catalog.own_tool("notes_record") if self.settings.notes is not False else None
+
     def typed_command(self, prompt: str, tools: Sequence[Tool] = ()) -> str:
         """The command that this prompt runs, if any. Skills are looked up in the project's catalog and in `tools`."""
 

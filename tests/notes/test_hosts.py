@@ -8,6 +8,7 @@ from rig.chat import Chat
 from rig.examples import ORDINARY
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import code, say, shell
+from rig.run_claude import either_login
 from rig.sandbox import PROGRAMS, wait_until, write
 from rig.traps import LOCK, LOCK_ERROR, LOCK_PROMPT, OTHER_ERROR, WATCHERS, WATCHERS_ERROR
 
@@ -65,3 +66,29 @@ def test_codex_sees_a_slow_command_that_failed_between_turns(box, codex, codex_m
         tui.submit("How did it go?")
         wait_until(lambda: len(codex_models.agent_requests) == 4)
     assert WATCHERS["title"] in codex_models.hints()[0]
+
+
+@either_login
+def test_on_claude_code_a_note_is_asked_for_listed_and_recalled_from_a_page(box, claude, models, flags):
+    page = f"## Port\n### Symptom\n`{OTHER_ERROR}`\n### Workaround\nInstall it.\n"
+    page += "## Disk\n**Problem:** Full\n\n**Fix:** Tidy"
+    write(box.project / ".spotter" / "notes" / "traps.md", page)
+    models.agent_says([tool_use("Bash", command="sh build.sh || true")])
+    with Chat(claude, *flags, "--allowedTools", "Bash") as chat:
+        chat.send(ORDINARY)
+        assert "Resolution: Install it." in models.hints()[-1]
+        chat.send("Save that as a note")
+        assert "mcp__plugin_spotter_spotter__notes_record" in models.hints()[-1]
+        requests = len(models.requests)
+        assert "project/traps#disk: Disk" in chat.send("/spotter:notes")
+        assert LOCK["resolution"] in chat.send("/spotter:notes state lock")
+        assert len(models.requests) == requests
+
+
+def test_on_codex_a_note_is_asked_for_listed_and_recalled_behind_a_pipe(codex, codex_models):
+    codex_models.agent_says(shell("sh dev.sh 2>&1 | cat"))
+    codex.turn("Start it, and save what you learn as a note", "-s", "danger-full-access")
+    asked, recalled = codex_models.hints()
+    assert ("mcp__spotter__notes_record" in asked, WATCHERS["title"] in recalled) == (True, True)
+    codex.turn("$spotter:notes state lock")
+    assert any(LOCK["resolution"] in hint for hint in codex_models.hints())

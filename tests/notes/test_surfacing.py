@@ -29,6 +29,27 @@ def test_only_an_error_counts(talk):
     assert WATCHERS["title"] in talk.shell("npm run dev 2>&1 | tail", WATCHERS_ERROR)
 
 
+@pytest.mark.parametrize("line", ["npm run dev || true", "npm run dev | tail -5", "npm run dev; echo done"])
+@pytest.mark.parametrize("error", [WATCHERS_ERROR, WATCHERS_ERROR.removeprefix("Error: ")])
+def test_an_error_that_the_exit_status_hides_counts(talk, line, error):
+    assert talk.shell("npm run dev && echo done", error) + talk.shell("grep -h ENOSPC *.log | tail", error) == ""
+    assert WATCHERS["title"] in talk.shell(line, error)
+
+
+def test_the_word_error_is_no_failure(talk):
+    passing = "test_error_when_the_state_lock_is_not_acquired\nterraform plan: checked the error page of the state lock"
+    assert talk.shell("make test 2>&1 | tail", passing) == ""
+
+
+@pytest.mark.parametrize(
+    "error", ["ModuleNotFoundError: No module named '{}'", "error TS{}: Argument is not assignable to the parameter"]
+)
+def test_an_error_of_the_same_kind_is_another_error(box, talk, error):
+    save_note(box, "kind", {"title": "Mine", "symptom": f"`{error.format(2345)}`", "resolution": "This"})
+    assert talk.shell("make", error.format(2322), 1) == ""
+    assert "Mine" in talk.shell("make", error.format(2345), 1)
+
+
 def test_an_error_is_found_in_a_long_log(talk):
     log = "".join(f"transforming src/pages/page{n}.tsx ({n * 7} modules) in {n} ms\n" for n in range(100))
     assert talk.shell("npm run dev", log * 2 + OTHER_ERROR, 1) == ""
@@ -94,6 +115,16 @@ def test_a_struggle_draws_one_suggestion(talk):
         pytest.param(
             [*(("pytest", f"FAILED test_{name}", 1) for name in "abcd"), EDIT, ("pytest", "", 0)], id="test first"
         ),
+        pytest.param(
+            [step for name in "abc" for step in (("make", f"{name}.o lacks main\nBuild failed", 2), EDIT)]
+            + [("make", "", 0)],
+            id="different errors with one summary",
+        ),
+        pytest.param(
+            [step for code in (2345, 2322, 7006) for step in (("tsc", f"error TS{code}", 2), EDIT)] + [("tsc", "", 0)],
+            id="different codes",
+        ),
+        pytest.param([("make 2>&1 | tail", "compiling error.c", 0), EDIT] * 3 + [("make", "", 0)], id="the word error"),
         pytest.param([FAIL, ("sleep 5", "", 0)] * 4 + [PASS], id="waiting"),
         pytest.param([FAIL, ("tail server.log 2>/dev/null", "starting", 0)] * 4 + [PASS], id="watching"),
         pytest.param([(GIT_LOG, "Fix error in parser", 0), EDIT] * 3 + [(GIT_LOG, "Tidy", 0)], id="reading history"),

@@ -130,6 +130,14 @@ class Tui:
     def keys(self, *keys: str) -> None:
         self._tmux("send-keys", *keys)
 
+    def choose(self, dialog: str, *keys: str) -> None:
+        """Answer a dialog. A host ignores keys in a dialog's first moment, in case they were meant for the prompt."""
+        self.wait_for(dialog)
+        time.sleep(1.5)
+        for key in keys:
+            self.keys(key)
+            time.sleep(0.3)
+
     def submit(self, line: str) -> None:
         self.wait_for(self._ready)
         self.keys("-l", line)

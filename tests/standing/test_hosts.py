@@ -1,6 +1,8 @@
 """Standing instructions on the real hosts, whose scripted summaries leave them out."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -9,8 +11,11 @@ from rig.codex_models import judge_document
 from rig.examples import ORDINARY, UNCHECKED_REPLY, plain_keeps
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import say
+from rig.run_claude import either_login
+from rig.sandbox import PROGRAMS, wait_until, write
 
 KEPT, TYPED = "Be a strict reviewer.", "Never touch payments/legacy.py."
+needs_tmux = pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
 
 
 @pytest.fixture(autouse=True)
@@ -94,3 +99,56 @@ def test_codex_has_them_on_resume_and_its_judge_finds_a_breach(box, codex, codex
     resumed, amended = codex_models.hints()
     assert resumed == f"Earlier the user said:\n> {TYPED}"
     assert "open to amend it" in amended
+
+
+def test_always_is_said_at_the_start_on_either_host(claude, models, codex, codex_models):
+    claude.prompt(f"/spotter:keep always {KEPT}")
+    claude.prompt(ORDINARY)
+    codex.turn(ORDINARY)
+    assert models.hints() == codex_models.hints() == [f"Earlier the user said:\n> {KEPT}"]
+
+
+def accept_a_plan_and_clear(box, claude, models, *flags):
+    def propose(request):
+        write(Path(re.search(r"(/[^ \"\\]*plans/[\w-]+\.md)", request.text)[1]), "# Plan\nRename it.")
+        return [tool_use("ExitPlanMode")]
+
+    claude.update_settings(showClearContextOnPlanAccept=True)
+    models.agent_says(propose, [tool_use("Read", file_path=str(write(box.project / "a.txt", "a")))], "All done.")
+    with claude.tui("--permission-mode", "plan", *flags) as tui:
+        tui.submit(f"Plan the renaming. {TYPED}")
+        wait_until(lambda: box.rows("SELECT 1 FROM standing") if (box.spotter_home / "live").exists() else None)
+        tui.choose("clear context", "Enter")
+        tui.wait_for("All done")
+        tui.submit("/clear")
+        tui.submit(ORDINARY)
+        wait_until(lambda: len(models.agent_requests) == 4)
+    return [request.text.count(TYPED) for request in models.agent_requests[1:]]
+
+
+@needs_tmux
+@either_login
+def test_they_survive_a_plans_clearing_on_claude_code_and_no_other(box, claude, models, flags):
+    assert accept_a_plan_and_clear(box, claude, models, *flags) == [1, 1, 0]
+
+
+@needs_tmux
+def test_on_an_older_claude_code_they_come_with_the_plans_first_call(box, old_claude, models):
+    assert accept_a_plan_and_clear(box, old_claude, models) == [0, 1, 0]
+
+
+@needs_tmux
+def test_they_survive_a_plans_clearing_on_codex(codex, codex_models):
+    codex_models.judge = lambda request: say('{"title": "A title"}')
+    codex.turn("$spotter:keep Another window's rule.")
+    codex_models.agent_says(
+        say("Kept."), say("<proposed_plan>\n# Plan\nRename it.\n</proposed_plan>"), say("All done.")
+    )
+    with codex.tui() as tui:
+        tui.submit(f"$spotter:keep {KEPT}")
+        tui.wait_for("Kept")
+        tui.submit("/plan")
+        tui.submit("Plan the renaming")
+        tui.choose("clear context", "Down", "Enter")
+        tui.wait_for("All done")
+    assert codex_models.hints() == [f"Earlier the user said:\n> {KEPT}"]

@@ -8,6 +8,7 @@ from rig.examples import ORDINARY, plain_keeps
 from rig.window import Window
 from spotter.judges.base import timed_out
 from spotter.standing.instructions import REPEAT_CALLS, REPEAT_TURNS
+from spotter.store import retention
 from spotter.support.budget import CONTEXT_SIZE
 
 RULE = "Never touch payments/legacy.py."
@@ -35,6 +36,53 @@ def test_keep_list_and_off(talk):
 def test_they_belong_to_their_conversation(new_talk):
     new_talk().turn(f"/spotter:keep {RULE}")
     assert compact(new_talk()) == ""
+
+
+def test_always_holds_in_every_conversation_of_the_project_until_it_is_dropped(box, new_talk):
+    first, open_already = new_talk(), new_talk()
+    open_already.turn("/spotter:keep Be brief.")
+    assert "in all your conversations" in first.turn(f"/spotter:keep always {RULE}")
+    assert new_talk().turn(ORDINARY).endswith(SAID)
+    (elsewhere := box.root / "elsewhere").mkdir()
+    assert new_talk(elsewhere).turn(ORDINARY) == ""
+    assert f"1. Be brief.\n> 2. {RULE} (always)" in open_already.turn("/spotter:keep list")
+    assert "in any conversation" in open_already.turn("/spotter:keep off 2")
+    assert compact(first) + new_talk().turn(ORDINARY) == ""
+
+
+def test_always_takes_a_number_and_nothing_is_captured_as_always(box, new_talk, judge):
+    box.configure(wait="always")
+    judge.numbers = plain_keeps
+    talk = new_talk()
+    talk.turn(RULE)
+    talk.turn("/spotter:keep Always use tabs.")
+    assert new_talk().turn(ORDINARY) == ""
+    assert "no instruction 3" in talk.turn("/spotter:keep always 3")
+    talk.turn("/spotter:keep always 1")
+    other = new_talk()
+    assert other.turn(ORDINARY).endswith(SAID)
+    assert judge.documents[-1]["standing"] == {"1": RULE}
+
+
+def test_a_spoken_withdrawal_of_always_counts_in_its_own_conversation(box, new_talk):
+    box.configure(judge="none")
+    talk = new_talk()
+    talk.turn(f"/spotter:keep always {RULE}")
+    talk.turn("Forget what I said about payments/legacy.py")
+    assert compact(talk) == ""
+    assert new_talk().turn(ORDINARY).endswith(SAID)
+
+
+def test_always_neither_gives_way_nor_expires(box, db, new_talk):
+    talk = new_talk()
+    talk.turn(f"/spotter:keep always {RULE}")
+    for number in range(9):
+        talk.turn(f"/spotter:keep Rule {number}")
+    assert RULE in compact(talk)
+    assert "at most 7 that always hold" in talk.turn("/spotter:keep always " + "x" * 1490)
+    db.query("UPDATE standing SET said_at = 0")
+    retention.tidy(db)
+    assert new_talk().turn(ORDINARY).endswith(SAID)
 
 
 def test_they_are_repeated_after_many_turns_or_calls_and_go_to_sub_agents(talk):

@@ -180,7 +180,7 @@ class Audit:
         def may_advise(tool: Tool) -> bool:
             return hook.may_advise(tool) and self._can_call(tool) and tool.label not in hook.loaded_skills
 
-        auditor = replace(Auditor.of(project, index, experience), may_advise=may_advise)
+        auditor = replace(Auditor.of(project, index, experience), may_advise=may_advise, note_tool=project.note_tool)
         return replace(auditor.rank(self.request), ranking_ms=milliseconds_since(started))
 
     async def _get_verdict(self, record: AuditRecord) -> None:

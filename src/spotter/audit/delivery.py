@@ -219,7 +219,8 @@ class Delivery:
 
     def _advisable(self, label: str) -> Tool | None:
         """The tool with this label, if it is still in the catalog and is not muted."""
-        return next((tool for tool in self._hook.tools if tool.label == label and self._hook.may_advise(tool)), None)
+        tools = filter(None, (*self._hook.tools, self._hook.project.note_tool))
+        return next((tool for tool in tools if tool.label == label and self._hook.may_advise(tool)), None)
 
     def _kind_of_delivery(self, turn: TurnRow) -> findings.DeliveryState:
         if self._settings.mode == "observe":

@@ -1,5 +1,7 @@
 """Why an audit came out as it did: in a sentence for `/spotter:why`, and in full for `audit --explain`."""
 
+from dataclasses import replace
+
 from pydantic import BaseModel
 
 from spotter.audit import reasons
@@ -186,4 +188,5 @@ def _why_silent(outcome: Outcome) -> str:
 
 async def auditor_with_experience(project: Project) -> Auditor:
     """Build an auditor that ranks as this project's hooks would now."""
-    return Auditor.of(project, await project.full_index(), await Learner(project).experience())
+    auditor = Auditor.of(project, await project.full_index(), await Learner(project).experience())
+    return replace(auditor, note_tool=project.note_tool)

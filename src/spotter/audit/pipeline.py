@@ -12,6 +12,7 @@ from anyio.lowlevel import checkpoint
 
 from spotter import prompts
 from spotter.audit import candidates
+from spotter.audit.note_requests import advice_for_note
 from spotter.audit.reasons import Reason
 from spotter.hosts.base import HostCatalog
 from spotter.judges.base import JudgeError
@@ -101,6 +102,8 @@ class Auditor:
     """What the agent can do without any installed tool, in words for the judge."""
     folders: tuple[Path, ...] = ()
     """The project's checkouts. A skill or agent whose file lies in one is the project's own."""
+    note_tool: Tool | None = None
+    """Spotter's own tool for notes. It is left out where a catalog or a past turn is being scored."""
     record_call: Callable[[Usage | None], None] = lambda usage: None
     """Records the cost of a judge call made by `Auditor.audit`. Hooks ask the judge directly, and record their own."""
 
@@ -129,17 +132,34 @@ class Auditor:
 
     def rank(self, request: Request) -> Outcome:
         started = time.perf_counter()
-        if reason := self._why_skip(request):
+        for_note = self._advice_for_note(request)
+        reason = self._why_skip(request)
+        if reason and not (for_note and reason == Reason.empty_catalog):
             return Skipped(reason)
         ranking = self._ranking(request)
-        if reason := self._why_no_tool_matters(request, ranking):
+        if for_note and ranking.sure and ranking.sure.basis in ("name", "rule"):  # The note is wanted elsewhere.
+            for_note = None
+        if for_note:  # Any other tool that records would now be the wrong one.
+            rivals = set(self.index.needs.tools_for("record"))
+            others = replace(self, note_tool=None, may_advise=lambda tool: tool not in rivals and self.may_advise(tool))
+            ranking = replace(others._ranking(request), ineligible=None)
+        elif reason := self._why_no_tool_matters(request, ranking):
             return Skipped(reason, ranking)
-        advice = []
+        advice = [for_note] if for_note else []
         if match := ranking.sure:
             reason_given = self._reason_for(match, request)
             advice.append(Advice(match.tool, match.score, "local", reason_given, is_asked_for=match.basis == "name"))
         route, why = _route(request, ranking)
         return Ranked(ranking, route, why, advice, milliseconds_since(started), partial(self._candidates, ranking))
+
+    def _advice_for_note(self, request: Request) -> Advice | None:
+        if not self.note_tool or request.reply is not None or not self._is_eligible(self.note_tool, request):
+            return None
+
+        def recorders() -> list[Tool]:
+            return [tool for tool in self.index.needs.tools_for("record") if self._is_eligible(tool, request)]
+
+        return advice_for_note(request.prompt, self.note_tool, recorders)
 
     def _why_skip(self, request: Request) -> Reason | None:
         if not self.index.tools and not request.standing:
@@ -280,7 +300,7 @@ def _route(request: Request, ranking: Ranking) -> tuple[Literal["wait", "backgro
 def _advice_of(verdict: Verdict, ranked: Ranked) -> list[Advice]:
     scores = {match.tool: match.score for match in ranked.ranking.shortlist}
     asked_for = ranked.ranking.asked_for | {advice.tool for advice in ranked.advice if advice.is_asked_for}
-    advice = []
+    advice = [item for item in ranked.advice if item.tool not in scores]  # The judge was not shown Spotter's own tool.
     for tool, *later_steps in _by_job(verdict.picks):
         is_asked_for = not asked_for.isdisjoint([tool, *later_steps])
         item = Advice(tool, scores.get(tool, 0), "judge", verdict.picks[tool], is_asked_for, tuple(later_steps))

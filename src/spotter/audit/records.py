@@ -95,14 +95,14 @@ class AuditRecord:
             turns.add_chosen(self._db, self._turn.id, [tool.label for tool in verdict.picks])
         # Local advice may have been shown before the verdict came. Only findings that are still held are overruled.
         settled = set(audits.suppressed(self._db, self.id))
-        picked = {tool.label for tool in verdict.picks}
+        picked = {tool.label for item in outcome.advice for tool in item.steps}
         for finding in findings.of_audit(self._db, self.id):
             if finding.delivery == "queued" and finding.label not in picked:
                 findings.expire(self._db, finding)
             else:
                 settled.add(finding.tool)
         for advice in self.outcome.advice:
-            if advice.tool not in verdict.picks and advice.tool.id not in settled:
+            if advice.tool.label not in picked and advice.tool.id not in settled:
                 self._suppress(advice.tool, Reason.overruled)
         self._finish(had_advice=bool(verdict.picks), judge_ms=outcome.judge_ms)
         audits.set_usage(self._db, self.id, verdict.usage, verdict.way)

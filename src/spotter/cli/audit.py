@@ -54,7 +54,8 @@ async def audit(
     async with open_project(folder, host_agent) as project:
         index = Index(await current_tools(project, catalog))
         experience = NO_EXPERIENCE if batch or catalog else await Learner(project).experience()
-        run = _AuditRun(Auditor.of(project, index, experience), project.judge(judge), explains)
+        auditor = replace(Auditor.of(project, index, experience), note_tool=None if catalog else project.note_tool)
+        run = _AuditRun(auditor, project.judge(judge), explains)
         if prompt is None:
             await run.answer_lines(learn)
         else:

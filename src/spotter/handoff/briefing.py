@@ -17,6 +17,7 @@ from spotter.transcripts.entries import Role
 OPENING_CHARS = 300
 MAX_TURNS = 200
 FILES_CHARS = 600
+TASKS_CHARS = 1200
 MAX_JOBS = 4
 SUB_AGENT_SIZE = 2000
 LATEST_REQUESTS = 3
@@ -98,6 +99,9 @@ def _progress(progress: Progress) -> str:
         lines += [f"The last command that failed, in turn {failure.turn}{since}:", quoted(failure.command)]
     if progress.jobs:
         lines += ["Started in the background, and not seen to end:", *map(quoted, progress.jobs[:MAX_JOBS])]
+    if progress.tasks:
+        tasks = clip("\n".join(progress.tasks), TASKS_CHARS)
+        lines += [f"The task list had {count(len(progress.tasks), 'open item')}:", quoted(tasks)]
     return "\n".join(lines)
 
 

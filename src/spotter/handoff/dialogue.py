@@ -1,4 +1,4 @@
-"""Reads the archive's turns, and the state of the work: changed files, the last failure and running jobs."""
+"""Reads the archive's turns, and the work's state: changed files, the last failure, jobs and open tasks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,8 @@ from spotter import prompts
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
 from spotter.transcripts.entries import Role
+
+_FAILURES = (("command", "failed"), ("command", "failed_silently"), ("search", "failed"))
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Progress:
     files: list[str]
     failure: FailedCommand | None
     jobs: list[str]
+    tasks: list[str]
+    """The open items of the task list, in its own order."""
 
 
 def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Progress:
@@ -102,11 +106,20 @@ def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Prog
             kind = step["kind"]
             state = step["state"]
             if state == "running":
-                jobs.append(f"{kind} {step['job']}: {subject}")
+                jobs.append(f"{'agent' if kind == 'agent' else 'command'} {step['job']}: {subject}")
             elif (kind, state) == ("file", "succeeded"):
                 files.append(subject.removeprefix(f"{conversation.project}/"))
-            elif (kind, state) == ("command", "succeeded"):
+            elif kind in ("command", "search") and state == "succeeded":
                 passed.add(subject)
-            elif (kind, state) == ("command", "failed") and failure is None:
+            elif (kind, state) in _FAILURES and failure is None:
                 failure = FailedCommand(subject, step["turn"], subject in passed)
-    return Progress(list(dict.fromkeys(files)), failure, jobs)
+    return Progress(list(dict.fromkeys(files)), failure, jobs, _open_tasks(archive, lineage))
+
+
+def _open_tasks(archive: Database, lineage: Sequence[ArchivedConversation]) -> list[str]:
+    """The open items of the latest conversation that kept a task list. Each conversation starts a list of its own."""
+    sql = "SELECT subject, state FROM steps WHERE conversation = ? AND kind = 'task' ORDER BY id"
+    for conversation in lineage:
+        if tasks := archive.query(sql, conversation.id):
+            return [subject for subject, state in tasks if state == "open"]
+    return []

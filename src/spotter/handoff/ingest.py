@@ -21,8 +21,10 @@ from spotter.project import Project
 from spotter.store.database import Database
 from spotter.store.mutes import pauses_of
 from spotter.support.json_values import parse_object, timestamp_of
+from spotter.support.shell import is_search
 from spotter.support.text import clip, one_line
 from spotter.transcripts.entries import (
+    Answered,
     Attempted,
     Branched,
     Called,
@@ -33,6 +35,8 @@ from spotter.transcripts.entries import (
     Returned,
     Said,
     Step,
+    TaskChanged,
+    TasksListed,
     TurnBegan,
 )
 from spotter.transcripts.jsonl import Row, written_at
@@ -118,6 +122,8 @@ def _read_batch(host: Host, path: Path, conversation: ArchivedConversation) -> _
             else:
                 break
             for entry in entries:
+                if isinstance(entry, Attempted) and entry.kind == "command" and is_search(entry.subject):
+                    entry.kind = "search"  # Only now is the whole line at hand.
                 if isinstance(entry, Returned) and entry.saved_at and (output := _saved_output(entry.saved_at)):
                     batch.whole_outputs[entry.key] = output
                     batch.size += len(output)
@@ -143,6 +149,8 @@ def _archive_entry(archive: Database, conversation: int, entry: Entry, whole_out
             _branch(archive, conversation, entry)
         case Interrupted():
             archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
+        case Answered(key, text):
+            _archive_entry(archive, conversation, Said(key, "user", text), whole_outputs)
         case Said(key, role, text):
             sql = "INSERT OR IGNORE INTO messages (conversation, key, turn, role, text) VALUES (?, ?, ?, ?, ?)"
             archive.query(sql, conversation, key, _current_turn(archive, conversation), role, text)
@@ -153,7 +161,7 @@ def _archive_entry(archive: Database, conversation: int, entry: Entry, whole_out
             output = whole_outputs.get(key, shown)
             sql = "UPDATE calls SET output = ?, output_chars = ? WHERE conversation = ? AND key = ? AND output IS NULL"
             archive.query(sql, output, len(output), conversation, key)
-        case Attempted() | Detached() | Finished():
+        case Attempted() | Detached() | Finished() | TaskChanged() | TasksListed():
             _archive_step(archive, conversation, _current_turn(archive, conversation), entry)
 
 
@@ -186,12 +194,38 @@ def _current_turn(archive: Database, conversation: int) -> int:
 def _archive_step(archive: Database, conversation: int, turn: int, entry: Step) -> None:
     match entry:
         case Attempted(key, kind, subject):
-            sql = "INSERT OR IGNORE INTO steps (conversation, key, turn, kind, subject) VALUES (?, ?, ?, ?, ?)"
-            archive.query(sql, conversation, key, turn, kind, clip(one_line(subject), SUBJECT_CHARS))
+            _add_step(archive, conversation, turn, key, kind, subject)
         case Detached(key, job):
-            sql = "UPDATE steps SET state = 'running', job = ? WHERE conversation = ? AND key = ? AND job IS NULL"
+            sql = """UPDATE steps SET state = 'running', job = ?
+                     WHERE conversation = ? AND key = ? AND state = 'attempted' AND kind != 'poll'"""
             archive.query(sql, job, conversation, key)
         case Finished(key, outcome):
             archive.query("UPDATE steps SET state = ? WHERE conversation = ? AND key = ?", outcome, conversation, key)
+            sql = "SELECT subject FROM steps WHERE conversation = ? AND key = ? AND kind = 'poll'"
+            job = next((row[0] for row in archive.query(sql, conversation, key)), key)
             # A job outlives a `/clear`, so another conversation may hear of its end.
-            archive.query("UPDATE steps SET state = ? WHERE state = 'running' AND job = ?", outcome, key)
+            archive.query("UPDATE steps SET state = ? WHERE state = 'running' AND job = ?", outcome, job)
+        case TaskChanged():
+            _change_task(archive, conversation, turn, entry)
+        case TasksListed(key, subjects):
+            archive.query("UPDATE steps SET state = 'closed' WHERE conversation = ? AND kind = 'task'", conversation)
+            for number, subject in enumerate(subjects):
+                _change_task(archive, conversation, turn, TaskChanged(f"{key} {number}", subject, is_open=True))
+            _change_task(archive, conversation, turn, TaskChanged(key, "", is_open=False))  # Marks an empty list too.
+
+
+def _add_step(archive: Database, conversation: int, turn: int, key: str, kind: str, subject: str) -> None:
+    sql = "INSERT OR IGNORE INTO steps (conversation, key, turn, kind, subject) VALUES (?, ?, ?, ?, ?)"
+    archive.query(sql, conversation, key, turn, kind, clip(one_line(subject), SUBJECT_CHARS))
+
+
+def _change_task(archive: Database, conversation: int, turn: int, task: TaskChanged) -> None:
+    """A new subject takes the place of the old, and belongs to this turn, so that it is left out if this turn is."""
+    key = f"task {task.key}"
+    where = "WHERE conversation = ? AND key = ?"
+    if task.subject is not None:
+        _add_step(archive, conversation, turn, key, "task", task.subject)
+        subject = clip(one_line(task.subject), SUBJECT_CHARS)
+        archive.query(f"UPDATE steps SET subject = ?, turn = ? {where}", subject, turn, conversation, key)
+    if task.is_open is not None:
+        archive.query(f"UPDATE steps SET state = ? {where}", "open" if task.is_open else "closed", conversation, key)

@@ -124,8 +124,12 @@ class HostCatalog(ABC):
     def how_to_call(self, tool: Tool) -> str:
         """How to call this tool, in words for the agent."""
 
+    def own_tool(self, name: str) -> Tool:
+        """One of Spotter's MCP tools. No catalog holds them."""
+        return Tool(self.own_tool_prefix + name, "mcp", name, "", deferred=True)
+
     def how_to_call_own(self, name: str) -> str:
-        return self.how_to_call(Tool(self.own_tool_prefix + name, "mcp", name, "", deferred=True))
+        return self.how_to_call(self.own_tool(name))
 
     def read_repository(self, path: Path, disk: Disk) -> Discovery:
         """The tools that an author's folder would add if it were installed."""

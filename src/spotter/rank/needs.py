@@ -61,6 +61,11 @@ class Needs:
         siblings = self._groups == self._groups[row]
         return bool(self._serves[siblings, list(NEEDS).index("ui")].max() >= SERVES)
 
+    def tools_for(self, need: str) -> list[Tool]:
+        """The tools that serve a need, and the others on their servers."""
+        groups = self._groups[self._serves[:, list(NEEDS).index(need)] >= SERVES]
+        return [self._tools[row] for row in np.flatnonzero(np.isin(self._groups, groups)).tolist()]
+
     def serves_any(self, row: int) -> bool:
         return bool(self._serves[row].max() >= SERVES)
 

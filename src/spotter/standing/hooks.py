@@ -4,6 +4,8 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
+from anyio import to_thread
+
 from spotter import prompts
 from spotter.events import (
     AgentStarted,
@@ -19,7 +21,7 @@ from spotter.events import (
 from spotter.hook import Hook
 from spotter.standing import withdrawal
 from spotter.standing.instructions import StandingInstructions, StandingState
-from spotter.store import standing
+from spotter.store import notices, standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError, explain
@@ -32,10 +34,11 @@ _BROKEN = "A recent reply may have gone against this. Earlier the user said:"
 _TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
 
 _OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
+_ALWAYS = re.compile(r"always(?:\s+|$)(.*)", re.DOTALL)  # "Always use tabs" is an ordinary instruction.
 
 
 def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
-    """Keep, drop and repeat instructions. `inherited` are those of a conversation that was just handed over."""
+    """Keep, drop and repeat instructions. `inherited` are those of a conversation that this one has just taken over."""
     state = hook.conversation.state(StandingState)
     if hook.event.agent:
         return _to_sub_agent(hook)
@@ -52,7 +55,9 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
         case PromptSubmitted() if not prompts.is_machine_text(event.prompt):
             reply += _repeat_broken(hook, state, _BROKEN)
         case PromptEntered() if not prompts.is_machine_text(event.prompt):
-            return _on_entry(hook, event, state, budget)
+            reply += _on_entry(hook, event, state, budget)
+            if not inherited:
+                return reply
         case ToolsCalled():
             state.calls_since_reminder += len(event.calls)
         case TurnEnded():
@@ -60,6 +65,23 @@ def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
         case _ if not inherited:
             return reply
     return reply + _repeat_if_due(hook, state, budget.after(reply.context))
+
+
+async def of_accepted_plan(hook: Hook) -> list[Instruction]:
+    """If the host cleared a conversation to carry out its plan in this one, return that one's instructions, once."""
+    event = hook.event
+    state = hook.conversation.state(StandingState)
+    if state.has_looked_for_plan or event.agent or not isinstance(event, PromptSubmitted | PromptEntered | ToolsCalled):
+        return []
+    state.has_looked_for_plan = True
+    if isinstance(event, ToolsCalled):  # No hook has shown the prompt.
+        prompt = "".join(exchange.prompt for exchange in (await hook.exchanges())[-1:])
+    else:
+        prompt = event.prompt
+    planned_in = await to_thread.run_sync(hook.host.transcripts.planned_in, prompt)
+    if planned_in and notices.claim_once(hook.db, event.conversation, "accepted plan"):
+        return standing.of_conversation(hook.db, planned_in)
+    return []
 
 
 def _on_command(hook: Hook, state: StandingState, budget: Budget) -> Reply:
@@ -170,13 +192,31 @@ def _carry_out(hook: Hook, argument: str) -> list[str]:
             for question in state.open_questions:
                 question.sentences.clear()
         return _drop(standing, numbers)
+    if always := _ALWAYS.fullmatch(argument):
+        return _keep_always(standing, always[1], hook.is_private)
     if _is_text_to_keep(argument):
         for question in state.open_questions:
             question.kept_since.add(argument)
         return standing.keep(argument, was_asked_for=True, is_private=hook.is_private)
-    if listing := [f"{instruction.number}. {one_line(instruction.text)}" for instruction in standing.kept()]:
+    if listing := list(map(_as_listed, standing.kept())):
         return ["These hold in this conversation:", *listing]
     return [_none_kept(standing)]
+
+
+def _keep_always(standing: StandingInstructions, text_or_number: str, is_private: bool) -> list[str]:
+    if not text_or_number:
+        raise SpotterError(f"Give the instruction after it, or a number from {standing.command} list.")
+    if not re.fullmatch(r"#?\d{1,6}", text_or_number):
+        return standing.keep_always(text_or_number, is_private)
+    number = int(text_or_number.removeprefix("#"))
+    for instruction in standing.kept():
+        if instruction.number == number:
+            return standing.keep_always(instruction.text, instruction.is_private)
+    raise SpotterError(f"There is no instruction {number}. {standing.command} list shows them.")
+
+
+def _as_listed(instruction: Instruction) -> str:
+    return f"{instruction.number}. {one_line(instruction.text)}" + (" (always)" if instruction.always_id else "")
 
 
 def _drop(standing: StandingInstructions, numbers: set[int]) -> list[str]:
@@ -184,7 +224,7 @@ def _drop(standing: StandingInstructions, numbers: set[int]) -> list[str]:
     texts = {instruction.number: instruction.text for instruction in standing.kept()}
     if unknown := numbers - set(texts):
         raise SpotterError(f"There is no instruction {min(unknown)}. {standing.command} list shows them.")
-    return standing.drop([texts[number] for number in numbers or texts]) or [_none_kept(standing)]
+    return standing.drop([texts[number] for number in numbers or texts], is_by_command=True) or [_none_kept(standing)]
 
 
 def _none_kept(standing: StandingInstructions) -> str:

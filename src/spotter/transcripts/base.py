@@ -75,6 +75,10 @@ class Transcripts:
         """The skills that came with this turn's prompt, though no hook showed them."""
         return ()
 
+    def planned_in(self, prompt: str) -> str:
+        """The id of the conversation whose plan this prompt starts on, if the host wrote it after clearing that one."""
+        return ""
+
     def window(self, conversation: str) -> str:
         """An id for the window in which a conversation is open, if `predecessor` needs one and it is known by now."""
         return ""

@@ -9,10 +9,11 @@ from typing import Any
 from spotter.events import Call, Event, Rewound
 from spotter.model import Period
 from spotter.prompts import is_machine_text
-from spotter.support.json_values import parse_object, strings, table, tables
+from spotter.support.json_values import parse_object, strings, table, tables, text_field
 from spotter.transcripts.base import PastConversation, Transcripts
 from spotter.transcripts.claude_calls import calls_of
 from spotter.transcripts.entries import (
+    Answered,
     Attempted,
     Branched,
     Called,
@@ -25,6 +26,8 @@ from spotter.transcripts.entries import (
     Returned,
     Said,
     Shown,
+    TaskChanged,
+    TasksListed,
     TurnBegan,
     Used,
 )
@@ -46,6 +49,12 @@ _SAVED_OUTPUT = re.compile(
 )
 
 _NOTIFICATION = re.compile(r"<task-notification>\s*<task-id>([\w-]+)</task-id>.{0,2000}?<status>(\w+)</status>", re.S)
+_EXIT_CODE = re.compile(r"Exit code (\d{1,10})")
+_OPEN_STATES = ("pending", "in_progress")
+_TASK_CREATED = "Task #"
+_ACCEPTED_PLAN = re.compile(
+    r"Implement the following plan:.*read the full transcript at: [^\n]*?([\w-]{36})\.jsonl", re.S
+)
 
 
 class ClaudeTranscripts(Transcripts):
@@ -111,6 +120,10 @@ class ClaudeTranscripts(Transcripts):
                 last_kept_at = 0
         return None
 
+    def planned_in(self, prompt: str) -> str:
+        accepted = _ACCEPTED_PLAN.match(prompt)
+        return accepted[1] if accepted else ""
+
     def may_hold_dialogue(self, line: bytes) -> bool:
         return b'"message"' in line and b'"tool_use_id"' not in line
 
@@ -170,6 +183,7 @@ def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
         yield Returned(str(block.get("tool_use_id")), shown, saved_at=_saved_output(shown, transcript))
         yield from _step_of_result(block, table(row.get("toolUseResult")))
     if results:
+        yield from _words_in_dialog(key, row)
         return
     turn = TurnBegan(key, str(row.get("timestamp") or ""), str(row.get("parentUuid")))
     yield from _from_message(key, text_of(content), turn)
@@ -180,6 +194,18 @@ def _from_user(key: str, row: Row, transcript: Path) -> Iterator[Entry]:
         yield Used(key, Call("skill", command.split()[0].removeprefix("/")))
     elif spoken:
         yield Prompted(key, spoken)
+
+
+def _words_in_dialog(key: str, row: Row) -> Iterator[Answered]:
+    """Only fields that the host writes are read. A tool could print the text that the model is shown."""
+    if reason := text_field(row, "userFeedback"):
+        yield Answered(key, f"[Refusing a call] {reason}" if row.get("toolDenialKind") else reason)
+    details = table(row.get("toolUseResult"))
+    if "questions" not in details or "mcpMeta" in row:
+        return
+    for number, (question, answer) in enumerate(table(details.get("answers")).items()):
+        remark = table(table(details.get("annotations")).get(question)).get("notes")
+        yield Answered.to_question(f"{key} {number}", question, "; ".join(strings(answer) + strings(remark)))
 
 
 def _from_message(key: str, text: str, turn: TurnBegan | None) -> Iterator[Entry]:
@@ -277,13 +303,24 @@ def _step_of_call(call: dict[str, Any]) -> Iterator[Entry]:
             yield Attempted(key, "command", str(arguments.get("command")))
         case "Agent" | "Task":
             yield Attempted(key, "agent", str(arguments.get("description")))
+        case "TaskUpdate":
+            is_open = arguments["status"] in _OPEN_STATES if "status" in arguments else None
+            yield TaskChanged(str(arguments.get("taskId")), text_field(arguments, "subject") or None, is_open)
+        case "TodoWrite":
+            todos = [todo for todo in tables(arguments.get("todos")) if todo.get("status") in _OPEN_STATES]
+            yield TasksListed(key, [text_field(todo, "content") for todo in todos])
 
 
 def _step_of_result(result: dict[str, Any], details: dict[str, Any]) -> Iterator[Entry]:
     key = str(result.get("tool_use_id"))
-    if result.get("is_error"):  # With no exit code, the call was refused or cut short.
-        has_exited = text_of(result.get("content")).startswith("Exit code")
-        yield Finished(key, "failed" if has_exited else "stopped")
+    if result.get("is_error"):
+        output = text_of(result.get("content"))
+        if exited := _EXIT_CODE.match(output):
+            yield Finished.with_exit_code(key, int(exited[1]), output)
+        else:  # The call was refused or cut short.
+            yield Finished(key, "stopped")
+    elif (task := table(details.get("task"))) and text_of(result.get("content")).startswith(_TASK_CREATED):
+        yield TaskChanged(str(task.get("id")), text_field(task, "subject"), is_open=True)
     elif details.get("isAsync"):
         yield Detached(key, str(details.get("agentId")))
     elif job := details.get("backgroundTaskId") or details.get("taskId"):

@@ -8,8 +8,13 @@ from typing import Literal
 
 from spotter.events import Call
 from spotter.model import Kind
+from spotter.support.text import clip, one_line, reports_an_error
 
 Role = Literal["user", "agent"]
+StepOutcome = Literal["succeeded", "failed", "failed_silently", "stopped"]
+"""A command that `failed_silently` exited with 1 and reported no error. For a search, that means no match."""
+
+QUESTION_CHARS = 200
 
 
 @dataclass
@@ -35,6 +40,18 @@ class Said:
     key: str
     role: Role
     text: str
+
+
+@dataclass
+class Answered:
+    """The user's words in one of the host's dialogs: an answer to the agent's question, or why a call was refused."""
+
+    key: str
+    text: str
+
+    @classmethod
+    def to_question(cls, key: str, question: str, answer: str) -> "Answered":
+        return cls(key, f"[Asked: {clip(one_line(question), QUESTION_CHARS)}] {answer}")
 
 
 @dataclass
@@ -87,7 +104,8 @@ class Attempted:
     """A step of the work began: a change to a file, a command, or a sub-agent's task. The key is that of its call."""
 
     key: str
-    kind: Literal["file", "command", "agent"]
+    kind: Literal["file", "command", "search", "agent", "poll"]
+    """A `poll` asks how a job is doing. Its subject is the job's id, and its outcome is the job's."""
     subject: str
 
 
@@ -103,7 +121,32 @@ class Detached:
 class Finished:
     key: str
     """The key of the step, or the id of its job."""
-    outcome: Literal["succeeded", "failed", "stopped"]
+    outcome: StepOutcome
+
+    @classmethod
+    def with_exit_code(cls, key: str, code: int, output: str) -> "Finished":
+        if code == 0:
+            return cls(key, "succeeded")
+        if code < 0:  # The host ended it.
+            return cls(key, "stopped")
+        return cls(key, "failed_silently" if code == 1 and not reports_an_error(output[-10_000:]) else "failed")
+
+
+@dataclass
+class TaskChanged:
+    """An item of the agent's task list was added or changed. A field that is None stays as it was."""
+
+    key: str
+    subject: str | None
+    is_open: bool | None
+
+
+@dataclass
+class TasksListed:
+    """The agent replaced its whole task list."""
+
+    key: str
+    open_subjects: Sequence[str]
 
 
 @dataclass
@@ -126,12 +169,13 @@ class Compacted:
     pass
 
 
-Step = Attempted | Detached | Finished
+Step = Attempted | Detached | Finished | TaskChanged | TasksListed
 Entry = (
     TurnOrigin
     | TurnBegan
     | Prompted
     | Said
+    | Answered
     | Interrupted
     | Shown
     | Used
