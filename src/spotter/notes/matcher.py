@@ -46,8 +46,11 @@ _MISSING_PROGRAM = re.compile(
 )
 _LEADING_NAME = re.compile(r"\W*[\w.-]+: ")  # As in "ENOSPC: " or "psql: ".
 _ERROR_CODE = re.compile(r"\b(?:[A-Z]{1,4}-?\d{4,5}|E(?!RROR|XIT|XEC|MPTY|XPECT)[A-Z]{4,12})\b")
-# A path is no subject, since it differs from one occurrence to the next.
-_NAMED_SUBJECT = re.compile(r"""\b(\w+ \w+) ['"](@?\w[\w.-]{0,60})['"]""")
+# If something is missing, its name is the cause. In other errors a name, like any path, differs each time.
+_MISSING_THING = re.compile(
+    r"""\b((?:no|not|can't|missing|unknown|undefined|unresolved|cannot)\b(?: \w+){0,3}):? ['"](@?\w[\w.-]{0,60})['"]""",
+    re.IGNORECASE,
+)
 _CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
 
 
@@ -219,21 +222,21 @@ def _is_specific(line: str) -> bool:
 
 
 def _is_another_error(symptom: str, text: str) -> bool:
-    """Whether a text has a symptom's kind of error, but with another code, or for another module, file or the like."""
+    """Whether a text has a symptom's kind of error, but with another code, or with something else missing."""
     text = head_and_tail(text, TEXT_CHARS)
     codes = set(_ERROR_CODE.findall(symptom))
     seen = set(_ERROR_CODE.findall(text))
     if codes and seen and codes.isdisjoint(seen):
         return True
-    named = _subjects_by_wording(symptom)
-    seen_named = _subjects_by_wording(text)
+    named = _missing_things(symptom)
+    seen_named = _missing_things(text)
     shared = named.keys() & seen_named.keys()
     return bool(shared) and all(named[wording].isdisjoint(seen_named[wording]) for wording in shared)
 
 
-def _subjects_by_wording(text: str) -> dict[str, set[str]]:
-    """Map the words that lead up to a quoted name, such as "no module named", to the names that follow them."""
+def _missing_things(text: str) -> dict[str, set[str]]:
+    """Map each wording, such as "no module named", to the names that follow it."""
     subjects: dict[str, set[str]] = {}
-    for wording, name in _NAMED_SUBJECT.findall(text):
+    for wording, name in _MISSING_THING.findall(text):
         subjects.setdefault(wording.lower(), set()).add(name)
     return subjects
