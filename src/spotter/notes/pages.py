@@ -25,7 +25,7 @@ class Trap(NamedTuple):
 def traps_in(body: str) -> list[Trap]:
     """The traps of a page, in their order. A file that is one note has none."""
     outline = Outline(body)
-    sections = [part.section for part in outline.parts]
+    sections = [part.section for part in outline.parts if part.level <= 2]
     if sections.count("symptom") == sections.count("resolution") == 1:  # Whatever else was pasted into it.
         return []
     traps = _traps_with_parts(outline) or _traps_named_by_errors(outline)
