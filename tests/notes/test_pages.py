@@ -1,11 +1,14 @@
 """Notes as teams write them: pages of several traps, other headings, labels and front matter."""
 
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.sandbox import write
 from rig.traps import LOCK, markdown
+from spotter.notes.folders import NoteFolders, NoteSet
 from spotter.notes.markdown import NoteFile
 from spotter.notes.pages import traps_in
 
@@ -22,6 +25,12 @@ PAGES = {
     "errors as headings, with labels": "# T\n### `{}`\n**Fix:** {}\n### `{}`\n**Fix:** {}\n",
     "ways to fix": "## Port\n### Symptom\n`{}`\n### Fix\n#### On a Mac\nFix: {}\n"
     "## Lock\n### Symptom\n`{}`\n### Fix\n{}",
+    "errors above a problem": '# T\n## "{}"\n**Problem:** Busy.\n\n**Solution:** {}\n'
+    "## {}\n**Problem:** Stuck.\n\n**Solution:** {}\n",
+    "numbers as headings": "# T\n## Error 404\n**Symptom:** `{}`\n**Fix:** {}\n"
+    "## Issue 4\n**Symptom:** `{}`\n**Fix:** {}\n",
+    "qualified labels": "# T\n## A\n`{}`\n\n**Solution 1 - Stop it:** {}\n## B\n`{}`\n\n**Fix (applied):** {}\n",
+    "a column of two parts": "| Error | Likely cause and fix |\n|-|-|\n| `{}` | {} |\n| `{}` | {} |\n",
     "table": "# T\n\n| Symptom | Likely cause | Fix |\n|---|:-:|---|\n| `{}` | a \\| b | {} |\n| `{}` | | {} |\n",
 }
 
@@ -79,6 +88,61 @@ def test_one_note_is_not_taken_for_a_page(text):
     assert traps_in(text) == []
 
 
+@pytest.mark.parametrize("symptom", [f"`{HELD}`", "Every commit hangs."])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "---\nissue: PROJ-1234\n---\n# Lock\n{}\n",
+        "---\nissue: [12, 13]\n---\n# Lock\n{}\n",
+        "---\ntitle: Lock\nissue: https://example.com/issues/12\n---\n{}\n",
+        "# Lock\n{}\n\n## Issue\nhttps://example.com/issues/12\n\n## Resolution\nWait.\n",
+        "# Lock\n{}\n\n## Issue\nThe maintainers know of it, and plan a change.\n\n## Resolution\nWait.\n",
+        "# Lock\n{}\n\n### macOS\n**Fix:** brew\n### Linux\n**Fix:** apt\n",
+        "# Lock\n{}\n\n## Error on macOS\nx\n\n## Why it fails\ny\n\n## Steps\nz\n",
+        "# Lock\n## Symptom\n{}\n## Resolution\nWait.\n## Error message\nx\n## Workaround\ny\n",
+    ],
+)
+def test_a_note_keeps_the_symptom_that_it_opens_with(layout, symptom):
+    text = layout.format(symptom)
+    assert traps_in(text) == []
+    assert NoteFile(text).content().symptom.startswith(symptom)
+
+
+@pytest.mark.parametrize(
+    "fixes",
+    ["### macOS\n**Fix:** brew\n### Linux\n**Fix:** apt\n", "## macOS\n### Fix\nbrew\n## Linux\n### Fix\napt\n"],
+)
+def test_each_of_several_fixes_says_where_it_applies(fixes):
+    text = f"# Troubleshooting Git\n`{HELD}`\n\n{fixes}"
+    content = NoteFile(text).content()
+    assert (traps_in(text), content.symptom, content.resolution) == ([], f"`{HELD}`", "macOS: brew\n\nLinux: apt")
+
+
+@pytest.mark.parametrize(
+    ("opening", "count"),
+    [("# Troubleshooting\nRead on.", 2), ("# Docker\nThe problems that we met.", 2), ("# Docker\nRead on.", 5)],
+)
+def test_the_introduction_to_a_page_is_no_symptom(opening, count):
+    assert len(traps_in(opening + "\n## The port is taken\n**Fix:** Free it." * count)) == count
+
+
+@pytest.mark.parametrize("title", ["`ffmpeg: command not found`", "ffmpeg: command not found"])
+def test_an_error_in_the_title_counts(box, talk, title):
+    write(box.spotter_home / "notes" / "n.md", f"# {title}\n**Problem:** It is not installed.\n**Fix:** Use apt.")
+    assert talk.shell("python clip.py", "bash: jq: command not found", 127) == ""
+    assert "Use apt." in talk.shell("python clip.py", "bash: ffmpeg: command not found", 127)
+
+
+def test_reading_a_page_takes_time_in_proportion_to_its_length(box):
+    def seconds(pairs):
+        write(box.spotter_home / "notes" / "page.md", "**Symptom:** a\n**Fix:** b\n" * pairs)
+        start = time.process_time()
+        assert len(NoteSet(NoteFolders(box.spotter_home, box.project, ())).notes) == pairs
+        return time.process_time() - start
+
+    assert seconds(2400) < 20 * seconds(300)
+
+
 LINES = [
     "# A",
     "## B",
@@ -91,6 +155,8 @@ LINES = [
     "",
     "|Error|Fix|",
     "|-|-|",
+    "---",
+    "## Error 404",
 ]
 
 

@@ -36,6 +36,34 @@ def test_an_error_that_the_exit_status_hides_counts(talk, line, error):
     assert WATCHERS["title"] in talk.shell(line, error)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git log --oneline | head",
+        "git -C app --no-pager diff | head",
+        "gh issue view 12 | head",
+        "git fetch; cat docs/traps.md",
+        "find . -name '*.md' | xargs grep ENOSPC",
+        "docker logs web | tail",
+        "spotter notes show watchers | head",
+    ],
+)
+def test_an_error_in_stored_text_is_no_failure(talk, line):
+    assert talk.shell(line, WATCHERS_ERROR) == ""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npm run dev > dev.log 2>&1; tail dev.log",
+        "npm run dev 2>&1 | tail -n 5",
+        "npm run dev 2>&1 | grep -A 3 Error",
+    ],
+)
+def test_an_error_that_is_read_as_it_happens_counts(talk, line):
+    assert WATCHERS["title"] in talk.shell(line, WATCHERS_ERROR)
+
+
 def test_the_word_error_is_no_failure(talk):
     passing = "test_error_when_the_state_lock_is_not_acquired\nterraform plan: checked the error page of the state lock"
     assert talk.shell("make test 2>&1 | tail", passing) == ""
@@ -48,6 +76,38 @@ def test_an_error_of_the_same_kind_is_another_error(box, talk, error):
     save_note(box, "kind", {"title": "Mine", "symptom": f"`{error.format(2345)}`", "resolution": "This"})
     assert talk.shell("make", error.format(2322), 1) == ""
     assert "Mine" in talk.shell("make", error.format(2345), 1)
+
+
+@pytest.mark.parametrize(
+    ("symptom", "output"),
+    [
+        ("With ENVIRONMENT unset: `Error: no database url`", "Error: no database url\n ELIFECYCLE Command failed."),
+        ("The database url is rejected with ENVIRONMENT unset", "ENOENT: the database url is rejected, as it is unset"),
+        ("`Error acquiring the lease`, see INC-2041", "Error acquiring the lease\nWho: ci@OPS-1377"),
+        ("`Error acquiring the lease`, see INC-2041", "Error acquiring the lease\nWho: ci@INC-1377"),
+        (
+            "`Error: address already in use` (EADDRINUSE) from the dev server",
+            "OSError: address already in use\n ELIFECYCLE failed",
+        ),
+    ],
+)
+def test_an_unrelated_code_hides_no_match(box, talk, symptom, output):
+    save_note(box, "mine", {"title": "Mine", "symptom": symptom, "resolution": "This"})
+    assert "Mine" in talk.shell("pnpm dev", output, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "own", "other"),
+    [
+        ("Error: Cannot find module '{}'", "@img/sharp", "@babel/core"),
+        ("Error: listen {} on the address 0.0.0.0:3000", "EADDRINUSE", "EACCES"),
+    ],
+)
+def test_another_name_is_another_error_even_from_the_same_command(box, talk, error, own, other):
+    symptom = f"`npm run serve` stops with `{error.format(own)}`"
+    save_note(box, "mine", {"title": "Mine", "symptom": symptom, "resolution": "This"})
+    assert talk.shell("npm run serve", f"> npm run serve\n{error.format(other)}", 1) == ""
+    assert "Mine" in talk.shell("npm run serve", error.format(own), 1)
 
 
 def test_an_error_is_found_in_a_long_log(talk):

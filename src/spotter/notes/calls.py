@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from spotter.events import CallResult
 from spotter.notes.matcher import TEXT_CHARS
+from spotter.support import programs
 from spotter.support.shell import commands_in, may_hide_a_failure
 from spotter.support.text import head_and_tail, plain, reports_an_error, trouble_lines
 
@@ -15,7 +16,13 @@ _SHELL_UTILITIES = frozenset(
     test which find pwd : less nl jq diff""".split()  # noqa: SIM905
 )
 _INFO_FLAGS = frozenset({"--help", "-h", "--version", "--dry-run", "--collect-only"})
-_READ_ONLY_GIT = frozenset({"log", "show", "diff", "status", "grep", "blame"})
+_TEXT_VIEWERS = [
+    start.split()
+    for start in """git log, git show, git diff, git grep, git blame, git reflog, git cat-file, git stash show,
+    gh * view, gh * list, gh * diff, gh search, glab * view, glab * list, glab * diff, docker logs, docker compose logs,
+    kubectl logs, journalctl, man, diff, spotter notes, python json.tool""".split(",")  # noqa: SIM905
+]
+"""Commands that print stored text, although they name no file as `cat` does."""
 _CHANGES_SOMETHING = re.compile(r">(?!&|\s*/dev/null)|\bsed\b.{0,40} -i|\b(?:export|source|tee)\b")
 
 Target = frozenset[tuple[str, ...]]
@@ -45,10 +52,31 @@ def _target_of(result: CallResult) -> Target:
     targets = set()
     for command in commands_in(result.action):
         words = command.words
-        if words and words[0] not in _SHELL_UTILITIES and _INFO_FLAGS.isdisjoint(words):
+        if words and not _only_looks(words):
             arguments = [word for word in words[1:] if not word.startswith("-")]
             targets.add((words[0], *arguments[:2]))
-    return frozenset(target for target in targets if target[0] != "git" or _READ_ONLY_GIT.isdisjoint(target[1:2]))
+    return frozenset(targets)
+
+
+def _only_looks(words: tuple[str, ...]) -> bool:
+    if words[0] in _SHELL_UTILITIES or not _INFO_FLAGS.isdisjoint(words):
+        return True
+    return programs.starts_with(words, ("git", "status")) or _is_viewer(words)
+
+
+def _is_viewer(words: tuple[str, ...]) -> bool:
+    return any(programs.starts_with(words, start) for start in _TEXT_VIEWERS)
+
+
+def _prints_stored_text(line: str) -> bool:
+    """Whether a line prints text that it did not write itself. An error in such text did not happen just now."""
+    commands = commands_in(line)
+    run = [command.words for command in commands if command.words]
+    written = {file for command in commands for file in command.redirected}
+    written.update(file for words in run for file in programs.files_opened(words, "writers"))
+    read = {file for words in run for role in ("readers", "searchers") for file in programs.files_opened(words, role)}
+    stored = [file for file in read - written if not file.lstrip("+").isdecimal()]  # `tail -n 5` names no file.
+    return bool(stored) or any(map(_is_viewer, run))
 
 
 @dataclass
@@ -143,6 +171,7 @@ def _normalized(result: CallResult, was_announced: bool) -> CallResult:
 
 
 def may_have_failed_unseen(result: CallResult) -> bool:
-    """Whether a line ran more than readers such as `cat`, and its exit status may not be that program's."""
-    is_passing_line = result.kind == "shell" and result.state == "succeeded"
-    return is_passing_line and may_hide_a_failure(result.action) and bool(_target_of(result))
+    """Whether a line's output is that of a program whose exit status may be hidden."""
+    if result.kind != "shell" or result.state != "succeeded" or not may_hide_a_failure(result.action):
+        return False
+    return bool(_target_of(result)) and not _prints_stored_text(result.action)

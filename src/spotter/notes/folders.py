@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from spotter.catalog.disk import Disk
-from spotter.notes.markdown import Content, NoteFile, split_front_matter
+from spotter.notes.markdown import Content, NoteFile
 from spotter.notes.pages import Trap, traps_in
 from spotter.project import Project
 from spotter.support.errors import SpotterError
@@ -33,7 +33,7 @@ class Note:
     path: Path
     content: Content
     trap: Trap | None = None
-    """Set if the note is one of several in its file."""
+    """Set if the note is only a part of its file."""
 
 
 @dataclass(frozen=True)
@@ -159,9 +159,11 @@ def _parse(data: bytes, name: str) -> tuple[_NotesOfFile, str]:
     document = NoteFile(text)
     whole = document.content(name)
     notes: _NotesOfFile = {}
-    for trap in traps_in(split_front_matter(text)[1]):
+    unused_names: dict[str, Iterator[str]] = {}
+    for trap in traps_in(text):
         content = replace(NoteFile(trap.markdown).content(name), tags=whole.tags)
-        notes[next(f"#{anchor}" for anchor in names_for(content.title) if f"#{anchor}" not in notes)] = content, trap
+        anchors = unused_names.setdefault(content.title, names_for(content.title))
+        notes[next(f"#{anchor}" for anchor in anchors if f"#{anchor}" not in notes)] = content, trap
     notes = notes or {"": (whole, None)}
     if not any(content.symptom for content, _ in notes.values()):
         return notes, "has no symptom to match. Describe it under a `## Symptom` heading."

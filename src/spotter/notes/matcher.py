@@ -1,5 +1,6 @@
 """Scores notes against a prompt or an error. `bench/fit_notes.py` fits the weights."""
 
+import errno
 import json
 import math
 import re
@@ -12,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from spotter.notes.folders import Note
+from spotter.notes.markdown import quotes_in
 from spotter.rank.embedding import Floats, embed, embed_all
 from spotter.rank.lexical import Postings, is_foreign, pairs, terms
-from spotter.support.text import clip, head_and_tail, trouble_lines
+from spotter.support.text import clip, head_and_tail, reports_an_error, trouble_lines
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 FEATURES = ("shared", "shared_later", "phrases", "text_size", "note_size", "is_error", "meaning")
@@ -32,7 +34,6 @@ MIN_NOTE_SIZE = 12
 
 _INCIDENTAL = re.compile(r"(?<![\w.~@/-])(?:[\w.~@-]*/){2,}|\b[0-9a-f]{7,}\b|\d[\d.:T-]{4,}")
 _HIRAGANA_PAIR = re.compile(r"[\u3040-\u309f]{2}")
-_QUOTE = re.compile(r'```[^\n`]*\n([^`]+)```|`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|^> (.+)', re.MULTILINE)
 _IN_ANY_ERROR = frozenset(
     terms(
         """error exception fail failure fatal panic denied refused rejected traceback cannot unable found timed
@@ -45,10 +46,13 @@ _MISSING_PROGRAM = re.compile(
     r"(?<![\w.+-])(?P<before>[\w.+-]+): command not found(?!:)|command not found: (?P<after>[\w.+-]+)"
 )
 _LEADING_NAME = re.compile(r"\W*[\w.-]+: ")  # As in "ENOSPC: " or "psql: ".
-_ERROR_CODE = re.compile(r"\b(?:[A-Z]{1,4}-?\d{4,5}|E(?!RROR|XIT|XEC|MPTY|XPECT)[A-Z]{4,12})\b")
+_NUMBERED_CODE = re.compile(r"\b([A-Z]{1,4})-?(\d{4,5})\b")
+# A list, since a pattern would take words such as ENVIRONMENT too. The last four are Node's and npm's.
+_NAMED_CODES = frozenset({*errno.errorcode.values(), "ENOTFOUND", "ERESOLVE", "ETARGET", "EINTEGRITY"})
 # If something is missing, its name is the cause. In other errors a name, like any path, differs each time.
 _MISSING_THING = re.compile(
-    r"""\b((?:no|not|can't|missing|unknown|undefined|unresolved|cannot)\b(?: \w+){0,3}):? ['"](@?\w[\w.-]{0,60})['"]""",
+    r"""\b((?:no|not|can't|missing|unknown|undefined|unresolved|cannot)\b(?: \w+){0,3}):? """
+    r"""['"](@[\w./-]{1,80}|\w[\w.-]{0,60})['"]""",
     re.IGNORECASE,
 )
 _CODE_WORD = re.compile(r"(?=.*(?:\d|_|\w[A-Z]))\S{6,}")
@@ -87,6 +91,7 @@ class Matcher:
         )
         self._sizes = np.array([sum(map(self._weight, head)) for head in heads], np.float32)
         self._verbatim = [(form, row) for row, symptom in enumerate(symptoms) for form in _verbatim_forms(symptom)]
+        self._verbatim += [(form, row) for row, c in enumerate(contents) for form in _errors_in_title(c.title)]
         self._messages = [(form, row) for row, symptom in enumerate(symptoms) for form in _messages_of(symptom)]
         self._lacks_symptom = np.array([not symptom for symptom in symptoms], bool)
         texts = [f"{c.title}. {s} {c.cause[:FIELD_CHARS]}" for c, s in zip(contents, symptoms, strict=True)]
@@ -94,7 +99,7 @@ class Matcher:
 
     def matches(self, query: Query) -> list[Note]:
         good = [match for match in self.ranked(query, 2 * MAX_NOTES) if match.margin > 0]
-        best = [match for match in good if not _is_another_error(match.note.content.symptom, query.text)][:MAX_NOTES]
+        best = [match for match in good if not _is_another_error(match.note.content.symptom, query)][:MAX_NOTES]
         return [match.note for match in best if match.margin > best[0].margin - RUNNER_UP_MARGIN]
 
     def quoted_in(self, output: str) -> list[Note]:
@@ -202,17 +207,20 @@ def _verbatim_forms(symptom: str) -> list[str]:
     return [f" {form} " for form in forms if form]
 
 
+def _errors_in_title(title: str) -> list[str]:
+    errors = _quoted_errors(title) or (_quoted_errors(f"> {title}") if reports_an_error(title) else [])
+    return [f" {_bare_words(error)} " for error in errors if _is_specific(error)]
+
+
 def _quoted_errors(symptom: str) -> list[str]:
     """The error lines that a symptom quotes, except generic ones such as a bare "command not found"."""
-    quotes = ("".join(groups) for groups in _QUOTE.findall(symptom))
-    lines = (line for quote in quotes for line in quote.splitlines())
+    lines = (line for quote in quotes_in(symptom) for line in quote.splitlines())
     return [line for line in lines if trouble_lines(line) and set(terms(line)) - _IN_ANY_ERROR]
 
 
 def _messages_of(symptom: str) -> list[str]:
     """The messages that a symptom quotes or consists of. A quoted command is none, so each must sound like trouble."""
-    quotes = ["".join(groups) for groups in _QUOTE.findall(symptom)]
-    lines = [line for text in quotes or [symptom] for line in text.splitlines()]
+    lines = [line for text in quotes_in(symptom) or [symptom] for line in text.splitlines()]
     messages = (line for line in lines if (trouble_lines(line) or _LEADING_NAME.match(line)) and _is_specific(line))
     return [f" {_bare_words(message)} " for message in messages]
 
@@ -221,17 +229,35 @@ def _is_specific(line: str) -> bool:
     return len(_bare_words(line).split()) >= MESSAGE_WORDS and bool(set(terms(line)) - _IN_ANY_ERROR)
 
 
-def _is_another_error(symptom: str, text: str) -> bool:
+def _is_another_error(symptom: str, query: Query) -> bool:
     """Whether a text has a symptom's kind of error, but with another code, or with something else missing."""
-    text = head_and_tail(text, TEXT_CHARS)
-    codes = set(_ERROR_CODE.findall(symptom))
-    seen = set(_ERROR_CODE.findall(text))
-    if codes and seen and codes.isdisjoint(seen):
+    text = head_and_tail(query.text, TEXT_CHARS)
+    if _conflict(_codes(symptom), _codes(text)) and not _is_quoted_in(symptom, text, query.action or ""):
         return True
-    named = _missing_things(symptom)
-    seen_named = _missing_things(text)
-    shared = named.keys() & seen_named.keys()
-    return bool(shared) and all(named[wording].isdisjoint(seen_named[wording]) for wording in shared)
+    return _conflict(_missing_things(symptom), _missing_things(text))
+
+
+def _conflict(named: dict[str, set[str]], seen: dict[str, set[str]]) -> bool:
+    """Whether two texts name things of the same kind, but never the same one."""
+    kinds = named.keys() & seen.keys()
+    return bool(kinds) and all(named[kind].isdisjoint(seen[kind]) for kind in kinds)
+
+
+def _is_quoted_in(symptom: str, text: str, command: str) -> bool:
+    """Whether a text has, word for word, something specific that the symptom quotes, other than the command."""
+    flat = f" {_bare_words(text)} "
+    quotes = (quote for quote in quotes_in(symptom) if _is_specific(quote) and quote not in command)
+    return any(f" {_bare_words(quote)} " in flat for quote in quotes)
+
+
+def _codes(text: str) -> dict[str, set[str]]:
+    """Map each family of error codes, such as TS, to those in the text. Names such as ENOENT are one family."""
+    codes: dict[str, set[str]] = {}
+    for family, number in _NUMBERED_CODE.findall(text):
+        codes.setdefault(family, set()).add(number)
+    if names := _NAMED_CODES.intersection(re.findall(r"\w+", text)):
+        codes[""] = set(names)
+    return codes
 
 
 def _missing_things(text: str) -> dict[str, set[str]]:

@@ -1,6 +1,7 @@
 """Records, updates, removes and shares notes. Each write is atomic, so a reader never sees half a file."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -9,11 +10,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from spotter.notes.folders import NOTE_BYTES, Note, NoteFolders, Scope, names_for
-from spotter.notes.markdown import NoteFile, split_front_matter, unix_lines
-from spotter.notes.pages import traps_in
+from spotter.notes.markdown import SECTIONS, NoteFile, split_front_matter, unix_lines
+from spotter.notes.pages import Trap, is_empty_page, text_beside_the_note, traps_in
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
-from spotter.support.text import decode_file, one_line, valid_unicode
+from spotter.support.text import clip, decode_file, one_line, valid_unicode
 
 TITLE_CHARS = 200
 LOCK_SECONDS = 10
@@ -33,7 +34,7 @@ def update(folders: NoteFolders, note: Note, changes: dict[str, str]) -> Note:
     if not changes:
         raise SpotterError("Nothing to change. Give a title, symptom, cause or resolution.")
     if note.trap:
-        raise SpotterError(f"That note is one of several in {note.path}. Edit the file itself.")
+        raise SpotterError(f"That note is only a part of {note.path}. Edit the file itself.")
     with _writing(folders, _scope_of(note), note.path):
         before = _read_whole(note.path)
         text = _edited(before, changes)
@@ -42,17 +43,18 @@ def update(folders: NoteFolders, note: Note, changes: dict[str, str]) -> Note:
 
 
 def remove(folders: NoteFolders, note: Note) -> None:
-    """Delete a note's file, or only its lines if the file holds several."""
+    """Delete a note's file, or only its lines if the file holds more."""
     with _writing(folders, _scope_of(note), note.path):
         if note.trap is None:
+            _require_one_note(note.path, decode_file(note.path.read_bytes()))
             note.path.unlink()
             return
         before = _read_whole(note.path)
-        front, body = split_front_matter(before)
-        if note.trap not in traps_in(body):
-            raise SpotterError(f"{note.path} has changed, or is too long to be read whole. Edit the file itself.")
-        kept = [line for number, line in enumerate(body.split("\n")) if number not in note.trap.lines]
-        _rewrite(note.path, before, front + "\n".join(kept))
+        rest = _without_trap(note.path, before, note.trap)
+        if is_empty_page(rest):
+            note.path.unlink()
+        else:
+            _rewrite(note.path, before, rest)
 
 
 def share(folders: NoteFolders, note: Note) -> Note:
@@ -62,11 +64,51 @@ def share(folders: NoteFolders, note: Note) -> Note:
     with _writing(folders, _scope_of(note), note.path):
         whole = _read_whole(note.path)
     if note.trap:
+        _without_trap(note.path, whole, note.trap)  # If this is refused, nothing may reach the project.
         shared = _add_file(folders, "project", names_for(note.content.title), note.trap.markdown)
     else:
+        _require_one_note(note.path, whole)
         shared = _add_file(folders, "project", chain([note.path.stem], names_for(note.path.stem)), whole)
     remove(folders, note)
     return shared
+
+
+def _require_one_note(path: Path, text: str) -> None:
+    if other := text_beside_the_note(text):
+        raise SpotterError(
+            f"{path} also holds {clip(one_line(other), 60)!r}, which may not be part of the note, so nothing was "
+            "changed. Edit, move or delete the file itself."
+        )
+
+
+def _without_trap(path: Path, text: str, trap: Trap) -> str:
+    traps = traps_in(text)
+    if trap not in traps:
+        raise SpotterError(f"{path} has changed, or is too long to be read whole. Edit the file itself.")
+    front, body = split_front_matter(text)
+    lines = body.split("\n")
+    following = lines[trap.lines.stop :] or [""]  # The file still ends with a line break.
+    rest = front + "\n".join(lines[: trap.lines.start] + following)
+    others = [other for other in traps if other != trap]
+    if others and not _still_gives(rest, others):
+        raise SpotterError(f"Without that note, the others in {path} would be misread. Edit the file itself.")
+    return rest
+
+
+def _still_gives(text: str, expected: list[Trap]) -> bool:
+    """Whether a page gives these traps, each with the fix that it had, and with no text that was outside them."""
+    found = [trap.markdown for trap in traps_in(text)]
+    if not found:  # The file has become one note, which a later removal would take whole.
+        found = [text]
+        lines = split_front_matter(text)[1].split("\n")
+        outside = [line for line in lines if re.search(r"\w", line) and line not in expected[0].markdown]
+        if any(not line.startswith("#") for line in outside) and not text_beside_the_note(text):
+            return False
+    return list(map(_words_of_fix, found)) == [_words_of_fix(trap.markdown) for trap in expected]
+
+
+def _words_of_fix(note: str) -> list[str]:
+    return re.findall(r"\w+", NoteFile(note).content().resolution)
 
 
 def _add_file(folders: NoteFolders, scope: Scope, names: Iterable[str], text: str) -> Note:
@@ -107,9 +149,13 @@ def _edited(text: str, changes: dict[str, str]) -> str:
             raise SpotterError(f"The title has over {TITLE_CHARS} characters. Move the detail into the symptom.")
         if len(text.encode()) + len(value.encode()) > 2 * NOTE_BYTES:
             raise SpotterError(_TOO_LONG)
-        text = NoteFile(text).with_title(value) if name == "title" else NoteFile(text).with_section(name, value)
-        if value not in getattr(NoteFile(text).content(), name):
+        before = NoteFile(text)
+        text = before.with_title(value) if name == "title" else before.with_section(name, value)
+        old, new = before.content(), NoteFile(text).content()
+        if value not in getattr(new, name):
             raise SpotterError(f"The {name} cannot be placed in that file. Look for a code block that is not closed.")
+        if any(getattr(old, other) != getattr(new, other) for other in SECTIONS if other != name):
+            raise SpotterError(f"The new {name} would change another part of that note. Edit the file itself.")
     if len(text.encode()) > NOTE_BYTES:
         raise SpotterError(_TOO_LONG)
     return text
