@@ -7,6 +7,7 @@ call :try py.exe %*
 call :try python.exe %*
 call :try python3.exe %*
 for %%p in ("%USERPROFILE%\.local\bin\python3*.exe") do call :try "%%p" %*
+if "%~1"=="--copilot-hook" exit 0
 "%SystemRoot%\System32\WindowsPowerShell\v1.0\powershell.exe" -NoProfile -ExecutionPolicy Bypass -File "%here%no-python.ps1"
 exit
 

@@ -16,6 +16,7 @@ from rig.conversation import Conversation, ScriptedJudge
 from rig.mock_chat import MockChat
 from rig.models import Models
 from rig.oracle import Oracle
+from rig.run_copilot import Copilot
 from rig.sandbox import IS_CI, NODE_MODULES, PROGRAMS, Sandbox, claude_binary, copy_plugin
 from rig.worker import Worker
 from spotter.model import Candidates, Request
@@ -144,6 +145,20 @@ def bare_codex(box, codex_models, node_modules):
 def codex(box, bare_codex):
     box.cli("codex-hook", "install")
     return bare_codex
+
+
+@pytest.fixture
+def bare_copilot(box, node_modules):
+    """The real Copilot, on PATH, without Spotter."""
+    copilot = Copilot(box)
+    os.environ.update(box.env)
+    return copilot
+
+
+@pytest.fixture
+def copilot(bare_copilot, plugin):
+    bare_copilot.install(plugin)
+    return bare_copilot
 
 
 @pytest.fixture

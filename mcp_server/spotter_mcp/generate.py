@@ -54,6 +54,7 @@ def generated_files() -> dict[Path, str]:
     return {
         root / "mcp_server" / "tools.json": json.dumps(anyio.run(_tool_listing), indent=2) + "\n",
         root / ".codex-plugin" / "plugin.json": json.dumps(_codex_manifest(manifest), indent=2) + "\n",
+        root / ".plugin" / "plugin.json": json.dumps(_copilot_manifest(manifest), indent=2) + "\n",
         root / "plugin.json": manifest,  # A copy, because a link of this name makes Codex drop the whole plugin.
         root / "mcp_server" / "environment-name.txt": digest[:16] + "\n",
     }
@@ -86,6 +87,18 @@ def _codex_manifest(claude_manifest: str) -> object:
     shared = json.loads(claude_manifest)
     del shared["userConfig"]  # Codex has no screen for it.
     return shared | {"hooks": "./hooks/codex.json", "mcpServers": {"spotter": server}}
+
+
+def _copilot_manifest(claude_manifest: str) -> object:
+    """Adapt it for Copilot, which puts each listed tool and agent in every request. Only hints name these two tools."""
+    server = {
+        "command": "${PLUGIN_ROOT}/mcp_server/launch",
+        "args": ["--host", "copilot"],
+        "tools": ["notes_read", "notes_record"],
+    }
+    shared = json.loads(claude_manifest)
+    del shared["userConfig"]
+    return shared | {"hooks": "./hooks/copilot.json", "agents": [], "mcpServers": {"spotter": server}}
 
 
 if __name__ == "__main__":

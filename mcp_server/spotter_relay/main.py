@@ -22,6 +22,8 @@ JUDGE_MARKERS = (
     "SPOTTER_BACKEND",
     "THROUGHLINE_IN_HAIKU_SUBPROCESS",
 )
+# For each host whose hooks are commands, the variable in which it gives its servers the session's id.
+SESSION_VARIABLES = {"copilot": "COPILOT_AGENT_SESSION_ID"}
 
 
 def main(arguments: list[str]) -> None:
@@ -35,6 +37,8 @@ def main(arguments: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The host ends the relay with SIGINT: print no traceback.
     is_inside_judge = any(os.environ.get(marker) for marker in JUDGE_MARKERS)
     relay = Relay(spotter_home(), options.get("--host", "claude"), _write_to_host, is_inside_judge)
+    if session := os.environ.get(SESSION_VARIABLES.get(options.get("--host", ""), "")):
+        _listen_to_hooks(relay, session)
     threading.Thread(target=_read_from_host, args=(relay,), daemon=True).start()
     try:
         relay.run()
@@ -46,6 +50,21 @@ def _build(home: Path) -> None:
     problem = Environment(home).build()
     sys.stdout.buffer.write((problem or "").encode("utf-8", "replace"))
     sys.exit(bool(problem))
+
+
+def _listen_to_hooks(relay: Relay, session: str) -> None:
+    from spotter_relay.channel import Channel  # It would add megabytes to a relay that does not need it.
+
+    try:
+        channel = Channel(spotter_home(), session, lambda call: relay.inbox.put((None, call)))
+    except OSError as error:  # No hook could reach the relay, so only the host can tell the user.
+        sys.exit(f"Spotter cannot listen to its hooks: {error}. Check that {spotter_home()} is writable.")
+
+    def answer(message: Message) -> None:
+        if not channel.answer(message):
+            _write_to_host(message)
+
+    relay.answer = answer
 
 
 def _read_from_host(relay: Relay) -> None:

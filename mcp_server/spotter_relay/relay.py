@@ -93,7 +93,7 @@ class Relay:
 
     def __init__(self, home: Path, host: str, answer: Callable[[Message], None], is_inside_judge: bool) -> None:
         self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
-        self._answer = answer
+        self.answer = answer
         self._is_inside_judge = is_inside_judge
         self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
         self._version = json.loads((SERVER_DIR.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]
@@ -150,23 +150,23 @@ class Relay:
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "spotter", "version": self._version},
             }
-            self._answer({"id": message["id"], "result": greeting})
+            self.answer({"id": message["id"], "result": greeting})
         elif method == "tools/list":
             tools = [*self._tools, BRIDGE_LISTING] if self._lists_bridge else self._tools
-            self._answer({"id": message["id"], "result": {"tools": tools}})
+            self.answer({"id": message["id"], "result": {"tools": tools}})
         elif method == "ping":
-            self._answer({"id": message["id"], "result": {}})
+            self.answer({"id": message["id"], "result": {}})
         else:  # For `server/discover`, this makes the host fall back to `initialize`.
-            self._answer({"id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
+            self.answer({"id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
 
     def _accept_call(self, message: Message, params: Message) -> None:
         is_hook = params.get("name") in (HOOK_TOOL, BRIDGE_TOOL)
         if self._is_inside_judge:
             text = "" if is_hook else "Spotter is off inside a judge's process."
-            return self._answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
+            return self.answer({"id": message["id"], "result": text_result(text, is_error=not is_hook)})
         if message.get(WAS_CUT) and not is_hook:
             text = f"That call is over {LINE_BYTES // 2**20} MB, so nothing was done. Send less."
-            return self._answer({"id": message["id"], "result": text_result(text, is_error=True)})
+            return self.answer({"id": message["id"], "result": text_result(text, is_error=True)})
         arguments = member(params, "arguments")
         if is_hook:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
@@ -184,7 +184,7 @@ class Relay:
             deadline = self._last_call_at + START_SECONDS
         self._calls[message["id"]] = call = HostCall(message, is_hook, time.time(), deadline)
         if call.needs_no_reply:
-            self._answer({"id": message["id"], "result": text_result("")})
+            self.answer({"id": message["id"], "result": text_result("")})
         if self._ready_worker:
             self._ready_worker.send(call.for_worker())
 
@@ -200,7 +200,7 @@ class Relay:
             if self._calls[message["id"]].is_hook and ("error" in message or member(message, "result").get("isError")):
                 self._answer_for_worker(message["id"], Outage("refused", f"Spotter could not read a hook. {GOES_ON}."))
             elif not self._calls.pop(message["id"]).needs_no_reply:
-                self._answer(message)
+                self.answer(message)
 
     def _on_ping_answered(self, worker: Worker) -> None:
         if self._starting_since is not None:
@@ -263,7 +263,7 @@ class Relay:
         else:
             self._told_outages.add(outage.kind)
             result = text_result(json.dumps({"systemMessage": outage.text}))
-        self._answer({"id": key, "result": result})
+        self.answer({"id": key, "result": result})
 
     def _seconds_to_next_check(self) -> float | None:
         idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()

@@ -132,6 +132,8 @@ class App:
         held_prompts = hook.conversation.state(HeldPrompts)
         held_prompts.forget_earlier_turns(event, are_blocks_reported=self._bridge.is_connected)
         hook.may_be_blocked = await self._may_be_blocked(hook, event)
+        if hook.may_be_blocked and self.host.hooks.prompt_context_replaces_others:
+            hook.event = replace(event, expects_reply=False)
         hook.budget = hook.budget.after("-" * wording.MAX_CHARS)  # Reserve room for the audit's hint.
         with closing(PendingReply(hook.conversation)) as pending:
             await self._features.add_replies(hook, pending)

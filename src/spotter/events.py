@@ -18,6 +18,7 @@ CallKind = Literal["shell", "mcp", "read", "other"]
 CallState = Literal["succeeded", "failed", "unknown"]
 
 _NAMES_A_PATH = re.compile(r"path|(?:file|filename|file_name|dir|directory|folder)s?$|^(?:source|destination)$", re.I)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,7 @@ class CommandExpanded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class CommandRun(Event):
-    """The user has run a Spotter command, which the hooks module answers in the agent's place. No turn follows."""
+    """The user has run a Spotter command, which Spotter answers in the agent's place. No turn follows."""
 
     prompt: str
 
@@ -112,6 +113,11 @@ class Action:
         for fields in (arguments, *(item for value in arguments.values() for item in tables(value))):
             paths += [path for name, value in fields.items() if _NAMES_A_PATH.search(name) for path in strings(value)]
         return cls(tool, path_arguments=tuple(paths))
+
+    @classmethod
+    def of_patch(cls, tool: str, patch: str) -> "Action":
+        """The action of a patch in the format that OpenAI's models write."""
+        return cls(tool, paths=tuple(path.strip() for path in _PATCHED_FILE.findall(patch)))
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.tool, self.command, *self.paths, self.subject)))

@@ -79,13 +79,17 @@ class Features:
         inherited: list[Instruction] = []
         with step("its housekeeping"):
             await self.upkeep.handle(hook)
+        if hook.own_command and not hook.host.has(hook.own_command.name):
+            pending.add(hook.command_result(hook.host.why_missing(hook.own_command.name)))
+            return
         with step("a command"):
             pending.add(controls.carry_out_command(hook))
             pending.add(await _answer_report_command(hook))
         with step("an audit"):
             await hook.look_up_pause()
-        with step("a look for standing instructions"):
-            question = capture.question_for_judge(hook)
+        if hook.host.has("keep"):
+            with step("a look for standing instructions"):
+                question = capture.question_for_judge(hook)
         with step("an audit"), ExitStack() as on_failure:
             if question:
                 on_failure.callback(question.settle, None)  # Later prompts' questions wait until this one is settled.
@@ -99,13 +103,14 @@ class Features:
         if hook.settings.handoff or (hook.settings.handoff is None and hook.settings.mode == "advise"):
             with step("a look at the conversation's size"):
                 notice_bloat(hook)
-        if _may_need_archive(hook):
+        if hook.host.has("handoff") and _may_need_archive(hook):
             with step("a step of the handoff"):
                 briefing, inherited = await self._handoff.handle(hook, hook.budget.after(pending.reply.context))
                 pending.add(briefing)
-        with step("your standing instructions"):
-            inherited = await of_accepted_plan(hook) or inherited
-            pending.add(remind(hook, hook.budget.after(pending.reply.context), inherited))
+        if hook.host.has("keep"):
+            with step("your standing instructions"):
+                inherited = await of_accepted_plan(hook) or inherited
+                pending.add(remind(hook, hook.budget.after(pending.reply.context), inherited))
         if hook.settings.codex_risk_check and not isinstance(hook.event, ToolsCalled | ToolFailed):
             hook.project.tasks.start(self._check_risks, hook)
 

@@ -112,7 +112,7 @@ class Hook:
         """Whether Spotter may make the agent continue. After a question, it would go on without the user's answer."""
         if not isinstance(self.event, TurnEnded) or self.is_one_shot or self.is_late:
             return False
-        return not prompts.asks_the_user(self.event.reply)
+        return self.host.has("extend") and not prompts.asks_the_user(self.event.reply)
 
     def wait_at_most(self, seconds: float) -> anyio.CancelScope:
         """A cancel scope that ends after `seconds`, or sooner at the prompt's deadline or the host's time limit."""

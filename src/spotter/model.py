@@ -46,12 +46,19 @@ class Tool:
             parts = self.server.removeprefix("plugin:").split(":")
             return {self.server, *parts, self.plugin} - {""}
         prefix, colon, _ = self.id.partition(":")
-        return {prefix} if colon else set()
+        return {prefix if colon else self.plugin} - {""}
+
+    @property
+    def common_id(self) -> str:
+        """The id as most hosts spell it, so that a team's rules and mutes hold on every host."""
+        if self.server:
+            return self.id if self.id.startswith("mcp__") else f"mcp__{self.server}__{self.name}".replace(".", "_")
+        return f"{self.plugin}:{self.name}" if self.plugin else self.id
 
     @property
     def names(self) -> tuple[str, ...]:
         """The names that a mute's pattern is matched against."""
-        return (self.id, self.name, *self.owners)
+        return (self.id, self.common_id, self.name, *self.owners)
 
     def matches(self, pattern: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for name in self.names)

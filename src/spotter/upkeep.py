@@ -152,10 +152,11 @@ def welcome(hook: Hook) -> Reply:
         return Reply()
     if not project.is_indexed or project.catalog.snapshot.awaits_lists(hook.settings.no_probe):
         return Reply()
-    ready = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
-    history = hook.host.hooks.spell_own_command("history")
-    text = f"{ready} {history} shows which you use, what they cost and what you missed."
-    if hook.settings.judge not in ("none", "http"):
+    text = f"Spotter is ready, with {count(len(hook.tools), 'tool')} in its catalog."
+    if hook.host.has("history"):
+        history = hook.host.hooks.spell_own_command("history")
+        text += f" {history} shows which you use, what they cost and what you missed."
+    if (judge := project.judge()) and judge.name != "http":
         text += f" {DRAWS_ON_PLAN} in {project.home / 'config.toml'}."
     return Reply(notices=(text,), receipts=(Receipt("welcome", partial(marker.touch, mode=0o600)),))
 

@@ -48,6 +48,9 @@ JSON = st.recursive(
 
 def hook_inputs(host):
     hooks = json.loads((REPO / "hooks" / f"{host.name}.json").read_bytes())["hooks"]
+    if host.name == "copilot":  # Its hooks are commands, which pass on the host's whole payload.
+        fields = ["sessionId", "prompt", "toolName", "toolArgs", "toolResult", "error"]
+        return {event.replace("userPromptSubmitted", "Command"): fields for event in hooks}
     inputs = ((event, group["hooks"][0]["input"]) for event, groups in hooks.items() for group in groups)
     return {fields["event"].replace("${hook_event_name}", event): fields for event, fields in inputs}
 
@@ -69,10 +72,11 @@ def test_every_registered_hook_gives_its_event(box, host):
 @given(data=st.data())
 def test_any_hook_input_gives_an_event_or_nothing(box, host, data):
     event, fields = data.draw(st.sampled_from(list(hook_inputs(host).items())))
-    odd = data.draw(st.dictionaries(st.sampled_from([*fields, "meta", "unknown"]), JSON | JSON.map(json.dumps)))
-    assert isinstance(
-        host.hooks.parse({"event": event, "session_id": "s", "cwd": str(box.project)} | odd), Event | None
+    odd = data.draw(
+        st.dictionaries(st.sampled_from([*fields, "meta", "parentAgentId", "unknown"]), JSON | JSON.map(json.dumps))
     )
+    usual = {"event": event, "session_id": "s", "sessionId": "s", "cwd": str(box.project)}
+    assert isinstance(host.hooks.parse(usual | odd), Event | None)
 
 
 @pytest.mark.parametrize("reply", [Reply(), Reply(notices=("fault",)), Reply("hint 設定", ("line",))])

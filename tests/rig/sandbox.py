@@ -20,6 +20,7 @@ from rig.run_claude import DUMMY_KEY, Claude
 from rig.run_codex import Codex
 from spotter.cli import main as cli
 from spotter.hosts.codex import servers
+from spotter.hosts.copilot import inventory
 
 REPO = Path(__file__).resolve().parents[2]
 NODE_MODULES = REPO / "tests" / "node" / "node_modules"
@@ -128,7 +129,7 @@ class Sandbox:
         }
         self.set_project_state(hasTrustDialogAccepted=True)
         self.spotter_home.mkdir(mode=0o700)
-        for host in ("claude", "codex"):  # So that a test can expect silence.
+        for host in ("claude", "codex", "copilot"):  # So that a test can expect silence.
             (self.spotter_home / f"welcomed-{host}").touch(mode=0o600)
 
     def settle(self):
@@ -229,7 +230,8 @@ class Sandbox:
         self.settle()
         if self._prefix:  # Only a new process can see the administrator's files.
             return self.cli_process(*args, stdin=stdin, status=status, cwd=cwd, **env)
-        servers._lists.clear()  # A new process would ask Codex again.
+        for answers in (servers._lists, inventory.known, inventory._asking):  # A new process would ask the host again.
+            answers.clear()
         output, errors = io.StringIO(), io.StringIO()
         streams = {"stdin": io.TextIOWrapper(io.BytesIO(stdin.encode())), "stdout": output, "stderr": errors}
         with (

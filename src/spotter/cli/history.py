@@ -36,7 +36,11 @@ async def history(
 ) -> None:
     async with open_project(folder, host_agent) as project:
         scans = []
-        for on_host in _on_each_host(project, host_agent, days, everywhere):
+        on_hosts = _on_each_host(project, host_agent, days, everywhere)
+        with_history = [one for one in on_hosts if one.host.has("history")]
+        if not with_history:
+            raise SpotterError(f"{on_hosts[0].host.why_missing('history')} {program()} report shows how hints fared.")
+        for on_host in with_history:
             await current_tools(on_host)  # Only this project's servers are started, even with --everywhere.
             scans.append(await _scan_with_progress(on_host, days, everywhere))
         is_complete = not judge or await _confirm_with_progress(scans)

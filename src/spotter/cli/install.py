@@ -9,7 +9,7 @@ import typer
 from spotter.cli.common import AsJson, ProjectFolder, current_tools, exit_with_checks, on_event_loop, open_project
 from spotter.cli.output import warn
 from spotter.command_line import command
-from spotter.hosts import INSTALLERS
+from spotter.hosts import HOSTS, INSTALLERS
 from spotter.hosts.installing import Installer, node_spotter_checks, remove_environments
 from spotter.settings import spotter_home
 from spotter.support.errors import SpotterError
@@ -57,7 +57,8 @@ async def _install_into(hosts: dict[str, Installer], user: bool, folder: Path) -
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
-    print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
+    if any(HOSTS[name].has("history") for name in hosts):
+        print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
 
 
 async def _uninstall_from(hosts: dict[str, Installer], user: bool, folder: Path) -> None:

@@ -16,7 +16,7 @@ app = typer.Typer(no_args_is_help=True)
 
 Findings = Annotated[Path, typer.Option("--findings", metavar="FILE", help="A file from `findings export`.")]
 Origin = Annotated[
-    Literal["claude", "codex", "automation", "unknown"],
+    Literal["claude", "codex", "copilot", "automation", "unknown"],
     typer.Option("--host-agent", help="The host the findings came from."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check everything and show the prompt, but call no model.")]

@@ -298,9 +298,10 @@ def report_text(report: Report) -> str:
     headline = {
         "Period": f"last {count(report.days, 'day')}, {short_path(report.project or 'all projects')}",
         "Caught": f"{count(report.adopted, 'hint')} followed, of {report.shown} shown",
-        "Skipped": f"{count(skipped, 'time')} a tool was needed and not used",
-        "Can go": f"{removable:,} tokens of every conversation. {command('history')} says which tools.",
     }
+    if report.history.conversations:  # With no transcript read, a zero would mean nothing.
+        headline["Skipped"] = f"{count(skipped, 'time')} a tool was needed and not used"
+        headline["Can go"] = f"{removable:,} tokens of every conversation. {command('history')} says which tools."
     text = as_fields(headline | _own_figures(report))
     if rows := [(tool.name, tool.shown, tool.adopted) for tool in report.by_tool[:10]]:
         text += "\n\n" + as_table(("Tool", "Shown", "Followed"), rows)

@@ -17,6 +17,15 @@ from spotter.model import Tool
 from spotter.support.text import byte_size
 from spotter.transcripts.base import Transcripts
 
+OPTIONAL_FEATURES = {
+    "handoff": "the handoff",
+    "history": "the history",
+    "keep": "standing instructions",
+    "trim": "trim",
+    "extend": "extending a turn",
+}
+"""The features that a host may lack. Those that have a command go by its name."""
+
 
 @dataclass(frozen=True)
 class Host:
@@ -27,6 +36,14 @@ class Host:
     catalog: "HostCatalog"
     transcripts: Transcripts = field(default_factory=Transcripts)
     installer: Installer | None = None
+    lacks: Sequence[str] = ()
+    """Keys of `OPTIONAL_FEATURES`."""
+
+    def has(self, feature: str) -> bool:
+        return feature not in self.lacks
+
+    def why_missing(self, feature: str) -> str:
+        return f"Not on this host ({self.name}): {OPTIONAL_FEATURES[feature]}."
 
 
 class HostHooks(ABC):
@@ -39,6 +56,8 @@ class HostHooks(ABC):
     """Whether the host runs Spotter's hooks module, `hooks/module.ts`."""
     marks_pastes = False
     """Whether the host marks the text that the user pasted into a prompt."""
+    prompt_context_replaces_others = False
+    """Whether adding to a prompt would erase the work of the hooks that `may_block_prompts` finds."""
 
     @abstractmethod
     def parse(self, payload: Payload) -> Event | None:

@@ -80,7 +80,7 @@ def _resolve_names(shared: SharedFile, instructed: Guidance, tools: Sequence[Too
 def _tools_called(use: str, tools: Sequence[Tool]) -> tuple[Tool, ...]:
     """Find the tool with this id. Hosts' prefixes differ, so failing that, find those that have it as a short name."""
     name = use.lstrip("/$")
-    exact = [tool for tool in tools if name in (tool.id, tool.label)]
+    exact = [tool for tool in tools if name in (tool.id, tool.label, tool.common_id)]
     if exact:
         return (exact[0],)
     return tuple(tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2]))

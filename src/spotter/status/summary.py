@@ -10,6 +10,7 @@ from spotter.audit.limits import standing_down_text
 from spotter.audit.reasons import is_without_verdict
 from spotter.catalog import health
 from spotter.command_line import command
+from spotter.hosts.base import OPTIONAL_FEATURES
 from spotter.judges.base import IN_HOST_CREDENTIAL, JudgeError
 from spotter.model import Way
 from spotter.project import Project
@@ -57,11 +58,13 @@ class Status(BaseModel):
     tools: int
     oldest_server_list: datetime | None
     live_conversations: list[LiveConversation]
+    not_on_this_host: list[str]
     problems: list[str]
 
 
 async def status_of(project: Project) -> Status:
     db = project.db
+    host = project.host
     settings = project.settings
     snapshot = await project.catalog.update()
     in_force = project.controls()
@@ -88,9 +91,10 @@ async def status_of(project: Project) -> Status:
         project=project.root,
         mode=settings.mode,
         notes=settings.shows_notes,
-        handoff=bool(settings.handoff),
-        handoff_command=settings.handoff is not False,
-        standing=settings.captures_instructions and judge is not None,
+        handoff=bool(settings.handoff) and host.has("handoff"),
+        handoff_command=settings.handoff is not False and host.has("handoff"),
+        standing=settings.captures_instructions and judge is not None and host.has("keep"),
+        not_on_this_host=[OPTIONAL_FEATURES[feature] for feature in host.lacks],
         paused=[controls.describe(control) for control in in_force if control.action == "pause"],
         muted=muted,
         judge=judge.name if judge else "none",
@@ -160,5 +164,7 @@ def status_text(now: Status) -> str:
         "Paused": "; ".join(now.paused),
         "Muted": "; ".join(now.muted),
     }
+    if now.not_on_this_host:
+        fields |= {"Handoff": "", "Standing instructions": "", "Not on this host": ", ".join(now.not_on_this_host)}
     problems = (f"Problem  {one_line(problem)}" for problem in now.problems)
     return "\n".join([f"Version {now.version}, in {now.mode} mode", as_fields(fields), *problems])

@@ -58,7 +58,7 @@ class JsonProcess:
         assert process.stdout
         self._process = process
         self._errors = errors
-        self._lines = BufferedByteReceiveStream(process.stdout)
+        self.output = BufferedByteReceiveStream(process.stdout)
         self._cleanup = contextlib.ExitStack()
         self._cleanup.enter_context(errors)
         self._cleanup.enter_context(ending_group_if_we_die(process.pid))
@@ -74,16 +74,19 @@ class JsonProcess:
         return self._process.returncode is None
 
     async def send(self, message: Message) -> None:
+        await self.write(json.dumps(message).encode() + b"\n")
+
+    async def write(self, data: bytes) -> None:
         assert self._process.stdin
         with contextlib.suppress(OSError, anyio.BrokenResourceError):  # `read_until` reports a dead process.
-            await self._process.stdin.send(json.dumps(message).encode() + b"\n")
+            await self._process.stdin.send(data)
 
     async def read_until(self, is_last: Callable[[Message], bool]) -> list[Message]:
         """Read messages up to and including the first that `is_last` accepts. Raises `ProcessEndedError`."""
         messages: list[Message] = []
         while not messages or not is_last(messages[-1]):
             try:
-                line = await self._lines.receive_until(b"\n", OUTPUT_BYTES)
+                line = await self.output.receive_until(b"\n", OUTPUT_BYTES)
             except anyio.IncompleteRead:
                 raise ProcessEndedError(self._stderr_tail()) from None
             except anyio.DelimiterNotFound:

@@ -1,6 +1,5 @@
 """Turns Codex's hook calls into events. `hooks/codex.json` names the fields of each call."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,8 +15,6 @@ from spotter.settings import spotter_home
 from spotter.support.json_values import path_field, table, text_field
 from spotter.transcripts.codex import latest_results
 from spotter.transcripts.codex_calls import calls_of, skills_mentioned
-
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 class CodexHooks(HostHooks):
@@ -92,5 +89,5 @@ def _action(name: str, arguments: dict[str, Any]) -> Action:
     if name == "Bash":
         return Action(name, command=command)
     if name == "apply_patch":
-        return Action(name, paths=tuple(path.strip() for path in _PATCHED_FILE.findall(command)))
+        return Action.of_patch(name, command)
     return Action.of_mcp_call(name, arguments) if name.startswith("mcp__") else Action(name)
