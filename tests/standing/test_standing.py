@@ -64,6 +64,55 @@ def test_always_takes_a_number_and_nothing_is_captured_as_always(box, new_talk, 
     assert judge.documents[-1]["standing"] == {"1": RULE}
 
 
+@pytest.mark.parametrize("off", ["off", "off all"])
+def test_off_without_a_number_leaves_what_always_holds(new_talk, off):
+    new_talk().turn(f"/spotter:keep always {RULE}")
+    talk = new_talk()
+    talk.turn("/spotter:keep Be brief.")
+    told = talk.turn(f"/spotter:keep {off}")
+    assert f"/spotter:keep off NUMBER drops one everywhere):\n> 1. {RULE} (always)" in told
+    assert compact(talk).endswith(SAID)
+    assert new_talk().turn(ORDINARY).endswith(SAID)
+
+
+@pytest.mark.parametrize(
+    ("argument", "told"),
+    [
+        ("always list", "2. Be brief."),
+        ("List.", "2. Be brief."),
+        ("always off", "off NUMBER drops one"),
+        ("off always", "off NUMBER drops one"),
+        ("always", "Nothing was changed"),
+        ("always 2 3", "no instruction 3"),
+        ("off 1-2", "Nothing was changed"),
+        ("2", "Nothing was changed"),
+    ],
+)
+def test_the_commands_own_words_are_no_instruction(talk, argument, told):
+    talk.turn(f"/spotter:keep always {RULE}")
+    talk.turn("/spotter:keep Be brief.")
+    assert told in talk.turn(f"/spotter:keep {argument}")
+    assert talk.turn("/spotter:keep list").endswith(f"conversation:\n> 1. {RULE} (always)\n> 2. Be brief.")
+
+
+def test_always_takes_several_numbers(new_talk):
+    talk = new_talk()
+    for argument in (RULE, "Be brief.", "always 1 2", "always list the changed files", "always off 2"):
+        talk.turn(f"/spotter:keep {argument}")
+    assert new_talk().turn(ORDINARY).endswith(f"{SAID}\n> list the changed files")
+
+
+def test_numbers_stay_the_same_after_a_handoff(box):
+    box.configure(judge="none", handoff=True)
+    window = Window(box)
+    for argument in ("Be brief.", "Use tabs.", f"always {RULE}", "Use pnpm.", "off 2"):
+        window.say(f"/spotter:keep {argument}")
+    window.say(ORDINARY)
+    window.clear()
+    window.say("go on")
+    assert window.say("/spotter:keep list").endswith(f"1. Be brief.\n> 3. {RULE} (always)\n> 4. Use pnpm.")
+
+
 def test_a_spoken_withdrawal_of_always_counts_in_its_own_conversation(box, new_talk):
     box.configure(judge="none")
     talk = new_talk()

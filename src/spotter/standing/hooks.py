@@ -33,8 +33,9 @@ _TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
 _BROKEN = "A recent reply may have gone against this. Earlier the user said:"
 _TO_AMEND = "The reply above may go against this, and the turn is open to amend it. Earlier the user said:"
 
-_OFF = re.compile(r"off(?: all|((?:[ ,]+#?\d{1,6})*))\.?", re.IGNORECASE)
-_ALWAYS = re.compile(r"always(?:\s+|$)(.*)", re.DOTALL)  # "Always use tabs" is an ordinary instruction.
+_OWN_WORD = re.compile(r"always|off|list|all|and|[\d\W]+")
+_NUMBER = re.compile(r"\d{1,6}")
+_ALWAYS = re.compile(r"always\s+(.+)", re.DOTALL)  # "Always use tabs" is an ordinary instruction.
 
 
 def remind(hook: Hook, budget: Budget, inherited: list[Instruction]) -> Reply:
@@ -163,8 +164,13 @@ def _argument(hook: Hook) -> str:
     return hook.typed.in_full.partition("spotter:keep")[2].strip()
 
 
+def _words_of(argument: str) -> list[str]:
+    return re.findall(r"[^\s,#]+", argument.lower().rstrip("."))
+
+
 def _is_text_to_keep(argument: str) -> bool:
-    return argument.lower() not in ("", "list") and not _OFF.fullmatch(argument)
+    """An argument of nothing but the command's own words and numbers is no instruction, in whatever order they are."""
+    return not all(map(_OWN_WORD.fullmatch, _words_of(argument)))
 
 
 def _run_command(hook: Hook, budget: Budget) -> Reply:
@@ -185,46 +191,58 @@ def _run_command(hook: Hook, budget: Budget) -> Reply:
 def _carry_out(hook: Hook, argument: str) -> list[str]:
     standing = StandingInstructions(hook)
     state = hook.conversation.state(StandingState)
-    if off := _OFF.fullmatch(argument):
-        numbers = {int(number) for number in re.findall(r"\d+", off[1] or "")}
-        if not numbers:
-            state.undecided.clear()
-            for question in state.open_questions:
-                question.sentences.clear()
-        return _drop(standing, numbers)
-    if always := _ALWAYS.fullmatch(argument):
-        return _keep_always(standing, always[1], hook.is_private)
     if _is_text_to_keep(argument):
+        if always := _ALWAYS.fullmatch(argument):
+            return standing.keep_always(always[1], hook.is_private)
         for question in state.open_questions:
             question.kept_since.add(argument)
         return standing.keep(argument, was_asked_for=True, is_private=hook.is_private)
-    if listing := list(map(_as_listed, standing.kept())):
-        return ["These hold in this conversation:", *listing]
-    return [_none_kept(standing)]
+    words = _words_of(argument)
+    numbers = {int(word) for word in words if _NUMBER.fullmatch(word)}
+    match sorted(word for word in words if word not in ("all", "and") and not _NUMBER.fullmatch(word)):
+        case ["off"] | ["always", "off"] if numbers:
+            return standing.drop([old.text for old in _numbered(standing, numbers)], is_by_command=True)
+        case ["off"]:
+            return _drop_own(standing, state)
+        case ["always", "off"]:
+            return _how_to_drop_always(standing) or ["No instruction of this conversation holds always."]
+        case ["always"] if numbers:
+            chosen = _numbered(standing, numbers)
+            with hook.db.transaction():  # If one does not fit, none is changed.
+                return [line for old in chosen for line in standing.keep_always(old.text, old.is_private)]
+        case [] | ["list"] | ["always", "list"] if not numbers:
+            listing = list(map(_as_listed, standing.kept()))
+            return ["These hold in this conversation:", *listing] if listing else [_none_kept(standing)]
+    raise SpotterError(f"After {standing.command}, give TEXT, always TEXT, always NUMBER, list, off or off NUMBER.")
 
 
-def _keep_always(standing: StandingInstructions, text_or_number: str, is_private: bool) -> list[str]:
-    if not text_or_number:
-        raise SpotterError(f"Give the instruction after it, or a number from {standing.command} list.")
-    if not re.fullmatch(r"#?\d{1,6}", text_or_number):
-        return standing.keep_always(text_or_number, is_private)
-    number = int(text_or_number.removeprefix("#"))
-    for instruction in standing.kept():
-        if instruction.number == number:
-            return standing.keep_always(instruction.text, instruction.is_private)
-    raise SpotterError(f"There is no instruction {number}. {standing.command} list shows them.")
+def _numbered(standing: StandingInstructions, numbers: set[int]) -> list[Instruction]:
+    kept = {instruction.number: instruction for instruction in standing.kept()}
+    if unknown := numbers - set(kept):
+        raise SpotterError(f"There is no instruction {min(unknown)}. {standing.command} list shows them.")
+    return [kept[number] for number in sorted(numbers)]
 
 
 def _as_listed(instruction: Instruction) -> str:
     return f"{instruction.number}. {one_line(instruction.text)}" + (" (always)" if instruction.always_id else "")
 
 
-def _drop(standing: StandingInstructions, numbers: set[int]) -> list[str]:
-    """Drop the instructions with these numbers, or all of them if no number is given."""
-    texts = {instruction.number: instruction.text for instruction in standing.kept()}
-    if unknown := numbers - set(texts):
-        raise SpotterError(f"There is no instruction {min(unknown)}. {standing.command} list shows them.")
-    return standing.drop([texts[number] for number in numbers or texts], is_by_command=True) or [_none_kept(standing)]
+def _drop_own(standing: StandingInstructions, state: StandingState) -> list[str]:
+    """Drop this conversation's own instructions, and any that a verdict has yet to capture."""
+    state.undecided.clear()
+    for question in state.open_questions:
+        question.sentences.clear()
+    dropped = standing.drop([old.text for old in standing.kept() if not old.always_id])
+    return dropped + _how_to_drop_always(standing) or [_none_kept(standing)]
+
+
+def _how_to_drop_always(standing: StandingInstructions) -> list[str]:
+    """Other conversations rely on these, so each is dropped only by its number."""
+    listing = [_as_listed(instruction) for instruction in standing.kept() if instruction.always_id]
+    if not listing:
+        return []
+    how = f"{standing.command} off NUMBER drops one everywhere"
+    return [f"These still hold in all your conversations in this project ({how}):", *listing]
 
 
 def _none_kept(standing: StandingInstructions) -> str:

@@ -83,7 +83,7 @@ class StandingInstructions:
                 if len(others) >= MAX_INSTRUCTIONS or sum(len(other.text) for other in others) + len(text) > MAX_CHARS:
                     limits = f"{MAX_INSTRUCTIONS} that always hold, in {MAX_CHARS:,} characters"
                     raise SpotterError(
-                        f"A project has at most {limits}. Shorten it, or drop one with {self.command} off."
+                        f"A project has at most {limits}. Shorten it, or drop one with {self.command} off NUMBER."
                     )
                 always = AlwaysInstruction(
                     standing.add_always(self._db, self._repository, text, is_private), text, is_private
@@ -126,19 +126,25 @@ class StandingInstructions:
         return told + [f"Instruction {old.number} gave way, as {limits}: {_in_quotes(old)}" for old in leaving]
 
     def take_over(self, inherited: list[Instruction]) -> list[str]:
-        """Add another conversation's instructions. They count as older than this conversation's own."""
-        inherited = [instruction for instruction in inherited if not instruction.always_id]
-        if not inherited:
-            return []
+        """Add another conversation's instructions, under the numbers that the user knows. This one's own follow."""
         with self._db.transaction():
-            own = [instruction for instruction in self.kept() if not instruction.always_id]
-            self.drop([instruction.text for instruction in own])
-            for instruction in inherited:
-                self.keep(instruction.text, instruction.was_asked_for, instruction.is_private)
+            own = self.kept()
+            always_ids = {instruction.always_id for instruction in own}
             for instruction in own:
-                self.keep(instruction.text, instruction.was_asked_for, instruction.is_private, instruction.typed_at)
-        texts = [instruction.text for instruction in self.kept()]
-        lost = [f"There was no room for {_in_quotes(old)}" for old in (*inherited, *own) if old.text not in texts]
+                standing.remove(self._db, self._conversation, instruction)
+            for instruction in inherited:
+                if not instruction.always_id or instruction.always_id in always_ids:
+                    standing.put(self._db, self._conversation, instruction._replace(typed_at=0))
+            for instruction in own:
+                if instruction.always_id:
+                    self._copy(AlwaysInstruction(instruction.always_id, instruction.text, instruction.is_private))
+                else:
+                    self.keep(instruction.text, instruction.was_asked_for, instruction.is_private, instruction.typed_at)
+        ordinary = [instruction for instruction in (*inherited, *own) if not instruction.always_id]
+        if not ordinary:
+            return []
+        texts = [instruction.text.casefold() for instruction in self.kept()]
+        lost = [f"There was no room for {_in_quotes(old)}" for old in ordinary if old.text.casefold() not in texts]
         return [f"Your standing instructions were carried over. {self.command} list shows them.", *lost]
 
     def drop(self, texts: Collection[str], is_by_command: bool = False) -> list[str]:
