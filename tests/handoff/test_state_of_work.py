@@ -10,6 +10,7 @@ from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.mock_responses import call, code, say
 from rig.sandbox import PROGRAMS, wait_until, write
+from spotter.handoff.dialogue import TASK_LIST_TURNS
 
 needs_tmux = pytest.mark.skipif(not PROGRAMS["tmux"], reason="needs tmux")
 OPTIONS = [{"label": "Postgres", "description": "a"}, {"label": "SQLite", "description": "b"}]
@@ -99,11 +100,23 @@ def test_codexs_tasks_files_failure_and_jobs(box, codex, codex_models, mode, mod
     assert "not seen to end" not in briefing
 
 
+def model_row(kind, key, **fields):
+    return "response_item", {"type": kind, "call_id": key, **fields}
+
+
+def briefing_from_legacy_rows(codex, codex_models, rows):
+    with codex.app_server() as app:
+        app.open_thread(historyMode="legacy")
+        app.send("Build it")
+    with codex.rollouts()[0].open("a") as rollout:
+        for kind, payload in rows:
+            row = {"timestamp": datetime.now(UTC).isoformat(), "type": kind, "payload": payload}
+            print(json.dumps(row), file=rollout)
+    return briefing_after(codex, codex_models, app.thread)
+
+
 def test_a_rollout_whose_results_are_events(box, codex, codex_models):
     """Older versions wrote an event for each command's end, which today's do not."""
-
-    def model_row(kind, key, **fields):
-        return "response_item", {"type": kind, "call_id": key, **fields}
 
     def started(key, command, job):
         running = f"Chunk ID: a\nWall time: 1 seconds\nProcess running with session ID {job}\nOutput:\n"
@@ -120,15 +133,7 @@ def test_a_rollout_whose_results_are_events(box, codex, codex_models):
         model_row("custom_tool_call_output", "c", output=oldest),
         ("event_msg", {"type": "patch_apply_end", "call_id": "d", "success": False, "changes": {"no.txt": {}}}),
     ]
-    with codex.app_server() as app:
-        app.open_thread(historyMode="legacy")
-        app.send("Build it")
-    with codex.rollouts()[0].open("a") as rollout:
-        for kind, payload in rows:
-            print(
-                json.dumps({"timestamp": datetime.now(UTC).isoformat(), "type": kind, "payload": payload}), file=rollout
-            )
-    briefing = briefing_after(codex, codex_models, app.thread)
+    briefing = briefing_from_legacy_rows(codex, codex_models, rows)
     assert "latest first:\n> b.txt\nThe last command that failed, in turn 1:\n> make\n" in briefing
     assert "not seen to end:\n> command 12: npm run dev\nEarlier" in briefing
 
@@ -143,4 +148,81 @@ def test_an_answer_in_codexs_dialog(codex, codex_models):
         tui.choose("Which database", "Tab", "version 16", "Enter")
         tui.wait_for("All done")
     briefing = briefing_after(codex, codex_models, codex.rollouts()[0].stem[-36:])
-    assert "User:\n> [Asked: Which database?] Postgres; version 16" in briefing
+    assert briefing.count("User:\n> [Asked: Which database?] Postgres; version 16") == 1
+
+
+def test_an_answer_in_an_older_rollout_counts_only_from_the_dialog(codex, codex_models):
+    def asked(key, tool, answer):
+        yield model_row("function_call", key, name=tool, arguments=json.dumps({"questions": [QUESTION | {"id": "db"}]}))
+        yield model_row("function_call_output", key, output=json.dumps({"answers": {"db": {"answers": [answer]}}}))
+
+    rows = [*asked("a", "request_user_input", "MariaDB"), *asked("b", "mcp__one__request_user_input", "Delete it")]
+    briefing = briefing_from_legacy_rows(codex, codex_models, rows)
+    assert "User:\n> [Asked: Which database?] MariaDB" in briefing
+    assert "Delete" not in briefing
+
+
+def test_a_script_that_shows_only_some_results_blames_no_other_command(codex, codex_models):
+    first = 'const a = await tools.exec_command({cmd: "echo fine"}); text(a.output);'
+    codex_models.agent_says(
+        code('for (const c of [{cmd: "true"}, {cmd: "exit 3"}]) text(await tools.exec_command(c))'),
+        code(first + 'text(await tools.exec_command({cmd: "exit 2"}))'),
+        code(first + 'const cmd = "exit 2"; text(await tools.exec_command({cmd}))'),
+    )
+    with codex.app_server() as app:
+        app.open_thread(sandbox="danger-full-access", model="gpt-6.3-astra", historyMode="legacy")
+        app.send("Build it")
+    assert "failed, in turn 1:\n> exit 3\n" in briefing_after(codex, codex_models, app.thread)
+
+
+def record_call(window, tool, arguments, **result):
+    key = window.last_row
+    window.write("assistant", [{"type": "tool_use", "id": key, "name": tool, "input": arguments}])
+    window.write("user", [{"type": "tool_result", "tool_use_id": key, "content": "ok"} | result])
+
+
+@pytest.mark.parametrize(
+    ("line", "is_failure"),
+    [
+        ("sh t.sh && git grep x", True),
+        ("cd app && npm test 2>&1 && git log | grep x", True),
+        ("(sh t.sh) && grep x a", True),
+        ("bash -c 'sh t.sh && grep x a'", True),
+        ("set -e; sh t.sh; grep x a", True),
+        ("set -o pipefail; sh t.sh | grep x", True),
+        ("cd app && git log | grep x", False),
+        ("cat a && grep x a && rg y", False),
+        ("grep 'a && b' a", False),
+        ("bash -c 'cd app && grep x a'", False),
+    ],
+)
+def test_a_search_hides_no_failure_of_the_command_before_it(window, line, is_failure):
+    window.say("Run the tests")
+    record_call(window, "Bash", {"command": line}, content="Exit code 1", is_error=True)
+    window.clear()
+    assert (line in window.say("go on")) == is_failure
+
+
+def list_a_task(window):
+    window.say("Add the column")
+    record_call(window, "TodoWrite", {"todos": [{"content": "Backfill old rows", "status": "pending"}]})
+
+
+def test_open_tasks_are_handed_over_once(window):
+    list_a_task(window)
+    window.clear()
+    window.clear()
+    assert ONE_TASK in window.say("go on")
+    window.clear()
+    assert "task list" not in window.say("go on")
+
+
+@pytest.mark.parametrize("is_in_use", [True, False])
+def test_an_abandoned_task_list_expires(window, is_in_use):
+    list_a_task(window)
+    for number in range(TASK_LIST_TURNS):
+        window.record(f"Request {number}")
+    if is_in_use:
+        record_call(window, "TaskUpdate", {"taskId": "2", "status": "completed"})
+    window.clear()
+    assert (ONE_TASK in window.say("go on")) == is_in_use

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from spotter import prompts
 from spotter.handoff.conversations import ArchivedConversation
 from spotter.store.database import Database
 from spotter.transcripts.entries import Role
+
+TASK_LIST_TURNS = 20
+"""A task list that the agent has not touched for this many turns counts as abandoned."""
 
 _FAILURES = (("command", "failed"), ("command", "failed_silently"), ("search", "failed"))
 
@@ -117,9 +121,19 @@ def progress(archive: Database, lineage: Sequence[ArchivedConversation]) -> Prog
 
 
 def _open_tasks(archive: Database, lineage: Sequence[ArchivedConversation]) -> list[str]:
-    """The open items of the latest conversation that kept a task list. Each conversation starts a list of its own."""
-    sql = "SELECT subject, state FROM steps WHERE conversation = ? AND kind = 'task' ORDER BY id"
+    """The open items of the task list. They are handed over once, since the next conversation cannot close them."""
+    sql = "SELECT subject, state, turn FROM steps WHERE conversation = ? AND kind = 'task' ORDER BY id"
+    idle_turns = 0
     for conversation in lineage:
-        if tasks := archive.query(sql, conversation.id):
-            return [subject for subject, state in tasks if state == "open"]
+        tasks = archive.query(sql, conversation.id)
+        touched_in = max((task["turn"] for task in tasks), default=0)
+        latest = islice(kept_turns(archive, [conversation]), TASK_LIST_TURNS)
+        idle_turns += sum(found.id > touched_in for found in latest)
+        if idle_turns >= TASK_LIST_TURNS:
+            break
+        if tasks:
+            return [task["subject"] for task in tasks if task["state"] == "open"]
+        is_fork = conversation.forked_at is not None  # A fork goes on with its source's list.
+        if idle_turns and not is_fork:
+            break
     return []

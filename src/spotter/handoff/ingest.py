@@ -32,6 +32,7 @@ from spotter.transcripts.entries import (
     Entry,
     Finished,
     Interrupted,
+    Replied,
     Returned,
     Said,
     Step,
@@ -149,6 +150,8 @@ def _archive_entry(archive: Database, conversation: int, entry: Entry, whole_out
             _branch(archive, conversation, entry)
         case Interrupted():
             archive.update("turns", _current_turn(archive, conversation), is_interrupted=True)
+        case Replied():
+            _archive_reply(archive, conversation, entry)
         case Answered(key, text):
             _archive_entry(archive, conversation, Said(key, "user", text), whole_outputs)
         case Said(key, role, text):
@@ -163,6 +166,15 @@ def _archive_entry(archive: Database, conversation: int, entry: Entry, whole_out
             archive.query(sql, output, len(output), conversation, key)
         case Attempted() | Detached() | Finished() | TaskChanged() | TasksListed():
             _archive_step(archive, conversation, _current_turn(archive, conversation), entry)
+
+
+def _archive_reply(archive: Database, conversation: int, reply: Replied) -> None:
+    """Quote a reply with its question, unless the host's own record of the dialog is quoted already."""
+    sql = "SELECT subject, turn FROM steps WHERE conversation = ? AND key = ? AND kind = 'question'"
+    for question, turn in archive.query(sql, conversation, reply.key):
+        answered = Answered.to_question(reply.key, question, reply.answer)
+        if not archive.query("SELECT 1 FROM messages WHERE turn = ? AND text = ?", turn, answered.text):
+            _archive_entry(archive, conversation, answered, {})
 
 
 def _begin_turn(archive: Database, conversation: int, turn: TurnBegan) -> None:
@@ -211,7 +223,8 @@ def _archive_step(archive: Database, conversation: int, turn: int, entry: Step) 
             archive.query("UPDATE steps SET state = 'closed' WHERE conversation = ? AND kind = 'task'", conversation)
             for number, subject in enumerate(subjects):
                 _change_task(archive, conversation, turn, TaskChanged(f"{key} {number}", subject, is_open=True))
-            _change_task(archive, conversation, turn, TaskChanged(key, "", is_open=False))  # Marks an empty list too.
+    if isinstance(entry, TaskChanged | TasksListed):  # A blank task marks that the list was in use, even if empty.
+        _add_step(archive, conversation, turn, f"tasks in turn {turn}", "task", "")
 
 
 def _add_step(archive: Database, conversation: int, turn: int, key: str, kind: str, subject: str) -> None:

@@ -28,6 +28,7 @@ _HIDES_STATUS = re.compile(r"[|;\n]")
 _LINE_FOLLOWS = re.compile(r"-[a-z]{0,5}c|-command|/c", re.IGNORECASE)
 # Any other backslash is kept, since it may be part of a Windows path.
 _ESCAPED = re.compile(r"""\\([\s"'`$\\;&|<>(){}#!])""")
+_BUILT_INS = frozenset({"cd", "pushd", "pwd", "ls", "echo", "printf", "set", "test"})
 
 _PROGRAM = re.compile(r"[\w.+-]{1,40}")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,23}")
@@ -67,9 +68,26 @@ def may_hide_a_failure(line: str) -> bool:
 
 
 def is_search(line: str) -> bool:
-    """Whether a line ends in a search, whose exit status of 1 says only that it found nothing."""
-    programs_run = [command.words for command in commands_in(line) if command.words]
-    return bool(programs_run) and programs.is_one_of(programs_run[-1], "finders")
+    """Whether a line's exit status of 1 can only be that of a search at its end, which found nothing."""
+    run = _programs_run(line)
+    if not run or not programs.is_one_of(run[-1], "finders"):
+        return False
+    if all(map(_only_looks, run)):
+        return True
+    if any(words[0] == "set" for words in run):  # After `set -e` or `set -o pipefail`, any status may be the line's.
+        return False
+    # A command that fails before `&&` gives the line its status, and the search never runs.
+    before_and = line.split("&&", MAX_COMMANDS)[:-1]
+    return all(_only_looks(words) for part in before_and for words in _programs_run(part)[-1:])
+
+
+def _programs_run(line: str) -> list[tuple[str, ...]]:
+    return [command.words for command in commands_in(line) if command.words]
+
+
+def _only_looks(words: Sequence[str]) -> bool:
+    """Whether a command only looks around or prepares the shell. If such a command fails, it prints an error."""
+    return words[0] in _BUILT_INS or programs.is_one_of(words, "finders") or programs.is_one_of(words, "readers")
 
 
 def outline(line: str) -> str:

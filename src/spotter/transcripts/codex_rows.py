@@ -26,6 +26,7 @@ from spotter.transcripts.entries import (
     Finished,
     Interrupted,
     Prompted,
+    Replied,
     Returned,
     Said,
     Shown,
@@ -45,6 +46,7 @@ _LEGACY_ID = "item-"
 _TEXT = r"""["']?\s*:\s*(?P<quote>["'`])(?P<text>(?:\\.|(?!(?P=quote))[^\\]){1,1000})"""
 """The text after a key, in JSON or in a script."""
 _COMMAND_OR_POLL = re.compile(rf"""\bcmd{_TEXT}|\bsession_id["']?\s*:\s*(?P<job>\d+)""")
+_RUN_IN_SCRIPT = re.compile(r"\btools\.(?:exec_command|write_stdin)\(")
 _PLAN_ITEM = re.compile(r"""\{(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^{}"']){1,1000}\}""")
 _STEP = re.compile(rf"\bstep{_TEXT}")
 _IS_OPEN = re.compile(r"""\bstatus["']?\s*:\s*["'`](?:pending|in_progress)""")
@@ -91,9 +93,24 @@ def item_in(row: Row) -> dict[str, Any]:
 
 def _from_dialog(dialog: dict[str, Any]) -> Iterator[Answered]:
     for number, asked in enumerate(tables(dialog.get("questions"))):
-        question = text_field(asked, "question").partition("\n")[0]  # The chosen option's description follows.
-        answer = text_field(asked, "answer").replace("\nuser_note: ", "; ").removeprefix("user_note: ")
-        yield Answered.to_question(f"{dialog.get('call_id')} {number}", question, answer)
+        answer = _answer_of(text_field(asked, "answer"))
+        yield Answered.to_question(f"{dialog.get('call_id')} {number}", _question_of(asked), answer)
+
+
+def _answers_in(key: str, output: str) -> Iterator[Replied]:
+    """An older rollout has no row for a dialog, and holds the answers only in the call's output."""
+    answers = table(parse_object(output).get("answers")) if output.startswith('{"answers"') else {}
+    for question, given in answers.items():
+        if lines := strings(table(given).get("answers")):
+            yield Replied(f"{key} {question}", _answer_of("\n".join(lines)))
+
+
+def _question_of(asked: dict[str, Any]) -> str:
+    return text_field(asked, "question").partition("\n")[0]  # The chosen option's description may follow.
+
+
+def _answer_of(text: str) -> str:
+    return text.replace("\nuser_note: ", "; ").removeprefix("user_note: ")
 
 
 def injected_skill(message: dict[str, Any]) -> list[Call]:
@@ -151,6 +168,7 @@ def _from_model(item: dict[str, Any]) -> Iterator[Entry]:
         output = text_of(item.get("output"))
         yield Returned(key, output)
         yield from _steps_of_output(key, output)
+        yield from _answers_in(key, output)
 
 
 def _commands_and_polls(call: str) -> list[tuple[Literal["command", "poll"], str]]:
@@ -170,12 +188,23 @@ def _unescaped(text: str) -> str:
     return re.sub(r"""\\([n"'`\\])""", lambda escape: "\n" if escape[1] == "n" else escape[1], text)
 
 
+def _step_key(call: str, number: int, total: int) -> str:
+    """With the total in the key, results find their commands by position only if a script showed one for each."""
+    return f"{call} {number} of {total}"
+
+
 def _steps_of_call(key: str, tool: str, call: str) -> Iterator[Entry]:
     """Until a command ends only its call shows what it is, and a legacy thread may never have an item for it."""
     if tool == "apply_patch" or tool.startswith("mcp__"):
         return
-    for number, (kind, subject) in enumerate(_commands_and_polls(call)):
-        yield Attempted(f"{key} {number}", kind, subject)
+    if tool.rpartition("__")[2] == "request_user_input":
+        for asked in tables(parse_object(call).get("questions")):
+            yield Attempted(f"{key} {asked.get('id')}", "question", _question_of(asked))
+        return
+    steps_run = _commands_and_polls(call)
+    if len(steps_run) >= len(_RUN_IN_SCRIPT.findall(call)):  # Otherwise a result may be that of a computed command.
+        for number, (kind, subject) in enumerate(steps_run):
+            yield Attempted(_step_key(key, number, len(steps_run)), kind, subject)
     _, in_script, plan = call.rpartition("tools.update_plan(")
     if tool == "update_plan" or in_script:
         steps = (_STEP.search(item) for item in _PLAN_ITEM.findall(plan[:PLAN_CHARS]) if _IS_OPEN.search(item))
@@ -189,11 +218,13 @@ def _steps_of_output(key: str, output: str) -> Iterator[Entry]:
     direct = _DIRECT_RESULT.match(output)
     if direct and (patched := _PATCHED.search(output[:100_000])):
         yield from _changes_to(key, [line[2:] for line in patched[1].strip().split("\n")])
-    for number, result in enumerate([direct] if direct else _RESULT_IN_SCRIPT.finditer(output)):
+    results = [direct] if direct else list(_RESULT_IN_SCRIPT.finditer(output))
+    for number, result in enumerate(results):
+        step = _step_key(key, number, len(results))
         if result["job"]:
-            yield Detached(f"{key} {number}", result["job"])
+            yield Detached(step, result["job"])
         else:
-            yield Finished.with_exit_code(f"{key} {number}", int(result["code"][:12]), output)
+            yield Finished.with_exit_code(step, int(result["code"][:12]), output)
 
 
 def _changes_to(key: str, paths: Iterable[str]) -> Iterator[Entry]:
@@ -260,7 +291,7 @@ def _steps_of_item(key: str, item: dict[str, Any], result: CallResult) -> Iterat
     if item.get("type") == "FileChange" and result.state == "succeeded":
         yield from _changes_to(key, table(item.get("changes")))
     elif result.kind == "shell":
-        step = f"{key} 0"
+        step = _step_key(key, 0, 1)
         if result.action:
             yield Attempted(step, "command", result.action)
         code = item.get("exit_code")

@@ -55,6 +55,14 @@ class Answered:
 
 
 @dataclass
+class Replied:
+    """An answer in a call's output. Any tool could print one, so it counts only if a `question` step has its key."""
+
+    key: str
+    answer: str
+
+
+@dataclass
 class Interrupted:
     pass
 
@@ -104,8 +112,11 @@ class Attempted:
     """A step of the work began: a change to a file, a command, or a sub-agent's task. The key is that of its call."""
 
     key: str
-    kind: Literal["file", "command", "search", "agent", "poll"]
-    """A `poll` asks how a job is doing. Its subject is the job's id, and its outcome is the job's."""
+    kind: Literal["file", "command", "search", "agent", "poll", "question"]
+    """A `poll` asks how a job is doing. Its subject is the job's id, and its outcome is the job's.
+
+    A `question` is put to the user, and `Replied` has the answer.
+    """
     subject: str
 
 
@@ -176,6 +187,7 @@ Entry = (
     | Prompted
     | Said
     | Answered
+    | Replied
     | Interrupted
     | Shown
     | Used
