@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spotter.support.masking import mask_secrets
+from spotter.support.masking import holds_secret, mask_secrets
 
 RANDOM = "q7Zk2Vx9Lm4Rt8Wb3Nc6Yh1Jd5Fg0PsA"
 
@@ -136,3 +136,54 @@ def test_keys_of_unknown_makes():
 @given(st.text(), st.text())
 def test_no_neighbouring_script_hides_a_key(before, after):
     assert RANDOM not in mask_secrets(f"{before}あghp_{RANDOM}あ{after}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Unexpected token: utf8mb4",
+        "Error: invalid token: ERR_401",
+        "Unexpected token 'base64url' in JSON",
+        "private_key: id_ed25519",
+        "private_key: deploy-key-2024.pem",
+        "api_key = settings.oauth2_key",
+        "PASSWORD = settings.db2_password",
+        "password_encryption=scram-sha-256",
+        "secretName: tls-cert-v2",
+        "run with password=user_input",
+        "Invalid password: mismatch",
+        "password: required",
+        "DB_PASSWORD=changeme POSTGRES_PASSWORD=postgres PASSWORD_FILE=secrets.txt",
+        "postgres://user:password@db/x or postgres://app:${PGPASS}@db/x or postgres://app:[masked]@db/x",
+        f"integrity sha512-{RANDOM}/{RANDOM}+{RANDOM[:20]}==",
+        f"golang.org/x/text v0.3.0 h1:{RANDOM}{RANDOM[:11]}=",
+        f"ED25519 key fingerprint is SHA256:{RANDOM}{RANDOM[:11]}.",
+        f"ssh-ed25519 AAAA{RANDOM}{RANDOM} ann@laptop",
+        f"request id req_{RANDOM}",
+    ],
+)
+def test_names_stand_ins_and_checksums_draw_no_warning(text):
+    assert not holds_secret(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://app:correcthorse@db/x",
+        "redis://:john.doe99@cache",
+        "mysql -u app -pcorrecthorse shop",
+        "curl -u ann:correcthorse https://shop.test",
+        "DB_PASSWORD=SuperSecretPass",
+        "export CLIENT_SECRET=correct_horse",
+        "DB_PASSWORD=summer.time",
+        "Server=db;Password=correcthorse;",
+        '{"password": "correcthorse"}',
+        "db:\n  password: correcthorse\n  port: 5432",
+        "password: hunter2",
+        "access_token=a1b2c3d4",
+        "api_key: " + "0a" * 16,
+        f"sha512-{RANDOM} with {RANDOM}",
+    ],
+)
+def test_a_likely_secret_draws_the_warning(text):
+    assert holds_secret(text)

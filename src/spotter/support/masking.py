@@ -7,6 +7,8 @@ import re
 from itertools import pairwise
 
 MASK = "[masked]"
+MIN_PASSWORD_CHARS = 6
+MIN_KEY_CHARS = 12
 SECRET_NAME = (
     r"(?:passw(?:or)?d|passphrase|secret|token(?!i[sz])|credential|cookie|(?:api|access|private|account)[_ -]?key"
     r"|[_-](?:pass|pwd|key|pat)\b|\bpwd\b)"
@@ -77,8 +79,24 @@ _CODE_OR_PROSE = re.compile(
     """,
     _FLAGS,
 )
-_STANDS_IN = re.compile(r"^[$<{%/~]|\s|x{4}|\.{3}|your|example|^(?:v?\d+\.|\d+[a-z]{1,3}$)", re.IGNORECASE)
-"""Matches a variable, a placeholder, a path, a phrase, a version or a duration."""
+_STANDS_IN = re.compile(
+    r"""
+      ^[$<{\[%/~] | \s | x{4} | \.{3} | \*{3} | your | example | change.?me | redacted  # A placeholder, path or phrase.
+    | ^(?: v?\d+\. | \d+[a-z]{1,3}$ )                                                  # A version or a duration.
+    | ^(?:my|db|the|new|test)?[_-]?(?:pass(?:word|wd)?|secret|postgres)$               # The usual stand-ins.
+    """,
+    _FLAGS | re.IGNORECASE,
+)
+_CHOSEN_BY_A_PERSON = re.compile(r"pass|pwd|secret|パスワード|密[码碼]|비밀번호", re.IGNORECASE)
+_NAMES_SOMETHING_ELSE = re.compile(r"_?(?:file|path|name|id|type|method|encryption|hash\w*|policy|field)$", re.I)
+_ATTRIBUTE = re.compile(r"[a-z_]\w*(?:\.[A-Za-z_]\w*)+", re.ASCII)
+_IDENTIFIER = re.compile(r"[A-Za-z]+\d{0,5}(?:[_./:-]+(?:[A-Za-z]+\d{0,5}|\d{1,5}))+", re.ASCII)
+_RANDOM_BUT_PUBLIC = re.compile(
+    r"(?:\b(?:sha-?\d{1,3}|md5|h1)[-:=]|\bssh-\w{1,20} |\breq_|\brequest[ _-]?id\W{1,4})[\w+/=-]+", re.I | re.ASCII
+)
+"""Matches a checksum, a fingerprint, a public key or a request's id."""
+_YAML_LINE = re.compile(r"[ -]{0,40}[\w.-]{1,100}: \S{1,200}\r?$", re.MULTILINE)
+_AROUND_A_VALUE = "`'\".,;)"
 _NO_SECRET_KEY = re.compile(r"(?:sort|foreign|primary|partition|cache|group|public|id)$", re.IGNORECASE)
 _COUNT = re.compile(r"-?[\d_]{1,7}\W*")
 _BASE64 = re.compile(r"(?<![\w/+.-])[A-Za-z0-9+/]{40,}={0,2}", re.ASCII)
@@ -98,21 +116,56 @@ def mask_secrets(text: str) -> str:
 
 def holds_secret(text: str) -> bool:
     """Whether a text very likely holds a secret. Masking errs the other way, and hides the end of "bad token: <"."""
-    if any(_mask_if_base64(match) == MASK for match in _BASE64.finditer(text)):
+    rest = _RANDOM_BUT_PUBLIC.sub(" ", text)
+    if any(_mask_if_base64(match) == MASK for match in _BASE64.finditer(rest)):
         return True
-    if any(_mask_if_random(match) == MASK for match in _TOKEN.finditer(text)):
+    if any(_mask_if_random(match) == MASK for match in _TOKEN.finditer(rest)):
         return True
-    values = [match[0].removeprefix(_mask_by_place(match).removesuffix(MASK)) for match in _BY_PLACE.finditer(text)]
-    values += [match["inside"] or match["bare"] or "" for match in _LABELLED.finditer(text) if _is_secret_value(match)]
-    return any(_has_look_of_a_value(value.strip("`'\".,;)")) for value in values)
+    if any(map(_is_likely_by_place, _BY_PLACE.finditer(text))):
+        return True
+    return any(_is_secret_value(match) and _is_likely_by_label(match) for match in _LABELLED.finditer(text))
 
 
-def _has_look_of_a_value(value: str) -> bool:
+def _is_likely_by_place(match: re.Match[str]) -> bool:
+    value = match[0].removeprefix(match[match.lastgroup] if match.lastgroup else "").strip(_AROUND_A_VALUE)
     if value.startswith("-----BEGIN"):
         return True
-    if _STANDS_IN.search(value):
+    if len(value) < MIN_PASSWORD_CHARS or _STANDS_IN.search(value):
         return False
-    return len(value) >= 6 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    is_a_password = match.lastgroup in ("url", "flag", "account")  # Nothing else stands there, so words count too.
+    return is_a_password or _has_letters_and_digits(value)
+
+
+def _is_likely_by_label(match: re.Match[str]) -> bool:
+    """Errors and code also put words after these labels: "Unexpected token: utf8mb4", "private_key: id_rsa"."""
+    value = (match["inside"] or match["bare"] or "").strip(_AROUND_A_VALUE)
+    name = match["name"] or match["label"]
+    if len(value) < MIN_PASSWORD_CHARS or _STANDS_IN.search(value) or _NAMES_SOMETHING_ELSE.search(name):
+        return False
+    is_variable = name.isupper()
+    has_equals_sign = match["label"].endswith("=")
+    if match["bare"] and _ATTRIBUTE.fullmatch(value) and not (is_variable and has_equals_sign):
+        return False
+    if not _CHOSEN_BY_A_PERSON.search(name):
+        is_long_enough = has_equals_sign or len(value) >= MIN_KEY_CHARS
+        return is_long_enough and _has_letters_and_digits(value) and not _IDENTIFIER.fullmatch(value)
+    if _has_letters_and_digits(value):
+        return True
+    # A password of plain words looks like prose or code, unless it is clearly being set.
+    return _is_a_setting(match) and (is_variable or not _IDENTIFIER.fullmatch(value))
+
+
+def _is_a_setting(match: re.Match[str]) -> bool:
+    """Whether a label and its value are written as `name=value`, `name: "value"`, or as a line of YAML."""
+    label = match["label"]
+    if label.endswith("=") or (match["quoted"] and label.rstrip().endswith(("=", ":"))):
+        return True
+    start = match.string.rfind("\n", 0, match.start()) + 1
+    return bool(_YAML_LINE.match(match.string, start))
+
+
+def _has_letters_and_digits(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 
 
 def _mask_by_place(match: re.Match[str]) -> str:
