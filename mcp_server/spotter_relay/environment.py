@@ -17,13 +17,13 @@ from spotter_relay.paths import SERVER_DIR, make_private_dir
 from spotter_relay.platforms import PROGRAM_SUFFIX, VENV_PYTHON, command_scripts, wait_for_lock
 
 STEP_SECONDS = 20 * 60
-UNUSED_SECONDS = 30 * 24 * 3600
 DOWNLOADED_PYTHON = "3.13"
 ARM_REQUIREMENTS = "requirements-arm.txt"
 # The file pins every dependency. An older pip would resolve extras again, and fail once one has a newer release.
 _PINNED = ("--no-deps", "--require-hashes", "--only-binary", ":all:")
 _NETWORK_TROUBLE = re.compile(r"connect|timed out|dns error|name resolution|certificate|proxy", re.IGNORECASE)
 _NO_WHEEL = re.compile(r"no (?:usable )?wheels|No matching distribution")
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+@")
 _INSTALL_PYTHON = {
     "darwin": "Install Python 3.11 or later, from python.org or with `brew install python`",
     "win32": "Install Python 3.11 or later, from python.org or the Microsoft Store",
@@ -74,6 +74,7 @@ class Environment:
     def publish(self) -> None:
         """Note that this environment is in use, and point the `spotter` script at it."""
         self._marker.touch()
+        self._record_plugin()
         folder = make_private_dir(self.home, "bin")
         for name, text in command_scripts(folder, module_command(str(self.python), "spotter")).items():
             script = folder / name
@@ -82,6 +83,13 @@ class Environment:
                 draft.write_text(text, encoding="utf-8")
                 draft.chmod(0o700)
                 draft.replace(script)
+
+    def _record_plugin(self) -> None:
+        """List this copy of the plugin, so that `spotter.store.environments` keeps the environment for it."""
+        with (self.folder / "plugins.txt").open("a+", encoding="utf-8", errors="surrogateescape") as plugins:
+            plugins.seek(0)
+            if str(SERVER_DIR) not in plugins.read().splitlines():
+                print(SERVER_DIR, file=plugins)
 
     def _build_afresh(self) -> str | None:
         self.log.write_bytes(b"")
@@ -93,13 +101,12 @@ class Environment:
         if not is_built:
             return self._explain_failure()
         self._marker.touch()
-        self._remove_unused_environments()
         return None
 
     def _build_on(self, python: str, uv: str | None) -> bool:
         if uv:
-            is_created = self._create([uv, "venv", "--no-cache", "--no-project", "--python", python])
-            if is_created and self._install_with_uv(uv):
+            create = [uv, "venv", "--no-cache", "--no-project", "--python", python]
+            if self._create(create, installers.uv_environment()) and self._install_with_uv(uv, python):
                 return True
         return self._create([python, "-I", "-m", "venv"]) and self._install_with_pip()
 
@@ -108,9 +115,10 @@ class Environment:
         scratch = self.folder.with_suffix(".uv")
         uv = users_uv or self._fetch_uv(scratch)
         create = [str(uv), "venv", "--no-cache", "--no-project", "--python-preference", "only-managed", "--python"]
-        in_our_home = {**os.environ, "UV_PYTHON_INSTALL_DIR": str(self.home / "envs" / "pythons")}
+        env = installers.uv_environment()
+        in_our_home = {**env, "UV_PYTHON_INSTALL_DIR": str(self.home / "envs" / "pythons")}
         in_our_home.setdefault("UV_SYSTEM_CERTS", "1")  # A company's certificate authority is in the system's store.
-        has_one_already = bool(users_uv) and self._create([*create, ">=3.11", "--no-python-downloads"])
+        has_one_already = bool(users_uv) and self._create([*create, ">=3.11", "--no-python-downloads"], env)
         is_created = has_one_already or (bool(uv) and self._create([*create, DOWNLOADED_PYTHON], in_our_home))
         shutil.rmtree(scratch, ignore_errors=True)
         # A user who has no uv has configured their package index for pip, so the fetched uv does not install.
@@ -129,10 +137,11 @@ class Environment:
         self._found_python |= is_created
         return is_created
 
-    def _install_with_uv(self, uv: str) -> bool:
+    def _install_with_uv(self, uv: str, base_python: str) -> bool:
         packages = next(self.folder.glob("[Ll]ib/**/site-packages"))  # Explicit, to override a `target` in uv.toml.
         install = [uv, "pip", "install", "--no-cache", "--python", str(self.python), "--target", str(packages)]
-        return self._install([*install, "--compile-bytecode"])
+        options, env = installers.pips_index_for_uv(uv, base_python, self.folder.parent)
+        return self._install([*install, "--compile-bytecode", *options], env)
 
     def _install_with_pip(self) -> bool:
         install = [str(self.python), "-I", "-m", "pip", "install"]
@@ -148,24 +157,30 @@ class Environment:
         return self._run(module_command(str(self.python), "spotter_mcp.tools"))
 
     def _run(self, command: list[str], env: dict[str, str] | None = None) -> bool:
-        with self.log.open("a", encoding="utf-8") as log:
-            print("$", shlex.join(command), file=log, flush=True)
-            try:
-                subprocess.run(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    cwd=self.folder.parent,  # Not the project, whose files could configure the installer.
-                    env=env,
-                    timeout=STEP_SECONDS,
-                    pass_fds=self._inherited_locks,  # So that the lock still holds if this process is killed.
-                    check=True,
-                )
-            except (OSError, subprocess.SubprocessError) as error:
-                print(error, file=log)
-                return False
+        self._write_log(f"$ {shlex.join(command)}\n")
+        try:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=self.folder.parent,  # Not the project, whose files could configure the installer.
+                env=env,
+                timeout=STEP_SECONDS,
+                pass_fds=self._inherited_locks,  # So that the lock still holds if this process is killed.
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            output = getattr(error, "output", None) or b""
+            self._write_log(f"{output.decode('utf-8', 'replace')}{error}\n")
+            return False
+        self._write_log(done.stdout.decode("utf-8", "replace"))
         return True
+
+    def _write_log(self, text: str) -> None:
+        # The installers hide an index's password, but not its user name, which may be the token.
+        with self.log.open("a", encoding="utf-8") as log:
+            log.write(_LOGIN_IN_URL.sub("****@", text))
 
     def _explain_failure(self) -> str:
         if not self._found_python:
@@ -179,9 +194,3 @@ class Environment:
 
     def _read_log(self) -> str:
         return self.log.read_text(encoding="utf-8", errors="replace")
-
-    def _remove_unused_environments(self) -> None:
-        for marker in self.folder.parent.glob("*/ready"):
-            if time.time() - marker.stat().st_mtime > UNUSED_SECONDS:
-                marker.unlink()
-                shutil.rmtree(marker.parent, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import IO
@@ -9,7 +10,6 @@ from typing import IO
 if sys.platform == "win32":
     import errno
     import msvcrt
-    import os
 
     PROGRAM_SUFFIX = ".exe"
     VENV_PYTHON = "Scripts/python.exe"
@@ -34,6 +34,10 @@ if sys.platform == "win32":
         start = f"import runpy, sys\nsys.argv.insert(1, {module!r})\nrunpy.run_path({script!r}, run_name='__main__')\n"
         return {"spotter.cmd": line, "start.py": start}
 
+    def pip_config_files() -> list[str]:
+        """The files that pip reads, the weakest first."""
+        return [os.path.expandvars(f"{folder}/pip/pip.ini") for folder in ("%PROGRAMDATA%", "~", "%APPDATA%")]
+
 else:
     import fcntl
     import shlex
@@ -47,3 +51,10 @@ else:
 
     def command_scripts(folder: Path, command: list[str]) -> dict[str, str]:
         return {"spotter": f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'}
+
+    def pip_config_files() -> list[str]:
+        shared = [f"{folder}/pip" for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+        folders = [*shared, "/etc", "~/.pip", f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/pip"]
+        if sys.platform == "darwin":
+            folders = ["/Library/Application Support/pip", *folders, "~/Library/Application Support/pip"]
+        return [f"{folder}/pip.conf" for folder in folders]

@@ -81,6 +81,19 @@ def test_a_stock_mac_gets_uv_and_then_a_python_whatever_pips_settings_say(box, p
     assert [path.name for path in box.spotter_home.glob("envs/*") if path.suffix == ".uv"] == []
 
 
+@pytest.mark.parametrize(
+    "choice", [{"UV_MANAGED_PYTHON": "1"}, {"UV_NO_MANAGED_PYTHON": "1"}, {"UV_PYTHON_PREFERENCE": "only-system"}]
+)
+def test_uvs_choice_of_python_does_not_stop_the_build(box, monkeypatch, choice):
+    (box.bin / "uv").symlink_to(Path(sys.executable).with_name("uv"))
+    monkeypatch.setattr(installers, "usable_pythons", tuple)
+    for name, value in (NETWORK | offer_python_to_uv(box.root / "mirror") | choice).items():
+        monkeypatch.setenv(name, value)
+    built = Environment(box.spotter_home)
+    assert built.build() is None, built.log.read_text()
+    assert "-m pip" not in built.log.read_text()
+
+
 def offer_python_to_uv(folder):
     """Return the variables with which uv downloads it from that folder."""
     minor = environment.DOWNLOADED_PYTHON.partition(".")[2]
