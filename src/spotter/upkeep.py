@@ -13,7 +13,7 @@ from spotter.events import PromptEntered, PromptSubmitted, Receipt, Reply, Tools
 from spotter.hook import Hook
 from spotter.hosts.base import Listing
 from spotter.project import Project
-from spotter.store import findings, retention
+from spotter.store import environments, findings, retention
 from spotter.store.presence import Presence
 from spotter.support.errors import Failures
 from spotter.support.processes import own_module, release_freed_memory
@@ -125,7 +125,6 @@ async def _update_catalog_now(hook: Hook, reader: ListingReader) -> None:
 
 async def _update_catalog(project: Project, reader: ListingReader, transcript: Path | None) -> None:
     if transcript:
-        await project.catalog.scan()
         await reader.read(project, transcript)
     await project.refresh()
 
@@ -140,6 +139,8 @@ async def _tidy(hook: Hook, failures: Failures) -> None:
 
             await archive.tidy(hook.project.resources.database(archive.open_archive))
     await hook.project.resources.checkpoint_if_due()
+    with failures.reporting("removing its old environments"):
+        await to_thread.run_sync(environments.remove_unused, hook.project.home)
 
 
 def welcome(hook: Hook) -> Reply:
