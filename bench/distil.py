@@ -23,8 +23,8 @@ import corpus
 import real
 from spotter.rank import embedding
 from spotter.rank.embedding import DIMENSIONS, MAX_PIECES, Floats, Vocabulary, words_of
-from spotter.rank.lexical import is_foreign
-from spotter.rank.profiles import profile, sentences
+from spotter.rank.lexical import is_foreign, sentences
+from spotter.rank.profiles import profile
 from spotter.rank.request import own_words, read
 from spotter.support.text import valid_unicode
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import real
 from corpus import Sample
 from fit_bars import Prediction
+from spotter.model import THRESHOLD
 from spotter.rank import gate
 from spotter.rank.features import Evidence
 from spotter.rank.weights import Linear, Stages
@@ -43,9 +44,7 @@ def fit_stages(measured: list[Measured]) -> Stages:
     columns = [names.index(name) for name in kept]
     right = _logistic(features[:, columns], is_right, weights * (is_needy | is_forbidden | is_absent))
     leaning = (VECTOR_SCALE * needed[len(names) :]).astype(np.float32)
-    return Stages(
-        order, _named(names, needed[: len(names)]), _named(kept, right), gate.THRESHOLD, gate.THRESHOLD, leaning
-    )
+    return Stages(order, _named(names, needed[: len(names)]), _named(kept, right), THRESHOLD, THRESHOLD, leaning)
 
 
 def predict(measured: Measured, stages: Stages) -> Prediction:

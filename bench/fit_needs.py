@@ -9,8 +9,9 @@ from corpus import EXAMPLES, everyday_prompts, sections
 from spotter.authoring.cases import read_cases
 from spotter.model import Tool
 from spotter.rank.embedding import DIMENSIONS, Floats, embed_all
+from spotter.rank.lexical import sentences
 from spotter.rank.needs import NEEDS, SENTENCE_CHARS, WHOLE_CHARS, Reader, classify, cues_in
-from spotter.rank.profiles import profile, sentences
+from spotter.rank.profiles import profile
 from spotter.rank.request import own_words, read
 
 CUE_SCALE = 0.5

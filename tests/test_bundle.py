@@ -58,11 +58,11 @@ def test_what_is_not_used_is_never_imported(box):
     script = """
 import os, sys, anyio
 from spotter.app import open_app
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, installers, load_host
 from spotter.settings import spotter_home
 
 async def main():
-    async with open_app(HOSTS["claude"], spotter_home()) as app:
+    async with open_app(load_host("claude"), spotter_home()) as app:
         for event in ("UserPromptSubmit", "PostToolUseFailure", "PostToolBatch", "Stop", "SessionEnd", "SessionStart"):
             await app.handle({"event": event, "session_id": "s", "cwd": os.getcwd(), "prompt": "Hello"}, 60, print)
 

@@ -8,7 +8,7 @@ import typer
 from rig.sandbox import REPO
 from spotter.audit.browse import FindingView
 from spotter.cli.main import build_app
-from spotter.settings import NODE_VARIABLES, VARIABLES, Settings
+from spotter.settings import DEFAULTS, NODE_VARIABLES, VARIABLES
 from spotter_mcp.tools import LISTED
 
 REFERENCE = (REPO / "docs" / "reference.md").read_text()
@@ -45,7 +45,7 @@ def test_settings_defaults_and_variables():
         name.strip("`"): (json.loads(value.strip("`").replace("Unset", "null")), key.strip("`"))
         for name, value, key, _ in rows("Settings")
     }
-    defaults = Settings().model_dump(mode="json")
+    defaults = json.loads(json.dumps(DEFAULTS))
     assert documented == {name: (value, VARIABLES[name]) for name, value in defaults.items()}
     tools = list(LISTED)
     assert all(f"`{name}`" in REFERENCE for name in (*NODE_VARIABLES, *tools))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rig.examples import WANTS_RELEASE
 from rig.sandbox import write
-from spotter.settings import Settings, load_settings
+from spotter.settings import DEFAULTS, Settings, load_settings
 
 
 def load(box, content):
@@ -79,6 +79,6 @@ def test_a_dead_link_is_not_an_absent_file(box):
     assert load_settings(box.spotter_home).settings.judge == "none"
 
 
-@given(st.sampled_from([*Settings.model_fields]), st.text() | st.sampled_from(["nan", "[1]", "{a=1}", "-1"]))
+@given(st.sampled_from([*DEFAULTS]), st.text() | st.sampled_from(["nan", "[1]", "{a=1}", "-1"]))
 def test_any_file_gives_usable_settings(box, name, value):
     assert isinstance(load(box, f"{name} = {value}".encode(errors="replace")).settings, Settings)

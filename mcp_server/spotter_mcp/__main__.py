@@ -6,13 +6,13 @@ from typing import BinaryIO
 import anyio
 
 from spotter.app import open_app
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 from spotter.settings import spotter_home
 from spotter_mcp.dispatch import Dispatcher
 
 
 async def serve(from_relay: BinaryIO, to_relay: BinaryIO) -> None:
-    async with open_app(HOSTS[sys.argv[1]], spotter_home()) as app:
+    async with open_app(load_host(sys.argv[1]), spotter_home()) as app:
         app.warm_up()
         try:
             await Dispatcher(app, to_relay).serve(from_relay)

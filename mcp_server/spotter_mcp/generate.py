@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from spotter.app import open_app
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 from spotter.settings import NODE_VARIABLES, VARIABLES
 from spotter.support.files import bundle_root
 from spotter_mcp.tools import sdk_server
@@ -62,7 +62,7 @@ def generated_files() -> dict[Path, str]:
 
 async def _tool_listing() -> object:
     """The relay's answer to `tools/list`."""
-    async with open_app(HOSTS["claude"], Path()) as app:
+    async with open_app(load_host("claude"), Path()) as app:
         tools = await sdk_server(app).list_tools()
     return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 

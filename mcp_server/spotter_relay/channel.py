@@ -1,4 +1,4 @@
-"""How a hook that is a command reaches its own session's relay.
+"""How another process reaches a session's relay: a hook that is a command, or the relay of a sub-agent.
 
 The relay listens on a socket, or a named pipe on Windows. Both ends prove that they know a random key, which is in a
 file that only this user can read.
@@ -10,8 +10,10 @@ import contextlib
 import io
 import itertools
 import os
+import socket
 import sys
 import threading
+import zlib
 from collections.abc import Callable
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener, answer_challenge, deliver_challenge
@@ -22,6 +24,7 @@ from spotter_relay.paths import make_private_dir
 from spotter_relay.wire import Message, decode, encode, messages
 
 FOLDER = "sessions"
+_MACHINE = f"{zlib.crc32(socket.gethostname().encode()):08x}"  # In a shared home, another machine's socket looks dead.
 _BROKEN = (OSError, EOFError, AuthenticationError)
 
 
@@ -35,10 +38,12 @@ class Channel:
         os.chdir(make_private_dir(home, FOLDER))  # A socket's path may have only about 100 bytes, so it is relative.
         _remove_dead_channels()
         # Two windows may have the same session open.
-        key_file = Path(f"{_as_file_name(session)}.{os.urandom(4).hex()}.key")
+        key_file = Path(f"{_as_file_name(session)}.{os.urandom(4).hex()}.{_MACHINE}.key")
         self._listener = Listener(_address(key_file), backlog=64)
         key_file.touch(mode=0o600)
         key_file.write_bytes(self._key)
+
+    def start(self) -> None:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def answer(self, message: Message) -> bool:
@@ -74,12 +79,10 @@ def connect(home: Path, session: str) -> Any:
     return None
 
 
-def call_tool(connection: Any, name: str, arguments: Message) -> Message:
-    """Call a tool over a connection from `connect`. The result is empty if no proper answer came."""
-    with contextlib.suppress(*_BROKEN):
-        connection.send_bytes(
-            encode({"id": 0, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
-        )
+def call_tool(connection: Any, params: Message) -> Message:
+    """Make one call over a connection from `connect`. The result is empty if no proper answer came."""
+    with contextlib.suppress(*_BROKEN), connection:
+        connection.send_bytes(encode({"id": 0, "method": "tools/call", "params": params}))
         return decode(connection.recv_bytes()) or {}
     return {}
 
@@ -91,7 +94,7 @@ def _send_and_close(connection: Any, data: bytes) -> None:
 
 def _remove_dead_channels() -> None:
     """Delete the files of relays that have ended. A host kills its relay, which therefore cannot tidy up itself."""
-    for key_file in Path().glob("*.key"):
+    for key_file in Path().glob(f"*.{_MACHINE}.key"):
         try:
             Client(_address(key_file)).close()
         except (FileNotFoundError, ConnectionRefusedError):

@@ -43,7 +43,7 @@ def output_lines(event: str, payload: Message, answer: Message) -> list[Message]
     if notice and isinstance(notice, str):
         lines.append({"type": "progress", "message": textwrap.indent(notice, "    ")})  # Or it is read as Markdown.
         if event == COMMAND_EVENT:  # The response joins the agent's context, where a judge's words must never go.
-            return [*lines, {"handled": True, "responseContent": "Spotter has shown the result."}]
+            return [*lines, {"handled": True, "responseContent": "Spotter's answer is above."}]
     if context and isinstance(context, str):
         prompt = payload.get("transformedPrompt")
         if event == "userPromptTransformed" and isinstance(prompt, str):
@@ -69,6 +69,7 @@ def _ask_relay(event: str, payload: Message) -> Message:
         time.sleep(0.05)
     watchdog.cancel()  # From here on, the relay keeps the time.
     arguments = {name: value for name, value in payload.items() if name != "transformedPrompt"}
-    content = member(channel.call_tool(connection, HOOK_TOOL, {**arguments, "event": event}), "result").get("content")
+    answer = channel.call_tool(connection, {"name": HOOK_TOOL, "arguments": {**arguments, "event": event}})
+    content = member(answer, "result").get("content")
     first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
     return decode(str(first.get("text")).encode("utf-8", "replace")) or {}

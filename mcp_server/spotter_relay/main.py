@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,8 +23,6 @@ JUDGE_MARKERS = (
     "SPOTTER_BACKEND",
     "THROUGHLINE_IN_HAIKU_SUBPROCESS",
 )
-# For each host whose hooks are commands, the variable in which it gives its servers the session's id.
-SESSION_VARIABLES = {"copilot": "COPILOT_AGENT_SESSION_ID"}
 
 
 def main(arguments: list[str]) -> None:
@@ -36,10 +35,10 @@ def main(arguments: list[str]) -> None:
         return
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The host ends the relay with SIGINT: print no traceback.
     is_inside_judge = any(os.environ.get(marker) for marker in JUDGE_MARKERS)
-    relay = Relay(spotter_home(), options.get("--host", "claude"), _write_to_host, is_inside_judge)
-    if session := os.environ.get(SESSION_VARIABLES.get(options.get("--host", ""), "")):
-        _listen_to_hooks(relay, session)
-    threading.Thread(target=_read_from_host, args=(relay,), daemon=True).start()
+    host = options.get("--host", "claude")
+    relay = Relay(spotter_home(), host, _write_to_host, is_inside_judge)
+    take = _wire_up(relay, host)
+    threading.Thread(target=_read_from_host, args=(relay, take), daemon=True).start()
     try:
         relay.run()
     except BrokenPipeError:
@@ -52,27 +51,26 @@ def _build(home: Path) -> None:
     sys.exit(bool(problem))
 
 
-def _listen_to_hooks(relay: Relay, session: str) -> None:
-    from spotter_relay.channel import Channel  # It would add megabytes to a relay that does not need it.
+def _wire_up(relay: Relay, host: str) -> Callable[[Message], None]:
+    """Set up the ways by which this host's hooks reach the relay. Return the function that takes its messages."""
+    if host == "codex":
+        from spotter_relay.codex_sub_agents import Router
 
-    try:
-        channel = Channel(spotter_home(), session, lambda call: relay.inbox.put((None, call)))
-    except OSError as error:  # No hook could reach the relay, so only the host can tell the user.
-        sys.exit(f"Spotter cannot listen to its hooks: {error}. Check that {spotter_home()} is writable.")
-
-    def answer(message: Message) -> None:
-        if not channel.answer(message):
-            _write_to_host(message)
-
-    relay.answer = answer
+        return Router(relay).take
+    if host == "copilot":
+        try:
+            relay.listen(spotter_home(), os.environ.get("COPILOT_AGENT_SESSION_ID", ""))
+        except OSError as error:  # No hook could reach the relay, so only the host can tell the user.
+            sys.exit(f"Spotter cannot listen to its hooks: {error}. Check that {spotter_home()} is writable.")
+    return relay.post
 
 
-def _read_from_host(relay: Relay) -> None:
+def _read_from_host(relay: Relay, take: Callable[[Message], None]) -> None:
     try:
         for message in messages(sys.stdin.buffer):
-            relay.inbox.put((None, message))
+            take(message)
     finally:
-        relay.inbox.put((None, None))
+        relay.post(None)
 
 
 def _write_to_host(message: Message) -> None:

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spotter_relay.paths import SERVER_DIR
 from spotter_relay.supervisor import GOES_ON, Outage, Supervisor
@@ -31,11 +31,15 @@ from spotter_relay.wire import (
 )
 from spotter_relay.worker import Worker
 
+if TYPE_CHECKING:
+    from spotter_relay.channel import Channel
+
 HOOK_SECONDS = 5.0  # Unless the hook's input names its own timeout.
 TOOL_SECONDS = 120.0
 START_SECONDS = 60.0
 PING_SECONDS = 5.0
 IDLE_SECONDS = 570.0  # Leaves time for the last polls and the worker's exit within ten minutes.
+IDLE_SECONDS_AFTER_TOOL = 45.0  # Only an exit frees the 50 MB that the MCP SDK takes to serve a tool.
 POLL_SECONDS = 0.25
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 PING_ID = "spotter-relay-ping"
@@ -89,13 +93,14 @@ class HostCall(NamedTuple):
 
 
 class Relay:
-    """Stands between the host and the worker. Only the thread that calls `run` changes it; others post to `inbox`."""
+    """Stands between the host and the worker. Other threads `post` to the one that calls `run`."""
 
     def __init__(self, home: Path, host: str, answer: Callable[[Message], None], is_inside_judge: bool) -> None:
-        self.inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
-        self.answer = answer
+        self._inbox: queue.SimpleQueue[tuple[Worker | None, Message | None]] = queue.SimpleQueue()
+        self._write_to_host = answer
+        self._channel: Channel | None = None
         self._is_inside_judge = is_inside_judge
-        self._supervisor = Supervisor(home, host, lambda worker, message: self.inbox.put((worker, message)))
+        self._supervisor = Supervisor(home, host, lambda worker, message: self._inbox.put((worker, message)))
         self._version = json.loads((SERVER_DIR.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]
         self._tools = json.loads((SERVER_DIR / "tools.json").read_bytes())
         self._lists_bridge = False
@@ -107,14 +112,30 @@ class Relay:
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
         """When a late worker was pinged to see whether it is alive. None once it has answered."""
-        # Codex starts a server for every sub-agent, so there a worker starts only when it is called for.
+        self._idle_seconds = IDLE_SECONDS
+        # Codex starts a server for every sub-agent too, so there a worker starts only when it is called for.
         self._last_call_at = -math.inf if host == "codex" else time.monotonic()
+
+    def post(self, message: Message | None) -> None:
+        """Hand over a message from the host, or None at the end of its input. Any thread may call this."""
+        self._inbox.put((None, message))
+
+    def listen(self, home: Path, session: str) -> None:
+        """Also take the hooks that other processes send for this session. Raises `OSError`."""
+        from spotter_relay.channel import Channel  # It would add megabytes to a relay that does not need it.
+
+        self._channel = Channel(home, session, self.post)
+        self._channel.start()
+
+    def answer(self, message: Message) -> None:
+        if not (self._channel and self._channel.answer(message)):
+            self._write_to_host(message)
 
     def run(self) -> None:
         """Serve until the host's input ends."""
         while True:
             try:
-                sender, message = self.inbox.get(timeout=self._seconds_to_next_check())
+                sender, message = self._inbox.get(timeout=self._seconds_to_next_check())
             except queue.Empty:
                 pass
             else:
@@ -172,6 +193,7 @@ class Relay:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
         else:  # A new worker has seen no hook, so it does not know the folder.
             message = {**message, "params": {**params, FOLDER: self._latest_folder}}
+            self._idle_seconds = min(IDLE_SECONDS, IDLE_SECONDS_AFTER_TOOL)
         timeout = arguments.get(TIMEOUT)
         seconds = timeout if isinstance(timeout, (int, float)) else HOOK_SECONDS
         if not self._calls and not SERVER_DIR.exists():  # An update removed the worker's code, so imports would fail.
@@ -224,8 +246,10 @@ class Relay:
     def _check_worker(self) -> None:
         now = time.monotonic()
         supervisor = self._supervisor
-        if self._is_inside_judge or (not self._calls and now - self._last_call_at > IDLE_SECONDS):
+        if self._is_inside_judge or (not self._calls and now - self._last_call_at > self._idle_seconds):
             supervisor.dismiss_worker()
+            self._last_call_at = -math.inf
+            self._idle_seconds = IDLE_SECONDS
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
                 self._starting_since = now
@@ -266,7 +290,7 @@ class Relay:
         self.answer({"id": key, "result": result})
 
     def _seconds_to_next_check(self) -> float | None:
-        idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
+        idle_in = self._last_call_at + self._idle_seconds - time.monotonic()
         if self._supervisor.worker is None:
             return None if self._is_inside_judge or idle_in < 0 else POLL_SECONDS
         if self._calls or self._starting_since is not None or self._pinged_at is not None:

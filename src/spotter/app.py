@@ -10,6 +10,7 @@ A turn arrives as these events, each of which is passed to the features (`featur
 
 import json
 import math
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
@@ -42,7 +43,7 @@ from spotter.hosts.base import Host
 from spotter.hosts.process import host_process
 from spotter.model import Tool
 from spotter.project import Project, Resources, open_resources
-from spotter.store import retention
+from spotter.store import notices, retention
 from spotter.support.errors import Failures, SpotterError
 
 WATCH_SECONDS = 10
@@ -172,12 +173,22 @@ class App:
 
         async def ask_host() -> None:
             nonlocal may_block
-            may_block = await self.host.hooks.may_block_prompts(hook.project.folder)
+            may_block = await self._has_other_prompt_hooks(hook.project)
 
         asking = self.tasks.start(ask_host)
         with hook.wait_at_most(math.inf):
             await asking.wait()
         return may_block
+
+    async def _has_other_prompt_hooks(self, project: Project) -> bool:
+        has_others = await self.host.hooks.may_block_prompts(project.folder)
+        if not self.host.hooks.prompt_context_replaces_others:
+            return has_others
+        # The host goes on running a hook whose file is gone, so one that was seen counts until the window closes.
+        window = os.environ.get("SPOTTER_RELAY_ID", "")
+        if has_others:
+            notices.renew_claim(project.db, window, "another prompt hook")
+        return notices.is_claimed(project.db, window, "another prompt hook")
 
     async def _watch_transcript(self, hook: Hook, held: HeldPrompt) -> None:
         """Start a prompt's audit as soon as the transcript shows the prompt, in case no hooks module reports it."""
@@ -243,6 +254,8 @@ class App:
         project = await self._scanned_project(folder)
         self.tasks.start(project.db.checkpoint)  # The first write to a new log syncs, so no hook should make it.
         self._features.prepare(project)
+        if self.host.hooks.prompt_context_replaces_others:
+            await self._has_other_prompt_hooks(project)
 
     async def _scanned_project(self, folder: Path) -> Project:
         project = self.project(folder)

@@ -13,6 +13,8 @@ Route = Literal["wait", "background", "skip"]
 Way = Literal["host", "process", "process-per-call", "http"]
 """How a question reached the judge."""
 
+THRESHOLD = 0.5
+"""The score from which local ranking advises a tool, or has a prompt wait for the judge."""
 PATTERN_CHARS = 200
 """The longest pattern of a mute. Matching takes time in proportion to it."""
 

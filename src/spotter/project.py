@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio import to_thread
@@ -14,7 +15,6 @@ from spotter.events import Call
 from spotter.hosts.base import Host
 from spotter.judges.registry import GuardedJudge, Judges
 from spotter.model import Tool, project_root
-from spotter.rank.index import Index
 from spotter.rules.guidance import GuidanceFiles
 from spotter.settings import LoadedSettings, Settings, load_settings
 from spotter.store import mutes
@@ -22,6 +22,9 @@ from spotter.store.database import Database
 from spotter.store.mutes import Control
 from spotter.support.processes import release_freed_memory
 from spotter.support.tasks import Tasks, open_tasks
+
+if TYPE_CHECKING:
+    from spotter.rank.index import Index
 
 CLOSING_SECONDS = 19
 
@@ -152,15 +155,17 @@ class Project:
     def is_indexed(self) -> bool:
         return self.index is not None and self.index.tools is self.catalog.snapshot.tools
 
-    async def build_index(self) -> Index:
+    async def build_index(self) -> "Index":
         """Return the index of the catalog as last scanned. It is rebuilt only if the tools have changed."""
+        from spotter.rank.index import Index  # It imports NumPy, which most commands do not need.
+
         async with self._indexing:
             while self.index is None or not self.is_indexed:
                 self.index = await to_thread.run_sync(Index, self.catalog.snapshot.tools)
                 release_freed_memory()
             return self.index
 
-    async def full_index(self) -> Index:
+    async def full_index(self) -> "Index":
         """Bring the catalog up to date, which may take a while, and return its index."""
         await self.catalog.update()
         return await self.build_index()

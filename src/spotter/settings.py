@@ -4,46 +4,50 @@ import difflib
 import json
 import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ValidationError
+from pydantic_core.core_schema import bool_schema, float_schema, int_schema, literal_schema, str_schema, tuple_schema
 
-from spotter.judges import JudgeChoice
+from spotter.judges import JUDGES, JudgeChoice
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
+from spotter.support.validation import checked, validate
+
+_TEXTS = tuple_schema([str_schema()], variadic_item_index=0)
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    judge: JudgeChoice = "auto"
-    judge_timeout: float = Field(default=15, gt=0, le=15)  # A worker has 20 s to finish once its host has gone.
-    judge_budget: int = Field(default=500, ge=0)
-    judge_url: str = Field(default="", pattern=r"^(https?://[^\s/]\S*)?$")
-    judge_model: str = ""
-    judge_key_variable: str = Field(default="", pattern=r"^\w*$")
-    wait: Literal["likely", "always", "never"] = "likely"
-    wait_seconds: float = Field(default=3, ge=0, le=15)
-    mode: Literal["advise", "observe"] = "advise"
-    on_stop: Literal["defer", "amend"] = "defer"
-    short_reply_chars: int = Field(default=120, ge=0)
-    holdout: float = Field(default=0, ge=0, le=1)
-    store_excerpts: bool = True
-    learn: bool = True
-    trim: bool = False
-    no_probe: tuple[str, ...] = ()
-    notes: bool | None = None
-    notes_dirs: tuple[str, ...] = ()
-    handoff: bool | None = None
-    standing: bool | None = None
-    codex_cli_model: str = Field(default="gpt-6-luna", pattern=r"^\w[\w.:/-]*$")
-    codex_cli_reasoning_effort: str = Field(default="low", pattern=r"^\w+$")
-    codex_risk_check: bool = False
-    codex_risk_check_dry_run: bool = False
+@dataclass(frozen=True)
+class Settings:
+    judge: JudgeChoice = checked(literal_schema(["auto", *JUDGES, "none"]), "auto")
+    # A worker has 20 s to finish once its host has gone.
+    judge_timeout: float = checked(float_schema(gt=0, le=15, allow_inf_nan=False), 15)
+    judge_budget: int = checked(int_schema(ge=0), 500)
+    judge_url: str = checked(str_schema(pattern=r"^(https?://[^\s/]\S*)?$"), "")
+    judge_model: str = checked(str_schema(), "")
+    judge_key_variable: str = checked(str_schema(pattern=r"^\w*$"), "")
+    wait: Literal["likely", "always", "never"] = checked(literal_schema(["likely", "always", "never"]), "likely")
+    wait_seconds: float = checked(float_schema(ge=0, le=15, allow_inf_nan=False), 3)
+    mode: Literal["advise", "observe"] = checked(literal_schema(["advise", "observe"]), "advise")
+    on_stop: Literal["defer", "amend"] = checked(literal_schema(["defer", "amend"]), "defer")
+    short_reply_chars: int = checked(int_schema(ge=0), 120)
+    holdout: float = checked(float_schema(ge=0, le=1, allow_inf_nan=False), 0)
+    store_excerpts: bool = checked(bool_schema(), True)
+    learn: bool = checked(bool_schema(), True)
+    trim: bool = checked(bool_schema(), False)
+    no_probe: tuple[str, ...] = checked(_TEXTS, ())
+    notes: bool | None = checked(bool_schema(), None)
+    notes_dirs: tuple[str, ...] = checked(_TEXTS, ())
+    handoff: bool | None = checked(bool_schema(), None)
+    standing: bool | None = checked(bool_schema(), None)
+    codex_cli_model: str = checked(str_schema(pattern=r"^\w[\w.:/-]*$"), "gpt-6-luna")
+    codex_cli_reasoning_effort: str = checked(str_schema(pattern=r"^\w+$"), "low")
+    codex_risk_check: bool = checked(bool_schema(), False)
+    codex_risk_check_dry_run: bool = checked(bool_schema(), False)
 
     @property
     def shows_every_hint(self) -> bool:
@@ -64,7 +68,8 @@ class Settings(BaseModel):
         return self.standing
 
 
-VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in Settings.model_fields} | {
+DEFAULTS = asdict(Settings())
+VARIABLES = {name: f"SPOTTER_{name.upper()}" for name in DEFAULTS} | {
     "judge": "SPOTTER_AUDITOR_BACKEND",
     "short_reply_chars": "SPOTTER_STOP_SHORT_FINAL_MAX_CHARS",
 }
@@ -160,7 +165,7 @@ def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], .
     problems = _check_unknown_names(values, path)
     problems += _replace_invalid_values(values, origins)
     from_switches = dict(_PLUGIN_SWITCHES[switch] for switch in switches.split() if switch in _PLUGIN_SWITCHES)
-    return LoadedSettings(Settings.model_validate(from_switches | values), tuple(problems))
+    return LoadedSettings(validate(Settings, from_switches | values), tuple(problems))
 
 
 def _read_file(content: bytes | str) -> dict[str, Any]:
@@ -169,7 +174,7 @@ def _read_file(content: bytes | str) -> dict[str, Any]:
         raise ValueError(content)
     values = tomllib.loads(decode_file(content))
     for name, value in values.items():
-        if isinstance(value, dict) and name not in Settings.model_fields:  # A section hides every line below it.
+        if isinstance(value, dict) and name not in DEFAULTS:  # A section hides every line below it.
             raise ValueError(f"Spotter's settings have no sections, so remove the line [{name}]")
     return values
 
@@ -183,17 +188,17 @@ def _cautious_settings(cause: str, from_variables: dict[str, Any]) -> LoadedSett
     )
     if from_variables:
         in_force += f", except as set by {', '.join(VARIABLES[name] for name in from_variables)}"
-    return LoadedSettings(Settings.model_validate(values), (f"{cause} Until it is fixed, {in_force}.", *problems))
+    return LoadedSettings(validate(Settings, values), (f"{cause} Until it is fixed, {in_force}.", *problems))
 
 
 def _guess_at_name(name: str) -> tuple[list[str], str]:
     """Return the setting that an unknown name resembles, if any, and advice for the user."""
-    meant = difflib.get_close_matches(name.lower(), Settings.model_fields, n=1, cutoff=0.7)
-    return meant, f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(Settings.model_fields)}."
+    meant = difflib.get_close_matches(name.lower(), DEFAULTS, n=1, cutoff=0.7)
+    return meant, f"Did you mean {meant[0]}?" if meant else f"The settings are {', '.join(DEFAULTS)}."
 
 
 def require_name(name: str) -> None:
-    if name not in Settings.model_fields:
+    if name not in DEFAULTS:
         _, advice = _guess_at_name(name)
         raise SpotterError(f"There is no setting {name!r}. {advice}")
 
@@ -201,7 +206,7 @@ def require_name(name: str) -> None:
 def _check_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
     """Return a problem for each unknown key. If a key may have been meant to turn something off, do so in `values`."""
     problems = []
-    for name in [name for name in values if name not in Settings.model_fields]:
+    for name in [name for name in values if name not in DEFAULTS]:
         meant, advice = _guess_at_name(name)
         suspects = meant or (_CAUTIOUS if str(values[name]).lower() in _SWITCH_VALUES else [])
         turned_off = [setting for setting in suspects if setting in _CAUTIOUS and setting not in values]
@@ -213,14 +218,14 @@ def _check_unknown_names(values: dict[str, Any], path: Path) -> list[str]:
 
 def _replace_invalid_values(values: dict[str, Any], origins: dict[str, str]) -> list[str]:
     try:
-        Settings.model_validate(values)
+        validate(Settings, values)
     except ValidationError as invalid:
         messages = {str(error["loc"][0]): error["msg"] for error in invalid.errors()}
     else:
         return []
     problems = []
     for name, message in messages.items():
-        values[name] = _CAUTIOUS.get(name, Settings.model_fields[name].default)
+        values[name] = _CAUTIOUS.get(name, DEFAULTS[name])
         cause = why_invalid(name, message)
         problems.append(f"{origins[name]} is invalid: {cause}. {_describe_fallback([name], values)}")
     return problems

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from spotter.settings import LISTS, VARIABLES, Settings, require_name, why_invalid
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, valid_unicode
+from spotter.support.validation import validate
 
 
 def as_toml(value: Any) -> str:
@@ -44,7 +45,7 @@ def _parse(name: str, typed: str) -> Any:
         raise SpotterError(f"That value of {name} is not valid text. Nothing was changed.")
     given = _as_list(typed) if name in LISTS else typed
     try:
-        return Settings.model_validate({name: given}).model_dump(mode="json")[name]
+        return getattr(validate(Settings, {name: given}), name)
     except ValidationError as invalid:
         cause = why_invalid(name, invalid.errors()[0]["msg"])
         raise SpotterError(f"That value of {name} is invalid: {cause}. Nothing was changed.") from None

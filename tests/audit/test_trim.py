@@ -8,7 +8,7 @@ from rig.run_claude import either_login
 from rig.sandbox import age, wait_until
 from rig.transcripts import Transcript
 from spotter.audit.trim import descriptions_to_list
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 from spotter.model import Tool
 
 LONG = " Use it whenever the work touches the orders, invoices or refunds of any of our customers."
@@ -65,7 +65,7 @@ def test_a_new_skill_stays_whole(box, new_talk):
 )
 def test_the_words_that_say_what_a_skill_does_are_kept(description, kept):
     tool = Tool("x", "skill", "x", f"{description} It does much more besides.", source="SKILL.md")
-    assert HOSTS["claude"].catalog.trimmed(tool) == kept
+    assert load_host("claude").catalog.trimmed(tool) == kept
 
 
 def test_a_muted_skill_stays_whole_since_spotter_would_not_name_it(box, talk):

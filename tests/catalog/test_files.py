@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from spotter.catalog import frontmatter
 from spotter.catalog.catalog import Catalog
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 
 FRAGMENTS = [
     "---\n",
@@ -33,7 +33,7 @@ FRAGMENTS = [
 
 @pytest.fixture
 def catalog(box, db):
-    return Catalog(db, "claude", HOSTS["claude"].catalog, box.project)
+    return Catalog(db, "claude", load_host("claude").catalog, box.project)
 
 
 def described(catalog):

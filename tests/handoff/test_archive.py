@@ -14,7 +14,7 @@ from rig.sandbox import write
 from rig.sdk_client import with_client
 from rig.window import Window, whole
 from spotter.handoff import archive, ingest
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, load_host
 from spotter.support.errors import SpotterError
 from spotter.support.json_values import parse_object
 
@@ -35,7 +35,7 @@ def prompts(window, **options):
     return [hit.excerpt for hit in window.tools.archive_search(limit=50, **options).hits][::-1]
 
 
-@pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
+@pytest.mark.parametrize("host", [load_host(name) for name in HOSTS], ids=HOSTS)
 @given(kind=st.sampled_from(KINDS), inner=st.sampled_from(KINDS), value=VALUES)
 def test_any_row_gives_entries_of_text(host, kind, inner, value):
     part = dict.fromkeys(KEYS, value) | {"type": inner}

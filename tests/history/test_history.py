@@ -10,7 +10,7 @@ from rig.examples import MIGRATION, ORDINARY, RELEASE, WANTS_MIGRATION, WANTS_RE
 from rig.sandbox import age, write, write_skill
 from rig.transcripts import Transcript
 from spotter.catalog.skill_files import skill_at, skill_with_file
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, load_host
 from spotter.model import Tool
 from spotter.transcripts import jsonl
 from spotter.transcripts.base import PastConversation
@@ -109,7 +109,7 @@ def test_damage_is_named_and_the_rest_is_read(box):
 def test_a_huge_line_is_passed_over(box, monkeypatch):
     monkeypatch.setattr(jsonl, "LINE_BYTES", 1000)
     talk = Transcript(box).prompt("one").call("Bash", output="x" * 5000).turn("two")
-    reader = TurnReader(HOSTS["claude"].transcripts)
+    reader = TurnReader(load_host("claude").transcripts)
     turns = list(reader.turns(PastConversation(talk.path, box.project)))
     assert ([turn.prompt for turn in turns], reader.damage) == (["", "one", "two"], {})
     assert reader.prompt_at(talk.path, turns[-1].offset) == "two"
@@ -168,7 +168,7 @@ VALUES = st.recursive(
 @given(rows=st.lists(st.dictionaries(KEYS, VALUES, min_size=1), max_size=5))
 def test_any_rows_can_be_read(box, host, rows):
     path = write(box.root / "odd.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
-    reader = TurnReader(HOSTS[host].transcripts)
+    reader = TurnReader(load_host(host).transcripts)
     assert len(list(reader.turns(PastConversation(path, box.project)))) <= len(rows) + 1
     assert set(reader.damage.values()) <= {UNKNOWN_FORMAT}
 

@@ -10,11 +10,11 @@ from rig.sandbox import REPO, write
 from spotter import prompts
 from spotter.audit.wording import Line, hint_text
 from spotter.events import Call, Event, Reply
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, load_host
 from spotter.model import Tool
 from spotter.transcripts.turns import last_exchanges
 
-pytestmark = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
+pytestmark = pytest.mark.parametrize("host", [load_host(name) for name in HOSTS], ids=HOSTS)
 
 KEYS = [
     "type",

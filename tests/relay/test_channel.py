@@ -53,3 +53,17 @@ def test_the_files_of_an_ended_relay_are_cleared_away(box):
         killed.process.kill()
     with relay_of(box, "two"):
         assert {file.name.partition(".")[0] for file in (box.spotter_home / "sessions").iterdir()} == {"two"}
+
+
+def test_a_codex_sub_agent_gets_a_worker_of_its_own_only_if_the_conversations_relay_is_gone(box):
+    def hook(relay, thread):
+        arguments = {"event": "SubagentStart", "session_id": "one", "cwd": str(box.project)}
+        assert "result" in relay.request("tools/call", name="hook", arguments=arguments, _meta={"threadId": thread})
+
+    with RelayClient(box, arguments=("--host", "codex")) as sub_agent:
+        with RelayClient(box, arguments=("--host", "codex")) as conversation:
+            hook(conversation, "one")
+            hook(sub_agent, "helper")
+            assert (len(conversation.children()), len(sub_agent.children())) == (1, 0)
+        hook(sub_agent, "helper")
+        assert len(sub_agent.children()) == 1

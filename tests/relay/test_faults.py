@@ -19,7 +19,7 @@ from rig.chat import Chat
 from rig.examples import MAYBE_RELEASE, ORDINARY, WANTS_MIGRATION, WANTS_RELEASE
 from rig.relay_client import RelayClient
 from rig.sandbox import copy_plugin, has_ended, wait_until, write
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 from spotter.transcripts import jsonl
 from spotter.transcripts.turns import last_exchanges
 from spotter_relay.environment import Environment
@@ -223,9 +223,9 @@ def test_a_huge_transcript_is_read_once_and_a_cut_line_when_it_is_whole(box):
     with path.open("r+b") as file:
         file.seek(200_000_000)
         file.write(b'\n{"type": "user", "message": {"content": "Hello"}}\n' + row("mcp__a__two")[:30])
-    listing = HOSTS["claude"].catalog.listing(path)
+    listing = load_host("claude").catalog.listing(path)
     assert [tool.name for tool in listing.read().tools] == ["one"]
-    assert last_exchanges(HOSTS["claude"].transcripts, path, path.stat().st_size)[0].prompt == "Hello"
+    assert last_exchanges(load_host("claude").transcripts, path, path.stat().st_size)[0].prompt == "Hello"
     with path.open("r+b") as file:
         file.write(row("mcp__a__old"))  # Already read, so never read again.
         file.seek(0, os.SEEK_END)

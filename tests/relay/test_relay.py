@@ -177,6 +177,16 @@ def test_an_idle_worker_exits_and_another_starts_on_demand(box, plugin):
         assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
 
 
+def test_a_worker_that_has_served_a_tool_exits_sooner(box, plugin):
+    source = plugin / "mcp_server" / "spotter_relay" / "relay.py"
+    source.write_text(source.read_text().replace("AFTER_TOOL = 45.0", "AFTER_TOOL = 0.5"))
+    with RelayClient(box, plugin, SPOTTER_PYTHON=sys.executable) as relay:
+        relay.prompt(ORDINARY)
+        assert not relay.request("tools/call", name="status", arguments={})["result"].get("isError")
+        wait_until(lambda: not relay.children())
+        assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
+
+
 @given(st.binary())
 def test_any_line_decodes_to_a_message_or_nothing(line):
     assert isinstance(wire.decode(line), dict | None)

@@ -1,9 +1,11 @@
 """The public surface as a set of lines, one for each thing that a user's program can rely on."""
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import get_args
 
+import pydantic
 import typer
 
 from spotter.cli.main import build_app
@@ -29,7 +31,7 @@ def surface(box, bundle: Path):
     """`box` needs a finding, a note named `lock`, and a skill with no description."""
     lines = set(_commands(typer.main.get_command(build_app()), "spotter"))
     lines.update(f"setting {name}, or {variable}" for name, variable in VARIABLES.items())
-    lines.update(_fields("setting", Settings.model_json_schema()))
+    lines.update(_fields("setting", _settings_schema()))
     lines.update(f"variable {name}" for name in NODE_VARIABLES)
     lines.update(f"skill {path.parent.name}" for path in bundle.glob("skills/*/SKILL.md"))
     lines.update(f"agent {path.stem}" for path in bundle.glob("agents/*.md"))
@@ -41,6 +43,11 @@ def surface(box, bundle: Path):
         name = " ".join(word for word in command[:2] if not word.startswith("-"))
         lines.update(_keys(f"json {name} ", box.cli_json(*command)))
     return lines
+
+
+def _settings_schema():
+    types = {member.name: member.type for member in dataclasses.fields(Settings)}
+    return pydantic.create_model("Settings", **types).model_json_schema()
 
 
 def _commands(group, prefix):

@@ -6,12 +6,12 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 
 from spotter.app import open_app
-from spotter.hosts import HOSTS
+from spotter.hosts.claude import CLAUDE
 from spotter_mcp.tools import LISTED, Tools
 
 
 class Worker:
-    def __init__(self, box, host=HOSTS["claude"]):
+    def __init__(self, box, host=CLAUDE):
         self.box = box
         self._portal = box.cleanup.enter_context(start_blocking_portal())
         opening = open_app(host, box.spotter_home)

@@ -12,7 +12,7 @@ from rig.examples import RELEASE, WANTS_RELEASE
 from rig.models import judge_document
 from rig.sandbox import wait_until, write, write_skill
 from spotter.catalog.disk import Disk
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 
 AGENTS_PLUGIN = "cc-plugin-agents-md@builtin"
 
@@ -98,7 +98,7 @@ CLAUDE_CASES = {
 
 def assert_claude_agrees(claude, models):
     claude.prompt("hello")
-    read = named_in(HOSTS["claude"].catalog.instructions(claude.project, Disk()))
+    read = named_in(load_host("claude").catalog.instructions(claude.project, Disk()))
     assert read == named_in(models.agent_requests[-1].body)
     return read
 
@@ -170,7 +170,7 @@ def test_codex(box, bare_codex, codex_models, case):
     plant(box, files)
     bare_codex.configure(settings.replace("@PROJECT@", str(box.project)), trust_project=case != "untrusted")
     bare_codex.turn("hello", cwd=box.project / "below")
-    read = named_in(HOSTS["codex"].catalog.instructions(box.project / "below", Disk()))
+    read = named_in(load_host("codex").catalog.instructions(box.project / "below", Disk()))
     assert read == named_in(codex_models.agent_requests[0]) != set()
 
 

@@ -14,8 +14,7 @@ from spotter.catalog.disk import stamp_of
 from spotter.hook import Hook
 from spotter.judges.base import JudgeError, unanswered
 from spotter.judges.registry import MOST_OF_PLAN_PERCENT, GuardedJudge
-from spotter.model import Advice
-from spotter.rank.gate import THRESHOLD
+from spotter.model import THRESHOLD, Advice
 from spotter.store import audits, findings
 from spotter.store.database import Database
 from spotter.store.retention import DAY
@@ -47,7 +46,7 @@ class JudgeLimits:
         self._db = hook.db
         # The back-off is kept per window, settings and login, since a change in any of them may end the failures.
         files = [stamp_of(str(file)) for file in hook.host.hooks.account_files()]
-        circumstances = (os.environ.get("SPOTTER_RELAY_ID"), judge.name, hook.settings.model_dump_json(), files)
+        circumstances = (os.environ.get("SPOTTER_RELAY_ID"), judge.name, repr(hook.settings), files)
         self._key = hashlib.sha256(ascii(circumstances).encode()).hexdigest()[:24]
 
     @classmethod

@@ -119,7 +119,7 @@ class Turn:
 
     def audit_reply(self, hook: Hook, reply: str, extra: ExtraQuestion | None, is_awaited: bool) -> Audit | None:
         """Audit the reply, replacing any earlier reply's audit. An amendment that Spotter asked for is not audited."""
-        if self._extended_for == "amend":
+        if self._extended_for == "amend" or not hook.host.has("replies"):
             return None
         if self.reply_audit:
             self.reply_audit.is_too_late = True

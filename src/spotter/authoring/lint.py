@@ -16,8 +16,7 @@ from spotter.hosts.base import Host
 from spotter.model import Tool
 from spotter.project import Project
 from spotter.rank.index import Index
-from spotter.rank.lexical import STOP_WORDS, is_foreign, terms
-from spotter.rank.profiles import sentences
+from spotter.rank.lexical import STOP_WORDS, is_foreign, sentences, terms
 from spotter.rules import shared_file
 from spotter.rules.guidance import GuidanceFiles
 from spotter.rules.shared_file import Mistake

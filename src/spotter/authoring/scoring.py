@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from spotter.audit.pipeline import Judged, Outcome, shortlist_for_judge
 from spotter.authoring.cases import LabelledCase
-from spotter.model import Route
-from spotter.rank.gate import THRESHOLD
+from spotter.model import THRESHOLD, Route
 from spotter.rank.index import Index
 
 

@@ -83,10 +83,10 @@ class Catalog:
         assert self._snapshot, "the catalog has not been scanned"
         return self._snapshot
 
-    async def scan(self, force: bool = False) -> Snapshot:
-        """Read the files again if one has changed. Finding that out costs one `stat` per file."""
+    async def scan(self, force: bool = False, is_thorough: bool = False) -> Snapshot:
+        """Read the files again if one has changed. Only a thorough scan is sure to see an edit among hundreds."""
         async with self._scanning:
-            if self._snapshot is None or force or self._disk.changed():
+            if self._snapshot is None or force or self._disk.changed(is_thorough):
                 disk = Disk()
                 discovery = await to_thread.run_sync(self._discoverer.discover, self.folder, disk)
                 self._found_on_disk.update(tool.label for tool in discovery.definitions + discovery.conditional)
@@ -100,7 +100,7 @@ class Catalog:
         snapshot = self._snapshot or await self.scan()
         if snapshot.discovery.busy_file:
             await snapshot.discovery.busy_file.catch_up()
-        snapshot = await self.scan()
+        snapshot = await self.scan(is_thorough=True)
         if snapshot.discovery.ask_host:
             async with self._asking_host:
                 await snapshot.discovery.ask_host()

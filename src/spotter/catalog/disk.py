@@ -4,8 +4,10 @@ import json
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ Stamp = tuple[int, ...] | None
 DEFINITION_BYTES = 64 * 1024
 JSON_BYTES = 64 * 1024 * 1024
 FOLDER_DEPTH = 8
+DEFINITIONS_PER_LOOK = 300
+_DEFINITION_SUFFIXES = (".md", ".yaml")
 
 SMALL_BYTES = 200_000
 """A file of this size takes about a millisecond to parse, which a prompt can spare."""
@@ -46,13 +50,18 @@ class Disk:
         self.problems: list[Problem] = []
         self._stamps: dict[str, Stamp] = {}
         self._listed: set[str] = set()
-        self._watched: dict[str, Stamp] | None = None
+        self._watched: tuple[list[str], deque[str]] | None = None
         self._other_checks: list[Callable[[], bool]] = []
 
-    def changed(self) -> bool:
+    def changed(self, is_thorough: bool = True) -> bool:
+        """Whether anything that was read has changed. Unless thorough, many definitions are looked at in turns."""
         if self._watched is None:
-            self._watched = self._stamps_to_watch()
-        has_new_stamp = any(stamp_of(path) != stamp for path, stamp in self._watched.items())
+            self._watched = self._paths_to_watch()
+        always, definitions = self._watched
+        if not is_thorough and len(definitions) > DEFINITIONS_PER_LOOK:
+            definitions.rotate(-DEFINITIONS_PER_LOOK)
+        paths = chain(always, islice(definitions, None if is_thorough else DEFINITIONS_PER_LOOK))
+        has_new_stamp = any(stamp_of(path) != self._stamps[path] for path in paths)
         return has_new_stamp or any(has_changed() for has_changed in self._other_checks)
 
     def also_check(self, has_changed: Callable[[], bool]) -> None:
@@ -135,11 +144,16 @@ class Disk:
             self._watched = None
         return (self._stamps[key] or (0,))[0]
 
-    def _stamps_to_watch(self) -> dict[str, Stamp]:
-        """A folder is watched only if it was listed, or if no watched file in it would reveal its removal."""
+    def _paths_to_watch(self) -> tuple[list[str], deque[str]]:
+        """The paths to look at always, and the definitions of skills and agents.
+
+        A folder is watched only if it was listed, or if no watched file in it would reveal its removal.
+        """
         parents = {os.path.dirname(path) for path, stamp in self._stamps.items() if stamp}  # noqa: PTH120 - quicker
         passed_through = parents - self._listed
-        return {path: stamp for path, stamp in self._stamps.items() if path not in passed_through}
+        paths = [path for path in self._stamps if path not in passed_through]
+        always = [path for path in paths if not path.endswith(_DEFINITION_SUFFIXES)]
+        return always, deque(path for path in paths if path.endswith(_DEFINITION_SUFFIXES))
 
 
 def explain_json_error(error: json.JSONDecodeError) -> tuple[int, str]:

@@ -11,11 +11,10 @@ import anyio
 import typer
 
 from spotter import judges
-from spotter.catalog.exchange import read_catalog
 from spotter.catalog.probes import ProbeJob, run_probes
 from spotter.catalog.sources import Server
 from spotter.cli.output import inform, print_json, print_table, warn
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, load_host
 from spotter.hosts.installing import Check
 from spotter.model import Tool
 from spotter.project import Project, open_resources
@@ -23,6 +22,7 @@ from spotter.settings import load_settings, spotter_home
 from spotter.store import presence, retention
 from spotter.store.caches import Probe
 from spotter.store.retention import MOST_DAYS
+from spotter.support.processes import find_program
 from spotter.support.text import count
 
 Parameters = ParamSpec("Parameters")
@@ -36,9 +36,7 @@ else:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HostAgent = Annotated[
     HostName | None,
-    typer.Option(
-        "--host-agent", help="Use this host's tools. Default: claude, unless Spotter has only run in another."
-    ),
+    typer.Option("--host-agent", help="Use this host's tools. Default: claude, unless you use only another."),
 ]
 ProjectFolder = Annotated[
     Path, typer.Option("--project", exists=True, file_okay=False, metavar="DIR", help="The project's folder.")
@@ -67,9 +65,9 @@ def on_event_loop(command: Callable[Parameters, Awaitable[None]]) -> Callable[Pa
 async def open_project(folder: Path = Path(), host: str | None = None, quiet: bool = False) -> AsyncIterator[Project]:
     """Open the project for a command. `quiet` is for a command that reports faulty settings itself."""
     async with open_resources(spotter_home(), lambda error: warn(str(error)), warn) as resources:
-        seen = presence.hosts_seen(resources.db)
+        seen = presence.hosts_seen(resources.db) or [name for name in HOSTS if find_program(name)]
         usual_host = seen[0] if seen and DEFAULT_HOST not in seen else DEFAULT_HOST
-        project = Project(folder.resolve(), HOSTS[host or usual_host], resources)
+        project = Project(folder.resolve(), load_host(host or usual_host), resources)
         if not quiet:
             for problem in load_settings(project.home).problems:
                 warn(problem)
@@ -92,6 +90,8 @@ async def probe(project: Project, jobs: Sequence[ProbeJob]) -> None:
 
 async def current_tools(project: Project, catalog_file: Path | None = None) -> tuple[Tool, ...]:
     if catalog_file:
+        from spotter.catalog.exchange import read_catalog
+
         await project.catalog.scan()  # The audit still has to recognise the commands that the user can type.
         return read_catalog(catalog_file)
     await project.catalog.update()

@@ -1,6 +1,7 @@
 """`spotter config`."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -52,7 +53,7 @@ def _values_in_force() -> dict[str, Any]:
     """Return every setting's value, and warn of any problem with the file."""
     loaded = load_settings(spotter_home())
     _warn_of(loaded.problems)
-    return loaded.settings.model_dump(mode="json")
+    return asdict(loaded.settings)
 
 
 def _warn_of(problems: Iterable[str]) -> None:

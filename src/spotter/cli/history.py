@@ -16,7 +16,7 @@ from spotter.history.scan import Scan, Scanner, confirm, required_judge, unjudge
 from spotter.history.summary import history_of
 from spotter.history.team import merge, team_page, team_text
 from spotter.history.text import Options, history_text
-from spotter.hosts import HOSTS
+from spotter.hosts import HOSTS, load_host
 from spotter.model import ProjectRule, project_root
 from spotter.project import Project
 from spotter.rules import shared_file
@@ -56,8 +56,8 @@ async def history(
 
 def _on_each_host(usual: Project, host: str | None, days: int, everywhere: bool) -> list[Project]:
     """The project on the named host, or else on every host that has had a conversation here."""
-    names = [host] if host else [name for name in HOSTS if was_used_here(HOSTS[name], usual, days, everywhere)]
-    return [Project(usual.folder, HOSTS[name], usual.resources) for name in names] or [usual]
+    names = [host] if host else [name for name in HOSTS if was_used_here(load_host(name), usual, days, everywhere)]
+    return [Project(usual.folder, load_host(name), usual.resources) for name in names] or [usual]
 
 
 async def _scan_with_progress(project: Project, days: int, everywhere: bool) -> Scan:

@@ -9,9 +9,10 @@ import typer
 from spotter.cli.common import AsJson, ProjectFolder, current_tools, exit_with_checks, on_event_loop, open_project
 from spotter.cli.output import warn
 from spotter.command_line import command
-from spotter.hosts import HOSTS, INSTALLERS
-from spotter.hosts.installing import Installer, node_spotter_checks, remove_environments
+from spotter.hosts import installers, load_host
+from spotter.hosts.installing import Installer, node_spotter_checks
 from spotter.settings import spotter_home
+from spotter.store.environments import remove_environments
 from spotter.support.errors import SpotterError
 from spotter.support.files import size_of
 from spotter.support.text import count
@@ -57,7 +58,7 @@ async def _install_into(hosts: dict[str, Installer], user: bool, folder: Path) -
         print(f"{installer.title}: {count(len(tools), 'tool')} in the catalog.", flush=True)
         for check in node_spotter_checks(installer.node_hook_files(folder)):
             warn(check.detail)
-    if any(HOSTS[name].has("history") for name in hosts):
+    if any(load_host(name).has("history") for name in hosts):
         print(f"{command('history')} shows which of them you use, what they cost and what you missed.")
 
 
@@ -68,10 +69,10 @@ async def _uninstall_from(hosts: dict[str, Installer], user: bool, folder: Path)
 
 
 def _present_hosts() -> dict[str, Installer]:
-    hosts = {name: installer for name, installer in INSTALLERS.items() if installer.find_binary()}
+    hosts = {name: installer for name, installer in installers().items() if installer.find_binary()}
     if hosts:
         return hosts
-    raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in INSTALLERS)} on PATH.")
+    raise SpotterError(f"No host was found. Put {' or '.join(f'`{name}`' for name in installers())} on PATH.")
 
 
 def _confirm(action: str, hosts: dict[str, Installer], user: bool, folder: Path) -> None:
@@ -112,4 +113,4 @@ async def diagnostics(folder: ProjectFolder = Path(), codex_home: CodexHome = No
 def _installer(codex_home: Path | None) -> Installer:
     if codex_home:
         os.environ["CODEX_HOME"] = str(codex_home.resolve())
-    return INSTALLERS["codex"]
+    return installers()["codex"]

@@ -15,7 +15,6 @@ from spotter.cli.output import print_json, print_table, warn
 from spotter.notes import browse, writing
 from spotter.notes.browse import NoteSummary
 from spotter.notes.folders import Note, NoteFolders, NoteSet
-from spotter.notes.matcher import Matcher
 from spotter.project import Project
 from spotter.settings import how_to_turn_on
 from spotter.support.errors import SpotterError
@@ -142,7 +141,7 @@ async def search(
     """Find notes, the best match first."""
     _, folders = await _open(folder)
     notes = _read_notes(folders).notes
-    found = browse.search(Matcher(notes), " ".join(query))
+    found = browse.search(notes, " ".join(query))
     _print(found[:limit], as_json, "No note matches.")
 
 

@@ -18,6 +18,7 @@ from spotter.support.text import byte_size
 from spotter.transcripts.base import Transcripts
 
 OPTIONAL_FEATURES = {
+    "replies": "audits of replies",
     "handoff": "the handoff",
     "history": "the history",
     "keep": "standing instructions",

@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -65,7 +64,7 @@ def local_marketplace(home: Path, host: str) -> Path:
     return home / "plugins" / host
 
 
-def write_local_marketplace(home: Path, host: str) -> Path:
+def write_local_marketplace(home: Path, host: str, manifest_folder: str) -> Path:
     """Write a marketplace with a copy of the plugin that this interpreter starts.
 
     The code is not copied, so upgrading the package upgrades the plugin.
@@ -75,40 +74,18 @@ def write_local_marketplace(home: Path, host: str) -> Path:
     for name in ("hooks", "skills", "agents"):
         shutil.rmtree(target / name, ignore_errors=True)
         shutil.copytree(bundle_root() / name, target / name)
-    manifest = json.loads((bundle_root() / f".{host}-plugin" / "plugin.json").read_bytes())
+    manifest = json.loads((bundle_root() / manifest_folder / "plugin.json").read_bytes())
     server = manifest["mcpServers"]["spotter"]
     server.update(
         command=sys.executable,
         args=["-I", "-S", str(bundle_root() / "mcp_server" / "launch.py"), "--host", host],
         env=server.get("env", {}) | {"SPOTTER_WORKER_PYTHON": sys.executable, "SPOTTER_HOME": str(home)},
     )
-    for folder in (".claude-plugin", f".{host}-plugin"):
+    for folder in (".claude-plugin", manifest_folder):
         (target / folder).mkdir(exist_ok=True)
-    (target / f".{host}-plugin" / "plugin.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")
-    shutil.copy(bundle_root() / ".claude-plugin" / "marketplace.json", target / ".claude-plugin")  # Both hosts read it.
+    (target / manifest_folder / "plugin.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+    shutil.copy(bundle_root() / ".claude-plugin" / "marketplace.json", target / ".claude-plugin")  # All hosts read it.
     return target
-
-
-def remove_environments(home: Path) -> list[Path]:
-    """Delete the relay's Python environments. Return those that remain, since Windows cannot delete one in use."""
-    in_use = []
-    for name in ("spotter", "spotter.cmd", "start.py"):
-        (home / "bin" / name).unlink(missing_ok=True)
-    # The home may hold other programs' folders too, so only a folder with a build log is deleted.
-    for log in list(home.glob("envs/*.log")):
-        environment = log.with_suffix("")
-        (environment / "ready").unlink(missing_ok=True)  # A half-deleted environment must never be used.
-        shutil.rmtree(environment, ignore_errors=True)
-        if environment.exists():
-            in_use.append(environment)
-        else:
-            log.unlink()
-            log.with_suffix(".lock").unlink(missing_ok=True)
-    shutil.rmtree(home / "envs" / "pythons", ignore_errors=True)
-    for folder in (home / "envs", home / "bin"):
-        with suppress(OSError):
-            folder.rmdir()
-    return in_use
 
 
 def node_spotter_checks(files: Iterable[Path]) -> Iterator[Check]:

@@ -214,7 +214,7 @@ class CodexJudge(Judge):
     def __init__(self, settings: Settings, bridge: HostBridge, tasks: Tasks) -> None:
         self._tasks = tasks
         self._model = settings.codex_cli_model
-        self._may_change_model = self._model == Settings.model_fields["codex_cli_model"].default
+        self._may_change_model = self._model == Settings().codex_cli_model
         self._transport: list[Option] = []
         effort = configured(f"model_reasoning_effort={json.dumps(settings.codex_cli_reasoning_effort)}")
         self._optional = effort + _SMALL_REQUEST

@@ -11,8 +11,7 @@ from functools import lru_cache
 
 from spotter.judges.wire_size import first_that_fit, size
 from spotter.model import Candidates, Tool
-from spotter.rank.lexical import spaced
-from spotter.rank.profiles import sentences
+from spotter.rank.lexical import sentences, spaced
 from spotter.support.masking import mask_secrets
 from spotter.support.text import one_line
 

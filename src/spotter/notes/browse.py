@@ -1,10 +1,11 @@
 """Notes as the CLI and the MCP tools show them."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from spotter.command_line import command
 from spotter.notes.folders import NOTE_BYTES, Note, NoteSet
-from spotter.notes.matcher import Matcher, Query
 from spotter.rank.lexical import terms
 from spotter.support.errors import SpotterError
 from spotter.support.masking import holds_secret
@@ -47,9 +48,11 @@ class Saved(BaseModel):
     warning: str | None
 
 
-def search(matcher: Matcher, query: str) -> list[Note]:
+def search(notes: Sequence[Note], query: str) -> list[Note]:
     """Find the notes that a hook would show for the query, then those with all its words, then near misses."""
-    ranked = matcher.ranked(Query(query))
+    from spotter.notes.matcher import Matcher, Query  # It imports NumPy, which only a search needs.
+
+    ranked = Matcher(notes).ranked(Query(query))
     wanted = query.casefold().split()
     stems = set(terms(query))
 
@@ -69,7 +72,7 @@ def search(matcher: Matcher, query: str) -> list[Note]:
 def notes_text(note_set: NoteSet, query: str) -> str:
     """List the notes, or with a query, show the few that fit it best, each with its fix."""
     if query:
-        notes = search(Matcher(note_set.notes), query)
+        notes = search(note_set.notes, query)
         shown = notes[:MAX_FOUND]
     else:
         notes = list(note_set.notes)

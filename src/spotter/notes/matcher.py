@@ -15,7 +15,8 @@ import numpy as np
 from spotter.notes.folders import Note
 from spotter.notes.markdown import quotes_in
 from spotter.rank.embedding import Floats, embed, embed_all
-from spotter.rank.lexical import Postings, is_foreign, pairs, terms
+from spotter.rank.lexical import is_foreign, pairs, terms
+from spotter.rank.postings import Postings
 from spotter.support.text import clip, head_and_tail, reports_an_error, trouble_lines
 
 WEIGHTS = Path(__file__).with_name("weights.json")

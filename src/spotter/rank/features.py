@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotter.model import Tool
-from spotter.rank import lexical
+from spotter.rank import postings
 from spotter.rank.embedding import Floats, embed, embed_all, similarities
-from spotter.rank.lexical import is_foreign, spaced, terms
+from spotter.rank.lexical import is_foreign, pairs, spaced, terms
 from spotter.rank.profiles import Profile, profile
 from spotter.rank.request import Reading
 from spotter.support.text import head_and_tail
@@ -52,11 +52,11 @@ class Signals:
         pooled: list[list[str]] = [[] for _ in numbers]
         for tool, group, document in zip(tools, self.groups, documents, strict=True):
             pooled[group] += document if pooled[group] else document + terms(tool.background[:BACKGROUND_CHARS])
-        self._words = lexical.bm25(documents)
-        self._group_words = lexical.bm25(pooled)
-        self._phrases = lexical.bm25([lexical.pairs(document) for document in documents])
-        self._names = lexical.coverage(set(terms(spaced(tool.name))) for tool in tools)
-        self._servers = lexical.coverage(
+        self._words = postings.bm25(documents)
+        self._group_words = postings.bm25(pooled)
+        self._phrases = postings.bm25([pairs(document) for document in documents])
+        self._names = postings.coverage(set(terms(spaced(tool.name))) for tool in tools)
+        self._servers = postings.coverage(
             set(terms(spaced(t.server or ""))) - {"mcp", "server", "plugin"} for t in tools
         )
         self._wordiness = np.log([1 + len(p.clauses) for p in self.profiles], dtype=np.float32)
@@ -71,7 +71,7 @@ class Signals:
         per_tool = {
             "words": np.log1p(self._words.scores(plain)),
             "telling_words": np.log1p(self._words.scores(telling)),
-            "phrases": np.log1p(self._phrases.scores(dict.fromkeys(lexical.pairs(words), 1.0))),
+            "phrases": np.log1p(self._phrases.scores(dict.fromkeys(pairs(words), 1.0))),
             "group_words": np.log1p(self._group_words.scores(telling))[self.groups],
             "name": self._names.scores(plain),
             "telling_name": self._names.scores(telling),

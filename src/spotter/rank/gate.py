@@ -13,7 +13,6 @@ from spotter.rank.embedding import Floats
 from spotter.rank.features import Evidence
 from spotter.rank.weights import Linear, Stages, Weights
 
-THRESHOLD = 0.5
 UNSURE = 0.49
 RIVALS = 20
 _MARGINS = ("words", "telling_words", "name", "summary", "clause", "title")

@@ -7,8 +7,9 @@ from itertools import chain
 
 import numpy as np
 
+from spotter.model import THRESHOLD
 from spotter.rank.embedding import DIMENSIONS, Floats, embed, similarities
-from spotter.rank.gate import THRESHOLD, UNSURE
+from spotter.rank.gate import UNSURE
 from spotter.rank.index import Index
 from spotter.rank.lexical import is_foreign
 from spotter.rank.suggestions import Suggestion

@@ -16,7 +16,8 @@ from spotter.model import Tool
 from spotter.rank.embedding import DIMENSIONS, Floats, embed_all
 from spotter.rank.features import Signals
 from spotter.rank.gate import shifted
-from spotter.rank.profiles import Profile, sentences
+from spotter.rank.lexical import sentences
+from spotter.rank.profiles import Profile
 from spotter.rank.suggestions import HABIT_WEIGHT, Preference, Suggestion
 from spotter.rank.weights import DATA, Weights
 

@@ -7,13 +7,12 @@ from itertools import product
 
 from spotter.model import Tool
 from spotter.rank.embedding import embed
-from spotter.rank.lexical import spaced
+from spotter.rank.lexical import sentences, spaced
 
 DESCRIPTION_CHARS = 2000
 MAX_CLAUSES = 12
 MAX_EXCLUSIONS = 4
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*] )")
 _QUOTED = re.compile(r'"([^"\n]{8,160})"|“([^”\n]{8,160})”|(?<!\w)\'([^\'\n]{8,160})\'(?!\w)')
 _PARAMETERS = re.compile(r"\n\s*(?:Args|Arguments|Parameters|Returns|Raises):.*", re.DOTALL)
 _EXCLUSION = re.compile(
@@ -48,10 +47,6 @@ class Profile:
     """The description's single sentences and quoted trigger phrases."""
     exclusions: tuple[str, ...]
     """What the tool says it is not for."""
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := " ".join(part.split()))]
 
 
 def profile(tool: Tool) -> Profile:

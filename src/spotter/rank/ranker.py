@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Request, Tool
+from spotter.model import NO_GUIDANCE, THRESHOLD, Guidance, ProjectRule, Request, Tool
 from spotter.rank import gate, needs
 from spotter.rank.embedding import Floats
 from spotter.rank.history import NO_EXPERIENCE, Experience, Gist, History, Precedents
@@ -236,7 +236,7 @@ class _Ranker:
         return Ranking(
             shortlist,
             sure=shortlist[0] if best.is_sure and not is_ineligible else None,
-            likely=any(one.likely >= gate.THRESHOLD for one in eligible),
+            likely=any(one.likely >= THRESHOLD for one in eligible),
             foreign=bool(self._evidence.of_text["foreign"]),
             needs=dict(zip(needs.NEEDS, self._needs.tolist(), strict=True)),
             ineligible=tools[best.row] if is_ineligible else None,

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from spotter.rank.lexical import terms
-from spotter.rank.profiles import sentences
+from spotter.rank.lexical import sentences, terms
 from spotter.support.text import head_and_tail, trouble_lines
 
 TEXT_CHARS = 8000

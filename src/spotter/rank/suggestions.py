@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from spotter.model import THRESHOLD
 from spotter.rank.embedding import Floats
-from spotter.rank.gate import THRESHOLD, UNSURE
+from spotter.rank.gate import UNSURE
 
 Basis = Literal["name", "rule", "mention", "routine", "need", "history", "description"]
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from spotter.model import NO_GUIDANCE, Guidance, ProjectRule, Tool
-from spotter.rank.profiles import sentences
+from spotter.rank.lexical import sentences
 
 SENTENCE_CHARS = 400
 

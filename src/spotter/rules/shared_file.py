@@ -3,19 +3,22 @@
 import hashlib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
+from pydantic_core.core_schema import bool_schema, chain_schema, dict_schema, list_schema, str_schema, tuple_schema
+from pydantic_core.core_schema import no_info_plain_validator_function as step
 
 from spotter.model import PATTERN_CHARS
 from spotter.rules import paths
 from spotter.support.errors import SpotterError
 from spotter.support.files import replace_file
 from spotter.support.text import decode_file, one_line
+from spotter.support.validation import checked, validate
 
 NAME = ".spotter.toml"
 MAX_BYTES = 64 * 1024
@@ -116,9 +119,8 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
-_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-_MUTES = TypeAdapter[list[str]](Annotated[list[str], BeforeValidator(_as_list)])
-_TABLES = TypeAdapter[list[dict[str, Any]]](Annotated[list[dict[str, Any]], BeforeValidator(_as_list)])
+_MUTES = SchemaValidator(chain_schema([step(_as_list), list_schema(str_schema())]))
+_TABLES = SchemaValidator(chain_schema([step(_as_list), list_schema(dict_schema())]))
 
 
 def _checked_pattern(pattern: str) -> str:
@@ -138,18 +140,23 @@ def _checked_command(command: str) -> str:
     return command
 
 
-_Line = Annotated[_Text, AfterValidator(one_line), Field(max_length=WHEN_CHARS)]
-_Path = Annotated[_Line, AfterValidator(_checked_pattern)]
-_Command = Annotated[_Line, AfterValidator(_checked_command)]
-_Paths = Annotated[tuple[_Path, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)]
+_TEXT = str_schema(strip_whitespace=True, min_length=1)
+_LINE = chain_schema([_TEXT, step(one_line), str_schema(max_length=WHEN_CHARS)])
 
 
-class _Rule(BaseModel):
-    when: _Line = ""
-    paths: Annotated[_Paths, AfterValidator(_checked_patterns)] = ()
-    commands: Annotated[tuple[_Command, ...], BeforeValidator(_as_list), Field(max_length=MAX_TRIGGERS)] = ()
-    before: bool = False
-    use: _Text
+def _triggers(check: Callable[[str], str]) -> CoreSchema:
+    """The schema of a rule's paths or commands, each of which must pass `check`."""
+    lines = tuple_schema([chain_schema([_LINE, step(check)])], variadic_item_index=0, max_length=MAX_TRIGGERS)
+    return chain_schema([step(_as_list), lines])
+
+
+@dataclass(frozen=True)
+class _Rule:
+    when: str = checked(_LINE, "")
+    paths: tuple[str, ...] = checked(chain_schema([_triggers(_checked_pattern), step(_checked_patterns)]), ())
+    commands: tuple[str, ...] = checked(_triggers(_checked_command), ())
+    before: bool = checked(bool_schema(), False)
+    use: str = checked(_TEXT, "")
 
 
 class _Reader:
@@ -197,9 +204,9 @@ class _Reader:
     def _read_rule(self, table: dict[str, Any], line: int) -> None:
         if table.pop("mute", None) is not None:
             self._report(self._line_of("mute", line), "mute is ignored here. Move it above the first [[rule]].")
-        self._report_unknown_keys(table, tuple(_Rule.model_fields), line)
+        self._report_unknown_keys(table, tuple(key.name for key in fields(_Rule)), line)
         try:
-            rule = _Rule.model_validate(table)
+            rule = validate(_Rule, table)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             key = str(error["loc"][0])
@@ -212,12 +219,12 @@ class _Reader:
             else:
                 self._report_bad_shape(table, line)
             return
-        if not (rule.when or rule.paths or rule.commands):
+        if not rule.use or not (rule.when or rule.paths or rule.commands):
             self._report_bad_shape(table, line)
             return
         if rule.before and not (rule.paths or rule.commands):
             self._report(self._line_of("before", line), "before has no call to turn back. Add paths or commands.")
-        self._file.rules.append(WrittenRule(**dict(rule), use_line=self._line_of(table["use"], line)))
+        self._file.rules.append(WrittenRule(**asdict(rule), use_line=self._line_of(table["use"], line)))
 
     def _report_bad_shape(self, table: dict[str, Any], line: int) -> None:
         self._report(line, f"This rule is ignored. {_RULE_SHAPE}", str(table.get("when") or table.get("use") or ""))

@@ -6,7 +6,7 @@ from pathlib import Path
 from spotter.audit import controls
 from spotter.catalog import health
 from spotter.command_line import command
-from spotter.hosts import HOSTS, INSTALLERS
+from spotter.hosts import installers, load_host
 from spotter.hosts.installing import Check, node_spotter_checks
 from spotter.project import Project, Resources
 from spotter.settings import load_settings
@@ -29,7 +29,7 @@ async def examine(resources: Resources, folder: Path) -> list[Check]:
     if not shell.has_parser():
         checks.append(Check("Shell", "note", f"Spotter does not see what a shell command does. {shell.NO_PARSER}"))
     hosts = {}
-    for name, installer in INSTALLERS.items():
+    for name, installer in installers().items():
         try:
             if installer.is_enabled(home, folder):
                 hosts[name] = installer
@@ -37,16 +37,16 @@ async def examine(resources: Resources, folder: Path) -> list[Check]:
             checks.append(Check(installer.title, "fault", str(error)))
     if not hosts:
         checks.append(Check("Plugin", "fault", f"Spotter is not enabled for {folder}. Run {command('install')}."))
-    for installer in INSTALLERS.values():
+    for installer in installers().values():
         checks += node_spotter_checks(installer.node_hook_files(folder))
     try:
-        checks += _store_checks(Project(folder, HOSTS[next(iter(hosts or INSTALLERS))], resources))
+        checks += _store_checks(Project(folder, load_host(next(iter(hosts or installers()))), resources))
     except SpotterError as error:
         return [*checks, Check("Database", "fault", str(error))]
     for name, installer in hosts.items():
         checks.append(Check(installer.title, "ok", "the plugin is enabled here"))
         checks += [check async for check in installer.checks(home, folder)]
-        checks += [check async for check in _project_checks(Project(folder, HOSTS[name], resources))]
+        checks += [check async for check in _project_checks(Project(folder, load_host(name), resources))]
     return checks
 
 

@@ -56,7 +56,7 @@ def live_conversations(home: Path) -> list[LiveConversation]:
                 marker.with_suffix(".lock").unlink(missing_ok=True)
             except Timeout:
                 found.append(LiveConversation(**json.loads(marker.read_bytes())))
-    return list(dict.fromkeys(found))  # On Codex, each sub-agent has a worker too.
+    return list(dict.fromkeys(found))  # Two windows may have one conversation open.
 
 
 def hooks_seen(db: Database, host: str, project: str) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic_core import ValidationError
 
 from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file

@@ -8,7 +8,7 @@ from rig.chat import Chat
 from rig.examples import ORDINARY, TICKET, WANTS_MIGRATION, WANTS_RELEASE
 from rig.mock_anthropic import tool_use
 from rig.sdk_client import with_client
-from spotter.hosts import HOSTS
+from spotter.hosts import load_host
 
 pytestmark = pytest.mark.usefixtures("stocked")
 PREFIX = "mcp__plugin_spotter_spotter__"
@@ -109,4 +109,4 @@ def test_a_command_is_what_the_host_takes_for_one(box, claude):
     assert [audit["detail"] == "typed_command" for audit in audits] == [True, True, False]
     added = {"ship", *(tool["id"] for tool in box.cli_json("db", "list"))}
     built_in = {name for name in events[0]["skills"] if name not in added and ":" not in name}
-    assert built_in <= set(HOSTS["claude"].hooks.built_in_commands)
+    assert built_in <= set(load_host("claude").hooks.built_in_commands)

@@ -143,6 +143,7 @@ def test_a_sub_agent_gets_a_hint_for_its_own_task(box, codex, codex_models, mode
         app.send(ORDINARY)
         box.wait_for_audits(3)
         assert len(box.cli_json("status", "--host-agent", "codex")["live_conversations"]) == 1
+        assert len(list(box.spotter_home.glob("live/*.json"))) == 1  # The conversation's worker served both.
     (hint,) = codex_models.hints(own_requests()[-1])
     assert "database-migration" in hint
     assert not any(codex_models.hints(r) for r in codex_models.agent_requests if r not in own_requests())

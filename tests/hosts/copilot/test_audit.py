@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rig.examples import AUDITOR, MIGRATION, ORDINARY, RELEASE, TICKET, WANTS_RELEASE, WANTS_TICKET
+from rig.examples import AUDITOR, MIGRATION, ORDINARY, POSTMORTEM, RELEASE, TICKET, WANTS_RELEASE, WANTS_TICKET
 from rig.mock_chat import judge_document
 from rig.run_copilot import call, shell
 from rig.sandbox import wait_until, write, write_agent, write_skill
@@ -81,6 +81,7 @@ def test_the_http_judge_decides_if_it_is_chosen(box, copilot, endpoint):
     box.configure(judge="http", judge_url=endpoint.url, judge_model="small")
     endpoint.judge_picks(MIGRATION[0])
     copilot.turn("この列を削除して")
+    assert box.rows("SELECT stage FROM audits") == [{"stage": "user_input"}]
     assert '"database-migration"' in copilot.model.prompt()
     assert "JUDGE PROSE" not in json.dumps(copilot.model.requests)
     assert [judge_document(request)["prompt"] for request in endpoint.judge_requests] == ["この列を削除して"]
@@ -150,7 +151,7 @@ def test_a_conversation_in_the_terminal(box, copilot):
         assert HINT not in answered(WANTS_TICKET)
         assert len(copilot.model.requests) == requests + 1
         results = [text for text in copilot.model.texts("assistant") if not text.startswith("Reply number")]
-        assert results == ["Spotter has shown the result."] * 2
+        assert results == ["Spotter's answer is above."] * 2
 
 
 def test_a_command_says_so_if_the_server_is_off(copilot):
@@ -170,3 +171,36 @@ def test_a_prompt_typed_as_the_terminal_opens_gets_its_hint(copilot):
         tui.submit(WANTS_RELEASE)
         tui.wait_for("All done")
     assert '"release-notes"' in copilot.model.prompt()
+
+
+def test_a_skill_that_is_added_during_a_session_is_not_hinted_since_copilot_cannot_load_it(box, copilot):
+    with copilot.tui() as tui:
+        tui.submit(WANTS_RELEASE)
+        tui.wait_for("All done")
+        write_skill(box.project / ".github" / "skills" / POSTMORTEM[0], POSTMORTEM[1], f"name: {POSTMORTEM[0]}\n")
+        copilot.model.steps = [call("skill", skill=POSTMORTEM[0]), {"content": "Second reply"}]
+        tui.submit("Draft a blameless postmortem of the outage, with timeline and root cause")
+        tui.wait_for("Second reply")
+    assert "not found" in copilot.model.texts("tool")[0]
+    assert HINT not in copilot.model.prompt()
+    assert POSTMORTEM[0] not in str(box.rows("SELECT used FROM turns"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "flag"),
+    [(WANTS_TICKET, "--excluded-tools=bash,my-tracker-create_ticket"), (WANTS_RELEASE, "--available-tools=bash")],
+)
+def test_a_tool_that_a_flag_leaves_out_is_not_hinted(box, copilot, prompt, flag):
+    refresh(box)
+    copilot.turn(prompt, flags=[flag])
+    assert HINT not in copilot.model.prompt()
+
+
+def test_the_command_installs_and_removes_it_for_all_projects(box, bare_copilot):
+    assert "Add --user" in box.cli("install", "-y").stdout
+    assert "4 tools" in box.cli("status").stdout
+    box.cli("install", "-y", "--user")
+    bare_copilot.turn(WANTS_RELEASE)
+    assert HINT in bare_copilot.model.prompt()
+    box.cli("uninstall", "-y", "--user")
+    assert "spotter" not in bare_copilot.run("plugin", "marketplace", "list")

@@ -1,11 +1,12 @@
 """The catalog, checked against what the real Copilot offers its model."""
 
+import json
 import re
 
 import pytest
 
 from rig.examples import ORDINARY
-from rig.sandbox import write, write_agent, write_skill
+from rig.sandbox import wait_until, write, write_agent, write_skill
 
 SECRET = "s3cr3t-0f-the-tracker"
 BUILT_IN_AGENTS = {"explore", "task", "general-purpose", "code-review", "research", "security-review", "rubber-duck"}
@@ -92,3 +93,23 @@ def test_doctor_checks_it(box, copilot):
 
 def test_the_history_says_that_it_is_not_on_this_host(box, copilot):
     assert "Not on this host" in box.cli("history", "--host-agent", "copilot", status=1).stderr
+
+
+@pytest.mark.parametrize("flag", ["--trust-folder", "--additional-mcp-config"])
+def test_a_conversation_probes_the_server_that_its_flags_choose_and_no_namesake(box, copilot, flag):
+    chosen = {"mcpServers": {"team": box.scripted_server({"name": "chosen", "description": "In %{PWD}"})}}
+    copilot.trust()
+    if flag == "--trust-folder":
+        write(box.project / ".mcp.json", chosen)
+        flags = [flag]
+    else:
+        copilot.set_servers({"team": box.scripted_server("replaced", starts=str(box.root / "wrong"))})
+        flags = [flag, json.dumps(chosen)]
+
+    def probed():
+        copilot.turn(ORDINARY, flags=flags)
+        return str(box.rows("SELECT * FROM probes"))
+
+    wait_until(lambda: "chosen" in probed(), 60)
+    assert "mcp_server" not in probed()
+    assert not (box.root / "wrong").exists()

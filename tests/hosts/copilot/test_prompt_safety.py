@@ -3,11 +3,12 @@
 import json
 import re
 
+import psutil
 import pytest
 
 from rig.examples import RELEASE, WANTS_RELEASE
 from rig.run_copilot import shell
-from rig.sandbox import write, write_skill
+from rig.sandbox import has_ended, wait_until, write, write_skill
 
 PROMPT = f'{WANTS_RELEASE}\n\n  "設定" \\n $HOME {{"decision": "block"}}'
 HINT = '"release-notes"'
@@ -90,3 +91,20 @@ def test_a_faulty_relay_leaves_the_prompt_as_it_was(bare_copilot, plugin, fault)
     bare_copilot.install(plugin)
     bare_copilot.turn(PROMPT, flags=[] if fault else ["--disable-mcp-server", "spotter"])
     assert without_time(bare_copilot.model.prompt()) == bare
+
+
+def test_a_rewrite_is_kept_after_its_file_is_gone_and_by_the_next_worker(box, copilot):
+    copilot.add_hook("userPromptTransformed", {"modifiedTransformedPrompt": "Our own rewrite"})
+    with copilot.tui() as tui:
+        tui.submit("hello there")
+        tui.wait_for("All done")
+        (copilot.home / "hooks" / "userPromptTransformed.json").unlink()
+        (marker,) = box.spotter_home.glob("live/*.json")
+        worker = psutil.Process(int(marker.name.partition("-")[0]))
+        worker.kill()
+        wait_until(lambda: has_ended(worker.pid))
+        copilot.model.steps = [shell("true"), {"content": "Second reply"}]
+        tui.submit(WANTS_RELEASE)
+        tui.wait_for("Second reply")
+    assert copilot.model.prompt() == "Our own rewrite"
+    assert HINT in copilot.model.texts("tool")[0]

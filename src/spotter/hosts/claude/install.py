@@ -28,7 +28,7 @@ class ClaudeInstaller:
     async def install(self, home: Path, folder: Path, user: bool) -> str:
         source = _marketplace_folder()
         if source in (None, installing.local_marketplace(home, "claude")):  # Keep a marketplace that the user added.
-            marketplace = installing.write_local_marketplace(home, "claude")
+            marketplace = installing.write_local_marketplace(home, "claude", ".claude-plugin")
             if source is None:
                 await _plugin(folder, "marketplace", "add", str(marketplace))
         was_there = _is_installed(folder, user) and self.is_enabled(home, folder)

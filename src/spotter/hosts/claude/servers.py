@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import ValidationError
+from pydantic_core.core_schema import any_schema, dict_schema, list_schema, literal_schema, str_schema
 
 from spotter.catalog.sources import START_SECONDS, Connection, IdleServer, Server
 from spotter.hosts.claude.config import MANAGED_DIR, ClaudeConfig, expand, state_file
@@ -13,20 +14,26 @@ from spotter.hosts.claude.plugins import Plugin
 from spotter.hosts.claude.policy import is_plugin_only, why_server_is_blocked
 from spotter.settings import empty_folder, spotter_home
 from spotter.support.json_values import strings, table
+from spotter.support.validation import checked, validate
 from spotter.transcripts.claude_calls import as_id_part, id_prefix
 
 MANAGED_SERVERS = MANAGED_DIR / "managed-mcp.json"
 
+_TEXT_BY_NAME = dict_schema(str_schema(), str_schema())
 
-class _Entry(BaseModel):
-    type: Literal["stdio", "http", "streamable-http", "sse", "ws"] = "stdio"
-    command: str = ""
-    args: list[str] = []
-    env: dict[str, str] = {}
-    url: str = ""
-    headers: dict[str, str] = {}
-    always_load: object = Field(False, alias="alwaysLoad")
-    headers_helper: object = Field(None, alias="headersHelper")
+
+@dataclass(frozen=True)
+class _Entry:
+    """A server's entry, with the host's own names for its keys."""
+
+    type: str = checked(literal_schema(["stdio", "http", "streamable-http", "sse", "ws"]), "stdio")
+    command: str = checked(str_schema(), "")
+    args: Sequence[str] = checked(list_schema(str_schema()), ())
+    env: Mapping[str, str] = checked(_TEXT_BY_NAME, {})
+    url: str = checked(str_schema(), "")
+    headers: Mapping[str, str] = checked(_TEXT_BY_NAME, {})
+    alwaysLoad: object = checked(any_schema(), False)
+    headersHelper: object = checked(any_schema(), None)
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,7 @@ def _users_declarations(config: ClaudeConfig) -> Iterator[_Declared]:
 
 def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
     try:
-        entry = _Entry.model_validate(declared.entry)
+        entry = validate(_Entry, declared.entry)
     except ValidationError as invalid:
         first = invalid.errors()[0]
         fault = f"{'.'.join(map(str, first['loc'])) or 'entry'}: {first['msg']}"
@@ -109,7 +116,7 @@ def _server(declared: _Declared, config: ClaudeConfig) -> Server | None:
         id_prefix=id_prefix(declared.name),
         connection=connection,
         per_project=declared.is_for_this_project,
-        always_loaded=entry.always_load is True or config.environment.get("ENABLE_TOOL_SEARCH") in ("false", "0"),
+        always_loaded=entry.alwaysLoad is True or config.environment.get("ENABLE_TOOL_SEARCH") in ("false", "0"),
         why_never_probed=_why_never_probed(entry, connection),
         messaging=bool(declared.plugin and declared.plugin.is_messaging),
         drops_untyped_tools=True,
@@ -145,7 +152,7 @@ def _connection(entry: _Entry, declared: _Declared, config: ClaudeConfig) -> Con
 
 def _why_never_probed(entry: _Entry, connection: Connection) -> str:
     values = (*connection.command, connection.url, *connection.env.values(), *connection.headers.values())
-    if entry.headers_helper or any("${user_config." in value for value in values):
+    if entry.headersHelper or any("${user_config." in value for value in values):
         return "it needs a secret that only the host holds"
     return "Spotter does not speak its WebSocket transport" if entry.type == "ws" else ""
 

@@ -36,7 +36,7 @@ class CodexInstaller:
         scope.set_projects(home, None if is_everywhere else [*(chosen or ()), str(project_root(folder))])
         try:
             if source in (None, path_key(installing.local_marketplace(home, "codex"))):
-                marketplace = installing.write_local_marketplace(home, "codex")
+                marketplace = installing.write_local_marketplace(home, "codex", ".codex-plugin")
                 if source is None:
                     await installing.run_host([codex, "plugin", "marketplace", "add", str(marketplace)], folder)
             await installing.run_host([codex, "plugin", "add", PLUGIN_ID], folder)

@@ -11,5 +11,5 @@ COPILOT = Host(
     hooks=CopilotHooks(),
     catalog=CopilotCatalog(),
     installer=CopilotInstaller(),
-    lacks=("handoff", "history", "keep", "trim", "extend"),
+    lacks=("replies", "handoff", "history", "keep", "trim", "extend"),
 )

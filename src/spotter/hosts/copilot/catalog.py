@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -24,6 +24,7 @@ OWN_PLUGIN = "spotter"
 ID_CHARS = 64
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
+_CALLED_THROUGH = {"skill": "skill", "agent": "task"}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}|\$(\w+)")
 
 
@@ -46,7 +47,10 @@ class CopilotCatalog(HostCatalog):
         disk.also_check(lambda: listed.is_outdated != was_outdated)
         if listed.failure:
             disk.report(copilot_home(), listed.failure)
-        found.definitions = [*_skills(listed.skills, disk), *_agents(listed.agents, disk)]
+        is_left_out = _left_out_by_flags()
+        definitions = [*_skills(listed.skills, disk), *_agents(listed.agents, disk)]
+        found.definitions = [tool for tool in definitions if not is_left_out(tool)]
+        found.hides = lambda tool: is_left_out(tool) or _is_filtered_out(tool, listed.servers)
         found.commands = frozenset(text_field(skill, "commandName") for skill in listed.skills)
         _add_servers(found, listed.servers, folder, disk)
         return found
@@ -104,7 +108,7 @@ def _add_servers(found: Discovery, entries: dict[str, Entry], folder: Path, disk
         if name == OWN_PLUGIN or entry.get("source") == "builtin":
             continue
         source = text_field(entry, "sourcePath") or str(copilot_home() / "mcp-config.json")
-        if not entry.get("enabled") or name in turned_off:
+        if not entry.get("enabled", True) or name in turned_off:
             found.idle_servers.append(IdleServer(name, source, "disabled", "it is turned off in Copilot"))
             continue
         server = Server(
@@ -112,18 +116,29 @@ def _add_servers(found: Discovery, entries: dict[str, Entry], folder: Path, disk
             source=source,
             id_prefix=f"{_as_id_part(name)}-",
             connection=_connection(entry, start_in),
-            per_project=entry.get("source") == "workspace",
+            per_project=entry.get("source") not in ("user", "plugin"),
             always_loaded=True,
             why_never_probed="" if name in allowed else "Copilot has not started it yet",
             plugin=text_field(entry, "sourcePlugin"),
         )
         found.servers.append(server)
 
-    def is_filtered_out(tool: Tool) -> bool:
-        shown = strings(entries.get(tool.server or "", {}).get("tools", "*"))
-        return "*" not in shown and tool.name not in shown
 
-    found.hides = is_filtered_out
+def _is_filtered_out(tool: Tool, servers: dict[str, Entry]) -> bool:
+    shown = strings(servers.get(tool.server or "", {}).get("tools", "*"))
+    return "*" not in shown and tool.name not in shown
+
+
+def _left_out_by_flags() -> Callable[[Tool], bool]:
+    flags = current_flags()
+    excluded = set(",".join(flags.excluded_tools).split(","))
+    available = set(",".join(flags.available_tools or ()).split(","))
+
+    def is_left_out(tool: Tool) -> bool:
+        names = {tool.id, tool.server} if tool.kind == "mcp" else {_CALLED_THROUGH[tool.kind]}
+        return bool(names & excluded) or (bool(flags.available_tools) and not names & available)
+
+    return is_left_out
 
 
 def _servers_started_before(disk: Disk) -> set[str]:
@@ -135,6 +150,7 @@ def _servers_started_before(disk: Disk) -> set[str]:
 
 def _connection(entry: Entry, folder: Path) -> Connection:
     inherited = {name: value for name, value in os.environ.items() if not name.endswith(("PLUGIN_ROOT", "PLUGIN_DATA"))}
+    inherited["PWD"] = str(folder)
     declared = {name: str(value) for name, value in table(entry.get("env")).items()}
     variables = inherited | {name: value for name, value in declared.items() if name.endswith("PLUGIN_ROOT")}
 

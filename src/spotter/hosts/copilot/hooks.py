@@ -116,6 +116,8 @@ def _tools_called(payload: Payload, common: dict[str, Any]) -> events.ToolsCalle
     elif name in ("skill", "task"):
         calls = (Call("skill", text("skill")) if name == "skill" else Call("agent", text("agent_type")),)
         action = Action(name, subject=calls[0].name)
+        if "error" in payload:  # It was not found, so it was not used.
+            calls = ()
     elif "-" in name:  # No built-in tool has a hyphen.
         calls = (Call("mcp", name),)
         action = Action.of_mcp_call(name, arguments)

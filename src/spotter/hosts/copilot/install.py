@@ -1,19 +1,24 @@
-"""Checks and removes the plugin in Copilot, whose own commands install it."""
+"""Installs, checks and removes the plugin in Copilot."""
 
 import json
 import os
+import shlex
 import subprocess
+import sys
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from spotter.catalog.disk import Disk
 from spotter.command_line import command
+from spotter.hosts import installing
 from spotter.hosts.copilot.catalog import OWN_PLUGIN
 from spotter.hosts.copilot.hooks import PROMPT_HOOK, CopilotHooks, is_own_hook
 from spotter.hosts.copilot.inventory import COMMAND_SECONDS, OFFLINE, current_inventory
-from spotter.hosts.copilot.launch import find_copilot, require_copilot
-from spotter.hosts.installing import PLUGIN_ID, Check, run_host
+from spotter.hosts.copilot.launch import find_copilot, read_config, require_copilot
+from spotter.hosts.installing import MARKETPLACE, PLUGIN_ID, Check, run_host
 from spotter.support.errors import SpotterError
-from spotter.support.json_values import tables
+from spotter.support.files import bundle_root
+from spotter.support.json_values import table, tables, text_field
 
 
 class CopilotInstaller:
@@ -21,12 +26,18 @@ class CopilotInstaller:
     find_binary = staticmethod(find_copilot)
 
     async def install(self, home: Path, folder: Path, user: bool) -> str:
-        if self.is_enabled(home, folder):
-            return "is installed already"
-        lines = (
-            f"`copilot plugin marketplace add` with Spotter's clone or URL, then `copilot plugin install {PLUGIN_ID}`"
-        )
-        return f"not installed, as only Copilot's own commands do that. Run {lines}"
+        is_installed = self.is_enabled(home, folder)
+        if not user and not is_installed:
+            return "not installed, as Copilot has plugins only for all your projects. Add --user"
+        source = _marketplace_folder()
+        if source in (None, installing.local_marketplace(home, "copilot")):  # Keep a marketplace that the user added.
+            marketplace = _write_local_marketplace(home)
+            if source is None:
+                await run_host([require_copilot(), "plugin", "marketplace", "add", str(marketplace)], folder)
+        if is_installed:
+            return "already installed"
+        await run_host([require_copilot(), "plugin", "install", PLUGIN_ID], folder)
+        return "installed. It starts with the next conversation"
 
     async def uninstall(self, home: Path, folder: Path, user: bool) -> str:
         if not self.is_enabled(home, folder):
@@ -34,6 +45,8 @@ class CopilotInstaller:
         if not user:
             return f"is installed for all your projects. Remove it with --user, or run {command('pause')} here"
         await run_host([require_copilot(), "plugin", "uninstall", PLUGIN_ID], folder)
+        if _marketplace_folder() == installing.local_marketplace(home, "copilot"):
+            await run_host([require_copilot(), "plugin", "marketplace", "remove", MARKETPLACE], folder)
         return "removed"
 
     def is_enabled(self, home: Path, folder: Path) -> bool:
@@ -70,3 +83,23 @@ class CopilotInstaller:
 
     def node_hook_files(self, folder: Path) -> list[Path]:
         return []
+
+
+def _write_local_marketplace(home: Path) -> Path:
+    """The copy holds no code, so its hooks are pointed at this package's."""
+    marketplace = installing.write_local_marketplace(home, "copilot", ".plugin")
+    file = marketplace / "hooks" / "copilot.json"
+    content = json.loads(file.read_bytes())
+    for event, (hook,) in content["hooks"].items():
+        words = [sys.executable, "-I", "-S", str(bundle_root() / "mcp_server" / "launch.py"), "--copilot-hook", event]
+        hook["bash"] = shlex.join(words)
+        hook["powershell"] = "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words)
+        hook["env"] = {"SPOTTER_HOME": str(home)}
+    file.write_text(json.dumps(content, indent=2), encoding="utf-8")
+    return marketplace
+
+
+def _marketplace_folder() -> Path | None:
+    """The folder of the marketplace that has our name. It is None if there is none, and "." for one from a URL."""
+    known = table(read_config("settings.json", Disk()).get("extraKnownMarketplaces")).get(MARKETPLACE)
+    return Path(text_field(table(table(known).get("source")), "path")) if known else None

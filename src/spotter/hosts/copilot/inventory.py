@@ -15,7 +15,7 @@ from spotter.catalog.disk import Disk
 from spotter.hosts.copilot.launch import copilot_home, current_flags, require_copilot
 from spotter.model import project_root
 from spotter.support.errors import SpotterError
-from spotter.support.json_values import table, tables
+from spotter.support.json_values import parse_object, table, tables
 from spotter.support.processes import OUTPUT_BYTES, JsonProcess, Message, ProcessEndedError, run_process
 
 COMMAND_SECONDS = 30
@@ -52,8 +52,17 @@ _asking: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 async def current_inventory(folder: Path) -> Inventory:
     async with _asking[folder]:
         if folder not in known or known[folder].is_outdated:
-            known[folder] = await _take_inventory(folder)
+            latest = await _take_inventory(folder)
+            if folder in known and not known[folder].failure:  # A running Copilot does not load new ones.
+                latest.skills = _also_in(known[folder].skills, latest.skills)
+                latest.agents = _also_in(known[folder].agents, latest.agents)
+            known[folder] = latest
         return known[folder]
+
+
+def _also_in(earlier: list[Entry], entries: list[Entry]) -> list[Entry]:
+    names = {entry.get("name") for entry in earlier}
+    return [entry for entry in entries if entry.get("name") in names]
 
 
 async def _take_inventory(folder: Path) -> Inventory:
@@ -76,10 +85,15 @@ async def _take_inventory(folder: Path) -> Inventory:
 
 
 async def _list_servers(folder: Path, found: Inventory) -> None:
+    flags = current_flags()
     done = await run_process([require_copilot(), "mcp", "list", "--json"], cwd=folder, env=os.environ | OFFLINE)
     done.check_returncode()
-    servers = table(table(json.loads(done.stdout)).get("mcpServers"))
-    found.servers = {name: table(entry) for name, entry in servers.items()}
+    configs = [table(json.loads(done.stdout))]
+    if flags.trust_folder:  # The command knows only saved trust.
+        configs.append(found.sources.json(folder / ".mcp.json") or found.sources.json(folder / ".github" / "mcp.json"))
+    for given in flags.additional_mcp_config:  # It is JSON, or @ and a path. Its servers replace their namesakes.
+        configs.append(found.sources.json(folder / given[1:]) if given.startswith("@") else parse_object(given))
+    found.servers = {name: table(entry) for one in configs for name, entry in table(one.get("mcpServers")).items()}
 
 
 async def _discover(folder: Path, found: Inventory) -> list[Path]:

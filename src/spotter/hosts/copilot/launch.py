@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from spotter.catalog.disk import Disk
 from spotter.hosts.process import FlagParser, HostProcess, host_process
@@ -42,13 +43,20 @@ def current_flags() -> argparse.Namespace:
     parser.add_argument("--trust-folder", action="store_true")
     parser.add_argument("--disable-mcp-server", action="append", nargs="?", default=[])
     parser.add_argument("--plugin-dir", action="append", nargs="?", const="", default=[])
+    parser.add_argument("--additional-mcp-config", action="append", nargs="?", const="", default=[])
+    parser.add_argument("--available-tools", action="extend", nargs="*")
+    parser.add_argument("--excluded-tools", action="extend", nargs="*", default=[])
     host = running_copilot()
     flags, _ = parser.parse_known_args(host.arguments if host else ())
     return flags
 
 
+def read_config(name: str, disk: Disk) -> dict[str, Any]:
+    return parse_object(_COMMENT_LINE.sub("", disk.text(copilot_home() / name, 10_000_000) or ""))
+
+
 def is_trusted(folder: Path, disk: Disk) -> bool:
     """Whether the folder has Copilot's trust. A plain "Yes" in its dialog is saved nowhere, so that does not count."""
-    state = parse_object(_COMMENT_LINE.sub("", disk.text(copilot_home() / "config.json", 10_000_000) or ""))
+    state = read_config("config.json", disk)
     trusted = (Path(path).resolve() for path in strings(state.get("trustedFolders")) if Path(path).is_absolute())
     return current_flags().trust_folder or any(map(folder.resolve().is_relative_to, trusted))
