@@ -4,7 +4,7 @@ BIN := .venv/bin
 TRIAL := $(CURDIR)/.cache/trial
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-handoff bench-requests bench-rules evals
+.PHONY: setup demo test test-quick test-windows lint lock generated table weights note-weights bench bench-quick bench-handoff bench-requests bench-rules evals
 
 setup: .venv/installed
 
@@ -33,6 +33,9 @@ generated: .venv/installed
 
 bench: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/speed.py $(if $(DATA),--catalog "$(DATA)/catalogs/large.json") $(ARGS)
+
+bench-quick:
+	$(MAKE) bench ARGS="--only every_interface"
 
 bench-handoff: .venv/installed tests/node/node_modules/installed
 	PYTHONPATH=tests:mcp_server $(BIN)/python bench/handoff.py

@@ -54,17 +54,23 @@ def on_claude(box: Any, binary: str | None = None) -> Iterator[Window]:
             yield Window(api, chat.process.pid, chat.send, call, UNCHECKED_REPLY, dict, models.verdict)
 
 
-@contextmanager
-def on_codex(box: Any) -> Iterator[Window]:
+def move_skills_to_agents(box: Any) -> None:
+    """Move the skills to where Codex and Copilot read them, and give them the names that those hosts require."""
     (box.project / ".claude").rename(box.project / ".agents")
     write_skill(box.project / ".agents" / "skills" / RELEASE[0], RELEASE[1])
     for file in box.project.glob(".agents/skills/*/SKILL.md"):
         file.write_text(file.read_text().replace("---\n", f"---\nname: {file.parent.name}\n", 1))
+
+
+@contextmanager
+def on_codex(box: Any, with_spotter: bool = True) -> Iterator[Window]:
+    move_skills_to_agents(box)
     with codex_models.CodexModels() as api:
         codex = box.codex(api.base_url)
         codex.configure(box.server_table("many", tools_file=str(box.root / "tools.json")))
-        box.cli_process("codex-hook", "install")
-        box.cli_process("audit", "--host-agent", "codex", "--judge", "none", "warm the caches")
+        if with_spotter:
+            box.cli_process("codex-hook", "install")
+            box.cli_process("audit", "--host-agent", "codex", "--judge", "none", "warm the caches")
         with codex.app_server() as app:
             app.open_thread()
             call, reply = mock_responses.shell("true"), mock_responses.say(UNCHECKED_REPLY)

@@ -3,11 +3,14 @@
 import json
 import random
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,7 @@ import psutil
 
 import corpus
 from rig.models import Models
-from rig.sandbox import Sandbox, copy_plugin, write
+from rig.sandbox import REPO, Sandbox, copy_plugin, write
 from spotter.model import Tool
 
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
@@ -42,11 +45,21 @@ def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
     return tuple(replace(tool, id=f"{tool.id}-{n}") for n, tool in enumerate(picks))
 
 
+@cache
+def _built_environments() -> Path:
+    """The worker's environment as a first start builds it, so that every figure is a user's."""
+    home: Path = REPO / ".cache" / "bench"
+    subprocess.run([sys.executable, REPO / "mcp_server" / "launch.py", "--build", home], check=True)
+    return home / "envs"
+
+
 @contextmanager
 def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
     """A scratch home with warm caches: some skills, and the rest on one real server."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         box = Sandbox(Path(root).resolve())
+        del box.env["SPOTTER_WORKER_PYTHON"]
+        (box.spotter_home / "envs").symlink_to(_built_environments())
         for number, tool in enumerate(tools[:skills]):
             box.add_skill(f"skill-{number}", json.dumps(tool.description))
         listed = [
@@ -55,7 +68,8 @@ def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
         ]
         box.add_server("many", box.scripted_server(tools_file=str(write(box.root / "tools.json", listed))))
         box.cli_process("audit", "--judge", "none", "warm the caches")
-        yield box
+        with box.cleanup:
+            yield box
 
 
 def own_processes(ancestor: int) -> list[psutil.Process]:

@@ -38,18 +38,22 @@ def long_conversation(tools: tuple[Tool, ...]) -> None:
             models.agent_says([tool_use(f"{OWN_TOOLS}__status")])
             chat.send("hello there")
             print(f"after a call to one of Spotter's tools: {megabytes(*own_processes(chat.process.pid))}")
+            time.sleep(55)
+            milliseconds = timed(lambda: _turn(models, chat, PROMPTS[0]))
+            size = megabytes(*own_processes(chat.process.pid))
+            print(f"a turn a minute later: {milliseconds:.0f} ms, and then {size}")
         print(f"verdicts: {len(box.rows('SELECT 1 FROM audits WHERE judge_ms'))}")
 
 
-def eight_windows(tools: tuple[Tool, ...]) -> None:
+def four_windows(tools: tuple[Tool, ...]) -> None:
     with machine(sized(tools, 250)) as box, with_plugin(box) as (models, claude), ExitStack() as stack:
-        chats = [stack.enter_context(Chat(claude, "--allowedTools", "Bash", report_hooks=False)) for _ in range(8)]
+        chats = [stack.enter_context(Chat(claude, "--allowedTools", "Bash", report_hooks=False)) for _ in range(4)]
         for prompt in PROMPTS[:20]:
             for chat in chats:
                 _turn(models, chat, prompt)
         processes: list[Any] = [process for chat in chats for process in own_processes(chat.process.pid)]
         shared_once = sum(process.memory_full_info().pss for process in processes)
-        print(f"eight windows: {len(processes)} processes, {shared_once / 2**20:.0f} MB with shared pages counted once")
+        print(f"four windows: {len(processes)} processes, {shared_once / 2**20:.0f} MB with shared pages counted once")
 
 
 def left_alone(tools: tuple[Tool, ...]) -> None:

@@ -14,6 +14,7 @@ import corpus
 import memory
 from bad_days import cold_start_with_slow_judge, slow_disk
 from history import history, many_findings
+from interfaces import every_interface
 from judging import judge_in_time, verdict_in_turn
 from large_setups import add_notes, busy_state_file, hook_before_a_call, large_setups, rules_on_a_call, trimmed_listing
 from machines import PROMPTS, REPLY, machine, sized, spread, timed, with_plugin
@@ -142,9 +143,19 @@ def ten_at_once(tools: tuple[Tool, ...]) -> None:
 
 def main() -> None:
     benchmarks = (
-        *(on_the_host, judge_in_time, verdict_in_turn, ranking, cold_index, judge_bytes, start, ten_at_once),
+        *(
+            every_interface,
+            on_the_host,
+            judge_in_time,
+            verdict_in_turn,
+            ranking,
+            cold_index,
+            judge_bytes,
+            start,
+            ten_at_once,
+        ),
         *(large_setups, busy_state_file, rules_on_a_call, trimmed_listing, slow_disk, cold_start_with_slow_judge),
-        *(memory.long_conversation, memory.eight_windows, memory.codex_sub_agents, memory.huge_output),
+        *(memory.long_conversation, memory.four_windows, memory.codex_sub_agents, memory.huge_output),
         *(hook_before_a_call, history, many_findings, memory.left_alone),
     )
     parts = {part.__name__: part for part in benchmarks}
