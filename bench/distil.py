@@ -172,7 +172,8 @@ def save(table: Floats, pieces: list[str]) -> None:
     scales = np.abs(table).max(axis=1) / 127
     rows = np.round(table / scales[:, None]).astype(np.int8)
     packed = np.frombuffer("\n".join(pieces).encode(), np.uint8)
-    np.savez(embedding.TABLE, allow_pickle=False, pieces=packed, rows=rows, scales=scales.astype(np.float32))
+    np.savez(embedding.TABLE, allow_pickle=False, pieces=packed, scales=scales.astype(np.float32))
+    np.save(embedding.ROWS, rows)
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ make weights DATA=/path/to/public/suites REAL=/path/to/real/prompts    (see benc
 """
 
 import argparse
-import hashlib
 import json
 import statistics
 from collections import Counter, defaultdict
@@ -24,7 +23,7 @@ from real import RealCase, RealTrial
 from spotter.audit.pipeline import Auditor
 from spotter.authoring.scoring import Trial, figures
 from spotter.rank import needs
-from spotter.rank.embedding import TABLE, Floats, embed
+from spotter.rank.embedding import Floats, embed, table_digest
 from spotter.rank.features import Signals
 from spotter.rank.index import Index
 from spotter.rank.lexical import terms
@@ -103,7 +102,7 @@ def fit(data: Path, given: list[Sample], typed: list[Sample]) -> tuple[list[Weig
     fold_of = corpus.folds(training + given)
     stages = stages_by_fold(measure(training), fold_of)
     classifiers, need_bars = needs_by_fold(data, typed, fold_of)
-    table, counts = hashlib.sha256(TABLE.read_bytes()).hexdigest(), everyday_terms()
+    table, counts = table_digest(), everyday_terms()
     by_fold = zip(stages, classifiers, strict=True)
     return [Weights(table, one, need_bars, counts, arrays) for one, arrays in by_fold], fold_of
 

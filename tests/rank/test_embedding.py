@@ -1,7 +1,5 @@
 """The table of vectors."""
 
-import hashlib
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +7,7 @@ from hypothesis import strategies as st
 
 from rig.examples import WANTS_RELEASE
 from rig.sandbox import write
-from spotter.rank.embedding import TABLE, Vocabulary, embed, embed_all, words_of
+from spotter.rank.embedding import ROWS, TABLE, Vocabulary, embed, embed_all, table_digest, words_of
 from spotter.rank.weights import shipped_weights
 
 
@@ -59,8 +57,8 @@ def test_texts_are_not_alike_for_being_in_one_script(box, new_talk, description,
 
 
 def test_the_weights_were_fitted_with_this_table():
-    assert shipped_weights().table == hashlib.sha256(TABLE.read_bytes()).hexdigest()
-    assert TABLE.stat().st_size < 15_000_000
+    assert shipped_weights().table == table_digest()
+    assert TABLE.stat().st_size + ROWS.stat().st_size < 15_000_000
 
 
 def test_a_model_folder_of_an_earlier_version_does_no_harm(box, stocked):

@@ -1,5 +1,7 @@
 """The `spotter` command."""
 
+import atexit
+import gc
 import io
 import logging
 import pkgutil
@@ -133,6 +135,7 @@ def _root(
 
 def main() -> None:
     logging.basicConfig(level=logging.CRITICAL)  # A command says what failed in its own words.
+    atexit.register(gc.freeze)  # Python's last collection would take a tenth of a short command's time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # On Windows a pipe would get the system's code page, which lacks most scripts.

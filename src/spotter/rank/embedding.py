@@ -1,5 +1,6 @@
 """Text vectors: the sum of a table's rows for the text's word pieces, at unit length. `make table` builds the table."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 TABLE = Path(__file__).with_name("data") / "table.npz"
+ROWS = TABLE.with_name("table-rows.npy")
+"""The bulk of the table. It is a plain array, so that every window can map one copy of it into memory."""
 DIMENSIONS = 256
 MAX_PIECES = 128
 
@@ -65,7 +68,12 @@ class _Table(NamedTuple):
 def _table() -> _Table:
     with np.load(TABLE) as arrays:
         pieces = arrays["pieces"].tobytes().decode().split("\n")
-        return _Table(Vocabulary(pieces), arrays["rows"], arrays["scales"])
+        return _Table(Vocabulary(pieces), np.asarray(np.load(ROWS, mmap_mode="r")), arrays["scales"])
+
+
+def table_digest() -> str:
+    """Identifies the table that a set of weights was fitted with."""
+    return hashlib.sha256(TABLE.read_bytes() + ROWS.read_bytes()).hexdigest()
 
 
 def embed(text: str) -> Floats:

@@ -62,9 +62,11 @@ def _resolve_names(shared: SharedFile, instructed: Guidance, tools: Sequence[Too
         if not covered:
             unknown.append(_unknown_id(mute.line, mute.pattern, "This mute covers no tool here."))
     mistakes = list(shared.mistakes)
+    names_in_rules = {rule.use.lstrip("/$") for rule in shared.rules} | {rule.use for rule in shared.rules}
+    in_rules = [tool for tool in tools if not names_in_rules.isdisjoint((*tool.names, tool.label, _last_part(tool)))]
     for rule in shared.rules:
-        candidates = _tools_called(rule.use, tools)
-        named = candidates if len(candidates) == 1 else tuple(tool for tool in tools if rule.use in tool.owners)
+        candidates = _tools_called(rule.use, in_rules)
+        named = candidates if len(candidates) == 1 else tuple(tool for tool in in_rules if rule.use in tool.owners)
         if named:
             rules.append(ProjectRule(rule.when, named, rule.paths, rule.commands, rule.before, rule.use, rule.key))
         elif candidates:
@@ -83,7 +85,11 @@ def _tools_called(use: str, tools: Sequence[Tool]) -> tuple[Tool, ...]:
     exact = [tool for tool in tools if name in (tool.id, tool.label, tool.common_id)]
     if exact:
         return (exact[0],)
-    return tuple(tool for tool in tools if name in (tool.name, tool.id.rpartition(":")[2]))
+    return tuple(tool for tool in tools if name in (tool.name, _last_part(tool)))
+
+
+def _last_part(tool: Tool) -> str:
+    return tool.id.rpartition(":")[2]
 
 
 def _ambiguous_name(rule: WrittenRule, candidates: Sequence[Tool]) -> Mistake:

@@ -19,6 +19,20 @@ def wrapped(text: str) -> str:
 
 
 def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
+    lines = _wrapped_in_colour(headings, cells) if sys.stdout.isatty() else _padded([headings, *cells])
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _padded(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Outside a terminal nothing wraps, so padding will do. A full layout takes a second for 2,500 rows."""
+    from rich.cells import cell_len, set_cell_size
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(set_cell_size, row, widths)) for row in rows]
+
+
+def _wrapped_in_colour(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -27,12 +41,11 @@ def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        cells = (one_line("" if cell is None else str(cell)) for cell in row)
-        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console = Console(width=_width())
     with console.capture() as captured:
         console.print(table)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+    return captured.get().splitlines()
 
 
 def as_fields(fields: Mapping[str, object]) -> str:
