@@ -31,7 +31,7 @@ from spotter.support.layout import as_table
 SCALES = (1, 10)
 TOOLS, SKILLS, NOTES, RULES, AUDITS, PAST_TURNS = 250, 40, 20, 5, 1000, 30
 """The small set-up."""
-TURNS = 10
+TURNS = 7
 REPEATS = 3
 PAUSE_SECONDS = 0.25
 """Before a prompt and before the agent's first step, so that work in the background is not timed."""
@@ -129,6 +129,7 @@ def _codex(box: Any, with_spotter: bool) -> Iterator[Driver]:
 def _copilot(box: Any, with_spotter: bool) -> Iterator[Driver]:
     move_skills_to_agents(box)
     copilot = run_copilot.Copilot(box)
+    copilot.env["COPILOT_PROVIDER_MAX_PROMPT_TOKENS"] = "2000000"  # It sends every tool with each request.
     copilot.set_servers(box.state()["mcpServers"])
     if with_spotter:
         copilot.install(copy_plugin(box.root / "plugin"))
@@ -237,8 +238,8 @@ def _on_the_command_line(box: Any) -> Iterator[Figure]:
 
     name = (REPO / "mcp_server" / "environment-name.txt").read_text().strip()
     python = box.spotter_home / "envs" / name / "bin" / "python"
+    bare = _median(partial(run, python, "-c", BARE_PYTHON))
     for words in COMMANDS:
-        bare = _median(partial(run, python, "-c", BARE_PYTHON))
         yield Figure(
             "spotter", words, _median(partial(run, box.spotter_home / "bin" / "spotter", *words.split())), bare
         )

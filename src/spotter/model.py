@@ -36,6 +36,9 @@ class Tool:
     plugin: str = ""
     """The plugin that provides the tool, if neither the id nor the server's name shows it."""
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # An audit hashes every tool many times, and the id nearly always tells two apart.
+
     @property
     def label(self) -> str:
         """The tool's kind and id, such as `skill:deploy`. Unlike the id, the label is unique in a catalog."""

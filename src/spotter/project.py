@@ -16,7 +16,7 @@ from spotter.hosts.base import Host
 from spotter.judges.registry import GuardedJudge, Judges
 from spotter.model import Tool, project_root
 from spotter.rules.guidance import GuidanceFiles
-from spotter.settings import LoadedSettings, Settings, load_settings
+from spotter.settings import LoadedSettings, Settings, load_settings, overrides_by_variables
 from spotter.store import mutes
 from spotter.store.database import Database
 from spotter.store.mutes import Control
@@ -104,6 +104,7 @@ class Project:
         """All worktrees of the repository, including `root`. They share mutes, pauses and learning."""
         self.repository = self.checkouts[0]
         self._switches = host.hooks.plugin_switches(folder)
+        self._overrides = overrides_by_variables()
         self.guidance = GuidanceFiles(host, Path(self.root), folder)
         self.catalog = Catalog(self.db, host.name, host.catalog, folder)
         self.index: Index | None = None
@@ -116,7 +117,7 @@ class Project:
         return self.load_settings().settings
 
     def load_settings(self) -> LoadedSettings:
-        return load_settings(self.home, self._switches)
+        return load_settings(self.home, self._switches, self._overrides)
 
     def controls(self) -> list[Control]:
         """The mutes and pauses in force."""
@@ -181,7 +182,8 @@ class Project:
 
     async def take_live_tools(self, tools: tuple[Tool, ...], is_after_turn: bool) -> None:
         """Record the tools that the host reports. After a turn, probe any server that is missing, to learn why."""
-        await self.catalog.scan()
+        if not (is_after_turn and self.catalog.is_scanned):  # The turn's end has a scan of its own.
+            await self.catalog.scan()
         self.catalog.take_live(tools)
         await self.build_index()
         if is_after_turn:

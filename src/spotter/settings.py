@@ -18,6 +18,8 @@ from spotter.support.errors import SpotterError
 from spotter.support.text import decode_file
 from spotter.support.validation import checked, validate
 
+Overrides = tuple[tuple[str, str], ...]
+
 _TEXTS = tuple_schema([str_schema()], variadic_item_index=0)
 
 
@@ -130,7 +132,7 @@ def require(setting: Literal["notes", "handoff"], settings: Settings, home: Path
         raise SpotterError(f"Spotter's {setting} feature is turned off. {how_to_turn_on(setting, home)}")
 
 
-def load_settings(home: Path, switches: str = "") -> LoadedSettings:
+def load_settings(home: Path, switches: str = "", overrides: Overrides | None = None) -> LoadedSettings:
     """Read the settings, which override the host's `switches`. Every hook calls this, so an edit needs no restart."""
     path = home / "config.toml"
     try:
@@ -139,11 +141,14 @@ def load_settings(home: Path, switches: str = "") -> LoadedSettings:
         content = "it is a link that leads nowhere" if path.is_symlink() else b""
     except OSError as error:
         content = error.strerror or "unreadable"
-    overrides = tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
-    return _parse(path, content, _node_overrides() + overrides, switches)
+    return _parse(path, content, overrides_by_variables() if overrides is None else overrides, switches)
 
 
-def _node_overrides() -> tuple[tuple[str, str], ...]:
+def overrides_by_variables() -> Overrides:
+    return _node_overrides() + tuple((name, value) for name, key in VARIABLES.items() if (value := os.environ.get(key)))
+
+
+def _node_overrides() -> Overrides:
     """Read the variables by which the Node version of Spotter set two of these settings."""
     short, limit = (os.environ.get(name, "") for name in NODE_VARIABLES)
     seconds = str(min(int(limit) / 1000, 15)) if limit.isdecimal() else limit
@@ -151,7 +156,7 @@ def _node_overrides() -> tuple[tuple[str, str], ...]:
 
 
 @lru_cache(maxsize=1)
-def _parse(path: Path, content: bytes | str, overrides: tuple[tuple[str, str], ...], switches: str) -> LoadedSettings:
+def _parse(path: Path, content: bytes | str, overrides: Overrides, switches: str) -> LoadedSettings:
     from_variables: dict[str, Any] = dict(overrides)
     for name in LISTS:
         if name in from_variables:

@@ -28,8 +28,9 @@ def may_refer_back(request: Request, ranking: Ranking) -> bool:
 
 def with_earlier_turns(tools: Sequence[Tool], earlier: Ranking) -> list[Tool]:
     """Let the best tools for the earlier turn alternate with the best for the prompt."""
-    pairs = zip_longest(tools, earlier.tools[:FROM_EARLIER_TURN])
-    return list(dict.fromkeys(tool for pair in pairs for tool in pair if tool))
+    best = earlier.tools[:FROM_EARLIER_TURN]
+    alternating = [tool for pair in zip_longest(tools[: len(best)], best) for tool in pair if tool]
+    return list(dict.fromkeys([*alternating, *tools]))
 
 
 def any_tool_may_matter(request: Request, ranking: Ranking) -> bool:
@@ -57,9 +58,12 @@ def most_often_missed(
 ) -> list[Tool]:
     """The user's general tools for review, commit and planning, and then the project's own skills and agents."""
     found = []
+    rows = index.routines.fits
+    for_any_job = {index.tools[row].id for routine in MOST_MISSED_ROUTINES for row in rows[routine]}
+    general = [tool for tool in tools if tool.id in for_any_job]
     for routine in MOST_MISSED_ROUTINES:
-        for_job = {index.tools[row] for row in index.routines.fits[routine]}
-        rivals = [tool for tool in tools if tool in for_job]
+        for_job = {index.tools[row] for row in rows[routine]}
+        rivals = [tool for tool in general if tool in for_job]
         rivals.sort(key=lambda tool: (tool.id not in used_here, tool not in own))
         found += rivals[:RIVALS]
     found += [tool for tool in tools if tool in own]

@@ -56,7 +56,7 @@ def _stem(word: str) -> str:
 
 def is_foreign(text: str) -> bool:
     """Whether the text is not in English, the only language that the vectors know."""
-    letters = [letter for letter in text if letter.isalpha()]
+    letters = [] if text.isascii() else [letter for letter in text if letter.isalpha()]
     if sum(letter > _LAST_LATIN for letter in letters) > 0.2 * len(letters):
         return True
     words = re.findall(r"[^\W\d_]+", text.lower())

@@ -160,9 +160,10 @@ class _Ranker:
 
         # The judge saw the long shortlist with the prompt. This shorter one always keeps the tools for needs and names.
         for_needs = {one.row for one in by_need + by_name}
-        kept = sorted(ranking.shortlist, key=lambda match: match.row not in for_needs)[:REPLY_SHORTLIST]
-        shortlist = [match for match in ranking.shortlist if match in kept]
-        cut = [match.tool for match in ranking.shortlist if match not in kept]
+        rows = [match.row for match in ranking.shortlist]
+        kept = sorted(rows, key=lambda row: row not in for_needs)[:REPLY_SHORTLIST]
+        shortlist = [match for match in ranking.shortlist if match.row in kept]
+        cut = [match.tool for match in ranking.shortlist if match.row not in kept]
         asked_for = frozenset(filter(self._is_eligible, (self._index.tools[one.row] for one in by_name)))
         return replace(
             ranking, shortlist=shortlist, others=lambda: cut + ranking.others(), ineligible=None, asked_for=asked_for

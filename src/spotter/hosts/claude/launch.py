@@ -47,8 +47,11 @@ class ClaudeLaunch:
 
 def current_launch() -> ClaudeLaunch:
     host = running_claude()
-    if host is None:
-        return ClaudeLaunch()
+    return _launch_of(host) if host else ClaudeLaunch()
+
+
+@cache
+def _launch_of(host: HostProcess) -> ClaudeLaunch:
     try:
         flags, _ = _parser().parse_known_args(host.arguments)
     except ValueError:
@@ -76,7 +79,6 @@ def is_one_shot() -> bool:
     return is_print_mode and not launch.reads_a_stream
 
 
-@cache
 def _parser() -> FlagParser:
     parser = FlagParser()
     parser.add_argument("--setting-sources", default=",".join(ALL_SOURCES))
