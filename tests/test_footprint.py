@@ -1,4 +1,7 @@
-"""Spotter writes in its own home, and nowhere else."""
+"""Spotter writes in its own home, and nowhere else, and imports only what it needs."""
+
+import subprocess
+import sys
 
 import pytest
 
@@ -67,3 +70,18 @@ def test_a_link_that_came_with_the_project_is_not_written_through(box, command):
     (box.project / "out").symlink_to(kept)
     assert "is a link" in box.cli(*command, "out", status=1).stderr
     assert kept.read_text() == "mine"
+
+
+def modules_after(box, code):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    return set(subprocess.run(command, env=box.env, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_a_worker_imports_no_models_no_sdk_and_no_other_host(box):
+    modules = modules_after(box, "import spotter.app, spotter.hosts.claude, spotter.judges.claude, spotter.notes.hooks")
+    assert not modules & {"pydantic", "mcp", "spotter.hosts.codex", "spotter.hosts.copilot"}
+
+
+def test_commands_that_rank_nothing_import_no_numpy(box):
+    modules = modules_after(box, "from spotter.cli import catalog, controls, findings, notes, status")
+    assert "numpy" not in modules

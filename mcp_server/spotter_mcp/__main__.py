@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import sys
@@ -27,4 +28,5 @@ logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(name)s: %(me
 wire = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
+gc.freeze()  # The modules stay for good, so no collection needs to walk them.
 anyio.run(serve, *wire)

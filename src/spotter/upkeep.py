@@ -1,5 +1,6 @@
 """Housekeeping for every hook: keeps the catalog current, tidies the stores, and tells the user of problems."""
 
+import gc
 import itertools
 import subprocess
 import time
@@ -22,7 +23,7 @@ from spotter.support.text import count, one_line
 
 MAX_MISTAKES_TOLD = 5
 TIDY_SECONDS = 3600
-TURNS_BETWEEN_RELEASES = 10
+TURNS_BETWEEN_RELEASES = 4
 FIRST_LIST_SECONDS = 0.3
 SMALL_TRANSCRIPT_BYTES = 2_000_000
 
@@ -60,7 +61,7 @@ class Upkeep:
         self._presence = Presence()
         self._prepared: set[Path] = set()
         self._tidy_at = 0.0
-        self._turns = itertools.count()
+        self._turns = itertools.count(1)
 
     def prepare(self, project: Project) -> None:
         if project.folder not in self._prepared:
@@ -86,7 +87,7 @@ class Upkeep:
             return
         tasks.start(hook.project.resources.checkpoint_if_due, after=HOST_FIRST_SECONDS)
         if next(self._turns) % TURNS_BETWEEN_RELEASES == 0:
-            tasks.start(to_thread.run_sync, release_freed_memory, after=HOST_FIRST_SECONDS)
+            tasks.start(_free_memory, after=HOST_FIRST_SECONDS)
 
     async def _keep_catalog_current(self, hook: Hook) -> None:
         event = hook.event
@@ -98,6 +99,11 @@ class Upkeep:
         elif isinstance(event, TurnEnded) or is_first_call:
             reader.has_started = True
             project.tasks.start(_update_catalog, project, reader, event.transcript, after=HOST_FIRST_SECONDS)
+
+
+async def _free_memory() -> None:
+    gc.collect()  # A finished audit is a reference cycle, and holds a copy of all that was learnt.
+    await to_thread.run_sync(release_freed_memory)
 
 
 def _tell_of_mistakes(hook: Hook) -> None:

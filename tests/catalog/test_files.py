@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rig.sandbox import write
 from spotter.catalog import frontmatter
 from spotter.catalog.catalog import Catalog
+from spotter.catalog.disk import DEFINITIONS_PER_LOOK, Disk
 from spotter.hosts import load_host
 
 FRAGMENTS = [
@@ -118,3 +119,18 @@ def test_the_hosts_counters_cause_no_rescan_but_its_servers_do(box, catalog):
     assert anyio.run(catalog.update) is before
     box.add_server("new", box.scripted_server("t"))
     assert list(anyio.run(catalog.update).probes) == ["new"]
+
+
+def test_an_edit_among_many_definitions_is_seen_within_a_few_looks_and_a_new_file_at_once(box):
+    files = [write(box.project / "many" / f"{number}.md", "a") for number in range(2 * DEFINITIONS_PER_LOOK + 1)]
+    for edited in (files[0], files[len(files) // 2], files[-1]):
+        disk = Disk()
+        disk.markdown_files(box.project / "many")
+        assert not disk.changed()
+        write(edited, "edited")
+        assert disk.changed()
+        assert any(disk.changed(is_thorough=False) for _ in range(3))
+    disk = Disk()
+    disk.markdown_files(box.project / "many")
+    write(box.project / "many" / "new.md", "a")
+    assert disk.changed(is_thorough=False)
