@@ -66,7 +66,7 @@ def test_the_catalog_equals_the_hosts(box, bare_codex):
         "mcp__picky__yes",
         "mcp__project__t",
     } <= set(ours)
-    assert [tool["id"] for tool in box.cli_json("db", "list")] == ["claudes"]
+    assert [tool["id"] for tool in box.cli_json("db", "list", "--host-agent", "claude")] == ["claudes"]
 
 
 def test_agents_and_an_untrusted_project(box, bare_codex):
