@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import corpus
 from judging import move_skills_to_agents, on_codex
 from large_setups import add_notes
-from machines import REPLY, machine, sized, timed
+from machines import REPLY, machine, sized, timed, wait_until_idle
 from rig import mock_responses, run_copilot
 from rig.chat import Chat
 from rig.history import invent_history
@@ -31,14 +31,24 @@ from spotter.support.layout import as_table
 SCALES = (1, 10)
 TOOLS, SKILLS, NOTES, RULES, AUDITS, PAST_TURNS = 250, 40, 20, 5, 1000, 30
 """The small set-up."""
-TURNS = 7
+TURNS = 5
 REPEATS = 3
 PAUSE_SECONDS = 0.25
 """Before a prompt and before the agent's first step, so that work in the background is not timed."""
 PROMPTS = random.Random(1).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 BARE_PYTHON = "import anyio, sqlite3; from pydantic import BaseModel"
 
-IN_A_CONVERSATION = ("status", "why", "mute list", "pause off", "keep list", "notes lock", "report", "history")
+IN_A_CONVERSATION = (
+    "status",
+    "why",
+    "mute list",
+    "pause off",
+    "keep list",
+    "notes lock",
+    "handoff",
+    "report",
+    "history",
+)
 MCP_CALLS: dict[str, dict[str, object]] = {
     "status": {},
     "catalog_search": {"query": "database"},
@@ -199,7 +209,6 @@ def _off_the_hosts(tools: tuple[Tool, ...], scale: int) -> Iterator[Figure]:
             talk.prompt(PROMPTS[number]).call("Bash", REPLY, command="make test").reply(REPLY)
         with RelayClient(box) as relay:
             relay.prompt("hello there", timeout_seconds=60)
-            time.sleep(2 + scale / 2)
             yield from _through_the_relay(relay, str(talk.path))
         yield from _on_the_command_line(box)
 
@@ -223,10 +232,13 @@ def _through_the_relay(relay: Any, transcript: str) -> Iterator[Figure]:
         "a turn's end": lambda: relay.hook("Stop", reply=REPLY),
         "a compaction": lambda: relay.hook("SessionStart", source="compact"),
     }
+    wait_until_idle(relay.process.pid)
     for feature, job in hooks.items():
         yield Figure("A hook", feature, _median(job))
-    for words in (*IN_A_CONVERSATION, "handoff"):
+    wait_until_idle(relay.process.pid)
+    for words in IN_A_CONVERSATION:
         yield Figure("A command", f"/spotter:{words}", _median(partial(command, words)))
+    wait_until_idle(relay.process.pid)
     yield Figure("An MCP tool", "the first call", timed(partial(mcp_call, "findings_get")))
     for name in MCP_CALLS:
         yield Figure("An MCP tool", name, _median(partial(mcp_call, name)))

@@ -11,12 +11,12 @@ from typing import Any
 import psutil
 
 import fit_notes
-from machines import PROMPTS, REPLY, machine, own_processes, sized, spread, timed, with_plugin
+from machines import PROMPTS, REPLY, machine, own_processes, sized, spread, timed, wait_until_idle, with_plugin
 from rig.chat import Chat
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import age, copy_plugin, wait_until, write
+from rig.sandbox import age, copy_plugin, write
 from rig.transcripts import Transcript
 from rig.traps import save_note
 from spotter.model import Tool
@@ -81,7 +81,7 @@ def _milliseconds_a_turn(box: Any) -> float:
 
         converse(PROMPTS[-3:])
         processes = own_processes(chat.process.pid)
-        wait_until(lambda: not any(process.cpu_percent(0.5) for process in processes), 600)
+        wait_until_idle(chat.process.pid)
         before = _processor_seconds(processes)
         converse(PROMPTS[:TURNS])
         return 1000 * (_processor_seconds(processes) - before) / TURNS

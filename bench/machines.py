@@ -18,7 +18,7 @@ import psutil
 
 import corpus
 from rig.models import Models
-from rig.sandbox import REPO, Sandbox, copy_plugin, write
+from rig.sandbox import REPO, Sandbox, copy_plugin, wait_until, write
 from spotter.model import Tool
 
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
@@ -80,6 +80,12 @@ def own_processes(ancestor: int) -> list[psutil.Process]:
             if any(word.endswith(("launch.py", "spotter_mcp")) for word in process.cmdline()):
                 found.append(process)
     return found
+
+
+def wait_until_idle(ancestor: int) -> None:
+    """Wait until Spotter's processes below this one have done their work in the background."""
+    processes = own_processes(ancestor)
+    wait_until(lambda: not any(process.cpu_percent(0.3) for process in processes), 600)
 
 
 @contextmanager

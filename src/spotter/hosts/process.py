@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
+from spotter.support.processes import find_program
+
 # Windows has no `exec`, so these launchers stay in the process tree between the host and the relay.
 _WINDOWS_LAUNCHER = re.compile(r"(?:cmd|py|python[\d.]*)\.exe", re.IGNORECASE)
 
@@ -41,6 +43,13 @@ def host_process() -> HostProcess | None:
         )
     except (psutil.Error, OSError, ValueError):
         return None
+
+
+def binary_of(host: HostProcess | None, name: str) -> str | None:
+    """A running host's own binary, or else the program of this name on PATH."""
+    if host and host.executable.exists():  # An update may have removed it.
+        return str(host.executable)
+    return find_program(name)
 
 
 class FlagParser(argparse.ArgumentParser):

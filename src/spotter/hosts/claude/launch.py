@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from spotter.hosts.process import FlagParser, HostProcess, host_process
+from spotter.hosts.process import FlagParser, HostProcess, binary_of, host_process
 from spotter.support.processes import find_program
 
 ALL_SOURCES = ("user", "project", "local")
@@ -20,11 +20,8 @@ def running_claude() -> HostProcess | None:
 
 
 def find_claude() -> str | None:
-    host = running_claude()
-    if host and host.executable.exists():  # An update may have removed it.
-        return str(host.executable)
     installer_folders = os.pathsep.join(str(Path.home() / folder) for folder in (".local/bin", ".claude/local"))
-    return find_program("claude") or find_program("claude", installer_folders)
+    return binary_of(running_claude(), "claude") or find_program("claude", installer_folders)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from spotter.hosts.process import FlagParser, HostProcess, host_process
+from spotter.hosts.process import FlagParser, HostProcess, binary_of, host_process
 from spotter.support.errors import SpotterError
-from spotter.support.processes import find_program
 
 NOT_FOUND = "`codex` was not found. Install the Codex CLI, or put it on PATH."
 _FLAGS_WITH_A_NAME = ("-p", "--profile", "-C", "--cd", "--add-dir", "-m", "--model")
@@ -30,10 +29,7 @@ def codex_home() -> Path:
 
 
 def find_codex() -> str | None:
-    host = _running_codex()
-    if host and host.executable.exists():  # An update may have removed it.
-        return str(host.executable)
-    return find_program("codex")
+    return binary_of(_running_codex(), "codex")
 
 
 def require_codex() -> str:

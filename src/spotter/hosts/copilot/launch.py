@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from spotter.catalog.disk import Disk
-from spotter.hosts.process import FlagParser, HostProcess, host_process
+from spotter.hosts.process import FlagParser, HostProcess, binary_of, host_process
 from spotter.support.errors import SpotterError
 from spotter.support.json_values import parse_object, strings
-from spotter.support.processes import find_program
 
 _COMMENT_LINE = re.compile(r"^\s*//.*", re.MULTILINE)
 
@@ -25,10 +24,7 @@ def running_copilot() -> HostProcess | None:
 
 
 def find_copilot() -> str | None:
-    host = running_copilot()
-    if host and host.executable.exists():  # An update may have removed it.
-        return str(host.executable)
-    return find_program("copilot")
+    return binary_of(running_copilot(), "copilot")
 
 
 def require_copilot() -> str:
