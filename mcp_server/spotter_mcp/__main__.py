@@ -14,7 +14,6 @@ from spotter_mcp.dispatch import Dispatcher
 
 async def serve(from_relay: BinaryIO, to_relay: BinaryIO) -> None:
     async with open_app(load_host(sys.argv[1]), spotter_home()) as app:
-        app.warm_up()
         try:
             await Dispatcher(app, to_relay).serve(from_relay)
         except Exception:

@@ -19,6 +19,7 @@ from spotter_relay.wire import (
     BRIDGE_TOOL,
     FOLDER,
     HOOK_TOOL,
+    IS_SPARE,
     MORE_TIME,
     NO_REPLY,
     SENT_AT,
@@ -44,6 +45,7 @@ class Dispatcher:
         self._app = app
         self._output = output
         self._open_calls: dict[int | str, OpenCall] = {}
+        self._is_warm = False
 
     async def serve(self, stream: BinaryIO) -> None:
         """Answer the relay's messages until they end."""
@@ -55,6 +57,9 @@ class Dispatcher:
 
     async def _dispatch(self, message: Message) -> None:
         params = member(message, "params")
+        if not self._is_warm and not params.get(IS_SPARE):
+            self._is_warm = True
+            self._app.warm_up()
         if message.get("method") == "tools/call":
             await self._start_call(message["id"], params)
         elif message.get("method") == "notifications/cancelled":

@@ -19,6 +19,7 @@ from spotter_relay.wire import (
     ENTERED_EVENT,
     FOLDER,
     HOOK_TOOL,
+    IS_SPARE,
     LINE_BYTES,
     MORE_TIME,
     NO_REPLY,
@@ -112,7 +113,8 @@ class Relay:
         self._starting_since: float | None = None
         self._pinged_at: float | None = None
         """When a late worker was pinged to see whether it is alive. None once it has answered."""
-        self._idle_seconds = IDLE_SECONDS
+        self._has_served_a_tool = False
+        self._is_next_worker_a_spare = False
         # Codex starts a server for every sub-agent too, so there a worker starts only when it is called for.
         self._last_call_at = -math.inf if host == "codex" else time.monotonic()
 
@@ -193,7 +195,7 @@ class Relay:
             self._latest_folder = arguments.get("cwd") or self._latest_folder
         else:  # A new worker has seen no hook, so it does not know the folder.
             message = {**message, "params": {**params, FOLDER: self._latest_folder}}
-            self._idle_seconds = min(IDLE_SECONDS, IDLE_SECONDS_AFTER_TOOL)
+            self._has_served_a_tool = True
         timeout = arguments.get(TIMEOUT)
         seconds = timeout if isinstance(timeout, (int, float)) else HOOK_SECONDS
         if not self._calls and not SERVER_DIR.exists():  # An update removed the worker's code, so imports would fail.
@@ -246,16 +248,21 @@ class Relay:
     def _check_worker(self) -> None:
         now = time.monotonic()
         supervisor = self._supervisor
-        if self._is_inside_judge or (not self._calls and now - self._last_call_at > self._idle_seconds):
+        idle_for = 0 if self._calls else now - self._last_call_at
+        if self._is_inside_judge or idle_for > IDLE_SECONDS:
             supervisor.dismiss_worker()
-            self._last_call_at = -math.inf
-            self._idle_seconds = IDLE_SECONDS
+        elif self._has_served_a_tool and idle_for > IDLE_SECONDS_AFTER_TOOL:
+            supervisor.dismiss_worker()  # Another takes its place at the next check.
+            self._has_served_a_tool = False
+            self._is_next_worker_a_spare = True
         elif supervisor.worker is None:
             if worker := supervisor.try_start():
                 self._starting_since = now
                 self._pinged_at = None
-                worker.send({"id": PING_ID, "method": "ping", "params": {"notice": self._notice_for_next_worker}})
+                greeting = {"notice": self._notice_for_next_worker, IS_SPARE: self._is_next_worker_a_spare}
+                worker.send({"id": PING_ID, "method": "ping", "params": greeting})
                 self._notice_for_next_worker = ""
+                self._is_next_worker_a_spare = False
             else:
                 for key in list(self._calls):
                     self._answer_for_worker(key, supervisor.outage or SLOW_START)
@@ -290,10 +297,10 @@ class Relay:
         self.answer({"id": key, "result": result})
 
     def _seconds_to_next_check(self) -> float | None:
-        idle_in = self._last_call_at + self._idle_seconds - time.monotonic()
+        idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
         if self._supervisor.worker is None:
             return None if self._is_inside_judge or idle_in < 0 else POLL_SECONDS
-        if self._calls or self._starting_since is not None or self._pinged_at is not None:
+        if self._calls or self._has_served_a_tool or self._starting_since is not None or self._pinged_at is not None:
             return POLL_SECONDS
         return max(idle_in, POLL_SECONDS)
 

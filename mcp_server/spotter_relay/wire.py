@@ -23,6 +23,7 @@ SENT_AT = "sent_at"  # The time from which that timeout counts. The worker may b
 
 MORE_TIME = "spotter/more_time"  # The worker sends this to move a hook's deadline.
 FOLDER = "spotter/folder"  # The latest hook's folder, added to a call of the user's tools, which names none.
+IS_SPARE = "spotter/is_spare"  # In the first ping: nothing is happening, so the worker only waits for a call.
 WAS_CUT = "spotter/was_cut"  # Marks a message that was over `LINE_BYTES`, and has lost its middle.
 LINE_BYTES = 4 * 2**20
 

@@ -177,13 +177,14 @@ def test_an_idle_worker_exits_and_another_starts_on_demand(box, plugin):
         assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
 
 
-def test_a_worker_that_has_served_a_tool_exits_sooner(box, plugin):
+def test_a_worker_that_has_served_a_tool_is_replaced_at_the_next_pause(box, plugin):
     source = plugin / "mcp_server" / "spotter_relay" / "relay.py"
     source.write_text(source.read_text().replace("AFTER_TOOL = 45.0", "AFTER_TOOL = 0.5"))
     with RelayClient(box, plugin, SPOTTER_PYTHON=sys.executable) as relay:
         relay.prompt(ORDINARY)
+        (first,) = relay.children()
         assert not relay.request("tools/call", name="status", arguments={})["result"].get("isError")
-        wait_until(lambda: not relay.children())
+        wait_until(lambda: relay.children() and first not in relay.children())
         assert "release-notes" in str(relay.prompt(WANTS_RELEASE))
 
 
