@@ -129,6 +129,21 @@ def test_a_judge_that_is_always_called_off_is_reported_and_rested(box, claude, m
     assert len(models.judge_requests) <= 8
 
 
+def test_a_slow_judge_that_short_turns_cut_off_is_not_rested(box, claude, models):
+    box.configure(wait="never")
+    models.judge = lambda document: time.sleep(3) or verdict()
+    with Chat(claude) as chat:
+        chat.send("hello there")
+        models.agent = lambda request: (
+            wait_until(lambda: box.rows("SELECT 1 FROM audits WHERE judge_way IS NOT NULL")) and "ok"
+        )
+        chat.send(ORDINARY)
+        models.agent = lambda request: time.sleep(0.9) or "ok"
+        for number in range(7):
+            chat.send(f"{ORDINARY} {number}")
+    assert box.rows("SELECT detail FROM audits WHERE detail IN ('unanswered', 'backing_off')") == []
+
+
 def test_a_reply_is_amended(box, claude, models):
     box.configure(on_stop="amend")
     models.judge_picks("security-auditor", stage="reply")

@@ -107,6 +107,8 @@ class JudgeLimits:
 
         Such calls are the only sign of an API error that the host keeps retrying, since it does not report one.
         """
+        if 1000 * open_seconds < audits.latest_answer_ms(self._db, self.judge.name):
+            return None  # A judge that is merely slow had no time to answer, and is still of use in longer turns.
         before = audits.load_back_off(self._db, self._key)
         calls = before.called_off + 1
         seconds = before.unanswered_seconds + open_seconds

@@ -148,6 +148,13 @@ def recent_judge_ms(db: Database, judge: str, count: int) -> list[float]:
     return [row[0] for row in db.query(sql, judge, count)]
 
 
+def latest_answer_ms(db: Database, judge: str) -> float:
+    """How long the judge's latest verdict took, or 0 if it has given none."""
+    sql = """SELECT judge_ms FROM audits WHERE judge IS NOT NULL AND judge = ? AND judge_ms IS NOT NULL
+             AND judge_way IS NOT NULL ORDER BY id DESC LIMIT 1"""
+    return next((float(row[0]) for row in db.query(sql, judge)), 0)
+
+
 @dataclass(frozen=True)
 class BackOff:
     """The judge's failed and cut-off calls since its last answer."""
