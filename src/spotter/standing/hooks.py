@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
+import anyio
 from anyio import to_thread
 
 from spotter import prompts
@@ -18,6 +19,7 @@ from spotter.events import (
     ToolsCalled,
     TurnEnded,
 )
+from spotter.held_prompts import TRANSCRIPT_POLL_SECONDS
 from spotter.hook import Hook
 from spotter.standing import withdrawal
 from spotter.standing.instructions import StandingInstructions, StandingState
@@ -25,8 +27,11 @@ from spotter.store import notices, standing
 from spotter.store.standing import Instruction
 from spotter.support.budget import Budget
 from spotter.support.errors import SpotterError, explain
+from spotter.support.files import size_of
 from spotter.support.text import FROM_SPOTTER, one_line, quoted
+from spotter.transcripts.turns import last_exchanges
 
+TRANSCRIPT_LAG_SECONDS = 1.0
 # These openings only state facts, because models report commands from a hook as prompt injection.
 _EARLIER = "Earlier the user said:"
 _TO_SUB_AGENT = "Earlier the user said, to the agent that started you:"
@@ -76,13 +81,25 @@ async def of_accepted_plan(hook: Hook) -> list[Instruction]:
         return []
     state.has_looked_for_plan = True
     if isinstance(event, ToolsCalled):  # No hook has shown the prompt.
-        prompt = "".join(exchange.prompt for exchange in (await hook.exchanges())[-1:])
+        prompt = await _prompt_in_transcript(hook)
     else:
         prompt = event.prompt
     planned_in = await to_thread.run_sync(hook.host.transcripts.planned_in, prompt)
     if planned_in and notices.claim_once(hook.db, event.conversation, "accepted plan"):
         return standing.of_conversation(hook.db, planned_in)
     return []
+
+
+async def _prompt_in_transcript(hook: Hook) -> str:
+    """The latest prompt. A quick agent can make its first call before the host has written that down."""
+    transcript = hook.event.transcript
+    with hook.wait_at_most(TRANSCRIPT_LAG_SECONDS):
+        while transcript:
+            exchanges = await to_thread.run_sync(last_exchanges, hook.host.transcripts, transcript, size_of(transcript))
+            if exchanges:
+                return exchanges[-1].prompt
+            await anyio.sleep(TRANSCRIPT_POLL_SECONDS)
+    return ""
 
 
 def _on_command(hook: Hook, state: StandingState, budget: Budget) -> Reply:
