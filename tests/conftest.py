@@ -151,6 +151,8 @@ def codex(box, bare_codex):
 def bare_copilot(box, node_modules):
     """The real Copilot, on PATH, without Spotter."""
     copilot = Copilot(box)
+    # A first prompt waits for two more starts of Copilot, which a busy machine does not manage in the default 3 s.
+    copilot.env["SPOTTER_WAIT_SECONDS"] = "15"
     os.environ.update(box.env)
     return copilot
 

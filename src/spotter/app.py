@@ -176,6 +176,7 @@ class App:
             may_block = await self._has_other_prompt_hooks(hook.project)
 
         asking = self.tasks.start(ask_host)
+        hook.limit.make_time_for(hook.settings.wait_seconds)
         with hook.wait_at_most(math.inf):
             await asking.wait()
         return may_block

@@ -145,7 +145,7 @@ def test_a_conversation_in_the_terminal(box, copilot):
         assert '"release-notes"' in answered(WANTS_RELEASE)
         requests = len(copilot.model.requests)
         tui.submit("/spotter:why")
-        tui.wait_for("(?s)spotter:why.*release-notes")
+        tui.wait_for("Local ranking chose release-notes")  # Copilot may show it above or below the command.
         tui.submit("/spotter:pause")
         tui.wait_for("(?i)paused")
         assert HINT not in answered(WANTS_TICKET)
