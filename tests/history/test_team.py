@@ -166,6 +166,11 @@ def test_a_damaged_or_newer_file_is_named_and_the_rest_count(box, export):
         assert (file.name in line, cause in line) == (True, True)
 
 
+@pytest.mark.parametrize("option", ["--days=30", "--everywhere"])
+def test_a_merge_refuses_an_option_that_it_could_not_follow(box, export, option):
+    assert "with --export" in box.cli("report", "--merge", export, option, status=2).stderr
+
+
 ODD = (
     st.none() | st.integers() | st.floats() | st.text(max_size=5) | st.just([{}]) | st.just(10**400) | st.just("\ud800")
 )

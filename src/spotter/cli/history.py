@@ -89,6 +89,7 @@ async def _confirm_with_progress(scans: Sequence[Scan]) -> bool:
 
 @on_event_loop
 async def report(
+    context: typer.Context,
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE]...", help="The page for --html, and the exports for --merge.", readable=False),
@@ -110,6 +111,9 @@ async def report(
         exports = [file for file in files if file not in pages]
         if export or not exports:
             raise typer.BadParameter("--merge takes the FILEs that --export wrote, and writes no export itself")
+        source_of_days = context.get_parameter_source("days")
+        if everywhere or (source_of_days and source_of_days.name == "COMMANDLINE"):
+            raise typer.BadParameter("--merge counts whole exports, so give --days and --everywhere with --export")
         _report_on_team(exports, folder, next(iter(pages), spotter_home() / "team.html") if html else None, as_json)
     async with open_project(folder, host_agent) as project:
         on_hosts = _on_each_host(project, host_agent, days, everywhere)
