@@ -297,12 +297,13 @@ class Relay:
         self.answer({"id": key, "result": result})
 
     def _seconds_to_next_check(self) -> float | None:
-        idle_in = self._last_call_at + IDLE_SECONDS - time.monotonic()
+        idle_for = time.monotonic() - self._last_call_at
         if self._supervisor.worker is None:
-            return None if self._is_inside_judge or idle_in < 0 else POLL_SECONDS
-        if self._calls or self._has_served_a_tool or self._starting_since is not None or self._pinged_at is not None:
+            return None if self._is_inside_judge or idle_for > IDLE_SECONDS else POLL_SECONDS
+        if self._calls or self._starting_since is not None or self._pinged_at is not None:
             return POLL_SECONDS
-        return max(idle_in, POLL_SECONDS)
+        limit = IDLE_SECONDS_AFTER_TOOL if self._has_served_a_tool else IDLE_SECONDS
+        return max(limit - idle_for, POLL_SECONDS)
 
 
 def _hides_app_tools(client: Message) -> bool:
