@@ -108,3 +108,17 @@ def test_a_rewrite_is_kept_after_its_file_is_gone_and_by_the_next_worker(box, co
         tui.wait_for("Second reply")
     assert copilot.model.prompt() == "Our own rewrite"
     assert HINT in copilot.model.texts("tool")[0]
+
+
+def test_a_crash_of_the_hook_is_shown_and_the_turn_goes_on(bare_copilot, plugin):
+    write(plugin / "mcp_server" / "spotter_relay" / "copilot_hook.py", "raise SystemExit('Spotter is damaged')")
+    bare_copilot.install(plugin)
+    bare_copilot.model.steps = [shell("echo It ran")]
+    with bare_copilot.tui() as tui:
+        tui.wait_for("server connected")
+        tui.submit(WANTS_RELEASE)
+        tui.wait_for("All done")
+        assert "no Python" not in tui.wait_for("Spotter is damaged")
+    assert bare_copilot.model.prompt().endswith(WANTS_RELEASE)
+    assert "It ran" in bare_copilot.model.texts("tool")[0]
+    assert len(bare_copilot.model.requests) == 2
