@@ -196,6 +196,25 @@ def test_a_tool_that_a_flag_leaves_out_is_not_hinted(box, copilot, prompt, flag)
     assert HINT not in copilot.model.prompt()
 
 
+@pytest.mark.parametrize(
+    ("flag", "is_usable"),
+    [
+        ("--deny-tool=my.tracker", False),
+        ("--deny-tool=write,my.tracker(create_ticket)", False),
+        ("--deny-tool=my.tracker(close_ticket)", True),
+        ("--agent=reader", False),
+        ("--agent=planner", True),
+    ],
+)
+def test_a_tool_is_hinted_only_if_the_session_can_call_it(box, copilot, flag, is_usable):
+    write_agent(copilot.home / "agents" / "reader.agent.md", "reader", extra="tools: [read]\n")
+    write_agent(copilot.home / "agents" / "planner.agent.md", "planner", extra="tools: [read, my.tracker/*]\n")
+    refresh(box)
+    copilot.turn(WANTS_TICKET, call("my-tracker-create_ticket"), flags=[flag])
+    assert (copilot.model.texts("tool") == ["done"]) == is_usable
+    assert (HINT in copilot.model.prompt()) == is_usable
+
+
 def test_the_command_installs_and_removes_it_for_all_projects(box, bare_copilot):
     assert "Add --user" in box.cli("install", "-y").stdout
     assert "4 tools" in box.cli("status").stdout

@@ -47,7 +47,7 @@ class CopilotCatalog(HostCatalog):
         disk.also_check(lambda: listed.is_outdated != was_outdated)
         if listed.failure:
             disk.report(copilot_home(), listed.failure)
-        is_left_out = _left_out_by_flags()
+        is_left_out = _left_out_by_flags(listed.agents)
         definitions = [*_skills(listed.skills, disk), *_agents(listed.agents, disk)]
         found.definitions = [tool for tool in definitions if not is_left_out(tool)]
         found.hides = lambda tool: is_left_out(tool) or _is_filtered_out(tool, listed.servers)
@@ -129,16 +129,32 @@ def _is_filtered_out(tool: Tool, servers: dict[str, Entry]) -> bool:
     return "*" not in shown and tool.name not in shown
 
 
-def _left_out_by_flags() -> Callable[[Tool], bool]:
+def _left_out_by_flags(agents: list[Entry]) -> Callable[[Tool], bool]:
     flags = current_flags()
     excluded = set(",".join(flags.excluded_tools).split(","))
     available = set(",".join(flags.available_tools or ()).split(","))
+    denied = set(",".join(flags.deny_tool).split(","))
+    chosen_agent = next((agent for agent in agents if flags.agent in (agent.get("id"), agent.get("name"))), {})
+    agents_tools = set(strings(chosen_agent.get("tools", "*")))
 
     def is_left_out(tool: Tool) -> bool:
         names = {tool.id, tool.server} if tool.kind == "mcp" else {_CALLED_THROUGH[tool.kind]}
-        return bool(names & excluded) or (bool(flags.available_tools) and not names & available)
+        if names & excluded or (flags.available_tools and not names & available):
+            return True
+        if tool.kind == "mcp" and denied & {tool.server, f"{tool.server}({_as_id_part(tool.name)})"}:
+            return True
+        return not _is_open_to_agent(tool, agents_tools)
 
     return is_left_out
+
+
+def _is_open_to_agent(tool: Tool, listed: set[str]) -> bool:
+    """Whether an agent whose front matter lists these `tools` can use this one."""
+    if tool.kind == "skill" or "*" in listed:
+        return True
+    if tool.kind == "agent":
+        return bool(listed & {"task", "agent", "custom-agent"})
+    return bool(listed & {tool.id, f"{tool.server}/{tool.name}", f"{tool.server}/*"})
 
 
 def _servers_started_before(disk: Disk) -> set[str]:

@@ -42,6 +42,8 @@ def current_flags() -> argparse.Namespace:
     parser.add_argument("--additional-mcp-config", action="append", nargs="?", const="", default=[])
     parser.add_argument("--available-tools", action="extend", nargs="*")
     parser.add_argument("--excluded-tools", action="extend", nargs="*", default=[])
+    parser.add_argument("--deny-tool", action="extend", nargs="*", default=[])
+    parser.add_argument("--agent", nargs="?")
     host = running_copilot()
     flags, _ = parser.parse_known_args(host.arguments if host else ())
     return flags
