@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic_core import SchemaValidator
+from pydantic_core.core_schema import list_schema, str_schema, typed_dict_field, typed_dict_schema
+
 from spotter.judges.base import Judge, JudgeError, Question, unreadable
 from spotter.judges.prompt import Document, instructions_for, standing_keys, write_document
 from spotter.model import Candidates, Request, StandingAnswer, StandingQuestion, Tool, Usage, Way
@@ -23,8 +26,15 @@ _PICK = {
 }
 _PICKS = {"type": "array", "items": _PICK}
 _NUMBERS = {"type": "array", "items": {"type": "integer"}}
-# Answers are checked against this looser schema, since not every endpoint enforces the one that is sent.
-_ACCEPTED = {"properties": {"tools": _PICKS}, "required": ["tools"], "additionalProperties": {"type": "array"}}
+
+_TEXT = typed_dict_field(str_schema())
+_ACCEPTED_PICK = typed_dict_schema({"id": _TEXT, "reason": _TEXT}, extra_behavior="forbid")
+_ACCEPTED = SchemaValidator(
+    typed_dict_schema(
+        {"tools": typed_dict_field(list_schema(_ACCEPTED_PICK))}, extra_behavior="allow", extras_schema=list_schema()
+    )
+)
+"""Checks an answer. It is looser than the schema that is sent, since not every endpoint enforces that one."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +102,11 @@ def _standing(question: StandingQuestion, numbers: dict[str, list[object]]) -> S
 
 
 def _validated(text: str, document: Document) -> dict[str, Any]:
-    import jsonschema
-
     try:  # A model that answers in text often wraps the JSON in a fence or a remark.
         parsed: Any = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
     except (ValueError, RecursionError):
         raise unreadable("it held no JSON") from None
-    if not jsonschema.Draft202012Validator(_ACCEPTED).is_valid(parsed):
+    if not _ACCEPTED.isinstance_python(parsed, strict=True):
         raise unreadable("it did not fit the schema")
     # Naming a tool that was shown but may not be chosen, such as one already used, is a wrong pick, not a failure.
     named = [pick["id"] for pick in parsed["tools"]]
