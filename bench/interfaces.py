@@ -21,12 +21,13 @@ from rig.history import invent_history
 from rig.mock_anthropic import tool_use
 from rig.models import Models
 from rig.relay_client import RelayClient
-from rig.sandbox import REPO, copy_plugin, wait_until, write
+from rig.sandbox import copy_plugin, wait_until, write
 from rig.transcripts import Transcript
 from rig.traps import LOCK, LOCK_ERROR, save_note
 from spotter.model import Tool
 from spotter.store.database import Database
 from spotter.support.layout import as_table
+from spotter_relay.environment import module_command
 
 SCALES = (1, 10)
 TOOLS, SKILLS, NOTES, RULES, AUDITS, PAST_TURNS = 250, 40, 20, 5, 1000, 30
@@ -248,13 +249,11 @@ def _on_the_command_line(box: Any) -> Iterator[Figure]:
     def run(*command: object) -> None:
         subprocess.run(list(map(str, command)), cwd=box.project, env=box.env, capture_output=True, check=True)
 
-    name = (REPO / "mcp_server" / "environment-name.txt").read_text().strip()
-    python = box.spotter_home / "envs" / name / "bin" / "python"
+    python = box.env["SPOTTER_WORKER_PYTHON"]
+    spotter = module_command(python, "spotter")  # What the `spotter` script runs.
     bare = _median(partial(run, python, "-c", BARE_PYTHON))
     for words in COMMANDS:
-        yield Figure(
-            "spotter", words, _median(partial(run, box.spotter_home / "bin" / "spotter", *words.split())), bare
-        )
+        yield Figure("spotter", words, _median(partial(run, *spotter, *words.split())), bare)
 
 
 def _median(job: Callable[[], object]) -> float:

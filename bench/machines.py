@@ -20,6 +20,7 @@ import corpus
 from rig.models import Models
 from rig.sandbox import REPO, Sandbox, copy_plugin, wait_until, write
 from spotter.model import Tool
+from spotter_relay.environment import Environment
 
 PROMPTS = random.Random(0).sample([p for section in corpus.everyday_prompts().values() for p in section], 300)
 REPLY = "I renamed the variable in three files and updated the call sites that used the old name. " * 6
@@ -46,11 +47,11 @@ def sized(tools: tuple[Tool, ...], count: int) -> tuple[Tool, ...]:
 
 
 @cache
-def _built_environments() -> Path:
-    """The worker's environment as a first start builds it, so that every figure is a user's."""
+def _built_python() -> Path:
+    """The Python of the worker's environment, as a first start builds it, so that every figure is a user's."""
     home: Path = REPO / ".cache" / "bench"
     subprocess.run([sys.executable, REPO / "mcp_server" / "launch.py", "--build", home], check=True)
-    return home / "envs"
+    return Environment(home).python
 
 
 @contextmanager
@@ -58,8 +59,7 @@ def machine(tools: tuple[Tool, ...], skills: int = 40) -> Iterator[Any]:
     """A scratch home with warm caches: some skills, and the rest on one real server."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         box = Sandbox(Path(root).resolve())
-        del box.env["SPOTTER_WORKER_PYTHON"]
-        (box.spotter_home / "envs").symlink_to(_built_environments())
+        box.env["SPOTTER_WORKER_PYTHON"] = str(_built_python())
         for number, tool in enumerate(tools[:skills]):
             box.add_skill(f"skill-{number}", json.dumps(tool.description))
         listed = [

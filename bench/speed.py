@@ -112,7 +112,7 @@ def judge_bytes(tools: tuple[Tool, ...]) -> None:
 
 
 def start(tools: tuple[Tool, ...]) -> None:
-    """From a copy of the plugin, which has no bytecode beside it."""
+    """From a new copy of the plugin, whose code the first start has to compile."""
     with machine(sized(tools, 250)) as box:
         box.configure(judge="none")
         plugin, starts = copy_plugin(box.root / "plugin"), len(box.server_starts())

@@ -31,7 +31,7 @@ _INSTALL_PYTHON = {
 
 
 def module_command(python: str, module: str) -> list[str]:
-    """The command that runs a module. It ignores PYTHON* variables, and writes no bytecode."""
+    """The command that runs a module. It ignores PYTHON* variables, and writes no bytecode beside a source."""
     return [python, "-E", "-P", "-B", "-X", "utf8", str(SERVER_DIR / "run.py"), module]
 
 
@@ -141,10 +141,10 @@ class Environment:
         packages = next(self.folder.glob("[Ll]ib/**/site-packages"))  # Explicit, to override a `target` in uv.toml.
         install = [uv, "pip", "install", "--no-cache", "--python", str(self.python), "--target", str(packages)]
         options, env = installers.pips_index_for_uv(uv, base_python, self.folder.parent)
-        return self._install([*install, "--compile-bytecode", *options], env)
+        return self._install([*install, *options], env)
 
     def _install_with_pip(self) -> bool:
-        install = [str(self.python), "-I", "-m", "pip", "install"]
+        install = [str(self.python), "-I", "-m", "pip", "install", "--no-compile"]
         return self._install(install, installers.pip_environment(str(self.python)))
 
     def _install(self, install: list[str], env: dict[str, str] | None = None) -> bool:
@@ -154,6 +154,7 @@ class Environment:
         is_arm_with_glibc = platform.machine() == "aarch64" and platform.libc_ver()[0] == "glibc"
         if is_arm_with_glibc and not self._run([*install, *_PINNED, "-r", str(SERVER_DIR / ARM_REQUIREMENTS)], env):
             return False
+        (self.folder / "bytecode").mkdir()  # `run.py` keeps all compiled code there, and this check starts to fill it.
         return self._run(module_command(str(self.python), "spotter_mcp.tools"))
 
     def _run(self, command: list[str], env: dict[str, str] | None = None) -> bool:

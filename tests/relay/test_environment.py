@@ -35,7 +35,8 @@ def test_with_uv_two_racing_conversations_build_once(box):
         wait_until(lambda: "release-notes" in str(second.prompt(WANTS_RELEASE, session_id="two")))
     built = Environment(box.spotter_home)
     assert built.log.read_text().count("uv venv") == 1
-    assert any(built.folder.glob("lib/*/site-packages/mcp/__pycache__/*.pyc"))
+    for package in ("mcp", "spotter"):
+        assert any(built.folder.glob(f"bytecode/**/{package}/__init__.*.pyc"))
     assert not any(built.folder.glob("lib/*/site-packages/spotter*"))
     listing = subprocess.run(
         [box.spotter_home / "bin" / "spotter", "db", "list"], cwd=box.project, capture_output=True, check=True
@@ -47,7 +48,7 @@ def test_a_clone_has_the_command_and_uvs_settings_cannot_misdirect_its_build(box
     (box.home / ".local" / "bin").mkdir(parents=True)
     (box.home / ".local" / "bin" / "uv").symlink_to(Path(sys.executable).with_name("uv"))
     write(box.home / ".config" / "uv" / "uv.toml", f'[pip]\ntarget = "{box.home / "elsewhere"}"')
-    before = set(box.home.rglob("*"))
+    before = {*box.home.rglob("*"), *plugin.rglob("*")}
     env = box.env | {"SPOTTER_HOME": str(box.root / "another home")}
     done = subprocess.run(
         [plugin / "bin" / "spotter", "lint", ".claude"], cwd=box.project, env=env, capture_output=True, check=True
@@ -57,7 +58,7 @@ def test_a_clone_has_the_command_and_uvs_settings_cannot_misdirect_its_build(box
         b"No flaws in 4 tools.\nLeft out: 0 SKILL.md files.\n",
     )
     assert "uv pip install" in Environment(box.root / "another home").log.read_text()
-    assert set(box.home.rglob("*")) == before
+    assert {*box.home.rglob("*"), *plugin.rglob("*")} == before
 
 
 def test_a_stock_mac_gets_uv_and_then_a_python_whatever_pips_settings_say(box, plugin):
