@@ -77,7 +77,7 @@ class Evaluation:
         return replace(self, catalogs=catalogs)
 
     async def run(self, project: Project, judge: GuardedJudge | None, progress: Progress) -> Run:
-        indexes = {name: await to_thread.run_sync(Index, tools) for name, tools in self.catalogs.items()}
+        indexes = {name: await _index_of(project, tools) for name, tools in self.catalogs.items()}
         rivals = {name: await to_thread.run_sync(_with_rivals, project, index) for name, index in indexes.items()}
         auditors = {name: Auditor.of(project, index) for name, index in indexes.items()}
         run = Run(len(self.cases))
@@ -142,6 +142,12 @@ def _check_labels(cases: Sequence[LabelledCase], catalogs: dict[str | None, tupl
             named = (case.expect or case.forbid)[0]
             remedy = f"{command('db list')} shows the ids here; --catalog and --project choose another catalog."
             raise SpotterError(f"Case {number} is about {named!r}, which is not in the catalog. {remedy}")
+
+
+async def _index_of(project: Project, tools: tuple[Tool, ...]) -> Index:
+    if project.index and project.index.tools is tools:
+        return project.index
+    return await to_thread.run_sync(Index, tools)
 
 
 def _with_rivals(project: Project, index: Index) -> Index:
