@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import snowballstemmer
 from hypothesis import given
 from hypothesis import strategies as st
+from snowballstemmer.english_stemmer import EnglishStemmer
 
 from rig.examples import WANTS_RELEASE
 from rig.sandbox import write
@@ -64,3 +66,9 @@ def test_the_weights_were_fitted_with_this_table():
 def test_a_model_folder_of_an_earlier_version_does_no_harm(box, stocked):
     done = box.cli("audit", "--judge", "none", WANTS_RELEASE, SPOTTER_MODEL_DIR="/no/such/folder")
     assert (done.stdout.split()[0], done.stderr) == ("release-notes", "")
+
+
+def test_stems_are_the_same_on_a_python_without_the_compiled_stemmer():
+    with np.load(TABLE) as arrays:
+        words = arrays["pieces"].tobytes().decode().split()
+    assert snowballstemmer.stemmer("english").stemWords(words) == EnglishStemmer().stemWords(words)

@@ -48,7 +48,7 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
-    import snowballstemmer  # It loads all its languages, and most commands stem nothing.
+    import snowballstemmer  # Without PyStemmer it loads all its languages, and most commands stem nothing.
 
     stemmer = snowballstemmer.stemmer("english")  # A stemmer has state, so threads cannot share one.
     return str(stemmer.stemWord(word))
