@@ -24,10 +24,11 @@ async def mute(
 ) -> None:
     _refuse_both(everywhere, shared)
     async with open_project(folder, host_agent) as project:
-        snapshot = await project.catalog.update()
         if pattern == "list":
             print(one_line(controls.list_mutes(project)))
-        elif pattern == "off" and not shared:
+            return
+        snapshot = await project.catalog.update()
+        if pattern == "off" and not shared:
             print(one_line(controls.undo_last_mute(project, everywhere)))
         elif shared:
             print(one_line(controls.mute_for_team(project, pattern, snapshot.tools)))
