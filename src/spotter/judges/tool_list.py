@@ -45,8 +45,10 @@ class ToolList:
         self._server_lines: dict[str, str] = {}
 
         best = candidates.shortlist[:BEST_FEW]
-        featured = [tool for tool in candidates.featured if tool not in best]
-        self._name(_whose_ids_fit([*best, *featured, *candidates.shortlist], self._ids, room // 3))
+        among_best = set(best)
+        featured = [tool for tool in candidates.featured if tool not in among_best]
+        distinct = list(dict.fromkeys([*best, *featured, *candidates.shortlist]))
+        self._name(_whose_ids_fit(distinct, self._ids, room // 3))
         self._add_wildcards(everything, room // 3, spare)
         self._describe(best, WHOLE_BYTES, self._room * 2 // 3)
         self._describe(featured, WHOLE_BYTES, self._room // 2)
@@ -140,9 +142,8 @@ class ToolList:
                 self._name(named)
 
 
-def _whose_ids_fit(tools: Iterable[Tool], ids: dict[Tool, str], room: int) -> list[Tool]:
-    distinct = list(dict.fromkeys(tools))
-    return distinct[: len(first_that_fit((ids[tool] for tool in distinct), room))]
+def _whose_ids_fit(tools: list[Tool], ids: dict[Tool, str], room: int) -> list[Tool]:
+    return tools[: len(first_that_fit((ids[tool] for tool in tools), room))]
 
 
 def group_id(tool: Tool) -> str:
