@@ -141,7 +141,9 @@ class Tui:
     def submit(self, line: str) -> None:
         self.wait_for(self._ready)
         self.keys("-l", line)
-        time.sleep(0.4)  # Let the text land before Enter, so it is not taken for a paste.
+        # A host that reads the text and Enter together, or in quick succession, takes them for a paste.
+        self.wait_for(re.escape(line[:20].strip()))
+        time.sleep(0.4)
         self.keys("Enter")
 
     def __enter__(self) -> Tui:
