@@ -175,6 +175,7 @@ def test_a_prompt_typed_as_the_terminal_opens_gets_its_hint(copilot):
 
 def test_a_skill_that_is_added_during_a_session_is_not_hinted_since_copilot_cannot_load_it(box, copilot):
     with copilot.tui() as tui:
+        tui.wait_for("servers connected")  # Until then, Copilot may read its skills again.
         tui.submit(WANTS_RELEASE)
         tui.wait_for("All done")
         write_skill(box.project / ".github" / "skills" / POSTMORTEM[0], POSTMORTEM[1], f"name: {POSTMORTEM[0]}\n")

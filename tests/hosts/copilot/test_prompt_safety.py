@@ -96,6 +96,7 @@ def test_a_faulty_relay_leaves_the_prompt_as_it_was(bare_copilot, plugin, fault)
 def test_a_rewrite_is_kept_after_its_file_is_gone_and_by_the_next_worker(box, copilot):
     copilot.add_hook("userPromptTransformed", {"modifiedTransformedPrompt": "Our own rewrite"})
     with copilot.tui() as tui:
+        tui.wait_for("server connected")  # Until then, Copilot may read its hooks again.
         tui.submit("hello there")
         tui.wait_for("All done")
         (copilot.home / "hooks" / "userPromptTransformed.json").unlink()
