@@ -205,6 +205,7 @@ def test_a_tool_that_a_flag_leaves_out_is_not_hinted(box, copilot, prompt, flag)
         ("--deny-tool=my.tracker(close_ticket)", True),
         ("--agent=reader", False),
         ("--agent=planner", True),
+        ("--agent=auditor", True),
     ],
 )
 def test_a_tool_is_hinted_only_if_the_session_can_call_it(box, copilot, flag, is_usable):

@@ -134,8 +134,8 @@ def _left_out_by_flags(agents: list[Entry]) -> Callable[[Tool], bool]:
     excluded = set(",".join(flags.excluded_tools).split(","))
     available = set(",".join(flags.available_tools or ()).split(","))
     denied = set(",".join(flags.deny_tool).split(","))
-    chosen_agent = next((agent for agent in agents if flags.agent in (agent.get("id"), agent.get("name"))), {})
-    agents_tools = set(strings(chosen_agent.get("tools", "*")))
+    by_name = {text_field(agent, key): agent for key in ("name", "id") for agent in agents}
+    agents_tools = set(strings(by_name.get(flags.agent, {}).get("tools", "*")))
 
     def is_left_out(tool: Tool) -> bool:
         names = {tool.id, tool.server} if tool.kind == "mcp" else {_CALLED_THROUGH[tool.kind]}
