@@ -141,8 +141,11 @@ def test_a_rollout_whose_results_are_events(box, codex, codex_models):
 @needs_tmux
 def test_an_answer_in_codexs_dialog(codex, codex_models):
     codex_models.judge = lambda request: say('{"title": "A title"}')
-    codex_models.agent_says(call("request_user_input", {"questions": [QUESTION | {"id": "db"}]}), say("All done."))
+    question = call("request_user_input", {"questions": [QUESTION | {"id": "db"}]})
+    codex_models.agent_says(say("Ready."), question, say("All done."))
     with codex.tui() as tui:
+        tui.submit("hello")  # Codex forgets a mode that is chosen before its conversation has started.
+        wait_until(lambda: any("task_complete" in path.read_text() for path in codex.rollouts()))
         tui.submit("/plan")
         tui.submit("Plan the schema")
         tui.choose("Which database", "Tab", "version 16", "Enter")
