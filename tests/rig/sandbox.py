@@ -274,6 +274,11 @@ class Sandbox:
 
     def stored_bytes(self):
         self.settle()
-        files = (path for path in self.spotter_home.rglob("*") if path.is_file())
-        # In a child: closing the database file here would drop this process's SQLite locks.
-        return subprocess.run([PROGRAMS["cat"], *files], capture_output=True, check=True).stdout
+
+        def read_all():
+            files = (path for path in self.spotter_home.rglob("*") if path.is_file())
+            # In a child: closing the database file here would drop this process's SQLite locks.
+            done = subprocess.run([PROGRAMS["cat"], *files], capture_output=True, check=False)
+            return None if done.returncode else done
+
+        return wait_until(read_all).stdout  # A worker that exits deletes SQLite's log, so the reading starts over.
