@@ -91,10 +91,12 @@ async def of_accepted_plan(hook: Hook) -> list[Instruction]:
 
 
 async def _prompt_in_transcript(hook: Hook) -> str:
-    """The latest prompt. A quick agent can make its first call before the host has written that down."""
+    """Wait for the transcript to show a prompt, and return the latest. A quick agent's first call can come sooner."""
     transcript = hook.event.transcript
+    if not transcript:
+        return ""
     with hook.wait_at_most(TRANSCRIPT_LAG_SECONDS):
-        while transcript:
+        while True:
             exchanges = await to_thread.run_sync(last_exchanges, hook.host.transcripts, transcript, size_of(transcript))
             if exchanges:
                 return exchanges[-1].prompt
